@@ -1,0 +1,46 @@
+version: "2"
+linters:
+  default: standard
+  enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, misspell, nilerr, nolintlint, revive, unconvert, usestdlibvars]
+  exclusions:
+    presets: [std-error-handling]
+  settings:
+    misspell:
+      mode: restricted
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    # Imports follow the data: source -> model -> derived collections -> encoded bytes -> streams.
+    depguard:
+      rules:
+        independent:
+          deny:
+            - {pkg: istio.io/istio, desc: Istio is the peer that we measure against and never a dependency}
+        krt:
+          list-mode: strict
+          files: ["**/pkg/kube/krt/**", "!$test"]
+          allow: [$gostd]
+        model:
+          list-mode: lax
+          files: ["**/internal/model/**", "**/pkg/config/**", "!$test"]
+          deny:
+            - {pkg: k8s.io/client-go, desc: only sources and writers touch a Kubernetes client}
+            - {pkg: github.com/mizzen-mesh/mizzen/internal/source, desc: sources produce the model}
+        derive:
+          list-mode: lax
+          files: ["**/pilot/internal/{derive,podcache,ambient,policy,eds,grpcgen,resource}/**", "!$test"]
+          deny:
+            - {pkg: k8s.io/client-go, desc: only sources and writers touch a Kubernetes client}
+            - {pkg: github.com/mizzen-mesh/mizzen/internal/source, desc: the derivation reads collections and not what feeds them}
+            - {pkg: github.com/mizzen-mesh/mizzen/pilot/internal/xds, desc: the derivation knows nothing of streams}
+        serve:
+          list-mode: lax
+          files: ["**/pilot/internal/xds/**", "!$test"]
+          deny:
+            - {pkg: k8s.io, desc: streams carry encoded resources and know nothing of Kubernetes}
+            - {pkg: github.com/mizzen-mesh/mizzen/internal/model, desc: streams carry encoded resources}
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/mizzen-mesh/mizzen]

@@ -1,0 +1,3 @@
+# Settings of your own go in Makefile.overrides.mk, which git ignores.
+-include Makefile.overrides.mk
+include Makefile.core.mk
