@@ -1,0 +1,116 @@
+package krt
+
+import (
+	"iter"
+	"maps"
+)
+
+// Collection is a set of values by key.
+type Collection[K comparable, V any] struct {
+	node     *node
+	equal    func(a, b V) bool
+	items    map[K]V
+	readers  topics[K]
+	mirrors  []func(Change[K, V]) // Indexes and derived collections; told at once, in the middle of a batch.
+	handlers []func([]Change[K, V])
+	changes  []Change[K, V]
+}
+
+// Change is what one batch did to one key.
+type Change[K comparable, V any] struct {
+	Key      K
+	Old, New V
+	// Had and Has say whether Old and New hold a value. An addition lacks the first, a deletion the second.
+	Had, Has bool
+}
+
+// Same is the equality of values that == can compare.
+func Same[V comparable](a, b V) bool { return a == b }
+
+func newCollection[K comparable, V any](g *Graph, name string, equal func(a, b V) bool) *Collection[K, V] {
+	g.mustBeIdle(name)
+	c := &Collection[K, V]{equal: equal, items: map[K]V{}}
+	c.node = &node{
+		graph: g, name: name, rank: len(g.nodes), reads: make([]bool, len(g.nodes)),
+		size: func() int { return len(c.items) }, deliver: c.deliver,
+	}
+	g.nodes = append(g.nodes, c.node)
+	return c
+}
+
+// Fetch returns the value under key. The caller runs again when it appears, changes or goes.
+func (c *Collection[K, V]) Fetch(ctx *Context, key K) (V, bool) {
+	c.readers.record(ctx, c.node, key)
+	value, ok := c.items[key]
+	return value, ok
+}
+
+// All yields every item. The caller runs again on any change to the collection, so this suits [Graph.Read] and
+// small collections.
+func (c *Collection[K, V]) All(ctx *Context) iter.Seq2[K, V] {
+	if ctx.tracks(c.node) {
+		ctx.record(&c.readers.all)
+	}
+	return maps.All(c.items)
+}
+
+// Subscribe calls handle on the writer's goroutine after each batch that changed the collection, with one Change
+// for each key. The first batch reports every item as added. A handler may queue changes and call [Graph.Read];
+// while it runs, the graph waits.
+func (c *Collection[K, V]) Subscribe(handle func([]Change[K, V])) {
+	c.node.graph.mustBeIdle("a handler of " + c.node.name)
+	c.handlers = append(c.handlers, handle)
+}
+
+func (c *Collection[K, V]) mirror(apply func(Change[K, V])) {
+	c.node.graph.mustBeIdle("a reader of " + c.node.name)
+	c.mirrors = append(c.mirrors, apply)
+}
+
+// put stores value under key, or deletes the key if has is false.
+func (c *Collection[K, V]) put(key K, value V, has bool) {
+	old, had := c.items[key]
+	if had == has && (!has || c.equal(old, value)) {
+		return
+	}
+	change := Change[K, V]{Key: key, Old: old, Had: had, Has: has}
+	if has {
+		c.items[key], change.New = value, value
+	} else {
+		delete(c.items, key)
+	}
+	c.readers.notify(key)
+	for _, apply := range c.mirrors {
+		apply(change)
+	}
+	if len(c.handlers) > 0 {
+		c.changes = append(c.changes, change)
+	}
+}
+
+func (c *Collection[K, V]) drop(key K) {
+	var none V
+	c.put(key, none, false)
+}
+
+func (c *Collection[K, V]) deliver() {
+	changes := c.changes
+	if len(changes) == 0 {
+		return
+	}
+	c.changes = nil
+	for _, handle := range c.handlers {
+		handle(changes)
+	}
+}
+
+// lookup yields the items under keys.
+func (c *Collection[K, V]) lookup(keys iter.Seq[K]) iter.Seq2[K, V] {
+	return func(yield func(K, V) bool) {
+		for key := range keys {
+			if !yield(key, c.items[key]) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,177 @@
+package krt
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+)
+
+// Graph owns a set of collections and the order in which they are computed.
+type Graph struct {
+	nodes      []*node
+	inputs     []queue
+	afterBatch []func(Batch)
+	wake       chan struct{}
+	synced     chan struct{}
+
+	writer  sync.Mutex   // Held for a whole batch, handlers included.
+	state   sync.RWMutex // Guards the contents of every collection.
+	intake  sync.RWMutex // Keeps a batch from starting in the middle of Atomically.
+	started bool
+	runs    uint64 // Numbers each run of a function.
+}
+
+// Batch describes a batch whose handlers have all run.
+type Batch struct {
+	// Queued is when the batch's oldest change reached its input.
+	Queued time.Time
+}
+
+// node is a collection with its types forgotten.
+type node struct {
+	graph   *Graph
+	name    string
+	rank    int    // Position in graph.nodes, which is in dependency order.
+	reads   []bool // By rank: the collections that this one has read.
+	size    func() int
+	compute func()
+	deliver func()
+}
+
+// queue is an input with its types forgotten.
+type queue interface {
+	unsynced() (name string, waiting bool)
+	take() (oldest time.Time)
+}
+
+// NewGraph returns a graph with no collections.
+func NewGraph() *Graph {
+	return &Graph{wake: make(chan struct{}, 1), synced: make(chan struct{})}
+}
+
+// Run processes batches until ctx ends.
+func (g *Graph) Run(ctx context.Context) {
+	for {
+		g.Flush()
+		select {
+		case <-g.wake:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Flush processes whatever is queued as one batch, on the caller's goroutine. It reports false, and does nothing,
+// while some input has not synced. A handler must not call it.
+func (g *Graph) Flush() bool {
+	g.writer.Lock()
+	defer g.writer.Unlock()
+	first := !g.started
+	if first && len(g.Unsynced()) > 0 {
+		return false
+	}
+	g.started = true
+	batch := g.take()
+	if batch.Queued.IsZero() && !first {
+		return true
+	}
+
+	g.state.Lock()
+	for _, n := range g.nodes {
+		n.compute()
+	}
+	g.state.Unlock()
+
+	for _, n := range g.nodes {
+		n.deliver()
+	}
+	for _, handle := range g.afterBatch {
+		handle(batch)
+	}
+	if first {
+		close(g.synced)
+	}
+	return true
+}
+
+func (g *Graph) take() (batch Batch) {
+	g.intake.Lock()
+	defer g.intake.Unlock()
+	for _, in := range g.inputs {
+		if t := in.take(); !t.IsZero() && (batch.Queued.IsZero() || t.Before(batch.Queued)) {
+			batch.Queued = t
+		}
+	}
+	return batch
+}
+
+// Atomically puts every change that edit makes, to any of the graph's inputs, into one batch. Calls do not nest.
+func (g *Graph) Atomically(edit func()) {
+	g.intake.RLock()
+	defer g.intake.RUnlock()
+	edit()
+}
+
+// Synced is closed once the first batch has been computed and its handlers have run.
+func (g *Graph) Synced() <-chan struct{} { return g.synced }
+
+// Unsynced names the inputs that the first batch is still waiting for.
+func (g *Graph) Unsynced() (names []string) {
+	for _, in := range g.inputs {
+		if name, waiting := in.unsynced(); waiting {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// AfterBatch calls handle on the writer's goroutine after each batch, once every [Collection.Subscribe] handler has
+// run. A consumer of several collections publishes here what it gathered there.
+func (g *Graph) AfterBatch(handle func(Batch)) {
+	g.mustBeIdle("a handler")
+	g.afterBatch = append(g.afterBatch, handle)
+}
+
+// Read lets code outside the graph look at the state between two batches. The next batch waits for it, so keep it
+// short. Its reads are not recorded. Calls do not nest.
+func (g *Graph) Read(read func(*Context)) {
+	g.state.RLock()
+	defer g.state.RUnlock()
+	read(&Context{})
+}
+
+// Mermaid draws the collections, their sizes and the reads seen so far as a Mermaid flowchart.
+func (g *Graph) Mermaid() string {
+	g.state.RLock()
+	defer g.state.RUnlock()
+	escape := strings.NewReplacer(`#`, "#35;", `"`, "#quot;", "<", "#lt;", ">", "#gt;", "`", "#96;", "\n", " ")
+	var out strings.Builder
+	out.WriteString("flowchart LR\n")
+	for _, n := range g.nodes {
+		fmt.Fprintf(&out, "  n%d[\"%s (%d)\"]\n", n.rank, escape.Replace(n.name), n.size())
+	}
+	for _, n := range g.nodes {
+		for rank, read := range n.reads {
+			if read {
+				fmt.Fprintf(&out, "  n%d --> n%d\n", rank, n.rank)
+			}
+		}
+	}
+	return out.String()
+}
+
+func (g *Graph) mustBeIdle(what string) {
+	if g.started {
+		panic("krt: " + what + " was added after the graph had run")
+	}
+}
+
+// use notes that n reads source.
+func (n *node) use(source *node) {
+	if source.graph != n.graph || source.rank >= n.rank {
+		panic(fmt.Sprintf("krt: %q reads %q, which is not an earlier collection of its graph", n.name, source.name))
+	}
+	n.reads[source.rank] = true
+}

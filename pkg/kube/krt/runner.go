@@ -1,0 +1,70 @@
+package krt
+
+import "iter"
+
+// runner runs a derived collection's function for the keys that need it.
+type runner[K comparable] struct {
+	keys    iter.Seq[K] // Every key that the function has to run for.
+	run     func(*Context, K)
+	dirty   map[K]struct{}
+	tasks   map[K]*task // Only keys whose last run read a topic.
+	current K
+	ctx     Context
+}
+
+func newRunner[K comparable](n *node, keys iter.Seq[K], run func(*Context, K)) *runner[K] {
+	r := &runner[K]{keys: keys, run: run, tasks: map[K]*task{}}
+	r.ctx = Context{runner: r, node: n}
+	n.compute = r.compute
+	return r
+}
+
+// follow makes the runner run for each key that changes in source.
+func follow[K comparable, V any](r *runner[K], source *Collection[K, V]) {
+	r.ctx.node.use(source.node)
+	source.readers.siblings = append(source.readers.siblings, r)
+}
+
+func (r *runner[K]) invalidate(key K) {
+	if r.dirty == nil {
+		r.dirty = map[K]struct{}{}
+	}
+	r.dirty[key] = struct{}{}
+}
+
+func (r *runner[K]) invalidateAll() {
+	for key := range r.keys {
+		r.invalidate(key)
+	}
+}
+
+func (r *runner[K]) compute() {
+	// The map is not reused: ranging over one costs as much as the most that it ever held.
+	dirty, graph := r.dirty, r.ctx.node.graph
+	r.dirty = nil
+	for key := range dirty {
+		graph.runs++
+		r.current, r.ctx.run, r.ctx.topics = key, graph.runs, r.ctx.topics[:0]
+		r.run(&r.ctx, key)
+		r.remember(key, r.ctx.topics)
+	}
+}
+
+func (r *runner[K]) remember(key K, topics []*topic) {
+	t := r.tasks[key]
+	switch {
+	case t == nil && len(topics) == 0:
+		return
+	case t == nil:
+		t = r.newTask(key)
+	case len(topics) == 0:
+		delete(r.tasks, key)
+	}
+	t.relink(topics)
+}
+
+func (r *runner[K]) newTask(key K) *task {
+	t := &task{invalidate: func() { r.invalidate(key) }}
+	r.tasks[key] = t
+	return t
+}
