@@ -1,0 +1,43 @@
+package model
+
+import (
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mizzen-mesh/mizzen/pkg/config"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+)
+
+// Namespace is a namespace.
+type Namespace struct {
+	Labels krt.Labels
+	// Distribution is the default for its Services.
+	Distribution config.Distribution
+}
+
+// NewNamespace makes the model of a namespace from its metadata. An error describes a value that has no effect.
+func NewNamespace(meta metav1.Object) (Namespace, error) {
+	labels := map[string]string{}
+	maps.Copy(labels, meta.GetLabels())
+	labels[corev1.LabelMetadataName] = meta.GetName()
+	distribution := config.ParseDistribution(meta.GetAnnotations()[config.AnnotationTrafficDistribution])
+	return Namespace{Labels: krt.NewLabels(labels), Distribution: distribution}, distribution.Check()
+}
+
+// Locality is where a node is. The zero value is nowhere in particular.
+type Locality struct{ Region, Zone, Subzone string }
+
+// Node is a node.
+type Node struct{ Locality Locality }
+
+// NewNode makes the model of a node from its metadata.
+func NewNode(meta metav1.Object) Node {
+	labels := meta.GetLabels()
+	return Node{Locality{
+		Region:  shared(labels[corev1.LabelTopologyRegion]),
+		Zone:    shared(labels[corev1.LabelTopologyZone]),
+		Subzone: shared(labels[config.LabelSubzone]),
+	}}
+}

@@ -1,0 +1,125 @@
+package model
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	securityapi "istio.io/api/security/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+)
+
+// The Istio kinds that the mesh reads.
+type (
+	AuthorizationPolicy = Custom[*securityapi.AuthorizationPolicy]
+	PeerAuthentication  = Custom[*securityapi.PeerAuthentication]
+)
+
+// Custom is an Istio object whose spec is of type S.
+type Custom[S proto.Message] struct {
+	Meta
+	Spec S
+	// Unreadable says what in the spec this release does not understand, such as a field from a later one. Spec
+	// then holds the rest, and its reader has to fail closed.
+	Unreadable string
+	Conditions []Condition
+}
+
+// Meta is the metadata of an object that users write for the mesh.
+type Meta struct {
+	UID        string
+	Generation int64
+	// Created is in Unix seconds. An object that has yet to be created is younger than any other.
+	Created int64
+	Labels  krt.Labels
+	// Annotations holds only Istio's.
+	Annotations krt.Labels
+}
+
+// NewMeta makes the model of an object's metadata.
+func NewMeta(object metav1.Object) Meta {
+	annotations := maps.Clone(object.GetAnnotations())
+	maps.DeleteFunc(annotations, func(key, _ string) bool { return !strings.Contains(key, "istio.io/") })
+	m := Meta{
+		UID: string(object.GetUID()), Generation: object.GetGeneration(), Created: math.MaxInt64,
+		Labels: krt.NewLabels(object.GetLabels()), Annotations: krt.NewLabels(annotations),
+	}
+	if created := object.GetCreationTimestamp(); !created.IsZero() {
+		m.Created = created.Unix()
+	}
+	return m
+}
+
+// Age orders objects from oldest to youngest, and by key where the API server's clock cannot tell them apart.
+type Age struct {
+	Created int64
+	Key     Key
+}
+
+// Compare is negative if a is the older.
+func (a Age) Compare(b Age) int {
+	return cmp.Or(cmp.Compare(a.Created, b.Created), a.Key.Compare(b.Key))
+}
+
+// Condition is an entry of status.conditions.
+type Condition struct {
+	Type               string      `json:"type"`
+	Status             string      `json:"status"`
+	Reason             string      `json:"reason,omitempty"`
+	Message            string      `json:"message,omitempty"`
+	ObservedGeneration json.Number `json:"observedGeneration,omitempty"`
+	LastTransitionTime string      `json:"lastTransitionTime,omitempty"`
+	LastProbeTime      string      `json:"lastProbeTime,omitempty"`
+}
+
+// NewCustom makes the model of an Istio object from its JSON. It fails only if the metadata cannot be read.
+func NewCustom[T any, S interface {
+	*T
+	proto.Message
+}](object []byte) (*Custom[S], error) {
+	var parts struct {
+		Metadata metav1.ObjectMeta `json:"metadata"`
+		Spec     json.RawMessage   `json:"spec"`
+		Status   json.RawMessage   `json:"status"`
+	}
+	if err := json.Unmarshal(object, &parts); err != nil {
+		return nil, fmt.Errorf("metadata: %w", err)
+	}
+	c := &Custom[S]{Meta: NewMeta(&parts.Metadata), Spec: new(T)}
+	if len(parts.Spec) > 0 && string(parts.Spec) != "null" {
+		if err := protojson.Unmarshal(parts.Spec, c.Spec); err != nil {
+			c.Unreadable = describe(err)
+			if (protojson.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(parts.Spec, c.Spec) != nil {
+				c.Spec = new(T)
+			}
+		}
+	}
+	var status struct {
+		Conditions []Condition `json:"conditions"`
+	}
+	_ = json.Unmarshal(parts.Status, &status) // A status that is absent or unreadable is written afresh.
+	c.Conditions = status.Conditions
+	return c, nil
+}
+
+// describe leaves out protojson's position, which refers to text that the user never saw.
+func describe(err error) string {
+	if _, cause, found := strings.Cut(err.Error(), "): "); found {
+		return cause
+	}
+	return err.Error()
+}
+
+// Equal reports whether the two are the same in every field.
+func (c *Custom[S]) Equal(other *Custom[S]) bool {
+	return c.Meta == other.Meta && c.Unreadable == other.Unreadable && slices.Equal(c.Conditions, other.Conditions) &&
+		proto.Equal(c.Spec, other.Spec)
+}

@@ -1,0 +1,45 @@
+package model
+
+import (
+	"github.com/mizzen-mesh/mizzen/pkg/config"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+)
+
+// Inputs are the collections that a source fills and the derivation reads.
+type Inputs struct {
+	Graph *krt.Graph
+
+	// Mesh holds the mesh settings under the key of their ConfigMap, or nothing for the defaults.
+	Mesh *krt.Input[Key, *config.Mesh]
+	// MeshFile holds settings that overrule those, under the zero Key. It is synced from the start.
+	MeshFile *krt.Input[Key, *config.Mesh]
+
+	Namespaces *krt.Input[Key, Namespace]
+	Nodes      *krt.Input[Key, Node]
+	Pods       *krt.Input[Key, *Pod]
+	Services   *krt.Input[Key, *Service]
+	Slices     *krt.Input[Key, *EndpointSlice]
+
+	AuthorizationPolicies *krt.Input[Key, *AuthorizationPolicy]
+	PeerAuthentications   *krt.Input[Key, *PeerAuthentication]
+}
+
+// NewInputs makes a graph that holds the inputs alone.
+func NewInputs() *Inputs {
+	g := krt.NewGraph()
+	meshFile := krt.NewInput[Key](g, "mesh settings file", (*config.Mesh).Equal)
+	meshFile.Replace(nil)
+	return &Inputs{
+		Graph:      g,
+		MeshFile:   meshFile,
+		Mesh:       krt.NewInput[Key](g, "mesh settings", (*config.Mesh).Equal),
+		Namespaces: krt.NewInput[Key](g, "Namespaces", krt.Same[Namespace]),
+		Nodes:      krt.NewInput[Key](g, "Nodes", krt.Same[Node]),
+		Pods:       krt.NewInput[Key](g, "Pods", (*Pod).Equal),
+		Services:   krt.NewInput[Key](g, "Services", (*Service).Equal),
+		Slices:     krt.NewInput[Key](g, "EndpointSlices", (*EndpointSlice).Equal),
+
+		AuthorizationPolicies: krt.NewInput[Key](g, "AuthorizationPolicies", (*AuthorizationPolicy).Equal),
+		PeerAuthentications:   krt.NewInput[Key](g, "PeerAuthentications", (*PeerAuthentication).Equal),
+	}
+}

@@ -1,0 +1,47 @@
+package model
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mizzen-mesh/mizzen/pkg/config"
+)
+
+// DefaultRevision is the revision of a control plane that was given none.
+const DefaultRevision = "default"
+
+// Install is what a control plane is told at start, and which does not change while it runs.
+type Install struct {
+	// Namespace is the system namespace.
+	Namespace string
+	Revision  string
+	ClusterID string
+	// Domain is the cluster's DNS suffix.
+	Domain string
+}
+
+// DefaultInstall describes a control plane that was installed with no settings.
+func DefaultInstall() Install {
+	return Install{Namespace: "istio-system", Revision: DefaultRevision, ClusterID: "Kubernetes", Domain: "cluster.local"}
+}
+
+// Suffixed returns the name that this revision uses for an object called base in the default one.
+func (i Install) Suffixed(base string) string {
+	if i.Revision == DefaultRevision {
+		return base
+	}
+	return base + "-" + i.Revision
+}
+
+// MeshConfigMap is where the mesh settings are.
+func (i Install) MeshConfigMap() Key { return Key{i.Namespace, i.Suffixed("istio")} }
+
+// Reads reports whether an Istio object is meant for this revision. One that names none is meant for all.
+func (i Install) Reads(object metav1.Object) bool {
+	revision := object.GetLabels()[config.LabelRevision]
+	return revision == "" || revision == i.Revision
+}
+
+// Hostname returns the DNS name of a Kubernetes Service.
+func (i Install) Hostname(service Key) string {
+	return service.Name + "." + service.Namespace + ".svc." + i.Domain
+}

@@ -1,0 +1,185 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mizzen-mesh/mizzen/pkg/config"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+)
+
+// Pod is a pod.
+type Pod struct {
+	PodFacts
+	// IPs is empty until the pod has an address, and also if any of them does not parse.
+	IPs []netip.Addr
+	// Ports are the named TCP ports: the containers' first, then the native sidecars'.
+	Ports []NamedPort
+}
+
+// PodFacts are the fields of a [Pod] that == can compare.
+type PodFacts struct {
+	UID            string
+	Labels         krt.Labels
+	Node           string
+	ServiceAccount string
+	// Owner is the name of the Deployment, CronJob or the like that made the pod, or empty.
+	Owner       string
+	Phase       Phase
+	Ready       bool
+	Terminating bool
+	HostNetwork bool
+	// Redirected means that the node agent reports the pod's traffic as captured.
+	Redirected bool
+}
+
+// Phase is a pod's phase, as far as the mesh tells them apart.
+type Phase uint8
+
+// The phases. A pod of unknown phase counts as running.
+const (
+	Pending Phase = iota
+	Running
+	Finished
+)
+
+// NamedPort is a port that a Service can target by name.
+type NamedPort struct {
+	Name   string
+	Number uint16
+}
+
+// NewPod makes the model of pod. An error describes a field that was left out; the model is usable all the same.
+func NewPod(pod *corev1.Pod) (*Pod, error) {
+	p := &Pod{PodFacts: PodFacts{
+		UID:            string(pod.UID),
+		Labels:         krt.NewLabels(pod.Labels),
+		Node:           shared(pod.Spec.NodeName),
+		ServiceAccount: shared(cmp.Or(pod.Spec.ServiceAccountName, pod.Spec.DeprecatedServiceAccount)),
+		Owner:          shared(strings.ToValidUTF8(ownerName(pod), "?")), // The API server does not check it.
+		Phase:          phaseOf(pod.Status.Phase),
+		Terminating:    pod.DeletionTimestamp != nil,
+		HostNetwork:    pod.Spec.HostNetwork,
+		Redirected:     pod.Annotations[config.AnnotationRedirection] == config.RedirectionEnabled,
+	}}
+	for i := range pod.Status.Conditions {
+		if c := &pod.Status.Conditions[i]; c.Type == corev1.PodReady {
+			p.Ready = c.Status == corev1.ConditionTrue
+			break
+		}
+	}
+	for i := range pod.Spec.Containers {
+		p.addPorts(&pod.Spec.Containers[i])
+	}
+	for i := range pod.Spec.InitContainers {
+		if c := &pod.Spec.InitContainers[i]; c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
+			p.addPorts(c)
+		}
+	}
+	var err error
+	p.IPs, err = podIPs(&pod.Status)
+	return p, err
+}
+
+// Equal reports whether the two are the same in every field.
+func (p *Pod) Equal(other *Pod) bool {
+	return p.PodFacts == other.PodFacts && slices.Equal(p.IPs, other.IPs) && slices.Equal(p.Ports, other.Ports)
+}
+
+// Live reports whether the pod holds addresses: it has some, and has not finished.
+func (p *Pod) Live() bool { return p.Phase != Finished && len(p.IPs) > 0 }
+
+// Port returns the number of the named TCP port.
+func (p *Pod) Port(name string) (uint16, bool) { return findPort(p.Ports, name) }
+
+func findPort(ports []NamedPort, name string) (uint16, bool) {
+	for _, port := range ports {
+		if port.Name == name {
+			return port.Number, true
+		}
+	}
+	return 0, false
+}
+
+func (p *Pod) addPorts(container *corev1.Container) {
+	for _, port := range container.Ports {
+		if port.Name != "" && isTCP(port.Protocol) {
+			p.Ports = append(p.Ports, NamedPort{shared(port.Name), uint16(port.ContainerPort)})
+		}
+	}
+}
+
+func isTCP(protocol corev1.Protocol) bool { return protocol == "" || protocol == corev1.ProtocolTCP }
+
+func phaseOf(phase corev1.PodPhase) Phase {
+	switch phase {
+	case "", corev1.PodPending:
+		return Pending
+	case corev1.PodSucceeded, corev1.PodFailed:
+		return Finished
+	}
+	return Running
+}
+
+func podIPs(status *corev1.PodStatus) ([]netip.Addr, error) {
+	// Where the two fields disagree, the API server keeps the older one.
+	if status.PodIP != "" && (len(status.PodIPs) == 0 || status.PodIPs[0].IP != status.PodIP) {
+		ip, err := parseIP("status.podIP", status.PodIP)
+		if err != nil {
+			return nil, err
+		}
+		return []netip.Addr{ip}, nil
+	}
+	return parseIPs("status.podIPs", status.PodIPs, func(ip corev1.PodIP) string { return ip.IP })
+}
+
+func parseIPs[T any](field string, items []T, text func(T) string) (ips []netip.Addr, err error) {
+	for _, item := range items {
+		ip, err := parseIP(field, text(item))
+		if err != nil {
+			return nil, err
+		}
+		ips = append(ips, ip)
+	}
+	return ips, nil
+}
+
+// parseIP never returns an IPv4 address in its 16-byte form, which ztunnel would take for IPv6.
+func parseIP(field, text string) (netip.Addr, error) {
+	ip, err := netip.ParseAddr(text)
+	if err != nil || ip.Zone() != "" {
+		return netip.Addr{}, fmt.Errorf("%s: %q is not an IP address", field, text)
+	}
+	return ip.Unmap(), nil
+}
+
+// scheduleSuffix is what a CronJob adds to the name of each Job: the scheduled time.
+var scheduleSuffix = regexp.MustCompile(`-[0-9]{8,10}$`)
+
+// ownerName looks through the controllers that are themselves generated, going by their naming habits.
+func ownerName(pod *corev1.Pod) string {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner == nil || pod.GenerateName == "" {
+		return ""
+	}
+	switch owner.Kind {
+	case "ReplicaSet":
+		for _, label := range [...]string{"pod-template-hash", "rollouts-pod-template-hash"} {
+			if name, cut := strings.CutSuffix(owner.Name, "-"+pod.Labels[label]); cut {
+				return name
+			}
+		}
+	case "ReplicationController":
+		return cmp.Or(pod.Labels["deploymentconfig"], owner.Name)
+	case "Job":
+		return scheduleSuffix.ReplaceAllString(owner.Name, "")
+	}
+	return owner.Name
+}

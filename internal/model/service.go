@@ -1,0 +1,127 @@
+package model
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/mizzen-mesh/mizzen/pkg/config"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+)
+
+// Service is a Kubernetes Service of any type but ExternalName.
+type Service struct {
+	ServiceFacts
+	// VIPs is empty for a headless Service.
+	VIPs  []netip.Addr
+	Ports []ServicePort
+	// Families lists the primary family first.
+	Families []corev1.IPFamily
+}
+
+// ServiceFacts are the fields of a [Service] that == can compare.
+type ServiceFacts struct {
+	// Selector selects nothing when it is empty.
+	Selector       krt.Labels
+	Distribution   config.Distribution
+	NodeLocal      bool
+	PublishUnready bool
+}
+
+// ServicePort is one port of a Service. Exactly one of TargetNumber and TargetName is set.
+type ServicePort struct {
+	Name         string
+	Number       uint16
+	TargetNumber uint16
+	TargetName   string
+	Protocol     corev1.Protocol
+	AppProtocol  string
+}
+
+// NewService makes the model of service, or nil for an ExternalName, which is only an alias in DNS. An error
+// describes a field that was left out; the model is usable all the same.
+func NewService(service *corev1.Service) (*Service, error) {
+	spec := &service.Spec
+	if spec.Type == corev1.ServiceTypeExternalName {
+		return nil, nil
+	}
+	s := &Service{Families: spec.IPFamilies, ServiceFacts: ServiceFacts{
+		Selector:       krt.NewLabels(spec.Selector),
+		NodeLocal:      valueOf(spec.InternalTrafficPolicy) == corev1.ServiceInternalTrafficPolicyLocal,
+		PublishUnready: spec.PublishNotReadyAddresses,
+	}}
+	s.Distribution = config.ParseDistribution(valueOf(spec.TrafficDistribution))
+	if s.Distribution == config.DistributionUnset || s.Distribution == config.DistributionUnknown {
+		s.Distribution = config.ParseDistribution(service.Annotations[config.AnnotationTrafficDistribution])
+	}
+	for _, port := range spec.Ports {
+		p := ServicePort{
+			Name: shared(port.Name), Number: uint16(port.Port), TargetName: shared(port.TargetPort.StrVal),
+			Protocol: cmp.Or(port.Protocol, corev1.ProtocolTCP), AppProtocol: valueOf(port.AppProtocol),
+		}
+		if p.TargetName == "" {
+			p.TargetNumber = uint16(cmp.Or(port.TargetPort.IntVal, port.Port))
+		}
+		s.Ports = append(s.Ports, p)
+	}
+
+	vips := spec.ClusterIPs
+	if len(vips) == 0 && spec.ClusterIP != "" {
+		vips = []string{spec.ClusterIP}
+	}
+	var err error
+	if !slices.Contains(vips, corev1.ClusterIPNone) {
+		s.VIPs, err = parseIPs("spec.clusterIPs", vips, func(vip string) string { return vip })
+	}
+	if len(s.Families) == 0 {
+		s.Families = defaultFamilies(spec, s.VIPs)
+	}
+	return s, cmp.Or(err, s.Distribution.Check())
+}
+
+// defaultFamilies chooses as a cluster whose primary family is IPv4 would.
+func defaultFamilies(spec *corev1.ServiceSpec, vips []netip.Addr) (families []corev1.IPFamily) {
+	for _, vip := range vips {
+		families = append(families, FamilyOf(vip))
+	}
+	policy := valueOf(spec.IPFamilyPolicy)
+	unrestricted := policy == "" && spec.ClusterIP == corev1.ClusterIPNone && len(spec.Selector) == 0
+	switch {
+	case len(families) > 0:
+		return families
+	case unrestricted || policy == corev1.IPFamilyPolicyRequireDualStack || policy == corev1.IPFamilyPolicyPreferDualStack:
+		return []corev1.IPFamily{corev1.IPv4Protocol, corev1.IPv6Protocol}
+	}
+	return []corev1.IPFamily{corev1.IPv4Protocol}
+}
+
+// FamilyOf returns the family of ip.
+func FamilyOf(ip netip.Addr) corev1.IPFamily {
+	if ip.Is4() {
+		return corev1.IPv4Protocol
+	}
+	return corev1.IPv6Protocol
+}
+
+// Equal reports whether the two are the same in every field.
+func (s *Service) Equal(other *Service) bool {
+	return s.ServiceFacts == other.ServiceFacts && slices.Equal(s.VIPs, other.VIPs) &&
+		slices.Equal(s.Ports, other.Ports) && slices.Equal(s.Families, other.Families)
+}
+
+// Target returns the port of pod that p leads to, or false if pod lacks the named one.
+func (p ServicePort) Target(pod *Pod) (uint16, bool) {
+	if p.TargetName != "" {
+		return pod.Port(p.TargetName)
+	}
+	return p.TargetNumber, true
+}
+
+func valueOf[T any](pointer *T) (value T) {
+	if pointer != nil {
+		value = *pointer
+	}
+	return value
+}

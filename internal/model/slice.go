@@ -1,0 +1,77 @@
+package model
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
+)
+
+// SliceController manages the EndpointSlices that only repeat what a Service's selector says. They are not read.
+const SliceController = "endpointslice-controller.k8s.io"
+
+// EndpointSlice is a slice that someone other than [SliceController] keeps.
+type EndpointSlice struct {
+	// Service is the name of the Service, which is in the slice's namespace.
+	Service string
+	// Ports are the TCP ports. They pair with the Service's by name.
+	Ports []NamedPort
+	// Pods are the endpoints that stand for a pod, and Endpoints are the others.
+	Pods      []PodRef
+	Endpoints []Endpoint
+}
+
+// PodRef names one pod, and not a later one of the same name.
+type PodRef struct {
+	Key Key
+	UID string
+}
+
+// Endpoint is an endpoint that is no pod.
+type Endpoint struct {
+	// IPs is never empty. Its first address identifies the endpoint within its slice.
+	IPs   []netip.Addr
+	Ready bool
+}
+
+// NewEndpointSlice makes the model of slice, or nil if the mesh has no use for it. An error describes endpoints
+// that were left out; the model is usable all the same.
+func NewEndpointSlice(slice *discoveryv1.EndpointSlice) (*EndpointSlice, error) {
+	s := &EndpointSlice{Service: slice.Labels[discoveryv1.LabelServiceName]}
+	if s.Service == "" || slice.AddressType == discoveryv1.AddressTypeFQDN || slice.Labels[discoveryv1.LabelManagedBy] == SliceController {
+		return nil, nil
+	}
+	for _, port := range slice.Ports {
+		if port.Port != nil && isTCP(valueOf(port.Protocol)) {
+			s.Ports = append(s.Ports, NamedPort{valueOf(port.Name), uint16(*port.Port)})
+		}
+	}
+	var problems []error
+	seen := map[netip.Addr]bool{}
+	for i, endpoint := range slice.Endpoints {
+		if ref := endpoint.TargetRef; ref != nil && ref.Kind == "Pod" {
+			s.Pods = append(s.Pods, PodRef{Key{cmp.Or(ref.Namespace, slice.Namespace), ref.Name}, string(ref.UID)})
+			continue
+		}
+		ips, err := parseIPs(fmt.Sprintf("endpoints[%d].addresses", i), endpoint.Addresses, func(ip string) string { return ip })
+		problems = append(problems, err)
+		if len(ips) > 0 && !seen[ips[0]] {
+			seen[ips[0]] = true
+			ready := endpoint.Conditions.Ready
+			s.Endpoints = append(s.Endpoints, Endpoint{ips, ready == nil || *ready})
+		}
+	}
+	return s, errors.Join(problems...)
+}
+
+// Port returns the number of the TCP port that pairs with the Service's port of that name.
+func (s *EndpointSlice) Port(name string) (uint16, bool) { return findPort(s.Ports, name) }
+
+// Equal reports whether the two are the same in every field.
+func (s *EndpointSlice) Equal(other *EndpointSlice) bool {
+	return s.Service == other.Service && slices.Equal(s.Ports, other.Ports) && slices.Equal(s.Pods, other.Pods) &&
+		slices.EqualFunc(s.Endpoints, other.Endpoints, func(a, b Endpoint) bool { return a.Ready == b.Ready && slices.Equal(a.IPs, b.IPs) })
+}

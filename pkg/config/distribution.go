@@ -1,0 +1,44 @@
+package config
+
+import (
+	"errors"
+	"strings"
+)
+
+// Distribution is a preference for nearby endpoints.
+type Distribution uint8
+
+// The values of spec.trafficDistribution and [AnnotationTrafficDistribution].
+const (
+	// DistributionUnset leaves the choice to the next level.
+	DistributionUnset Distribution = iota
+	// DistributionUnknown is a value that we do not know. It prefers nothing, whatever the next level says.
+	DistributionUnknown
+	DistributionSameZone
+	DistributionSameNode
+)
+
+// ParseDistribution reads a value in any case.
+func ParseDistribution(text string) Distribution {
+	switch strings.ToLower(text) {
+	case "":
+		return DistributionUnset
+	case "preferclose", "prefersamezone":
+		return DistributionSameZone
+	case "prefersamenode":
+		return DistributionSameNode
+	}
+	return DistributionUnknown
+}
+
+// ErrUnknownDistribution is a warning: the object is served, with no preference.
+var ErrUnknownDistribution = errors.New("annotation " + AnnotationTrafficDistribution +
+	" is not PreferClose, PreferSameZone or PreferSameNode, so no endpoint is preferred")
+
+// Check returns [ErrUnknownDistribution] for [DistributionUnknown].
+func (d Distribution) Check() error {
+	if d == DistributionUnknown {
+		return ErrUnknownDistribution
+	}
+	return nil
+}

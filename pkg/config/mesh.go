@@ -1,0 +1,137 @@
+package config
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/yaml"
+)
+
+// MeshKey is the key of the mesh ConfigMap that holds the settings.
+const MeshKey = "mesh"
+
+// DefaultTrustDomain is the trust domain of a mesh that sets none.
+const DefaultTrustDomain = "cluster.local"
+
+// Mesh holds the mesh-wide settings that Mizzen reads. Make one with [ParseMesh] or [DefaultMesh].
+type Mesh struct {
+	// RootNamespace holds the mesh-wide policies. Empty means the system namespace.
+	RootNamespace string
+	TrustDomain   string
+	// TrustDomainAliases are other trust domains whose identities policies treat as this one's.
+	TrustDomainAliases []string
+	// DiscoverySelectors limits the mesh to the namespaces that any of them matches. With none, it has them all.
+	DiscoverySelectors []labels.Selector
+	// DiscoveryAddress is the host and port at which proxies are told to find the control plane.
+	DiscoveryAddress string
+	// Ignored lists the settings that were present and have no effect.
+	Ignored []string
+
+	source string // The settings in canonical form.
+}
+
+// DefaultMesh returns the settings of a mesh that has none.
+func DefaultMesh() *Mesh { return &Mesh{TrustDomain: DefaultTrustDomain} }
+
+// Equal reports whether both were parsed from the same settings.
+func (m *Mesh) Equal(other *Mesh) bool { return m.source == other.source }
+
+// ParseMesh reads mesh settings in YAML or JSON. An error names the setting.
+func ParseMesh(text string) (*Mesh, error) {
+	canonical, err := yaml.YAMLToJSONStrict([]byte(text))
+	if err != nil {
+		return nil, err
+	}
+	var settings map[string]json.RawMessage
+	if json.Unmarshal(canonical, &settings) != nil {
+		return nil, errors.New("expected a mapping of settings, such as \"trustDomain: example.com\"")
+	}
+	m := DefaultMesh()
+	m.source = string(canonical)
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		if err := m.set(name, settings[name]); err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return m, nil
+}
+
+// set takes each name in both spellings that protobuf's JSON allows.
+func (m *Mesh) set(name string, value json.RawMessage) error {
+	switch name {
+	case "rootNamespace", "root_namespace":
+		if err := json.Unmarshal(value, &m.RootNamespace); err != nil || m.RootNamespace == "" {
+			return err
+		}
+		return invalid(m.RootNamespace, validation.IsDNS1123Label(m.RootNamespace))
+	case "trustDomain", "trust_domain":
+		var domain string
+		if err := json.Unmarshal(value, &domain); err != nil || domain == "" {
+			return err
+		}
+		m.TrustDomain = domain
+		return checkTrustDomain(domain)
+	case "trustDomainAliases", "trust_domain_aliases":
+		err := json.Unmarshal(value, &m.TrustDomainAliases)
+		for _, alias := range m.TrustDomainAliases {
+			err = errors.Join(err, checkTrustDomain(alias))
+		}
+		return err
+	case "discoverySelectors", "discovery_selectors":
+		var err error
+		m.DiscoverySelectors, err = parseSelectors(value)
+		return err
+	case "defaultConfig", "default_config":
+		// The rest of it is for the proxies, which read it themselves.
+		var proxy struct {
+			DiscoveryAddress string `json:"discoveryAddress"`
+		}
+		err := json.Unmarshal(value, &proxy)
+		m.DiscoveryAddress = proxy.DiscoveryAddress
+		return err
+	}
+	m.Ignored = append(m.Ignored, name)
+	return nil
+}
+
+// parseSelectors refuses unknown fields: a mistyped one would leave a selector that matches everything.
+func parseSelectors(value json.RawMessage) (selectors []labels.Selector, err error) {
+	var written []metav1.LabelSelector
+	decoder := json.NewDecoder(strings.NewReader(string(value)))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&written); err != nil {
+		return nil, err
+	}
+	for i := range written {
+		selector, err := metav1.LabelSelectorAsSelector(&written[i])
+		if err != nil {
+			return nil, fmt.Errorf("selector %d: %w", i+1, err)
+		}
+		selectors = append(selectors, selector)
+	}
+	return selectors, nil
+}
+
+var trustDomainPattern = regexp.MustCompile(`^[a-z0-9._-]{1,255}$`)
+
+func checkTrustDomain(domain string) error {
+	if !trustDomainPattern.MatchString(domain) {
+		return fmt.Errorf("%q is not a trust domain: use lower-case letters, digits, dots, dashes and underscores", domain)
+	}
+	return nil
+}
+
+func invalid(value string, causes []string) error {
+	if len(causes) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%q is not valid: %s", value, causes[0])
+}
