@@ -17,7 +17,7 @@ import (
 // The zero value is ready for use.
 type Health struct {
 	mu     sync.Mutex
-	causes map[string]string // By resource.
+	causes map[string]string // By subject.
 }
 
 // Problems returns one line for each distinct cause of failure; none when all is well.
@@ -32,24 +32,32 @@ func (h *Health) problemsLocked() []string {
 }
 
 func (h *Health) observe(resource string, err error) {
+	cause := ""
+	if err != nil {
+		cause = explain(resource, err)
+	}
+	h.report(resource, cause)
+}
+
+// report sets what is wrong with subject; an empty cause means nothing is.
+func (h *Health) report(subject, cause string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if err == nil {
-		_, failed := h.causes[resource]
-		delete(h.causes, resource)
+	if cause == "" {
+		_, failed := h.causes[subject]
+		delete(h.causes, subject)
 		if failed && len(h.causes) == 0 {
-			slog.Info("watching the Kubernetes API server again")
+			slog.Info("the cluster can be read again")
 		}
 		return
 	}
-	cause := explain(resource, err)
 	if !slices.Contains(h.problemsLocked(), cause) {
 		slog.Error(cause)
 	}
 	if h.causes == nil {
 		h.causes = map[string]string{}
 	}
-	h.causes[resource] = cause
+	h.causes[subject] = cause
 }
 
 // explain leaves out what differs from one attempt to the next, such as the query and the local port.

@@ -1,0 +1,55 @@
+// Package filewatch says when files may have changed.
+package filewatch
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+const (
+	// settle lets a writer finish, since saving one file makes several events.
+	settle = 25 * time.Millisecond
+	// longestSettle keeps a folder that never falls quiet from starving the scan.
+	longestSettle = 500 * time.Millisecond
+	// recheck finds what raises no event: a replaced folder, the target of a link, a network file system.
+	recheck = 2 * time.Second
+)
+
+// Run calls scan at once, and again whenever something may have changed in the folders that it last returned,
+// until ctx ends. Scan is also called when nothing has changed, so it should be cheap then.
+func Run(ctx context.Context, scan func() (folders []string)) error {
+	watcher, err := fsnotify.NewWatcher()
+	if err != nil {
+		return fmt.Errorf("watch files: %w", err)
+	}
+	defer watcher.Close()
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	var firstEvent time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-watcher.Errors: // Lost events; the next scan sees their effect.
+		case <-watcher.Events:
+			if firstEvent.IsZero() {
+				firstEvent = time.Now()
+			}
+			timer.Reset(min(settle, longestSettle-time.Since(firstEvent)))
+		case <-timer.C:
+			firstEvent = time.Time{}
+			watched := len(watcher.WatchList())
+			for _, folder := range scan() {
+				_ = watcher.Add(folder) // One that cannot be watched is still rechecked.
+			}
+			if len(watcher.WatchList()) > watched {
+				timer.Reset(settle) // A new folder may have changed between its scan and its watch.
+			} else {
+				timer.Reset(recheck)
+			}
+		}
+	}
+}

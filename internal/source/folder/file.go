@@ -1,0 +1,61 @@
+package folder
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/internal/source/manifest"
+)
+
+// clockTick is the coarsest timestamp that a file system is expected to keep. A file read this soon after it was
+// written can change again without its time showing it.
+const clockTick = 2 * time.Second
+
+// file is what is known of one file.
+type file struct {
+	objects []manifest.Object // Its last good content.
+	problem error
+
+	info   fs.FileInfo // As of the last read; nil if that failed.
+	readAt time.Time
+	digest [sha256.Size]byte
+}
+
+// refresh reads the file if it may have changed, and returns its content if that is new and good.
+func (f *file) refresh(path string, info fs.FileInfo, install model.Install) (parsed manifest.File, changed bool) {
+	if f.info != nil && os.SameFile(f.info, info) && f.info.Size() == info.Size() &&
+		f.info.ModTime().Equal(info.ModTime()) && f.readAt.Sub(info.ModTime()) > clockTick {
+		return parsed, false
+	}
+	wasRead, now := f.info != nil, time.Now()
+	text, err := read(path, info)
+	if err != nil {
+		f.info, f.problem = nil, describe(path, err)
+		return parsed, false
+	}
+	f.info, f.readAt = info, now
+	digest := sha256.Sum256(text)
+	if wasRead && digest == f.digest {
+		return parsed, false
+	}
+	f.digest = digest
+	if len(f.objects) > 0 && len(bytes.TrimSpace(text)) == 0 {
+		// This is what "command > file" looks like until the command prints.
+		f.problem = fmt.Errorf("%s: is empty, so it counts as half-written; to remove its objects, delete it or leave a comment in it", path)
+		return parsed, false
+	}
+	parsed, f.problem = manifest.Parse(path, text, install)
+	return parsed, f.problem == nil
+}
+
+func read(path string, info fs.FileInfo) ([]byte, error) {
+	if info.Size() > manifest.MaxSize {
+		return nil, manifest.ErrTooLarge
+	}
+	return os.ReadFile(path)
+}

@@ -1,0 +1,189 @@
+// Package folder feeds the inputs from files of YAML or JSON, with no cluster.
+//
+// What changed between two scans goes into one batch. A file that cannot be read keeps its last good content, and
+// at start it keeps the inputs from syncing: serving the rest alone could mean serving a mesh without its policies.
+package folder
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/mizzen-mesh/mizzen/internal/filewatch"
+	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/internal/source/manifest"
+)
+
+// Source reads some files and folders.
+type Source struct {
+	paths   []string
+	install model.Install
+	inputs  *model.Inputs
+	warn    func(string)
+
+	files   map[string]*file
+	defined map[manifest.ID][]definition // Every place that an object is defined in.
+	served  map[manifest.ID]manifest.Object
+	clashes map[manifest.ID]string
+	touched map[manifest.ID]struct{} // Objects to look at again before the next publication.
+	synced  bool
+
+	mu       sync.Mutex
+	problems []string
+}
+
+type definition struct {
+	path string
+	manifest.Object
+}
+
+// New returns a source for paths, each a file or a folder. It fails if one does not exist. Warn hears of what is
+// accepted and has no effect.
+func New(paths []string, install model.Install, inputs *model.Inputs, warn func(string)) (*Source, error) {
+	for _, path := range paths {
+		if err := checkRoot(path); err != nil {
+			return nil, err
+		}
+	}
+	return &Source{
+		paths: paths, install: install, inputs: inputs, warn: warn,
+		files: map[string]*file{}, defined: map[manifest.ID][]definition{}, served: map[manifest.ID]manifest.Object{},
+		clashes: map[manifest.ID]string{}, touched: map[manifest.ID]struct{}{},
+	}, nil
+}
+
+// Load reads everything once, and stdin too unless it is nil. If anything is wrong it fills no input, and the
+// error has a line for each problem.
+func (s *Source) Load(stdin io.Reader) error {
+	if stdin != nil {
+		const name = "standard input"
+		text, err := io.ReadAll(io.LimitReader(stdin, manifest.MaxSize+1))
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		parsed, err := manifest.Parse(name, text, s.install)
+		if err != nil {
+			return err
+		}
+		s.redefine(name, nil, parsed)
+	}
+	if _, problems := s.scan(); len(problems) > 0 {
+		return errors.New(strings.Join(problems, "\n"))
+	}
+	return nil
+}
+
+// Run follows the files until ctx ends. Each problem is logged when it first appears.
+func (s *Source) Run(ctx context.Context) error {
+	return filewatch.Run(ctx, func() []string {
+		folders, problems := s.scan()
+		before := s.Problems()
+		outcome := "the last good content is still served"
+		if !s.synced {
+			outcome = "not ready until this is mended"
+		}
+		for _, problem := range problems {
+			if !slices.Contains(before, problem) {
+				slog.Error(problem, "outcome", outcome)
+			}
+		}
+		if len(before) > 0 && len(problems) == 0 {
+			slog.Info("every file can be read again")
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.problems = problems
+		return folders
+	})
+}
+
+// Problems returns a line for each file that cannot be read and each object that files disagree on.
+func (s *Source) Problems() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.problems
+}
+
+func (s *Source) scan() (folders, problems []string) {
+	found := walk(s.paths)
+	problems = found.problems
+	for _, path := range slices.Sorted(maps.Keys(found.files)) {
+		f := s.files[path]
+		if f == nil {
+			f = &file{}
+			s.files[path] = f
+		}
+		if parsed, changed := f.refresh(path, found.files[path], s.install); changed {
+			s.redefine(path, f.objects, parsed)
+			f.objects = parsed.Objects
+		}
+		if f.problem != nil {
+			problems = append(problems, f.problem.Error())
+		}
+	}
+	for path, f := range s.files {
+		if _, exists := found.files[path]; !exists && !found.hides(path) {
+			s.redefine(path, f.objects, manifest.File{})
+			delete(s.files, path)
+		}
+	}
+	s.findClashes()
+	problems = append(problems, slices.Sorted(maps.Values(s.clashes))...)
+	if s.synced || len(problems) == 0 {
+		s.publish()
+	}
+	return found.folders, problems
+}
+
+// redefine replaces what one file defines.
+func (s *Source) redefine(path string, before []manifest.Object, after manifest.File) {
+	for _, o := range before {
+		s.touched[o.ID] = struct{}{}
+		s.defined[o.ID] = slices.DeleteFunc(s.defined[o.ID], func(d definition) bool { return d.path == path })
+	}
+	for _, o := range after.Objects {
+		s.touched[o.ID] = struct{}{}
+		s.defined[o.ID] = append(s.defined[o.ID], definition{path, o})
+	}
+	for _, warning := range after.Warnings {
+		s.warn(warning)
+	}
+}
+
+// findClashes lets an object be repeated, as Namespaces often are, so long as the copies agree.
+func (s *Source) findClashes() {
+	for id := range s.touched {
+		delete(s.clashes, id)
+		copies := s.defined[id]
+		if i := slices.IndexFunc(copies, func(d definition) bool { return !d.Equal(copies[0].Object) }); i >= 0 {
+			s.clashes[id] = fmt.Sprintf("%s: %s is defined differently in %s", copies[i].Place, id, copies[0].Place)
+		}
+	}
+}
+
+func (s *Source) publish() {
+	s.inputs.Graph.Atomically(func() {
+		if !s.synced {
+			manifest.Clear(s.inputs)
+		}
+		for id := range s.touched {
+			if copies := s.defined[id]; len(copies) == 0 {
+				if gone, was := s.served[id]; was {
+					gone.Delete(s.inputs)
+				}
+				delete(s.served, id)
+				delete(s.defined, id)
+			} else if _, clashes := s.clashes[id]; !clashes {
+				s.served[id] = copies[0].Object
+				copies[0].Set(s.inputs)
+			}
+		}
+	})
+	s.synced, s.touched = true, map[manifest.ID]struct{}{}
+}

@@ -1,0 +1,144 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"google.golang.org/protobuf/proto"
+	securityapi "istio.io/api/security/v1beta1"
+	securityv1 "istio.io/client-go/pkg/apis/security/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	discoveryclient "k8s.io/client-go/kubernetes/typed/discovery/v1"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+
+	"github.com/mizzen-mesh/mizzen/internal/model"
+)
+
+// The custom resources that the mesh reads.
+var (
+	AuthorizationPolicies = securityv1.SchemeGroupVersion.WithResource("authorizationpolicies")
+	PeerAuthentications   = securityv1.SchemeGroupVersion.WithResource("peerauthentications")
+)
+
+// Source fills all the inputs from one cluster.
+type Source struct {
+	Health
+	install   model.Install
+	inputs    *model.Inputs
+	core      *coreclient.CoreV1Client
+	discovery *discoveryclient.DiscoveryV1Client
+	metadata  metadata.Interface
+	dynamic   dynamic.Interface
+}
+
+// NewSource makes no request yet.
+func NewSource(config *rest.Config, install model.Install, inputs *model.Inputs) (*Source, error) {
+	s := &Source{install: install, inputs: inputs}
+	connection, err := rest.HTTPClientFor(config)
+	if err == nil {
+		s.core, err = coreclient.NewForConfigAndClient(config, connection)
+	}
+	if err == nil {
+		s.discovery, err = discoveryclient.NewForConfigAndClient(config, connection)
+	}
+	if err == nil {
+		s.metadata, err = metadata.NewForConfigAndClient(config, connection)
+	}
+	if err == nil {
+		s.dynamic, err = dynamic.NewForConfigAndClient(config, connection)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("make a Kubernetes client: %w", err)
+	}
+	return s, nil
+}
+
+// Run watches until ctx ends.
+func (s *Source) Run(ctx context.Context) error {
+	in := s.inputs
+	var watches sync.WaitGroup
+	defer watches.Wait()
+	watches.Go(func() {
+		Run(ctx, podClient{s.core.Pods(""), s.core.RESTClient()}, Watch[*corev1.Pod, *model.Pod]{
+			Resource: "pods", FieldSelector: "status.phase!=Failed,status.phase!=Succeeded",
+			Convert: convertPod, Sink: in.Pods, Health: &s.Health,
+		})
+	})
+	watches.Go(func() {
+		Run(ctx, s.core.Services(""), Watch[*corev1.Service, *model.Service]{
+			Resource: "services", Convert: warning("Service", model.NewService), Sink: in.Services, Health: &s.Health,
+		})
+	})
+	watches.Go(func() {
+		Run(ctx, s.discovery.EndpointSlices(""), Watch[*discoveryv1.EndpointSlice, *model.EndpointSlice]{
+			Resource: "endpointslices", LabelSelector: discoveryv1.LabelManagedBy + "!=" + model.SliceController,
+			Convert: warning("EndpointSlice", model.NewEndpointSlice), Sink: in.Slices, Health: &s.Health,
+		})
+	})
+	watches.Go(func() {
+		watchMetadata(ctx, s, "namespaces", in.Namespaces, warning("Namespace", model.NewNamespace))
+	})
+	watches.Go(func() {
+		watchMetadata(ctx, s, "nodes", in.Nodes, func(node metav1.Object) (model.Node, bool) { return model.NewNode(node), true })
+	})
+	watches.Go(func() { s.watchMesh(ctx) })
+
+	policies := newSettler(in.Graph)
+	watches.Go(func() { policies.run(ctx) })
+	watches.Go(func() {
+		watchCustom[securityapi.AuthorizationPolicy](ctx, s, AuthorizationPolicies, settled(policies, in.AuthorizationPolicies))
+	})
+	watches.Go(func() {
+		watchCustom[securityapi.PeerAuthentication](ctx, s, PeerAuthentications, settled(policies, in.PeerAuthentications))
+	})
+	return nil
+}
+
+// warning logs what a conversion had to leave out, and keeps the model unless it is V's zero.
+func warning[O metav1.Object, V comparable](kind string, convert func(O) (V, error)) func(O) (V, bool) {
+	return func(object O) (V, bool) {
+		value, err := convert(object)
+		if err != nil {
+			slog.Warn(fmt.Sprintf("%s %s: %v", kind, model.KeyOf(object), err))
+		}
+		var none V
+		return value, value != none
+	}
+}
+
+func watchMetadata[V any](ctx context.Context, s *Source, resource string, sink Sink[V], convert func(metav1.Object) (V, bool)) {
+	Run(ctx, s.metadata.Resource(corev1.SchemeGroupVersion.WithResource(resource)), Watch[metav1.Object, V]{
+		Resource: resource, Convert: convert, Sink: sink, Health: &s.Health,
+	})
+}
+
+// watchCustom decodes each object by itself. With a typed client, one object that does not decode would fail the
+// list of all, and a field from a later release would be dropped without a word, which can widen a policy.
+func watchCustom[T any, S interface {
+	*T
+	proto.Message
+}](ctx context.Context, s *Source, resource schema.GroupVersionResource, sink Sink[*model.Custom[S]]) {
+	name := resource.GroupResource().String()
+	Run(ctx, s.dynamic.Resource(resource), Watch[*unstructured.Unstructured, *model.Custom[S]]{
+		Resource: name, Optional: true, Sink: sink, Health: &s.Health,
+		Convert: warning(name, func(object *unstructured.Unstructured) (*model.Custom[S], error) {
+			if !s.install.Reads(object) {
+				return nil, nil
+			}
+			text, err := object.MarshalJSON()
+			if err != nil {
+				return nil, err
+			}
+			return model.NewCustom[T, S](text)
+		}),
+	})
+}

@@ -1,0 +1,86 @@
+package kube
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+)
+
+// Edits of several objects are not atomic. A default-deny and the ALLOW that goes with it should still reach
+// proxies together, so policy changes wait until they have stopped for settleQuiet, or for settleLongest in all.
+const (
+	settleQuiet   = 100 * time.Millisecond
+	settleLongest = 500 * time.Millisecond
+)
+
+// settler holds back changes to several inputs, and then queues them as one batch.
+type settler struct {
+	graph   *krt.Graph
+	changed chan struct{}
+
+	mu   sync.Mutex
+	held []func()
+}
+
+func newSettler(graph *krt.Graph) *settler {
+	return &settler{graph: graph, changed: make(chan struct{}, 1)}
+}
+
+func (s *settler) hold(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.held = append(s.held, change)
+	select {
+	case s.changed <- struct{}{}:
+	default:
+	}
+}
+
+func (s *settler) run(ctx context.Context) {
+	var due <-chan time.Time
+	var latest time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.changed:
+			if due == nil {
+				latest = time.Now().Add(settleLongest)
+			}
+			due = time.After(min(settleQuiet, time.Until(latest)))
+		case <-due:
+			due = nil
+			s.release()
+		}
+	}
+}
+
+func (s *settler) release() {
+	s.mu.Lock()
+	held := s.held
+	s.held = nil
+	s.mu.Unlock()
+	s.graph.Atomically(func() {
+		for _, change := range held {
+			change()
+		}
+	})
+}
+
+// settled returns a sink whose changes reach sink through s.
+func settled[V any](s *settler, sink Sink[V]) Sink[V] { return settledSink[V]{s, sink} }
+
+type settledSink[V any] struct {
+	settler *settler
+	sink    Sink[V]
+}
+
+func (s settledSink[V]) Set(key model.Key, v V) { s.settler.hold(func() { s.sink.Set(key, v) }) }
+func (s settledSink[V]) Delete(key model.Key)   { s.settler.hold(func() { s.sink.Delete(key) }) }
+
+func (s settledSink[V]) Replace(contents map[model.Key]V) {
+	s.settler.hold(func() { s.sink.Replace(contents) })
+}

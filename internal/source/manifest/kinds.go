@@ -1,0 +1,163 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+	securityapi "istio.io/api/security/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pkg/config"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+)
+
+// kind says how objects of one kind are read and where they go.
+type kind struct {
+	group, name string
+	versions    []string
+	clusterWide bool
+	read        func(reading) (value, error) // A nil value leaves the object out.
+	clear       func(*model.Inputs)
+}
+
+// reading is one object on its way in.
+type reading struct {
+	meta     *metav1.ObjectMeta // With the namespace defaulted.
+	document []byte
+	install  model.Install
+	warn     func(string)
+}
+
+var (
+	v1               = []string{"v1"}
+	securityVersions = []string{"v1", "v1beta1"}
+)
+
+var kinds = []kind{
+	feeds(kind{name: "ConfigMap", versions: v1}, readMesh, (*config.Mesh).Equal,
+		func(in *model.Inputs) *krt.Input[model.Key, *config.Mesh] { return in.Mesh }),
+	feeds(kind{name: "Namespace", versions: v1, clusterWide: true}, readNamespace, krt.Same,
+		func(in *model.Inputs) *krt.Input[model.Key, model.Namespace] { return in.Namespaces }),
+	feeds(kind{name: "Node", versions: v1, clusterWide: true}, readNode, krt.Same,
+		func(in *model.Inputs) *krt.Input[model.Key, model.Node] { return in.Nodes }),
+	feeds(kind{name: "Pod", versions: v1}, readPod, (*model.Pod).Equal,
+		func(in *model.Inputs) *krt.Input[model.Key, *model.Pod] { return in.Pods }),
+	feeds(kind{name: "Service", versions: v1}, readService, (*model.Service).Equal,
+		func(in *model.Inputs) *krt.Input[model.Key, *model.Service] { return in.Services }),
+	feeds(kind{group: discoveryv1.GroupName, name: "EndpointSlice", versions: v1}, readSlice, (*model.EndpointSlice).Equal,
+		func(in *model.Inputs) *krt.Input[model.Key, *model.EndpointSlice] { return in.Slices }),
+	feeds(kind{group: "security.istio.io", name: "AuthorizationPolicy", versions: securityVersions},
+		readCustom[securityapi.AuthorizationPolicy](config.ValidateAuthorizationPolicy), (*model.AuthorizationPolicy).Equal,
+		func(in *model.Inputs) *krt.Input[model.Key, *model.AuthorizationPolicy] {
+			return in.AuthorizationPolicies
+		}),
+	feeds(kind{group: "security.istio.io", name: "PeerAuthentication", versions: securityVersions},
+		readCustom[securityapi.PeerAuthentication](config.ValidatePeerAuthentication), (*model.PeerAuthentication).Equal,
+		func(in *model.Inputs) *krt.Input[model.Key, *model.PeerAuthentication] { return in.PeerAuthentications }),
+}
+
+// Clear empties every input and marks it synced.
+func Clear(in *model.Inputs) {
+	for _, k := range kinds {
+		k.clear(in)
+	}
+}
+
+// errSkip is how a reader leaves an object out.
+var errSkip = errors.New("of no use to the mesh")
+
+// value is a model with its type forgotten.
+type value interface {
+	set(*model.Inputs)
+	delete(*model.Inputs)
+	equal(value) bool
+}
+
+type typed[V any] struct {
+	key   model.Key
+	model V
+	input func(*model.Inputs) *krt.Input[model.Key, V]
+	same  func(a, b V) bool
+}
+
+func (t typed[V]) set(in *model.Inputs)    { t.input(in).Set(t.key, t.model) }
+func (t typed[V]) delete(in *model.Inputs) { t.input(in).Delete(t.key) }
+
+func (t typed[V]) equal(other value) bool {
+	o, ok := other.(typed[V])
+	return ok && t.same(t.model, o.model)
+}
+
+func feeds[V any](k kind, read func(reading) (V, error), same func(a, b V) bool, input func(*model.Inputs) *krt.Input[model.Key, V]) kind {
+	k.clear = func(in *model.Inputs) { input(in).Replace(nil) }
+	k.read = func(r reading) (value, error) {
+		v, err := read(r)
+		switch {
+		case errors.Is(err, errSkip):
+			return nil, nil
+		case errors.Is(err, config.ErrUnknownDistribution):
+			r.warn(err.Error())
+		case err != nil:
+			return nil, err
+		}
+		return typed[V]{model.KeyOf(r.meta), v, input, same}, nil
+	}
+	return k
+}
+
+func readMesh(r reading) (*config.Mesh, error) {
+	if model.KeyOf(r.meta) != r.install.MeshConfigMap() {
+		return nil, errSkip
+	}
+	configMap, err := decode[corev1.ConfigMap](r)
+	if err != nil {
+		return nil, err
+	}
+	mesh, err := config.ParseMesh(configMap.Data[config.MeshKey])
+	if err != nil {
+		return nil, fmt.Errorf("data.%s: %w", config.MeshKey, err)
+	}
+	return mesh, nil
+}
+
+func readCustom[T any, S interface {
+	*T
+	proto.Message
+}](validate func(S) error) func(reading) (*model.Custom[S], error) {
+	return func(r reading) (*model.Custom[S], error) {
+		if !r.install.Reads(r.meta) {
+			r.warn("skipped, since its " + config.LabelRevision + " label names another revision")
+			return nil, errSkip
+		}
+		// A misplaced or mistyped field would otherwise change what a policy means without a word.
+		if err := refuseUnknown[envelope](r.document); err != nil {
+			return nil, err
+		}
+		object, err := model.NewCustom[T, S](r.document)
+		if err != nil {
+			return nil, err
+		}
+		if object.Unreadable != "" {
+			return nil, fmt.Errorf("spec: %s", object.Unreadable)
+		}
+		return object, validate(object.Spec)
+	}
+}
+
+func kindOf(group, name string) int {
+	return slices.IndexFunc(kinds, func(k kind) bool { return k.group == group && k.name == name })
+}
+
+// Reads reports whether the mesh reads objects of a kind.
+func Reads(group, kind string) bool { return kindOf(group, kind) >= 0 }
+
+// Validate checks an object in JSON, of a kind that the mesh reads, as [Parse] would for any revision.
+func Validate(group, kind string, object []byte) error {
+	_, err := kinds[kindOf(group, kind)].read(reading{meta: &metav1.ObjectMeta{}, document: object, warn: func(string) {}})
+	return err
+}

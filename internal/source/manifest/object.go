@@ -1,0 +1,109 @@
+package manifest
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/mizzen-mesh/mizzen/internal/model"
+)
+
+// ID tells one object from every other.
+type ID struct {
+	Kind string
+	Key  model.Key
+}
+
+func (id ID) String() string { return id.Kind + " " + id.Key.String() }
+
+// Object is the model of one object, and where it was read.
+type Object struct {
+	ID    ID
+	Place string
+	value value
+}
+
+// Set queues the object in its input.
+func (o Object) Set(in *model.Inputs) { o.value.set(in) }
+
+// Delete queues the object's deletion from its input.
+func (o Object) Delete(in *model.Inputs) { o.value.delete(in) }
+
+// Equal reports whether the two give the same model, wherever they were read.
+func (o Object) Equal(other Object) bool { return o.value.equal(other.value) }
+
+func (p *parser) object(place string, typeMeta metav1.TypeMeta, metadata, document []byte) error {
+	gvk := typeMeta.GroupVersionKind()
+	if !slices.ContainsFunc(kinds, func(k kind) bool { return k.group == gvk.Group }) && !IsIstio(gvk.Group) {
+		return nil
+	}
+	var meta metav1.ObjectMeta
+	if metadata != nil {
+		if err := json.Unmarshal(metadata, &meta); err != nil {
+			return fmt.Errorf("%s: %s: metadata: %w", place, gvk.Kind, err)
+		}
+	}
+	at := slices.IndexFunc(kinds, func(k kind) bool { return k.group == gvk.Group && strings.EqualFold(k.name, gvk.Kind) })
+	switch {
+	case meta.Name == "" && (at >= 0 || meta.GenerateName == ""): // Also catches a file cut off within its kind.
+		return fmt.Errorf("%s: %s: metadata.name is required", place, gvk.Kind)
+	case at < 0 && IsIstio(gvk.Group):
+		p.warn(place, Unimplemented(gvk.Kind))
+		return nil
+	case at < 0:
+		return nil
+	}
+
+	k := kinds[at]
+	meta.Namespace = cmp.Or(meta.Namespace, metav1.NamespaceDefault)
+	if k.clusterWide {
+		meta.Namespace = ""
+	}
+	id := ID{k.name, model.KeyOf(&meta)}
+	named := place + ": " + id.String()
+	if gvk.Kind != k.name || !slices.Contains(k.versions, gvk.Version) {
+		return fmt.Errorf("%s: expected kind %s in version %s", named, k.name, strings.Join(k.versions, " or "))
+	}
+	if err := checkMeta(&meta); err != nil {
+		return fmt.Errorf("%s: %w", named, err)
+	}
+	v, err := k.read(reading{meta: &meta, document: document, install: p.install, warn: func(text string) { p.warn(named, text) }})
+	if err != nil {
+		return fmt.Errorf("%s: %w", named, err)
+	}
+	if v != nil {
+		p.file.Objects = append(p.file.Objects, Object{id, place, v})
+	}
+	return nil
+}
+
+// IsIstio reports whether an API group holds Istio's mesh configuration.
+func IsIstio(group string) bool {
+	return strings.HasSuffix(group, ".istio.io") && group != "install.istio.io"
+}
+
+// Unimplemented is the warning for an Istio kind that the mesh does not read.
+func Unimplemented(kind string) string {
+	return "Mizzen does not implement " + kind + ", so this object has no effect"
+}
+
+func checkMeta(meta *metav1.ObjectMeta) error {
+	if causes := validation.IsDNS1123Subdomain(meta.Name); len(causes) > 0 {
+		return fmt.Errorf("metadata.name: %s", causes[0])
+	}
+	if causes := validation.IsDNS1123Label(meta.Namespace); meta.Namespace != "" && len(causes) > 0 {
+		return fmt.Errorf("metadata.namespace: %s", causes[0])
+	}
+	return checkLabels("metadata.labels", meta.Labels)
+}
+
+func checkLabels(path string, labels map[string]string) error {
+	return metavalidation.ValidateLabels(labels, field.NewPath(path)).ToAggregate()
+}

@@ -1,0 +1,133 @@
+// Package manifest reads Kubernetes objects from YAML or JSON text, and refuses what an API server and our webhook
+// would refuse among the fields that the mesh reads.
+package manifest
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/yaml"
+
+	"github.com/mizzen-mesh/mizzen/internal/model"
+)
+
+// MaxSize is the most text that is read from one file.
+const MaxSize = 256 << 20
+
+// ErrTooLarge refuses a file of more than [MaxSize] bytes.
+var ErrTooLarge = fmt.Errorf("larger than the limit of %d MiB; split it", MaxSize>>20)
+
+// File is what one file holds.
+type File struct {
+	Objects []Object
+	// Warnings describe what was accepted and has no effect.
+	Warnings []string
+}
+
+// Parse reads the text of the file called name. The file counts as a whole: on any error, which names the file and
+// the document, it gives no objects. Kinds that the mesh does not read are skipped.
+func Parse(name string, text []byte, install model.Install) (File, error) {
+	if len(text) > MaxSize {
+		return File{}, fmt.Errorf("%s: %w", name, ErrTooLarge)
+	}
+	decoded := transform.NewReader(bytes.NewReader(text), unicode.BOMOverride(transform.Nop))
+	next := yamlDocuments(decoded)
+	if strings.EqualFold(filepath.Ext(name), ".json") {
+		next = jsonDocuments(decoded)
+	}
+	p := parser{install: install}
+	for number := 1; ; number++ {
+		place := fmt.Sprintf("%s: document %d", name, number)
+		document, err := next()
+		switch {
+		case errors.Is(err, io.EOF):
+			return p.file, nil
+		case err != nil:
+			return File{}, fmt.Errorf("%s: %s", place, strings.Join(strings.Fields(err.Error()), " "))
+		}
+		if err := p.document(place, document, metav1.TypeMeta{}); err != nil {
+			return File{}, err
+		}
+	}
+}
+
+func jsonDocuments(text io.Reader) func() ([]byte, error) {
+	decoder := json.NewDecoder(text)
+	return func() ([]byte, error) {
+		var document json.RawMessage
+		err := decoder.Decode(&document)
+		return document, err
+	}
+}
+
+// yamlDocuments refuses a repeated key, which is how a forgotten "---" shows.
+func yamlDocuments(text io.Reader) func() ([]byte, error) {
+	reader, linesBefore := utilyaml.NewYAMLReader(bufio.NewReader(text)), 0
+	return func() ([]byte, error) {
+		source, err := reader.Read()
+		if err != nil {
+			return nil, err
+		}
+		document, err := yaml.YAMLToJSONStrict(source)
+		if err != nil { // Once more, for a line number that counts from the top of the file.
+			_, located := yaml.YAMLToJSONStrict(append(bytes.Repeat([]byte("\n"), linesBefore), source...))
+			return nil, cmp.Or(located, err)
+		}
+		linesBefore += bytes.Count(source, []byte("\n")) + 1
+		return document, nil
+	}
+}
+
+type parser struct {
+	install model.Install
+	file    File
+}
+
+// document reads one object or list. Items of a typed list, such as a PodList, have their type implied.
+func (p *parser) document(place string, document []byte, implied metav1.TypeMeta) error {
+	var head struct {
+		metav1.TypeMeta
+		Metadata json.RawMessage   `json:"metadata"`
+		Items    []json.RawMessage `json:"items"`
+	}
+	switch document[0] {
+	case 'n': // An empty document.
+		return nil
+	case '{':
+	default:
+		return fmt.Errorf("%s: expected a Kubernetes object, with apiVersion and kind", place)
+	}
+	head.TypeMeta = implied
+	if err := json.Unmarshal(document, &head); err != nil {
+		return fmt.Errorf("%s: %w", place, err)
+	}
+	itemKind, isList := strings.CutSuffix(head.Kind, "List")
+	switch {
+	case head.APIVersion == "" && head.Kind == "" && head.Metadata == nil && head.Items == nil:
+		p.warn(place, "skipped, since it is not a Kubernetes object")
+	case head.APIVersion == "" || head.Kind == "":
+		return fmt.Errorf("%s: apiVersion and kind are required", place)
+	case isList && (itemKind == "" || head.Items != nil):
+		for i, item := range head.Items {
+			if err := p.document(fmt.Sprintf("%s: item %d", place, i+1), item, metav1.TypeMeta{APIVersion: head.APIVersion, Kind: itemKind}); err != nil {
+				return err
+			}
+		}
+	default:
+		return p.object(place, head.TypeMeta, head.Metadata, document)
+	}
+	return nil
+}
+
+func (p *parser) warn(place, text string) { p.file.Warnings = append(p.file.Warnings, place+": "+text) }
