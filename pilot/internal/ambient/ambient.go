@@ -1,0 +1,58 @@
+// Package ambient derives the Workloads and Services that ztunnel is sent.
+package ambient
+
+import (
+	"net/netip"
+
+	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/podcache"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/policy"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/settings"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+)
+
+// Sources are what addresses are derived from.
+type Sources struct {
+	Inputs   *model.Inputs
+	Settings *settings.Settings
+	Cache    *podcache.Cache
+	Policies *policy.Policies
+}
+
+// Addresses are the resources of type istio.workload.Address. No name is in two of the collections.
+type Addresses struct {
+	Services  *krt.Collection[model.Key, *resource.Resource]
+	Pods      *krt.Collection[model.Key, *resource.Resource]
+	Endpoints *krt.Collection[krt.Part[model.Key, netip.Addr], *resource.Resource]
+}
+
+// builder holds what the derivation's functions read.
+type builder struct {
+	Sources
+	// services holds what membership needs of a Service, so that a change to the rest leaves its pods alone.
+	services           *krt.Collection[model.Key, *service]
+	servicesBySelector *krt.SelectorIndex[model.Key, *service]
+	slicesByPod        *krt.Index[model.Key, model.Key, *model.EndpointSlice]
+}
+
+// New adds the addresses to the graph of their sources.
+func New(sources Sources) *Addresses {
+	b, in := &builder{Sources: sources}, sources.Inputs
+	b.services = krt.Map("service membership", in.Services.Collection, (*service).equal, b.service)
+	b.servicesBySelector = krt.NewSelectorIndex(b.services, func(key model.Key, s *service) (krt.Scoped, bool) {
+		return krt.Scoped{Scope: key.Namespace, Labels: s.selector}, !s.selector.Empty()
+	})
+	b.slicesByPod = krt.NewIndex(in.Slices.Collection, func(_ model.Key, slice *model.EndpointSlice) (pods []model.Key) {
+		for _, pod := range slice.Pods {
+			pods = append(pods, pod.Key)
+		}
+		return pods
+	})
+	equal := (*resource.Resource).Equal
+	return &Addresses{
+		Services:  krt.Map("Service addresses", in.Services.Collection, equal, b.serviceAddress),
+		Pods:      krt.Map("pod Workloads", in.Pods.Collection, equal, b.podAddress),
+		Endpoints: krt.Expand("slice Workloads", in.Slices.Collection, equal, b.sliceAddresses),
+	}
+}

@@ -1,0 +1,118 @@
+package ambient
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
+	"github.com/mizzen-mesh/mizzen/pkg/config"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+	api "github.com/mizzen-mesh/mizzen/pkg/workloadapi"
+)
+
+// service is what a member Workload needs to know of a Service.
+type service struct {
+	name      string // The resource name.
+	selector  krt.Labels
+	ports     []model.ServicePort
+	admitsAll bool // Unhealthy members are endpoints too.
+}
+
+func (s *service) equal(other *service) bool {
+	return s.name == other.name && s.selector == other.selector && s.admitsAll == other.admitsAll && slices.Equal(s.ports, other.ports)
+}
+
+func (b *builder) service(ctx *krt.Context, key model.Key, s *model.Service) (*service, bool) {
+	return &service{name: key.Namespace + "/" + b.Settings.Hostname(key), selector: s.Selector, ports: s.Ports, admitsAll: s.PublishUnready},
+		b.Settings.Discovers(ctx, key.Namespace)
+}
+
+func (b *builder) serviceAddress(ctx *krt.Context, key model.Key, s *model.Service) (*resource.Resource, bool) {
+	if !b.Settings.Discovers(ctx, key.Namespace) {
+		return nil, false
+	}
+	out := &api.Service{
+		Name: key.Name, Namespace: key.Namespace, Hostname: b.Settings.Hostname(key), Canonical: true,
+		IpFamilies: ipFamilies(s.Families),
+	}
+	for _, vip := range s.VIPs {
+		out.Addresses = append(out.Addresses, &api.NetworkAddress{Network: b.Settings.Fetch(ctx).Network, Address: vip.AsSlice()})
+	}
+	for _, port := range s.Ports {
+		out.Ports = append(out.Ports, &api.Port{
+			ServicePort: uint32(port.Number), TargetPort: uint32(port.TargetNumber), AppProtocol: appProtocol(port),
+		})
+	}
+	out.LoadBalancing = nearness(b.Settings.Distribution(ctx, key.Namespace, s.Distribution))
+	if s.NodeLocal {
+		out.LoadBalancing = &api.LoadBalancing{Mode: api.LoadBalancing_STRICT, RoutingPreference: []api.LoadBalancing_Scope{api.LoadBalancing_NODE}}
+	}
+	if s.PublishUnready {
+		if out.LoadBalancing == nil {
+			out.LoadBalancing = &api.LoadBalancing{}
+		}
+		out.LoadBalancing.HealthPolicy = api.LoadBalancing_ALLOW_ALL
+	}
+	return encodeService(out), true
+}
+
+func encodeService(s *api.Service) *resource.Resource {
+	return resource.New(resource.Service, s.GetNamespace()+"/"+s.GetHostname(), &api.Address{Type: &api.Address_Service{Service: s}})
+}
+
+func nearness(distribution config.Distribution) *api.LoadBalancing {
+	scopes := []api.LoadBalancing_Scope{api.LoadBalancing_NETWORK, api.LoadBalancing_REGION, api.LoadBalancing_ZONE}
+	switch distribution {
+	case config.DistributionSameZone:
+	case config.DistributionSameNode:
+		scopes = append(scopes, api.LoadBalancing_SUBZONE, api.LoadBalancing_NODE)
+	default:
+		return nil
+	}
+	return &api.LoadBalancing{Mode: api.LoadBalancing_FAILOVER, RoutingPreference: scopes}
+}
+
+func ipFamilies(families []corev1.IPFamily) api.IPFamilies {
+	switch {
+	case len(families) == 0:
+		return api.IPFamilies_AUTOMATIC
+	case len(families) > 1:
+		return api.IPFamilies_DUAL
+	case families[0] == corev1.IPv4Protocol:
+		return api.IPFamilies_IPV4_ONLY
+	}
+	return api.IPFamilies_IPV6_ONLY
+}
+
+// appProtocols maps what a port can be declared to speak. Some names are understood and have no value on the wire.
+var appProtocols = map[string]api.AppProtocol{
+	"http": api.AppProtocol_HTTP11, "kubernetes.io/ws": api.AppProtocol_HTTP11,
+	"http2": api.AppProtocol_HTTP2, "kubernetes.io/h2c": api.AppProtocol_HTTP2,
+	"grpc": api.AppProtocol_GRPC, "tcp": api.AppProtocol_TCP,
+	"tls": api.AppProtocol_TLS, "https": api.AppProtocol_TLS, "kubernetes.io/wss": api.AppProtocol_TLS,
+	"udp": api.AppProtocol_UNKNOWN, "mongo": api.AppProtocol_UNKNOWN, "mysql": api.AppProtocol_UNKNOWN,
+	"redis": api.AppProtocol_UNKNOWN, "hbone": api.AppProtocol_UNKNOWN, "http_proxy": api.AppProtocol_UNKNOWN,
+}
+
+// serverFirstPorts are those of SMTP, DNS, MySQL and MongoDB, where waiting to detect HTTP would hang or mislead.
+var serverFirstPorts = []uint16{25, 53, 3306, 27017}
+
+func appProtocol(port model.ServicePort) api.AppProtocol {
+	declared := port.AppProtocol
+	if declared == "" {
+		declared = port.Name
+	}
+	declared = strings.ToLower(declared)
+	if port.Protocol == corev1.ProtocolUDP || strings.HasPrefix(declared, "grpc-web") {
+		return api.AppProtocol_UNKNOWN
+	}
+	declared, _, _ = strings.Cut(declared, "-")
+	protocol, known := appProtocols[declared]
+	if !known && slices.Contains(serverFirstPorts, port.Number) {
+		return api.AppProtocol_TCP
+	}
+	return protocol
+}

@@ -1,0 +1,158 @@
+package ambient
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
+	"github.com/mizzen-mesh/mizzen/pkg/config"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+	api "github.com/mizzen-mesh/mizzen/pkg/workloadapi"
+)
+
+// workload is a Workload being put together.
+type workload struct {
+	*api.Workload
+	// admittedBy names its services that take unhealthy members. ztunnel decides that once, when a Workload arrives,
+	// so it has to be sent again when this changes although its content has not.
+	admittedBy []string
+}
+
+// newWorkload fills in what every Workload has. Source is the middle of the uid: the API group, kind and object.
+func (b *builder) newWorkload(ctx *krt.Context, source string, key model.Key, ips []netip.Addr) workload {
+	mesh := b.Settings.Fetch(ctx)
+	w := &api.Workload{
+		Uid: b.Settings.ClusterID + "/" + source, Name: key.Name, Namespace: key.Namespace,
+		ClusterId: b.Settings.ClusterID, Network: mesh.Network,
+	}
+	if mesh.TrustDomain != config.DefaultTrustDomain {
+		w.TrustDomain = mesh.TrustDomain
+	}
+	for _, ip := range ips {
+		w.Addresses = append(w.Addresses, ip.AsSlice())
+	}
+	return workload{Workload: w}
+}
+
+// describe sets the names that telemetry uses, and the tunnel that peers must use.
+func (w *workload) describe(workloadName string, labels krt.Labels, redirected bool) {
+	w.WorkloadType, w.WorkloadName = api.WorkloadType_POD, workloadName
+	w.CanonicalName = firstLabel(labels, workloadName, config.LabelCanonicalName, "app.kubernetes.io/name", "app")
+	w.CanonicalRevision = firstLabel(labels, "latest", config.LabelCanonicalRevision, "app.kubernetes.io/version", "version")
+	for tunnel := range strings.SplitSeq(labels.Get(config.LabelTunnel), ",") {
+		w.NativeTunnel = w.NativeTunnel || tunnel == "http"
+	}
+	if redirected || w.NativeTunnel {
+		w.TunnelProtocol = api.TunnelProtocol_HBONE
+	}
+}
+
+func firstLabel(labels krt.Labels, fallback string, keys ...string) string {
+	for _, key := range keys {
+		if value, has := labels.Lookup(key); has {
+			return value
+		}
+	}
+	return fallback
+}
+
+// join makes w a member of s. A port for which target reports false is left out, and w is a member all the same.
+func (w *workload) join(s *service, target func(model.ServicePort) (uint16, bool)) {
+	if w.Services[s.name] != nil {
+		return
+	}
+	list := &api.PortList{}
+	for _, port := range s.ports {
+		if number, ok := target(port); ok {
+			list.Ports = append(list.Ports, &api.Port{ServicePort: uint32(port.Number), TargetPort: uint32(number)})
+		}
+	}
+	if w.Services == nil {
+		w.Services = map[string]*api.PortList{}
+	}
+	w.Services[s.name] = list
+	if s.admitsAll {
+		w.admittedBy = append(w.admittedBy, s.name)
+	}
+}
+
+func (w *workload) setHealth(healthy bool) {
+	if !healthy {
+		w.Status = api.WorkloadStatus_UNHEALTHY
+	}
+}
+
+func (w *workload) setLocality(l model.Locality) {
+	if l != (model.Locality{}) {
+		w.Locality = &api.Locality{Region: l.Region, Zone: l.Zone, Subzone: l.Subzone}
+	}
+}
+
+func (w *workload) encode() *resource.Resource {
+	slices.Sort(w.admittedBy)
+	r := resource.New(resource.Workload, w.Uid, &api.Address{Type: &api.Address_Workload{Workload: w.Workload}}, w.admittedBy...)
+	r.Node = w.Node
+	return r
+}
+
+func (b *builder) podAddress(ctx *krt.Context, key model.Key, pod *model.Pod) (*resource.Resource, bool) {
+	// kubelet may report a pod's IP long after its containers have started, and ztunnel waits only 5 s for the
+	// Workload of a pod that makes a connection. So the ztunnel on its node hears of a pod as soon as it is bound.
+	early := pod.Phase == model.Pending && len(pod.IPs) == 0 && pod.Node != "" && !pod.HostNetwork
+	if !pod.Live() && !early || !b.Settings.Discovers(ctx, key.Namespace) {
+		return nil, false
+	}
+	w := b.newWorkload(ctx, "/Pod/"+key.Namespace+"/"+key.Name, key, pod.IPs)
+	w.Node, w.ServiceAccount = pod.Node, pod.ServiceAccount
+	w.describe(firstLabel(pod.Labels, cmp.Or(pod.Owner, key.Name), config.LabelWorkloadName), pod.Labels, pod.Redirected)
+	if pod.HostNetwork {
+		w.NetworkMode = api.NetworkMode_HOST_NETWORK
+	}
+	_, healthy := b.Cache.Endpoints.Fetch(ctx, key)
+	w.setHealth(healthy)
+	node, _ := b.Inputs.Nodes.Fetch(ctx, model.Key{Name: pod.Node})
+	w.setLocality(node.Locality)
+	// An early record opens inbound traffic too, so it has the full list.
+	w.AuthorizationPolicies = b.Policies.Listed(ctx, key.Namespace, pod.Labels)
+	if !early {
+		b.joinPodServices(ctx, &w, key, pod)
+	}
+	r := w.encode()
+	r.NodeOnly = early
+	return r, true
+}
+
+func (b *builder) joinPodServices(ctx *krt.Context, w *workload, key model.Key, pod *model.Pod) {
+	target := func(port model.ServicePort) (uint16, bool) { return port.Target(pod) }
+	for _, s := range b.servicesBySelector.Fetch(ctx, krt.Scoped{Scope: key.Namespace, Labels: pod.Labels}) {
+		w.join(s, target)
+	}
+	for sliceKey, slice := range b.slicesByPod.Fetch(ctx, key) {
+		if !slices.Contains(slice.Pods, model.PodRef{Key: key, UID: pod.UID}) {
+			continue
+		}
+		if s, known := b.services.Fetch(ctx, model.Key{Namespace: sliceKey.Namespace, Name: slice.Service}); known {
+			w.join(s, target)
+		}
+	}
+}
+
+// sliceAddresses gives a Workload to each endpoint that is no pod, such as the API server's.
+func (b *builder) sliceAddresses(ctx *krt.Context, key model.Key, slice *model.EndpointSlice) map[netip.Addr]*resource.Resource {
+	s, known := b.services.Fetch(ctx, model.Key{Namespace: key.Namespace, Name: slice.Service})
+	if !known {
+		return nil
+	}
+	addresses := make(map[netip.Addr]*resource.Resource, len(slice.Endpoints))
+	for _, endpoint := range slice.Endpoints {
+		w := b.newWorkload(ctx, "discovery.k8s.io/EndpointSlice/"+key.String()+"/"+endpoint.IPs[0].String(), key, endpoint.IPs)
+		w.NetworkMode = api.NetworkMode_HOST_NETWORK // Whatever else has this IP is not this Workload.
+		w.setHealth(endpoint.Ready)
+		w.join(s, func(port model.ServicePort) (uint16, bool) { return slice.Port(port.Name) })
+		addresses[endpoint.IPs[0]] = w.encode()
+	}
+	return addresses
+}

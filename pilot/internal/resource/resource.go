@@ -1,0 +1,138 @@
+// Package resource holds xDS resources in the form that goes on the wire. A resource is encoded once, when it
+// changes, and every stream then sends the same bytes.
+package resource
+
+import (
+	"encoding/base64"
+	"encoding/binary"
+	"fmt"
+
+	"github.com/cespare/xxhash/v2"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+)
+
+// Class is what the server has to know of a resource to send it in a safe order.
+type Class uint8
+
+// The classes.
+const (
+	// Other has no place in any order.
+	Other Class = iota
+	// Service goes before the Workloads that are its members.
+	Service
+	Workload
+	// BroadPolicy applies to a namespace or the mesh. SelectorPolicy applies to the Workloads that name it.
+	BroadPolicy
+	SelectorPolicy
+	// Missing says that a name was asked for and there is no such resource.
+	Missing
+)
+
+// Key names a resource that is only derived while some client subscribes to it.
+type Key struct{ TypeURL, Name string }
+
+// Resource is one immutable, encoded resource.
+type Resource struct {
+	// Name and Version point into the encoding.
+	Name, Version string
+	// Node is where a Workload runs.
+	Node string
+	// delta is an element of DeltaDiscoveryResponse.resources, tag and length included. It ends with the Any.
+	delta string
+	anyAt int32
+	Class Class
+	// NodeOnly keeps a Workload from every client but the ztunnel on its Node.
+	NodeOnly bool
+}
+
+// Field numbers of DeltaDiscoveryResponse, Resource and Any.
+const (
+	fieldResources = 2
+	fieldVersion   = 1
+	fieldAny       = 2
+	fieldName      = 3
+	fieldAliases   = 4
+	fieldTypeURL   = 1
+	fieldValue     = 2
+)
+
+const versionSize = 11 // 64 bits in base 64.
+
+// New encodes message. The version is a hash of the encoding and of salt, so that replicas agree on it; salt covers
+// anything else that must make a client receive the resource again.
+func New(class Class, name string, message proto.Message, salt ...string) *Resource {
+	typeURL := TypeURL(message)
+	body, err := proto.MarshalOptions{Deterministic: true}.Marshal(message)
+	if err != nil { // Only text that is not UTF-8 fails, and the model holds none.
+		panic(fmt.Sprintf("encode %s %s: %v", typeURL, name, err))
+	}
+	var hash xxhash.Digest
+	hash.Reset()
+	_, _ = hash.Write(body)
+	for _, text := range salt {
+		_, _ = hash.WriteString(text)
+	}
+	var version [versionSize]byte
+	base64.RawURLEncoding.Encode(version[:], binary.BigEndian.AppendUint64(nil, hash.Sum64()))
+
+	anySize := fieldSize(len(typeURL)) + fieldSize(len(body))
+	size := fieldSize(versionSize) + fieldSize(len(name)) + fieldSize(anySize)
+	out := appendHeader(make([]byte, 0, 1024), fieldResources, size)
+	out = append(appendHeader(out, fieldVersion, versionSize), version[:]...)
+	versionEnd := len(out)
+	out = append(appendHeader(out, fieldName, len(name)), name...)
+	anyAt := len(out)
+	out = appendHeader(out, fieldAny, anySize)
+	out = append(appendHeader(out, fieldTypeURL, len(typeURL)), typeURL...)
+	out = append(appendHeader(out, fieldValue, len(body)), body...)
+
+	delta := string(out)
+	return &Resource{
+		Name: delta[anyAt-len(name) : anyAt], Version: delta[versionEnd-versionSize : versionEnd],
+		delta: delta, anyAt: int32(anyAt), Class: class,
+	}
+}
+
+// NewMissing is the answer to a subscription to a name that does not exist.
+func NewMissing(name string) *Resource { return &Resource{Name: name, Class: Missing} }
+
+// TypeURL returns the xDS type of message.
+func TypeURL(message proto.Message) string {
+	return "type.googleapis.com/" + string(proto.MessageName(message))
+}
+
+// Equal reports whether clients could tell the two apart.
+func (r *Resource) Equal(other *Resource) bool {
+	return r.delta == other.delta && r.NodeOnly == other.NodeOnly
+}
+
+// Delta is the resource as an element of DeltaDiscoveryResponse.resources.
+func (r *Resource) Delta() string { return r.delta }
+
+// AppendAliased appends [Resource.Delta] with aliases added.
+func (r *Resource) AppendAliased(out []byte, aliases []string) []byte {
+	fields, _ := protowire.ConsumeBytes([]byte(r.delta[1:]))
+	for _, alias := range aliases {
+		fields = append(appendHeader(fields, fieldAliases, len(alias)), alias...)
+	}
+	return append(appendHeader(out, fieldResources, len(fields)), fields...)
+}
+
+// World is the resource as an element of DiscoveryResponse.resources, which has the number of Resource.resource.
+func (r *Resource) World() string { return r.delta[r.anyAt:] }
+
+// Decode unmarshals the resource into a message of its type.
+func (r *Resource) Decode(message proto.Message) error {
+	packed, _ := protowire.ConsumeBytes([]byte(r.World()[1:]))
+	_, _, typeSize := protowire.ConsumeField(packed)
+	body, _ := protowire.ConsumeBytes(packed[typeSize+1:])
+	return proto.Unmarshal(body, message)
+}
+
+func appendHeader(out []byte, number protowire.Number, size int) []byte {
+	return protowire.AppendVarint(protowire.AppendTag(out, number, protowire.BytesType), uint64(size))
+}
+
+// fieldSize holds for field numbers up to 15.
+func fieldSize(content int) int { return 1 + protowire.SizeBytes(content) }

@@ -1,0 +1,19 @@
+package resource
+
+import "time"
+
+// Change is a resource before and after a batch. Old is nil for an addition and New for a removal.
+type Change struct{ Old, New *Resource }
+
+// Update is all that one batch changed.
+type Update struct {
+	// Queued is when the batch's oldest change reached the control plane.
+	Queued    time.Time
+	Addresses []Change
+	Policies  []Change
+	// Subscribed has a nil resource for each that is no longer derived.
+	Subscribed map[Key]*Resource
+}
+
+// Empty reports whether nothing changed.
+func (u *Update) Empty() bool { return len(u.Addresses)+len(u.Policies)+len(u.Subscribed) == 0 }
