@@ -1,0 +1,200 @@
+package xds
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/mizzen-mesh/mizzen/pilot/internal/identity"
+	"github.com/mizzen-mesh/mizzen/pkg/workloadapi"
+	"github.com/mizzen-mesh/mizzen/pkg/workloadapi/security"
+)
+
+// session serves one stream with two goroutines: one receives, and one owns the watches and sends.
+type session struct {
+	server *Server
+	stream grpc.ServerStream
+	world  bool
+	caller *identity.Caller // Nil on the plaintext port.
+	// admitted gives up the stream's place among the full syncs. It may be called more than once.
+	admitted func()
+	end      context.CancelCauseFunc
+
+	client  *client
+	watches map[string]watch
+	// hold is set while a ztunnel's first addresses wait for its request for policies.
+	hold  <-chan time.Time
+	stall *time.Timer
+}
+
+func (s *session) next() (*request, error) {
+	r := &request{world: s.world}
+	if err := s.stream.RecvMsg(r); err != nil {
+		return nil, err
+	}
+	return r, r.parse()
+}
+
+func (s *session) run(ctx context.Context) error {
+	first, err := s.next()
+	if err != nil {
+		return err
+	}
+	if s.client, err = s.server.connect(s.stream.Context(), first, s.caller); err != nil {
+		return err
+	}
+	defer s.close()
+	s.stall = time.AfterFunc(stallLimit, func() {
+		s.end(status.Errorf(codes.ResourceExhausted, "the client has read nothing for %v", stallLimit))
+	})
+	s.stall.Stop()
+	requests := make(chan *request)
+	go func(typeURL string) { s.end(s.receive(ctx, typeURL, requests)) }(first.typeURL)
+
+	for r := first; ; {
+		if r != nil {
+			if err := s.handle(r); err != nil {
+				return err
+			}
+		}
+		if err := s.push(); err != nil {
+			return err
+		}
+		r = nil
+		select {
+		case r = <-requests:
+		case <-s.client.wake:
+		case <-s.hold:
+			s.hold = nil
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (s *session) close() {
+	for _, w := range s.watches {
+		w.close()
+	}
+	s.server.disconnect(s.client)
+}
+
+// receive deals with plain ACKs itself, and passes on the requests that may change a subscription.
+func (s *session) receive(ctx context.Context, firstType string, requests chan<- *request) error {
+	types := []string{firstType}
+	for {
+		r, err := s.next()
+		if err != nil {
+			return err
+		}
+		s.client.answered(r)
+		if !slices.Contains(types, r.typeURL) {
+			types = append(types, r.typeURL)
+		} else if !r.world && len(r.subscribe)+len(r.unsubscribe) == 0 {
+			r.release()
+			continue
+		}
+		select {
+		case requests <- r:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (s *session) handle(r *request) error {
+	defer r.release()
+	w := s.watches[r.typeURL]
+	if w == nil {
+		var err error
+		if w, err = s.newWatch(r); err != nil {
+			return err
+		}
+		s.watches[r.typeURL] = w
+		s.client.subscribed(r.typeURL)
+	}
+	return w.request(r)
+}
+
+func (s *session) newWatch(r *request) (watch, error) {
+	if len(s.watches) == maxTypes {
+		return nil, status.Errorf(codes.ResourceExhausted, "more than %d types are subscribed to", maxTypes)
+	}
+	if err := s.client.refusal(r.typeURL); err != nil {
+		return nil, err
+	}
+	store := s.server.store
+	l := store.logOf(r.typeURL)
+	if l == nil {
+		s.admitted()
+	} else {
+		store.pacer.follow(s.client)
+	}
+	switch {
+	case l != nil && r.world:
+		return &worldWatch{store: store, log: l}, nil
+	case l != nil:
+		if r.typeURL == security.AuthorizationType {
+			s.hold = nil
+		} else if s.client.Type == typeZtunnel && s.watches[security.AuthorizationType] == nil {
+			s.hold = time.After(policyWait)
+		}
+		return &deltaWatch{store: store, log: l, client: s.client}, nil
+	case slices.Contains(store.deriver.Types(), r.typeURL):
+		return newNamedWatch(store, s.client, r), nil
+	case isDebugType(r.typeURL):
+		return s.server.newStatusWatch(r, s.caller)
+	}
+	return &emptyWatch{typeURL: r.typeURL, world: r.world}, nil
+}
+
+func (s *session) push() error {
+	began := time.Now()
+	push, err := s.collect()
+	if err != nil || len(push) == 0 {
+		return err
+	}
+	defer s.stall.Stop()
+	for i := range push {
+		r := &push[i]
+		if r.queued.IsZero() && r.typeURL == workloadapi.AddressType {
+			r.written = s.admitted
+		}
+		metrics := s.client.sending(r, began)
+		s.stall.Reset(stallLimit)
+		if err := s.stream.SendMsg(r); err != nil {
+			return err
+		}
+		metrics.sent(r, began)
+	}
+	return nil
+}
+
+func (s *session) collect() (push []response, err error) {
+	store := s.server.store
+	store.mu.RLock()
+	defer store.mu.RUnlock()
+	for typeURL, w := range s.watches {
+		if s.hold != nil && typeURL == workloadapi.AddressType {
+			continue
+		}
+		responses, err := w.collect()
+		if err != nil {
+			return nil, err
+		}
+		push = append(push, responses...)
+	}
+	return inOrder(push), nil
+}
+
+// ordinaryEnd reports whether a stream ended because its client went away.
+func ordinaryEnd(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, context.Canceled) || slices.Contains(
+		[]codes.Code{codes.Canceled, codes.Unavailable, codes.DeadlineExceeded}, status.Code(err))
+}

@@ -1,0 +1,161 @@
+package xds
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
+	"github.com/mizzen-mesh/mizzen/pkg/workloadapi"
+	"github.com/mizzen-mesh/mizzen/pkg/workloadapi/security"
+)
+
+// Deriver makes the resources that exist only while a client subscribes to them.
+type Deriver interface {
+	// Types lists the type URLs that Want takes.
+	Types() []string
+	// Want must not block. A wanted resource is published soon after, even if only as missing.
+	Want(key resource.Key, wanted bool)
+}
+
+// store holds what is served. One lock covers all types, so a push sees whole updates only.
+type store struct {
+	mu        sync.RWMutex
+	addresses *log
+	policies  *log
+	// nodeOnly has, by node and name, the Workloads that only the ztunnel on that node may see.
+	nodeOnly map[string]map[string]*resource.Resource
+
+	deriver     Deriver
+	derived     map[resource.Key]*resource.Resource
+	subscribers map[resource.Key]map[*namedWatch]struct{}
+
+	pacer  pacer
+	synced chan struct{}
+}
+
+func newStore(deriver Deriver) *store {
+	return &store{
+		addresses: newLog(workloadapi.AddressType), policies: newLog(security.AuthorizationType),
+		nodeOnly: map[string]map[string]*resource.Resource{},
+		deriver:  deriver, derived: map[resource.Key]*resource.Resource{}, subscribers: map[resource.Key]map[*namedWatch]struct{}{},
+		pacer: newPacer(), synced: make(chan struct{}),
+	}
+}
+
+func (s *store) logOf(typeURL string) *log {
+	switch typeURL {
+	case workloadapi.AddressType:
+		return s.addresses
+	case security.AuthorizationType:
+		return s.policies
+	}
+	return nil
+}
+
+func (s *store) publish(update *resource.Update) {
+	s.mu.Lock()
+	var wake audience
+	public := s.setNodeOnly(update.Addresses, &wake)
+	s.addresses.apply(public, update.Queued)
+	s.policies.apply(update.Policies, update.Queued)
+	wake.followers = len(public)+len(update.Policies) > 0
+	for key, r := range update.Subscribed {
+		if r == nil {
+			delete(s.derived, key)
+			continue
+		}
+		s.derived[key] = r
+		for w := range s.subscribers[key] {
+			w.invalidate(key.Name, update.Queued)
+			wake.clients = append(wake.clients, w.client)
+		}
+	}
+	select {
+	case <-s.synced:
+	default:
+		close(s.synced)
+	}
+	s.mu.Unlock()
+	s.pacer.announce(wake)
+}
+
+// setNodeOnly applies the part of changes that is for one node alone, and returns the part that is for everyone.
+func (s *store) setNodeOnly(changes []resource.Change, wake *audience) (public []resource.Change) {
+	public = changes[:0]
+	for _, c := range changes {
+		for _, r := range [...]*resource.Resource{c.Old, c.New} {
+			if r != nil && r.Node != "" {
+				wake.addNode(r.Node)
+			}
+		}
+		if c.Old != nil && c.Old.NodeOnly {
+			removeFrom(s.nodeOnly, c.Old.Node, c.Old.Name)
+			c.Old = nil
+		}
+		if c.New != nil && c.New.NodeOnly {
+			addTo(s.nodeOnly, c.New.Node, c.New.Name, c.New)
+			c.New = nil
+		}
+		if c.Old != nil || c.New != nil {
+			public = append(public, c)
+		}
+	}
+	return public
+}
+
+// needLookup prepares l for a client that does not take all of it.
+func (s *store) needLookup(l *log) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if l == s.addresses && l.lookup == nil {
+		l.lookup = newLookup(l)
+	}
+}
+
+// resubscribe adds w to the subscribers of some names and takes it from those of others.
+func (s *store) resubscribe(w *namedWatch, add, remove []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, name := range remove {
+		key := resource.Key{TypeURL: w.typeURL, Name: name}
+		removeFrom(s.subscribers, key, w)
+		delete(w.stale, name)
+		if s.subscribers[key] == nil {
+			s.deriver.Want(key, false)
+		}
+	}
+	for _, name := range add {
+		key := resource.Key{TypeURL: w.typeURL, Name: name}
+		if s.subscribers[key] == nil {
+			s.deriver.Want(key, true)
+		}
+		addTo(s.subscribers, key, w, struct{}{})
+		w.stale[name] = struct{}{}
+	}
+}
+
+// list returns the resources of one type by name, those for one node included.
+func (s *store) list(typeURL string) (all []*resource.Resource) {
+	s.mu.RLock()
+	if l := s.logOf(typeURL); l != nil {
+		for e := range l.after(0) {
+			all = append(all, e.resource)
+		}
+	}
+	if typeURL == workloadapi.AddressType {
+		for _, onNode := range s.nodeOnly {
+			for _, r := range onNode {
+				all = append(all, r)
+			}
+		}
+	}
+	for key, r := range s.derived {
+		if key.TypeURL == typeURL && r.Class != resource.Missing {
+			all = append(all, r)
+		}
+	}
+	s.mu.RUnlock()
+	slices.SortFunc(all, func(a, b *resource.Resource) int { return strings.Compare(a.Name, b.Name) })
+	return all
+}

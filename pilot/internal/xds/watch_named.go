@@ -1,0 +1,122 @@
+package xds
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
+)
+
+// namedWatch follows resources that are derived because a client named them. The store tells it which changed, so
+// a change costs nothing for the clients that do not subscribe to it.
+type namedWatch struct {
+	store   *store
+	client  *client
+	typeURL string
+	world   bool
+	interest
+
+	subscribed map[string]struct{} // As the store knows them, which differs from names after a refusal.
+	sent       map[string]string   // Versions by name. A missing resource has the empty one.
+	unwanted   []string            // What the client held on connecting and does not subscribe to.
+	asked      bool
+
+	// The store writes these two under its write lock, and collect under its read lock.
+	stale  map[string]struct{}
+	queued time.Time
+}
+
+func newNamedWatch(s *store, c *client, r *request) *namedWatch {
+	return &namedWatch{
+		store: s, client: c, typeURL: r.typeURL, world: r.world, asked: true,
+		subscribed: map[string]struct{}{}, sent: map[string]string{}, stale: map[string]struct{}{},
+	}
+}
+
+func (w *namedWatch) request(r *request) error {
+	first := !w.begun
+	added, removed, err := w.update(r, maxDerivedNames)
+	if err != nil || !first && len(added)+len(removed) == 0 {
+		return err
+	}
+	for _, name := range removed {
+		delete(w.sent, name)
+		delete(w.subscribed, name)
+	}
+	for _, name := range added {
+		delete(w.sent, name)
+		w.subscribed[name] = struct{}{}
+	}
+	for name, version := range r.held {
+		if !w.has(string(name)) {
+			w.unwanted = append(w.unwanted, string(name))
+		} else if first && len(version) > 0 {
+			w.sent[string(name)] = string(version)
+		}
+	}
+	w.asked = w.asked || len(added) > 0
+	w.store.resubscribe(w, added, removed)
+	return nil
+}
+
+func (w *namedWatch) invalidate(name string, queued time.Time) {
+	w.stale[name] = struct{}{}
+	if w.queued.IsZero() {
+		w.queued = queued
+	}
+}
+
+func (w *namedWatch) derived(name string) *resource.Resource {
+	return w.store.derived[resource.Key{TypeURL: w.typeURL, Name: name}]
+}
+
+func (w *namedWatch) collect() ([]response, error) {
+	if len(w.stale) == 0 && !w.asked {
+		return nil, nil
+	}
+	// In a state-of-the-world response, a listener or cluster that is left out is thereby deleted.
+	complete := w.world && (w.asked || w.typeURL == listenerType || w.typeURL == clusterType)
+	needed := w.stale
+	if complete {
+		needed = w.names
+	}
+	for name := range needed {
+		if w.derived(name) == nil {
+			return nil, nil // It is being derived, and the store will wake us.
+		}
+	}
+
+	var resources []*resource.Resource
+	removed, changed := w.unwanted, false
+	for name := range needed {
+		r := w.derived(name)
+		version, sent := w.sent[name]
+		differs := !sent || version != r.Version
+		w.sent[name], changed = r.Version, changed || differs
+		if r.Class != resource.Missing && (differs || complete) {
+			resources = append(resources, r)
+		} else if differs {
+			removed = append(removed, name)
+		}
+	}
+	asked, queued := w.asked, w.queued
+	w.stale, w.unwanted, w.asked, w.queued = map[string]struct{}{}, nil, false, time.Time{}
+	if !changed && !asked {
+		return nil, nil
+	}
+
+	var out []response
+	if w.world {
+		r, _ := worldResponse(w.typeURL, resources)
+		out = []response{r}
+	} else {
+		out = (&difference{others: resources, removed: removed}).encode().responses(w.typeURL, true)
+	}
+	if !asked {
+		out[0].queued = queued
+	}
+	return out, nil
+}
+
+func (w *namedWatch) close() { w.store.resubscribe(w, nil, slices.Collect(maps.Keys(w.subscribed))) }
