@@ -1,0 +1,18 @@
+package ca
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+// The names are istiod's.
+var (
+	requests = promauto.NewCounter(prometheus.CounterOpts{
+		Name: "citadel_server_csr_count", Help: "Certificate requests received."})
+	issued = promauto.NewCounter(prometheus.CounterOpts{
+		Name: "citadel_server_success_cert_issuance_count", Help: "Certificates issued."})
+	authenticationFailures = promauto.NewCounter(prometheus.CounterOpts{
+		Name: "citadel_server_authentication_failure_count", Help: "Certificate requests refused for who asked."})
+	rootExpiry = promauto.NewGauge(prometheus.GaugeOpts{
+		Name: "citadel_server_root_cert_expiry_timestamp", Help: "When the signer's root expires, in Unix seconds."})
+)

@@ -1,0 +1,144 @@
+package ca
+
+import (
+	"context"
+	"crypto/ecdsa"
+	"crypto/ed25519"
+	"crypto/rsa"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"time"
+
+	"golang.org/x/time/rate"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	caapi "istio.io/api/security/v1alpha1"
+
+	"github.com/mizzen-mesh/mizzen/pilot/internal/identity"
+)
+
+const (
+	defaultLifetime = 24 * time.Hour
+	longestLifetime = 90 * 24 * time.Hour
+	maxCSR          = 64 << 10
+	// impersonationKey is the entry of a request's metadata with which a node proxy asks for a pod's identity.
+	impersonationKey = "ImpersonatedIdentity"
+)
+
+// Service answers CreateCertificate.
+type Service struct {
+	Authority     *Authority
+	Authenticator identity.Authenticator
+	Impersonation *Impersonation
+
+	refusals rate.Sometimes
+}
+
+// Register adds the service to g.
+func (s *Service) Register(g *grpc.Server) {
+	s.refusals = rate.Sometimes{First: 20, Interval: time.Second}
+	g.RegisterService(&grpc.ServiceDesc{
+		ServiceName: caapi.IstioCertificateService_ServiceDesc.ServiceName,
+		// As a stream, which is the same on the wire, the method can check its caller before it reads a request.
+		Streams: []grpc.StreamDesc{{StreamName: "CreateCertificate", Handler: func(_ any, stream grpc.ServerStream) error {
+			requests.Inc()
+			err := s.serve(stream)
+			if status.Code(err) == codes.Unauthenticated {
+				authenticationFailures.Inc()
+			}
+			if err != nil {
+				s.refusals.Do(func() { slog.Warn("refused a certificate request", "reason", status.Convert(err).Message()) })
+			}
+			return err
+		}}},
+	}, nil)
+}
+
+func (s *Service) serve(stream grpc.ServerStream) error {
+	caller, err := s.Authenticator.Authenticate(stream.Context())
+	if err != nil {
+		return err
+	}
+	var request caapi.IstioCertificateRequest
+	if err := stream.RecvMsg(&request); err != nil {
+		return err
+	}
+	chain, err := s.issue(stream.Context(), caller, &request)
+	if err != nil {
+		return err
+	}
+	issued.Inc()
+	return stream.SendMsg(&caapi.IstioCertificateResponse{CertChain: chain})
+}
+
+// issue takes nothing from the CSR but its key.
+func (s *Service) issue(ctx context.Context, caller identity.Caller, request *caapi.IstioCertificateRequest) ([]string, error) {
+	id := caller.ID
+	if wanted, impersonates := request.GetMetadata().GetFields()[impersonationKey]; impersonates {
+		var err error
+		if id, err = s.Impersonation.check(ctx, caller, wanted.GetStringValue()); err != nil {
+			return nil, err
+		}
+	}
+	lifetime := defaultLifetime
+	if seconds := request.GetValidityDuration(); seconds > int64(longestLifetime/time.Second) {
+		return nil, status.Errorf(codes.InvalidArgument, "validity_duration: %d s is more than the limit of 90 days", seconds)
+	} else if seconds > 0 {
+		lifetime = time.Duration(seconds) * time.Second
+	}
+	csr, err := parseCSR(request.GetCsr())
+	if err != nil {
+		return nil, status.Errorf(codes.InvalidArgument, "csr: %v", err)
+	}
+	uri, err := url.Parse(id.String())
+	if err != nil {
+		return nil, status.Errorf(codes.Internal, "identity: %v", err)
+	}
+	bundle := s.Authority.Bundle()
+	if bundle == nil {
+		return nil, status.Error(codes.Unavailable, errNotLoaded.Error())
+	}
+	// With an empty subject, the SAN is marked critical.
+	leaf := &x509.Certificate{URIs: []*url.URL{uri}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}}
+	der, err := bundle.sign(leaf, csr.PublicKey, lifetime)
+	if err != nil {
+		return nil, status.Errorf(codes.Internal, "sign: %v", err)
+	}
+	chain := []string{encodeCertificate(der)}
+	for _, c := range bundle.chain {
+		chain = append(chain, encodeCertificate(c.Raw))
+	}
+	return append(chain, bundle.Roots), nil // ztunnel takes its trust anchors from the last element.
+}
+
+func parseCSR(text string) (*x509.CertificateRequest, error) {
+	if len(text) > maxCSR {
+		return nil, fmt.Errorf("longer than the limit of %d KiB", maxCSR>>10)
+	}
+	block, _ := pem.Decode([]byte(text))
+	if block == nil {
+		return nil, errors.New("not PEM")
+	}
+	csr, err := x509.ParseCertificateRequest(block.Bytes)
+	if err != nil {
+		return nil, err
+	}
+	switch key := csr.PublicKey.(type) {
+	case *rsa.PublicKey:
+		if bits := key.N.BitLen(); bits < 2048 || bits > 8192 {
+			return nil, fmt.Errorf("an RSA key needs 2048 to 8192 bits, and this one has %d", bits)
+		}
+	case *ecdsa.PublicKey, ed25519.PublicKey:
+	default:
+		return nil, errors.New("the key is not RSA, ECDSA or Ed25519")
+	}
+	if err := csr.CheckSignature(); err != nil {
+		return nil, fmt.Errorf("its signature is not valid: %w", err)
+	}
+	return csr, nil
+}
