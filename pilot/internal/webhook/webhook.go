@@ -1,0 +1,85 @@
+// Package webhook validates Istio objects for the API server, with the rules that the folder source applies.
+package webhook
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	securityapi "istio.io/api/security/v1beta1"
+	admissionv1 "k8s.io/api/admission/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/internal/source/manifest"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/policy"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/settings"
+)
+
+// maxReview has room for an object and its old version, each at the API server's limit of 3 MiB.
+const maxReview = 8 << 20
+
+// The names are istiod's.
+var (
+	passed = promauto.NewCounterVec(prometheus.CounterOpts{Name: "galley_validation_passed", Help: "Objects admitted."}, []string{"kind"})
+	failed = promauto.NewCounterVec(prometheus.CounterOpts{Name: "galley_validation_failed", Help: "Objects refused."}, []string{"kind"})
+)
+
+// Validator answers AdmissionReviews.
+type Validator struct {
+	Policy policy.Options
+	// Settings returns those in force.
+	Settings func() settings.Values
+}
+
+func (v *Validator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	var review admissionv1.AdmissionReview
+	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxReview)).Decode(&review); err != nil || review.Request == nil {
+		http.Error(w, "expected an AdmissionReview with a request, of at most 8 MiB", http.StatusBadRequest)
+		return
+	}
+	review.Request, review.Response = nil, v.review(review.Request)
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(review) // The API server has gone if this fails.
+}
+
+func (v *Validator) review(request *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {
+	response := &admissionv1.AdmissionResponse{UID: request.UID, Allowed: true}
+	if request.Operation != admissionv1.Create && request.Operation != admissionv1.Update || request.SubResource != "" {
+		return response
+	}
+	kind, object := request.Kind.Kind, request.Object.Raw
+	if !manifest.Reads(request.Kind.Group, kind) {
+		passed.WithLabelValues("other").Inc() // The caller chooses the kind, so it is no label.
+		response.Warnings = []string{manifest.Unimplemented(kind)}
+		return response
+	}
+	if err := manifest.Validate(request.Kind.Group, kind, object); err != nil {
+		failed.WithLabelValues(kind).Inc()
+		response.Allowed = false
+		response.Result = &metav1.Status{
+			Code: http.StatusUnprocessableEntity, Message: fmt.Sprintf("%s %s/%s is not valid: %v", kind, request.Namespace, request.Name, err),
+		}
+		return response
+	}
+	passed.WithLabelValues(kind).Inc()
+	response.Warnings = v.judge(kind, model.Key{Namespace: request.Namespace, Name: request.Name}, object).Warnings()
+	return response
+}
+
+// judge says in what ways a valid object will not do what it says.
+func (v *Validator) judge(kind string, key model.Key, object []byte) policy.Verdict {
+	switch kind {
+	case "AuthorizationPolicy":
+		if p, err := model.NewCustom[securityapi.AuthorizationPolicy](object); err == nil {
+			return policy.JudgeAuthorization(key, p, v.Settings(), v.Policy)
+		}
+	case "PeerAuthentication":
+		if p, err := model.NewCustom[securityapi.PeerAuthentication](object); err == nil {
+			return policy.JudgePeerAuthentication(key, p, v.Settings())
+		}
+	}
+	return policy.Verdict{}
+}
