@@ -1,0 +1,156 @@
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/keepalive"
+
+	"github.com/mizzen-mesh/mizzen/internal/version"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/authn"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/ca"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/debug"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/settings"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/webhook"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/xds"
+	"github.com/mizzen-mesh/mizzen/pkg/config"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+)
+
+// listen opens every port now, so that one which is taken stops the start.
+func (s *server) listen() error {
+	serving := &ca.Serving{Authority: s.authority, Names: s.names}
+	routes := s.routes()
+	validator := http.NewServeMux()
+	validator.Handle("POST /validate", &webhook.Validator{Policy: s.policy, Settings: func() settings.Values { return *s.settings.Load() }})
+	observeProblems(s)
+
+	for _, port := range []struct {
+		flag, address string
+		serve         func(context.Context, net.Listener) error
+	}{
+		{"grpcAddr", s.grpcAddr, s.servePlaintext},
+		{"secureGRPCAddr", s.secureGRPCAddr, func(ctx context.Context, l net.Listener) error { return s.serveSecure(ctx, l, serving) }},
+		{"httpAddr", s.httpAddr, func(ctx context.Context, l net.Listener) error { return s.serveHTTP(ctx, l, routes) }},
+		{"monitoringAddr", s.monitoringAddr, func(ctx context.Context, l net.Listener) error { return s.serveHTTP(ctx, l, routes) }},
+		{"httpsAddr", s.httpsAddr, func(ctx context.Context, l net.Listener) error {
+			return s.serveHTTP(ctx, tls.NewListener(l, serving.Config(s.tlsVersion)), validator)
+		}},
+	} {
+		if port.address == "" {
+			continue
+		}
+		listener, err := net.Listen("tcp", port.address)
+		if err != nil {
+			return fmt.Errorf("--%s: %w", port.flag, err)
+		}
+		slog.Info("listening", port.flag, listener.Addr().String())
+		s.jobs = append(s.jobs, func(ctx context.Context) error { return port.serve(ctx, listener) })
+	}
+	return nil
+}
+
+func (s *server) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /ready", func(w http.ResponseWriter, _ *http.Request) {
+		if reasons := s.unready(); len(reasons) > 0 {
+			http.Error(w, strings.Join(reasons, "\n"), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ready")
+	})
+	mux.HandleFunc("GET /version", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, version.Get()) })
+	mux.Handle("GET /metrics", promhttp.Handler())
+	mux.Handle("/debug/", debug.Handler(s.mesh, s.xds, s.profile))
+	return mux
+}
+
+func (s *server) serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler) error {
+	server := &http.Server{
+		Handler: handler, ReadTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
+		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
+	}
+	return s.serveUntil(ctx, func() error { return server.Serve(listener) }, func(grace context.Context) {
+		if server.Shutdown(grace) != nil {
+			_ = server.Close()
+		}
+	})
+}
+
+func (s *server) servePlaintext(ctx context.Context, listener net.Listener) error {
+	if address, ok := listener.Addr().(*net.TCPAddr); ok && !address.IP.IsLoopback() {
+		slog.Warn("plaintext xDS shows the whole mesh to anyone who can reach it", "grpcAddr", address.String())
+	}
+	g := s.newGRPC()
+	s.xds.Register(g, nil)
+	return s.serveGRPC(ctx, listener, g)
+}
+
+func (s *server) serveSecure(ctx context.Context, listener net.Listener, serving *ca.Serving) error {
+	authenticator := &authn.Authenticator{
+		Tokens: s.tokens, ClusterID: s.install.ClusterID, Mesh: func() *config.Mesh { return s.settings.Load().Mesh },
+	}
+	discovers := func(namespace string) (yes bool) {
+		s.mesh.Graph.Read(func(ctx *krt.Context) { yes = s.mesh.Settings.Discovers(ctx, namespace) })
+		return yes
+	}
+	g := s.newGRPC(grpc.Creds(credentials.NewTLS(serving.MutualConfig(s.tlsVersion))))
+	s.xds.Register(g, authenticator)
+	(&ca.Service{
+		Authority: s.authority, Authenticator: authenticator,
+		Impersonation: &ca.Impersonation{Trusted: s.trustedAccounts, Discovers: discovers, Views: s.pods},
+	}).Register(g)
+	// Until then the trust domain is not known, and a certificate would be issued in the wrong one.
+	select {
+	case <-s.mesh.Graph.Synced():
+		return s.serveGRPC(ctx, listener, g)
+	case <-ctx.Done():
+		return listener.Close()
+	}
+}
+
+func (s *server) newGRPC(options ...grpc.ServerOption) *grpc.Server {
+	return grpc.NewServer(append(append(options, xds.ServerOptions()...),
+		grpc.KeepaliveParams(keepalive.ServerParameters{
+			Time: s.keepaliveInterval, Timeout: s.keepaliveTimeout,
+			MaxConnectionAge: s.connectionAge, MaxConnectionAgeGrace: 10 * time.Second, // gRPC adds the jitter.
+		}),
+		// gRPC's default would drop ztunnel, which pings every 30 s.
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
+		grpc.MaxHeaderListSize(64<<10),
+		grpc.ConnectionTimeout(10*time.Second),
+	)...)
+}
+
+func (s *server) serveGRPC(ctx context.Context, listener net.Listener, g *grpc.Server) error {
+	return s.serveUntil(ctx, func() error { return g.Serve(listener) }, func(grace context.Context) {
+		defer context.AfterFunc(grace, g.Stop)()
+		g.GracefulStop()
+	})
+}
+
+// serveUntil runs serve until ctx ends, and then gives stop the time that is allowed for shutting down.
+func (s *server) serveUntil(ctx context.Context, serve func() error, stop func(grace context.Context)) error {
+	failed := make(chan error, 1)
+	go func() { failed <- serve() }()
+	select {
+	case err := <-failed:
+		return errors.Join(errors.New("a port stopped serving"), err)
+	case <-ctx.Done():
+		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.shutdown)
+		defer cancel()
+		stop(grace)
+		<-failed
+		return nil
+	}
+}

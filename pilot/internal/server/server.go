@@ -1,0 +1,153 @@
+// Package server puts pilot-discovery together: a source, the derivation, and what serves and writes it.
+package server
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/mizzen-mesh/mizzen/internal/version"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/authn"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/ca"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/derive"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/settings"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/xds"
+	"github.com/mizzen-mesh/mizzen/pkg/config"
+)
+
+// job runs until its context ends. An error stops the whole server.
+type job func(context.Context) error
+
+type server struct {
+	*Options
+	mesh      *derive.Mesh
+	xds       *xds.Server
+	authority *ca.Authority
+	settings  atomic.Pointer[settings.Values]
+	stopping  atomic.Bool
+
+	// What differs between a cluster and a folder.
+	tokens   authn.Tokens
+	pods     []ca.Pods
+	ownCA    job // Finds or makes a root, when none is mounted.
+	problems []func() []string
+
+	jobs      []job
+	afterSync []job
+}
+
+// Run serves until ctx ends.
+func Run(ctx context.Context, o *Options) error {
+	s := &server{Options: o, mesh: derive.New(o.install, o.policy), authority: &ca.Authority{}}
+	s.xds = xds.NewServer(s.mesh, xds.Options{Name: o.replica, Namespace: o.install.Namespace})
+	s.pods = []ca.Pods{ca.WatchedPods{Inputs: s.mesh.Inputs, ByNode: s.mesh.Cache.ByNode}}
+	s.settings.Store(&settings.Values{Mesh: config.DefaultMesh(), Root: o.install.Namespace})
+	s.mesh.Settings.Subscribe(func(values settings.Values) { s.settings.Store(&values) })
+	s.mesh.OnUpdate(s.xds.Publish)
+	s.mesh.OnWarning(warn)
+	observe(s.mesh)
+
+	useSource := s.useCluster
+	if o.configDir != "" {
+		useSource = s.useFolder
+	}
+	for _, step := range []func() error{useSource, s.useMeshFile, s.useCA, s.listen} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	slog.Info("Mizzen is starting", "version", version.Get().String(), "revision", o.install.Revision)
+	return s.run(ctx)
+}
+
+func warn(text string) { slog.Warn(text) }
+
+func (s *server) run(ctx context.Context) error {
+	began := time.Now()
+	running, ctx := errgroup.WithContext(ctx)
+	start := func(jobs []job) {
+		for _, job := range jobs {
+			running.Go(func() error { return job(ctx) })
+		}
+	}
+	start(s.jobs)
+	running.Go(func() error {
+		s.mesh.Graph.Run(ctx)
+		return nil
+	})
+	select {
+	case <-s.mesh.Graph.Synced():
+		slog.Info("synced, and serving", "took", time.Since(began).Round(time.Millisecond))
+		start(s.afterSync)
+		debug.FreeOSMemory() // Start-up leaves more garbage than the next hours will.
+	case <-ctx.Done():
+	}
+	<-ctx.Done()
+	s.stopping.Store(true)
+	s.xds.Close()
+	return running.Wait()
+}
+
+func (s *server) usesTLS() bool { return s.secureGRPCAddr != "" || s.httpsAddr != "" }
+
+func (s *server) useCA() error {
+	if !s.usesTLS() {
+		return nil
+	}
+	mounted, err := s.authority.LoadMounted(s.cacertsDir)
+	if mounted {
+		s.jobs = append(s.jobs, func(ctx context.Context) error { return s.authority.FollowMounted(ctx, s.cacertsDir) })
+	} else {
+		s.afterSync = append(s.afterSync, s.ownCA) // A new root is named after the trust domain.
+	}
+	return err
+}
+
+// unready says what keeps the server from serving. Once it serves, it does so with what it last knew, whatever
+// becomes of its source.
+func (s *server) unready() []string {
+	select {
+	case <-s.mesh.Graph.Synced():
+	default:
+		return append(s.sourceProblems(), "waiting for: "+strings.Join(s.mesh.Graph.Unsynced(), ", "))
+	}
+	switch {
+	case s.stopping.Load():
+		return []string{"shutting down"}
+	case s.usesTLS() && s.authority.Bundle() == nil:
+		return []string{s.authority.Problem()}
+	}
+	return nil
+}
+
+func (s *server) sourceProblems() (lines []string) {
+	for _, problems := range s.problems {
+		lines = append(lines, problems()...)
+	}
+	return lines
+}
+
+// names are those that the control plane's own certificate has.
+func (s *server) names() []string {
+	var names []string
+	for _, service := range []string{"istiod", "istiod-remote", "istio-pilot", s.install.Suffixed("istiod")} {
+		names = append(names, fmt.Sprintf("%s.%s.svc", service, s.install.Namespace))
+	}
+	if host, _, err := net.SplitHostPort(s.settings.Load().DiscoveryAddress); err == nil {
+		names = append(names, host)
+	}
+	if s.configDir != "" {
+		names = append(names, "localhost", "127.0.0.1", "::1")
+	}
+	names = append(names, s.customHosts...)
+	slices.Sort(names)
+	return slices.Compact(names)
+}

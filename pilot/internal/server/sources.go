@@ -1,0 +1,96 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/mizzen-mesh/mizzen/internal/source/folder"
+	"github.com/mizzen-mesh/mizzen/internal/source/kube"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/authn"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/ca"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/write"
+)
+
+func (s *server) useFolder() error {
+	source, err := folder.New([]string{s.configDir}, s.install, s.mesh.Inputs, warn)
+	if err != nil {
+		return fmt.Errorf("--configDir: %w", err)
+	}
+	tokenFile := cmp.Or(s.tokenFile, filepath.Join(s.stateDir, "tokens.yaml"))
+	if _, err := os.Stat(tokenFile); err != nil && s.tokenFile != "" {
+		return fmt.Errorf("--tokenFile: %w", err)
+	}
+	tokens, err := authn.NewTokenFile(tokenFile)
+	if err != nil {
+		return err
+	}
+	s.tokens, s.problems = tokens, append(s.problems, source.Problems)
+	s.jobs = append(s.jobs, source.Run, tokens.Run)
+	s.ownCA = func(ctx context.Context) error {
+		return s.authority.RunInFolder(ctx, s.stateDir, s.settings.Load().TrustDomain)
+	}
+	return nil
+}
+
+func (s *server) useCluster() error {
+	config, err := kube.LoadConfig(s.kubeconfig, "pilot-discovery")
+	if errors.Is(err, kube.ErrNoCluster) {
+		return fmt.Errorf("%w: pass --kubeconfig, or --configDir to serve a folder", err)
+	} else if err != nil {
+		return err
+	}
+	// Each use has a limit of its own, so that writes cannot hold up a token's review or the Lease.
+	config.QPS = -1
+	source, err := kube.NewSource(config, s.install, s.mesh.Inputs)
+	if err != nil {
+		return err
+	}
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	untyped, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	s.jobs, s.problems = append(s.jobs, source.Run), append(s.problems, source.Problems)
+	s.tokens = authn.NewReviewer(client.AuthenticationV1().TokenReviews(), s.audiences)
+	s.pods = append(s.pods, ca.LivePods{Client: client.CoreV1()})
+	s.ownCA = func(ctx context.Context) error {
+		return s.authority.RunInCluster(ctx, client.CoreV1().Secrets(s.install.Namespace), s.settings.Load().TrustDomain)
+	}
+
+	writers := &write.Writers{Mesh: s.mesh, Client: client, Dynamic: untyped, Rate: s.apiRate, Burst: s.apiBurst}
+	writers.PolicyStatus()
+	webhook := s.webhookName
+	if s.httpsAddr == "" {
+		webhook = ""
+	}
+	publish := writers.Roots(s.rootConfigMap, webhook)
+	s.authority.OnChange = func(b *ca.Bundle) { publish(b.Roots) }
+	if s.untaint {
+		writers.Untaint(s.taint, s.cniNamespace, s.trustedAccounts)
+	}
+	s.afterSync = append(s.afterSync, func(ctx context.Context) error { return writers.Run(ctx, s.replica) })
+	return nil
+}
+
+// useMeshFile lets a file overrule the mesh ConfigMap.
+func (s *server) useMeshFile() error {
+	if s.meshFile == "" {
+		return nil
+	}
+	source, err := folder.NewMeshFile(s.meshFile, s.mesh.Inputs)
+	if err != nil {
+		return fmt.Errorf("--meshConfig: %w", err)
+	}
+	s.jobs, s.problems = append(s.jobs, source.Run), append(s.problems, source.Problems)
+	return nil
+}
