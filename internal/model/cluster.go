@@ -2,6 +2,7 @@ package model
 
 import (
 	"maps"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,6 +14,8 @@ import (
 // Namespace is a namespace.
 type Namespace struct {
 	Labels krt.Labels
+	// Annotations holds only Istio's.
+	Annotations krt.Labels
 	// Distribution is the default for its Services.
 	Distribution config.Distribution
 }
@@ -23,11 +26,18 @@ func NewNamespace(meta metav1.Object) (Namespace, error) {
 	maps.Copy(labels, meta.GetLabels())
 	labels[corev1.LabelMetadataName] = meta.GetName()
 	distribution := config.ParseDistribution(meta.GetAnnotations()[config.AnnotationTrafficDistribution])
-	return Namespace{Labels: krt.NewLabels(labels), Distribution: distribution}, distribution.Check()
+	return Namespace{Labels: krt.NewLabels(labels), Annotations: onlyIstio(meta.GetAnnotations()), Distribution: distribution}, distribution.Check()
 }
 
 // Locality is where a node is. The zero value is nowhere in particular.
 type Locality struct{ Region, Zone, Subzone string }
+
+// ParseLocality reads REGION/ZONE/SUBZONE, or a leading part of it.
+func ParseLocality(text string) Locality {
+	var parts [3]string
+	copy(parts[:], strings.Split(text, "/"))
+	return Locality{parts[0], parts[1], parts[2]}
+}
 
 // Node is a node.
 type Node struct{ Locality Locality }

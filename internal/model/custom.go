@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+	networkingapi "istio.io/api/networking/v1alpha3"
 	securityapi "istio.io/api/security/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -21,6 +22,8 @@ import (
 type (
 	AuthorizationPolicy = Custom[*securityapi.AuthorizationPolicy]
 	PeerAuthentication  = Custom[*securityapi.PeerAuthentication]
+	WorkloadEntry       = Custom[*networkingapi.WorkloadEntry]
+	DestinationRule     = Custom[*networkingapi.DestinationRule]
 )
 
 // Custom is an Istio object whose spec is of type S.
@@ -46,16 +49,20 @@ type Meta struct {
 
 // NewMeta makes the model of an object's metadata.
 func NewMeta(object metav1.Object) Meta {
-	annotations := maps.Clone(object.GetAnnotations())
-	maps.DeleteFunc(annotations, func(key, _ string) bool { return !strings.Contains(key, "istio.io/") })
 	m := Meta{
 		UID: string(object.GetUID()), Generation: object.GetGeneration(), Created: math.MaxInt64,
-		Labels: krt.NewLabels(object.GetLabels()), Annotations: krt.NewLabels(annotations),
+		Labels: krt.NewLabels(object.GetLabels()), Annotations: onlyIstio(object.GetAnnotations()),
 	}
 	if created := object.GetCreationTimestamp(); !created.IsZero() {
 		m.Created = created.Unix()
 	}
 	return m
+}
+
+func onlyIstio(pairs map[string]string) krt.Labels {
+	pairs = maps.Clone(pairs)
+	maps.DeleteFunc(pairs, func(key, _ string) bool { return !strings.Contains(key, "istio.io/") })
+	return krt.NewLabels(pairs)
 }
 
 // Age orders objects from oldest to youngest, and by key where the API server's clock cannot tell them apart.

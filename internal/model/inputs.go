@@ -22,6 +22,15 @@ type Inputs struct {
 
 	AuthorizationPolicies *krt.Input[Key, *AuthorizationPolicy]
 	PeerAuthentications   *krt.Input[Key, *PeerAuthentication]
+
+	ServiceEntries   *krt.Input[Key, *ServiceEntry]
+	WorkloadEntries  *krt.Input[Key, *WorkloadEntry]
+	DestinationRules *krt.Input[Key, *DestinationRule]
+
+	GatewayClasses *krt.Input[Key, GatewayClass]
+	Gateways       *krt.Input[Key, *Gateway]
+	// HTTPRoutes and GRPCRoutes hold only those that attach to a service.
+	HTTPRoutes, GRPCRoutes *krt.Input[Key, *Route]
 }
 
 // NewInputs makes a graph that holds the inputs alone.
@@ -41,5 +50,14 @@ func NewInputs() *Inputs {
 
 		AuthorizationPolicies: krt.NewInput[Key](g, "AuthorizationPolicies", (*AuthorizationPolicy).Equal),
 		PeerAuthentications:   krt.NewInput[Key](g, "PeerAuthentications", (*PeerAuthentication).Equal),
+
+		ServiceEntries:   krt.NewInput[Key](g, "ServiceEntries", (*ServiceEntry).Equal),
+		WorkloadEntries:  krt.NewInput[Key](g, "WorkloadEntries", (*WorkloadEntry).Equal),
+		DestinationRules: krt.NewInput[Key](g, "DestinationRules", (*DestinationRule).Equal),
+
+		GatewayClasses: krt.NewInput[Key](g, "GatewayClasses", krt.Same[GatewayClass]),
+		Gateways:       krt.NewInput[Key](g, "Gateways", (*Gateway).Equal),
+		HTTPRoutes:     krt.NewInput[Key](g, "HTTPRoutes", (*Route).Equal),
+		GRPCRoutes:     krt.NewInput[Key](g, "GRPCRoutes", (*Route).Equal),
 	}
 }

@@ -1,6 +1,8 @@
 package model
 
 import (
+	"strings"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mizzen-mesh/mizzen/pkg/config"
@@ -44,4 +46,11 @@ func (i Install) Reads(object metav1.Object) bool {
 // Hostname returns the DNS name of a Kubernetes Service.
 func (i Install) Hostname(service Key) string {
 	return service.Name + "." + service.Namespace + ".svc." + i.Domain
+}
+
+// ServiceAt returns the Kubernetes Service that would have hostname, if any could.
+func (i Install) ServiceAt(hostname string) (service Key, ok bool) {
+	short, inCluster := strings.CutSuffix(hostname, ".svc."+i.Domain)
+	service.Name, service.Namespace, ok = strings.Cut(short, ".")
+	return service, ok && inCluster
 }

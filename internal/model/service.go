@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
@@ -19,10 +21,24 @@ type Service struct {
 	Ports []ServicePort
 	// Families lists the primary family first.
 	Families []corev1.IPFamily
+	// Conditions holds only [WaypointBound].
+	Conditions []Condition
+}
+
+// WaypointBound is the type of the condition that says whether an object has the waypoint that it asks for.
+const WaypointBound = "istio.io/WaypointBound"
+
+// ServiceRef names a Kubernetes Service or a ServiceEntry.
+type ServiceRef struct {
+	Key   Key
+	Entry bool
 }
 
 // ServiceFacts are the fields of a [Service] that == can compare.
 type ServiceFacts struct {
+	UID string
+	// Labels and Annotations hold only Istio's.
+	Labels, Annotations krt.Labels
 	// Selector selects nothing when it is empty.
 	Selector       krt.Labels
 	Distribution   config.Distribution
@@ -38,6 +54,8 @@ type ServicePort struct {
 	TargetName   string
 	Protocol     corev1.Protocol
 	AppProtocol  string
+	// OfEntry marks a ServiceEntry's port, whose target is overruled by a container port of the same name.
+	OfEntry bool
 }
 
 // NewService makes the model of service, or nil for an ExternalName, which is only an alias in DNS. An error
@@ -48,6 +66,7 @@ func NewService(service *corev1.Service) (*Service, error) {
 		return nil, nil
 	}
 	s := &Service{Families: spec.IPFamilies, ServiceFacts: ServiceFacts{
+		UID: string(service.UID), Labels: onlyIstio(service.Labels), Annotations: onlyIstio(service.Annotations),
 		Selector:       krt.NewLabels(spec.Selector),
 		NodeLocal:      valueOf(spec.InternalTrafficPolicy) == corev1.ServiceInternalTrafficPolicyLocal,
 		PublishUnready: spec.PublishNotReadyAddresses,
@@ -65,6 +84,12 @@ func NewService(service *corev1.Service) (*Service, error) {
 			p.TargetNumber = uint16(cmp.Or(port.TargetPort.IntVal, port.Port))
 		}
 		s.Ports = append(s.Ports, p)
+	}
+	if c := meta.FindStatusCondition(service.Status.Conditions, WaypointBound); c != nil {
+		s.Conditions = []Condition{{
+			Type: c.Type, Status: string(c.Status), Reason: c.Reason, Message: c.Message,
+			ObservedGeneration: "0", LastTransitionTime: c.LastTransitionTime.UTC().Format(time.RFC3339),
+		}}
 	}
 
 	vips := spec.ClusterIPs
@@ -108,7 +133,7 @@ func FamilyOf(ip netip.Addr) corev1.IPFamily {
 // Equal reports whether the two are the same in every field.
 func (s *Service) Equal(other *Service) bool {
 	return s.ServiceFacts == other.ServiceFacts && slices.Equal(s.VIPs, other.VIPs) &&
-		slices.Equal(s.Ports, other.Ports) && slices.Equal(s.Families, other.Families)
+		slices.Equal(s.Ports, other.Ports) && slices.Equal(s.Families, other.Families) && slices.Equal(s.Conditions, other.Conditions)
 }
 
 // Target returns the port of pod that p leads to, or false if pod lacks the named one.
@@ -116,7 +141,20 @@ func (p ServicePort) Target(pod *Pod) (uint16, bool) {
 	if p.TargetName != "" {
 		return pod.Port(p.TargetName)
 	}
+	if p.OfEntry {
+		if number, named := pod.Port(p.Name); named {
+			return number, true
+		}
+	}
 	return p.TargetNumber, true
+}
+
+// TargetAmong is [ServicePort.Target] for a WorkloadEntry or an inline endpoint, given its ports.
+func (p ServicePort) TargetAmong(ports map[string]uint32) (uint16, bool) {
+	if number, named := ports[cmp.Or(p.TargetName, p.Name)]; named {
+		return uint16(number), true
+	}
+	return p.TargetNumber, p.TargetName == ""
 }
 
 func valueOf[T any](pointer *T) (value T) {

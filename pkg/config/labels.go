@@ -20,6 +20,34 @@ const (
 	LabelCanonicalName = "service.istio.io/canonical-name"
 	// LabelCanonicalRevision overrides the application version in telemetry.
 	LabelCanonicalRevision = "service.istio.io/canonical-revision"
+	// LabelAutoAllocate, set to false, keeps a ServiceEntry from being given addresses.
+	LabelAutoAllocate = "networking.istio.io/enable-autoallocate-ip"
+	// LabelTLSMode, set to istio, makes a proxyless gRPC server require mTLS where its policy only permits it.
+	LabelTLSMode = "security.istio.io/tlsMode"
+)
+
+// Labels and annotations that bind traffic to waypoints.
+const (
+	// LabelUseWaypoint names the Gateway that an object's traffic passes through, or is "none".
+	LabelUseWaypoint = "istio.io/use-waypoint"
+	// LabelUseWaypointNamespace is that Gateway's namespace, if it is not the object's.
+	LabelUseWaypointNamespace = "istio.io/use-waypoint-namespace"
+	// LabelCanary names a second Gateway, which gets a share of a service's connections.
+	LabelCanary = "istio.io/use-waypoint-canary"
+	// LabelCanaryNamespace is that Gateway's namespace, if it is not the service's.
+	LabelCanaryNamespace = "istio.io/use-waypoint-canary-namespace"
+	// AnnotationCanaryWeight is that share, in percent.
+	AnnotationCanaryWeight = "istio.io/use-waypoint-canary-weight"
+	// LabelIngressUseWaypoint asks ingress gateways to pass through a service's waypoint too.
+	LabelIngressUseWaypoint = "istio.io/ingress-use-waypoint"
+	// LabelWaypointFor, on a Gateway or its class, is service, workload, all or none.
+	LabelWaypointFor = "istio.io/waypoint-for"
+	// AnnotationInboundBinding, on a Gateway or its class, says how ztunnel hands connections to its pods.
+	AnnotationInboundBinding = "ambient.istio.io/waypoint-inbound-binding"
+	// LabelGatewayName marks the pods of a Gateway.
+	LabelGatewayName = "gateway.networking.k8s.io/gateway-name"
+	// LabelGatewayManaged names the controller that made an object for a Gateway.
+	LabelGatewayManaged = "gateway.istio.io/managed"
 )
 
 // Annotations that shape the mesh.
@@ -30,6 +58,12 @@ const (
 	AnnotationTrafficDistribution = "networking.istio.io/traffic-distribution"
 	// AnnotationDryRun marks a policy that is to be logged and not enforced.
 	AnnotationDryRun = "istio.io/dry-run"
+	// AnnotationWorkloadGroup names the group that a WorkloadEntry was registered in.
+	AnnotationWorkloadGroup = "istio.io/autoRegistrationGroup"
+	// AnnotationConnectStrategy says how a waypoint tries the addresses of a ServiceEntry's host.
+	AnnotationConnectStrategy = "istio.io/connect-strategy"
+	// AnnotationGatewayAccount is the service account of a Gateway's pods.
+	AnnotationGatewayAccount = "gateway.istio.io/service-account"
 )
 
 // RedirectionEnabled is the value of [AnnotationRedirection] on a pod that ztunnel serves.

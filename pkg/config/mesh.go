@@ -32,6 +32,8 @@ type Mesh struct {
 	DiscoverySelectors []labels.Selector
 	// DiscoveryAddress is the host and port at which proxies are told to find the control plane.
 	DiscoveryAddress string
+	// EntryVisibility limits who can use each namespace's ServiceEntries. Nil means that it is not set.
+	EntryVisibility *EntryVisibility
 	// Ignored lists the settings that were present and have no effect.
 	Ignored []string
 
@@ -89,6 +91,8 @@ func (m *Mesh) set(name string, value json.RawMessage) error {
 		var err error
 		m.DiscoverySelectors, err = parseSelectors(value)
 		return err
+	case "serviceEntryVisibility", "service_entry_visibility":
+		return m.setEntryVisibility(value)
 	case "defaultConfig", "default_config":
 		// The rest of it is for the proxies, which read it themselves.
 		var proxy struct {

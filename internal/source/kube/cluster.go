@@ -6,19 +6,22 @@ import (
 	"log/slog"
 	"sync"
 
-	"google.golang.org/protobuf/proto"
+	networkingapi "istio.io/api/networking/v1alpha3"
 	securityapi "istio.io/api/security/v1beta1"
+	networkingv1 "istio.io/client-go/pkg/apis/networking/v1"
 	securityv1 "istio.io/client-go/pkg/apis/security/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	discoveryclient "k8s.io/client-go/kubernetes/typed/discovery/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 )
@@ -27,6 +30,9 @@ import (
 var (
 	AuthorizationPolicies = securityv1.SchemeGroupVersion.WithResource("authorizationpolicies")
 	PeerAuthentications   = securityv1.SchemeGroupVersion.WithResource("peerauthentications")
+	ServiceEntries        = networkingv1.SchemeGroupVersion.WithResource("serviceentries")
+	WorkloadEntries       = networkingv1.SchemeGroupVersion.WithResource("workloadentries")
+	DestinationRules      = networkingv1.SchemeGroupVersion.WithResource("destinationrules")
 )
 
 // Source fills all the inputs from one cluster.
@@ -95,11 +101,24 @@ func (s *Source) Run(ctx context.Context) error {
 	policies := newSettler(in.Graph)
 	watches.Go(func() { policies.run(ctx) })
 	watches.Go(func() {
-		watchCustom[securityapi.AuthorizationPolicy](ctx, s, AuthorizationPolicies, settled(policies, in.AuthorizationPolicies))
+		watchIstio(ctx, s, AuthorizationPolicies, settled(policies, in.AuthorizationPolicies), model.NewCustom[securityapi.AuthorizationPolicy])
 	})
 	watches.Go(func() {
-		watchCustom[securityapi.PeerAuthentication](ctx, s, PeerAuthentications, settled(policies, in.PeerAuthentications))
+		watchIstio(ctx, s, PeerAuthentications, settled(policies, in.PeerAuthentications), model.NewCustom[securityapi.PeerAuthentication])
 	})
+
+	watches.Go(func() { watchIstio(ctx, s, ServiceEntries, in.ServiceEntries, model.NewServiceEntry) })
+	watches.Go(func() {
+		watchIstio(ctx, s, WorkloadEntries, in.WorkloadEntries, model.NewCustom[networkingapi.WorkloadEntry])
+	})
+	watches.Go(func() {
+		watchIstio(ctx, s, DestinationRules, in.DestinationRules, model.NewCustom[networkingapi.DestinationRule])
+	})
+
+	watches.Go(func() { watchGatewayAPI(ctx, s, "gatewayclasses", in.GatewayClasses, model.NewGatewayClass) })
+	watches.Go(func() { watchGatewayAPI(ctx, s, "gateways", in.Gateways, model.NewGateway) })
+	watches.Go(func() { watchGatewayAPI(ctx, s, "httproutes", in.HTTPRoutes, model.NewHTTPRoute) })
+	watches.Go(func() { watchGatewayAPI(ctx, s, "grpcroutes", in.GRPCRoutes, model.NewGRPCRoute) })
 	return nil
 }
 
@@ -123,22 +142,37 @@ func watchMetadata[V any](ctx context.Context, s *Source, resource string, sink 
 
 // watchCustom decodes each object by itself. With a typed client, one object that does not decode would fail the
 // list of all, and a field from a later release would be dropped without a word, which can widen a policy.
-func watchCustom[T any, S interface {
-	*T
-	proto.Message
-}](ctx context.Context, s *Source, resource schema.GroupVersionResource, sink Sink[*model.Custom[S]]) {
+func watchCustom[V comparable](
+	ctx context.Context, s *Source, resource schema.GroupVersionResource, sink Sink[V], convert func(*unstructured.Unstructured) (V, error),
+) {
 	name := resource.GroupResource().String()
-	Run(ctx, s.dynamic.Resource(resource), Watch[*unstructured.Unstructured, *model.Custom[S]]{
-		Resource: name, Optional: true, Sink: sink, Health: &s.Health,
-		Convert: warning(name, func(object *unstructured.Unstructured) (*model.Custom[S], error) {
-			if !s.install.Reads(object) {
-				return nil, nil
-			}
-			text, err := object.MarshalJSON()
-			if err != nil {
-				return nil, err
-			}
-			return model.NewCustom[T, S](text)
-		}),
+	Run(ctx, s.dynamic.Resource(resource), Watch[*unstructured.Unstructured, V]{
+		Resource: name, Optional: true, Sink: sink, Health: &s.Health, Convert: warning(name, convert),
+	})
+}
+
+// watchIstio leaves out the objects of other revisions.
+func watchIstio[V comparable](ctx context.Context, s *Source, resource schema.GroupVersionResource, sink Sink[V], convert func([]byte) (V, error)) {
+	watchCustom(ctx, s, resource, sink, func(object *unstructured.Unstructured) (none V, err error) {
+		if !s.install.Reads(object) {
+			return none, nil
+		}
+		text, err := object.MarshalJSON()
+		if err != nil {
+			return none, err
+		}
+		return convert(text)
+	})
+}
+
+// watchGatewayAPI reads the objects of every revision: traffic has to find a waypoint whoever deployed it.
+func watchGatewayAPI[T any, V comparable](ctx context.Context, s *Source, resource string, sink Sink[V], convert func(*T) (V, error)) {
+	version := schema.GroupVersion(gatewayv1.GroupVersion)
+	watchCustom(ctx, s, version.WithResource(resource), sink, func(object *unstructured.Unstructured) (none V, err error) {
+		typed := new(T)
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed); err != nil {
+			return none, err
+		}
+		return convert(typed)
 	})
 }

@@ -6,10 +6,12 @@ import (
 	"slices"
 
 	"google.golang.org/protobuf/proto"
+	networkingapi "istio.io/api/networking/v1alpha3"
 	securityapi "istio.io/api/security/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
@@ -34,8 +36,10 @@ type reading struct {
 }
 
 var (
-	v1               = []string{"v1"}
-	securityVersions = []string{"v1", "v1beta1"}
+	v1                 = []string{"v1"}
+	securityVersions   = []string{"v1", "v1beta1"}
+	networkingVersions = []string{"v1", "v1beta1", "v1alpha3"}
+	gatewayVersions    = []string{"v1", "v1beta1"}
 )
 
 var kinds = []kind{
@@ -59,6 +63,23 @@ var kinds = []kind{
 	feeds(kind{group: "security.istio.io", name: "PeerAuthentication", versions: securityVersions},
 		readCustom[securityapi.PeerAuthentication](config.ValidatePeerAuthentication), (*model.PeerAuthentication).Equal,
 		func(in *model.Inputs) *krt.Input[model.Key, *model.PeerAuthentication] { return in.PeerAuthentications }),
+	feeds(kind{group: model.NetworkingGroup, name: "ServiceEntry", versions: networkingVersions}, readServiceEntry, (*model.ServiceEntry).Equal,
+		func(in *model.Inputs) *krt.Input[model.Key, *model.ServiceEntry] { return in.ServiceEntries }),
+	feeds(kind{group: model.NetworkingGroup, name: "WorkloadEntry", versions: networkingVersions},
+		readCustom[networkingapi.WorkloadEntry](config.ValidateWorkloadEntry), (*model.WorkloadEntry).Equal,
+		func(in *model.Inputs) *krt.Input[model.Key, *model.WorkloadEntry] { return in.WorkloadEntries }),
+	feeds(kind{group: model.NetworkingGroup, name: "DestinationRule", versions: networkingVersions},
+		readCustom[networkingapi.DestinationRule](config.ValidateDestinationRule), (*model.DestinationRule).Equal,
+		func(in *model.Inputs) *krt.Input[model.Key, *model.DestinationRule] { return in.DestinationRules }),
+	feeds(kind{group: gatewayv1.GroupName, name: "GatewayClass", versions: gatewayVersions, clusterWide: true},
+		readGatewayAPI(model.NewGatewayClass), krt.Same,
+		func(in *model.Inputs) *krt.Input[model.Key, model.GatewayClass] { return in.GatewayClasses }),
+	feeds(kind{group: gatewayv1.GroupName, name: "Gateway", versions: gatewayVersions}, readGatewayAPI(model.NewGateway), (*model.Gateway).Equal,
+		func(in *model.Inputs) *krt.Input[model.Key, *model.Gateway] { return in.Gateways }),
+	feeds(kind{group: gatewayv1.GroupName, name: "HTTPRoute", versions: gatewayVersions}, readGatewayAPI(model.NewHTTPRoute), (*model.Route).Equal,
+		func(in *model.Inputs) *krt.Input[model.Key, *model.Route] { return in.HTTPRoutes }),
+	feeds(kind{group: gatewayv1.GroupName, name: "GRPCRoute", versions: v1}, readGatewayAPI(model.NewGRPCRoute), (*model.Route).Equal,
+		func(in *model.Inputs) *krt.Input[model.Key, *model.Route] { return in.GRPCRoutes }),
 }
 
 // Clear empties every input and marks it synced.
@@ -146,6 +167,31 @@ func readCustom[T any, S interface {
 			return nil, fmt.Errorf("spec: %s", object.Unreadable)
 		}
 		return object, validate(object.Spec)
+	}
+}
+
+func readServiceEntry(r reading) (*model.ServiceEntry, error) {
+	if _, err := readCustom[networkingapi.ServiceEntry](config.ValidateServiceEntry)(r); err != nil {
+		return nil, err
+	}
+	return model.NewServiceEntry(r.document)
+}
+
+func readGatewayAPI[T any, O interface {
+	*T
+	metav1.Object
+}, V comparable](convert func(O) (V, error)) func(reading) (V, error) {
+	return func(r reading) (none V, err error) {
+		object, err := decode[T](r)
+		if err != nil {
+			return none, err
+		}
+		O(object).SetNamespace(r.meta.Namespace)
+		v, err := convert(object)
+		if err == nil && v == none {
+			err = errSkip
+		}
+		return v, err
 	}
 }
 

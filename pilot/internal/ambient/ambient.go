@@ -5,19 +5,24 @@ import (
 	"net/netip"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/entries"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/podcache"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/policy"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/settings"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/waypoint"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
 // Sources are what addresses are derived from.
 type Sources struct {
-	Inputs   *model.Inputs
-	Settings *settings.Settings
-	Cache    *podcache.Cache
-	Policies *policy.Policies
+	Inputs    *model.Inputs
+	Settings  *settings.Settings
+	Cache     *podcache.Cache
+	Policies  *policy.Policies
+	Entries   *entries.Entries
+	Waypoints *waypoint.Waypoints
+	Networks  *waypoint.Networks
 }
 
 // Addresses are the resources of type istio.workload.Address. No name is in two of the collections.
@@ -25,23 +30,31 @@ type Addresses struct {
 	Services  *krt.Collection[model.Key, *resource.Resource]
 	Pods      *krt.Collection[model.Key, *resource.Resource]
 	Endpoints *krt.Collection[krt.Part[model.Key, netip.Addr], *resource.Resource]
+
+	Hosts           *krt.Collection[model.Key, *resource.Resource]
+	InlineEndpoints *krt.Collection[krt.Part[model.Key, string], *resource.Resource]
+	WorkloadEntries *krt.Collection[model.Key, *resource.Resource]
+	NetworkGateways *krt.Collection[string, *resource.Resource]
 }
 
 // builder holds what the derivation's functions read.
 type builder struct {
 	Sources
-	// services holds what membership needs of a Service, so that a change to the rest leaves its pods alone.
-	services           *krt.Collection[model.Key, *service]
-	servicesBySelector *krt.SelectorIndex[model.Key, *service]
+	// services holds what membership needs of a Service or a ServiceEntry's host, so that a change to the rest
+	// leaves its pods alone. Both kinds share one index, so that a pod makes one query.
+	services           *krt.Collection[serviceKey, *service]
+	servicesBySelector *krt.SelectorIndex[serviceKey, *service]
 	slicesByPod        *krt.Index[model.Key, model.Key, *model.EndpointSlice]
 }
 
 // New adds the addresses to the graph of their sources.
 func New(sources Sources) *Addresses {
 	b, in := &builder{Sources: sources}, sources.Inputs
-	b.services = krt.Map("service membership", in.Services.Collection, (*service).equal, b.service)
-	b.servicesBySelector = krt.NewSelectorIndex(b.services, func(key model.Key, s *service) (krt.Scoped, bool) {
-		return krt.Scoped{Scope: key.Namespace, Labels: s.selector}, !s.selector.Empty()
+	b.services = krt.Join("membership",
+		krt.Expand("Service membership", in.Services.Collection, (*service).equal, b.serviceMembership),
+		krt.Expand("ServiceEntry membership", b.Entries.Hosts, (*service).equal, hostMembership))
+	b.servicesBySelector = krt.NewSelectorIndex(b.services, func(key serviceKey, s *service) (krt.Scoped, bool) {
+		return krt.Scoped{Scope: key.Of.Namespace, Labels: s.selector}, !s.selector.Empty()
 	})
 	b.slicesByPod = krt.NewIndex(in.Slices.Collection, func(_ model.Key, slice *model.EndpointSlice) (pods []model.Key) {
 		for _, pod := range slice.Pods {
@@ -54,5 +67,10 @@ func New(sources Sources) *Addresses {
 		Services:  krt.Map("Service addresses", in.Services.Collection, equal, b.serviceAddress),
 		Pods:      krt.Map("pod Workloads", in.Pods.Collection, equal, b.podAddress),
 		Endpoints: krt.Expand("slice Workloads", in.Slices.Collection, equal, b.sliceAddresses),
+
+		Hosts:           krt.Map("ServiceEntry addresses", b.Entries.Hosts, equal, b.hostAddress),
+		InlineEndpoints: krt.Expand("ServiceEntry Workloads", b.Entries.Services, equal, b.inlineAddresses),
+		WorkloadEntries: krt.Map("WorkloadEntry Workloads", b.Entries.Workloads, equal, b.workloadEntryAddress),
+		NetworkGateways: krt.Map("network gateway Workloads", b.Networks.Gateways, equal, b.networkGatewayAddress),
 	}
 }

@@ -25,9 +25,28 @@ func (s *service) equal(other *service) bool {
 	return s.name == other.name && s.selector == other.selector && s.admitsAll == other.admitsAll && slices.Equal(s.ports, other.ports)
 }
 
-func (b *builder) service(ctx *krt.Context, key model.Key, s *model.Service) (*service, bool) {
-	return &service{name: key.Namespace + "/" + b.Settings.Hostname(key), selector: s.Selector, ports: s.Ports, admitsAll: s.PublishUnready},
-		b.Settings.Discovers(ctx, key.Namespace)
+// serviceKey keeps a Service and a ServiceEntry's host of the same name apart.
+type (
+	serviceKey  = krt.Part[model.Key, serviceKind]
+	serviceKind uint8
+)
+
+const (
+	kubernetesService serviceKind = iota
+	entryHost
+)
+
+func (b *builder) serviceMembership(ctx *krt.Context, key model.Key, s *model.Service) map[serviceKind]*service {
+	if !b.Settings.Discovers(ctx, key.Namespace) {
+		return nil
+	}
+	name := key.Namespace + "/" + b.Settings.Hostname(key)
+	return map[serviceKind]*service{kubernetesService: {name: name, selector: s.Selector, ports: s.Ports, admitsAll: s.PublishUnready}}
+}
+
+// sliceService returns the Service that a slice in a namespace belongs to.
+func (b *builder) sliceService(ctx *krt.Context, namespace string, slice *model.EndpointSlice) (*service, bool) {
+	return b.services.Fetch(ctx, serviceKey{Of: model.Key{Namespace: namespace, Name: slice.Service}, Name: kubernetesService})
 }
 
 func (b *builder) serviceAddress(ctx *krt.Context, key model.Key, s *model.Service) (*resource.Resource, bool) {
@@ -56,6 +75,8 @@ func (b *builder) serviceAddress(ctx *krt.Context, key model.Key, s *model.Servi
 		}
 		out.LoadBalancing.HealthPolicy = api.LoadBalancing_ALLOW_ALL
 	}
+	binding, _ := b.Waypoints.Services.Fetch(ctx, key)
+	bindService(out, binding)
 	return encodeService(out), true
 }
 

@@ -117,6 +117,8 @@ func (b *builder) podAddress(ctx *krt.Context, key model.Key, pod *model.Pod) (*
 	w.setLocality(node.Locality)
 	// An early record opens inbound traffic too, so it has the full list.
 	w.AuthorizationPolicies = b.Policies.Listed(ctx, key.Namespace, pod.Labels)
+	w.NetworkGateway = gatewayAddress(b.Networks.Entrance(ctx, w.Network))
+	b.bindWorkload(ctx, &w, pod.Labels)
 	if !early {
 		b.joinPodServices(ctx, &w, key, pod)
 	}
@@ -134,7 +136,7 @@ func (b *builder) joinPodServices(ctx *krt.Context, w *workload, key model.Key, 
 		if !slices.Contains(slice.Pods, model.PodRef{Key: key, UID: pod.UID}) {
 			continue
 		}
-		if s, known := b.services.Fetch(ctx, model.Key{Namespace: sliceKey.Namespace, Name: slice.Service}); known {
+		if s, known := b.sliceService(ctx, sliceKey.Namespace, slice); known {
 			w.join(s, target)
 		}
 	}
@@ -142,7 +144,7 @@ func (b *builder) joinPodServices(ctx *krt.Context, w *workload, key model.Key, 
 
 // sliceAddresses gives a Workload to each endpoint that is no pod, such as the API server's.
 func (b *builder) sliceAddresses(ctx *krt.Context, key model.Key, slice *model.EndpointSlice) map[netip.Addr]*resource.Resource {
-	s, known := b.services.Fetch(ctx, model.Key{Namespace: key.Namespace, Name: slice.Service})
+	s, known := b.sliceService(ctx, key.Namespace, slice)
 	if !known {
 		return nil
 	}

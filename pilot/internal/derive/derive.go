@@ -3,16 +3,19 @@
 package derive
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ambient"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/eds"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/entries"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/grpcgen"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/podcache"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/policy"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/route"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/settings"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/waypoint"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -22,17 +25,12 @@ type Mesh struct {
 	Settings *settings.Settings
 	Cache    *podcache.Cache
 	Policies *policy.Policies
+	Entries  *entries.Entries
+	Findings Findings
 
-	addresses *ambient.Addresses
-	// Resources for Envoy and gRPC are derived only for the names in subscriptions, so a mesh of ztunnels pays
-	// nothing for them.
-	generators    map[string]generator
-	subscriptions *krt.Input[resource.Key, struct{}]
-	subscribed    *krt.Collection[resource.Key, *resource.Resource]
+	addresses     *ambient.Addresses
+	subscriptions subscriptions
 }
-
-// generator derives the resource of one type with a given name.
-type generator func(ctx *krt.Context, name string) *resource.Resource
 
 // New builds the graph.
 func New(install model.Install, options policy.Options) *Mesh {
@@ -40,28 +38,18 @@ func New(install model.Install, options policy.Options) *Mesh {
 	m := &Mesh{Inputs: in, Settings: settings.New(in, install)}
 	m.Cache = podcache.New(in.Pods.Collection, m.Settings)
 	m.Policies = policy.New(in, m.Settings, options)
-	m.addresses = ambient.New(ambient.Sources{Inputs: in, Settings: m.Settings, Cache: m.Cache, Policies: m.Policies})
-
-	m.generators = map[string]generator{eds.Type: eds.New(in, m.Settings, m.Cache).Generate}
-	m.subscriptions = krt.NewInput[resource.Key](in.Graph, "subscriptions", krt.Same[struct{}])
-	m.subscriptions.Replace(nil)
-	m.subscribed = krt.Map("subscribed resources", m.subscriptions.Collection, (*resource.Resource).Equal,
-		func(ctx *krt.Context, key resource.Key, _ struct{}) (*resource.Resource, bool) {
-			return m.generators[key.TypeURL](ctx, key.Name), true
-		})
+	m.Entries = entries.New(in, m.Settings)
+	waypoints := waypoint.New(in, m.Settings, m.Entries)
+	m.addresses = ambient.New(ambient.Sources{
+		Inputs: in, Settings: m.Settings, Cache: m.Cache, Policies: m.Policies,
+		Entries: m.Entries, Waypoints: waypoints, Networks: waypoint.NewNetworks(in, m.Settings),
+	})
+	m.Findings = m.newFindings(waypoints)
+	m.subscriptions = newSubscriptions(in.Graph, grpcgen.New(grpcgen.Sources{
+		Inputs: in, Settings: m.Settings, Entries: m.Entries, Policies: m.Policies,
+		Endpoints: eds.New(in, m.Settings, m.Cache, m.Entries), Routes: route.New(in, m.Settings),
+	}))
 	return m
-}
-
-// Types lists the type URLs that [Mesh.Want] takes.
-func (m *Mesh) Types() []string { return slices.Sorted(maps.Keys(m.generators)) }
-
-// Want starts or stops the derivation of one resource. While it is wanted it has a value, if only a missing one.
-func (m *Mesh) Want(key resource.Key, wanted bool) {
-	if wanted {
-		m.subscriptions.Set(key, struct{}{})
-	} else {
-		m.subscriptions.Delete(key)
-	}
 }
 
 // OnUpdate calls publish with what each batch changed. It is called for the first batch even if the mesh is empty.
@@ -72,10 +60,14 @@ func (m *Mesh) OnUpdate(publish func(*resource.Update)) {
 	gather(&update.Addresses, m.addresses.Services, itself)
 	gather(&update.Addresses, m.addresses.Pods, itself)
 	gather(&update.Addresses, m.addresses.Endpoints, itself)
+	gather(&update.Addresses, m.addresses.Hosts, itself)
+	gather(&update.Addresses, m.addresses.InlineEndpoints, itself)
+	gather(&update.Addresses, m.addresses.WorkloadEntries, itself)
+	gather(&update.Addresses, m.addresses.NetworkGateways, itself)
 	gather(&update.Policies, m.Policies.Authorizations, converted)
 	gather(&update.Policies, m.Policies.PeerAuthentications, converted)
 	gather(&update.Policies, m.Policies.Strict, itself)
-	m.subscribed.Subscribe(func(changes []krt.Change[resource.Key, *resource.Resource]) {
+	m.subscriptions.resources.Subscribe(func(changes []krt.Change[resource.Key, *resource.Resource]) {
 		update.Subscribed = make(map[resource.Key]*resource.Resource, len(changes))
 		for _, c := range changes {
 			update.Subscribed[c.Key] = c.New

@@ -2,9 +2,12 @@ package derive
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/finding"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/grpcgen"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/policy"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/settings"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
@@ -31,4 +34,42 @@ func (m *Mesh) OnWarning(warn func(string)) {
 	}
 	m.Policies.Authorizations.Subscribe(verdicts("AuthorizationPolicy"))
 	m.Policies.PeerAuthentications.Subscribe(verdicts("PeerAuthentication"))
+
+	for kind, findings := range map[string]*krt.Collection[model.Key, []finding.Finding]{
+		"Namespace": m.Findings.Namespaces, "Pod": m.Findings.Pods, "Service": m.Findings.Services, "Gateway": m.Findings.Gateways,
+		"ServiceEntry": m.Findings.ServiceEntries, "WorkloadEntry": m.Findings.WorkloadEntries, "DestinationRule": m.Findings.DestinationRules,
+	} {
+		findings.Subscribe(func(changes []krt.Change[model.Key, []finding.Finding]) {
+			for _, c := range changes {
+				for _, f := range c.New {
+					if f.Severity != finding.Fine && !slices.Contains(c.Old, f) {
+						warn(fmt.Sprintf("%s %s: %s", kind, c.Key, f.Message))
+					}
+				}
+			}
+		})
+	}
+	m.warnOfGRPC(warn)
+}
+
+// warnOfGRPC tells each note once for as long as some resource has it.
+func (m *Mesh) warnOfGRPC(warn func(string)) {
+	holders := map[string]int{}
+	lines := func(g grpcgen.Generated) []string {
+		return strings.FieldsFunc(g.Notes, func(r rune) bool { return r == '\n' })
+	}
+	m.subscriptions.generated.Subscribe(func(changes []krt.Change[grpcgen.Variant, grpcgen.Generated]) {
+		for _, c := range changes {
+			for _, note := range lines(c.New) {
+				if holders[note]++; holders[note] == 1 {
+					warn(note)
+				}
+			}
+			for _, note := range lines(c.Old) {
+				if holders[note]--; holders[note] == 0 {
+					delete(holders, note)
+				}
+			}
+		}
+	})
 }

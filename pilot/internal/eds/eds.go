@@ -1,151 +1,227 @@
-// Package eds derives the endpoints of outbound clusters from the pod IP cache.
+// Package eds derives the endpoints of outbound clusters: pods from the pod IP cache, WorkloadEntries, and the
+// addresses that slices and ServiceEntries list.
 package eds
 
 import (
 	"cmp"
-	"maps"
 	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
 
-	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
-	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/config/endpoint/v3"
-	"google.golang.org/protobuf/types/known/wrapperspb"
+	networkingapi "istio.io/api/networking/v1alpha3"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/entries"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/identity"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/podcache"
-	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/settings"
+	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
 // Type is the xDS type URL of endpoints.
 const Type = "type.googleapis.com/envoy.config.endpoint.v3.ClusterLoadAssignment"
 
-// Generator makes a ClusterLoadAssignment for any name that is asked for.
-type Generator struct {
+// Name is the name of an outbound cluster, and of its endpoints and routes.
+type Name struct {
+	Hostname string
+	Port     uint16
+}
+
+func (n Name) String() string { return "outbound|" + strconv.Itoa(int(n.Port)) + "||" + n.Hostname }
+
+// ParseName reads outbound|<port>||<hostname>.
+func ParseName(text string) (Name, bool) {
+	parts := strings.Split(text, "|")
+	if len(parts) != 4 || parts[0] != "outbound" || parts[2] != "" {
+		return Name{}, false
+	}
+	port, err := strconv.ParseUint(parts[1], 10, 16)
+	return Name{parts[3], uint16(port)}, err == nil
+}
+
+// Endpoints finds the endpoints of services.
+type Endpoints struct {
 	in              *model.Inputs
 	mesh            *settings.Settings
 	cache           *podcache.Cache
+	entries         *entries.Entries
 	slicesByService *krt.Index[model.Key, model.Key, *model.EndpointSlice]
 }
 
-// New adds the indexes that the generator needs to the inputs' graph.
-func New(in *model.Inputs, mesh *settings.Settings, cache *podcache.Cache) *Generator {
-	return &Generator{in, mesh, cache, krt.NewIndex(in.Slices.Collection, func(key model.Key, slice *model.EndpointSlice) []model.Key {
+// New adds the indexes that it needs to the inputs' graph.
+func New(in *model.Inputs, mesh *settings.Settings, cache *podcache.Cache, external *entries.Entries) *Endpoints {
+	return &Endpoints{in, mesh, cache, external, krt.NewIndex(in.Slices.Collection, func(key model.Key, slice *model.EndpointSlice) []model.Key {
 		return []model.Key{{Namespace: key.Namespace, Name: slice.Service}}
 	})}
 }
 
-// endpoint is one place to send traffic to.
-type endpoint struct {
-	ips      []netip.Addr // In the Service's order of families.
-	port     uint16
-	locality model.Locality
+// Service is a Kubernetes Service or a ServiceEntry, as far as its endpoints go.
+type Service struct {
+	Ref model.ServiceRef
+	// Ports has the TCP ones.
+	Ports []model.ServicePort
+	// Entry is nil for a Kubernetes Service.
+	Entry *entries.Service
+
+	selector           krt.Labels
+	families           []corev1.IPFamily // With none, any will do.
+	distribution       config.Distribution
+	nodeLocal, unready bool
 }
 
-// Generate returns the endpoints of the cluster outbound|<port>||<hostname>. Any other name, and a Service or port
-// that does not exist, has none: a state-of-the-world client has no other way to learn that they have gone.
-func (g *Generator) Generate(ctx *krt.Context, name string) *resource.Resource {
-	endpoints := g.endpoints(ctx, name)
-	// gRPC refuses an assignment that repeats an address, which host-network pods and a reused IP can do.
-	slices.SortFunc(endpoints, func(a, b endpoint) int {
-		return cmp.Or(a.ips[0].Compare(b.ips[0]), cmp.Compare(a.port, b.port), slices.CompareFunc(a.ips, b.ips, netip.Addr.Compare), compareLocality(a.locality, b.locality))
-	})
-	seen := make(map[netip.AddrPort]bool, len(endpoints))
-	byLocality := map[model.Locality][]*endpointv3.LbEndpoint{}
-	for _, e := range endpoints {
-		out := &endpointv3.Endpoint{}
-		for i, ip := range e.ips {
-			address := netip.AddrPortFrom(ip, e.port)
-			switch {
-			case seen[address]:
-			case i == 0:
-				out.Address = socketAddress(address)
-			case out.Address != nil:
-				out.AdditionalAddresses = append(out.AdditionalAddresses, &endpointv3.Endpoint_AdditionalAddress{Address: socketAddress(address)})
-			}
-			seen[address] = true
+// Service returns the service that ref names. One that does not exist has no ports.
+func (e *Endpoints) Service(ctx *krt.Context, ref model.ServiceRef) Service {
+	s := Service{Ref: ref}
+	if ref.Entry {
+		if entry, exists := e.entries.Services.Fetch(ctx, ref.Key); exists {
+			s.Entry, s.Ports, s.selector, s.distribution = entry, entry.Ports, entry.Selector, entry.Distribution()
 		}
-		if out.Address != nil {
-			byLocality[e.locality] = append(byLocality[e.locality], &endpointv3.LbEndpoint{
-				HealthStatus: corev3.HealthStatus_HEALTHY, HostIdentifier: &endpointv3.LbEndpoint_Endpoint{Endpoint: out},
-			})
-		}
+	} else if service, exists := e.in.Services.Fetch(ctx, ref.Key); exists {
+		s.Ports, s.selector, s.families, s.distribution = service.Ports, service.Selector, service.Families, service.Distribution
+		s.nodeLocal, s.unready = service.NodeLocal, service.PublishUnready
 	}
-	assignment := &endpointv3.ClusterLoadAssignment{ClusterName: name}
-	for _, l := range slices.SortedFunc(maps.Keys(byLocality), compareLocality) {
-		assignment.Endpoints = append(assignment.Endpoints, &endpointv3.LocalityLbEndpoints{
-			Locality:            &corev3.Locality{Region: l.Region, Zone: l.Zone, SubZone: l.Subzone},
-			LoadBalancingWeight: wrapperspb.UInt32(uint32(len(byLocality[l]))), // gRPC skips a locality with none.
-			LbEndpoints:         byLocality[l],
-		})
-	}
-	return resource.New(resource.Other, name, assignment)
+	s.Ports = slices.DeleteFunc(slices.Clone(s.Ports), func(p model.ServicePort) bool { return p.Protocol != corev1.ProtocolTCP })
+	return s
 }
 
-func (g *Generator) endpoints(ctx *krt.Context, name string) (endpoints []endpoint) {
-	key, number, ok := g.parse(name)
-	if !ok || !g.mesh.Discovers(ctx, key.Namespace) {
-		return nil
+// Port returns the TCP port of that number.
+func (s Service) Port(number uint16) (model.ServicePort, bool) {
+	if at := slices.IndexFunc(s.Ports, func(p model.ServicePort) bool { return p.Number == number }); at >= 0 {
+		return s.Ports[at], true
 	}
-	service, ok := g.in.Services.Fetch(ctx, key)
-	if !ok {
-		return nil
-	}
-	at := slices.IndexFunc(service.Ports, func(p model.ServicePort) bool { return p.Number == number && p.Protocol == corev1.ProtocolTCP })
-	if at < 0 {
-		return nil
-	}
-	port := service.Ports[at]
-	add := func(ips []netip.Addr, target uint16, node string) {
-		if ips = inFamilies(ips, service.Families); len(ips) > 0 {
-			on, _ := g.in.Nodes.Fetch(ctx, model.Key{Name: node})
-			endpoints = append(endpoints, endpoint{ips, target, on.Locality})
-		}
-	}
+	return model.ServicePort{}, false
+}
 
-	selected, byKey := g.cache.BySelector, g.cache.Endpoints
-	if service.PublishUnready {
-		selected, byKey = g.cache.LiveBySelector, g.in.Pods.Collection
+// Endpoint is one place to send traffic to.
+type Endpoint struct {
+	// IPs is in the Service's order of families. It is empty if Hostname has to be looked up instead.
+	IPs      []netip.Addr
+	Hostname string
+	Port     uint16
+	// Account is zero for an address that a slice lists.
+	Account identity.Account
+
+	place  Place
+	weight uint32
+}
+
+// Ready returns the endpoints that may be sent traffic for a port of s.
+func (e *Endpoints) Ready(ctx *krt.Context, s Service, name Name) []Endpoint {
+	return e.find(ctx, s, name, s.unready)
+}
+
+// All returns the unready ones too.
+func (e *Endpoints) All(ctx *krt.Context, s Service, name Name) []Endpoint {
+	return e.find(ctx, s, name, true)
+}
+
+func (e *Endpoints) find(ctx *krt.Context, s Service, name Name, unready bool) []Endpoint {
+	port, exists := s.Port(name.Port)
+	if !exists {
+		return nil
 	}
-	if !service.Selector.Empty() {
-		for _, pod := range selected.Fetch(ctx, krt.Scoped{Scope: key.Namespace, Labels: service.Selector}) {
-			if target, ok := port.Target(pod); ok {
-				add(pod.IPs, target, pod.Node)
-			}
+	f := finder{Endpoints: e, ctx: ctx, service: s, port: port, unready: unready}
+	if !s.selector.Empty() {
+		f.addSelected()
+	}
+	switch {
+	case s.Entry == nil:
+		f.addSlices()
+	case s.Entry.ResolvesHosts() || s.Entry.Passthrough() && s.selector.Empty():
+		f.addEntry(&networkingapi.WorkloadEntry{Address: name.Hostname})
+	default:
+		for _, endpoint := range s.Entry.Spec.GetEndpoints() {
+			f.addEntry(endpoint)
 		}
 	}
-	for _, slice := range g.slicesByService.Fetch(ctx, key) {
-		target, ok := slice.Port(port.Name)
+	return f.found
+}
+
+// finder gathers the endpoints of one port.
+type finder struct {
+	*Endpoints
+	ctx     *krt.Context
+	service Service
+	port    model.ServicePort
+	unready bool
+	found   []Endpoint
+}
+
+func (f *finder) addSelected() {
+	selector, pods := krt.Scoped{Scope: f.service.Ref.Key.Namespace, Labels: f.service.selector}, f.cache.BySelector
+	if f.unready {
+		pods = f.cache.LiveBySelector
+	}
+	for key, pod := range pods.Fetch(f.ctx, selector) {
+		if target, ok := f.port.Target(pod); ok {
+			f.addPod(key, pod, target)
+		}
+	}
+	for _, entry := range f.entries.WorkloadsBySelector.Fetch(f.ctx, selector) {
+		f.addEntry(entry.Spec)
+	}
+}
+
+func (f *finder) addSlices() {
+	pods := f.cache.Endpoints
+	if f.unready {
+		pods = f.in.Pods.Collection
+	}
+	for _, slice := range f.slicesByService.Fetch(f.ctx, f.service.Ref.Key) {
+		target, ok := slice.Port(f.port.Name)
 		if !ok {
 			continue
 		}
 		for _, ref := range slice.Pods {
-			if pod, ok := byKey.Fetch(ctx, ref.Key); ok && pod.UID == ref.UID && pod.Live() && g.mesh.Discovers(ctx, ref.Key.Namespace) {
-				add(pod.IPs, target, pod.Node)
+			if pod, ok := pods.Fetch(f.ctx, ref.Key); ok && pod.UID == ref.UID && pod.Live() && f.mesh.Discovers(f.ctx, ref.Key.Namespace) {
+				f.addPod(ref.Key, pod, target)
 			}
 		}
-		for _, e := range slice.Endpoints {
-			if e.Ready || service.PublishUnready {
-				add(e.IPs[:1], target, "")
+		for _, endpoint := range slice.Endpoints {
+			if endpoint.Ready || f.unready {
+				f.add(Endpoint{IPs: endpoint.IPs[:1], Port: target})
 			}
 		}
 	}
-	return endpoints
 }
 
-func (g *Generator) parse(name string) (service model.Key, port uint16, ok bool) {
-	parts := strings.Split(name, "|")
-	if len(parts) != 4 || parts[0] != "outbound" || parts[2] != "" {
-		return service, 0, false
+func (f *finder) addPod(key model.Key, pod *model.Pod, target uint16) {
+	f.add(Endpoint{IPs: pod.IPs, Port: target, Account: account(key.Namespace, pod.ServiceAccount), place: f.PlaceOf(f.ctx, pod)})
+}
+
+// addEntry leaves out an endpoint on another network, which only a tunnel could reach.
+func (f *finder) addEntry(spec *networkingapi.WorkloadEntry) {
+	local := f.mesh.Fetch(f.ctx).Network
+	target, ok := f.port.TargetAmong(spec.GetPorts())
+	if !ok || cmp.Or(spec.GetNetwork(), local) != local {
+		return
 	}
-	number, err := strconv.ParseUint(parts[1], 10, 16)
-	short, inCluster := strings.CutSuffix(parts[3], ".svc."+g.mesh.Domain)
-	service.Name, service.Namespace, ok = strings.Cut(short, ".")
-	return service, uint16(number), ok && inCluster && err == nil
+	endpoint := Endpoint{
+		Port: target, Account: account(f.service.Ref.Key.Namespace, spec.GetServiceAccount()),
+		place: Place{Locality: model.ParseLocality(spec.GetLocality())}, weight: spec.GetWeight(),
+	}
+	if ip, isIP := entries.ParseIP(spec.GetAddress()); isIP {
+		endpoint.IPs = []netip.Addr{ip}
+	} else {
+		endpoint.Hostname = spec.GetAddress()
+	}
+	f.add(endpoint)
+}
+
+func (f *finder) add(endpoint Endpoint) {
+	if len(f.service.families) > 0 {
+		endpoint.IPs = inFamilies(endpoint.IPs, f.service.families)
+	}
+	if len(endpoint.IPs) > 0 || endpoint.Hostname != "" {
+		f.found = append(f.found, endpoint)
+	}
+}
+
+func account(namespace, name string) identity.Account {
+	return identity.Account{Namespace: namespace, ServiceAccount: cmp.Or(name, "default")}
 }
 
 func inFamilies(ips []netip.Addr, families []corev1.IPFamily) (usable []netip.Addr) {
@@ -155,14 +231,4 @@ func inFamilies(ips []netip.Addr, families []corev1.IPFamily) (usable []netip.Ad
 		}
 	}
 	return usable
-}
-
-func compareLocality(a, b model.Locality) int {
-	return cmp.Or(strings.Compare(a.Region, b.Region), strings.Compare(a.Zone, b.Zone), strings.Compare(a.Subzone, b.Subzone))
-}
-
-func socketAddress(address netip.AddrPort) *corev3.Address {
-	return &corev3.Address{Address: &corev3.Address_SocketAddress{SocketAddress: &corev3.SocketAddress{
-		Address: address.Addr().String(), PortSpecifier: &corev3.SocketAddress_PortValue{PortValue: uint32(address.Port())},
-	}}}
 }

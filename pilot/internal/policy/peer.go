@@ -120,6 +120,7 @@ func convertPeer(key model.Key, object *model.PeerAuthentication, root string, d
 	} else if effective == strict {
 		b.lists = root + "/" + staticStrictName
 	}
+	b.mode = effective
 	out.binding = b
 	return out
 }

@@ -28,7 +28,8 @@ type Policies struct {
 	PeerAuthentications *krt.Collection[model.Key, *Converted]
 	Strict              *krt.Collection[struct{}, *resource.Resource]
 
-	bindings *krt.SelectorIndex[krt.Part[model.Key, level], binding]
+	bindings    *krt.SelectorIndex[krt.Part[model.Key, level], binding]
+	peerObjects *krt.Collection[model.Key, *model.PeerAuthentication]
 }
 
 // Converted is what became of one object.
@@ -52,6 +53,7 @@ type binding struct {
 	on    krt.Scoped
 	age   model.Age
 	lists string // Empty for a PeerAuthentication that is permissive throughout.
+	mode  mode   // A PeerAuthentication's, on the ports that it makes no exception for.
 }
 
 // level says how bindings combine. All of level authorization apply. Of the others, only the oldest at the
@@ -75,7 +77,7 @@ func New(in *model.Inputs, mesh *settings.Settings, options Options) *Policies {
 	counts := func(ctx *krt.Context, key model.Key) bool {
 		return key.Namespace == mesh.Fetch(ctx).Root || mesh.Discovers(ctx, key.Namespace)
 	}
-	p := &Policies{}
+	p := &Policies{peerObjects: in.PeerAuthentications.Collection}
 	p.Authorizations = krt.Map("authorizations", in.AuthorizationPolicies.Collection, (*Converted).equal,
 		func(ctx *krt.Context, key model.Key, object *model.AuthorizationPolicy) (*Converted, bool) {
 			if !counts(ctx, key) {
@@ -108,8 +110,17 @@ func New(in *model.Inputs, mesh *settings.Settings, options Options) *Policies {
 }
 
 // Listed returns Workload.authorization_policies for a workload with those labels.
-func (p *Policies) Listed(ctx *krt.Context, namespace string, labels krt.Labels) (names []string) {
-	var peer binding
+func (p *Policies) Listed(ctx *krt.Context, namespace string, labels krt.Labels) []string {
+	names, peer := p.applying(ctx, namespace, labels)
+	slices.Sort(names)
+	if peer.lists != "" {
+		names = append(names, peer.lists)
+	}
+	return names
+}
+
+// applying returns the selector policies of a workload, and the PeerAuthentication that governs it.
+func (p *Policies) applying(ctx *krt.Context, namespace string, labels krt.Labels) (names []string, peer binding) {
 	for _, scope := range [...]string{namespace, everywhere} {
 		for _, b := range p.bindings.Fetch(ctx, krt.Scoped{Scope: scope, Labels: labels}) {
 			switch {
@@ -120,11 +131,7 @@ func (p *Policies) Listed(ctx *krt.Context, namespace string, labels krt.Labels)
 			}
 		}
 	}
-	slices.Sort(names)
-	if peer.lists != "" {
-		names = append(names, peer.lists)
-	}
-	return names
+	return names, peer
 }
 
 func encode(a *security.Authorization) *resource.Resource {

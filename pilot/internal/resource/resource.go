@@ -30,7 +30,17 @@ const (
 )
 
 // Key names a resource that is only derived while some client subscribes to it.
-type Key struct{ TypeURL, Name string }
+type Key struct {
+	TypeURL, Name string
+	// Client is set for a gRPC client, since what a name means to it depends on where it runs.
+	Client Client
+}
+
+// Client is the workload that a gRPC client says it is, and the locality that it gives.
+type Client struct {
+	Namespace, Name       string
+	Region, Zone, Subzone string
+}
 
 // Resource is one immutable, encoded resource.
 type Resource struct {
@@ -38,6 +48,9 @@ type Resource struct {
 	Name, Version string
 	// Node is where a Workload runs.
 	Node string
+	// Fallback, if set, goes to a client that has refused this resource and would keep a laxer one. It follows from
+	// the resource's content.
+	Fallback *Resource
 	// delta is an element of DeltaDiscoveryResponse.resources, tag and length included. It ends with the Any.
 	delta string
 	anyAt int32

@@ -27,6 +27,13 @@ func observe(m *derive.Mesh) {
 	countEvents(configuration, "MeshConfig", m.Mesh)
 	countEvents(configuration, "AuthorizationPolicy", m.AuthorizationPolicies)
 	countEvents(configuration, "PeerAuthentication", m.PeerAuthentications)
+	countEvents(configuration, "ServiceEntry", m.ServiceEntries)
+	countEvents(configuration, "WorkloadEntry", m.WorkloadEntries)
+	countEvents(configuration, "DestinationRule", m.DestinationRules)
+	countEvents(configuration, "GatewayClass", m.GatewayClasses)
+	countEvents(configuration, "Gateway", m.Gateways)
+	countEvents(configuration, "HTTPRoute", m.HTTPRoutes)
+	countEvents(configuration, "GRPCRoute", m.GRPCRoutes)
 
 	services := promauto.NewGauge(prometheus.GaugeOpts{Name: "pilot_services", Help: "Kubernetes Services known."})
 	m.Services.Subscribe(func(changes []krt.Change[model.Key, *model.Service]) {

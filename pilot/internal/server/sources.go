@@ -69,6 +69,9 @@ func (s *server) useCluster() error {
 
 	writers := &write.Writers{Mesh: s.mesh, Client: client, Dynamic: untyped, Rate: s.apiRate, Burst: s.apiBurst}
 	writers.PolicyStatus()
+	writers.EntryStatus()
+	writers.ServiceStatus()
+	writers.BypassEvents()
 	webhook := s.webhookName
 	if s.httpsAddr == "" {
 		webhook = ""

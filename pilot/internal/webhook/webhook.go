@@ -8,14 +8,18 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	networkingapi "istio.io/api/networking/v1alpha3"
 	securityapi "istio.io/api/security/v1beta1"
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/source/manifest"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/entries"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/grpcgen"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/policy"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/settings"
+	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
 
 // maxReview has room for an object and its old version, each at the API server's limit of 3 MiB.
@@ -65,21 +69,30 @@ func (v *Validator) review(request *admissionv1.AdmissionRequest) *admissionv1.A
 		return response
 	}
 	passed.WithLabelValues(kind).Inc()
-	response.Warnings = v.judge(kind, model.Key{Namespace: request.Namespace, Name: request.Name}, object).Warnings()
+	response.Warnings = v.judge(kind, model.Key{Namespace: request.Namespace, Name: request.Name}, object)
 	return response
 }
 
 // judge says in what ways a valid object will not do what it says.
-func (v *Validator) judge(kind string, key model.Key, object []byte) policy.Verdict {
+func (v *Validator) judge(kind string, key model.Key, object []byte) []string {
 	switch kind {
 	case "AuthorizationPolicy":
 		if p, err := model.NewCustom[securityapi.AuthorizationPolicy](object); err == nil {
-			return policy.JudgeAuthorization(key, p, v.Settings(), v.Policy)
+			return policy.JudgeAuthorization(key, p, v.Settings(), v.Policy).Warnings()
 		}
 	case "PeerAuthentication":
 		if p, err := model.NewCustom[securityapi.PeerAuthentication](object); err == nil {
-			return policy.JudgePeerAuthentication(key, p, v.Settings())
+			return policy.JudgePeerAuthentication(key, p, v.Settings()).Warnings()
+		}
+	case "ServiceEntry":
+		// With serviceEntryVisibility set, what exportTo falls short of depends on the namespace, and status tells.
+		if entry, err := model.NewServiceEntry(object); err == nil && v.Settings().EntryVisibility == nil {
+			return entries.Ineffective(key, entry, config.VisibleToAll)
+		}
+	case "DestinationRule":
+		if rule, err := model.NewCustom[networkingapi.DestinationRule](object); err == nil {
+			return grpcgen.JudgeRule(rule.Spec)
 		}
 	}
-	return policy.Verdict{}
+	return nil
 }

@@ -81,6 +81,17 @@ func mergeConditions(current, wanted []model.Condition, generation int64, owned 
 	return append(merged, wanted...)
 }
 
+// stamped returns a copy, never nil, in which each condition has a time.
+func stamped(conditions []model.Condition) []model.Condition {
+	conditions = append([]model.Condition{}, conditions...)
+	for i := range conditions {
+		if c := &conditions[i]; c.LastTransitionTime == "" {
+			c.LastTransitionTime = time.Now().UTC().Format(time.RFC3339)
+		}
+	}
+	return conditions
+}
+
 func (w *Writers) applyStatus(resource schema.GroupVersionResource, kind string) func(context.Context, model.Key, *status) error {
 	return func(ctx context.Context, key model.Key, s *status) error {
 		var object struct {
@@ -93,12 +104,7 @@ func (w *Writers) applyStatus(resource schema.GroupVersionResource, kind string)
 		}
 		object.APIVersion, object.Kind = resource.GroupVersion().String(), kind
 		object.Metadata = metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, UID: types.UID(s.uid)}
-		object.Status.Conditions = append([]model.Condition{}, s.conditions...)
-		for i := range object.Status.Conditions {
-			if c := &object.Status.Conditions[i]; c.LastTransitionTime == "" {
-				c.LastTransitionTime = time.Now().UTC().Format(time.RFC3339)
-			}
-		}
+		object.Status.Conditions = stamped(s.conditions)
 		patch, err := json.Marshal(object)
 		if err != nil {
 			return err

@@ -91,6 +91,14 @@ func (c *client) answered(r *request) {
 	})
 }
 
+// isLatest reports whether r answers the last response of its type.
+func (c *client) isLatest(r *request) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p := c.types[r.typeURL]
+	return p != nil && r.nonce == strconv.FormatUint(p.sent, 10)
+}
+
 // Client is the state of one stream.
 type Client struct {
 	Node

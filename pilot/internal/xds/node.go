@@ -9,6 +9,8 @@ import (
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
 )
 
 // The types of proxy, as the first part of a node id has them.
@@ -32,6 +34,8 @@ type Node struct {
 
 	// grpc marks gRPC's own client, and injected the Envoy of a sidecar. Both call themselves sidecars, as do tools.
 	grpc, injected bool
+	// workload is set for gRPC's own client.
+	workload resource.Client
 }
 
 func parseNode(node *corev3.Node) (Node, error) {
@@ -52,13 +56,20 @@ func parseNode(node *corev3.Node) (Node, error) {
 	if !isIP(parts[1]) && !slices.ContainsFunc(strings.Split(text("INSTANCE_IPS"), ","), isIP) {
 		return Node{}, status.Errorf(codes.InvalidArgument, "node %.200q has no IP address in its id or in INSTANCE_IPS", node.GetId())
 	}
-	return Node{
+	n := Node{
 		ID: parts[2], Type: parts[0], Version: text("ISTIO_VERSION"),
 		Namespace:      cmp.Or(text("NAMESPACE"), parts[2][strings.LastIndex(parts[2], ".")+1:]),
 		ServiceAccount: text("SERVICE_ACCOUNT"), ClusterID: text("CLUSTER_ID"), NodeName: text("NODE_NAME"),
 		grpc:     text("GENERATOR") == "grpc" || strings.HasPrefix(node.GetUserAgentName(), "gRPC"),
 		injected: text("GENERATOR") == "" && (fields["INTERCEPTION_MODE"] != nil || fields["PROXY_CONFIG"] != nil),
-	}, nil
+	}
+	if locality := node.GetLocality(); n.grpc {
+		n.workload = resource.Client{
+			Namespace: n.Namespace, Name: strings.TrimSuffix(n.ID, "."+n.Namespace),
+			Region: locality.GetRegion(), Zone: locality.GetZone(), Subzone: locality.GetSubZone(),
+		}
+	}
+	return n, nil
 }
 
 // homeNode is the node whose pods the client is the proxy of, if any.

@@ -1,6 +1,7 @@
 package xds
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"sync"
@@ -118,7 +119,7 @@ func (s *store) resubscribe(w *namedWatch, add, remove []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, name := range remove {
-		key := resource.Key{TypeURL: w.typeURL, Name: name}
+		key := w.key(name)
 		removeFrom(s.subscribers, key, w)
 		delete(w.stale, name)
 		if s.subscribers[key] == nil {
@@ -126,7 +127,7 @@ func (s *store) resubscribe(w *namedWatch, add, remove []string) {
 		}
 	}
 	for _, name := range add {
-		key := resource.Key{TypeURL: w.typeURL, Name: name}
+		key := w.key(name)
 		if s.subscribers[key] == nil {
 			s.deriver.Want(key, true)
 		}
@@ -156,6 +157,8 @@ func (s *store) list(typeURL string) (all []*resource.Resource) {
 		}
 	}
 	s.mu.RUnlock()
-	slices.SortFunc(all, func(a, b *resource.Resource) int { return strings.Compare(a.Name, b.Name) })
-	return all
+	slices.SortFunc(all, func(a, b *resource.Resource) int {
+		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Version, b.Version))
+	})
+	return slices.CompactFunc(all, (*resource.Resource).Equal) // Clients share most of what is derived for them.
 }

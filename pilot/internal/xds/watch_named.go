@@ -3,6 +3,7 @@ package xds
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
@@ -21,6 +22,10 @@ type namedWatch struct {
 	sent       map[string]string   // Versions by name. A missing resource has the empty one.
 	unwanted   []string            // What the client held on connecting and does not subscribe to.
 	asked      bool
+	// rejection is the client's reason for refusing the last response, until collect has dealt with it. Refused has
+	// the versions that it would not take, by name.
+	rejection *string
+	refused   map[string]string
 
 	// The store writes these two under its write lock, and collect under its read lock.
 	stale  map[string]struct{}
@@ -31,10 +36,14 @@ func newNamedWatch(s *store, c *client, r *request) *namedWatch {
 	return &namedWatch{
 		store: s, client: c, typeURL: r.typeURL, world: r.world, asked: true,
 		subscribed: map[string]struct{}{}, sent: map[string]string{}, stale: map[string]struct{}{},
+		refused: map[string]string{},
 	}
 }
 
 func (w *namedWatch) request(r *request) error {
+	if r.rejected && w.client.isLatest(r) {
+		w.rejection = new(r.reason)
+	}
 	first := !w.begun
 	added, removed, err := w.update(r, maxDerivedNames)
 	if err != nil || !first && len(added)+len(removed) == 0 {
@@ -43,6 +52,7 @@ func (w *namedWatch) request(r *request) error {
 	for _, name := range removed {
 		delete(w.sent, name)
 		delete(w.subscribed, name)
+		delete(w.refused, name)
 	}
 	for _, name := range added {
 		delete(w.sent, name)
@@ -67,11 +77,39 @@ func (w *namedWatch) invalidate(name string, queued time.Time) {
 	}
 }
 
+func (w *namedWatch) key(name string) resource.Key {
+	return resource.Key{TypeURL: w.typeURL, Name: name, Client: w.client.workload}
+}
+
+// derived returns what the client is to hold under name, or nil while that is being derived.
 func (w *namedWatch) derived(name string) *resource.Resource {
-	return w.store.derived[resource.Key{TypeURL: w.typeURL, Name: name}]
+	r := w.store.derived[w.key(name)]
+	if r != nil && r.Fallback != nil && w.refused[name] == r.Version {
+		return r.Fallback
+	}
+	return r
+}
+
+// fallBack replaces the refused resources that have a fallback. gRPC's reason names them; if it names none, any
+// may be meant.
+func (w *namedWatch) fallBack(reason string) {
+	all := slices.Collect(maps.Keys(w.names))
+	named := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return !strings.Contains(reason, name) })
+	if len(named) == 0 {
+		named = all
+	}
+	for _, name := range named {
+		if r := w.derived(name); r != nil && r.Fallback != nil && r.Version == w.sent[name] {
+			w.refused[name], w.stale[name] = r.Version, struct{}{}
+		}
+	}
 }
 
 func (w *namedWatch) collect() ([]response, error) {
+	if w.rejection != nil {
+		w.fallBack(*w.rejection)
+		w.rejection = nil
+	}
 	if len(w.stale) == 0 && !w.asked {
 		return nil, nil
 	}

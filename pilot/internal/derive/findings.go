@@ -1,0 +1,64 @@
+package derive
+
+import (
+	"slices"
+
+	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/entries"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/finding"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/grpcgen"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/waypoint"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+)
+
+// Findings has, for each kind, the objects that there is something to say about.
+type Findings struct {
+	Namespaces, Pods, Services, ServiceEntries, WorkloadEntries, DestinationRules, Gateways *krt.Collection[model.Key, []finding.Finding]
+}
+
+func (m *Mesh) newFindings(waypoints *waypoint.Waypoints) Findings {
+	return Findings{
+		Namespaces: judge("Namespace", m.Settings.Namespaces, func(ctx *krt.Context, key model.Key, _ model.Namespace) []finding.Finding {
+			return waypoints.JudgeNamespace(ctx, key)
+		}),
+		Pods: judge("Pod", m.Pods.Collection, waypoints.JudgePod),
+		Services: judge("Service", waypoints.Services, func(_ *krt.Context, _ model.Key, b waypoint.Binding) []finding.Finding {
+			return []finding.Finding{b.Finding}
+		}),
+		ServiceEntries: judge("ServiceEntry", m.ServiceEntries.Collection, func(ctx *krt.Context, key model.Key, object *model.ServiceEntry) []finding.Finding {
+			if !m.Settings.Discovers(ctx, key.Namespace) {
+				return nil
+			}
+			findings := m.Entries.Judge(ctx, key, object)
+			if s, served := m.Entries.Services.Fetch(ctx, key); served {
+				findings = append(findings, waypoints.JudgeServiceEntry(ctx, s)...)
+			}
+			return findings
+		}),
+		WorkloadEntries: judge("WorkloadEntry", m.WorkloadEntries.Collection, func(ctx *krt.Context, key model.Key, object *model.WorkloadEntry) []finding.Finding {
+			entry, served := m.Entries.Workloads.Fetch(ctx, key)
+			if !served {
+				return nil
+			}
+			return finding.Append([]finding.Finding{entries.JudgeWorkload(object)}, waypoints.JudgeWorkloadEntry(ctx, key, entry))
+		}),
+		DestinationRules: judge("DestinationRule", m.DestinationRules.Collection, func(ctx *krt.Context, key model.Key, rule *model.DestinationRule) []finding.Finding {
+			if notes := grpcgen.JudgeRule(rule.Spec); len(notes) > 0 && m.Settings.Discovers(ctx, key.Namespace) {
+				return []finding.Finding{{Message: notes[0], Severity: finding.Warning}}
+			}
+			return nil
+		}),
+		Gateways: judge("Gateway", m.Gateways.Collection, func(ctx *krt.Context, key model.Key, _ *model.Gateway) []finding.Finding {
+			return waypoints.JudgeGateway(ctx, key)
+		}),
+	}
+}
+
+func judge[V any](
+	kind string, objects *krt.Collection[model.Key, V], find func(*krt.Context, model.Key, V) []finding.Finding,
+) *krt.Collection[model.Key, []finding.Finding] {
+	return krt.Map(kind+" findings", objects, slices.Equal, func(ctx *krt.Context, key model.Key, object V) ([]finding.Finding, bool) {
+		findings := find(ctx, key, object)
+		return findings, len(findings) > 0
+	})
+}

@@ -1,0 +1,126 @@
+package grpcgen
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/config/endpoint/v3"
+	tlsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/v3"
+	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
+	"google.golang.org/protobuf/proto"
+	networkingapi "istio.io/api/networking/v1alpha3"
+
+	"github.com/mizzen-mesh/mizzen/pilot/internal/eds"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/identity"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+)
+
+// cluster answers for a service that does not exist too. Left unanswered, one bad backend would hold up a client's
+// whole route table for the 15 s that it waits.
+func (g *Generator) cluster(ctx *krt.Context, v Variant, n *notes) *resource.Resource {
+	service := g.Endpoints.Service(ctx, v.service)
+	cluster := edsCluster(v.name, v.name)
+	if service.Entry != nil && service.Entry.Spec.GetResolution() != networkingapi.ServiceEntry_STATIC {
+		resolveByDNS(cluster, g.Endpoints.Ready(ctx, service, v.target), v, n)
+	}
+	closed := resource.New(resource.Other, v.name, edsCluster(v.name, nowhere.String()))
+	rule, ruled := g.Inputs.DestinationRules.Fetch(ctx, v.rule)
+	if !ruled {
+		return resource.New(resource.Other, v.name, cluster)
+	}
+	switch mode := tlsMode(rule.Spec, v.target.Port); {
+	case mode == networkingapi.ClientTLSSettings_ISTIO_MUTUAL:
+		cluster.TransportSocket = tlsSocket(&tlsv3.UpstreamTlsContext{CommonTlsContext: meshTLS(g.serverNames(ctx, service, v.target))})
+		r := resource.New(resource.Other, v.name, cluster)
+		r.Fallback = closed // A client with no certificate refuses the cluster, and would go on in plaintext.
+		return r
+	case rule.Unreadable != "":
+		n.add("DestinationRule %s: spec: %s. It may ask for TLS, so the calls of proxyless gRPC clients fail", v.rule, rule.Unreadable)
+	case mode != networkingapi.ClientTLSSettings_DISABLE:
+		n.add("DestinationRule %s: proxyless gRPC cannot use TLS mode %s, so its calls fail", v.rule, mode)
+	default:
+		return resource.New(resource.Other, v.name, cluster)
+	}
+	return closed
+}
+
+func edsCluster(name, endpoints string) *clusterv3.Cluster {
+	return &clusterv3.Cluster{
+		Name: name, ClusterDiscoveryType: &clusterv3.Cluster_Type{Type: clusterv3.Cluster_EDS},
+		EdsClusterConfig: &clusterv3.Cluster_EdsClusterConfig{EdsConfig: overADS(), ServiceName: endpoints},
+	}
+}
+
+// resolveByDNS has the client look up a ServiceEntry's endpoint itself, unless some endpoints are IPs. gRPC takes
+// one name for a cluster, and no mixture.
+func resolveByDNS(cluster *clusterv3.Cluster, endpoints []eds.Endpoint, v Variant, n *notes) {
+	if len(endpoints) > 1 && slices.ContainsFunc(endpoints, func(e eds.Endpoint) bool { return e.Hostname != "" }) {
+		n.add("ServiceEntry %s: proxyless gRPC uses the endpoints that are IPs or, with none, only the first name in the alphabet", v.service.Key)
+	}
+	if len(endpoints) == 0 || slices.ContainsFunc(endpoints, func(e eds.Endpoint) bool { return e.Hostname == "" }) {
+		return
+	}
+	first := slices.MinFunc(endpoints, func(a, b eds.Endpoint) int {
+		return cmp.Or(strings.Compare(a.Hostname, b.Hostname), cmp.Compare(a.Port, b.Port))
+	})
+	only := &endpointv3.LbEndpoint_Endpoint{Endpoint: &endpointv3.Endpoint{Address: eds.SocketAddress(first.Hostname, first.Port)}}
+	cluster.ClusterDiscoveryType, cluster.EdsClusterConfig = &clusterv3.Cluster_Type{Type: clusterv3.Cluster_LOGICAL_DNS}, nil
+	cluster.LoadAssignment = &endpointv3.ClusterLoadAssignment{
+		ClusterName: cluster.GetName(), Endpoints: []*endpointv3.LocalityLbEndpoints{{LbEndpoints: []*endpointv3.LbEndpoint{{HostIdentifier: only}}}},
+	}
+}
+
+// serverNames lists the identities that a service's endpoints may show. Unready ones count, so that a client knows
+// an identity before it is sent there.
+func (g *Generator) serverNames(ctx *krt.Context, service eds.Service, target eds.Name) (matchers []*matcherv3.StringMatcher) {
+	accounts := map[identity.Account]struct{}{}
+	for _, endpoint := range g.Endpoints.All(ctx, service, target) {
+		accounts[endpoint.Account] = struct{}{}
+	}
+	delete(accounts, identity.Account{})
+	var names []string
+	for account := range maps.Keys(accounts) {
+		for _, domain := range g.trustDomains(ctx) {
+			names = append(names, spiffe+domain+"/ns/"+account.Namespace+"/sa/"+account.ServiceAccount)
+		}
+	}
+	if service.Entry != nil && len(service.Entry.Spec.GetSubjectAltNames()) > 0 {
+		names = slices.Clone(service.Entry.Spec.GetSubjectAltNames())
+	}
+	if len(names) == 0 {
+		names = []string{spiffe + nowhere.Hostname} // An empty list would accept anyone.
+	}
+	slices.Sort(names)
+	for _, name := range names {
+		matchers = append(matchers, exactly(name))
+	}
+	return matchers
+}
+
+const spiffe = "spiffe://"
+
+func (g *Generator) trustDomains(ctx *krt.Context) []string {
+	mesh := g.Settings.Fetch(ctx)
+	return append([]string{mesh.TrustDomain}, mesh.TrustDomainAliases...)
+}
+
+// meshTLS takes the certificate and the roots from the provider that gRPC's bootstrap file calls default.
+func meshTLS(peers []*matcherv3.StringMatcher) *tlsv3.CommonTlsContext {
+	const provider = "default"
+	return &tlsv3.CommonTlsContext{
+		TlsCertificateProviderInstance: &tlsv3.CertificateProviderPluginInstance{InstanceName: provider, CertificateName: "default"},
+		ValidationContextType: &tlsv3.CommonTlsContext_ValidationContext{ValidationContext: &tlsv3.CertificateValidationContext{
+			CaCertificateProviderInstance: &tlsv3.CertificateProviderPluginInstance{InstanceName: provider, CertificateName: "ROOTCA"},
+			MatchSubjectAltNames:          peers, //nolint:staticcheck // gRPC does not read the field that replaces it.
+		}},
+	}
+}
+
+func tlsSocket(context proto.Message) *corev3.TransportSocket {
+	return &corev3.TransportSocket{Name: "envoy.transport_sockets.tls", ConfigType: &corev3.TransportSocket_TypedConfig{TypedConfig: pack(context)}}
+}

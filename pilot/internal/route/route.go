@@ -1,0 +1,121 @@
+// Package route turns the HTTPRoutes and GRPCRoutes on a service's port into one table, in the Gateway API's order
+// of precedence. It says what each request should meet, and nothing of how a kind of proxy is told so.
+package route
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/settings"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+)
+
+// Table holds the choices for a request in order: the first that matches takes it, and with none it fails.
+type Table []Choice
+
+// Choice is one match of one rule.
+type Choice struct {
+	// Source names the route, for messages.
+	Source string
+	Match  model.RouteMatch
+	Rule   *model.RouteRule
+}
+
+// Port is one port of a service.
+type Port struct {
+	Service model.ServiceRef
+	Number  uint16
+	Name    string
+}
+
+// Routes finds the routes on services.
+type Routes struct {
+	mesh *settings.Settings
+	// kinds is in order of precedence: on one port, routes of an earlier kind shut out those of a later one.
+	kinds [2]kind
+}
+
+type kind struct {
+	name  string
+	index *krt.Index[attachment, model.Key, *model.Route]
+}
+
+// attachment is a service, and the namespace of some routes on it.
+type attachment struct {
+	service   model.ServiceRef
+	namespace string
+}
+
+// New adds the indexes of routes to the inputs' graph.
+func New(in *model.Inputs, mesh *settings.Settings) *Routes {
+	attachments := func(key model.Key, route *model.Route) (list []attachment) {
+		for _, parent := range route.Parents {
+			list = append(list, attachment{parent.Service, key.Namespace})
+		}
+		return list
+	}
+	return &Routes{mesh, [...]kind{
+		{"GRPCRoute", krt.NewIndex(in.GRPCRoutes.Collection, attachments)},
+		{"HTTPRoute", krt.NewIndex(in.HTTPRoutes.Collection, attachments)},
+	}}
+}
+
+// Author returns the namespace whose routes govern the calls from one namespace to a port. Routes in the caller's
+// namespace are for its calls alone, and replace those in the service's, which are for everyone.
+func (r *Routes) Author(ctx *krt.Context, port Port, caller string) string {
+	if _, own := r.attached(ctx, port, caller); len(own) > 0 {
+		return caller
+	}
+	return port.Service.Key.Namespace
+}
+
+// Table merges the routes that one namespace has on a port. It reports false if there are none, and requests then
+// go to the service itself.
+func (r *Routes) Table(ctx *krt.Context, port Port, author string) (table Table, routed bool) {
+	kind, routes := r.attached(ctx, port, author)
+	slices.SortFunc(routes, func(a, b named) int { return a.age.Compare(b.age) })
+	for _, route := range routes {
+		for i := range route.Rules {
+			for _, match := range route.Rules[i].Matches {
+				table = append(table, Choice{kind + " " + route.age.Key.String(), match, &route.Rules[i]})
+			}
+		}
+	}
+	// Ties stay with the older route, and then with the earlier rule.
+	slices.SortStableFunc(table, func(a, b Choice) int { return slices.Compare(b.Match.Rank[:], a.Match.Rank[:]) })
+	return table, len(routes) > 0
+}
+
+// Hostname returns where a backend is, or "" for one that cannot be used.
+func (r *Routes) Hostname(backend model.RouteBackend) string {
+	if backend.Service.Name != "" {
+		return r.mesh.Hostname(backend.Service)
+	}
+	return backend.Hostname
+}
+
+type named struct {
+	age model.Age
+	*model.Route
+}
+
+func (r *Routes) attached(ctx *krt.Context, port Port, namespace string) (kind string, routes []named) {
+	if !r.mesh.Discovers(ctx, namespace) {
+		return "", nil
+	}
+	covers := func(p model.RouteParent) bool {
+		return p.Service == port.Service && cmp.Or(p.Port, port.Number) == port.Number && cmp.Or(p.PortName, port.Name) == port.Name
+	}
+	for _, k := range r.kinds {
+		for key, route := range k.index.Fetch(ctx, attachment{port.Service, namespace}) {
+			if slices.ContainsFunc(route.Parents, covers) {
+				routes = append(routes, named{model.Age{Created: route.Created, Key: key}, route})
+			}
+		}
+		if len(routes) > 0 {
+			return k.name, routes
+		}
+	}
+	return "", nil
+}

@@ -1,0 +1,110 @@
+package write
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/internal/source/kube"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/finding"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+)
+
+// ServiceStatus adds the writer of the WaypointBound condition on Services.
+func (w *Writers) ServiceStatus() {
+	m := w.Mesh
+	todo := krt.Map("Service statuses to write", m.Services.Collection, (*status).equal,
+		func(ctx *krt.Context, key model.Key, service *model.Service) (*status, bool) {
+			findings, _ := m.Findings.Services.Fetch(ctx, key)
+			conditions := mergeConditions(service.Conditions, conditionsOf(findings), 0, model.WaypointBound)
+			return &status{service.UID, conditions}, !slices.Equal(conditions, service.Conditions) && m.Settings.Discovers(ctx, key.Namespace)
+		})
+	w.jobs = append(w.jobs, drain(w, "the status of Service", todo, w.patchService))
+}
+
+// patchService merges by the condition's type. Unlike an apply, that can also remove one that istiod wrote.
+func (w *Writers) patchService(ctx context.Context, key model.Key, s *status) error {
+	type change struct {
+		model.Condition
+		Directive string `json:"$patch,omitempty"`
+	}
+	var patch struct {
+		Metadata metav1.ObjectMeta `json:"metadata"`
+		Status   struct {
+			Conditions [1]change `json:"conditions"`
+		} `json:"status"`
+	}
+	patch.Metadata.UID, patch.Status.Conditions[0] = types.UID(s.uid), change{model.Condition{Type: model.WaypointBound}, "delete"}
+	if len(s.conditions) > 0 {
+		patch.Status.Conditions[0] = change{Condition: stamped(s.conditions)[0]}
+	}
+	text, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	_, err = w.Client.CoreV1().Services(key.Namespace).Patch(ctx, key.Name, types.StrategicMergePatchType, text,
+		metav1.PatchOptions{FieldManager: fieldManager}, "status")
+	return unlessOutdated(err)
+}
+
+// BypassEvents adds the writers that raise an Event on each object whose traffic misses the waypoint that it asks
+// for. They do so when that starts or its cause changes, and again under each new leader.
+func (w *Writers) BypassEvents() {
+	m, networking := w.Mesh, kube.ServiceEntries.GroupVersion().String()
+	raise(w, "v1", "Namespace", m.Findings.Namespaces, m.Namespaces, func(model.Namespace) string { return "" })
+	raise(w, "v1", "Pod", m.Findings.Pods, m.Pods, func(pod *model.Pod) string { return pod.UID })
+	raise(w, "v1", "Service", m.Findings.Services, m.Services, func(service *model.Service) string { return service.UID })
+	raise(w, networking, "ServiceEntry", m.Findings.ServiceEntries, m.ServiceEntries, func(entry *model.ServiceEntry) string { return entry.UID })
+	raise(w, networking, "WorkloadEntry", m.Findings.WorkloadEntries, m.WorkloadEntries, func(entry *model.WorkloadEntry) string { return entry.UID })
+}
+
+// event is a warning about one object.
+type event struct {
+	about           corev1.ObjectReference
+	reason, message string
+}
+
+func raise[V any](w *Writers, version, kind string, findings *krt.Collection[model.Key, []finding.Finding], objects *krt.Input[model.Key, V], uid func(V) string) {
+	todo := krt.Map(kind+" Events to raise", findings, krt.Same, func(ctx *krt.Context, key model.Key, found []finding.Finding) (event, bool) {
+		at := slices.IndexFunc(found, func(f finding.Finding) bool { return f.Severity == finding.Bypass })
+		if at < 0 {
+			return event{}, false
+		}
+		object, _ := objects.Fetch(ctx, key)
+		// A Namespace's Event goes inside it, where those who can mend it look.
+		about := corev1.ObjectReference{APIVersion: version, Kind: kind, Namespace: cmp.Or(key.Namespace, key.Name), Name: key.Name, UID: types.UID(uid(object))}
+		return event{about, found[at].Reason, found[at].Message}, true
+	})
+	w.jobs = append(w.jobs, drain(w, "an Event for "+kind, todo, w.createEvent))
+}
+
+// createEvent names an Event after its content, so that a repeat only renews the one that is there.
+func (w *Writers) createEvent(ctx context.Context, _ model.Key, e event) error {
+	const maxPrefix = 200
+	prefix := strings.TrimRight(e.about.Name[:min(len(e.about.Name), maxPrefix)], ".-")
+	name := fmt.Sprintf("%s.%016x", prefix, xxhash.Sum64String(e.about.Kind+e.about.Name+string(e.about.UID)+e.message))
+	events, now := w.Client.CoreV1().Events(e.about.Namespace), metav1.Now()
+	_, err := events.Create(ctx, &corev1.Event{
+		ObjectMeta: metav1.ObjectMeta{Name: name}, InvolvedObject: e.about, Source: corev1.EventSource{Component: fieldManager},
+		Type: corev1.EventTypeWarning, Reason: e.reason, Message: e.message, FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	}, metav1.CreateOptions{})
+	if apierrors.IsAlreadyExists(err) {
+		patch := fmt.Appendf(nil, `{"lastTimestamp":%q}`, now.UTC().Format(time.RFC3339))
+		_, err = events.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+	}
+	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		return nil
+	}
+	return err
+}
