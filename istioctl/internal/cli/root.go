@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/mizzen-mesh/mizzen/istioctl/internal/inspect"
 )
 
 // Main runs the command that the process's arguments name, and returns its exit status.
@@ -27,6 +29,8 @@ func root() *cobra.Command {
 		Use: "experimental", Aliases: []string{"x", "exp"}, Short: "Inspect and explain the mesh",
 		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
+
+	experimental.AddCommand(inspect.TranslateCommand(), inspect.WatchCommand())
 
 	cmd := &cobra.Command{
 		Use: "istioctl", Short: "The command line of Mizzen, a control plane for Istio's ambient mesh",
