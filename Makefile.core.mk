@@ -14,17 +14,21 @@ PROGRAMS := $(addprefix ./,$(wildcard */cmd/*))
 export MIZZEN_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mizzen
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(MIZZEN_CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+WITH_ASSETS := KUBEBUILDER_ASSETS=$$(tools/kube-assets) && export KUBEBUILDER_ASSETS &&
+# Most of istiod's default delay is debounce, so a fair comparison shows it tuned as well.
+TUNED := PILOT_DEBOUNCE_AFTER=1ms PILOT_DEBOUNCE_MAX=100ms PILOT_MAX_REQUESTS_PER_SECOND=1000
 
 .PHONY: build run test lint gen bench clean help
 
 build: ## Build the programs into out/.
-	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o out/ $(PROGRAMS)
+	@echo Building $(notdir $(PROGRAMS)) into out/
+	@CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o out/ $(PROGRAMS)
 
 run: build ## Serve samples/shop on loopback.
 	@tools/run-sample
 
 test: ## Run the tests with the race detector, against a real kube-apiserver and etcd.
-	KUBEBUILDER_ASSETS=$$(tools/kube-assets) && export KUBEBUILDER_ASSETS && go test -race $(TEST_FLAGS) ./...
+	$(WITH_ASSETS) CGO_ENABLED=1 go test -race $(TEST_FLAGS) ./...
 
 lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint.
 	CGO_ENABLED=0 go vet ./...
@@ -33,8 +37,9 @@ lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint.
 gen: ## Regenerate the code that comes from .proto files.
 	go generate ./...
 
-bench: ## Run the Go benchmarks.
-	go test -run '^$$' -bench . -benchmem ./...
+bench: build ## Run the Go benchmarks, then the whole program under load: beside istiod, if ISTIOD_BIN names it.
+	$(WITH_ASSETS) go test -p 1 -run '^$$' -bench . -benchmem ./...
+	$(WITH_ASSETS) go run ./tests/meshprobe $(BENCH_FLAGS) $(if $(ISTIOD_BIN),'$(ISTIOD_BIN)' '$(TUNED) $(ISTIOD_BIN)') out/pilot-discovery
 
 clean: ## Remove out/.
 	rm -rf out
