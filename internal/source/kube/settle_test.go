@@ -1,0 +1,38 @@
+package kube
+
+import (
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+)
+
+func TestPolicyEditsSettleIntoOneBatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := krt.NewGraph()
+		s := newSettler(g)
+		a, b := settled(s, krt.NewInput[model.Key](g, "a", krt.Same[int])), settled(s, krt.NewInput[model.Key](g, "b", krt.Same[int]))
+		began := time.Now()
+		batches := make(chan time.Duration, 100)
+		g.AfterBatch(func(krt.Batch) { batches <- time.Since(began) })
+		go s.run(t.Context())
+		go g.Run(t.Context())
+
+		a.Replace(nil)
+		time.Sleep(60 * time.Millisecond)
+		b.Replace(nil)
+		time.Sleep(940 * time.Millisecond)
+		for n := range 8 { // Edits that never stop are still released.
+			a.Set(model.Key{}, n)
+			time.Sleep(90 * time.Millisecond)
+		}
+		time.Sleep(time.Second)
+		got := []time.Duration{<-batches, <-batches, <-batches}
+		if want := []time.Duration{160 * time.Millisecond, 1500 * time.Millisecond, 1730 * time.Millisecond}; !slices.Equal(got, want) || len(batches) > 0 {
+			t.Errorf("batches at %v and %d more, want %v", got, len(batches), want)
+		}
+	})
+}

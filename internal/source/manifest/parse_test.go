@@ -1,0 +1,132 @@
+package manifest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/mizzen-mesh/mizzen/internal/model"
+)
+
+const (
+	pod      = "apiVersion: v1\nkind: Pod\nmetadata: {name: web, namespace: shop}\nstatus:\n  podIP: 10.0.0.1\n"
+	node     = "apiVersion: v1\nkind: Node\nmetadata: {name: a}\n"
+	podJSON  = `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web", "namespace": "shop"}, "status": {"podIP": "10.0.0.1"}}`
+	nodeJSON = "{\n\t\"apiVersion\": \"v1\",\n\t\"kind\": \"Node\",\n\t\"metadata\": {\"name\": \"a\"}\n}"
+)
+
+func parse(t *testing.T, name, text string) File {
+	t.Helper()
+	file, err := Parse(name, []byte(text), model.DefaultInstall())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return file
+}
+
+func TestFilesAsUsersSaveThem(t *testing.T) {
+	clean := pod + "---\n" + node
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
+	list := `{"apiVersion": "v1", "items": [` + podJSON + "," + nodeJSON + `], "kind": "List"}`
+	want := parse(t, "clean.yaml", clean).Objects
+	for name, text := range map[string]string{
+		"crlf.yaml":       strings.ReplaceAll(clean, "\n", "\r\n"),
+		"bom.yaml":        "\ufeff---\n" + clean,
+		"powershell.yaml": utf16,
+		"empty.yaml":      "---\n# Source: chart\n---\n\n" + pod + "--- # next\n---\nnull\n---\n" + node + "...\n---",
+		"unrelated.yaml":  clean + "---\n{apiVersion: apps/v1, kind: Deployment, spec: 7}\n---\n{apiVersion: v1, kind: Secret, metadata: {name: s}}",
+		"list.yaml":       "apiVersion: v1\nitems:\n- " + podJSON + "\n- {apiVersion: v1, kind: Node, metadata: {name: a}}\nkind: List\n",
+		"typed-list.yaml": "{apiVersion: v1, kind: PodList, items: [{metadata: {name: web, namespace: shop}, status: {podIPs: [{ip: 10.0.0.1}]}}]}\n---\n" + node,
+		"list.json":       "\ufeff" + list,
+		"json-in.yaml":    list,
+		"stream.JSON":     podJSON + "\r\n" + nodeJSON,
+	} {
+		file := parse(t, name, text)
+		if len(want) != 2 || !slices.EqualFunc(file.Objects, want, func(a, b Object) bool { return a.ID == b.ID && a.Equal(b) }) || len(file.Warnings) > 0 {
+			t.Errorf("%s: got %v with warnings %q", name, file.Objects, file.Warnings)
+		}
+	}
+}
+
+func TestDefaultsAreTheAPIServers(t *testing.T) {
+	for short, full := range map[string]string{
+		`{apiVersion: v1, kind: Service, metadata: {name: s}, spec: {clusterIP: "fd00::1", ports: [{port: 80}]}}`: `{apiVersion: v1, kind: Service,
+			metadata: {name: s, namespace: default}, spec: {clusterIPs: ["fd00::1"], ipFamilies: [IPv6], ports: [{port: 80, targetPort: 80, protocol: TCP}]}}`,
+		`{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {serviceAccount: old, containers: [{ports: [{name: a, containerPort: 1}]}]}}`: `{apiVersion: v1,
+			kind: Pod, metadata: {name: p}, status: {phase: Pending}, spec: {serviceAccountName: old, containers: [{ports: [{name: a, containerPort: 1, protocol: TCP}]}]}}`,
+		`{apiVersion: v1, kind: Namespace, metadata: {name: a}}`: `{apiVersion: v1, kind: Namespace, metadata: {name: a, labels: {kubernetes.io/metadata.name: a}}}`,
+	} {
+		a, b := parse(t, "a.yaml", short).Objects[0], parse(t, "b.yaml", full).Objects[0]
+		if a.ID != b.ID || !a.Equal(b) {
+			t.Errorf("%s\ndiffers from\n%s", short, full)
+		}
+	}
+}
+
+func policy(kind, rest string) string {
+	return fmt.Sprintf("{apiVersion: security.istio.io/v1, kind: %s, metadata: {name: p}, %s}", kind, rest)
+}
+
+func TestErrorsNameThePlaceAndTheCause(t *testing.T) {
+	service := func(spec string) string {
+		return "{apiVersion: v1, kind: Service, metadata: {name: s}, spec: " + spec + "}"
+	}
+	rule := func(rule string) string { return policy("AuthorizationPolicy", "spec: {rules: ["+rule+"]}") }
+	for _, c := range [][2]string{
+		{"kind: Pod\nmetadata: {name: [\n", "yaml: line 6"},
+		{pod + pod, `line 10: key "apiVersion" already set`},
+		{"apiVer", "expected a Kubernetes object"},
+		{"apiVersion: v1\nitems:\n- " + podJSON, "apiVersion and kind are required"},
+		{"apiVersion: v1\nkind: Po", "metadata.name is required"},
+		{strings.Replace(pod, "Pod", "pod", 1), "expected kind Pod in version v1"},
+		{strings.Replace(pod, "web", "Web", 1), "metadata.name"},
+		{strings.Replace(pod, "10.0.0.1", "10.0.0", 1), `Pod shop/web: status.podIP: "10.0.0" is not an IP address`},
+		{pod + "  phase: Runn", `status.phase: "Runn"`},
+		{pod + "  conditions: [{type: Ready, status: True}]", "status.conditions.status"},
+		{`{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: Node, metadata: {name: b, labels: {a: 1}}}]}`, "item 1: Node: metadata"},
+		{service("{ports: [{port: 70000}]}"), "spec.ports[0].port: 70000"},
+		{service("{ports: [{port: 80, targetPort: '8080'}]}"), "without quotes"},
+		{service("{clusterIP: nowhere, ports: [{port: 80}]}"), "spec.clusterIPs"},
+		{service("{}"), "spec.ports: required"},
+		{"{apiVersion: v1, kind: ConfigMap, metadata: {name: istio, namespace: istio-system}, data: {mesh: 'trustDomain: A'}}", "data.mesh: trustDomain"},
+		{policy("AuthorizationPolicy", "rules: []"), `unknown field "rules"`},
+		{policy("AuthorizationPolicy", "spec: {action: DENY}"), "spec.rules: DENY with no rules"},
+		{policy("AuthorizationPolicy", "spec: {action: BLOCK}"), "BLOCK"},
+		{policy("AuthorizationPolicy", "spec: {action: CUSTOM, rules: [{}]}"), "spec.provider.name"},
+		{policy("AuthorizationPolicy", "spec: {selector: {matchLabels: {a: '*'}}}"), "takes no wildcard"},
+		{policy("AuthorizationPolicy", "spec: {selector: {}, targetRefs: [{kind: Service, name: a}]}"), "only one of"},
+		{rule("{from: [{source: {principal: [a]}}]}"), `unknown field "principal"`},
+		{rule("{from: [{source: {}}]}"), "spec.rules[0].from[0].source: is empty"},
+		{rule("{from: [{source: {notIpBlocks: [10.0.0.0/33]}}]}"), `source.notIpBlocks[0]: "10.0.0.0/33"`},
+		{rule("{from: [{source: {ipBlocks: ['::ffff:10.0.0.1']}}]}"), "write it as IPv4"},
+		{rule("{from: [{source: {serviceAccounts: ['a/*']}}]}"), "without wildcards"},
+		{rule("{from: [{source: {trustDomains: ['a*b']}}]}"), "trustDomains[0]"},
+		{rule("{to: [{operation: {ports: [http]}}]}"), `operation.ports[0]: "http"`},
+		{rule("{when: [{key: source.ips, values: [a]}]}"), "not a known attribute"},
+		{rule("{when: [{key: destination.port, notValues: ['65536']}]}"), "when[0].notValues[0]"},
+		{policy("PeerAuthentication", "spec: {portLevelMtls: {80: {mode: STRICT}}}"), "needs spec.selector"},
+	} {
+		file, err := Parse("f.yaml", []byte(node+"---\n"+c[0]), model.DefaultInstall())
+		if err == nil || !strings.HasPrefix(err.Error(), "f.yaml: document 2: ") || !strings.Contains(err.Error(), c[1]) ||
+			strings.Contains(err.Error(), "\n") || len(file.Objects) > 0 {
+			t.Errorf("%q:\ngot %v\nwant one line with %q", c[0], err, c[1])
+		}
+	}
+}
+
+func TestWhatHasNoEffectGetsAWarning(t *testing.T) {
+	for text, want := range map[string]string{
+		pod + "  podIp: 10.0.0.2": `unknown field "status.podIp"`,
+		"replicas: 3":             "not a Kubernetes object",
+		"{apiVersion: networking.istio.io/v1, kind: Sidecar, metadata: {name: a}}":                                     "does not implement Sidecar",
+		"{apiVersion: v1, kind: Service, metadata: {name: s}, spec: {ports: [{port: 80}]}}":                            "no spec.clusterIP",
+		"{apiVersion: security.istio.io/v1, kind: PeerAuthentication, metadata: {name: a, labels: {istio.io/rev: b}}}": "another revision",
+	} {
+		if got := parse(t, "f.yaml", text).Warnings; len(got) != 1 || !strings.Contains(got[0], want) {
+			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}

@@ -1,0 +1,82 @@
+package policy_test
+
+import (
+	"net/netip"
+	"strings"
+	"testing"
+
+	securityapi "istio.io/api/security/v1beta1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/policy"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/settings"
+	"github.com/mizzen-mesh/mizzen/pkg/config"
+)
+
+var (
+	key       = model.Key{Namespace: "shop", Name: "p"}
+	plaintext = connection{from: netip.MustParseAddr("10.0.0.1"), to: netip.MustParseAddr("10.0.0.2"), port: 80}
+)
+
+func toJSON(t *testing.T, text string) []byte {
+	object, err := yaml.YAMLToJSON([]byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return object
+}
+
+func TestWhatCannotBeEnforcedIsSaid(t *testing.T) {
+	for _, c := range []struct {
+		object, reason, note string
+		accepted, admits     bool
+	}{
+		{`spec: {rules: [{}]}`, policy.ReasonAccepted, "", true, true},
+		{`spec: {targetRefs: [{kind: Service, name: web}]}`, "", "", false, true},
+		{`spec: {rules: [{to: [{operation: {methods: [GET]}}]}]}`, policy.ReasonUnsupported, "rules[0] admits nothing: ztunnel cannot check methods", true, false},
+		{`spec: {action: DENY, rules: [{to: [{operation: {ports: ["80"], paths: [/a]}}]}]}`, policy.ReasonUnsupported, "more than it says", true, false},
+		{`spec: {action: DENY, rules: [{to: [{operation: {paths: [/a]}}]}]}`, policy.ReasonUnsupported, "rules[0] is not enforced", true, true},
+		{`spec: {action: DENY, rules: [{to: [{operation: {ports: ["80"]}}], when: [{key: "request.headers[a]", values: [b]}]}]}`,
+			policy.ReasonUnsupported, "rules[0] is not enforced", true, true},
+		{`spec: {action: DENY, rules: [{to: [{operation: {ports: ["81"]}}, {operation: {notHosts: [a]}}]}]}`,
+			policy.ReasonUnsupported, "rules[0].to[1].operation is not enforced", true, true},
+		{`spec: {action: DENY, rules: [{to: [{operation: {ports: [http]}}]}]}`, policy.ReasonInvalid, `ports[0]: "http" is not a port number`, false, false},
+		{`spec: {action: DENY, rules: [{to: [{operation: {ports: [http], paths: [/a]}}]}]}`, policy.ReasonInvalid, "denies more", false, false},
+		{`spec: {action: DENY, rules: [{from: [{}]}]}`, policy.ReasonInvalid, "source is empty", false, false},
+		{`spec: {rules: [{from: [{source: {ipBlocks: [10.0.0.0/8], notIpBlocks: [10.9]}}]}]}`, policy.ReasonInvalid, "admits no connection", false, false},
+		{`spec: {rules: [{from: [{source: {ipBlocks: [10.0.0.0/8], notIpBlocks: ["10.9"]}}]}]}`, policy.ReasonInvalid, "admits less", false, false},
+		{`spec: {rules: [{from: [{source: {ipBlocks: [10.0.0.0/8], fromTheFuture: [a]}}]}]}`, policy.ReasonInvalid, `unknown field "fromTheFuture"`, false, false},
+		{`spec: {action: DENY, rules: [{to: [{operation: {ports: ["81"]}}], unless: []}]}`, policy.ReasonInvalid, "refuses every connection", false, false},
+		{`spec: {action: DENY, selector: {}, rules: [{}]}`, policy.ReasonUnsupported, "selects no workload", true, true},
+		{`spec: {action: CUSTOM, rules: [{}]}`, policy.ReasonUnsupported, "not enforced", false, true},
+		{`{metadata: {annotations: {istio.io/dry-run: "true"}}, spec: {}}`, policy.ReasonUnsupported, "neither enforced nor logged", false, true},
+		{`{metadata: {annotations: {istio.io/dry-run: maybe}}, spec: {}}`, policy.ReasonInvalid, "so this policy is enforced", false, false},
+	} {
+		object, err := model.NewCustom[securityapi.AuthorizationPolicy](toJSON(t, c.object))
+		if err != nil {
+			t.Fatal(err)
+		}
+		v := policy.JudgeAuthorization(key, object, settings.Values{Mesh: config.DefaultMesh(), Root: root}, policy.Options{})
+		admits := ztunnelAdmits(sentTo(t, map[model.Key]*model.AuthorizationPolicy{key: object}, nil), plaintext)
+		if v.Reason != c.reason || v.Accepted != c.accepted || !strings.Contains(v.Notes, c.note) || admits != c.admits {
+			t.Errorf("%s:\ngot %+v, and the caller is admitted: %v", c.object, v, admits)
+		}
+	}
+}
+
+func TestABrokenPeerAuthenticationFailsClosed(t *testing.T) {
+	for _, text := range []string{
+		`spec: {mtls: {mode: PERMISSIVE, fromTheFuture: true}}`,
+		`spec: {selector: {matchLabels: {app: web}}, mtls: {mode: STRICT}, portLevelMtls: {65616: {mode: DISABLE}}}`,
+	} {
+		object, err := model.NewCustom[securityapi.PeerAuthentication](toJSON(t, text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		v := policy.JudgePeerAuthentication(key, object, settings.Values{Root: root})
+		if ztunnelAdmits(sentTo(t, nil, map[model.Key]*model.PeerAuthentication{key: object}), plaintext) || v.Reason != policy.ReasonInvalid {
+			t.Errorf("%s admits plaintext, or has the verdict %+v", text, v)
+		}
+	}
+}
