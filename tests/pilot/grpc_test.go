@@ -245,7 +245,9 @@ func TestGRPCFailsClosedWithoutCertificates(t *testing.T) {
 	g.serve(program{pod: "echo-1.shop", identity: "shop/sa/impostor"}, "127.0.1.1")
 	g.serve(program{pod: "other-2.shop"}, "127.0.1.2")
 	g.serve(program{pod: "other-3.shop", identity: "shop/sa/other", plain: true}, "127.0.1.3")
-	direct := func(ip string) caller { return g.dial(program{pod: "client.shop", plain: true}, "passthrough:///"+ip+":"+g.port) }
+	direct := func(ip string) caller {
+		return g.dial(program{pod: "client.shop", plain: true}, "passthrough:///"+ip+":"+g.port)
+	}
 	noProvider, noCredentials, bareClient := direct("127.0.1.2"), direct("127.0.1.3"), g.dial(program{pod: "client.shop"}, "xds:///echo:80")
 	noProvider.reaches("other-2.shop")
 	noCredentials.reaches("other-3.shop")
