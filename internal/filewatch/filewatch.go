@@ -4,6 +4,7 @@ package filewatch
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
@@ -33,7 +34,8 @@ func Run(ctx context.Context, scan func() (folders []string)) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-watcher.Errors: // Lost events; the next scan sees their effect.
+		case err := <-watcher.Errors:
+			slog.Debug("file events were lost, and the next scan will see their effect", "cause", err)
 		case <-watcher.Events:
 			if firstEvent.IsZero() {
 				firstEvent = time.Now()

@@ -50,7 +50,7 @@ func Translate(options Options) (*Snapshot, error) {
 	var changes []resource.Change
 	m := derive.New(install, policy.Options{})
 	m.OnWarning(warn)
-	m.OnUpdate(func(update *resource.Update) { changes = append(update.Addresses, update.Policies...) })
+	m.OnUpdate(func(update *resource.Update) { changes = slices.Concat(update.Addresses, update.Policies) })
 	source, err := folder.New(options.Paths, install, m.Inputs, warn)
 	if err != nil {
 		return nil, err

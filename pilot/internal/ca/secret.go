@@ -26,14 +26,14 @@ const (
 // side effect of one appearing or going.
 func (a *Authority) RunInCluster(ctx context.Context, secrets coreclient.SecretInterface, trustDomain string) error {
 	var secret *corev1.Secret
-	stopped := wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
+	_ = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
 		var err error
 		if secret, err = findOrCreate(ctx, secrets, trustDomain); ctx.Err() == nil {
 			a.complain(err)
 		}
 		return err == nil, nil
-	}) != nil
-	if stopped {
+	})
+	if secret == nil { // The context has ended.
 		return nil
 	}
 	sink := secretSink{a, model.KeyOf(secret)}

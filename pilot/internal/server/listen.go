@@ -150,7 +150,6 @@ func (s *server) serveUntil(ctx context.Context, serve func() error, stop func(g
 		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.shutdown)
 		defer cancel()
 		stop(grace)
-		<-failed
 		return nil
 	}
 }

@@ -115,10 +115,29 @@ func StartCluster(ctx context.Context, dir string) (_ *Cluster, err error) {
 	config.ContentType = "application/vnd.kubernetes.protobuf"
 	c.Typed = kubernetes.NewForConfigOrDie(config)
 	c.mapper = restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(c.Typed.Discovery()))
-	if err := Await(4*Patience, func() error { return c.Typed.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() }); err != nil {
-		return nil, fmt.Errorf("the API server did not start: %w\n%s", err, c.processes[1].Log())
+	if err := c.awaitReady(ctx); err != nil {
+		return nil, err
 	}
-	return c, c.create(ctx, "{apiVersion: v1, kind: Namespace, metadata: {name: istio-system}}")
+	return c, c.create(ctx, Namespace("istio-system", ""))
+}
+
+func (c *Cluster) awaitReady(ctx context.Context) error {
+	if err := Await(4*Patience, func() error { return c.Typed.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() }); err != nil {
+		return fmt.Errorf("the API server did not start: %w\n%s", err, c.processes[1].Log())
+	}
+	return nil
+}
+
+// RestartAPIServer kills it and starts it again. It then has no history for a watch to resume from.
+func (c *Cluster) RestartAPIServer(ctx context.Context) error {
+	old := c.processes[1]
+	old.Stop()
+	restarted, err := Start(c.dir, nil, old.cmd.Path, old.cmd.Args[1:]...)
+	if err != nil {
+		return err
+	}
+	c.processes[1] = restarted
+	return c.awaitReady(ctx)
 }
 
 // WriteKubeconfig writes a new file in dir for the API server at address.

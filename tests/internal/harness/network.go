@@ -29,6 +29,9 @@ func NewNetns(t testing.TB) *Netns {
 	if os.Geteuid() != 0 {
 		t.Skip("needs root, to make network namespaces")
 	}
+	if _, err := exec.LookPath("ip"); err != nil && os.Getenv("CI") == "" {
+		t.Skipf("needs iproute2: %v", err)
+	}
 	n := &Netns{name: "mizzen-" + rand.Text()[:8]}
 	run(t, "", "ip", "netns", "add", n.name)
 	t.Cleanup(func() {
@@ -54,6 +57,15 @@ func run(t testing.TB, stdin, program string, args ...string) {
 func (n *Netns) ip(t testing.TB, commands ...string) {
 	t.Helper()
 	run(t, strings.Join(commands, "\n"), "ip", "-netns", n.name, "-batch", "-")
+}
+
+// Start runs a program in the namespace, in a new folder, for the length of the test.
+func (n *Netns) Start(t testing.TB, command ...string) *Process {
+	t.Helper()
+	p, err := Start(t.TempDir(), nil, "ip", append([]string{"netns", "exec", n.name}, command...)...)
+	Must(t, err)
+	t.Cleanup(p.Stop)
+	return p
 }
 
 // Do runs f on a thread in the namespace. Sockets that f opens stay there.
