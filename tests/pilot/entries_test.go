@@ -46,8 +46,8 @@ func statusOf(t *testing.T, c *harness.Cluster, resource, name string) storedSta
 	return stored.Status
 }
 
-// awaitConditions waits until an object's conditions, each as "Type=Status Reason", are those given.
-func awaitConditions(t *testing.T, c *harness.Cluster, resource, name string, want ...string) (status storedStatus) {
+// awaitStatus waits until an object's conditions, each as "Type=Status Reason", are those given.
+func awaitStatus(t *testing.T, c *harness.Cluster, resource, name string, want ...string) (status storedStatus) {
 	t.Helper()
 	eventually(t, func() error {
 		status = statusOf(t, c, resource, name)
@@ -78,7 +78,7 @@ func TestAutomaticVIPsAreStoredAndOutliveTheLeader(t *testing.T) {
 	leader := harness.OnCluster(t, harness.PlaneOptions{})
 	vips := func() (all []string) {
 		for _, name := range []string{"a", "b", "c"} {
-			for _, address := range awaitConditions(t, c, "serviceentries", name, entryAccepted).Addresses {
+			for _, address := range awaitStatus(t, c, "serviceentries", name, entryAccepted).Addresses {
 				all = append(all, address.Value)
 			}
 		}
@@ -94,7 +94,7 @@ func TestAutomaticVIPsAreStoredAndOutliveTheLeader(t *testing.T) {
 	must(t, err)
 	next := harness.OnCluster(t, harness.PlaneOptions{})
 	next.Become(t, append(objects, dnsEntry("name: d", "d.example.com", ""))...)
-	if added := awaitConditions(t, c, "serviceentries", "d", entryAccepted).Addresses; len(added) != 2 || slices.Contains(before, added[0].Value) {
+	if added := awaitStatus(t, c, "serviceentries", "d", entryAccepted).Addresses; len(added) != 2 || slices.Contains(before, added[0].Value) {
 		t.Errorf("the next leader gave out %v, beside %q", added, before)
 	}
 	if after := vips(); !slices.Equal(before, after) {
@@ -120,12 +120,12 @@ func TestEntryStatusSaysWhatIsNotServed(t *testing.T) {
 		{"serviceentries", "typo", "ZtunnelAccepted=False InvalidValue", `spec.addresses[0]: "192.0.2.300"`},
 		{"workloadentries", "vm", "ZtunnelAccepted=False InvalidValue", `spec.address: "192.0.2.300"`},
 	} {
-		if message := awaitConditions(t, m.Cluster, row[0], row[1], row[2]).Conditions[0].Message; !strings.Contains(message, row[3]) {
+		if message := awaitStatus(t, m.Cluster, row[0], row[1], row[2]).Conditions[0].Message; !strings.Contains(message, row[3]) {
 			t.Errorf("%s says %q, want %q in it", row[1], message, row[3])
 		}
 	}
 	m.Become(t, shop, loser, harness.MeshSettings("serviceEntryVisibility: {defaultVisibility: NAMESPACE}"))
-	awaitConditions(t, m.Cluster, "serviceentries", "b", entryAccepted, "istio.io/VisibilityApplied=True Namespace")
+	awaitStatus(t, m.Cluster, "serviceentries", "b", entryAccepted, "istio.io/VisibilityApplied=True Namespace")
 	harness.Watch(t, m.XDS, nil).Has(t, "ServiceEntry/shop/b/db.example.com", `"visibility":"NAMESPACE"`)
 }
 
@@ -138,9 +138,9 @@ func TestFailedBindingsShowInStatusAndEvents(t *testing.T) {
 	}
 	m.Become(t, objects...)
 	const failed, bound = "istio.io/WaypointBound=False WaypointIsNotReady", "istio.io/WaypointBound=True WaypointAccepted"
-	awaitConditions(t, c, "services", "web", failed)
-	awaitConditions(t, c, "serviceentries", "db", entryAccepted, failed)
-	awaitConditions(t, c, "workloadentries", "vm", entryAccepted, failed)
+	awaitStatus(t, c, "services", "web", failed)
+	awaitStatus(t, c, "serviceentries", "db", entryAccepted, failed)
+	awaitStatus(t, c, "workloadentries", "vm", entryAccepted, failed)
 	for _, about := range []string{"Namespace/shop", "Service/web", "ServiceEntry/db", "WorkloadEntry/vm", "Pod/own"} {
 		kind, name, _ := strings.Cut(about, "/")
 		eventually(t, func() error {
@@ -155,15 +155,15 @@ func TestFailedBindingsShowInStatusAndEvents(t *testing.T) {
 	objects = append(objects, `{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, metadata: {name: gate, namespace: shop, labels: {istio.io/waypoint-for: all}},
   spec: {gatewayClassName: istio-waypoint, listeners: [{name: mesh, port: 15008, protocol: HBONE}]}, status: {addresses: [{value: 10.96.0.99}]}}`)
 	m.Become(t, objects...)
-	awaitConditions(t, c, "services", "web", bound)
-	awaitConditions(t, c, "serviceentries", "db", entryAccepted, bound)
-	awaitConditions(t, c, "workloadentries", "vm", entryAccepted, bound)
+	awaitStatus(t, c, "services", "web", bound)
+	awaitStatus(t, c, "serviceentries", "db", entryAccepted, bound)
+	awaitStatus(t, c, "workloadentries", "vm", entryAccepted, bound)
 
 	objects[0] = shop
 	m.Become(t, objects...)
-	awaitConditions(t, c, "services", "web")
-	awaitConditions(t, c, "serviceentries", "db", entryAccepted)
-	awaitConditions(t, c, "workloadentries", "vm", entryAccepted)
+	awaitStatus(t, c, "services", "web")
+	awaitStatus(t, c, "serviceentries", "db", entryAccepted)
+	awaitStatus(t, c, "workloadentries", "vm", entryAccepted)
 	if log := m.Log(); strings.Contains(log, "cannot write") {
 		t.Errorf("a write failed:\n%s", log)
 	}
@@ -179,7 +179,7 @@ func TestStockZtunnelResolvesAnEntryToItsAutomaticVIP(t *testing.T) {
 	m.Become(t, shop, harness.ServiceAccount("istio-system", "ztunnel"), own.YAML(), harness.Pod{Name: "client", App: "client", IPs: []string{client.IP}}.YAML(),
 		networking("ServiceEntry", "name: db",
 			"{hosts: [db.example.com], resolution: STATIC, ports: [{name: tcp, number: 5432, targetPort: 15432}], endpoints: [{address: 192.0.2.1}]}"))
-	stored := awaitConditions(t, m.Cluster, "serviceentries", "db", entryAccepted).Addresses
+	stored := awaitStatus(t, m.Cluster, "serviceentries", "db", entryAccepted).Addresses
 	z := harness.StartZtunnel(t, harness.ZtunnelOptions{
 		Plane: m.Plane, Roots: m.Cluster.Roots(t), Pod: own.Name, Node: own.Node, Token: m.Cluster.Token(t, "istio-system", "ztunnel", own.Name, "istio-ca"),
 	})

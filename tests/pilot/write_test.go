@@ -142,10 +142,21 @@ func TestTheAPIServerCallsTheWebhook(t *testing.T) {
 	for _, c := range []struct{ resource, object, warning string }{
 		{"authorizationpolicies", authorization("good", "{}"), ""},
 		{"authorizationpolicies", authorization("inert", "{action: DENY, rules: [{to: [{operation: {paths: [/admin]}}]}]}"), "rules[0] is not enforced"},
+		{"serviceentries", dnsEntry("name: a", "a.example.com", "exportTo: [.]"), "exportTo has no effect"},
+		{"destinationrules", networking("DestinationRule", "name: a", "{host: a, subsets: [{name: v1}]}"), "Mizzen reads only the TLS mode"},
 		{"sidecars", "{apiVersion: networking.istio.io/v1, kind: Sidecar, metadata: {name: a}, spec: {}}", "Mizzen does not implement Sidecar"},
 	} {
 		if got, err := try(c.resource, c.object); err != nil || !strings.HasPrefix(got, c.warning) || (got == "") != (c.warning == "") {
 			t.Errorf("%s: got %v with the warning %q, want %q", c.object, err, got, c.warning)
+		}
+	}
+
+	for resource, object := range map[string]string{
+		"serviceentries":  dnsEntry("name: a", "a.example.com", "addresses: [192.0.2.300]"),
+		"workloadentries": networking("WorkloadEntry", "name: a", "{address: 192.0.2.300}"),
+	} {
+		if _, err := try(resource, object); err == nil || !strings.Contains(err.Error(), `"192.0.2.300" is not an IP address`) {
+			t.Errorf("%s: got %v", object, err)
 		}
 	}
 

@@ -44,12 +44,12 @@ type fixture struct {
 	current  map[string]*resource.Resource
 
 	mu     sync.Mutex
-	wanted map[string]bool
+	wanted map[resource.Key]bool
 }
 
 func serve(t *testing.T, test func(*fixture)) {
 	synctest.Test(t, func(t *testing.T) {
-		f := &fixture{T: t, listener: bufconn.Listen(64 << 10), current: map[string]*resource.Resource{}, wanted: map[string]bool{}}
+		f := &fixture{T: t, listener: bufconn.Listen(64 << 10), current: map[string]*resource.Resource{}, wanted: map[resource.Key]bool{}}
 		f.server = NewServer(f, Options{})
 		g := grpc.NewServer(ServerOptions()...)
 		f.server.Register(g, nil)
@@ -64,8 +64,8 @@ func (*fixture) Types() []string { return []string{endpointType, listenerType} }
 func (f *fixture) Want(key resource.Key, wanted bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.wanted[key.Name] = wanted; !wanted {
-		delete(f.wanted, key.Name)
+	if f.wanted[key] = wanted; !wanted {
+		delete(f.wanted, key)
 	}
 }
 
@@ -74,7 +74,11 @@ func (f *fixture) expectWanted(want string) {
 	synctest.Wait()
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if got := strings.Join(slices.Sorted(maps.Keys(f.wanted)), " "); got != want {
+	names := map[string]bool{}
+	for key := range f.wanted {
+		names[key.Name] = true
+	}
+	if got := strings.Join(slices.Sorted(maps.Keys(names)), " "); got != want {
 		f.Fatalf("%q are being derived, want %q", got, want)
 	}
 }
@@ -88,6 +92,7 @@ func (f *fixture) derive(typeURL string, contents map[string]uint32) {
 			r = resource.NewMissing(name)
 		}
 		update.Subscribed[resource.Key{TypeURL: typeURL, Name: name}] = r
+		update.Subscribed[resource.Key{TypeURL: typeURL, Name: name, Client: resource.Client{Namespace: "shop", Name: "proxy"}}] = r
 	}
 	f.server.Publish(update)
 }
