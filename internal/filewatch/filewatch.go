@@ -15,6 +15,9 @@ const (
 	settle = 25 * time.Millisecond
 	// longestSettle keeps a folder that never falls quiet from starving the scan.
 	longestSettle = 500 * time.Millisecond
+	// SecondLook is how long after the scan for an event there is another, for a caller that wants to see whether
+	// what it found lasts.
+	SecondLook = 250 * time.Millisecond
 	// recheck finds what raises no event: a replaced folder, the target of a link, a network file system.
 	recheck = 2 * time.Second
 )
@@ -42,16 +45,19 @@ func Run(ctx context.Context, scan func() (folders []string)) error {
 			}
 			timer.Reset(min(settle, longestSettle-time.Since(firstEvent)))
 		case <-timer.C:
-			firstEvent = time.Time{}
 			watched := len(watcher.WatchList())
 			for _, folder := range scan() {
 				_ = watcher.Add(folder) // One that cannot be watched is still rechecked.
 			}
-			if len(watcher.WatchList()) > watched {
+			switch {
+			case !firstEvent.IsZero():
+				timer.Reset(SecondLook)
+			case len(watcher.WatchList()) > watched:
 				timer.Reset(settle) // A new folder may have changed between its scan and its watch.
-			} else {
+			default:
 				timer.Reset(recheck)
 			}
+			firstEvent = time.Time{}
 		}
 	}
 }

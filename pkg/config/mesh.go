@@ -18,6 +18,9 @@ import (
 // MeshKey is the key of the mesh ConfigMap that holds the settings.
 const MeshKey = "mesh"
 
+// NoMeshKey is the warning for a mesh ConfigMap that lacks [MeshKey].
+const NoMeshKey = "has no data." + MeshKey + ", so the default mesh settings apply"
+
 // DefaultTrustDomain is the trust domain of a mesh that sets none.
 const DefaultTrustDomain = "cluster.local"
 
@@ -45,6 +48,12 @@ func DefaultMesh() *Mesh { return &Mesh{TrustDomain: DefaultTrustDomain} }
 
 // Equal reports whether both were parsed from the same settings.
 func (m *Mesh) Equal(other *Mesh) bool { return m.source == other.source }
+
+// Discovers reports whether a namespace with those labels is part of the mesh.
+func (m *Mesh) Discovers(namespace labels.Labels) bool {
+	matches := func(selector labels.Selector) bool { return selector.Matches(namespace) }
+	return len(m.DiscoverySelectors) == 0 || slices.ContainsFunc(m.DiscoverySelectors, matches)
+}
 
 // ParseMesh reads mesh settings in YAML or JSON. An error names the setting.
 func ParseMesh(text string) (*Mesh, error) {

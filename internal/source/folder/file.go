@@ -18,21 +18,27 @@ const clockTick = 2 * time.Second
 
 // file is what is known of one file.
 type file struct {
-	objects []manifest.Object // Its last good content.
-	problem error
+	path         string
+	missingSince time.Time
+	objects      []manifest.Object // Its last good content.
+	problem      error
 
 	info   fs.FileInfo // As of the last read; nil if that failed.
 	readAt time.Time
 	digest [sha256.Size]byte
 }
 
+// is reports whether info describes the file as it was last read.
+func (f *file) is(info fs.FileInfo) bool {
+	return f.info != nil && os.SameFile(f.info, info) && f.info.Size() == info.Size() && f.info.ModTime().Equal(info.ModTime())
+}
+
 // refresh reads the file if it may have changed, and returns its content if that is new and good.
-func (f *file) refresh(path string, info fs.FileInfo, install model.Install) (parsed manifest.File, changed bool) {
-	if f.info != nil && os.SameFile(f.info, info) && f.info.Size() == info.Size() &&
-		f.info.ModTime().Equal(info.ModTime()) && f.readAt.Sub(info.ModTime()) > clockTick {
+func (f *file) refresh(info fs.FileInfo, install model.Install) (parsed manifest.File, changed bool) {
+	if f.is(info) && f.readAt.Sub(info.ModTime()) > clockTick {
 		return parsed, false
 	}
-	wasRead, now := f.info != nil, time.Now()
+	path, wasRead, now := f.path, f.info != nil, time.Now()
 	text, err := read(path, info)
 	if err != nil {
 		f.info, f.problem = nil, describe(path, err)

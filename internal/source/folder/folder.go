@@ -9,11 +9,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/mizzen-mesh/mizzen/internal/filewatch"
 	"github.com/mizzen-mesh/mizzen/internal/model"
@@ -23,6 +25,7 @@ import (
 // Source reads some files and folders.
 type Source struct {
 	paths   []string
+	ignored []string
 	install model.Install
 	inputs  *model.Inputs
 	warn    func(string)
@@ -39,7 +42,7 @@ type Source struct {
 }
 
 type definition struct {
-	path string
+	file *file
 	manifest.Object
 }
 
@@ -58,6 +61,9 @@ func New(paths []string, install model.Install, inputs *model.Inputs, warn func(
 	}, nil
 }
 
+// Ignore leaves out files that are not manifests. Call it before the first read.
+func (s *Source) Ignore(paths ...string) { s.ignored = append(s.ignored, paths...) }
+
 // Load reads everything once, and stdin too unless it is nil. If anything is wrong it fills no input, and the
 // error has a line for each problem.
 func (s *Source) Load(stdin io.Reader) error {
@@ -71,7 +77,7 @@ func (s *Source) Load(stdin io.Reader) error {
 		if err != nil {
 			return err
 		}
-		s.redefine(name, nil, parsed)
+		s.redefine(&file{path: name}, parsed)
 	}
 	if _, problems := s.scan(); len(problems) > 0 {
 		return errors.New(strings.Join(problems, "\n"))
@@ -111,26 +117,37 @@ func (s *Source) Problems() []string {
 }
 
 func (s *Source) scan() (folders, problems []string) {
-	found := walk(s.paths)
+	found := walk(s.paths, s.ignored)
 	problems = found.problems
+	var missing []*file
+	for path, f := range s.files {
+		if _, exists := found.files[path]; !exists && !found.hides(path) {
+			missing = append(missing, f)
+		} else if !f.missingSince.IsZero() {
+			f.missingSince = time.Time{}
+			s.touch(f)
+		}
+	}
 	for _, path := range slices.Sorted(maps.Keys(found.files)) {
 		f := s.files[path]
 		if f == nil {
-			f = &file{}
-			s.files[path] = f
+			f, missing = s.adopt(path, found.files[path], missing)
 		}
-		if parsed, changed := f.refresh(path, found.files[path], s.install); changed {
-			s.redefine(path, f.objects, parsed)
-			f.objects = parsed.Objects
+		if parsed, changed := f.refresh(found.files[path], s.install); changed {
+			s.redefine(f, parsed)
 		}
 		if f.problem != nil {
 			problems = append(problems, f.problem.Error())
 		}
 	}
-	for path, f := range s.files {
-		if _, exists := found.files[path]; !exists && !found.hides(path) {
-			s.redefine(path, f.objects, manifest.File{})
-			delete(s.files, path)
+	// Some editors save by moving the file away and writing another, and a policy must not lapse in between.
+	for _, f := range missing {
+		if f.missingSince.IsZero() {
+			f.missingSince = time.Now()
+			s.touch(f)
+		} else if time.Since(f.missingSince) >= filewatch.SecondLook {
+			s.redefine(f, manifest.File{})
+			delete(s.files, f.path)
 		}
 	}
 	s.findClashes()
@@ -141,26 +158,54 @@ func (s *Source) scan() (folders, problems []string) {
 	return found.folders, problems
 }
 
+// adopt starts to follow path. If it is one of the missing files under a new name, it keeps its last good content.
+func (s *Source) adopt(path string, info fs.FileInfo, missing []*file) (f *file, stillMissing []*file) {
+	f = &file{}
+	if i := slices.IndexFunc(missing, func(old *file) bool { return old.is(info) }); i >= 0 {
+		f = missing[i]
+		missing = slices.Delete(missing, i, i+1)
+		delete(s.files, f.path)
+	}
+	f.path, f.info, f.missingSince, s.files[path] = path, nil, time.Time{}, f
+	return f, missing
+}
+
+func (s *Source) touch(f *file) {
+	for _, o := range f.objects {
+		s.touched[o.ID] = struct{}{}
+	}
+}
+
 // redefine replaces what one file defines.
-func (s *Source) redefine(path string, before []manifest.Object, after manifest.File) {
-	for _, o := range before {
-		s.touched[o.ID] = struct{}{}
-		s.defined[o.ID] = slices.DeleteFunc(s.defined[o.ID], func(d definition) bool { return d.path == path })
+func (s *Source) redefine(f *file, content manifest.File) {
+	s.touch(f)
+	for _, o := range f.objects {
+		s.defined[o.ID] = slices.DeleteFunc(s.defined[o.ID], func(d definition) bool { return d.file == f })
 	}
-	for _, o := range after.Objects {
-		s.touched[o.ID] = struct{}{}
-		s.defined[o.ID] = append(s.defined[o.ID], definition{path, o})
+	f.objects = content.Objects
+	s.touch(f)
+	for _, o := range f.objects {
+		s.defined[o.ID] = append(s.defined[o.ID], definition{f, o})
 	}
-	for _, warning := range after.Warnings {
+	for _, warning := range content.Warnings {
 		s.warn(warning)
 	}
+}
+
+// definitions leaves out those of missing files, unless there are no others.
+func (s *Source) definitions(id manifest.ID) []definition {
+	all := s.defined[id]
+	if present := slices.DeleteFunc(slices.Clone(all), func(d definition) bool { return !d.file.missingSince.IsZero() }); len(present) > 0 {
+		return present
+	}
+	return all
 }
 
 // findClashes lets an object be repeated, as Namespaces often are, so long as the copies agree.
 func (s *Source) findClashes() {
 	for id := range s.touched {
 		delete(s.clashes, id)
-		copies := s.defined[id]
+		copies := s.definitions(id)
 		if i := slices.IndexFunc(copies, func(d definition) bool { return !d.Equal(copies[0].Object) }); i >= 0 {
 			s.clashes[id] = fmt.Sprintf("%s: %s is defined differently in %s", copies[i].Place, id, copies[0].Place)
 		}
@@ -173,7 +218,7 @@ func (s *Source) publish() {
 			manifest.Clear(s.inputs)
 		}
 		for id := range s.touched {
-			if copies := s.defined[id]; len(copies) == 0 {
+			if copies := s.definitions(id); len(copies) == 0 {
 				if gone, was := s.served[id]; was {
 					gone.Delete(s.inputs)
 				}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mizzen-mesh/mizzen/internal/filewatch"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/source/manifest"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
@@ -51,6 +52,17 @@ func node(name, zone string) string {
 
 // expect scans, and checks the nodes that are served as name=zone, and that there is just the one problem, if any.
 func (f *fixture) expect(nodes, problem string) {
+	f.Helper()
+	f.source.scan()
+	for _, file := range f.source.files { // Let the time for a second look pass.
+		if !file.missingSince.IsZero() {
+			file.missingSince = file.missingSince.Add(-filewatch.SecondLook)
+		}
+	}
+	f.expectNow(nodes, problem)
+}
+
+func (f *fixture) expectNow(nodes, problem string) {
 	f.Helper()
 	_, problems := f.source.scan()
 	got := []string{"unsynced"}
@@ -115,6 +127,23 @@ func TestObjectsMoveAndRepeatAcrossFiles(t *testing.T) {
 	}
 	f.must(os.Remove(f.path("c.yaml")))
 	f.expect("a=east", "")
+}
+
+func TestNothingLapsesWhileAFileIsSavedOrRenamed(t *testing.T) {
+	f := newFixture(t)
+	f.write("tokens.yaml", "- token")
+	f.source.Ignore(f.path("tokens.yaml"))
+	f.write("a.yaml", node("a", "west"))
+	f.expect("a=west", "")
+	f.must(os.Rename(f.path("a.yaml"), f.path("a.yaml~")))
+	f.expectNow("a=west", "")
+	f.write("b.yaml", node("a", "east"))
+	f.expectNow("a=east", "")
+
+	f.write("b.yaml", "{")
+	f.expect("a=east", "b.yaml: document 1")
+	f.must(os.Rename(f.path("b.yaml"), f.path("c.yaml")))
+	f.expect("a=east", "c.yaml: document 1")
 }
 
 func TestAMountedConfigMap(t *testing.T) {

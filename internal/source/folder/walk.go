@@ -18,12 +18,18 @@ type listing struct {
 	folders    []string
 	unreadable []string // Paths whose content is unknown, which is not the same as gone.
 	problems   []string
+	ignored    []fs.FileInfo
 }
 
 // walk follows links, as a mounted ConfigMap needs, and skips hidden names, which covers that mount's internals
 // and editors' scratch files. A file that is named outright may have any extension.
-func walk(roots []string) *listing {
+func walk(roots, ignored []string) *listing {
 	l := &listing{files: map[string]fs.FileInfo{}}
+	for _, path := range ignored {
+		if info, err := os.Stat(path); err == nil {
+			l.ignored = append(l.ignored, info)
+		}
+	}
 	for _, root := range roots {
 		switch info, err := os.Stat(root); {
 		case err != nil:
@@ -57,14 +63,17 @@ func (l *listing) folder(path string, ancestors []fs.FileInfo) {
 			if wanted && (!errors.Is(err, fs.ErrNotExist) || entry.Type() == fs.ModeSymlink) {
 				l.fail(child, err)
 			}
+		case among(l.ignored, info), among(ancestors, info):
 		case info.IsDir():
-			if !slices.ContainsFunc(ancestors, func(above fs.FileInfo) bool { return os.SameFile(above, info) }) {
-				l.folder(child, append(ancestors, info))
-			}
+			l.folder(child, append(ancestors, info))
 		case wanted && info.Mode().IsRegular():
 			l.files[child] = info
 		}
 	}
+}
+
+func among(files []fs.FileInfo, info fs.FileInfo) bool {
+	return slices.ContainsFunc(files, func(other fs.FileInfo) bool { return os.SameFile(other, info) })
 }
 
 func (l *listing) fail(path string, err error) {

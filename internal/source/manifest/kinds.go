@@ -56,7 +56,7 @@ var kinds = []kind{
 	feeds(kind{group: discoveryv1.GroupName, name: "EndpointSlice", versions: v1}, readSlice, (*model.EndpointSlice).Equal,
 		func(in *model.Inputs) *krt.Input[model.Key, *model.EndpointSlice] { return in.Slices }),
 	feeds(kind{group: "security.istio.io", name: "AuthorizationPolicy", versions: securityVersions},
-		readCustom[securityapi.AuthorizationPolicy](config.ValidateAuthorizationPolicy), (*model.AuthorizationPolicy).Equal,
+		readAuthorizationPolicy, (*model.AuthorizationPolicy).Equal,
 		func(in *model.Inputs) *krt.Input[model.Key, *model.AuthorizationPolicy] {
 			return in.AuthorizationPolicies
 		}),
@@ -132,12 +132,18 @@ func feeds[V any](k kind, read func(reading) (V, error), same func(a, b V) bool,
 }
 
 func readMesh(r reading) (*config.Mesh, error) {
-	if model.KeyOf(r.meta) != r.install.MeshConfigMap() {
+	if wanted := r.install.MeshConfigMap(); model.KeyOf(r.meta) != wanted {
+		if r.meta.Name == wanted.Name {
+			r.warn("skipped, since mesh settings are read only in namespace " + wanted.Namespace)
+		}
 		return nil, errSkip
 	}
 	configMap, err := decode[corev1.ConfigMap](r)
 	if err != nil {
 		return nil, err
+	}
+	if _, has := configMap.Data[config.MeshKey]; !has {
+		r.warn(config.NoMeshKey)
 	}
 	mesh, err := config.ParseMesh(configMap.Data[config.MeshKey])
 	if err != nil {
@@ -168,6 +174,14 @@ func readCustom[T any, S interface {
 		}
 		return object, validate(object.Spec)
 	}
+}
+
+func readAuthorizationPolicy(r reading) (*model.AuthorizationPolicy, error) {
+	policy, err := readCustom[securityapi.AuthorizationPolicy](config.ValidateAuthorizationPolicy)(r)
+	if err != nil {
+		return nil, err
+	}
+	return policy, checkEmptiedLists(r.document)
 }
 
 func readServiceEntry(r reading) (*model.ServiceEntry, error) {

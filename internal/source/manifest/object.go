@@ -41,8 +41,14 @@ func (o Object) Equal(other Object) bool { return o.value.equal(other.value) }
 
 func (p *parser) object(place string, typeMeta metav1.TypeMeta, metadata, document []byte) error {
 	gvk := typeMeta.GroupVersionKind()
-	if !slices.ContainsFunc(kinds, func(k kind) bool { return k.group == gvk.Group }) && !IsIstio(gvk.Group) {
-		return nil
+	at := slices.IndexFunc(kinds, func(k kind) bool { return k.group == gvk.Group && strings.EqualFold(k.name, gvk.Kind) })
+	if at < 0 {
+		if err := checkUnread(gvk); err != nil {
+			return fmt.Errorf("%s: %w", place, err)
+		}
+		if gvk.Group != "" && !IsIstio(gvk.Group) {
+			return nil
+		}
 	}
 	var meta metav1.ObjectMeta
 	if metadata != nil {
@@ -50,7 +56,6 @@ func (p *parser) object(place string, typeMeta metav1.TypeMeta, metadata, docume
 			return fmt.Errorf("%s: %s: metadata: %w", place, gvk.Kind, err)
 		}
 	}
-	at := slices.IndexFunc(kinds, func(k kind) bool { return k.group == gvk.Group && strings.EqualFold(k.name, gvk.Kind) })
 	switch {
 	case meta.Name == "" && (at >= 0 || meta.GenerateName == ""): // Also catches a file cut off within its kind.
 		return fmt.Errorf("%s: %s: metadata.name is required", place, gvk.Kind)

@@ -3,9 +3,7 @@
 package manifest
 
 import (
-	"bufio"
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,8 +14,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
-	"sigs.k8s.io/yaml"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 )
@@ -59,33 +55,6 @@ func Parse(name string, text []byte, install model.Install) (File, error) {
 		if err := p.document(place, document, metav1.TypeMeta{}); err != nil {
 			return File{}, err
 		}
-	}
-}
-
-func jsonDocuments(text io.Reader) func() ([]byte, error) {
-	decoder := json.NewDecoder(text)
-	return func() ([]byte, error) {
-		var document json.RawMessage
-		err := decoder.Decode(&document)
-		return document, err
-	}
-}
-
-// yamlDocuments refuses a repeated key, which is how a forgotten "---" shows.
-func yamlDocuments(text io.Reader) func() ([]byte, error) {
-	reader, linesBefore := utilyaml.NewYAMLReader(bufio.NewReader(text)), 0
-	return func() ([]byte, error) {
-		source, err := reader.Read()
-		if err != nil {
-			return nil, err
-		}
-		document, err := yaml.YAMLToJSONStrict(source)
-		if err != nil { // Once more, for a line number that counts from the top of the file.
-			_, located := yaml.YAMLToJSONStrict(append(bytes.Repeat([]byte("\n"), linesBefore), source...))
-			return nil, cmp.Or(located, err)
-		}
-		linesBefore += bytes.Count(source, []byte("\n")) + 1
-		return document, nil
 	}
 }
 

@@ -34,10 +34,11 @@ func TestFilesAsUsersSaveThem(t *testing.T) {
 	want := parse(t, "clean.yaml", clean).Objects
 	for name, text := range map[string]string{
 		"crlf.yaml":       strings.ReplaceAll(clean, "\n", "\r\n"),
+		"cr.yaml":         strings.ReplaceAll(clean, "\n", "\r"),
 		"bom.yaml":        "\ufeff---\n" + clean,
 		"powershell.yaml": utf16,
 		"empty.yaml":      "---\n# Source: chart\n---\n\n" + pod + "--- # next\n---\nnull\n---\n" + node + "...\n---",
-		"unrelated.yaml":  clean + "---\n{apiVersion: apps/v1, kind: Deployment, spec: 7}\n---\n{apiVersion: v1, kind: Secret, metadata: {name: s}}",
+		"unrelated.yaml":  clean + "---\n{apiVersion: apps/v1, kind: Deployment, spec: 7}\n---\n{apiVersion: serving.knative.dev/v1, kind: Service}\n---\n{apiVersion: v1, kind: Secret, metadata: {name: s}}",
 		"list.yaml":       "apiVersion: v1\nitems:\n- " + podJSON + "\n- {apiVersion: v1, kind: Node, metadata: {name: a}}\nkind: List\n",
 		"typed-list.yaml": "{apiVersion: v1, kind: PodList, items: [{metadata: {name: web, namespace: shop}, status: {podIPs: [{ip: 10.0.0.1}]}}]}\n---\n" + node,
 		"list.json":       "\ufeff" + list,
@@ -47,6 +48,14 @@ func TestFilesAsUsersSaveThem(t *testing.T) {
 		file := parse(t, name, text)
 		if len(want) != 2 || !slices.EqualFunc(file.Objects, want, func(a, b Object) bool { return a.ID == b.ID && a.Equal(b) }) || len(file.Warnings) > 0 {
 			t.Errorf("%s: got %v with warnings %q", name, file.Objects, file.Warnings)
+		}
+	}
+}
+
+func TestNothingAfterADocumentIsLostSilently(t *testing.T) {
+	for _, text := range []string{podJSON + "\n" + podJSON, pod + "...\n" + node} {
+		if file, err := Parse("f.yaml", []byte(text), model.DefaultInstall()); err == nil && len(file.Objects) != 2 {
+			t.Errorf("%q gives %d objects and no error", text, len(file.Objects))
 		}
 	}
 }
@@ -78,6 +87,13 @@ func TestErrorsNameThePlaceAndTheCause(t *testing.T) {
 	for _, c := range [][2]string{
 		{"kind: Pod\nmetadata: {name: [\n", "yaml: line 6"},
 		{pod + pod, `line 10: key "apiVersion" already set`},
+		{"apiVersion: v1\nkind: Pod.", `"Pod." is not the name of a kind`},
+		{strings.Replace(rule("{}"), "/v1", "", 1), "apiVersion: AuthorizationPolicy has security.istio.io/v1"},
+		{strings.Replace(rule("{}"), "istio", "isto", 1), "apiVersion: AuthorizationPolicy has"},
+		{strings.Replace(rule("{}"), "security", "networking", 1), "apiVersion: AuthorizationPolicy has"},
+		{strings.Replace(rule("{}"), "iza", "isa", 1), "Istio has no AuthorisationPolicy"},
+		{rule("{from: }"), "spec.rules[0].from: is empty"},
+		{rule("{to: []}"), "spec.rules[0].to: is empty"},
 		{"apiVer", "expected a Kubernetes object"},
 		{"apiVersion: v1\nitems:\n- " + podJSON, "apiVersion and kind are required"},
 		{"apiVersion: v1\nkind: Po", "metadata.name is required"},
@@ -119,8 +135,10 @@ func TestErrorsNameThePlaceAndTheCause(t *testing.T) {
 
 func TestWhatHasNoEffectGetsAWarning(t *testing.T) {
 	for text, want := range map[string]string{
-		pod + "  podIp: 10.0.0.2": `unknown field "status.podIp"`,
-		"replicas: 3":             "not a Kubernetes object",
+		pod + "  podIp: 10.0.0.2":                                                             `unknown field "status.podIp"`,
+		"{apiVersion: v1, kind: ConfigMap, metadata: {name: istio}}":                          "only in namespace istio-system",
+		"{apiVersion: v1, kind: ConfigMap, metadata: {name: istio, namespace: istio-system}}": "has no data.mesh",
+		"replicas: 3": "not a Kubernetes object",
 		"{apiVersion: networking.istio.io/v1, kind: Sidecar, metadata: {name: a}}":                                     "does not implement Sidecar",
 		"{apiVersion: v1, kind: Service, metadata: {name: s}, spec: {ports: [{port: 80}]}}":                            "no spec.clusterIP",
 		"{apiVersion: security.istio.io/v1, kind: PeerAuthentication, metadata: {name: a, labels: {istio.io/rev: b}}}": "another revision",
