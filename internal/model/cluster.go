@@ -13,6 +13,7 @@ import (
 
 // Namespace is a namespace.
 type Namespace struct {
+	UID    string
 	Labels krt.Labels
 	// Annotations holds only Istio's.
 	Annotations krt.Labels
@@ -26,7 +27,9 @@ func NewNamespace(meta metav1.Object) (Namespace, error) {
 	maps.Copy(labels, meta.GetLabels())
 	labels[corev1.LabelMetadataName] = meta.GetName()
 	distribution := config.ParseDistribution(meta.GetAnnotations()[config.AnnotationTrafficDistribution])
-	return Namespace{Labels: krt.NewLabels(labels), Annotations: onlyIstio(meta.GetAnnotations()), Distribution: distribution}, distribution.Check()
+	return Namespace{
+		UID: string(meta.GetUID()), Labels: krt.NewLabels(labels), Annotations: onlyIstio(meta.GetAnnotations()), Distribution: distribution,
+	}, distribution.Check()
 }
 
 // Locality is where a node is. The zero value is nowhere in particular.

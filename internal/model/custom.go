@@ -47,6 +47,9 @@ type Meta struct {
 	Annotations krt.Labels
 }
 
+// Metadata returns m, for code that takes any model which embeds it.
+func (m Meta) Metadata() Meta { return m }
+
 // NewMeta makes the model of an object's metadata.
 func NewMeta(object metav1.Object) Meta {
 	m := Meta{

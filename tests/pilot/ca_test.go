@@ -13,6 +13,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"path"
 	"strings"
 	"testing"
 	"time"
@@ -153,7 +154,7 @@ func TestACertificateHasTheCheckedIdentityAndNothingFromTheCSR(t *testing.T) {
 	})
 }
 
-// The control plane reaches the API server through a proxy that lets no watch say anything.
+// The control plane reaches the API server through a proxy that lets no watch of pods or namespaces say anything.
 func TestAFreshPodIsCertifiedAtOnceThoughTheWatchLags(t *testing.T) {
 	c := harness.SharedCluster(t)
 	forward := &httputil.ReverseProxy{
@@ -161,19 +162,24 @@ func TestAFreshPodIsCertifiedAtOnceThoughTheWatchLags(t *testing.T) {
 		Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}},
 	}
 	lagging := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Query().Get("watch") == "true" && strings.HasSuffix(r.URL.Path, "/pods") {
+		if kind := path.Base(r.URL.Path); r.URL.Query().Get("watch") == "true" && (kind == "pods" || kind == "namespaces") {
 			<-r.Context().Done()
 			return
 		}
 		forward.ServeHTTP(w, r)
 	}))
 	t.Cleanup(lagging.Close)
+	selectors := harness.MeshSettings("discoverySelectors: [{matchLabels: {kubernetes.io/metadata.name: shop}}]")
+	must(t, c.Become(t.Context(), selectors))
 	p := harness.StartPlane(t, harness.PlaneOptions{Args: []string{kubeconfigFlag(t, lagging.Listener.Addr().String(), c.AdminToken)}}).AwaitReady(t)
 
-	must(t, c.Become(t.Context(), twoNodes))
+	must(t, c.Become(t.Context(), harness.Documents(selectors, twoNodes)))
 	csr, _ := newCSR(t, &x509.CertificateRequest{})
-	_, err := dialSecure(t, p, c.Roots(t)).certify(nodeToken(t, c), webID, csr, 0)
+	client := dialSecure(t, p, c.Roots(t))
+	_, err := client.certify(nodeToken(t, c), webID, csr, 0)
 	must(t, err)
+	_, err = client.certify(nodeToken(t, c), "spiffe://cluster.local/ns/istio-system/sa/ztunnel", csr, 0)
+	must(t, refusal(err, codes.Unauthenticated, "outside the mesh's discoverySelectors"))
 	if seen := p.Metric(t, `pilot_k8s_reg_events{event="add",type="Pods"}`); seen != 0 {
 		t.Errorf("the watch saw %v pods, so it did not lag", seen)
 	}

@@ -28,6 +28,7 @@ func TestARelistFindsWhatWasMissedAndSendsNothingElse(t *testing.T) {
 	relay.Cut(false)
 	proxy := harness.Watch(t, p.AwaitReady(t).XDS, nil) // The cluster has no CRDs, and that holds nothing up.
 	proxy.Has(t, "shop/kept", "shop/deleted", "10.1.0.3", "Address default/kubernetes")
+	p.AwaitLog(t, "WARN", "does not serve authorizationpolicies")
 	events := p.Metric(t, "pilot_k8s_reg_events")
 
 	relay.Cut(true)

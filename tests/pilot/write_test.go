@@ -74,7 +74,7 @@ func TestTheLeaderWritesStatusOnlyOnChange(t *testing.T) {
 	second.Become(t, others, authorization("edited", "{action: ALLOW}"))
 	awaitConditions(t, c, "edited", `\[ZtunnelAccepted True Accepted 2 .*\]\[Theirs True  0 \]`)
 	second.Become(t, others, authorization("edited", "{targetRefs: [{group: '', kind: Service, name: web}]}"))
-	awaitConditions(t, c, "edited", `\[Theirs True  0 \]`)
+	awaitConditions(t, c, "edited", `\[Theirs True  0 \]\[WaypointAccepted False UnsupportedValue 3 This policy is not enforced.*\]`)
 	if now := awaitConditions(t, c, "plain", ".*"); now != plain {
 		t.Errorf("a status that was right went from version %s to %s", plain, now)
 	}
@@ -120,6 +120,17 @@ func TestTheAPIServerCallsTheWebhook(t *testing.T) {
   rules: [{apiGroups: [%s], apiVersions: ["*"], resources: ["*"], operations: [CREATE, UPDATE]}]}]}`, name, m.Webhook, groups)
 	}
 	m.Become(t, shop, configuration("theirs", "example.com"), configuration("ours", "security.istio.io, networking.istio.io"))
+	webhooks := m.Cluster.Typed.AdmissionregistrationV1().ValidatingWebhookConfigurations()
+	awaitWebhook := func(name string, policy admissionv1.FailurePolicyType, roots string) {
+		t.Helper()
+		eventually(t, func() error {
+			stored, err := webhooks.Get(t.Context(), name, metav1.GetOptions{})
+			must(t, err)
+			hook := stored.Webhooks[0]
+			return unless(*hook.FailurePolicy == policy && string(hook.ClientConfig.CABundle) == roots, "%s has %s and %q", name, *hook.FailurePolicy, hook.ClientConfig.CABundle)
+		})
+	}
+	awaitWebhook("ours", admissionv1.Ignore, m.Cluster.Roots(t)) // Nothing shows yet that it can be reached.
 
 	config, err := clientcmd.BuildConfigFromFlags("", m.Cluster.Kubeconfig)
 	must(t, err)
@@ -160,17 +171,10 @@ func TestTheAPIServerCallsTheWebhook(t *testing.T) {
 		}
 	}
 
-	webhooks := m.Cluster.Typed.AdmissionregistrationV1().ValidatingWebhookConfigurations()
 	_, err = webhooks.Patch(t.Context(), "ours", types.JSONPatchType, []byte(`[{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]`), metav1.PatchOptions{})
 	must(t, err)
-	for name, want := range map[string]string{"ours": string(admissionv1.Fail) + m.Cluster.Roots(t), "theirs": string(admissionv1.Ignore)} {
-		eventually(t, func() error {
-			stored, err := webhooks.Get(t.Context(), name, metav1.GetOptions{})
-			must(t, err)
-			got := string(*stored.Webhooks[0].FailurePolicy) + string(stored.Webhooks[0].ClientConfig.CABundle)
-			return unless(got == want, "%s has %q", name, got)
-		})
-	}
+	awaitWebhook("ours", admissionv1.Fail, m.Cluster.Roots(t))
+	awaitWebhook("theirs", admissionv1.Ignore, "")
 	m.Become(t, shop)
 	eventually(t, func() error { return unless(refusesBadPolicies() != nil, "the API server still calls the webhook") })
 }

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"fmt"
+	"log/slog"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -14,7 +15,13 @@ func (s *Source) watchMesh(ctx context.Context) {
 	key := s.install.MeshConfigMap()
 	Run(ctx, s.core.ConfigMaps(key.Namespace), Watch[*corev1.ConfigMap, string]{
 		Resource: "configmaps", FieldSelector: "metadata.name=" + key.Name, Sink: meshSink{s}, Health: &s.Health,
-		Convert: func(configMap *corev1.ConfigMap) (string, bool) { return configMap.Data[config.MeshKey], true },
+		Convert: func(configMap *corev1.ConfigMap) (string, bool) {
+			text, has := configMap.Data[config.MeshKey]
+			if !has {
+				slog.Warn(fmt.Sprintf("ConfigMap %s: %s", key, config.NoMeshKey))
+			}
+			return text, true
+		},
 	})
 }
 

@@ -29,6 +29,17 @@ func newSettler(graph *krt.Graph) *settler {
 	return &settler{graph: graph, changed: make(chan struct{}, 1)}
 }
 
+// pass lets a change through that is no edit. It only keeps its place behind any that are held.
+func (s *settler) pass(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.held) == 0 {
+		change()
+	} else {
+		s.held = append(s.held, change)
+	}
+}
+
 func (s *settler) hold(change func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -60,27 +71,48 @@ func (s *settler) run(ctx context.Context) {
 
 func (s *settler) release() {
 	s.mu.Lock()
-	held := s.held
-	s.held = nil
-	s.mu.Unlock()
+	defer s.mu.Unlock()
 	s.graph.Atomically(func() {
-		for _, change := range held {
+		for _, change := range s.held {
 			change()
 		}
 	})
+	s.held = nil
 }
 
-// settled returns a sink whose changes reach sink through s.
-func settled[V any](s *settler, sink Sink[V]) Sink[V] { return settledSink[V]{s, sink} }
+// edited is a model whose metadata changes with each edit, and not with a write of its status.
+type edited interface{ Metadata() model.Meta }
 
-type settledSink[V any] struct {
+// settled returns a sink whose changes reach sink through s. Our own writes of status come back through it, and must
+// not prolong the wait.
+func settled[V edited](s *settler, sink Sink[V]) Sink[V] {
+	return settledSink[V]{s, sink, map[model.Key]model.Meta{}}
+}
+
+type settledSink[V edited] struct {
 	settler *settler
 	sink    Sink[V]
+	seen    map[model.Key]model.Meta
 }
 
-func (s settledSink[V]) Set(key model.Key, v V) { s.settler.hold(func() { s.sink.Set(key, v) }) }
-func (s settledSink[V]) Delete(key model.Key)   { s.settler.hold(func() { s.sink.Delete(key) }) }
+func (s settledSink[V]) Set(key model.Key, v V) {
+	queue := s.settler.hold
+	if before, known := s.seen[key]; known && before == v.Metadata() {
+		queue = s.settler.pass
+	}
+	s.seen[key] = v.Metadata()
+	queue(func() { s.sink.Set(key, v) })
+}
+
+func (s settledSink[V]) Delete(key model.Key) {
+	delete(s.seen, key)
+	s.settler.hold(func() { s.sink.Delete(key) })
+}
 
 func (s settledSink[V]) Replace(contents map[model.Key]V) {
+	clear(s.seen)
+	for key, v := range contents {
+		s.seen[key] = v.Metadata()
+	}
 	s.settler.hold(func() { s.sink.Replace(contents) })
 }

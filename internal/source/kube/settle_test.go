@@ -14,7 +14,7 @@ func TestPolicyEditsSettleIntoOneBatch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := krt.NewGraph()
 		s := newSettler(g)
-		a, b := settled(s, krt.NewInput[model.Key](g, "a", krt.Same[int])), settled(s, krt.NewInput[model.Key](g, "b", krt.Same[int]))
+		a, b := settled(s, krt.NewInput[model.Key](g, "a", krt.Same[model.Meta])), settled(s, krt.NewInput[model.Key](g, "b", krt.Same[model.Meta]))
 		began := time.Now()
 		batches := make(chan time.Duration, 100)
 		g.AfterBatch(func(krt.Batch) { batches <- time.Since(began) })
@@ -26,9 +26,10 @@ func TestPolicyEditsSettleIntoOneBatch(t *testing.T) {
 		b.Replace(nil)
 		time.Sleep(940 * time.Millisecond)
 		for n := range 8 { // Edits that never stop are still released.
-			a.Set(model.Key{}, n)
+			a.Set(model.Key{}, model.Meta{Generation: int64(n)})
 			time.Sleep(90 * time.Millisecond)
 		}
+		a.Set(model.Key{}, model.Meta{Generation: 7}) // A write of its status, which is no edit.
 		time.Sleep(time.Second)
 		got := []time.Duration{<-batches, <-batches, <-batches}
 		if want := []time.Duration{160 * time.Millisecond, 1500 * time.Millisecond, 1730 * time.Millisecond}; !slices.Equal(got, want) || len(batches) > 0 {

@@ -5,6 +5,8 @@ package kube
 import (
 	"context"
 	"fmt"
+	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -89,10 +91,14 @@ func Run[L runtime.Object, O metav1.Object, V any](ctx context.Context, client C
 	quiet := logr.Discard() // Health reports each failure once; the Reflector would on every attempt.
 	reflector := cache.NewReflectorWithOptions(listThenWatch{requests}, nil, store[O, V]{w.Convert, w.Sink},
 		cache.ReflectorOptions{Name: w.Resource, Logger: &quiet, Backoff: new(retry)})
+	warnOfAbsence := sync.OnceFunc(func() {
+		slog.Warn("the cluster does not serve " + w.Resource + " in the version that is read, so there are none until it does")
+	})
 	for {
 		pause := wait.Jitter(retry.Cap, retry.Jitter)
 		if err := reflector.ListAndWatchWithContext(klog.NewContext(ctx, quiet)); w.Optional && apierrors.IsNotFound(err) {
 			w.Sink.Replace(nil)
+			warnOfAbsence()
 			pause = absentPoll
 		}
 		select {

@@ -3,6 +3,7 @@ package inspect
 import (
 	"encoding/json"
 	"fmt"
+	"os/signal"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
@@ -20,9 +21,10 @@ func TranslateCommand() *cobra.Command {
 		Use:   "translate -f FILE_OR_DIR",
 		Short: "Print what a ztunnel would be sent for some files, with no server",
 		Example: `  istioctl x translate -f samples/shop
-  kubectl get namespaces,nodes,pods,services -A -o yaml | istioctl x translate -f - -o json`,
+  kubectl get pods,services,authorizationpolicies -A -o yaml | istioctl x translate -f - -o json`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			signal.Reset() // There is nothing to clean up, and standard input may never end.
 			for _, file := range files {
 				if file == "-" {
 					options.Stdin = cmd.InOrStdin()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/identity"
+	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
 
 // Pods is a view of the cluster's pods.
@@ -18,14 +19,16 @@ type Pods interface {
 	Get(ctx context.Context, key model.Key) (*model.Pod, error)
 	// OnNode returns the pods of one namespace on one node.
 	OnNode(ctx context.Context, node, namespace string) ([]*model.Pod, error)
+	// Namespace reports false if there is no such namespace.
+	Namespace(ctx context.Context, name string) (model.Namespace, bool, error)
 }
 
 // Impersonation decides whether a node proxy may have the certificate of a pod.
 type Impersonation struct {
 	// Trusted are the accounts of node proxies.
 	Trusted []identity.Account
-	// Discovers reports whether a namespace is part of the mesh.
-	Discovers func(namespace string) bool
+	// Mesh returns the settings in force.
+	Mesh func() *config.Mesh
 	// Views are asked in turn until one finds the pod. The watched view is quick, and can lag behind a pod that a
 	// node has just started; the API server then has the last word.
 	Views []Pods
@@ -47,8 +50,17 @@ func (i *Impersonation) check(ctx context.Context, caller identity.Caller, uri s
 		return refuse("%s: %v", impersonationKey, err)
 	case wanted.TrustDomain != caller.TrustDomain:
 		return refuse("trust domain %s is not the mesh's, which is %s", wanted.TrustDomain, caller.TrustDomain)
-	case !i.Discovers(wanted.Namespace):
-		return refuse("namespace %s is outside the mesh's discoverySelectors", wanted.Namespace)
+	}
+	if mesh := i.Mesh(); len(mesh.DiscoverySelectors) > 0 {
+		found, err := i.find(func(view Pods) (bool, error) {
+			namespace, exists, err := view.Namespace(ctx, wanted.Namespace)
+			return exists && mesh.Discovers(namespace.Labels), err
+		})
+		if err != nil {
+			return identity.ID{}, err
+		} else if !found {
+			return refuse("namespace %s is outside the mesh's discoverySelectors", wanted.Namespace)
+		}
 	}
 
 	key := model.Key{Namespace: caller.Namespace, Name: caller.Pod}

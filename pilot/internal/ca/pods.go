@@ -36,8 +36,14 @@ func (w WatchedPods) OnNode(_ context.Context, node, namespace string) (pods []*
 	return pods, nil
 }
 
+// Namespace implements [Pods].
+func (w WatchedPods) Namespace(_ context.Context, name string) (namespace model.Namespace, exists bool, _ error) {
+	w.Inputs.Graph.Read(func(ctx *krt.Context) { namespace, exists = w.Inputs.Namespaces.Fetch(ctx, model.Key{Name: name}) })
+	return namespace, exists, nil
+}
+
 // LivePods asks the API server each time, for its latest state.
-type LivePods struct{ Client coreclient.PodsGetter }
+type LivePods struct{ Client coreclient.CoreV1Interface }
 
 // Get implements [Pods].
 func (l LivePods) Get(ctx context.Context, key model.Key) (*model.Pod, error) {
@@ -63,4 +69,14 @@ func (l LivePods) OnNode(ctx context.Context, node, namespace string) (pods []*m
 		pods = append(pods, converted)
 	}
 	return pods, nil
+}
+
+// Namespace implements [Pods]. It lists, which needs no right beyond those of the watch.
+func (l LivePods) Namespace(ctx context.Context, name string) (model.Namespace, bool, error) {
+	list, err := l.Client.Namespaces().List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()})
+	if err != nil || len(list.Items) == 0 {
+		return model.Namespace{}, false, err
+	}
+	namespace, _ := model.NewNamespace(&list.Items[0]) // Only its labels matter here.
+	return namespace, true, nil
 }

@@ -176,7 +176,7 @@ func (f *finder) addSlices() {
 			continue
 		}
 		for _, ref := range slice.Pods {
-			if pod, ok := pods.Fetch(f.ctx, ref.Key); ok && pod.UID == ref.UID && pod.Live() && f.mesh.Discovers(f.ctx, ref.Key.Namespace) {
+			if pod, ok := pods.Fetch(f.ctx, ref.Key); ok && (ref.UID == "" || pod.UID == ref.UID) && pod.Live() && f.mesh.Discovers(f.ctx, ref.Key.Namespace) {
 				f.addPod(ref.Key, pod, target)
 			}
 		}

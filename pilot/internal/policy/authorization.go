@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
 	securityapi "istio.io/api/security/v1beta1"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
@@ -31,11 +32,16 @@ type converter struct {
 func convertAuthorization(key model.Key, object *model.AuthorizationPolicy, mesh settings.Values, options Options) *Converted {
 	spec := object.Spec
 	if spec.GetTargetRef() != nil || len(spec.GetTargetRefs()) > 0 {
-		return &Converted{} // It is a waypoint's.
+		return &Converted{Verdict: Verdict{ForWaypoint: true, Reason: ReasonUnsupported,
+			Notes: "This policy is not enforced: one with targetRefs is for a waypoint, and Mizzen does not configure waypoints."}}
 	}
 	c := converter{namespace: key.Namespace, domains: append([]string{mesh.TrustDomain}, mesh.TrustDomainAliases...)}
 	out := &security.Authorization{Name: key.Name, Namespace: key.Namespace}
-	switch spec.GetAction() {
+	action := spec.GetAction()
+	if object.Unreadable != "" && proto.Size(spec) == 0 { // Not even its action could be read.
+		action = securityapi.AuthorizationPolicy_DENY
+	}
+	switch action {
 	case securityapi.AuthorizationPolicy_ALLOW:
 	case securityapi.AuthorizationPolicy_DENY:
 		c.deny, out.Action = true, security.Action_DENY
@@ -154,7 +160,7 @@ func (c *converter) noteHTTP(path string, lists [][]term) (keep bool) {
 		return true
 	}
 	slices.Sort(fields)
-	cause := fmt.Sprintf("ztunnel cannot check %s; only a waypoint can, through a policy with targetRefs.", strings.Join(slices.Compact(fields), ", "))
+	cause := fmt.Sprintf("ztunnel cannot check %s, which takes a waypoint.", strings.Join(slices.Compact(fields), ", "))
 	switch {
 	case !c.deny:
 		c.unsupported("%s admits nothing: %s", path, cause)

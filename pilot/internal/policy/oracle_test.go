@@ -88,6 +88,7 @@ func (r reading) as(written string) string {
 }
 
 func (r reading) isPrincipal(value string) (bool, bool) {
+	value = strings.Replace(value, "cluster.local/", r.aliases[0]+"/", 1)
 	return glob(value, r.principalIn(r.as(strings.Split(value, "/")[0]))), true
 }
 
@@ -112,7 +113,7 @@ func (r reading) policyMatches(namespace string, p *securityapi.AuthorizationPol
 	fails := func(when *securityapi.Condition) bool {
 		return !r.field(when.GetValues(), when.GetNotValues(), map[string]test{
 			"source.ip": r.inBlock(r.from), "destination.ip": r.inBlock(r.to), "destination.port": r.isPort,
-			"source.namespace": r.inNamespace, "source.principal": r.isPrincipal,
+			"source.namespace": r.inNamespace, "source.principal": r.isPrincipal, "source.trustDomain": r.inTrustDomain,
 		}[when.GetKey()])
 	}
 	return slices.ContainsFunc(p.GetRules(), func(rule *securityapi.Rule) bool {

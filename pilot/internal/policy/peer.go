@@ -31,8 +31,13 @@ const (
 // the one that governs it.
 type peers struct {
 	mesh *settings.Settings
-	// defaults has the mode of each namespace's oldest policy without a selector.
-	defaults *krt.Collection[string, mode]
+	// defaults has each namespace's oldest policy without a selector.
+	defaults *krt.Collection[string, namespaceDefault]
+}
+
+type namespaceDefault struct {
+	model.Age
+	mode mode
 }
 
 func newPeers(objects *krt.Collection[model.Key, *model.PeerAuthentication], mesh *settings.Settings) *peers {
@@ -43,11 +48,10 @@ func newPeers(objects *krt.Collection[model.Key, *model.PeerAuthentication], mes
 		return []string{key.Namespace}
 	})
 	return &peers{mesh, krt.Group("default mTLS modes", byNamespace, krt.Same,
-		func(_ *krt.Context, _ string, rivals iter.Seq2[model.Key, *model.PeerAuthentication]) (winner mode, found bool) {
-			var oldest model.Age
+		func(_ *krt.Context, _ string, rivals iter.Seq2[model.Key, *model.PeerAuthentication]) (winner namespaceDefault, found bool) {
 			for key, object := range rivals {
-				if age := (model.Age{Created: object.Created, Key: key}); !found || age.Compare(oldest) < 0 {
-					oldest, winner, found = age, modeOf(object), true
+				if age := (model.Age{Created: object.Created, Key: key}); !found || age.Compare(winner.Age) < 0 {
+					winner, found = namespaceDefault{age, modeOf(object)}, true
 				}
 			}
 			return winner, found
@@ -62,18 +66,18 @@ func modeOf(object *model.PeerAuthentication) mode {
 }
 
 func (p *peers) convert(ctx *krt.Context, key model.Key, object *model.PeerAuthentication) *Converted {
-	return convertPeer(key, object, p.mesh.Fetch(ctx).Root, func(namespace string) mode {
-		m, _ := p.defaults.Fetch(ctx, namespace)
-		return m
+	return convertPeer(key, object, p.mesh.Fetch(ctx).Root, func(namespace string) namespaceDefault {
+		d, _ := p.defaults.Fetch(ctx, namespace)
+		return d
 	})
 }
 
 // JudgePeerAuthentication says how ztunnel would enforce a policy that is not in the mesh yet.
 func JudgePeerAuthentication(key model.Key, object *model.PeerAuthentication, mesh settings.Values) Verdict {
-	return convertPeer(key, object, mesh.Root, func(string) mode { return unset }).Verdict
+	return convertPeer(key, object, mesh.Root, func(string) namespaceDefault { return namespaceDefault{} }).Verdict
 }
 
-func convertPeer(key model.Key, object *model.PeerAuthentication, root string, defaultOf func(namespace string) mode) *Converted {
+func convertPeer(key model.Key, object *model.PeerAuthentication, root string, defaultOf func(namespace string) namespaceDefault) *Converted {
 	var n notes
 	selector := krt.NewLabels(object.Spec.GetSelector().GetMatchLabels())
 	b := binding{on: krt.Scoped{Scope: key.Namespace, Labels: selector}, age: model.Age{Created: object.Created, Key: key}}
@@ -89,10 +93,13 @@ func convertPeer(key model.Key, object *model.PeerAuthentication, root string, d
 	default:
 		b.level, above = workloadOnly, []string{key.Namespace, root}
 	}
+	if winner := defaultOf(key.Namespace).Key; selector.Empty() && winner != key && winner != (model.Key{}) {
+		n.unsupported("This policy is not enforced: %s has no selector either, and is older.", winner)
+	}
 	effective := modeOf(object)
 	for _, namespace := range above {
 		if effective == unset {
-			effective = defaultOf(namespace)
+			effective = defaultOf(namespace).mode
 		}
 	}
 

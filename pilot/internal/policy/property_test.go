@@ -78,9 +78,9 @@ var (
 	ports      = []string{"80", "443", "80", "443", "http", "65616"}
 	blocks     = []string{"10.0.0.0/8", "10.0.0.1", "0.0.0.0/0", "fd00::/8", "10.0.0.9/24", "10.0.0.256"}
 	namespaces = []string{"shop", "bank", "s*", "*nk", "*"}
-	principals = []string{"new.example/ns/shop/sa/web", "old.example/ns/bank/sa/teller", "old.example/ns/shop/*", "other.example/*", "*/sa/web", "*"}
+	principals = []string{"new.example/ns/shop/sa/web", "old.example/ns/bank/sa/teller", "old.example/ns/shop/*", "cluster.local/ns/bank/*", "other.example/*", "*/sa/web", "*"}
 	accounts   = []string{"web", "bank/teller", "shop/teller"}
-	domains    = []string{"new.example", "old.example", "other.example", "new", "ot*", "*", "*.example"}
+	domains    = []string{"new.example", "old.example", "other.example", "cluster.local", "new", "ot*", "*", "*.example"}
 )
 
 // drawField leaves most fields out, so that rules often match.
@@ -113,7 +113,10 @@ func drawRule(t *rapid.T) *securityapi.Rule {
 		o.Ports, o.NotPorts = drawField(t, 1, ports)
 		rule.To = append(rule.To, &securityapi.Rule_To{Operation: o})
 	}
-	keys := map[string][]string{"source.ip": blocks, "destination.ip": blocks, "destination.port": ports, "source.namespace": namespaces, "source.principal": principals}
+	keys := map[string][]string{
+		"source.ip": blocks, "destination.ip": blocks, "destination.port": ports,
+		"source.namespace": namespaces, "source.principal": principals, "source.trustDomain": domains,
+	}
 	for range seeded.OneOf(t, 0, 0, 1, 2) {
 		when := &securityapi.Condition{Key: seeded.OneOf(t, slices.Sorted(maps.Keys(keys))...)}
 		when.Values, when.NotValues = drawField(t, 1, keys[when.Key])

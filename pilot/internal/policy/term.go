@@ -97,6 +97,8 @@ func (c *converter) condition(path string, when *securityapi.Condition) term {
 		m.Namespaces, m.NotNamespaces = pair(c, &t, "values", values, notValues, pattern)
 	case "source.principal":
 		m.Principals, m.NotPrincipals = pair(c, &t, "values", values, notValues, c.principal)
+	case "source.trustDomain":
+		m.Principals, m.NotPrincipals = pair(c, &t, "values", values, notValues, c.trustDomain)
 	case "destination.ip":
 		m.DestinationIps, m.NotDestinationIps = pair(c, &t, "values", values, notValues, block)
 	case "destination.port":
@@ -181,16 +183,24 @@ func stringMatch(text string) *security.StringMatch {
 	return m
 }
 
-// principal matches an identity in the mesh's trust domain, or in an alias of it, in all of them.
-func (c *converter) principal(text string) (matches []*security.StringMatch, err error) {
+// principal matches an identity in the mesh's trust domain, or in an alias of it, in all of them. In a principal,
+// the API lets the default trust domain stand for the mesh's own.
+func (c *converter) principal(text string) ([]*security.StringMatch, error) {
+	if strings.HasPrefix(text, "spiffe://") || strings.Contains(strings.Trim(text, "*"), "*") {
+		c.unsupported("The principal %q matches nobody: write it with no spiffe://, and with a wildcard only at one end.", text)
+	}
 	domain, rest, found := strings.Cut(text, "/")
-	if !found || !slices.Contains(c.domains, domain) {
+	if !found || !slices.Contains(c.domains, domain) && domain != config.DefaultTrustDomain {
 		return pattern(text)
 	}
+	return c.inEveryDomain(rest), nil
+}
+
+func (c *converter) inEveryDomain(rest string) (matches []*security.StringMatch) {
 	for _, domain := range c.domains {
 		matches = append(matches, stringMatch(domain+"/"+rest))
 	}
-	return matches, nil
+	return matches
 }
 
 var errDomainSuffix = errors.New("starts with a wildcard, which ztunnel cannot match a trust domain against")
@@ -204,6 +214,8 @@ func (c *converter) trustDomain(text string) ([]*security.StringMatch, error) {
 		return pattern(text)
 	case strings.HasPrefix(text, "*"):
 		return nil, errDomainSuffix
+	case slices.Contains(c.domains, text):
+		return c.inEveryDomain("*"), nil
 	}
-	return c.principal(text + "/*")
+	return pattern(text + "/*")
 }

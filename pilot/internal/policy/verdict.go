@@ -13,10 +13,12 @@ const (
 	ReasonInvalid     = "InvalidValue"
 )
 
-// Verdict says how far ztunnel enforces an object as it is written. It is zero for one that is not ztunnel's.
+// Verdict says how far ztunnel enforces an object as it is written.
 type Verdict struct {
-	Accepted bool
-	Reason   string
+	// ForWaypoint marks a policy that is a waypoint's to enforce.
+	ForWaypoint bool
+	Accepted    bool
+	Reason      string
 	// Notes has one sentence a line, for each way in which enforcement differs from the text.
 	Notes string
 }

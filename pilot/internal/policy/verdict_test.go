@@ -33,7 +33,8 @@ func TestWhatCannotBeEnforcedIsSaid(t *testing.T) {
 		accepted, admits     bool
 	}{
 		{`spec: {rules: [{}]}`, policy.ReasonAccepted, "", true, true},
-		{`spec: {targetRefs: [{kind: Service, name: web}]}`, "", "", false, true},
+		{`spec: {targetRefs: [{kind: Service, name: web}]}`, policy.ReasonUnsupported, "not enforced: one with targetRefs", false, true},
+		{`spec: {action: DENY, rules: [{from: [{source: {principals: ["spiffe://a/ns/b/sa/c"]}}]}]}`, policy.ReasonUnsupported, "matches nobody", true, true},
 		{`spec: {rules: [{to: [{operation: {methods: [GET]}}]}]}`, policy.ReasonUnsupported, "rules[0] admits nothing: ztunnel cannot check methods", true, false},
 		{`spec: {action: DENY, rules: [{to: [{operation: {ports: ["80"], paths: [/a]}}]}]}`, policy.ReasonUnsupported, "more than it says", true, false},
 		{`spec: {action: DENY, rules: [{to: [{operation: {paths: [/a]}}]}]}`, policy.ReasonUnsupported, "rules[0] is not enforced", true, true},
@@ -44,7 +45,7 @@ func TestWhatCannotBeEnforcedIsSaid(t *testing.T) {
 		{`spec: {action: DENY, rules: [{to: [{operation: {ports: [http]}}]}]}`, policy.ReasonInvalid, `ports[0]: "http" is not a port number`, false, false},
 		{`spec: {action: DENY, rules: [{to: [{operation: {ports: [http], paths: [/a]}}]}]}`, policy.ReasonInvalid, "denies more", false, false},
 		{`spec: {action: DENY, rules: [{from: [{}]}]}`, policy.ReasonInvalid, "source is empty", false, false},
-		{`spec: {rules: [{from: [{source: {ipBlocks: [10.0.0.0/8], notIpBlocks: [10.9]}}]}]}`, policy.ReasonInvalid, "admits no connection", false, false},
+		{`spec: {rules: [{from: [{source: {ipBlocks: [10.0.0.0/8], notIpBlocks: [10.9]}}]}]}`, policy.ReasonInvalid, "refuses every connection", false, false},
 		{`spec: {rules: [{from: [{source: {ipBlocks: [10.0.0.0/8], notIpBlocks: ["10.9"]}}]}]}`, policy.ReasonInvalid, "admits less", false, false},
 		{`spec: {rules: [{from: [{source: {ipBlocks: [10.0.0.0/8], fromTheFuture: [a]}}]}]}`, policy.ReasonInvalid, `unknown field "fromTheFuture"`, false, false},
 		{`spec: {action: DENY, rules: [{to: [{operation: {ports: ["81"]}}], unless: []}]}`, policy.ReasonInvalid, "refuses every connection", false, false},

@@ -24,7 +24,6 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/webhook"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/xds"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
-	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
 // listen opens every port now, so that one which is taken stops the start.
@@ -32,7 +31,9 @@ func (s *server) listen() error {
 	serving := &ca.Serving{Authority: s.authority, Names: s.names}
 	routes := s.routes()
 	validator := http.NewServeMux()
-	validator.Handle("POST /validate", &webhook.Validator{Policy: s.policy, Settings: func() settings.Values { return *s.settings.Load() }})
+	validator.Handle("POST /validate", &webhook.Validator{
+		Policy: s.policy, Settings: func() settings.Values { return *s.settings.Load() }, Called: s.webhookCalled,
+	})
 	observeProblems(s)
 
 	for _, port := range []struct {
@@ -100,15 +101,11 @@ func (s *server) serveSecure(ctx context.Context, listener net.Listener, serving
 	authenticator := &authn.Authenticator{
 		Tokens: s.tokens, ClusterID: s.install.ClusterID, Mesh: func() *config.Mesh { return s.settings.Load().Mesh },
 	}
-	discovers := func(namespace string) (yes bool) {
-		s.mesh.Graph.Read(func(ctx *krt.Context) { yes = s.mesh.Settings.Discovers(ctx, namespace) })
-		return yes
-	}
 	g := s.newGRPC(grpc.Creds(credentials.NewTLS(serving.MutualConfig(s.tlsVersion))))
 	s.xds.Register(g, authenticator)
 	(&ca.Service{
 		Authority: s.authority, Authenticator: authenticator,
-		Impersonation: &ca.Impersonation{Trusted: s.trustedAccounts, Discovers: discovers, Views: s.pods},
+		Impersonation: &ca.Impersonation{Trusted: s.trustedAccounts, Mesh: authenticator.Mesh, Views: s.pods},
 	}).Register(g)
 	// Until then the trust domain is not known, and a certificate would be issued in the wrong one.
 	select {

@@ -35,10 +35,11 @@ type server struct {
 	stopping  atomic.Bool
 
 	// What differs between a cluster and a folder.
-	tokens   authn.Tokens
-	pods     []ca.Pods
-	ownCA    job // Finds or makes a root, when none is mounted.
-	problems []func() []string
+	tokens        authn.Tokens
+	pods          []ca.Pods
+	ownCA         job // Finds or makes a root, when none is mounted.
+	problems      []func() []string
+	webhookCalled func()
 
 	jobs      []job
 	afterSync []job

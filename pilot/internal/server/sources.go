@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -27,6 +28,7 @@ func (s *server) useFolder() error {
 	if _, err := os.Stat(tokenFile); err != nil && s.tokenFile != "" {
 		return fmt.Errorf("--tokenFile: %w", err)
 	}
+	source.Ignore(tokenFile)
 	tokens, err := authn.NewTokenFile(tokenFile)
 	if err != nil {
 		return err
@@ -76,8 +78,8 @@ func (s *server) useCluster() error {
 	if s.httpsAddr == "" {
 		webhook = ""
 	}
-	publish := writers.Roots(s.rootConfigMap, webhook)
-	s.authority.OnChange = func(b *ca.Bundle) { publish(b.Roots) }
+	roots := writers.Roots(s.rootConfigMap, webhook)
+	s.authority.OnChange, s.webhookCalled = func(b *ca.Bundle) { roots.Set(b.Roots) }, sync.OnceFunc(roots.WebhookCalled)
 	if s.untaint {
 		writers.Untaint(s.taint, s.cniNamespace, s.trustedAccounts)
 	}

@@ -3,9 +3,6 @@ package settings
 
 import (
 	"cmp"
-	"slices"
-
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
@@ -48,9 +45,7 @@ func New(in *model.Inputs, install model.Install) *Settings {
 	})
 	s.Namespaces = krt.Map("discovered namespaces", in.Namespaces.Collection, krt.Same,
 		func(ctx *krt.Context, _ model.Key, namespace model.Namespace) (model.Namespace, bool) {
-			selectors := s.Fetch(ctx).DiscoverySelectors
-			matches := func(selector labels.Selector) bool { return selector.Matches(namespace.Labels) }
-			return namespace, len(selectors) == 0 || slices.ContainsFunc(selectors, matches)
+			return namespace, s.Fetch(ctx).Discovers(namespace.Labels)
 		})
 	s.discovered = krt.Map("discovered names", s.Namespaces, krt.Same,
 		func(*krt.Context, model.Key, model.Namespace) (struct{}, bool) { return struct{}{}, true })

@@ -36,6 +36,8 @@ type Validator struct {
 	Policy policy.Options
 	// Settings returns those in force.
 	Settings func() settings.Values
+	// Called, if set, hears of each review.
+	Called func()
 }
 
 func (v *Validator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -43,6 +45,9 @@ func (v *Validator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxReview)).Decode(&review); err != nil || review.Request == nil {
 		http.Error(w, "expected an AdmissionReview with a request, of at most 8 MiB", http.StatusBadRequest)
 		return
+	}
+	if v.Called != nil {
+		v.Called()
 	}
 	review.Request, review.Response = nil, v.review(review.Request)
 	w.Header().Set("Content-Type", "application/json")

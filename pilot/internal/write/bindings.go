@@ -62,7 +62,7 @@ func (w *Writers) patchService(ctx context.Context, key model.Key, s *status) er
 // for. They do so when that starts or its cause changes, and again under each new leader.
 func (w *Writers) BypassEvents() {
 	m, networking := w.Mesh, kube.ServiceEntries.GroupVersion().String()
-	raise(w, "v1", "Namespace", m.Findings.Namespaces, m.Namespaces, func(model.Namespace) string { return "" })
+	raise(w, "v1", "Namespace", m.Findings.Namespaces, m.Namespaces, func(namespace model.Namespace) string { return namespace.UID })
 	raise(w, "v1", "Pod", m.Findings.Pods, m.Pods, func(pod *model.Pod) string { return pod.UID })
 	raise(w, "v1", "Service", m.Findings.Services, m.Services, func(service *model.Service) string { return service.UID })
 	raise(w, networking, "ServiceEntry", m.Findings.ServiceEntries, m.ServiceEntries, func(entry *model.ServiceEntry) string { return entry.UID })

@@ -26,15 +26,27 @@ const (
 // noProxies are namespaces in which no proxy ever runs.
 var noProxies = []string{"kube-public", "kube-node-lease", "local-path-storage"}
 
+// Roots takes what the writers of the CA's roots need to hear.
+type Roots struct {
+	pem    *krt.Input[model.Key, string]
+	called *krt.Input[model.Key, bool]
+}
+
+// Set gives the roots in PEM.
+func (r Roots) Set(pem string) { r.pem.Set(model.Key{}, pem) }
+
+// WebhookCalled says that the API server has reached the webhook.
+func (r Roots) WebhookCalled() { r.called.Set(model.Key{}, true) }
+
 // Roots adds the writers that publish the CA's roots: in the named ConfigMap of each namespace, and in the named
-// ValidatingWebhookConfiguration unless that name is empty. The result takes the roots, in PEM, whenever they change.
-func (w *Writers) Roots(configMap, webhook string) func(pem string) {
-	roots := leaderInput(w, "CA roots", krt.Same[string])
-	w.rootConfigMaps(roots.Collection, configMap)
+// ValidatingWebhookConfiguration unless that name is empty.
+func (w *Writers) Roots(configMap, webhook string) Roots {
+	r := Roots{leaderInput(w, "CA roots", krt.Same[string]), leaderInput(w, "webhook called", krt.Same[bool])}
+	w.rootConfigMaps(r.pem.Collection, configMap)
 	if webhook != "" {
-		w.webhookBundles(roots.Collection, webhook)
+		w.webhookBundles(r, webhook)
 	}
-	return func(pem string) { roots.Set(model.Key{}, pem) }
+	return r
 }
 
 func (w *Writers) rootConfigMaps(roots *krt.Collection[model.Key, string], name string) {
@@ -79,19 +91,24 @@ func (w *Writers) rootConfigMaps(roots *krt.Collection[model.Key, string], name 
 	}, job))
 }
 
-// webhookBundles also makes the webhook fail closed. It is installed failing open, since nothing answers it yet.
-func (w *Writers) webhookBundles(roots *krt.Collection[model.Key, string], name string) {
+// webhookBundles also makes the webhook fail closed, once the API server has been seen to reach it. Where a firewall
+// is in the way, that would block every edit of a policy.
+func (w *Writers) webhookBundles(roots Roots, name string) {
 	type configuration = *admissionv1.ValidatingWebhookConfiguration
 	existing := leaderInput(w, "validating webhooks", sameVersion[configuration])
 	todo := krt.Map("validating webhooks to write", existing.Collection, krt.Same,
 		func(ctx *krt.Context, _ model.Key, current configuration) (configuration, bool) {
-			pem, known := roots.Fetch(ctx, model.Key{})
+			pem, known := roots.pem.Fetch(ctx, model.Key{})
+			called, _ := roots.called.Fetch(ctx, model.Key{})
 			wanted, differs := current.DeepCopy(), false
 			for i := range wanted.Webhooks {
 				hook := &wanted.Webhooks[i]
-				differs = differs || !bytes.Equal(hook.ClientConfig.CABundle, []byte(pem)) ||
-					hook.FailurePolicy == nil || *hook.FailurePolicy != admissionv1.Fail
-				hook.ClientConfig.CABundle, hook.FailurePolicy = []byte(pem), new(admissionv1.Fail)
+				if !bytes.Equal(hook.ClientConfig.CABundle, []byte(pem)) {
+					hook.ClientConfig.CABundle, differs = []byte(pem), true
+				}
+				if called && hook.FailurePolicy != nil && *hook.FailurePolicy != admissionv1.Fail {
+					hook.FailurePolicy, differs = new(admissionv1.Fail), true
+				}
 			}
 			return wanted, known && differs
 		})

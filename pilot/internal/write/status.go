@@ -19,7 +19,11 @@ import (
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-const ztunnelAccepted = "ZtunnelAccepted"
+// The conditions of an AuthorizationPolicy. It has the one or the other.
+const (
+	ztunnelAccepted  = "ZtunnelAccepted"
+	waypointAccepted = "WaypointAccepted"
+)
 
 // status is what to write on one object.
 type status struct {
@@ -31,7 +35,7 @@ func (s *status) equal(other *status) bool {
 	return s.uid == other.uid && slices.Equal(s.conditions, other.conditions)
 }
 
-// PolicyStatus adds the writer of the ZtunnelAccepted condition.
+// PolicyStatus adds the writer of the condition that says whether a policy is enforced.
 func (w *Writers) PolicyStatus() {
 	todo := krt.Map("policy statuses to write", w.Mesh.AuthorizationPolicies.Collection, (*status).equal,
 		func(ctx *krt.Context, key model.Key, object *model.AuthorizationPolicy) (*status, bool) {
@@ -39,11 +43,8 @@ func (w *Writers) PolicyStatus() {
 			if !ours {
 				return nil, false
 			}
-			var wanted []model.Condition
-			if converted.Verdict != (policy.Verdict{}) {
-				wanted = append(wanted, verdictCondition(converted.Verdict))
-			}
-			conditions := mergeConditions(object.Conditions, wanted, object.Generation, ztunnelAccepted)
+			wanted := []model.Condition{verdictCondition(converted.Verdict)}
+			conditions := mergeConditions(object.Conditions, wanted, object.Generation, ztunnelAccepted, waypointAccepted)
 			return &status{object.UID, conditions}, !slices.Equal(conditions, object.Conditions)
 		})
 	w.jobs = append(w.jobs, drain(w, "the status of AuthorizationPolicy", todo, w.applyStatus(kube.AuthorizationPolicies, "AuthorizationPolicy")))
@@ -51,6 +52,9 @@ func (w *Writers) PolicyStatus() {
 
 func verdictCondition(v policy.Verdict) model.Condition {
 	c := model.Condition{Type: ztunnelAccepted, Status: "False", Reason: v.Reason, Message: strings.Join(v.Warnings(), " ")}
+	if v.ForWaypoint {
+		c.Type = waypointAccepted
+	}
 	if v.Accepted {
 		c.Status = "True"
 	}

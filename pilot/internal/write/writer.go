@@ -16,6 +16,7 @@ import (
 	"golang.org/x/time/rate"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/workqueue"
@@ -29,6 +30,10 @@ import (
 const (
 	fieldManager = "mizzen"
 	writeTimeout = 30 * time.Second
+	// Another revision, or istiod, may want something else of the same object. So that the two do not fight at full
+	// speed, an object that has been written rewriteBurst times in a row is then written once each rewriteSpacing.
+	rewriteBurst   = 10
+	rewriteSpacing = 5 * time.Second
 )
 
 // Writers is the set of writers of one control plane. Add to it before the mesh's graph runs.
@@ -74,11 +79,21 @@ func drain[V any](w *Writers, what string, todo *krt.Collection[model.Key, V], w
 			}
 		})
 		limiter, failures := rate.NewLimiter(rate.Limit(w.Rate), w.Burst), rate.Sometimes{Interval: 10 * time.Second}
+		rewrites := cache.NewExpiring() // A limiter for each key that was written of late.
 		attempt := func(key model.Key) error {
 			var value V
 			var wanted bool
 			w.Mesh.Graph.Read(func(ctx *krt.Context) { value, wanted = todo.Fetch(ctx, key) })
 			if !wanted {
+				return nil
+			}
+			own, known := rewrites.Get(key)
+			if !known {
+				own = rate.NewLimiter(rate.Every(rewriteSpacing), rewriteBurst)
+			}
+			rewrites.Set(key, own, rewriteBurst*rewriteSpacing)
+			if !own.(*rate.Limiter).Allow() {
+				queue.AddAfter(key, rewriteSpacing)
 				return nil
 			}
 			ctx, cancel := context.WithTimeout(ctx, writeTimeout)
