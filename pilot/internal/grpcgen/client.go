@@ -1,6 +1,7 @@
 package grpcgen
 
 import (
+	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
@@ -131,7 +132,7 @@ func (g *Generator) action(choice route.Choice, n *notes) *routev3.RouteAction {
 func routeMatch(m model.RouteMatch) (*routev3.RouteMatch, bool) {
 	match, path := &routev3.RouteMatch{}, m.Path.Value
 	switch {
-	case len(m.Query) > 0 || m.Method != "" && m.Method != "POST":
+	case len(m.Query) > 0 || m.Method != "" && m.Method != http.MethodPost:
 		return nil, false
 	case m.Path.Kind == model.MatchRegex:
 		match.PathSpecifier = &routev3.RouteMatch_SafeRegex{SafeRegex: &matcherv3.RegexMatcher{Regex: path}}
