@@ -18,12 +18,15 @@ import (
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-// The Istio kinds that the mesh reads.
 type (
+	// AuthorizationPolicy says who may connect.
 	AuthorizationPolicy = Custom[*securityapi.AuthorizationPolicy]
-	PeerAuthentication  = Custom[*securityapi.PeerAuthentication]
-	WorkloadEntry       = Custom[*networkingapi.WorkloadEntry]
-	DestinationRule     = Custom[*networkingapi.DestinationRule]
+	// PeerAuthentication says where mTLS is required.
+	PeerAuthentication = Custom[*securityapi.PeerAuthentication]
+	// WorkloadEntry describes an endpoint that is no pod.
+	WorkloadEntry = Custom[*networkingapi.WorkloadEntry]
+	// DestinationRule says how clients call a host.
+	DestinationRule = Custom[*networkingapi.DestinationRule]
 )
 
 // Custom is an Istio object whose spec is of type S.
