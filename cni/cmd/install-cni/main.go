@@ -1,0 +1,54 @@
+// Command install-cni is the node agent. It installs the CNI plugin, enrols the node's pods and hands them to ztunnel.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mizzen-mesh/mizzen/cni/internal/agent"
+	"github.com/mizzen-mesh/mizzen/internal/logging"
+	"github.com/mizzen-mesh/mizzen/internal/version"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	err := newCommand().ExecuteContext(ctx)
+	stop()
+	if err != nil {
+		os.Exit(1)
+	}
+}
+
+func newCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "install-cni",
+		Short: "Run Mizzen's node agent",
+		Long:  "Run Mizzen's node agent. Each of its own flags is also an environment variable: --node-name is NODE_NAME.",
+		Args:  cobra.NoArgs, SilenceUsage: true,
+	}
+	var logs logging.Options
+	logs.AddFlags(root.Flags())
+	settings := agent.NewSettings(root.PersistentFlags())
+	root.PersistentPreRunE = func(*cobra.Command, []string) error { return settings.ReadEnvironment() }
+	root.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := logs.Install(cmd.ErrOrStderr()); err != nil {
+			return err
+		}
+		return agent.Run(cmd.Context(), settings)
+	}
+	root.AddCommand(&cobra.Command{
+		Use: "status", Short: "Print each local pod's true state, as the running agent reads it from the kernel", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return agent.PrintStatus(cmd.Context(), settings, cmd.OutOrStdout())
+		},
+	}, &cobra.Command{
+		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+		Run: func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), version.Get()) },
+	})
+	return root
+}

@@ -1,0 +1,9 @@
+// Command istio-cni is the CNI plugin that holds a mesh pod back until the node agent has enrolled it.
+package main
+
+import (
+	"github.com/mizzen-mesh/mizzen/cni/internal/plugin"
+	"github.com/mizzen-mesh/mizzen/internal/version"
+)
+
+func main() { plugin.Main("Mizzen's CNI plugin " + version.Get().String()) }

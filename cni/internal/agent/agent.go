@@ -1,0 +1,219 @@
+// Package agent is the node agent: it wires the cluster, the reconciler, ztunnel and the plugin's installer together,
+// in the order that keeps running pods safe.
+//
+// Nothing is written until the kernel has passed its check and the caches have synced. ztunnel is accepted only once
+// every running pod has been found, because its snapshot stops the proxies that it leaves out.
+package agent
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mizzen-mesh/mizzen/cni/internal/capture"
+	"github.com/mizzen-mesh/mizzen/cni/internal/conflist"
+	"github.com/mizzen-mesh/mizzen/cni/internal/enroll"
+	"github.com/mizzen-mesh/mizzen/cni/internal/netns"
+	"github.com/mizzen-mesh/mizzen/cni/internal/protocol"
+	"github.com/mizzen-mesh/mizzen/internal/version"
+)
+
+// hostAuditInterval is short because a few failed probes restart a container.
+const hostAuditInterval = 2 * time.Second
+
+type agent struct {
+	settings  *Settings
+	cluster   *cluster
+	reporter  *reporter
+	readiness readiness
+	installer *conflist.Installer
+	auditNow  chan struct{}
+
+	// These are set before serving is.
+	host       *capture.Host
+	reconciler *enroll.Reconciler
+	serving    atomic.Bool
+	released   atomic.Bool
+}
+
+// Run is the agent's whole life. Bad settings are an error. A node that it cannot serve is not: it then stays unready,
+// and says why, until ctx ends.
+func Run(ctx context.Context, settings *Settings) error {
+	if err := settings.resolve(); err != nil {
+		return err
+	}
+	slog.Info("starting the node agent", "version", version.Get().String(), "node", settings.node)
+	cluster, err := connect(settings)
+	if err != nil {
+		return err
+	}
+	a := &agent{settings: settings, cluster: cluster, installer: conflist.New(settings.install), auditNow: make(chan struct{}, 1)}
+	a.reporter = newReporter(cluster, settings.node)
+	defer a.reporter.close()
+	a.readiness.set(stageStart, errStarting)
+	stopHTTP, err := a.serveHTTP()
+	if err != nil {
+		return err
+	}
+	defer stopHTTP()
+
+	hostNetns, err := a.openNode()
+	if err != nil {
+		a.readiness.set(stageStart, err)
+		<-ctx.Done()
+		return nil
+	}
+	defer hostNetns.Close()
+	defer a.host.Close()
+	return a.serve(ctx, hostNetns.ID())
+}
+
+func (a *agent) openNode() (*netns.Handle, error) {
+	if err := capture.CheckKernel(a.settings.capture); err != nil {
+		return nil, err
+	}
+	ns, err := netns.Open(filepath.Join(a.settings.hostRoot, "proc/1/ns/net"))
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the node's network namespace, which needs the node's /proc mounted and the capability SYS_PTRACE: %w", err)
+	}
+	if a.host, err = capture.OpenHost(ns, a.settings.capture.Probes); err != nil {
+		ns.Close()
+		return nil, err
+	}
+	return ns, nil
+}
+
+// tasks are goroutines that stop together.
+type tasks struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+}
+
+func newTasks() *tasks {
+	ctx, cancel := context.WithCancel(context.Background())
+	return &tasks{ctx: ctx, cancel: cancel}
+}
+
+func (t *tasks) start(run func(context.Context)) { t.running.Go(func() { run(t.ctx) }) }
+
+func (t *tasks) stop() {
+	t.cancel()
+	t.running.Wait()
+}
+
+func (a *agent) serve(ctx context.Context, hostNetns netns.ID) error {
+	s := a.settings
+	cache := enroll.NewCache(s.install.Entry.Rule, s.capture)
+	a.reconciler = enroll.New(enroll.Options{
+		Cache: cache, Finder: netns.NewFinder(filepath.Join(s.hostRoot, "proc"), hostNetns), Host: a.host,
+		HostNetns: hostNetns, HostRoot: s.hostRoot, Reporter: a.reporter, Patch: a.cluster.patchPod,
+	})
+	// They stop in the reverse order, and outlast ctx so that an uninstall can use them.
+	core, fronts, installing := newTasks(), newTasks(), newTasks()
+	defer core.stop()
+	defer fronts.stop()
+	defer installing.stop()
+	core.start(cache.Graph.Run)
+	core.start(func(ctx context.Context) { a.cluster.watch(ctx, cache) })
+	if !await(ctx, cache.Graph.Synced()) {
+		return nil
+	}
+
+	if s.enabled {
+		installed := make(chan struct{})
+		installing.start(func(ctx context.Context) { a.keepInstalled(ctx, sync.OnceFunc(func() { close(installed) })) })
+		// Pods that an earlier agent enrolled need us whatever has become of the CNI configuration.
+		if len(a.host.Pods()) == 0 && !await(ctx, installed) {
+			return nil
+		}
+	} else {
+		a.reconciler.Release()
+	}
+	a.reconciler.Audit(ctx)
+	core.start(a.reconciler.Run)
+	if ctx.Err() != nil {
+		return nil // The audit was cut short, and a snapshot would be partial.
+	}
+
+	ztunnels, err := listen("unixpacket", s.zdsSocket)
+	if err != nil {
+		return err
+	}
+	plugins, err := listen("unix", filepath.Join(s.runDir, protocol.SocketName))
+	if err != nil {
+		ztunnels.Close()
+		return err
+	}
+	broken := make(chan error, 2)
+	fronts.start(func(ctx context.Context) { broken <- a.reconciler.Ztunnels().Serve(ctx, ztunnels) })
+	fronts.start(func(ctx context.Context) { broken <- servePlugin(ctx, plugins, a.reconciler) })
+	fronts.start(a.keepAuditing)
+	fronts.start(a.keepHost)
+	if !s.enabled {
+		a.readiness.set(stageRelease, errStarting)
+		installing.start(a.keepReleased)
+	}
+	a.serving.Store(true)
+	a.readiness.set(stageStart, nil)
+	slog.Info("serving ztunnel and the CNI plugin")
+
+	select {
+	case err := <-broken:
+		return err
+	case <-ctx.Done():
+	}
+	installing.stop()
+	return a.leave()
+}
+
+func await(ctx context.Context, done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func sleep(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-time.After(pause):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (a *agent) keepAuditing(ctx context.Context) {
+	for {
+		select {
+		case <-time.After(a.settings.auditInterval):
+		case <-a.auditNow:
+		case <-ctx.Done():
+			return
+		}
+		a.reconciler.Audit(ctx)
+		// A busy CNI folder must not keep us auditing without a pause.
+		sleep(ctx, 250*time.Millisecond)
+	}
+}
+
+func (a *agent) keepHost(ctx context.Context) {
+	for {
+		repaired, err := a.host.Audit()
+		if a.readiness.set(stageHost, err) {
+			a.reporter.Failed(nil, enroll.PartHost, fmt.Sprintf("Cannot let probes past ztunnel: %v.", err))
+		}
+		if repaired {
+			a.reporter.Repaired(nil, enroll.PartHost, "The node's rules for kubelet's probes had been changed or removed, and have been written again.")
+		}
+		if !sleep(ctx, hostAuditInterval) {
+			return
+		}
+	}
+}

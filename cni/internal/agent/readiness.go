@@ -1,0 +1,55 @@
+package agent
+
+import (
+	"errors"
+	"log/slog"
+	"sync"
+)
+
+// stage is something that readiness depends on.
+type stage int
+
+const (
+	stageStart stage = iota
+	stagePlugin
+	stageHost
+	stageRelease
+	stages
+)
+
+// errStarting marks a wait, as opposed to a failure.
+var errStarting = errors.New("in progress")
+
+var stageNames = [stages]string{"start-up", "the CNI plugin", "the node's rules", "releasing the node"}
+
+// readiness holds what stands in each stage's way. The zero value is ready.
+type readiness struct {
+	mu        sync.Mutex
+	obstacles [stages]string
+}
+
+// set records a stage's obstacle, or nil for none. It logs a failure, and reports true, the first time that it sees it.
+func (r *readiness) set(s stage, err error) (newFailure bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var obstacle string
+	if err != nil {
+		obstacle = stageNames[s] + ": " + err.Error()
+	}
+	if newFailure = err != nil && !errors.Is(err, errStarting) && obstacle != r.obstacles[s]; newFailure {
+		slog.Error("not ready", "because", obstacle)
+	}
+	r.obstacles[s] = obstacle
+	return newFailure
+}
+
+func (r *readiness) problems() (problems []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, obstacle := range r.obstacles {
+		if obstacle != "" {
+			problems = append(problems, obstacle)
+		}
+	}
+	return problems
+}

@@ -1,0 +1,89 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/mizzen-mesh/mizzen/cni/internal/enroll"
+	"github.com/mizzen-mesh/mizzen/cni/internal/protocol"
+)
+
+const maxRequest = 64 << 10
+
+// listen binds a socket that only our own user can use, since either of ours gives power over pods' networks.
+func listen(network, path string) (*net.UnixListener, error) {
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	listener, err := net.ListenUnix(network, &net.UnixAddr{Name: path})
+	if err != nil {
+		return nil, err
+	}
+	listener.SetUnlinkOnClose(false) // By then the path may be our successor's.
+	if err := os.Chmod(path, 0o600); err != nil {
+		listener.Close()
+		return nil, err
+	}
+	return listener, nil
+}
+
+// servePlugin answers the plugin until ctx ends, and closes the listener.
+func servePlugin(ctx context.Context, listener *net.UnixListener, reconciler *enroll.Reconciler) error {
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	defer context.AfterFunc(ctx, func() { listener.Close() })()
+	for {
+		conn, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("accept a call from the plugin: %w", err)
+		}
+		calls.Go(func() {
+			defer conn.Close()
+			// A plugin that gets no answer tries again, and so reaches the next agent.
+			defer context.AfterFunc(ctx, func() { conn.Close() })()
+			_ = conn.SetDeadline(time.Now().Add(2 * protocol.Patience)) // It fails only once closed.
+			response := protocol.Response{OK: true}
+			if err := answer(ctx, conn, reconciler); err != nil {
+				response = protocol.Response{Error: err.Error()}
+			}
+			if ctx.Err() == nil {
+				_ = json.NewEncoder(conn).Encode(response) // If the plugin has gone, the runtime discards the sandbox.
+			}
+		})
+	}
+}
+
+func answer(ctx context.Context, conn net.Conn, reconciler *enroll.Reconciler) error {
+	var request protocol.Request
+	if err := json.NewDecoder(io.LimitReader(conn, maxRequest)).Decode(&request); err != nil {
+		return fmt.Errorf("read the plugin's request: %w", err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, protocol.Patience)
+	defer cancel()
+	var err error
+	switch {
+	case request.Version != protocol.Version:
+		err = fmt.Errorf("the plugin speaks version %d and the node agent version %d", request.Version, protocol.Version)
+	case request.Verb == protocol.Add:
+		err = reconciler.Add(ctx, request)
+	case request.Verb == protocol.Del:
+		err = reconciler.Del(ctx, request)
+	default:
+		err = fmt.Errorf("the node agent does not know the verb %q", request.Verb)
+	}
+	if err != nil {
+		slog.Warn("the plugin's call failed", "verb", request.Verb, "pod", request.Namespace+"/"+request.Name, "cause", err)
+	}
+	return err
+}

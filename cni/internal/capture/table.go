@@ -1,0 +1,170 @@
+package capture
+
+import (
+	"fmt"
+	"hash/fnv"
+	"slices"
+	"strings"
+
+	"github.com/google/nftables"
+)
+
+// Condition says how what the kernel holds compares with what is wanted.
+type Condition string
+
+// The conditions of a pod's or the node's rules.
+const (
+	Intact Condition = "intact"
+	Absent Condition = "absent"
+	// Outdated rules were written for other settings, or by another release.
+	Outdated Condition = "outdated"
+	// Altered rules were changed by someone else.
+	Altered Condition = "altered"
+)
+
+// table is the wanted contents of an inet table.
+type table struct {
+	name   string
+	sets   []set
+	chains []chain
+}
+
+type set struct {
+	name string
+	key  nftables.SetDatatype
+}
+
+type chain struct {
+	name     string
+	kind     nftables.ChainType
+	hook     *nftables.ChainHook
+	priority nftables.ChainPriority
+	rules    []term
+}
+
+func (c *chain) add(terms ...term) { c.rules = append(c.rules, slices.Concat(terms...)) }
+
+func inet(name string) *nftables.Table {
+	return &nftables.Table{Family: nftables.TableFamilyINet, Name: name}
+}
+
+const stampPrefix = "version-"
+
+// stamp names an empty chain that records what the table was meant to hold. It tells outdated from altered, and is
+// never taken as evidence that the rules are there.
+func (t table) stamp() string {
+	digest := fnv.New64a()
+	for _, c := range t.chains {
+		fmt.Fprintln(digest, c.name, c.kind, *c.hook, c.priority)
+		for _, rule := range c.rules {
+			fmt.Fprintln(digest, spell(rule))
+		}
+	}
+	return fmt.Sprintf("%s%016x", stampPrefix, digest.Sum64())
+}
+
+// findTable returns nil if there is no such table.
+func findTable(conn *nftables.Conn, name string) (*nftables.Table, error) {
+	tables, err := conn.ListTablesOfFamily(nftables.TableFamilyINet)
+	if err != nil {
+		return nil, fmt.Errorf("list nftables tables: %w", err)
+	}
+	if i := slices.IndexFunc(tables, func(t *nftables.Table) bool { return t.Name == name }); i >= 0 {
+		return tables[i], nil
+	}
+	return nil, nil
+}
+
+// write replaces the table, and fills its sets with members, in one transaction.
+func (t table) write(conn *nftables.Conn, members map[set][]nftables.SetElement) error {
+	old, err := findTable(conn, t.name)
+	if err != nil {
+		return err
+	}
+	if old != nil {
+		conn.DelTable(inet(t.name))
+	}
+	target := conn.AddTable(inet(t.name))
+	for _, s := range t.sets {
+		made := &nftables.Set{Table: target, Name: s.name, KeyType: s.key}
+		if err := conn.AddSet(made, nil); err != nil {
+			return err
+		}
+		// One message's list of elements has a 16-bit length.
+		for some := range slices.Chunk(members[s], 256) {
+			if err := conn.SetAddElements(made, some); err != nil {
+				return err
+			}
+		}
+	}
+	conn.AddChain(&nftables.Chain{Table: target, Name: t.stamp()})
+	for _, c := range t.chains {
+		made := conn.AddChain(&nftables.Chain{Table: target, Name: c.name, Type: c.kind, Hooknum: c.hook, Priority: &c.priority})
+		for _, rule := range c.rules {
+			conn.AddRule(&nftables.Rule{Table: target, Chain: made, Exprs: rule})
+		}
+	}
+	return commit(conn, "write", t.name)
+}
+
+func deleteTable(conn *nftables.Conn, name string) error {
+	if old, err := findTable(conn, name); old == nil {
+		return err
+	}
+	conn.DelTable(inet(name))
+	return commit(conn, "delete", name)
+}
+
+// commit reports only the first error, as the rest follow from it.
+func commit(conn *nftables.Conn, verb, name string) error {
+	if err := conn.Flush(); err != nil {
+		first, _, _ := strings.Cut(err.Error(), "\n")
+		return fmt.Errorf("%s nftables table inet %s: %s", verb, name, first)
+	}
+	return nil
+}
+
+// inspect compares every chain and rule, but not the members of sets.
+func (t table) inspect(conn *nftables.Conn) (Condition, error) {
+	found, err := findTable(conn, t.name)
+	if found == nil {
+		return Absent, err
+	}
+	all, err := conn.ListChainsOfTableFamily(nftables.TableFamilyINet)
+	if err != nil {
+		return "", fmt.Errorf("list nftables chains: %w", err)
+	}
+	stamp, chains := t.stamp(), map[string]*nftables.Chain{}
+	for _, c := range all {
+		switch {
+		case c.Table.Name != t.name || c.Name == stamp:
+		case strings.HasPrefix(c.Name, stampPrefix):
+			return Outdated, nil
+		default:
+			chains[c.Name] = c
+		}
+	}
+	// We set no flag, and one of them makes a table dormant.
+	if found.Flags != 0 || len(chains) != len(t.chains) {
+		return Altered, nil
+	}
+	for _, want := range t.chains {
+		got := chains[want.name]
+		if got == nil || !want.hookedLike(got) {
+			return Altered, nil
+		}
+		rules, err := conn.GetRules(found, got)
+		if err != nil {
+			return "", fmt.Errorf("list the rules of chain %s: %w", want.name, err)
+		}
+		if !slices.EqualFunc(rules, want.rules, func(got *nftables.Rule, want term) bool { return spell(got.Exprs) == spell(want) }) {
+			return Altered, nil
+		}
+	}
+	return Intact, nil
+}
+
+func (c chain) hookedLike(got *nftables.Chain) bool {
+	return got.Type == c.kind && got.Hooknum != nil && *got.Hooknum == *c.hook && *got.Priority == c.priority &&
+		(got.Policy == nil || *got.Policy == nftables.ChainPolicyAccept)
+}

@@ -1,0 +1,116 @@
+package conflist
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// WriteFile gives path these contents and this mode, so that a reader or a reboot sees the old file or the new one.
+func WriteFile(path string, contents []byte, mode fs.FileMode) error {
+	return replace(path, bytes.NewReader(contents), mode, nil)
+}
+
+// replace calls lastCheck, if there is one, just before the new file takes the old one's place. The temporary file's
+// name is one that runtimes do not load, and is fixed so that a crash leaves at most one behind.
+func replace(path string, contents io.Reader, mode fs.FileMode, lastCheck func() error) error {
+	temporary := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".mizzen-tmp")
+	if err := removeFile(temporary); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temporary)
+	_, err = io.Copy(file, contents)
+	if err = errors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if lastCheck != nil {
+		if err := lastCheck(); err != nil {
+			return err
+		}
+	}
+	return os.Rename(temporary, path)
+}
+
+func removeFile(path string) error {
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// shared is a file that another program owns, as we read it.
+type shared struct {
+	path     string
+	contents []byte
+	mode     fs.FileMode
+}
+
+func readShared(path string) (shared, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return shared{}, err
+	}
+	contents, err := os.ReadFile(path)
+	return shared{path, contents, info.Mode().Perm()}, err
+}
+
+// writeAs writes contents to path, unless the owner has changed the file since we read it. A symbolic link at path is
+// replaced and its target left alone.
+func (s shared) writeAs(path string, contents []byte) error {
+	return replace(path, bytes.NewReader(contents), s.mode, func() error {
+		if now, err := os.ReadFile(s.path); err != nil || !bytes.Equal(now, s.contents) {
+			return fmt.Errorf("%s changed while we were editing it", s.path)
+		}
+		return nil
+	})
+}
+
+// program keeps target a copy of source.
+type program struct {
+	source, target string
+	verified       fs.FileInfo // The target, when it was last known to be right.
+}
+
+func (p *program) ensure() (changed bool, err error) {
+	info, err := os.Stat(p.target)
+	if err == nil && p.verified != nil && os.SameFile(info, p.verified) && info.ModTime().Equal(p.verified.ModTime()) && info.Mode() == p.verified.Mode() {
+		return false, nil
+	}
+	want, err := digest(p.source)
+	if err != nil {
+		return false, err
+	}
+	if got, err := digest(p.target); err != nil || got != want || info == nil || info.Mode().Perm() != 0o755 {
+		source, err := os.Open(p.source)
+		if err != nil {
+			return false, err
+		}
+		defer source.Close()
+		if err := replace(p.target, source, 0o755, nil); err != nil {
+			return false, err
+		}
+		changed = true
+	}
+	p.verified, err = os.Stat(p.target)
+	return changed, err
+}
+
+func digest(path string) (sum [sha256.Size]byte, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return sum, err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	return [sha256.Size]byte(hash.Sum(nil)), err
+}

@@ -1,0 +1,74 @@
+package conflist
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+const (
+	// recheck covers what notifications miss, such as a folder that appears later or a link's target.
+	recheck = 2 * time.Second
+	// settle lets an owner that writes in place finish.
+	settle = 10 * time.Millisecond
+	// rivalRounds is how many rewrites in a row, each within recheck of the last, suggest a rival.
+	rivalRounds = 5
+)
+
+// Round is the outcome of one [Installer.Ensure].
+type Round struct {
+	Written []string
+	// Disturbed says that something in the folders changed since the last round.
+	Disturbed bool
+	Err       error
+}
+
+// Watch runs Ensure at once, then on every change to the two folders, until ctx ends.
+func (in *Installer) Watch(ctx context.Context, report func(Round)) {
+	var events <-chan fsnotify.Event
+	var overflows <-chan error
+	watcher, err := fsnotify.NewWatcher()
+	if err != nil {
+		slog.Warn("cannot watch the CNI folders, so they are only polled", "every", recheck, "cause", err)
+	} else {
+		defer watcher.Close()
+		events, overflows = watcher.Events, watcher.Errors
+	}
+	var round Round
+	var rewrites int
+	var lastRewrite time.Time
+	for {
+		if watcher != nil {
+			// A folder that is missing is Ensure's to report.
+			_, _ = watcher.Add(in.options.ConfDir), watcher.Add(in.options.BinDir)
+		}
+		round.Written, round.Err = in.Ensure()
+		report(round)
+		pause := settle
+		if len(round.Written) > 0 {
+			if time.Since(lastRewrite) > recheck {
+				rewrites = 0
+			}
+			if rewrites, lastRewrite = rewrites+1, time.Now(); rewrites >= rivalRounds {
+				slog.Warn("another program keeps removing our plugin from the CNI configuration; for Cilium, set cni.exclusive=false")
+				pause = time.Second
+			}
+		}
+		round.Disturbed = false
+		for next := time.After(recheck); next != nil; {
+			select {
+			case <-events:
+				if !round.Disturbed {
+					round.Disturbed, next = true, time.After(pause)
+				}
+			case <-overflows:
+			case <-next:
+				next = nil
+			case <-ctx.Done():
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,148 @@
+// Package plugin is the chained CNI plugin. It changes nothing itself: it lets a pod start once the node agent has
+// enrolled it, or once the pod is proved to be outside the mesh.
+package plugin
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/containernetworking/cni/pkg/skel"
+	"github.com/containernetworking/cni/pkg/types"
+	current "github.com/containernetworking/cni/pkg/types/100"
+	"github.com/containernetworking/cni/pkg/version"
+
+	"github.com/mizzen-mesh/mizzen/cni/internal/protocol"
+)
+
+const (
+	redialPause  = 100 * time.Millisecond
+	lookUpPause  = time.Second
+	lookUpLimit  = 3 * time.Second
+	delLimit     = time.Second
+	answerMargin = 5 * time.Second // Beyond the agent's own patience, so that its reason arrives.
+)
+
+// Main runs the command that the runtime put in the environment.
+func Main(about string) {
+	// A failed STATUS would make the node unready for every pod, the agent included, and a failed CHECK would have
+	// the runtime tear down a pod that the agent's audit can repair. We keep nothing for GC to collect.
+	nothing := func(*skel.CmdArgs) error { return nil }
+	skel.PluginMainFuncs(skel.CNIFuncs{Add: add, Del: del, Check: nothing, GC: nothing, Status: nothing},
+		version.VersionsStartingFrom("0.3.0"), about)
+}
+
+func add(args *skel.CmdArgs) error {
+	var network types.NetConf
+	var entry protocol.Entry
+	if err := errors.Join(json.Unmarshal(args.StdinData, &network), json.Unmarshal(args.StdinData, &entry)); err != nil {
+		return types.NewError(types.ErrDecodingFailure, "cannot decode the network configuration", err.Error())
+	}
+	result, err := previousResult(&network)
+	if err != nil {
+		return types.NewError(types.ErrDecodingFailure, "cannot decode prevResult", err.Error())
+	}
+	request := newRequest(protocol.Add, args)
+	for _, config := range result.IPs {
+		if ip, ok := netip.AddrFromSlice(config.Address.IP); ok {
+			request.IPs = append(request.IPs, ip.Unmap())
+		}
+	}
+	if concernsUs(entry, request) {
+		if entry.RunDir == "" {
+			return types.NewError(types.ErrInvalidNetworkConfig, "the entry lacks cni_agent_run_dir", "")
+		}
+		if err := admit(entry, request, protocol.Patience); err != nil {
+			return types.NewError(types.ErrTryAgainLater, fmt.Sprintf("pod %s/%s has to wait: %v", request.Namespace, request.Name, err), "")
+		}
+	}
+	return types.PrintResult(result, network.CNIVersion)
+}
+
+// del only saves the agent from holding the sandbox until its next audit, so nothing here is an error.
+func del(args *skel.CmdArgs) error {
+	var entry protocol.Entry
+	if request := newRequest(protocol.Del, args); json.Unmarshal(args.StdinData, &entry) == nil && concernsUs(entry, request) {
+		_, _ = ask(entry, request, delLimit)
+	}
+	return nil
+}
+
+// previousResult is empty when the plugin stands alone, as under Multus.
+func previousResult(network *types.NetConf) (*current.Result, error) {
+	if err := version.ParsePrevResult(network); err != nil {
+		return nil, err
+	}
+	if network.PrevResult == nil {
+		return &current.Result{CNIVersion: current.ImplementedSpecVersion}, nil
+	}
+	return current.NewResultFromResult(network.PrevResult)
+}
+
+func newRequest(verb protocol.Verb, args *skel.CmdArgs) protocol.Request {
+	values := map[string]string{}
+	for pair := range strings.SplitSeq(args.Args, ";") {
+		key, value, _ := strings.Cut(pair, "=")
+		values[key] = value
+	}
+	return protocol.Request{
+		Version: protocol.Version, Verb: verb, Sandbox: args.ContainerID, Netns: args.Netns,
+		Namespace: values["K8S_POD_NAMESPACE"], Name: values["K8S_POD_NAME"], UID: values["K8S_POD_UID"],
+	}
+}
+
+// concernsUs is false for a container that is not a pod, and for a pod that always starts.
+func concernsUs(entry protocol.Entry, request protocol.Request) bool {
+	_, exempt := entry.Exempts(request.Namespace, request.Name)
+	return request.Namespace != "" && request.Name != "" && !exempt
+}
+
+// admit returns nil if the pod may start. While the agent is away it keeps trying, as a restart takes only moments.
+func admit(entry protocol.Entry, request protocol.Request, patience time.Duration) error {
+	deadline := time.Now().Add(patience)
+	var obstacle error
+	var nextLookUp time.Time
+	for {
+		response, unreachable := ask(entry, request, patience+answerMargin)
+		switch {
+		case unreachable == nil && response.OK:
+			return nil
+		case unreachable == nil:
+			return errors.New(response.Error)
+		case time.Now().After(nextLookUp):
+			ctx, cancel := context.WithTimeout(context.Background(), lookUpLimit)
+			obstacle = proveOutside(ctx, entry, request)
+			cancel()
+			if obstacle == nil {
+				return nil
+			}
+			nextLookUp = time.Now().Add(lookUpPause)
+		}
+		if time.Now().After(deadline) {
+			return fmt.Errorf("the node agent is not answering (%w), and %w", unreachable, obstacle)
+		}
+		time.Sleep(redialPause)
+	}
+}
+
+func ask(entry protocol.Entry, request protocol.Request, limit time.Duration) (response protocol.Response, err error) {
+	conn, err := net.DialTimeout("unix", filepath.Join(entry.RunDir, protocol.SocketName), limit)
+	if err != nil {
+		return response, err
+	}
+	defer conn.Close()
+	if err := conn.SetDeadline(time.Now().Add(limit)); err != nil {
+		return response, err
+	}
+	if err := json.NewEncoder(conn).Encode(request); err != nil {
+		return response, err
+	}
+	err = json.NewDecoder(conn).Decode(&response)
+	return response, err
+}
