@@ -1,0 +1,129 @@
+package zdstest
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// The ports that ztunnel opens in each pod.
+const (
+	PortOutbound = 15001
+	PortInbound  = 15006
+	PortHBONE    = 15008
+	PortDNS      = 15053
+)
+
+const proxyMark = 0x539
+
+// Sockets is for [net.ListenConfig] and [net.Dialer]. It gives a socket the options that ztunnel's have.
+func Sockets(_, _ string, raw syscall.RawConn) (err error) {
+	return errors.Join(raw.Control(func(fd uintptr) {
+		err = errors.Join(
+			unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_MARK, proxyMark),
+			unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_REUSEPORT, 1),
+			unix.SetsockoptInt(int(fd), unix.SOL_IP, unix.IP_TRANSPARENT, 1),
+		)
+	}), err)
+}
+
+// Route chooses where a connection that was captured on port goes, given where it was going.
+type Route func(ctx context.Context, port int, destination netip.AddrPort) (netip.AddrPort, error)
+
+// Relay opens ztunnel's TCP ports in a pod, and passes captured connections on in plaintext. Like ztunnel, it calls
+// the application from the client's address, which works only if the pod's return path does.
+func Relay(netns *os.File, route Route) (stop func(), err error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var listeners []net.Listener
+	stop = func() {
+		cancel()
+		for _, listener := range listeners {
+			listener.Close()
+		}
+	}
+	for _, port := range []int{PortOutbound, PortInbound, PortHBONE} {
+		var listener net.Listener
+		config := net.ListenConfig{Control: Sockets}
+		config.SetMultipathTCP(false)
+		if err := Enter(netns, func() (err error) {
+			listener, err = config.Listen(ctx, "tcp", fmt.Sprintf(":%d", port))
+			return err
+		}); err != nil {
+			stop()
+			return nil, err
+		}
+		listeners = append(listeners, listener)
+		go func() {
+			for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+				go relay(ctx, netns, conn.(*net.TCPConn), port, route)
+			}
+		}()
+	}
+	return stop, nil
+}
+
+func relay(ctx context.Context, netns *os.File, client *net.TCPConn, port int, route Route) {
+	defer client.Close()
+	defer context.AfterFunc(ctx, func() { client.Close() })()
+	target, err := originalDestination(client)
+	if err != nil || int(target.Port()) == port {
+		return // It was not redirected, and we speak no HBONE.
+	}
+	if target, err = route(ctx, port, target); err != nil {
+		return
+	}
+	dialer := net.Dialer{Control: Sockets}
+	if port == PortInbound {
+		dialer.LocalAddr = &net.TCPAddr{IP: client.RemoteAddr().(*net.TCPAddr).IP}
+	}
+	var server net.Conn
+	if Enter(netns, func() (err error) {
+		server, err = dialer.DialContext(ctx, "tcp", target.String())
+		return err
+	}) != nil {
+		return
+	}
+	defer server.Close()
+	defer context.AfterFunc(ctx, func() { server.Close() })()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		pipe(server.(*net.TCPConn), client)
+	}()
+	pipe(client, server.(*net.TCPConn))
+	<-done
+}
+
+// pipe ignores errors, which the two ends see for themselves.
+func pipe(to, from *net.TCPConn) {
+	_, _ = io.Copy(to, from)
+	_ = to.CloseWrite()
+}
+
+// originalDestination asks conntrack. The two getters are merely those whose results are big enough for a sockaddr.
+func originalDestination(conn *net.TCPConn) (destination netip.AddrPort, err error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return destination, err
+	}
+	failure := raw.Control(func(fd uintptr) {
+		if conn.LocalAddr().(*net.TCPAddr).IP.To4() != nil {
+			var got *unix.IPv6Mreq
+			got, err = unix.GetsockoptIPv6Mreq(int(fd), unix.SOL_IP, unix.SO_ORIGINAL_DST)
+			destination = netip.AddrPortFrom(netip.AddrFrom4([4]byte(got.Multiaddr[4:])), binary.BigEndian.Uint16(got.Multiaddr[2:]))
+		} else {
+			var got *unix.IPv6MTUInfo
+			got, err = unix.GetsockoptIPv6MTUInfo(int(fd), unix.SOL_IPV6, unix.SO_ORIGINAL_DST)
+			destination = netip.AddrPortFrom(netip.AddrFrom16(got.Addr.Addr), binary.BigEndian.Uint16(binary.NativeEndian.AppendUint16(nil, got.Addr.Port)))
+		}
+	})
+	return destination, errors.Join(err, failure)
+}

@@ -1,0 +1,107 @@
+//go:build e2e
+
+// Command testapp is the suite's server and client. It runs in pods, and on nodes.
+//
+//	testapp serve               answer HTTP on port 8080 with "HOSTNAME saw CLIENT-IP"
+//	testapp get URL             print the answer, or fail
+//	testapp load URL ANSWER     get URL on new connections until stdin ends; fail unless every answer has ANSWER in it
+//	testapp resolve SERVER NAME print NAME's first IPv4 address
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+)
+
+func main() {
+	if err := run(os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func run(args []string) error {
+	switch {
+	case len(args) == 1 && args[0] == "serve":
+		return serve()
+	case len(args) == 2 && args[0] == "get":
+		body, err := get(args[1])
+		fmt.Print(body)
+		return err
+	case len(args) == 3 && args[0] == "load":
+		return load(args[1], args[2])
+	case len(args) == 3 && args[0] == "resolve":
+		return resolve(args[1], args[2])
+	}
+	return errors.New("usage: testapp serve | get URL | load URL ANSWER | resolve SERVER NAME")
+}
+
+func serve() error {
+	name, err := os.Hostname()
+	if err != nil {
+		return err
+	}
+	return http.ListenAndServe(":8080", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		client, _, _ := net.SplitHostPort(r.RemoteAddr)
+		fmt.Fprintf(w, "%s saw %s", name, client)
+	}))
+}
+
+// client waits longer than ztunnel does for a pod's Workload.
+var client = http.Client{Timeout: 8 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+
+func get(url string) (string, error) {
+	response, err := client.Get(url)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if response.StatusCode != http.StatusOK {
+		return "", fmt.Errorf("%s: %s", response.Status, body)
+	}
+	return string(body), err
+}
+
+func load(url, answer string) error {
+	done := make(chan struct{})
+	go func() {
+		_, _ = io.Copy(io.Discard, os.Stdin) // However it ends.
+		close(done)
+	}()
+	var failures []error
+	for sent, tick := 1, time.Tick(20*time.Millisecond); ; sent++ {
+		if body, err := get(url); err != nil || !strings.Contains(body, answer) {
+			failures = append(failures, fmt.Errorf("%s: %q, %w", time.Now().Format(time.StampMilli), body, err))
+		}
+		if sent == 1 {
+			fmt.Println("started")
+		}
+		select {
+		case <-tick:
+		case <-done:
+			fmt.Printf("%d of %d requests failed\n", len(failures), sent)
+			return errors.Join(failures[:min(5, len(failures))]...)
+		}
+	}
+}
+
+func resolve(server, name string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	resolver := net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, network, net.JoinHostPort(server, "53"))
+	}}
+	ips, err := resolver.LookupNetIP(ctx, "ip4", name)
+	if err == nil {
+		fmt.Print(ips[0].Unmap())
+	}
+	return err
+}
