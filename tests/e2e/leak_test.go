@@ -48,7 +48,7 @@ func TestNothingLeaks(t *testing.T) {
 		if lease == "" {
 			t.Skip("the cluster does not use host-local IPAM")
 		}
-		server.remove(t, true)
+		server.remove(t, false)
 		eventually(t, "the address is free", func() error {
 			_, err := onNode(node2, "test ! -e %[1]s; printf %[2]s >$(dirname %[1]s)/last_reserved_ip.0", lease, ip.Prev())
 			return err

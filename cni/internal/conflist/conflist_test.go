@@ -1,0 +1,192 @@
+package conflist
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/containernetworking/cni/libcni"
+
+	"github.com/mizzen-mesh/mizzen/cni/internal/nodetest"
+	"github.com/mizzen-mesh/mizzen/cni/internal/protocol"
+	"github.com/mizzen-mesh/mizzen/pkg/config/enrol"
+)
+
+const (
+	list   = `{"cniVersion": "1.0.0", "name": "net", "disableGC": true, "plugins": [{"type": "bridge", "big": 9007199254740993}, {"type": "portmap"}]}`
+	single = `{"cniVersion": "0.4.0", "name": "solo", "type": "ptp"}`
+)
+
+var check = nodetest.Check
+
+func withPlugins(plugins string) string {
+	return `{"cniVersion": "1.0.0", "name": "net", "plugins": [` + plugins + `]}`
+}
+
+func newNode(t *testing.T, files map[string]string) Options {
+	o := Options{
+		ConfDir: t.TempDir(), BinDir: t.TempDir(), Source: filepath.Join(t.TempDir(), "source"), OwnedName: "02-istio-cni.conflist", Mode: 0o600,
+		Entry: protocol.Entry{Type: protocol.PluginName, Version: protocol.Version, RunDir: "/run/x", Rule: enrol.Default()},
+	}
+	check(t, os.WriteFile(o.Source, []byte("program"), 0o644))
+	for name, contents := range files {
+		check(t, os.WriteFile(filepath.Join(o.ConfDir, name), []byte(contents), 0o644))
+	}
+	return o
+}
+
+// seen describes the node as the runtime's own library reads it: the programs, then each file's network and plugins.
+func seen(o Options) string {
+	var lines []string
+	for _, folder := range []string{o.BinDir, o.ConfDir} {
+		entries, _ := os.ReadDir(folder)
+		for _, entry := range entries {
+			line, path := entry.Name(), filepath.Join(folder, entry.Name())
+			if network, err := libcni.ConfListFromFile(path); err == nil && len(network.Plugins) > 0 {
+				line += fmt.Sprintf(" %s %s:", network.Name, network.CNIVersion)
+				for _, plugin := range network.Plugins {
+					line += " " + plugin.Network.Type
+				}
+			}
+			lines = append(lines, line)
+		}
+	}
+	return strings.Join(lines, "; ")
+}
+
+func TestEnsureAndRemove(t *testing.T) {
+	const chained, plain = "10-a.conflist net 1.0.0: bridge portmap istio-cni", "10-a.conflist net 1.0.0: bridge portmap"
+	for name, c := range map[string]struct {
+		files              map[string]string
+		style              Style
+		confName           string
+		installed, removed string
+	}{
+		"a list":                     {files: map[string]string{"10-a.conflist": list}, installed: chained, removed: plain},
+		"a byte-order mark and CRLF": {files: map[string]string{"10-a.conflist": "\ufeff" + strings.ReplaceAll(list, " ", "\r\n")}, installed: chained, removed: plain},
+		"other files": {
+			files:     map[string]string{"00-kubeconfig": "x", "10-a.conflist": list, "20-b.conflist": "{"},
+			installed: "00-kubeconfig; " + chained + "; 20-b.conflist", removed: "00-kubeconfig; " + plain + "; 20-b.conflist",
+		},
+		"a single plugin": {
+			files:     map[string]string{"10-a.conf": single},
+			installed: "10-a.conflist solo 0.4.0: ptp istio-cni", removed: "10-a.conflist solo 0.4.0: ptp",
+		},
+		"a single plugin too old to chain": {
+			files:     map[string]string{"10-a.json": `{"name": "old", "type": "ptp"}`},
+			installed: "10-a.conflist old 0.3.1: ptp istio-cni", removed: "10-a.conflist old 0.3.1: ptp",
+		},
+		"Istio's entries": {
+			files:     map[string]string{"10-a.conflist": withPlugins(`{"type": "bridge"}, {"type": "istio-cni"}, {"type": "portmap"}, {"type": "istio-cni"}`)},
+			installed: chained, removed: plain,
+		},
+		"a named file": {
+			files: map[string]string{"05-b.conflist": withPlugins(`{"type": "ptp"}`), "10-a.conflist": list}, confName: "10-a.conf",
+			installed: "05-b.conflist net 1.0.0: ptp; " + chained, removed: "05-b.conflist net 1.0.0: ptp; " + plain,
+		},
+		"an owned copy": {
+			files: map[string]string{"10-a.conflist": list}, style: Owned,
+			installed: "02-istio-cni.conflist net 1.0.0: bridge portmap istio-cni; " + plain, removed: plain,
+		},
+		"an owned copy that is no longer wanted": {
+			files:     map[string]string{"01-mine.conflist": withPlugins(`{"type": "ptp"}, {"type": "istio-cni", "owns_file": true}`), "10-a.conflist": list},
+			installed: chained, removed: plain,
+		},
+		"standalone": {files: map[string]string{"10-a.conflist": list}, style: Standalone, installed: plain + "; YYY-istio-cni.conf", removed: plain},
+	} {
+		t.Run(name, func(t *testing.T) {
+			o := newNode(t, c.files)
+			o.Style, o.ConfName = c.style, c.confName
+			nodetest.Must(New(o).Ensure())(t)
+			check(t, nodetest.Equal(seen(o), "istio-cni; "+c.installed))
+			if again := nodetest.Must(New(o).Ensure())(t); len(again) > 0 {
+				t.Errorf("the next agent rewrote %v", again)
+			}
+			check(t, errors.Join(New(o).Remove(), New(o).Remove(), nodetest.Equal(seen(o), c.removed)))
+		})
+	}
+}
+
+func TestTheOwnersFileKeepsItsModeAndFields(t *testing.T) {
+	o := newNode(t, map[string]string{"10-a.conflist": list})
+	path := filepath.Join(o.ConfDir, "10-a.conflist")
+	check(t, os.Chmod(path, 0o640))
+	nodetest.Must(New(o).Ensure())(t)
+	var got struct {
+		DisableGC bool
+		Plugins   []struct {
+			Big int64
+			protocol.Entry
+		}
+	}
+	check(t, json.Unmarshal(nodetest.Must(os.ReadFile(path))(t), &got))
+	if mode := nodetest.Must(os.Stat(path))(t).Mode(); mode != 0o640 || !got.DisableGC || got.Plugins[0].Big != 9007199254740993 || got.Plugins[2].RunDir != "/run/x" {
+		t.Errorf("mode %v, contents %+v", mode, got)
+	}
+}
+
+func TestAnUnusableNodeIsLeftAlone(t *testing.T) {
+	for want, c := range map[string]struct {
+		files  map[string]string
+		change func(*Options)
+	}{
+		"has no CNI configuration yet":                {},
+		"10-a.conflist: unexpected end of JSON input": {files: map[string]string{"10-a.conflist": list[:40], "20-b.conflist": list}},
+		"10-a.conflist: name is missing":              {files: map[string]string{"10-a.conflist": "null"}},
+		"it has no plugin for ours to follow":         {files: map[string]string{"10-a.conflist": withPlugins(`{"type": "istio-cni"}`)}},
+		"plugin 1 has no type":                        {files: map[string]string{"10-a.conflist": withPlugins(`{"type": "ptp"}, 7`)}},
+		`cniVersion "0.2.0" cannot chain`:             {files: map[string]string{"10-a.conflist": strings.Replace(list, "1.0.0", "0.2.0", 1)}},
+		"has no 30-c.conflist yet":                    {map[string]string{"10-a.conflist": list}, func(o *Options) { o.ConfName = "30-c.conflist" }},
+		"00-a.conflist sorts before our 02-":          {map[string]string{"00-a.conflist": list}, func(o *Options) { o.Style = Owned }},
+		"configuration folder is missing":             {change: func(o *Options) { o.ConfDir += "/absent" }},
+		"folder of CNI programs is missing":           {map[string]string{"10-a.conflist": list}, func(o *Options) { o.BinDir += "/absent" }},
+	} {
+		o := newNode(t, c.files)
+		if c.change != nil {
+			c.change(&o)
+		}
+		before := seen(o)
+		if _, err := New(o).Ensure(); err == nil || !strings.Contains(err.Error(), want) || seen(o) != before {
+			t.Errorf("want %q and no change; got %v, and %s", want, err, seen(o))
+		}
+	}
+}
+
+func TestAnEditNeverUndoesTheOwners(t *testing.T) {
+	o := newNode(t, map[string]string{"10-a.conflist": list})
+	path := filepath.Join(o.ConfDir, "10-a.conflist")
+	_, write, err := New(o).plan([]string{path})
+	check(t, errors.Join(err, os.WriteFile(path, []byte(withPlugins(`{"type": "newer"}`)), 0o644)))
+	if err := write(); err == nil || seen(o) != "10-a.conflist net 1.0.0: newer" {
+		t.Errorf("got %v, and %s", err, seen(o))
+	}
+}
+
+func TestWatchFollowsTheOwner(t *testing.T) {
+	o := newNode(t, nil)
+	ctx, cancel := context.WithCancel(t.Context())
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer cancel()
+	watching.Go(func() { New(o).Watch(ctx, func(Round) {}) })
+	after := func(err error, want string) {
+		t.Helper()
+		check(t, err)
+		nodetest.Eventually(t, func() error { return nodetest.Equal(seen(o), "istio-cni; "+want) })
+	}
+	write := func(name, contents string) error {
+		return os.WriteFile(filepath.Join(o.ConfDir, name), []byte(contents), 0o644)
+	}
+
+	after(write("10-a.conflist", list), "10-a.conflist net 1.0.0: bridge portmap istio-cni")
+	const second = "10-a.conflist net 1.0.0: ptp istio-cni"
+	after(write("10-a.conflist", withPlugins(`{"type": "ptp"}`)), second)
+	after(os.Remove(filepath.Join(o.BinDir, "istio-cni")), second)
+	after(write("05-b.conf", single), "05-b.conflist solo 0.4.0: ptp istio-cni; "+second)
+}
