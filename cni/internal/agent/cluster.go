@@ -123,7 +123,7 @@ func (c *cluster) proofOfUninstall(ctx context.Context) string {
 	set, err := c.apps.DaemonSets(c.settings.namespace).Get(ctx, daemonSetName, metav1.GetOptions{})
 	seen, exists := c.owner.state()
 	switch {
-	case !seen:
+	case err != nil && !seen:
 		return "" // We run under another name, so the absence of this one means nothing.
 	case apierrors.IsNotFound(err), err != nil && !exists, err == nil && set.DeletionTimestamp != nil:
 		return "the DaemonSet has been deleted"
