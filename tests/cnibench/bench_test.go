@@ -118,6 +118,7 @@ func newNode(b *testing.B, name, folder string) *node {
 // startAPI also leaves the credentials of an administrator where a pod would find its own.
 func (n *node) startAPI() *url.URL {
 	api := &envtest.Environment{}
+	api.ControlPlane.GetAPIServer().Configure().Set("advertise-address", "10.8.0.1") // It has no route to guess one from.
 	admin := must(api.Start())(n.B)
 	n.Cleanup(func() { check(n.B, api.Stop()) })
 	n.client = must(kubernetes.NewForConfig(admin))(n.B)
