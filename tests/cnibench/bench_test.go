@@ -141,7 +141,8 @@ func (n *node) start(program, readiness string, environment ...string) *os.Proce
 	log := must(os.Create(filepath.Join("out", n.name+"-"+filepath.Base(program)+".log")))(n.B)
 	defer log.Close()
 	command := exec.Command(program)
-	command.Env, command.Stdout, command.Stderr = append(environment, "PATH=/usr/sbin:/usr/bin:/sbin:/bin"), log, log
+	command.Env = append([]string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin"}, environment...)
+	command.Stdout, command.Stderr = log, log
 	check(n.B, command.Start())
 	n.Cleanup(func() {
 		check(n.B, command.Process.Signal(syscall.SIGKILL))

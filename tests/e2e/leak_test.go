@@ -53,6 +53,8 @@ func TestNothingLeaks(t *testing.T) {
 			_, err := onNode(node2, "test ! -e %[1]s; printf %[2]s >$(dirname %[1]s)/last_reserved_ip.0", lease, ip.Prev())
 			return err
 		})
+		// The node would go on sending to the old pod's MAC address for half a minute, with or without a mesh.
+		must(onNode(node2, "ip neighbour flush to %s", ip))(t)
 		heir := createPod(t, ns, "heir", node2)
 		if awaitReady(t, heir); heir.Status.PodIP != ip.String() {
 			t.Fatalf("the new pod got %s, not %s", heir.Status.PodIP, ip)

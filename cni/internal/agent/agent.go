@@ -73,8 +73,11 @@ func Run(ctx context.Context, settings *Settings) error {
 }
 
 func (a *agent) openNode() (*netns.Handle, error) {
-	if err := capture.CheckKernel(a.settings.capture); err != nil {
-		return nil, err
+	// A kernel that cannot capture must not hold up an uninstall.
+	if a.settings.enabled {
+		if err := capture.CheckKernel(a.settings.capture); err != nil {
+			return nil, err
+		}
 	}
 	ns, err := netns.Open(filepath.Join(a.settings.hostRoot, "proc/1/ns/net"))
 	if err != nil {
@@ -85,25 +88,6 @@ func (a *agent) openNode() (*netns.Handle, error) {
 		return nil, err
 	}
 	return ns, nil
-}
-
-// tasks are goroutines that stop together.
-type tasks struct {
-	ctx     context.Context
-	cancel  context.CancelFunc
-	running sync.WaitGroup
-}
-
-func newTasks() *tasks {
-	ctx, cancel := context.WithCancel(context.Background())
-	return &tasks{ctx: ctx, cancel: cancel}
-}
-
-func (t *tasks) start(run func(context.Context)) { t.running.Go(func() { run(t.ctx) }) }
-
-func (t *tasks) stop() {
-	t.cancel()
-	t.running.Wait()
 }
 
 func (a *agent) serve(ctx context.Context, hostNetns netns.ID) error {
@@ -124,27 +108,40 @@ func (a *agent) serve(ctx context.Context, hostNetns netns.ID) error {
 		return nil
 	}
 
-	if s.enabled {
+	follow := sync.OnceFunc(func() { core.start(a.reconciler.Run) })
+	if a.prepare(ctx, installing) {
+		follow()
+		if err := a.open(ctx, fronts, installing); err != nil {
+			return err
+		}
+	}
+	installing.stop()
+	return a.leave(follow)
+}
+
+// prepare installs the plugin and finds every running pod. It reports false if ctx ended first.
+func (a *agent) prepare(ctx context.Context, installing *tasks) bool {
+	if a.settings.enabled {
 		installed := make(chan struct{})
 		installing.start(func(ctx context.Context) { a.keepInstalled(ctx, sync.OnceFunc(func() { close(installed) })) })
 		// Pods that an earlier agent enrolled need us whatever has become of the CNI configuration.
-		if len(a.host.Pods()) == 0 && !await(ctx, installed) {
-			return nil
+		if !a.reconciler.Inherited() && !await(ctx, installed) {
+			return false
 		}
 	} else {
 		a.reconciler.Release()
 	}
 	a.reconciler.Audit(ctx)
-	core.start(a.reconciler.Run)
-	if ctx.Err() != nil {
-		return nil // The audit was cut short, and a snapshot would be partial.
-	}
+	return ctx.Err() == nil
+}
 
-	ztunnels, err := listen("unixpacket", s.zdsSocket)
+// open starts to serve ztunnel and the plugin, and returns when ctx ends or one of their sockets fails.
+func (a *agent) open(ctx context.Context, fronts, installing *tasks) error {
+	ztunnels, err := listen("unixpacket", a.settings.zdsSocket)
 	if err != nil {
 		return err
 	}
-	plugins, err := listen("unix", filepath.Join(s.runDir, protocol.SocketName))
+	plugins, err := listen("unix", filepath.Join(a.settings.runDir, protocol.SocketName))
 	if err != nil {
 		ztunnels.Close()
 		return err
@@ -154,38 +151,18 @@ func (a *agent) serve(ctx context.Context, hostNetns netns.ID) error {
 	fronts.start(func(ctx context.Context) { broken <- servePlugin(ctx, plugins, a.reconciler) })
 	fronts.start(a.keepAuditing)
 	fronts.start(a.keepHost)
-	if !s.enabled {
+	if !a.settings.enabled {
 		a.readiness.set(stageRelease, errStarting)
 		installing.start(a.keepReleased)
 	}
 	a.serving.Store(true)
 	a.readiness.set(stageStart, nil)
 	slog.Info("serving ztunnel and the CNI plugin")
-
 	select {
 	case err := <-broken:
 		return err
 	case <-ctx.Done():
-	}
-	installing.stop()
-	return a.leave()
-}
-
-func await(ctx context.Context, done <-chan struct{}) bool {
-	select {
-	case <-done:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-time.After(pause):
-		return true
-	case <-ctx.Done():
-		return false
+		return nil
 	}
 }
 

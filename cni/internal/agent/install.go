@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -110,7 +108,7 @@ func (a *agent) finishRelease() error {
 	if err := a.installer.Remove(); err != nil {
 		return fmt.Errorf("remove the CNI plugin: %w", err)
 	}
-	if err := os.Remove(filepath.Join(a.settings.runDir, protocol.CredentialsName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := conflist.RemoveFile(filepath.Join(a.settings.runDir, protocol.CredentialsName)); err != nil {
 		return err
 	}
 	if left := a.reconciler.Unreleased(); len(left) > 0 {
@@ -124,8 +122,8 @@ func (a *agent) finishRelease() error {
 }
 
 // leave releases the node if no agent will follow this one. Otherwise it leaves everything, so that mesh pods keep
-// their capture and new ones wait.
-func (a *agent) leave() error {
+// their capture and new ones wait. follow starts the reconciler, if start-up did not get that far.
+func (a *agent) leave(follow func()) error {
 	ctx, cancel := context.WithTimeout(context.Background(), leaveLimit)
 	defer cancel()
 	proof := a.cluster.proofOfUninstall(ctx)
@@ -136,10 +134,11 @@ func (a *agent) leave() error {
 	slog.Info("stopping for good: releasing every pod and removing the plugin", "because", proof)
 	a.reconciler.Release()
 	a.reconciler.Audit(ctx)
+	follow()
 	for {
 		err := a.finishRelease()
 		if err == nil {
-			return os.Remove(filepath.Join(a.settings.runDir, protocol.SocketName))
+			return conflist.RemoveFile(filepath.Join(a.settings.runDir, protocol.SocketName))
 		}
 		if !sleep(ctx, 100*time.Millisecond) {
 			return fmt.Errorf("release the node: %w", err)

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"log/slog"
 	"net"
 	"os"
 	"sync"
 	"time"
 
+	"github.com/mizzen-mesh/mizzen/cni/internal/conflist"
 	"github.com/mizzen-mesh/mizzen/cni/internal/enroll"
 	"github.com/mizzen-mesh/mizzen/cni/internal/protocol"
 )
@@ -21,7 +21,7 @@ const maxRequest = 64 << 10
 
 // listen binds a socket that only our own user can use, since either of ours gives power over pods' networks.
 func listen(network, path string) (*net.UnixListener, error) {
-	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := conflist.RemoveFile(path); err != nil {
 		return nil, err
 	}
 	listener, err := net.ListenUnix(network, &net.UnixAddr{Name: path})

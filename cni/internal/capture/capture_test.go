@@ -29,7 +29,7 @@ var (
 	standard = Config{IPv6: true, DNS: true, Probes: probes}
 )
 
-func open(t *testing.T, ns *netns.Handle) *Pod {
+func open(t testing.TB, ns *netns.Handle) *Pod {
 	t.Helper()
 	p := nodetest.Must(Open(ns))(t)
 	t.Cleanup(p.Close)
@@ -42,7 +42,7 @@ func wantCondition(t *testing.T, p *Pod, c Config, want Condition) {
 }
 
 // relay runs a proxy in ns, and returns a function that gives the ports that it captured on since the last call.
-func relay(t *testing.T, ns *netns.Handle) (captured func() string) {
+func relay(t testing.TB, ns *netns.Handle) (captured func() string) {
 	var mu sync.Mutex
 	var ports []int
 	file := nodetest.Must(os.Open(nodetest.Path(ns)))(t)
@@ -124,6 +124,27 @@ func TestTraffic(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestNewSettingsLeaveNoGap(t *testing.T) {
+	node := nodetest.NewNode(t)
+	pod, peer := node.NewSandbox(t), node.NewSandbox(t)
+	nodetest.Serve(t, peer.Netns, 80)
+	captured, kernel := relay(t, pod.Netns), open(t, pod.Netns)
+	check(t, kernel.Apply(standard))
+	changing := make(chan error, 1)
+	go func() {
+		var err error
+		for i := range 200 {
+			err = errors.Join(err, kernel.Apply(Config{IPv6: true, DNS: i%2 == 0, Probes: probes}))
+		}
+		changing <- err
+	}()
+	for len(changing) == 0 {
+		seen := nodetest.Must(nodetest.Call(pod.Netns, peer.IPs[0], 80, long))(t)
+		check(t, nodetest.Equal(seen+" by "+captured(), pod.IPs[0].String()+" by 15001"))
+	}
+	check(t, <-changing)
 }
 
 func TestDNSIsRedirected(t *testing.T) {
@@ -287,5 +308,19 @@ func TestCheckKernel(t *testing.T) {
 	refused := Config{Probes: probes, VirtualInterfaces: []string{strings.Repeat("x", 100) + "*"}}
 	if err := CheckKernel(refused); err == nil || !strings.Contains(err.Error(), "it needs nftables") {
 		t.Errorf("got %v", err)
+	}
+}
+
+// BenchmarkAudit is what one audit costs for each mesh pod.
+func BenchmarkAudit(b *testing.B) {
+	ns := nodetest.NewNamespace(b)
+	check(b, open(b, ns).Apply(standard))
+	relay(b, ns)
+	b.ReportAllocs()
+	for b.Loop() {
+		p := nodetest.Must(Open(ns))(b)
+		nodetest.Must(p.Addresses())(b)
+		check(b, errors.Join(nodetest.Equal(nodetest.Must(p.Inspect(standard))(b), Intact), nodetest.Equal(nodetest.Must(p.Listening())(b), true), p.Unblock()))
+		p.Close()
 	}
 }

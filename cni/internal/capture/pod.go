@@ -78,7 +78,7 @@ func (p *Pod) Apply(c Config) error {
 			return err
 		}
 	}
-	return podTable(c).write(p.nft, nil)
+	return podTable(c).ensure(p.nft)
 }
 
 // Tables reports whether the pod has our capture table, and our block table.
@@ -103,12 +103,7 @@ func (p *Pod) Remove() error {
 }
 
 // Block drops all traffic but loopback's.
-func (p *Pod) Block() error {
-	if condition, err := blockTable().inspect(p.nft); err == nil && condition == Intact {
-		return nil
-	}
-	return blockTable().write(p.nft, nil)
-}
+func (p *Pod) Block() error { return blockTable().ensure(p.nft) }
 
 // Unblock undoes Block, if it was done.
 func (p *Pod) Unblock() error { return deleteTable(p.nft, blockTableName) }

@@ -75,14 +75,18 @@ func findTable(conn *nftables.Conn, name string) (*nftables.Table, error) {
 	return nil, nil
 }
 
-// write replaces the table, and fills its sets with members, in one transaction.
-func (t table) write(conn *nftables.Conn, members map[set][]nftables.SetElement) error {
-	old, err := findTable(conn, t.name)
-	if err != nil {
+// ensure writes the table unless it is intact.
+func (t table) ensure(conn *nftables.Conn) error {
+	if condition, err := t.inspect(conn); err != nil || condition == Intact {
 		return err
 	}
-	if old != nil {
-		conn.DelTable(inet(t.name))
+	return t.write(conn, nil)
+}
+
+// write replaces the table, and fills its sets with members, in one transaction.
+func (t table) write(conn *nftables.Conn, members map[set][]nftables.SetElement) error {
+	if err := t.clear(conn); err != nil {
+		return err
 	}
 	target := conn.AddTable(inet(t.name))
 	for _, s := range t.sets {
@@ -107,6 +111,54 @@ func (t table) write(conn *nftables.Conn, members map[set][]nftables.SetElement)
 	return commit(conn, "write", t.name)
 }
 
+// clear begins a transaction that replaces the table. When only the settings have changed, its chains stay on their
+// hooks: a packet that was between an old chain and a new one at the commit would find both empty.
+func (t table) clear(conn *nftables.Conn) error {
+	old, chains, err := t.read(conn)
+	switch {
+	case old == nil:
+	case old.Flags != 0 || len(t.sets) > 0 || !t.outdates(chains):
+		conn.DelTable(old)
+	default:
+		conn.FlushTable(old)
+		for name, got := range chains {
+			if !slices.ContainsFunc(t.chains, func(want chain) bool { return want.name == name && want.hookedLike(got) }) {
+				conn.DelChain(got)
+			}
+		}
+	}
+	return err
+}
+
+// read returns the kernel's table of this name, or nil, and its chains by name.
+func (t table) read(conn *nftables.Conn) (*nftables.Table, map[string]*nftables.Chain, error) {
+	found, err := findTable(conn, t.name)
+	if found == nil {
+		return nil, nil, err
+	}
+	all, err := conn.ListChainsOfTableFamily(nftables.TableFamilyINet)
+	if err != nil {
+		return nil, nil, fmt.Errorf("list nftables chains: %w", err)
+	}
+	chains := map[string]*nftables.Chain{}
+	for _, c := range all {
+		if c.Table.Name == t.name {
+			chains[c.Name] = c
+		}
+	}
+	return found, chains, nil
+}
+
+// outdates reports whether chains were written for another table than t.
+func (t table) outdates(chains map[string]*nftables.Chain) bool {
+	for name := range chains {
+		if strings.HasPrefix(name, stampPrefix) && name != t.stamp() {
+			return true
+		}
+	}
+	return false
+}
+
 func deleteTable(conn *nftables.Conn, name string) error {
 	if old, err := findTable(conn, name); old == nil {
 		return err
@@ -126,26 +178,15 @@ func commit(conn *nftables.Conn, verb, name string) error {
 
 // inspect compares every chain and rule, but not the members of sets.
 func (t table) inspect(conn *nftables.Conn) (Condition, error) {
-	found, err := findTable(conn, t.name)
-	if found == nil {
+	found, chains, err := t.read(conn)
+	switch {
+	case found == nil:
 		return Absent, err
-	}
-	all, err := conn.ListChainsOfTableFamily(nftables.TableFamilyINet)
-	if err != nil {
-		return "", fmt.Errorf("list nftables chains: %w", err)
-	}
-	stamp, chains := t.stamp(), map[string]*nftables.Chain{}
-	for _, c := range all {
-		switch {
-		case c.Table.Name != t.name || c.Name == stamp:
-		case strings.HasPrefix(c.Name, stampPrefix):
-			return Outdated, nil
-		default:
-			chains[c.Name] = c
-		}
-	}
-	// We set no flag, and one of them makes a table dormant.
-	if found.Flags != 0 || len(chains) != len(t.chains) {
+	case t.outdates(chains):
+		return Outdated, nil
+	case found.Flags != 0: // We set none, and one of them makes a table dormant.
+		return Altered, nil
+	case len(chains) != len(t.chains)+1: // With the stamp.
 		return Altered, nil
 	}
 	for _, want := range t.chains {

@@ -20,7 +20,7 @@ func WriteFile(path string, contents []byte, mode fs.FileMode) error {
 // name is one that runtimes do not load, and is fixed so that a crash leaves at most one behind.
 func replace(path string, contents io.Reader, mode fs.FileMode, lastCheck func() error) error {
 	temporary := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".mizzen-tmp")
-	if err := removeFile(temporary); err != nil {
+	if err := RemoveFile(temporary); err != nil {
 		return err
 	}
 	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
@@ -40,7 +40,8 @@ func replace(path string, contents io.Reader, mode fs.FileMode, lastCheck func()
 	return os.Rename(temporary, path)
 }
 
-func removeFile(path string) error {
+// RemoveFile succeeds also if there is no such file.
+func RemoveFile(path string) error {
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

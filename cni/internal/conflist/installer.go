@@ -90,7 +90,7 @@ func (in *Installer) Ensure() (written []string, err error) {
 	// A file of ours from another style, or under another name, could sort ahead.
 	for _, path := range own {
 		if path != target {
-			err = errors.Join(err, removeFile(path))
+			err = errors.Join(err, RemoveFile(path))
 		}
 	}
 	return written, err
@@ -127,7 +127,7 @@ func (in *Installer) plan(others []string) (target string, write func() error, e
 		if err := file.writeAs(target, doc.bytes()); err != nil || target == path {
 			return err
 		}
-		return removeFile(path)
+		return RemoveFile(path)
 	}, nil
 }
 
@@ -174,7 +174,7 @@ func (in *Installer) Remove() error {
 		err = nil
 	}
 	for _, path := range own {
-		err = errors.Join(err, removeFile(path))
+		err = errors.Join(err, RemoveFile(path))
 	}
 	for _, path := range others {
 		file, doc, unusable := load(path)
@@ -183,7 +183,7 @@ func (in *Installer) Remove() error {
 			err = errors.Join(err, unusable)
 		case unusable != nil || !doc.remove():
 		case len(doc.plugins) == 0:
-			err = errors.Join(err, removeFile(path))
+			err = errors.Join(err, RemoveFile(path))
 		default:
 			err = errors.Join(err, file.writeAs(path, doc.bytes()))
 		}
@@ -191,7 +191,7 @@ func (in *Installer) Remove() error {
 	if err != nil {
 		return err
 	}
-	return removeFile(in.program.target)
+	return RemoveFile(in.program.target)
 }
 
 func load(path string) (shared, *document, error) {

@@ -63,7 +63,8 @@ func (in *Installer) Watch(ctx context.Context, report func(Round)) {
 				if !round.Disturbed {
 					round.Disturbed, next = true, time.After(pause)
 				}
-			case <-overflows:
+			case err := <-overflows:
+				slog.Debug("missed changes to the CNI folders, which polling will find", "cause", err)
 			case <-next:
 				next = nil
 			case <-ctx.Done():

@@ -144,6 +144,11 @@ func (r *Reconciler) Audit(ctx context.Context) {
 	r.audited.Store(true)
 }
 
+// Inherited reports whether there are signs that an earlier agent enrolled pods here. The cache must have synced.
+func (r *Reconciler) Inherited() bool {
+	return len(r.options.Host.Pods()) > 0 || slices.ContainsFunc(r.options.Cache.all(), func(w wanted) bool { return w.marked() })
+}
+
 // Release makes the reconciler want no pod in the mesh, for good. The next Audit acts on it.
 func (r *Reconciler) Release() { r.releasing.Store(true) }
 

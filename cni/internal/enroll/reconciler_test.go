@@ -302,9 +302,11 @@ func TestWithoutZtunnelAnOptInIsPending(t *testing.T) {
 	p := w.create("mesh", "web").run()
 	w.start()
 	p.becomes("annotated:pending rules:intact probes")
+	w.reported()
+	w.Audit(t.Context())
 	w.connect()
 	p.becomes(enrolled)
-	w.reported()
+	w.reported("web failed proxy", "web repaired proxy")
 }
 
 func TestNothingLeaks(t *testing.T) {
@@ -346,7 +348,7 @@ func TestNothingLeaks(t *testing.T) {
 	<-inAdd
 	doomed.delete()
 	close(proceed)
-	<-added
+	t.Log("the ADD, which may end either way:", <-added)
 	doomed.becomes("rules:intact")
 	doomed.isLetGo()
 

@@ -81,6 +81,10 @@ func (r *Reconciler) enrol(ctx context.Context, rec *record, w wanted, v visit) 
 	case errors.Is(err, zds.ErrNoZtunnel):
 		// The rules refuse its traffic meanwhile, and a ztunnel's arrival brings us back here.
 		r.annotator.report(w.UID, redirection(rec.served && !rec.blocked))
+		// No ztunnel can be there yet during the first audit.
+		if !rec.served && v.cause == byAudit && r.audited.Load() {
+			_ = r.fail(rec, w, PartProxy, err)
+		}
 		return errors.Join(probeErr, errIf(v.cause == byPlugin, err))
 	case err != nil:
 		rec.served = false

@@ -152,7 +152,10 @@ func (s *Server) Remove(ctx context.Context, uid string) {
 	defer cancel()
 	for range cap(results) {
 		select {
-		case <-results:
+		case err := <-results:
+			if err != nil {
+				slog.Debug("a ztunnel missed a pod's removal", "uid", uid, "cause", err)
+			}
 		case <-ctx.Done():
 			return
 		}
