@@ -20,6 +20,7 @@ import (
 
 	"github.com/containernetworking/cni/libcni"
 	"github.com/containernetworking/cni/pkg/invoke"
+	"github.com/go-logr/logr"
 	"github.com/prometheus/procfs"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -27,6 +28,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
@@ -117,6 +119,7 @@ func newNode(b *testing.B, name, folder string) *node {
 
 // startAPI also leaves the credentials of an administrator where a pod would find its own.
 func (n *node) startAPI() *url.URL {
+	ctrllog.SetLogger(logr.Discard())
 	api := &envtest.Environment{}
 	api.ControlPlane.GetAPIServer().Configure().Set("advertise-address", "10.8.0.1") // It has no route to guess one from.
 	admin := must(api.Start())(n.B)
@@ -138,7 +141,7 @@ func (n *node) startAPI() *url.URL {
 }
 
 func (n *node) start(program, readiness string, environment ...string) *os.Process {
-	log := must(os.Create(filepath.Join("out", n.name+"-"+filepath.Base(program)+".log")))(n.B)
+	log := must(os.Create(filepath.Join(n.TempDir(), "log")))(n.B)
 	defer log.Close()
 	command := exec.Command(program)
 	command.Env = append([]string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin"}, environment...)
@@ -147,8 +150,11 @@ func (n *node) start(program, readiness string, environment ...string) *os.Proce
 	n.Cleanup(func() {
 		check(n.B, command.Process.Signal(syscall.SIGKILL))
 		_ = command.Wait() // It was killed.
+		if n.Failed() {
+			n.Logf("%s:\n%s", program, must(os.ReadFile(log.Name()))(n.B))
+		}
 	})
-	n.await(program+" is ready; see "+log.Name(), func() bool {
+	n.await(program+" is ready", func() bool {
 		response, err := http.Get(readiness)
 		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
 	})
