@@ -86,8 +86,10 @@ func TestTraffic(t *testing.T) {
 		if !stock {
 			t.Skip("only the stock ztunnel enforces policy; set ZTUNNEL_BIN")
 		}
-		must(kubectl(fmt.Sprintf(`{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {name: only-caller, namespace: %[1]s},
-			spec: {selector: {matchLabels: {app: far}}, rules: [{from: [{source: {principals: [cluster.local/ns/%[1]s/sa/caller]}}]}]}}`, ns)+"\n", "apply", "-f", "-"))(t)
+		must(kubectl(fmt.Sprintf(`{
+			"apiVersion": "security.istio.io/v1", "kind": "AuthorizationPolicy", "metadata": {"name": "only-caller", "namespace": "%[1]s"},
+			"spec": {"selector": {"matchLabels": {"app": "far"}}, "rules": [{"from": [{"source": {"principals": ["cluster.local/ns/%[1]s/sa/caller"]}}]}]}
+		}`, ns), "apply", "-f", "-"))(t)
 		for _, stranger := range []*pod{near, plain} {
 			eventually(t, stranger.Name+" is refused", func() error {
 				answer, err := stranger.get(far.url())
