@@ -255,7 +255,8 @@ func TestAPodThatCannotBeRepairedIsPendingAndBlocked(t *testing.T) {
 	p.label("ambient")
 	p.becomes("annotated:pending rules:altered blocked probes")
 	w.reported("web failed rules")
-	check(t, vacate())
+	// A retry that the table's disappearance interrupts would be reported as a second failure.
+	check(t, w.withRecord(p.uid, func(*record) error { return vacate() }))
 	p.becomes(enrolled)
 	w.reported("web repaired rules")
 }
