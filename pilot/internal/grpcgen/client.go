@@ -30,21 +30,34 @@ var nowhere = eds.Name{Hostname: "unroutable.invalid"}
 // pod's DNS, and the port may be left out if there is only one.
 func (g *Generator) dialed(ctx *krt.Context, name, namespace string) eds.Name {
 	host, portText, hasPort := strings.Cut(name, ":")
-	domain := "." + g.Settings.Domain
-	for _, hostname := range [...]string{host, host + "." + namespace + ".svc" + domain, host + ".svc" + domain, host + domain} {
-		ref, found := g.Entries.Resolve(ctx, hostname, namespace)
-		if !found {
-			continue
+	hostname, ref := g.lookUp(ctx, host, namespace)
+	ports := g.Endpoints.Service(ctx, ref).Ports
+	for _, port := range ports {
+		if strconv.Itoa(int(port.Number)) == portText || !hasPort && len(ports) == 1 {
+			return eds.Name{Hostname: hostname, Port: port.Number}
 		}
-		ports := g.Endpoints.Service(ctx, ref).Ports
-		for _, port := range ports {
-			if strconv.Itoa(int(port.Number)) == portText || !hasPort && len(ports) == 1 {
-				return eds.Name{Hostname: hostname, Port: port.Number}
-			}
-		}
-		break
 	}
 	return eds.Name{}
+}
+
+// lookUp returns the full name of a host and its service, or zero. Another namespace's ServiceEntry comes last, or
+// one for the host cart.shop would take the calls that are meant for Service cart in namespace shop.
+func (g *Generator) lookUp(ctx *krt.Context, host, namespace string) (hostname string, ref model.ServiceRef) {
+	domain := "." + g.Settings.Domain
+	forms := []string{host, host + "." + namespace + ".svc" + domain, host + ".svc" + domain, host + domain}
+	if full, absolute := strings.CutSuffix(host, "."); absolute {
+		forms = []string{host, full}
+	}
+	for _, form := range forms {
+		switch service, found := g.Entries.Resolve(ctx, form, namespace); {
+		case !found:
+		case !service.Entry || service.Key.Namespace == namespace:
+			return form, service
+		case hostname == "":
+			hostname, ref = form, service
+		}
+	}
+	return hostname, ref
 }
 
 func clientListener(v Variant) *listenerv3.Listener {

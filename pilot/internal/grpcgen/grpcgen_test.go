@@ -11,6 +11,7 @@ import (
 	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/config/endpoint/v3"
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
+	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/mizzen-mesh/mizzen/pilot/internal/eds"
@@ -51,6 +52,34 @@ func fetch[T any, M interface {
 		t.Fatal(err)
 	}
 	return message
+}
+
+func TestWhatADialedNameMeans(t *testing.T) {
+	entry := func(namespace, hosts string) string {
+		return object("networking.istio.io/v1", "ServiceEntry", "name: e, namespace: "+namespace, "{hosts: ["+hosts+"], resolution: DNS, ports: [{name: grpc, number: 80}]}")
+	}
+	m := meshtest.New(t, service(""), entry("other", "echo, echo.shop, db.example.com, db.example.com.shop.svc.cluster.local"), entry("bank", "echo.shop.svc"))
+	for _, c := range []struct{ caller, name, want string }{
+		{"shop", "echo", echo},
+		{"shop", "echo.shop:80", echo},
+		{"shop", "echo.shop.svc:80", echo},
+		{"shop", "echo.shop.svc.cluster.local.:80", echo},
+		{"shop", "echo.shop:81", ""},
+		{"shop", "db.example.com", "outbound|80||db.example.com"},
+		{"bank", "echo", "outbound|80||echo"},
+		{"bank", "echo.shop", echo},
+		{"bank", "echo.shop.svc", "outbound|80||echo.shop.svc"},
+	} {
+		var manager hcmv3.HttpConnectionManager
+		if listener := fetch[listenerv3.Listener](t, m, c.name, resource.Client{Namespace: c.caller, Name: "client"}); listener != nil {
+			if err := listener.GetApiListener().GetApiListener().UnmarshalTo(&manager); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if got := manager.GetRds().GetRouteConfigName(); got != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
 }
 
 func TestRoutePrecedence(t *testing.T) {
