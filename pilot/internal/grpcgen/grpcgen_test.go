@@ -174,6 +174,10 @@ func TestWhichDestinationRuleApplies(t *testing.T) {
 		{"plaintext", []string{rule("bank", "b", host, mutual, "workloadSelector: {matchLabels: {app: other}}")}},
 		{"plaintext", []string{strings.Replace(meshWide, "{tls:", "{portLevelSettings: [{port: {number: 80}}], tls:", 1)}},
 		{"closed", []string{rule("shop", "a", "echo", "SIMPLE", "")}},
+		{"mutual", []string{meshWide, strings.Replace(rule("shop", "a", "echo", off, ""), "tls: {mode: DISABLE}", "loadBalancer: {simple: RANDOM}", 1)}},
+		{"mutual", []string{rule("shop", "a", "*.shop.svc.cluster.local", off, ""), rule("shop", "b", "*ho.shop.svc.cluster.local", mutual, "")}},
+		{"mutual", []string{rule("shop", "a", "*cal", mutual, ""), rule("shop", "b", "*x.shop.svc.cluster.local", off, "")}},
+		{"mutual", []string{rule("shop", "a", "*"+host, off, ""), rule("shop", "b", host, mutual, "")}},
 	} {
 		cluster := fetch[clusterv3.Cluster](t, meshtest.New(t, append(c.rules, service(""), pod("bank", "teller", "app: teller", "a", "10.1.1.1"))...), echo, teller)
 		got := "plaintext"

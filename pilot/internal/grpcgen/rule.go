@@ -9,18 +9,27 @@ import (
 	networkingapi "istio.io/api/networking/v1alpha3"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/entries"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-// indexRules files each DestinationRule that has a traffic policy under its namespace and its host. A host with no
-// dot is a Service of that namespace.
+// indexRules files each DestinationRule that speaks of TLS under its namespace and its host. One that does not is
+// left out, so that it cannot turn off the mTLS of a wider rule. A wildcard is filed without the rest of its first
+// label, so that a look-up tries one key for each label of a host.
 func indexRules(in *model.Inputs, install model.Install) *krt.Index[model.Key, model.Key, *model.DestinationRule] {
 	return krt.NewIndex(in.DestinationRules.Collection, func(key model.Key, rule *model.DestinationRule) []model.Key {
-		if rule.Spec.GetTrafficPolicy() == nil && rule.Unreadable == "" {
+		policy := rule.Spec.GetTrafficPolicy()
+		hasTLS := func(port *networkingapi.TrafficPolicy_PortTrafficPolicy) bool { return port.GetTls() != nil }
+		if policy.GetTls() == nil && !slices.ContainsFunc(policy.GetPortLevelSettings(), hasTLS) && rule.Unreadable == "" {
 			return nil
 		}
 		host := rule.Spec.GetHost()
-		if !strings.ContainsAny(host, ".*") {
+		switch dot := strings.IndexByte(host, '.'); {
+		case entries.IsWildcard(host) && dot >= 0:
+			host = "*" + host[dot:]
+		case entries.IsWildcard(host):
+			host = "*"
+		case dot < 0: // A Service of that namespace.
 			host = install.Hostname(model.Key{Namespace: key.Namespace, Name: host})
 		}
 		return []model.Key{{Namespace: key.Namespace, Name: host}}
@@ -32,7 +41,7 @@ func indexRules(in *model.Inputs, install model.Install) *krt.Index[model.Key, m
 func (g *Generator) ruleFor(ctx *krt.Context, hostname, serviceNamespace string, caller workload) model.Key {
 	patterns := []string{hostname}
 	for i, c := range hostname {
-		if c == '.' || c == '-' {
+		if c == '.' {
 			patterns = append(patterns, "*"+hostname[i:])
 		}
 	}
@@ -43,7 +52,7 @@ func (g *Generator) ruleFor(ctx *krt.Context, hostname, serviceNamespace string,
 			continue
 		}
 		for _, pattern := range patterns {
-			if key, found := g.bestRule(ctx, model.Key{Namespace: namespace, Name: pattern}, caller); found {
+			if key, found := g.bestRule(ctx, model.Key{Namespace: namespace, Name: pattern}, hostname, caller); found {
 				return key
 			}
 		}
@@ -51,11 +60,19 @@ func (g *Generator) ruleFor(ctx *krt.Context, hostname, serviceNamespace string,
 	return model.Key{}
 }
 
-// bestRule prefers a rule that selects the caller to one with no selector, and then the oldest.
-func (g *Generator) bestRule(ctx *krt.Context, at model.Key, caller workload) (_ model.Key, found bool) {
+// bestRule prefers the narrowest wildcard, then a rule that selects the caller to one with no selector, and then the
+// oldest.
+func (g *Generator) bestRule(ctx *krt.Context, at model.Key, hostname string, caller workload) (_ model.Key, found bool) {
 	var best model.Age
-	var bestSelects bool
+	var bestRank int
 	for key, rule := range g.rules.Fetch(ctx, at) {
+		var rank int
+		if suffix, wild := strings.CutPrefix(rule.Spec.GetHost(), "*"); wild {
+			if !strings.HasSuffix(hostname, suffix) {
+				continue
+			}
+			rank = 2 * len(suffix)
+		}
 		selector := krt.NewLabels(rule.Spec.GetWorkloadSelector().GetMatchLabels())
 		selects, own := !selector.Empty(), key.Namespace == caller.namespace
 		exports := rule.Spec.GetExportTo()
@@ -63,9 +80,12 @@ func (g *Generator) bestRule(ctx *krt.Context, at model.Key, caller workload) (_
 		if !exported || selects && (!own || !selector.Selects(caller.labels)) {
 			continue
 		}
+		if selects {
+			rank++
+		}
 		age := model.Age{Created: rule.Created, Key: key}
-		if !found || selects && !bestSelects || selects == bestSelects && age.Compare(best) < 0 {
-			best, bestSelects, found = age, selects, true
+		if !found || rank > bestRank || rank == bestRank && age.Compare(best) < 0 {
+			best, bestRank, found = age, rank, true
 		}
 	}
 	return best.Key, found
