@@ -16,12 +16,12 @@ import (
 // maxWeight is the Gateway API's limit on a backend's weight.
 const maxWeight = 1_000_000
 
-// NewHTTPRoute makes the model of route, or nil if it attaches to no service. An error describes matches that were
-// left out and backends that fail; the model is usable all the same.
+// NewHTTPRoute makes the model of route, or nil if it attaches to no service. An error describes parents and
+// matches that were left out, and backends that fail; the model is usable all the same.
 func NewHTTPRoute(route *gatewayv1.HTTPRoute) (*Route, error) {
 	c := newRouteConverter(route, route.Spec.ParentRefs)
 	if len(c.Parents) == 0 {
-		return nil, nil
+		return nil, errors.Join(c.problems...)
 	}
 	for i, written := range orOneEmpty(route.Spec.Rules) {
 		path := fmt.Sprintf("spec.rules[%d]", i)
@@ -50,7 +50,7 @@ func NewHTTPRoute(route *gatewayv1.HTTPRoute) (*Route, error) {
 func NewGRPCRoute(route *gatewayv1.GRPCRoute) (*Route, error) {
 	c := newRouteConverter(route, route.Spec.ParentRefs)
 	if len(c.Parents) == 0 {
-		return nil, nil
+		return nil, errors.Join(c.problems...)
 	}
 	for i, written := range route.Spec.Rules {
 		path := fmt.Sprintf("spec.rules[%d]", i)
@@ -87,12 +87,22 @@ type routeConverter struct {
 
 func newRouteConverter(route metav1.Object, parents []gatewayv1.ParentReference) *routeConverter {
 	c := &routeConverter{Route: &Route{Created: NewMeta(route).Created}, namespace: route.GetNamespace()}
-	for _, parent := range parents {
+	for i, parent := range parents {
+		path := fmt.Sprintf("spec.parentRefs[%d]", i)
 		group, kind := valueOf(parent.Group), valueOf(parent.Kind)
 		// A parent's group defaults to the Gateway API's own, so a Service's has to be written out.
-		service := kind == "Service" && parent.Group != nil && isCore(group)
+		defaulted := parent.Group == nil || group == gatewayv1.GroupName
+		service := kind == "Service" && isCore(group)
 		entry := kind == "ServiceEntry" && group == NetworkingGroup
-		if service || entry {
+		switch {
+		case defaulted && kind == "Service":
+			c.fault(path+".group", `a Service needs group: ""`)
+		case defaulted && kind == "ServiceEntry":
+			c.fault(path+".group", "a ServiceEntry needs group: %s", NetworkingGroup)
+		case !service && !entry:
+		case parent.Port != nil && !isPort(*parent.Port):
+			c.fault(path+".port", "%d is not a port number from 1 to 65535", *parent.Port)
+		default:
 			key := Key{cmp.Or(string(valueOf(parent.Namespace)), c.namespace), string(parent.Name)}
 			c.Parents = append(c.Parents, RouteParent{ServiceRef{key, entry}, uint16(valueOf(parent.Port)), string(valueOf(parent.SectionName))})
 		}

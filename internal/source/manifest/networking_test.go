@@ -38,6 +38,10 @@ func TestValidateNetworkingKinds(t *testing.T) {
 		{"HTTPRoute", `{parentRefs: [{name: ingress}], rules: [{backendRefs: [{kind: Bucket, name: b}]}]}`, ""},
 		{"HTTPRoute", `{` + parent + `rules: [{backendRefs: [{name: web}]}]}`, "spec.rules[0].backendRefs[0].port"},
 		{"HTTPRoute", `{` + parent + `rules: [{matches: [{path: {type: Prefix, value: /a}}]}]}`, "spec.rules[0].matches[0].path.type"},
+		{"GRPCRoute", `{parentRefs: [{kind: Service, name: web}]}`, `spec.parentRefs[0].group: a Service needs group: ""`},
+		{"HTTPRoute", `{parentRefs: [{group: gateway.networking.k8s.io, kind: ServiceEntry, name: web}]}`, "spec.parentRefs[0].group"},
+		{"HTTPRoute", `{parentRefs: [{group: example.com, kind: Service, name: web}]}`, ""},
+		{"GRPCRoute", `{parentRefs: [{group: "", kind: Service, name: web, port: 65616}]}`, "spec.parentRefs[0].port"},
 		{"GRPCRoute", `{` + parent + `rules: [{matches: [{method: {type: RegularExpression, service: "("}}]}]}`, "spec.rules[0].matches[0].method"},
 	} {
 		group := "networking.istio.io"
