@@ -1,0 +1,115 @@
+{{- $v := include "mizzen.values" (list $ "pilot") | fromJson }}
+{{- $name := include "istiod.name" $v }}
+{{- $scope := printf "%s-%s" (include "mizzen.suffix" $v) .Release.Namespace }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ toJson $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "istiod.labels" $ | nindent 4 }}
+  {{- with $v.serviceAccountAnnotations }}
+  annotations:
+    {{- include "mizzen.strings" . | nindent 4 }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ print "istiod-clusterrole" $scope | toJson }}
+  labels:
+    {{- include "istiod.labels" $ | nindent 4 }}
+rules:
+# What the mesh is derived from.
+- apiGroups: [""]
+  resources: [namespaces, nodes, services]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, watch]
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: [list, watch]
+- apiGroups: [security.istio.io]
+  resources: [authorizationpolicies, peerauthentications]
+  verbs: [list, watch]
+- apiGroups: [networking.istio.io]
+  resources: [destinationrules, serviceentries, workloadentries]
+  verbs: [list, watch]
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [gatewayclasses, gateways, grpcroutes, httproutes]
+  verbs: [list, watch]
+# The mesh settings, and the root certificate in every namespace.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [list, watch, create, update]
+# Reports on users' objects.
+- apiGroups: [""]
+  resources: [services/status]
+  verbs: [patch]
+- apiGroups: [security.istio.io]
+  resources: [authorizationpolicies/status]
+  verbs: [patch]
+- apiGroups: [networking.istio.io]
+  resources: [serviceentries/status, workloadentries/status]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create, patch]
+# Who is calling.
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
+# The CA bundle of its own webhooks.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingwebhookconfigurations]
+  verbs: [list, watch]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingwebhookconfigurations]
+  resourceNames:
+  - istiod-default-validator
+  - {{ $v.env.VALIDATION_WEBHOOK_CONFIG_NAME | default (print "istio-validator" $scope) | toJson }}
+  verbs: [update]
+{{- if $v.taint.enabled }}
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [patch]
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ print "istiod-clusterrole" $scope | toJson }}
+  labels:
+    {{- include "istiod.labels" $ | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ print "istiod-clusterrole" $scope | toJson }}}
+subjects:
+- {kind: ServiceAccount, name: {{ toJson $name }}, namespace: {{ .Release.Namespace | quote }}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ toJson $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "istiod.labels" $ | nindent 4 }}
+rules:
+# The self-signed root.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get, create]
+# The election of the replica that writes.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, create, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ toJson $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "istiod.labels" $ | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ toJson $name }}}
+subjects:
+- {kind: ServiceAccount, name: {{ toJson $name }}, namespace: {{ .Release.Namespace | quote }}}

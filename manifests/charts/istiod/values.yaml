@@ -1,0 +1,78 @@
+# The image is HUB/IMAGE:TAG, or IMAGE alone if that has a slash. hub and tag default to the global ones.
+hub: ""
+tag: ""
+image: pilot
+
+# A name for this control plane, so that it can run beside another.
+revision: ""
+# Mesh settings, merged over trustDomain, rootNamespace and defaultConfig.discoveryAddress.
+meshConfig: {}
+
+# Whether to serve xDS on port 15010, with neither TLS nor authentication.
+plaintextXDS: false
+# How long a proxy may stay connected before it is made to choose a replica again.
+keepaliveMaxServerConnectionAge: 30m
+# The service account that may ask for the certificates of the pods on its node.
+# Empty: ztunnel, in the release's namespace (on OpenShift, in kube-system).
+trustedZtunnelNamespace: ""
+trustedZtunnelName: ""
+taint:
+  # Whether to take this taint off a node once its agent and ztunnel are ready.
+  enabled: false
+  name: cni.istio.io/not-ready
+  # Where the agent runs. Empty: the release's namespace.
+  namespace: ""
+
+autoscaleEnabled: true
+autoscaleMin: 1
+autoscaleMax: 5
+autoscaleBehavior: {}
+cpu:
+  targetAverageUtilization: 80
+memory: {}
+# Used when autoscaleEnabled is false.
+replicaCount: 1
+rollingMaxSurge: 100%
+rollingMaxUnavailable: 25%
+
+resources:
+  requests: {cpu: 250m, memory: 256Mi}
+env: {}
+envVarFrom: []
+extraContainerArgs: []
+volumes: []
+volumeMounts: []
+seccompProfile: {type: RuntimeDefault}
+affinity: {}
+nodeSelector: {}
+tolerations: []
+topologySpreadConstraints: []
+podLabels: {}
+podAnnotations: {}
+deploymentLabels: {}
+deploymentAnnotations: {}
+serviceAnnotations: {}
+serviceAccountAnnotations: {}
+ipFamilies: []
+ipFamilyPolicy: ""
+
+global:
+  hub: localhost/mizzen
+  # Empty: the chart's appVersion.
+  tag: ""
+  imagePullPolicy: ""
+  imagePullSecrets: []
+  priorityClassName: ""
+  platform: ""
+  logging:
+    level: default:info
+  logAsJson: false
+  multiCluster:
+    clusterName: ""
+  proxy:
+    clusterDomain: cluster.local
+  defaultPodDisruptionBudget:
+    # A budget is made only when there are always two replicas or more.
+    enabled: true
+  networkPolicy:
+    enabled: false

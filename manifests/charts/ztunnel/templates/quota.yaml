@@ -1,0 +1,2 @@
+{{- $v := include "mizzen.values" (list $ "ztunnel") | fromJson }}
+{{- include "mizzen.quota" (list $ $v $v.resourceName) }}
