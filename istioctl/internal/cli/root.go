@@ -15,6 +15,8 @@ import (
 func Main() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
 	if err := root().ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "Error:", err)
 		return 1
@@ -23,15 +25,27 @@ func Main() int {
 }
 
 func root() *cobra.Command {
-	experimental := &cobra.Command{
-		Use: "experimental", Aliases: []string{"x", "exp"}, Short: "Inspect and explain the mesh",
-		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-
 	cmd := &cobra.Command{
 		Use: "istioctl", Short: "The command line of Mizzen, a control plane for Istio's ambient mesh",
 		SilenceUsage: true, SilenceErrors: true,
 	}
-	cmd.AddCommand(experimental)
+	target := newTarget(cmd)
+
+	experimental := group("experimental", "Inspect and explain the mesh", "x", "exp")
+	experimental.AddCommand(precheckCommand(target))
+
+	cmd.AddCommand(
+		installCommand(target), upgradeCommand(target), rollbackCommand(target), uninstallCommand(target),
+		manifestCommand(target), versionCommand(target), proxyStatusCommand(target), ztunnelConfigCommand(target),
+		experimental,
+	)
 	return cmd
+}
+
+// group returns a command that only holds others, and fails on a name that is none of them.
+func group(name, short string, aliases ...string) *cobra.Command {
+	return &cobra.Command{
+		Use: name, Aliases: aliases, Short: short,
+		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
 }

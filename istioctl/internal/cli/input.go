@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mizzen-mesh/mizzen/operator"
+)
+
+// inputFlags are the flags that make up an installation's input.
+type inputFlags struct {
+	files   []string
+	sources operator.Sources
+	force   bool
+}
+
+func (f *inputFlags) add(cmd *cobra.Command, target *target) {
+	flags := cmd.Flags()
+	flags.StringSliceVarP(&f.files, "filename", "f", nil, "an IstioOperator file, or - for standard input; later ones win")
+	flags.StringArrayVarP(&f.sources.Sets, "set", "s", nil, "PATH=VALUE, a field of the IstioOperator's spec; wins over the files")
+	flags.StringVarP(&f.sources.Manifests, "manifests", "d", "", "a folder with charts/ and profiles/, to use instead of the built-in ones")
+	flags.StringVar(&f.sources.Manifests, "charts", "", "")
+	flags.BoolVar(&f.force, "force", false, "go on in spite of faults in the input, and of refusals")
+	target.revisionFlag(cmd, &f.sources.Revision, "the revision of the control plane")
+	cobra.CheckErr(errors.Join(
+		flags.MarkDeprecated("charts", "use --manifests"),
+		cmd.MarkFlagFilename("filename", "yaml", "yml", "json"),
+		cmd.MarkFlagDirname("manifests"),
+		cmd.RegisterFlagCompletionFunc("set", completeSet),
+	))
+}
+
+func completeSet(_ *cobra.Command, _ []string, begun string) ([]string, cobra.ShellCompDirective) {
+	if !strings.HasPrefix(begun, "profile=") {
+		return operator.Settings(begun), cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
+	}
+	profiles, _ := operator.Profiles()
+	for i := range profiles {
+		profiles[i] = "profile=" + profiles[i]
+	}
+	return profiles, cobra.ShellCompDirectiveNoFileComp
+}
+
+func (f *inputFlags) read(cmd *cobra.Command) (operator.Input, error) {
+	sources := f.sources
+	for _, name := range f.files {
+		if name == "-" {
+			sources.Files = append(sources.Files, operator.File{Name: "standard input", Content: cmd.InOrStdin()})
+			continue
+		}
+		file, err := os.Open(name)
+		if err != nil {
+			return operator.Input{}, err
+		}
+		defer file.Close()
+		sources.Files = append(sources.Files, operator.File{Name: name, Content: file})
+	}
+	return operator.Read(sources)
+}
+
+func manifestCommand(target *target) *cobra.Command {
+	var (
+		input           inputFlags
+		output          string
+		clusterSpecific bool
+	)
+	generate := &cobra.Command{
+		Use: "generate", Short: "Print the objects that install would apply", Args: cobra.NoArgs,
+		Long: "Print the objects that install would apply, but for the namespace. The Gateway API's CRDs are left out, " +
+			"unless --cluster-specific finds them absent.",
+	}
+	generate.RunE = func(cmd *cobra.Command, _ []string) error {
+		in, err := input.read(cmd)
+		if err != nil {
+			return err
+		}
+		var text bytes.Buffer
+		var warnings []string
+		if clusterSpecific {
+			var installer *operator.Installer
+			if installer, err = target.installer(); err == nil {
+				warnings, err = installer.Generate(cmd.Context(), &text, in, input.force)
+			}
+		} else {
+			warnings, err = operator.Generate(&text, in, input.force)
+		}
+		if err != nil {
+			return err
+		}
+		warn(cmd, warnings...)
+		if output != "" {
+			return os.WriteFile(output, text.Bytes(), 0o644)
+		}
+		_, err = text.WriteTo(cmd.OutOrStdout())
+		return err
+	}
+	input.add(generate, target)
+	generate.Flags().StringVarP(&output, "output", "o", "", "the file to write, instead of standard output")
+	generate.Flags().BoolVar(&clusterSpecific, "cluster-specific", false, "look at the cluster, for its platform and the CRDs that it lacks")
+
+	manifest := group("manifest", "Work with an installation's objects as text")
+	manifest.AddCommand(generate)
+	return manifest
+}

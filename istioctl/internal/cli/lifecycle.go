@@ -1,0 +1,183 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mizzen-mesh/mizzen/operator"
+)
+
+// planner is one of the installer's Plan methods.
+type planner func(*operator.Installer, context.Context, operator.Input, operator.Options) (*operator.Plan, error)
+
+// lifecycle is a command that plans, asks and applies.
+type lifecycle struct {
+	target  *target
+	plan    planner
+	input   inputFlags
+	options operator.Options
+
+	yes, dryRun, verbose bool
+	timeout              time.Duration
+}
+
+func newLifecycle(cmd *cobra.Command, target *target, plan planner) *lifecycle {
+	l := &lifecycle{target: target, plan: plan}
+	cmd.Args, cmd.ValidArgsFunction, cmd.RunE = cobra.NoArgs, cobra.NoFileCompletions, l.run
+	flags := cmd.Flags()
+	flags.BoolVarP(&l.yes, "skip-confirmation", "y", false, "apply the plan without asking")
+	flags.BoolVar(&l.dryRun, "dry-run", false, "show the plan, as the API server validated it, and stop")
+	flags.BoolVarP(&l.verbose, "verbose", "v", false, "list every object in the plan")
+	flags.DurationVar(&l.timeout, "readiness-timeout", 5*time.Minute, "how long to wait for each component")
+	return l
+}
+
+func (l *lifecycle) addReleaseFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&l.options.ReleasePods, "release-pods", false, "allow the removal of the node agent or ztunnel, which takes every pod out of the mesh")
+}
+
+func (l *lifecycle) addNameFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&l.options.Name, "name", "", "the metadata.name of the installation's input, if its revision has several")
+}
+
+func (l *lifecycle) addInstallFlags(cmd *cobra.Command) {
+	l.input.add(cmd, l.target)
+	l.addReleaseFlag(cmd)
+	cmd.Flags().Bool("verify", false, "")
+	cobra.CheckErr(cmd.Flags().MarkDeprecated("verify", "every component's readiness is always verified"))
+}
+
+func installCommand(target *target) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "install", Aliases: []string{"apply"}, Short: "Install the mesh, or make an installation what the input says",
+		Long: "Install the mesh, or make an installation what the input says. The input is the whole of what is wanted: " +
+			"to change one setting and keep the rest, use upgrade.",
+		Example: "  istioctl install --set hub=registry.example.com/mizzen\n  istioctl install -f mesh.yaml --dry-run",
+	}
+	newLifecycle(cmd, target, (*operator.Installer).PlanInstall).addInstallFlags(cmd)
+	return cmd
+}
+
+func upgradeCommand(target *target) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "upgrade", Short: "Install the remembered input again, with this istioctl's charts and any changes",
+		Example: "  istioctl upgrade\n  istioctl upgrade --set values.cni.ambient.dnsCapture=false\n  istioctl upgrade --set tag=null",
+	}
+	l := newLifecycle(cmd, target, (*operator.Installer).PlanUpgrade)
+	l.addInstallFlags(cmd)
+	l.addNameFlag(cmd)
+	return cmd
+}
+
+func rollbackCommand(target *target) *cobra.Command {
+	cmd := &cobra.Command{Use: "rollback", Short: "Return an installation to what it was before its last change"}
+	l := newLifecycle(cmd, target, (*operator.Installer).PlanRollback)
+	target.revisionFlag(cmd, &l.input.sources.Revision, "the revision of the control plane")
+	cmd.Flags().BoolVar(&l.input.force, "force", false, "go on in spite of refusals")
+	l.addReleaseFlag(cmd)
+	l.addNameFlag(cmd)
+	return cmd
+}
+
+func uninstallCommand(target *target) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "uninstall", Short: "Release the mesh's pods, and remove an installation",
+		Long: "Release the mesh's pods, and remove an installation: that of the default revision, unless a flag or file " +
+			"names another. The CRDs, your configuration and the root certificate stay.",
+		Example: "  istioctl uninstall\n  istioctl uninstall -r canary\n  istioctl uninstall --purge",
+	}
+	purge := cmd.Flags().Bool("purge", false, "remove every revision, and Istio's CRDs with all the objects of their kinds")
+	l := newLifecycle(cmd, target, func(i *operator.Installer, ctx context.Context, in operator.Input, options operator.Options) (*operator.Plan, error) {
+		return i.PlanUninstall(ctx, in, options, *purge)
+	})
+	l.input.add(cmd, target)
+	l.addNameFlag(cmd)
+	for _, flag := range []string{"revision", "name"} {
+		cmd.MarkFlagsMutuallyExclusive("purge", flag)
+	}
+	return cmd
+}
+
+func (l *lifecycle) run(cmd *cobra.Command, _ []string) error {
+	if l.timeout <= 0 {
+		return errors.New("--readiness-timeout must be above 0")
+	}
+	if slices.Contains(l.input.files, "-") && !l.yes && !l.dryRun {
+		return errors.New("standard input cannot both hold the input and answer the question: add -y or --dry-run")
+	}
+	in, err := l.input.read(cmd)
+	if err != nil {
+		return err
+	}
+	installer, err := l.target.installer()
+	if err != nil {
+		return err
+	}
+	l.options.Namespace, l.options.Force = l.target.istioNamespace, l.input.force
+	answers := bufio.NewReader(cmd.InOrStdin())
+	for {
+		err := l.attempt(cmd, installer, in, answers)
+		if !errors.Is(err, operator.ErrStale) {
+			return err
+		}
+		fmt.Fprint(cmd.OutOrStdout(), "Another run has changed the installation meanwhile, so here is a new plan.\n\n")
+	}
+}
+
+func (l *lifecycle) attempt(cmd *cobra.Command, installer *operator.Installer, in operator.Input, answers *bufio.Reader) error {
+	ctx, out := cmd.Context(), cmd.OutOrStdout()
+	plan, err := l.plan(installer, ctx, in, l.options)
+	if err != nil {
+		return err
+	}
+	writePlan(out, plan, l.verbose)
+	warn(cmd, plan.Warnings...)
+	if err := plan.Err(); err != nil {
+		return err
+	}
+	if l.dryRun {
+		fmt.Fprintln(out, "The API server accepts this plan. Nothing was changed.")
+		return nil
+	}
+	if !l.yes && !plan.Idle() {
+		fmt.Fprint(out, "Apply this plan? [y/N] ")
+		if err := confirm(ctx, answers); err != nil {
+			return err
+		}
+	}
+	progress := newProgress(out, cmd.ErrOrStderr())
+	err = installer.Apply(ctx, plan, l.timeout, progress)
+	progress.clear()
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return errors.New("interrupted: run the same command again to finish")
+	case err == nil && plan.Idle():
+		fmt.Fprintln(out, "Nothing was changed.")
+	case err == nil:
+		fmt.Fprintln(out, "Done.")
+	}
+	return err
+}
+
+func confirm(ctx context.Context, answers *bufio.Reader) error {
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := answers.ReadString('\n') // The end of input is a no.
+		answer <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case word := <-answer:
+		if word == "y" || word == "yes" {
+			return nil
+		}
+	case <-ctx.Done():
+	}
+	return errors.New("not confirmed, and nothing was changed")
+}

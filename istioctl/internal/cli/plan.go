@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/mizzen-mesh/mizzen/operator"
+)
+
+// listedPods is how many of the pods to be released a plan names, unless it is verbose.
+const listedPods = 10
+
+var actionMarks = map[operator.Action]string{operator.Create: "+", operator.Update: "~", operator.Prune: "-", operator.Keep: "="}
+
+func writePlan(out io.Writer, plan *operator.Plan, verbose bool) {
+	fmt.Fprintln(out, plan.Title)
+	if plan.Platform != "" {
+		fmt.Fprintln(out, "Platform:", plan.Platform)
+	}
+	if len(plan.Images) > 0 {
+		fmt.Fprintln(out, "Images:", strings.Join(plan.Images, ", "))
+	}
+	if plan.InputDiff != "" {
+		fmt.Fprintln(out, "\nThe input differs from the remembered one:")
+		indent(out, plan.InputDiff)
+	}
+	if plan.Releases {
+		fmt.Fprintf(out, "\nFirst every pod leaves the mesh, and with it mTLS and its policies. Enrolled now: %d\n", len(plan.Enrolled))
+		pods := plan.Enrolled
+		if len(pods) > listedPods && !verbose {
+			pods = append(pods[:listedPods:listedPods], "and more, which -v lists")
+		}
+		indent(out, strings.Join(pods, "\n"))
+	}
+
+	fmt.Fprintln(out)
+	counts := map[operator.Action]int{}
+	for _, change := range plan.Changes {
+		if counts[change.Action]++; change.Action == operator.Keep && !verbose {
+			continue
+		}
+		fmt.Fprintf(out, "%s %-6s %s", actionMarks[change.Action], change.Action, change.Object)
+		if len(change.Notes) > 0 {
+			fmt.Fprintf(out, " (%s)", strings.Join(change.Notes, "; "))
+		}
+		fmt.Fprintln(out)
+		indent(out, change.Diff)
+	}
+	if len(plan.Lost) > 0 {
+		fmt.Fprintln(out, "\nThese objects of yours are deleted with their CRDs:")
+		indent(out, strings.Join(plan.Lost, "\n"))
+	}
+	fmt.Fprintf(out, "Plan: %d to create, %d to change, %d to prune, %d unchanged.\n",
+		counts[operator.Create], counts[operator.Update], counts[operator.Prune], counts[operator.Keep])
+}
+
+func indent(out io.Writer, text string) {
+	for line := range strings.Lines(text) {
+		fmt.Fprintln(out, "    "+strings.TrimSuffix(line, "\n"))
+	}
+}

@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mizzen-mesh/mizzen/operator"
+)
+
+func precheckCommand(target *target) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "precheck", Short: "Check that the mesh can be installed in the cluster", Args: cobra.NoArgs,
+		Long: "Check your permissions, the versions of Kubernetes, the kernel and the Gateway API, Pod Security, and the " +
+			"known conflicts with Cilium and Calico. Any warning makes it fail.",
+	}
+	format := choiceFlag(cmd, "output", "o", "the format", "log", "json", "yaml")
+	threshold := choiceFlag(cmd, "output-threshold", "", "the least level to print", "Warning", "Info", "Error")
+	flags := cmd.Flags()
+	skipPermissions := flags.Bool("skip-controlplane", false, "do not check your permissions to install")
+	flags.StringP("from-version", "f", "", "")
+	flags.StringP("revision", "r", "", "")
+	cobra.CheckErr(errors.Join(
+		flags.MarkDeprecated("from-version", "it is ignored: upgrade --dry-run shows what an upgrade would change"),
+		flags.MarkDeprecated("revision", "it is ignored: the checks are the same for every revision"),
+	))
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		installer, err := target.installer()
+		if err != nil {
+			return err
+		}
+		findings, err := installer.Precheck(cmd.Context(), target.system(), !*skipPermissions)
+		if err != nil {
+			return err
+		}
+		levels := []string{"Info", "Warning", "Error"}
+		shown, problems := []operator.Finding{}, 0
+		for _, finding := range findings {
+			if slices.Index(levels, finding.Level) >= slices.Index(levels, threshold.value) {
+				shown = append(shown, finding)
+			}
+			if finding.Level != "Info" {
+				problems++
+			}
+		}
+		out := cmd.OutOrStdout()
+		if format.structured() {
+			err = writeStructured(out, format, shown)
+		} else {
+			for _, finding := range shown {
+				fmt.Fprintf(out, "%s [%s] %s\n", finding.Level, finding.Subject, finding.Message)
+			}
+			if problems == 0 {
+				fmt.Fprintln(out, "✔ No problem was found.")
+			}
+		}
+		if problems > 0 {
+			return fmt.Errorf("problems found: %d", problems)
+		}
+		return err
+	}
+	return cmd
+}

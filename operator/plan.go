@@ -1,0 +1,399 @@
+package operator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/mizzen-mesh/mizzen/manifests"
+	"github.com/mizzen-mesh/mizzen/operator/internal/cluster"
+	"github.com/mizzen-mesh/mizzen/operator/internal/inventory"
+	"github.com/mizzen-mesh/mizzen/operator/internal/render"
+	"github.com/mizzen-mesh/mizzen/operator/internal/spec"
+	"github.com/mizzen-mesh/mizzen/operator/internal/tree"
+	"github.com/mizzen-mesh/mizzen/pkg/config"
+)
+
+// concurrency bounds the requests in flight.
+const concurrency = 8
+
+// Action is what a plan does to an object.
+type Action string
+
+// The actions.
+const (
+	Create Action = "create"
+	Update Action = "change"
+	Prune  Action = "prune"
+	Keep   Action = "keep"
+)
+
+// Change is a plan's entry for one object.
+type Change struct {
+	Action Action
+	// Object is its kind and name.
+	Object string
+	// Notes tell of what the diff does not show.
+	Notes []string
+	// Diff, for an update, is a unified diff of the object as it is and as the server would store it.
+	Diff string
+}
+
+// Plan is what a command would do. The API server has validated every write in it. It can be applied once.
+type Plan struct {
+	// Title says what is done to which installation.
+	Title    string
+	Platform string
+	// Images are those that the installation would run.
+	Images []string
+	// InputDiff is a unified diff from the remembered input, if there is one and it differs.
+	InputDiff string
+	// Changes are in the order in which they would be made.
+	Changes []Change
+	// Releases says that every pod is first taken out of the mesh. Enrolled has those that are in it now.
+	Releases bool
+	Enrolled []string
+	// Lost has the users' objects that a purge deletes along with their CRDs.
+	Lost     []string
+	Warnings []string
+	// Refusals are why the plan cannot be applied.
+	Refusals []string
+
+	intent *intent
+	// stamps shows whether another run has been at work since the plan was made.
+	stamps     string
+	namespaces []*step
+	// writes are in the order of the components, and prunes in the reverse.
+	writes, prunes []*step
+	// agent is the DaemonSet that releases the pods. There may be none.
+	agent *unstructured.Unstructured
+}
+
+// step is the work on one object.
+type step struct {
+	Change
+	ref       cluster.Ref
+	component string
+	// desired is nil for a prune, and live for an object that does not exist.
+	desired, live *unstructured.Unstructured
+	// createOnly means that an existing object is never replaced.
+	createOnly bool
+}
+
+func newStep(component string, desired *unstructured.Unstructured) *step {
+	return &step{ref: cluster.RefOf(desired), component: component, desired: desired}
+}
+
+// Idle tells whether applying the plan would change no object and nothing that is remembered.
+func (p *Plan) Idle() bool {
+	changes := slices.ContainsFunc(p.Changes, func(c Change) bool { return c.Action != Keep })
+	return !changes && !p.records()
+}
+
+// records tells whether the inventory is to change.
+func (p *Plan) records() bool {
+	if p.intent.next == nil {
+		return len(p.intent.subjects) > 0
+	}
+	inv := p.intent.subjects[0]
+	if inv.Stamp() == "" {
+		return len(p.intent.next.Objects) > 0
+	}
+	return inv.Pending != nil || !p.intent.next.Equal(inv.Current)
+}
+
+// Err returns the refusals as an error, or nil.
+func (p *Plan) Err() error {
+	if len(p.Refusals) == 0 {
+		return nil
+	}
+	return errors.New("nothing was changed, because\n  " + strings.Join(p.Refusals, "\n  "))
+}
+
+// refuse refuses the plan, unless it is forced.
+func (p *Plan) refuse(format string, args ...any) {
+	if reason := fmt.Sprintf(format, args...); p.intent.options.Force {
+		p.Warnings = append(p.Warnings, "forced: "+reason)
+	} else {
+		p.Refusals = append(p.Refusals, reason+" (--force overrides this)")
+	}
+}
+
+func (i *Installer) plan(ctx context.Context, want *intent) (*Plan, error) {
+	p := &Plan{
+		Title: want.verb + " " + cmp.Or(describe(want.subjects), "Istio's CRDs"), Platform: want.platform,
+		Warnings: want.warnings, intent: want, stamps: stamps(want.found),
+	}
+	for _, object := range want.crds {
+		p.writes = append(p.writes, newStep(object.Component, object.Content))
+	}
+	for _, object := range want.gatewayAPI {
+		create := newStep(object.Component, object.Content)
+		create.createOnly = true
+		p.writes = append(p.writes, create)
+	}
+	if want.next != nil {
+		for _, object := range want.next.Objects {
+			p.writes = append(p.writes, newStep(object.Component, want.subjects[0].Claim(object.Content)))
+		}
+		p.Images = images(want.next.Objects)
+		if inv := want.subjects[0]; inv.Stamp() != "" {
+			p.InputDiff = unified(inv.Remembered().Input, want.next.Input)
+		}
+	}
+	for _, stage := range []func(context.Context, *Plan) error{
+		i.planPrunes, i.planPurge, i.planNamespaces, i.validate, i.guard, i.checkPurge,
+	} {
+		if err := stage(ctx, p); err != nil {
+			return nil, err
+		}
+	}
+	p.checkOwners()
+	for _, step := range slices.Concat(p.namespaces, p.writes, p.prunes) {
+		step.Object = step.ref.String()
+		p.Changes = append(p.Changes, step.Change)
+	}
+	p.Warnings = append(p.Warnings, i.client.TakeWarnings()...)
+	return p, nil
+}
+
+func stamps(inventories []*inventory.Inventory) string {
+	var out strings.Builder
+	for _, inv := range inventories {
+		fmt.Fprintln(&out, inv.ID(), inv.Stamp())
+	}
+	return out.String()
+}
+
+// planPrunes settles what the subjects own and no longer want. An object that was taken over from another
+// installation, which still has it on record, goes back to that one instead.
+func (i *Installer) planPrunes(ctx context.Context, p *Plan) error {
+	for _, inv := range p.intent.subjects {
+		for _, ref := range slices.Backward(inv.Owned) {
+			if _, wanted := p.intent.next.Find(ref); wanted {
+				continue
+			}
+			live, err := i.client.Get(ctx, ref)
+			if err != nil {
+				return err
+			}
+			if live == nil || inventory.Owner(live) != inv.ID() {
+				continue
+			}
+			if back := p.handBack(ref); back != nil {
+				p.writes = append(p.writes, back)
+			} else {
+				p.prunes = append(p.prunes, &step{Change: Change{Action: Prune}, ref: ref, live: live})
+			}
+		}
+	}
+	slices.SortStableFunc(p.writes, func(a, b *step) int {
+		return cmp.Or(
+			cmp.Compare(slices.Index(spec.Components, a.component), slices.Index(spec.Components, b.component)),
+			cmp.Compare(render.Rank(a.ref.Kind), render.Rank(b.ref.Kind)),
+		)
+	})
+	// A webhook that outlived its server would refuse every write of its kinds. Pods go before what they use.
+	slices.SortStableFunc(p.prunes, func(a, b *step) int { return cmp.Compare(pruneRank(a.ref), pruneRank(b.ref)) })
+	return nil
+}
+
+func pruneRank(ref cluster.Ref) int {
+	return map[string]int{"DaemonSet": -3, defaultValidator.Kind: -2, "Deployment": -1}[ref.Kind]
+}
+
+func (p *Plan) handBack(ref cluster.Ref) *step {
+	for _, heir := range p.intent.found {
+		if object, recorded := heir.Current.Find(ref); recorded && !slices.Contains(p.intent.subjects, heir) {
+			back := newStep(object.Component, heir.Claim(object.Content))
+			back.Notes = []string{"goes back to " + heir.String()}
+			return back
+		}
+	}
+	return nil
+}
+
+// planPurge adds Istio's CRDs to the prunes, and lists what would go with them.
+func (i *Installer) planPurge(ctx context.Context, p *Plan) error {
+	if !p.intent.purge {
+		return nil
+	}
+	names, err := render.IstioCRDs(manifests.FS)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		live, err := i.client.Get(ctx, cluster.CRD(name))
+		if err != nil {
+			return err
+		}
+		if live == nil {
+			continue
+		}
+		p.prunes = append(p.prunes, &step{Change: Change{Action: Prune}, ref: cluster.CRD(name), live: live})
+		if live.GetDeletionTimestamp() != nil {
+			continue
+		}
+		kind := cluster.Ref{Group: tree.Get[string](live.Object, "spec", "group"), Kind: tree.Get[string](live.Object, "spec", "names", "kind")}
+		resource, err := i.client.Resource(kind)
+		if err == nil {
+			err = i.client.EachMetadata(ctx, resource, metav1.ListOptions{}, func(object *metav1.ObjectMeta) {
+				kind.Namespace, kind.Name = object.Namespace, object.Name
+				p.Lost = append(p.Lost, kind.String())
+			})
+		}
+		if err != nil {
+			return fmt.Errorf("find the objects of CRD %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+// planNamespaces creates the namespaces that are missing. Others' objects come to live there, so none is ever owned.
+func (i *Installer) planNamespaces(ctx context.Context, p *Plan) error {
+	var names []string
+	for _, write := range p.writes {
+		if !write.ref.IsCRD() {
+			names = append(names, p.intent.namespace, cmp.Or(write.ref.Namespace, p.intent.namespace))
+		}
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		namespace := &unstructured.Unstructured{Object: tree.Map{"apiVersion": "v1", "kind": "Namespace", "metadata": tree.Map{"name": name}}}
+		network := ""
+		if name == p.intent.namespace && p.intent.network != "" {
+			network = p.intent.network
+			namespace.SetLabels(map[string]string{config.LabelNetwork: network})
+		}
+		create := newStep("", namespace)
+		create.createOnly = true
+		switch live, err := i.client.Get(ctx, create.ref); {
+		case err != nil:
+			return err
+		case live == nil:
+			p.namespaces = append(p.namespaces, create)
+		case live.GetDeletionTimestamp() != nil:
+			return fmt.Errorf("namespace %s is being deleted", name)
+		case network != "" && live.GetLabels()[config.LabelNetwork] != network:
+			p.Warnings = append(p.Warnings, fmt.Sprintf(
+				"the control plane takes its network from a label: kubectl label --overwrite namespace %s %s=%s", name, config.LabelNetwork, network))
+		}
+	}
+	return nil
+}
+
+// validate has the server try every write, and learns from the result what it would change.
+func (i *Installer) validate(ctx context.Context, p *Plan) error {
+	steps := slices.Concat(p.namespaces, p.writes, p.prunes)
+	faults := make([]error, len(steps))
+	var group errgroup.Group
+	group.SetLimit(concurrency)
+	for n, step := range steps {
+		group.Go(func() error {
+			faults[n] = i.try(ctx, p, step)
+			return nil
+		})
+	}
+	_ = group.Wait() // The faults are kept apart, so that all are reported and in order.
+	if err := errors.Join(faults...); err != nil {
+		return cmp.Or(context.Cause(ctx), fmt.Errorf("the API server refuses the plan, and nothing was changed:\n%w", err))
+	}
+	return nil
+}
+
+func (i *Installer) try(ctx context.Context, p *Plan, s *step) (err error) {
+	if s.Action == Prune {
+		return i.client.Delete(ctx, s.live, cluster.DryRun)
+	}
+	s.Action = Create
+	if s.createOnly {
+		return i.client.Create(ctx, s.desired, cluster.DryRun)
+	}
+	// The server validates nothing in a namespace that does not exist, so one that always does stands in.
+	if slices.ContainsFunc(p.namespaces, func(missing *step) bool { return missing.ref.Name == s.ref.Namespace }) {
+		standIn := s.desired.DeepCopy()
+		standIn.SetNamespace(metav1.NamespaceDefault)
+		if err := i.client.Create(ctx, standIn, cluster.DryRun); err != nil {
+			return fmt.Errorf("create %s: %w", s.ref, errors.Unwrap(err))
+		}
+		return nil
+	}
+	if s.live, err = i.client.Get(ctx, s.ref); err != nil {
+		return err
+	}
+	if s.live != nil && s.ref.IsCRD() && sameSchema(s.live, s.desired) {
+		s.Action = Keep
+		return nil
+	}
+	result, err := i.client.Apply(ctx, keepFailurePolicy(s.desired, s.live), cluster.DryRun)
+	if err == nil && s.live != nil {
+		s.compare(result)
+	}
+	return err
+}
+
+// keepFailurePolicy returns desired with the failure policies of the live webhooks. The charts say Ignore only so
+// that nothing waits on a control plane that is not up yet; going back to it would let bad objects in.
+func keepFailurePolicy(desired, live *unstructured.Unstructured) *unstructured.Unstructured {
+	if live == nil || desired.GetKind() != defaultValidator.Kind {
+		return desired
+	}
+	desired = desired.DeepCopy()
+	for _, wanted := range tree.Get[[]any](desired.Object, "webhooks") {
+		for _, existing := range tree.Get[[]any](live.Object, "webhooks") {
+			wanted, _ := wanted.(tree.Map)
+			existing, _ := existing.(tree.Map)
+			if wanted["name"] == existing["name"] && wanted["failurePolicy"] == "Ignore" {
+				wanted["failurePolicy"] = existing["failurePolicy"]
+			}
+		}
+	}
+	return desired
+}
+
+// checkOwners refuses to overwrite what something else installed. Installations of one namespace may take objects
+// from one another, as a new revision takes the agent and ztunnel.
+func (p *Plan) checkOwners() {
+	var foreign []string
+	for _, write := range p.writes {
+		if write.live == nil || write.ref.IsCRD() {
+			continue
+		}
+		owner, labels := inventory.Owner(write.live), write.live.GetLabels()
+		neighbour := slices.IndexFunc(p.intent.found, func(inv *inventory.Inventory) bool { return inv.ID() == owner })
+		switch {
+		case neighbour >= 0 && !slices.Contains(p.intent.subjects, p.intent.found[neighbour]):
+			write.Notes = append(write.Notes, "taken over from "+p.intent.found[neighbour].String())
+		case strings.HasPrefix(owner, p.intent.namespace+"/"):
+		case owner != "":
+			foreign = append(foreign, fmt.Sprintf("%s (of installation %s)", write.ref, owner))
+		case labels["app.kubernetes.io/part-of"] == "mizzen" && labels["app.kubernetes.io/managed-by"] == "istioctl":
+			// It came from "manifest generate".
+		case write.live.GetAnnotations()["meta.helm.sh/release-name"] != "":
+			foreign = append(foreign, fmt.Sprintf("%s (of Helm release %s)", write.ref, write.live.GetAnnotations()["meta.helm.sh/release-name"]))
+		default:
+			foreign = append(foreign, write.ref.String())
+		}
+	}
+	if len(foreign) > 0 {
+		p.refuse("it would overwrite what something else installed: %s", strings.Join(foreign, ", "))
+	}
+}
+
+func images(objects []render.Object) []string {
+	var names []string
+	for _, object := range objects {
+		for _, container := range tree.Get[[]any](object.Content.Object, "spec", "template", "spec", "containers") {
+			fields, _ := container.(tree.Map)
+			names = append(names, tree.Get[string](fields, "image"))
+		}
+	}
+	return names
+}
