@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	_ "sigs.k8s.io/gateway-api/pkg/consts" // Keeps the module, whose files are read below, in go.mod.
 	"sigs.k8s.io/yaml"
 )
 

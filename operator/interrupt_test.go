@@ -1,0 +1,131 @@
+package operator
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+)
+
+var errKilled = errors.New("killed")
+
+// interrupted runs a command and lets it make only so many writes. It tells whether that cut it short.
+func (w *world) interrupted(writes int, command []string) bool {
+	var made atomic.Int32
+	w.beforeWrite = func(*http.Request) error {
+		if int(made.Add(1)) > writes {
+			return errKilled
+		}
+		return nil
+	}
+	_, err := w.try(command[0], command[1:]...)
+	if w.beforeWrite = nil; !errors.Is(err, errKilled) {
+		w.check(err)
+	}
+	return err != nil
+}
+
+func TestRunStoppedAtAnyWriteIsFinishedByTheNext(t *testing.T) {
+	type command = []string
+	for name, c := range map[string]struct {
+		before []command
+		run    command
+	}{
+		"install":   {nil, command{"install"}},
+		"shrink":    {[]command{{"install"}}, command{"install", "profile=minimal", "--release-pods"}},
+		"rollback":  {[]command{{"install", "profile=minimal"}, {"upgrade", "tag=2", "values.pilot.autoscaleMin=2"}}, command{"rollback"}},
+		"uninstall": {[]command{{"install"}}, command{"uninstall"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			prepare := func() {
+				w.reset()
+				for _, command := range c.before {
+					w.do(command[0], command[1:]...)
+				}
+			}
+			prepare()
+			w.do(c.run[0], c.run[1:]...)
+			want := w.state()
+			writes := 0
+			for prepare(); w.interrupted(writes, c.run); prepare() {
+				w.do(c.run[0], c.run[1:]...)
+				if same(t, "the state", want, w.state()); t.Failed() {
+					t.Fatalf("after a stop at write %d", writes+1)
+				}
+				writes++
+			}
+			if t.Logf("stopped at each of %d writes", writes); writes < 10 {
+				t.Error("that is too few")
+			}
+		})
+	}
+}
+
+func TestWhatAStoppedInstallMadeIsPruned(t *testing.T) {
+	w := newWorld(t)
+	w.do("install", "profile=minimal") // So that the namespace exists, and the first write is the inventory.
+	w.reset()
+	for writes := 1; w.interrupted(writes, []string{"install"}); writes++ {
+		w.do("uninstall")
+		if w.wantNothingLeft(); t.Failed() {
+			t.Fatalf("after a stop at write %d", writes+1)
+		}
+	}
+}
+
+func (w *world) await(what string, holds func() bool) {
+	w.Helper()
+	if wait.PollUntilContextTimeout(w.Context(), 10*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) { return holds(), nil }) != nil {
+		w.Fatal("timed out waiting until " + what)
+	}
+}
+
+func TestTwoRunsDoNotInterleave(t *testing.T) {
+	w := newWorld(t)
+	first, second := must(w.plan("install", "tag=first"))(t), must(w.plan("install", "tag=second"))(t)
+	writing, resume, done := make(chan struct{}), make(chan struct{}), make(chan error)
+	hold := sync.OnceFunc(func() { close(writing); <-resume })
+	w.beforeWrite = func(*http.Request) error { hold(); return nil }
+	apply := func(plan *Plan) { done <- w.installer().Apply(t.Context(), plan, time.Minute, w) }
+
+	go apply(first)
+	<-writing
+	go apply(second)
+	w.await("the second run waits", func() bool { return strings.Contains(w.progress(), "another run holds the lock: istioctl on ") })
+	close(resume)
+	if a, b := <-done, <-done; (a == nil) == (b == nil) || !errors.Is(errors.Join(a, b), ErrStale) {
+		t.Fatalf("the runs ended with %v and %v, want one success and one stale plan", a, b)
+	}
+	same(t, "the image", "localhost/mizzen/pilot:first", w.image("Deployment.apps", "istio-system/istiod"))
+}
+
+func TestDeadHoldersLockExpires(t *testing.T) {
+	w := newWorld(t)
+	w.create(`{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: mizzen-install, namespace: kube-system},
+  spec: {holderIdentity: dead, leaseDurationSeconds: 1, renewTime: "2999-01-01T00:00:00.000000Z"}}`)
+	w.do("install", "profile=minimal")
+	wantText(t, w.progress(), "another run holds the lock: dead")
+}
+
+func TestRunThatLosesTheLockStops(t *testing.T) {
+	w := newWorld(t)
+	w.beforeWrite = func(request *http.Request) error {
+		w.check(w.typed.CoordinationV1().Leases("kube-system").Delete(t.Context(), "mizzen-install", metav1.DeleteOptions{}))
+		w.create(`{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: mizzen-install, namespace: kube-system}}`)
+		<-request.Context().Done()
+		return request.Context().Err()
+	}
+	_, err := w.try("install")
+	wantError(t, err, "lost Lease kube-system/mizzen-install")
+	if w.get("Lease.coordination.k8s.io", "kube-system/mizzen-install") == nil {
+		t.Error("it released another's lock")
+	}
+}
