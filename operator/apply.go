@@ -24,8 +24,8 @@ type Progress interface {
 	Waiting(stage, detail string)
 	// Finished ends a stage, with nil if it succeeded.
 	Finished(stage string, err error)
-	// Skipped names a stage that is not begun, because one that it depends on failed.
-	Skipped(stage string)
+	// NotBegun names a stage that is left out, because one that it depends on failed.
+	NotBegun(stage string)
 	Warn(text string)
 }
 
@@ -88,7 +88,7 @@ func (r *run) apply(ctx context.Context) error {
 		r.progress.Finished(stage.name, err)
 		if err != nil {
 			for _, rest := range stages[n+1:] {
-				r.progress.Skipped(rest.name)
+				r.progress.NotBegun(rest.name)
 			}
 			return fmt.Errorf("%s: %w", stage.name, err)
 		}

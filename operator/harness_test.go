@@ -267,7 +267,7 @@ func (w *world) get(kind, name string) *unstructured.Unstructured {
 }
 
 func (w *world) Waiting(stage, detail string) { w.note("waiting " + stage + ": " + detail) }
-func (w *world) Skipped(stage string)         { w.note("skipped " + stage) }
+func (w *world) NotBegun(stage string)         { w.note("skipped " + stage) }
 func (w *world) Warn(text string)             { w.note("warning " + text) }
 func (w *world) Finished(stage string, err error) {
 	w.note(fmt.Sprintf("finished %s: %t", stage, err == nil))

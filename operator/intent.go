@@ -98,8 +98,8 @@ func (i *Installer) PlanUpgrade(ctx context.Context, in Input, options Options) 
 		return nil, err
 	}
 	want.warnings = warnings
-	if tag, build := input.Tag(), version.Get(); tag != "" && tag == remembered.Input.Tag() && remembered.Client != build.Version {
-		want.warnings = append(want.warnings, fmt.Sprintf("the remembered input keeps the images at tag %s: add --set tag=null for %s", tag, build.Tag))
+	if pin := input.Tag(); pin != "" && pin != imageTag() && pin == remembered.Input.Tag() && remembered.Client != version.Get().Version {
+		want.warnings = append(want.warnings, fmt.Sprintf("the remembered input keeps the images at tag %s: add --set tag=null for %s", pin, imageTag()))
 	}
 	return i.planInput(ctx, want, input)
 }

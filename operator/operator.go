@@ -29,8 +29,9 @@ import (
 	"github.com/mizzen-mesh/mizzen/operator/internal/spec"
 )
 
-// hub is where this build's images are. A release sets it at link time; otherwise the charts' own holds.
-var hub string
+// The Makefile says at link time where this build's images are. Otherwise they have the charts' hub, and the
+// build's version as their tag.
+var hub, tag string
 
 // File is an IstioOperator in YAML or JSON.
 type File struct {
@@ -152,8 +153,10 @@ func generate(in Input, force bool, platform string) (*render.Manifest, error) {
 }
 
 func defaults(platform string, claimDefault bool) spec.Defaults {
-	return spec.Defaults{Hub: hub, Tag: version.Get().Tag, Platform: platform, ClaimDefault: claimDefault}
+	return spec.Defaults{Hub: hub, Tag: imageTag(), Platform: platform, ClaimDefault: claimDefault}
 }
+
+func imageTag() string { return cmp.Or(tag, version.Get().Tag) }
 
 func write(out io.Writer, objects []render.Object) error {
 	render.Sort(objects)

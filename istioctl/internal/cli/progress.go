@@ -61,7 +61,7 @@ func (p *progress) Finished(stage string, err error) {
 	}
 }
 
-func (p *progress) Skipped(stage string) { fmt.Fprintf(p.out, "- %s was not begun\n", stage) }
+func (p *progress) NotBegun(stage string) { fmt.Fprintf(p.out, "- %s was not begun\n", stage) }
 
 func (p *progress) Warn(text string) {
 	p.clear()

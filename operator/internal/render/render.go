@@ -22,6 +22,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
+	"github.com/mizzen-mesh/mizzen/internal/version"
 	"github.com/mizzen-mesh/mizzen/operator/internal/spec"
 	"github.com/mizzen-mesh/mizzen/operator/internal/tree"
 )
@@ -57,6 +58,7 @@ func Render(config *spec.Config) (*Manifest, error) {
 		if err != nil {
 			return nil, fmt.Errorf("chart %s: %w", charts[component.Name].folder, err)
 		}
+		loaded.Metadata.AppVersion = version.Get().Version
 		objects, err := template(loaded, component)
 		if err != nil {
 			return nil, fmt.Errorf("render %s: %w", component.Name, err)
