@@ -29,7 +29,11 @@ import (
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
 
-const system = "istio-system"
+const (
+	system = "istio-system"
+	// patience bounds every wait. Only a failing test uses it up.
+	patience = 20 * time.Second
+)
 
 var (
 	server      = &envtest.Environment{}
@@ -73,7 +77,7 @@ func newWorld(t *testing.T) *world {
 		t.Skip("needs kube-apiserver and etcd: run make test, or set KUBEBUILDER_ASSETS")
 	}
 	config := must(startServer())(t)
-	w := &world{T: t, config: config, typed: kubernetes.NewForConfigOrDie(config), dynamic: dynamic.NewForConfigOrDie(config), timeout: time.Minute}
+	w := &world{T: t, config: config, typed: kubernetes.NewForConfigOrDie(config), dynamic: dynamic.NewForConfigOrDie(config), timeout: patience}
 	t.Cleanup(w.reset)
 	return w
 }
@@ -267,7 +271,7 @@ func (w *world) get(kind, name string) *unstructured.Unstructured {
 }
 
 func (w *world) Waiting(stage, detail string) { w.note("waiting " + stage + ": " + detail) }
-func (w *world) NotBegun(stage string)         { w.note("skipped " + stage) }
+func (w *world) NotBegun(stage string)        { w.note("skipped " + stage) }
 func (w *world) Warn(text string)             { w.note("warning " + text) }
 func (w *world) Finished(stage string, err error) {
 	w.note(fmt.Sprintf("finished %s: %t", stage, err == nil))

@@ -83,7 +83,7 @@ func TestWhatAStoppedInstallMadeIsPruned(t *testing.T) {
 
 func (w *world) await(what string, holds func() bool) {
 	w.Helper()
-	if wait.PollUntilContextTimeout(w.Context(), 10*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) { return holds(), nil }) != nil {
+	if wait.PollUntilContextTimeout(w.Context(), 10*time.Millisecond, patience, true, func(context.Context) (bool, error) { return holds(), nil }) != nil {
 		w.Fatal("timed out waiting until " + what)
 	}
 }
@@ -94,7 +94,7 @@ func TestTwoRunsDoNotInterleave(t *testing.T) {
 	writing, resume, done := make(chan struct{}), make(chan struct{}), make(chan error)
 	hold := sync.OnceFunc(func() { close(writing); <-resume })
 	w.beforeWrite = func(*http.Request) error { hold(); return nil }
-	apply := func(plan *Plan) { done <- w.installer().Apply(t.Context(), plan, time.Minute, w) }
+	apply := func(plan *Plan) { done <- w.installer().Apply(t.Context(), plan, patience, w) }
 
 	go apply(first)
 	<-writing

@@ -128,7 +128,7 @@ func TestUpgradeAndRollback(t *testing.T) {
 	w.stuck, w.timeout = []string{"istiod"}, time.Second
 	_, err := w.try("upgrade", "tag=broken")
 	wantError(t, err, "Control plane")
-	w.stuck, w.timeout = nil, time.Minute
+	w.stuck, w.timeout = nil, patience
 	w.do("rollback")
 	same(t, "the image after rolling back a failed upgrade", "example.com/m/pilot:2", istiod())
 

@@ -32,7 +32,7 @@ func (r *run) release(ctx context.Context, wait cluster.Wait) error {
 			return err
 		}
 		// An agent that cannot start has done nothing, and could never say so.
-		if !idle {
+		if !idle || len(r.plan.Enrolled) > 0 {
 			if err := r.client.Patch(ctx, agent, []byte(releasePatch)); err != nil {
 				return err
 			}

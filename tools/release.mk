@@ -1,5 +1,6 @@
 PUSH_ARCHES ?= amd64 arm64
 RELEASE_PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+RELEASE_DIR = out/release
 
 # istioctl installs the images of its own build unless it is told otherwise.
 LDFLAGS += -X $(MODULE)/operator.hub=$(HUB) -X $(MODULE)/operator.tag=$(TAG)
@@ -14,4 +15,4 @@ push: ## Push the images to HUB as TAG, each for all of PUSH_ARCHES. It logs in 
 	done
 
 release: ## Write an archive of istioctl and the charts for each of RELEASE_PLATFORMS, and their checksums, into out/release.
-	VERSION='$(VERSION)' HUB='$(HUB)' TAG='$(TAG)' LDFLAGS='$(LDFLAGS)' tools/release $(RELEASE_PLATFORMS)
+	VERSION='$(VERSION)' HUB='$(HUB)' TAG='$(TAG)' LDFLAGS='$(LDFLAGS)' tools/release $(RELEASE_DIR) $(RELEASE_PLATFORMS)

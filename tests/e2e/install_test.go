@@ -5,42 +5,42 @@ package e2e
 import (
 	"os"
 	"os/exec"
-	"strings"
+	"path/filepath"
 	"testing"
 )
 
+// tools/e2e puts these in place.
+var (
+	// unpacked is the release archive.
+	unpacked = absolute(root + "/out/e2e/unpacked")
+	// cloned is the istioctl that `go install` made from a clone of the last commit.
+	cloned = absolute(root + "/out/e2e/cloned/istioctl")
+
+	released = unpacked + "/bin/istioctl"
+)
+
+func absolute(path string) string {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		panic(err)
+	}
+	return path
+}
+
+// outside returns a command that runs where it can find nothing of the checkout.
+func outside(program string, args ...string) *exec.Cmd {
+	command := exec.Command(program, args...)
+	command.Dir = os.TempDir()
+	return command
+}
+
+func istioctl(args ...string) (string, error) { return output(outside(released, args...)) }
+
 // installMesh installs the mesh, or puts back what a test has changed, and waits until it is ready.
 func installMesh() error {
-	api, err := output(exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "istio.io/api"))
-	if err != nil {
-		return err
-	}
-	if _, err := kubectl("", "apply", "--server-side", "-f", api+"/kubernetes/customresourcedefinitions.gen.yaml"); err != nil {
-		return err
-	}
-	apply := func(file, istiodIP string) error {
-		manifest, err := os.ReadFile(file)
-		if err == nil {
-			_, err = kubectl(strings.NewReplacer("$HUB", hub, "$TAG", tag, "$ISTIOD_IP", istiodIP).Replace(string(manifest)),
-				"apply", "--server-side", "--force-conflicts", "-f", "-")
-		}
-		return err
-	}
-	if err := apply("testdata/istiod.yaml", ""); err != nil {
-		return err
-	}
-	// There may be no cluster DNS, so ztunnel is told the Service's address.
-	istiodIP, err := kubectl("", "-n", systemNamespace, "get", "service", "istiod", "-o", "jsonpath={.spec.clusterIP}")
-	if err != nil {
-		return err
-	}
-	if err := awaitRollout("deployment/istiod"); err != nil {
-		return err
-	}
-	if err := apply("testdata/node.yaml", istiodIP); err != nil {
-		return err
-	}
-	return awaitRollout("daemonset/istio-cni-node", "daemonset/ztunnel")
+	_, err := istioctl("install", "-y", "--readiness-timeout", patience.String(),
+		"-f", absolute("testdata/mesh.yaml"), "--set", "values.ztunnel.image="+hub+"/ztunnel:"+tag)
+	return err
 }
 
 // setAgentEnabled changes AMBIENT_ENABLED and waits for the agents to be ready. installMesh undoes it.

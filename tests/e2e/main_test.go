@@ -78,6 +78,11 @@ func setUp() error {
 	if err := loading.Wait(); err != nil {
 		return err
 	}
+	if address := os.Getenv("TEST_CLUSTER_DNS"); address != "" {
+		if err := serveClusterDNS(address); err != nil {
+			return err
+		}
+	}
 	return installMesh()
 }
 

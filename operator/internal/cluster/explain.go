@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/mizzen-mesh/mizzen/operator/internal/tree"
 )
 
 // logLines is how much of a failing container's log an error quotes.
@@ -122,7 +124,7 @@ func hasRun(container *corev1.ContainerStatus) bool {
 // NeverRan tells whether it is certain that no container of a DaemonSet has started: it is as it was created, and
 // its pods all still wait.
 func (c *Client) NeverRan(ctx context.Context, set *unstructured.Unstructured) (bool, error) {
-	if set.GetGeneration() > 1 {
+	if set.GetGeneration() > 1 || tree.Get[int64](set.Object, "status", "numberReady") > 0 {
 		return false, nil
 	}
 	pods, err := c.pods(ctx, set)

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/manifests"
 	"github.com/mizzen-mesh/mizzen/operator/internal/tree"
+	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
 
 // DefaultNamespace is the Istio namespace of an input that names none.
@@ -34,11 +36,6 @@ const (
 var Components = []string{Base, Pilot, CNI, Ztunnel}
 
 var platforms = []string{"gke", "k3d", "k3s", "microk8s", "minikube", "openshift"}
-
-// meshSettings are the keys of meshConfig that the control plane reads.
-var meshSettings = []string{
-	"defaultConfig", "discoverySelectors", "rootNamespace", "serviceEntryVisibility", "trustDomain", "trustDomainAliases",
-}
 
 // Defaults are what holds unless the input says otherwise.
 type Defaults struct {
@@ -76,12 +73,12 @@ type Component struct {
 
 // Resolve merges the profile, the defaults and the input, each over the one before.
 func Resolve(in Input, defaults Defaults) (*Config, error) {
-	config := &Config{Assets: manifests.FS, Namespace: cmp.Or(in.Namespace(), DefaultNamespace)}
-	config.Revision, _ = in.Revision()
+	c := &Config{Assets: manifests.FS, Namespace: cmp.Or(in.Namespace(), DefaultNamespace)}
+	c.Revision, _ = in.Revision()
 	if dir := tree.Get[string](in.Spec, "installPackagePath"); dir != "" {
-		config.Assets = os.DirFS(dir)
+		c.Assets = os.DirFS(dir)
 	}
-	profile, err := loadProfile(config.Assets, tree.Get[string](in.Spec, "profile"))
+	profile, err := loadProfile(c.Assets, tree.Get[string](in.Spec, "profile"))
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +90,7 @@ func Resolve(in Input, defaults Defaults) (*Config, error) {
 	namespaces := map[string]string{}
 	for _, name := range Components {
 		if enabled(components[name]) {
-			namespaces[name] = cmp.Or(tree.Get[string](components, name, "namespace"), config.Namespace)
+			namespaces[name] = cmp.Or(tree.Get[string](components, name, "namespace"), c.Namespace)
 		}
 	}
 	// Detection speaks of components that the profile may lack, and must not enable them.
@@ -103,24 +100,25 @@ func Resolve(in Input, defaults Defaults) (*Config, error) {
 		}
 	}
 
-	values := tree.Merge(config.implied(defaults, namespaces, in), tree.Get[tree.Map](spec, "values"), lifted(spec), in.values())
-	values = tree.Merge(values, tree.Map{"revision": config.Revision})
+	values := tree.Merge(c.implied(defaults, namespaces, in), tree.Get[tree.Map](spec, "values"), lifted(spec), in.values())
+	values = tree.Merge(values, tree.Map{"revision": c.Revision})
 	if pilot, ok := namespaces[Pilot]; ok {
 		values = tree.Merge(values, tree.Nest(pilot, "global", "istioNamespace"))
 	}
-	config.Platform = tree.Get[string](values, "global", "platform")
-	config.Network = tree.Get[string](values, "global", "network")
+	c.Platform = tree.Get[string](values, "global", "platform")
+	c.Network = tree.Get[string](values, "global", "network")
 	for _, name := range Components {
 		if namespace, ok := namespaces[name]; ok {
 			component, err := newComponent(name, namespace, values, tree.Get[tree.Map](components, name, "k8s"))
 			if err != nil {
 				return nil, err
 			}
-			config.Components = append(config.Components, component)
+			c.Components = append(c.Components, component)
 		}
 	}
-	config.Warnings = unimplemented(spec, values, config.Namespace)
-	return config, config.validate()
+	warnings, err := checkMesh(tree.Get[tree.Map](values, "meshConfig"))
+	c.Warnings = append(unimplemented(spec, values, c.Namespace), warnings...)
+	return c, errors.Join(err, c.validate())
 }
 
 func loadProfile(assets fs.FS, name string) (tree.Map, error) {
@@ -258,12 +256,23 @@ func unimplemented(spec, values tree.Map, namespace string) []string {
 	if given := tree.Get[string](spec, "namespace"); given != "" && given != namespace {
 		warnings = append(warnings, "namespace is ignored, as it is by Istio: set values.global.istioNamespace")
 	}
-	for _, key := range slices.Sorted(maps.Keys(tree.Get[tree.Map](values, "meshConfig"))) {
-		if !slices.ContainsFunc(meshSettings, func(name string) bool { return strings.EqualFold(name, strings.ReplaceAll(key, "_", "")) }) {
-			warnings = append(warnings, ignored("meshConfig."+key))
-		}
-	}
 	return warnings
+}
+
+// checkMesh reads the mesh settings as the control plane will, which stays unready if they are bad.
+func checkMesh(settings tree.Map) (warnings []string, err error) {
+	text, err := json.Marshal(settings)
+	if err != nil {
+		return nil, err
+	}
+	mesh, err := config.ParseMesh(string(text))
+	if err != nil {
+		return nil, fmt.Errorf("meshConfig: %w", err)
+	}
+	for _, name := range mesh.Ignored {
+		warnings = append(warnings, ignored("meshConfig."+name))
+	}
+	return warnings, nil
 }
 
 func (c *Config) validate() error {

@@ -10,11 +10,7 @@
   "CA_TRUSTED_NODE_ACCOUNTS" (printf "%s/%s" $ztunnelNamespace ($v.trustedZtunnelName | default "ztunnel"))
 }}
 {{- if $v.taint.enabled }}
-{{- $env = merge $env (dict
-  "PILOT_ENABLE_NODE_UNTAINT_CONTROLLERS" true
-  "PILOT_NODE_UNTAINT_CONTROLLERS_TAINT_NAME" $v.taint.name
-  "CNI_NAMESPACE" ($v.taint.namespace | default .Release.Namespace))
-}}
+{{- $env = merge $env (dict "PILOT_ENABLE_NODE_UNTAINT_CONTROLLERS" true "PILOT_NODE_UNTAINT_CONTROLLERS_TAINT_NAME" $v.taint.name) }}
 {{- end }}
 apiVersion: apps/v1
 kind: Deployment
@@ -71,6 +67,9 @@ spec:
         - {{ print "--log_output_level=" $v.global.logging.level | toJson }}
         {{- if $v.global.logAsJson }}
         - --log_as_json
+        {{- end }}
+        {{- if and $v.taint.enabled $v.taint.namespace }}
+        - {{ print "--cniNamespace=" $v.taint.namespace | toJson }}
         {{- end }}
         {{- range $v.extraContainerArgs }}
         - {{ toString . | toJson }}

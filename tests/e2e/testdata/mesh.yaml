@@ -1,0 +1,14 @@
+# The mesh that the suite runs on: the default one, made quicker.
+apiVersion: install.istio.io/v1alpha1
+kind: IstioOperator
+spec:
+  values:
+    global:
+      imagePullPolicy: Never
+    cni:
+      env: {AMBIENT_AUDIT_INTERVAL: 2s}
+      rollingMaxUnavailable: 100%
+    ztunnel:
+      terminationGracePeriodSeconds: 6
+      updateStrategy:
+        rollingUpdate: {maxSurge: 100%}
