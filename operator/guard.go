@@ -28,9 +28,11 @@ func (d daemon) isAgent() bool   { return d.Spec.Template.Labels["k8s-app"] == "
 func (d daemon) isZtunnel() bool { return d.Spec.Template.Labels["app"] == "ztunnel" }
 
 func env(pod *corev1.PodSpec, name string) string {
-	for _, variable := range pod.Containers[0].Env {
-		if variable.Name == name {
-			return variable.Value
+	for _, container := range pod.Containers {
+		for _, variable := range container.Env {
+			if variable.Name == name {
+				return variable.Value
+			}
 		}
 	}
 	return ""

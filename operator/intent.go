@@ -35,7 +35,6 @@ type intent struct {
 	// crds are applied and gatewayAPI created, but neither is owned.
 	crds, gatewayAPI []render.Object
 	platform         string
-	network          string
 	warnings         []string
 }
 
@@ -162,6 +161,14 @@ func (i *Installer) existing(ctx context.Context, verb string, in Input, options
 			want.subjects = append(want.subjects, inv)
 		}
 	}
+	if len(want.subjects) == 0 && options.Name == "" && input.Name != "" {
+		// The file may have got its name since it was installed.
+		if config, err := spec.Resolve(input, spec.Defaults{}); err == nil {
+			if inv := successorOf(want.found, name, config); inv.Stamp() != "" {
+				want.subjects = append(want.subjects, inv)
+			}
+		}
+	}
 	if len(want.subjects) > 0 {
 		return want, nil
 	}
@@ -216,7 +223,7 @@ func (i *Installer) planInput(ctx context.Context, want *intent, input spec.Inpu
 	if err != nil {
 		return nil, err
 	}
-	want.platform, want.network = config.Platform, config.Network
+	want.platform = config.Platform
 	want.warnings = slices.Concat(want.warnings, config.Warnings, manifest.Warnings)
 	want.next = &inventory.Generation{Client: version.Get().Version, Input: input}
 	for _, object := range manifest.Objects {

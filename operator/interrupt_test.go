@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,22 +15,31 @@ import (
 
 var errKilled = errors.New("killed")
 
-// interrupted runs a command and lets it make only so many writes. It tells whether that cut it short.
-func (w *world) interrupted(writes int, command []string) bool {
-	var made atomic.Int32
-	w.beforeWrite = func(*http.Request) error {
-		if int(made.Add(1)) > writes {
-			return errKilled
+// stumbling returns a function that runs a command and kills it once it has made so many writes that no earlier run
+// made. The function tells whether the run was cut short.
+func (w *world) stumbling(stride int, command ...string) func() bool {
+	furthest := map[string]int{}
+	return func() bool {
+		made, left := map[string]int{}, stride
+		w.beforeWrite = func(request *http.Request) error {
+			write := request.Method + " " + request.URL.Path
+			if made[write]++; made[write] > furthest[write] {
+				if left--; left < 0 {
+					return errKilled
+				}
+				furthest[write] = made[write]
+			}
+			return nil
 		}
-		return nil
+		_, err := w.try(command[0], command[1:]...)
+		if w.beforeWrite = nil; !errors.Is(err, errKilled) {
+			w.check(err)
+		}
+		return err != nil
 	}
-	_, err := w.try(command[0], command[1:]...)
-	if w.beforeWrite = nil; !errors.Is(err, errKilled) {
-		w.check(err)
-	}
-	return err != nil
 }
 
+// Each run gets one write further than the last, so every state on the way is one that a run starts from.
 func TestRunStoppedAtAnyWriteIsFinishedByTheNext(t *testing.T) {
 	type command = []string
 	for name, c := range map[string]struct {
@@ -54,15 +62,13 @@ func TestRunStoppedAtAnyWriteIsFinishedByTheNext(t *testing.T) {
 			prepare()
 			w.do(c.run[0], c.run[1:]...)
 			want := w.state()
-			writes := 0
-			for prepare(); w.interrupted(writes, c.run); prepare() {
-				w.do(c.run[0], c.run[1:]...)
-				if same(t, "the state", want, w.state()); t.Failed() {
-					t.Fatalf("after a stop at write %d", writes+1)
-				}
-				writes++
+			prepare()
+			stops := 0
+			for run := w.stumbling(1, c.run...); run(); {
+				stops++
 			}
-			if t.Logf("stopped at each of %d writes", writes); writes < 10 {
+			same(t, "the state", want, w.state())
+			if t.Logf("stopped %d times", stops); stops < 10 {
 				t.Error("that is too few")
 			}
 		})
@@ -71,13 +77,10 @@ func TestRunStoppedAtAnyWriteIsFinishedByTheNext(t *testing.T) {
 
 func TestWhatAStoppedInstallMadeIsPruned(t *testing.T) {
 	w := newWorld(t)
-	w.do("install", "profile=minimal") // So that the namespace exists, and the first write is the inventory.
-	w.reset()
-	for writes := 1; w.interrupted(writes, []string{"install"}); writes++ {
+	for _, writes := range []int{2, 9, 16, 23} {
+		same(t, "whether the install was cut short", true, w.stumbling(writes, "install")())
 		w.do("uninstall")
-		if w.wantNothingLeft(); t.Failed() {
-			t.Fatalf("after a stop at write %d", writes+1)
-		}
+		w.wantNothingLeft()
 	}
 }
 

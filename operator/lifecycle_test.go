@@ -60,6 +60,10 @@ func TestInstallThenAgain(t *testing.T) {
 		t.Error("the lock is still held")
 	}
 
+	w.refused([]string{"install", words[0]}, "is labelled topology.istio.io/network=east")
+	wantText(t, changes(w.do("install", words[0], "values.global.network=west")), "change Namespace fresh", "+    topology.istio.io/network: west")
+	same(t, "network", "west", w.get("Namespace", "fresh").GetLabels()["topology.istio.io/network"])
+
 	w.refused([]string{"uninstall"}, "no installation of revision default in istio-system", "--istioNamespace")
 	w.do("uninstall", words...)
 	w.wantNothingLeft()
@@ -231,6 +235,7 @@ func TestNamedInputContinuesTheInstallation(t *testing.T) {
 	w.do("install")
 	named := `{metadata: {name: mesh}, spec: {profile: minimal}}`
 	w.refused([]string{"install", named}, "--release-pods")
+	w.refused([]string{"upgrade", named}, "--release-pods")
 	w.do("install", named, "--release-pods")
 	w.do("install", `{metadata: {name: nodes}, spec: {profile: empty, components: {cni: {}, ztunnel: {}}}}`)
 	w.refused([]string{"upgrade"}, "--name", "(named mesh)", "(named nodes)")

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -18,7 +17,6 @@ import (
 	"github.com/mizzen-mesh/mizzen/operator/internal/render"
 	"github.com/mizzen-mesh/mizzen/operator/internal/spec"
 	"github.com/mizzen-mesh/mizzen/operator/internal/tree"
-	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
 
 // concurrency bounds the requests in flight.
@@ -254,108 +252,6 @@ func (i *Installer) planPurge(ctx context.Context, p *Plan) error {
 		}
 	}
 	return nil
-}
-
-// planNamespaces creates the namespaces that are missing. Others' objects come to live there, so none is ever owned.
-func (i *Installer) planNamespaces(ctx context.Context, p *Plan) error {
-	var names []string
-	for _, write := range p.writes {
-		if !write.ref.IsCRD() {
-			names = append(names, p.intent.namespace, cmp.Or(write.ref.Namespace, p.intent.namespace))
-		}
-	}
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		namespace := &unstructured.Unstructured{Object: tree.Map{"apiVersion": "v1", "kind": "Namespace", "metadata": tree.Map{"name": name}}}
-		network := ""
-		if name == p.intent.namespace && p.intent.network != "" {
-			network = p.intent.network
-			namespace.SetLabels(map[string]string{config.LabelNetwork: network})
-		}
-		create := newStep("", namespace)
-		create.createOnly = true
-		switch live, err := i.client.Get(ctx, create.ref); {
-		case err != nil:
-			return err
-		case live == nil:
-			p.namespaces = append(p.namespaces, create)
-		case live.GetDeletionTimestamp() != nil:
-			return fmt.Errorf("namespace %s is being deleted", name)
-		case network != "" && live.GetLabels()[config.LabelNetwork] != network:
-			p.Warnings = append(p.Warnings, fmt.Sprintf(
-				"the control plane takes its network from a label: kubectl label --overwrite namespace %s %s=%s", name, config.LabelNetwork, network))
-		}
-	}
-	return nil
-}
-
-// validate has the server try every write, and learns from the result what it would change.
-func (i *Installer) validate(ctx context.Context, p *Plan) error {
-	steps := slices.Concat(p.namespaces, p.writes, p.prunes)
-	faults := make([]error, len(steps))
-	var group errgroup.Group
-	group.SetLimit(concurrency)
-	for n, step := range steps {
-		group.Go(func() error {
-			faults[n] = i.try(ctx, p, step)
-			return nil
-		})
-	}
-	_ = group.Wait() // The faults are kept apart, so that all are reported and in order.
-	if err := errors.Join(faults...); err != nil {
-		return cmp.Or(context.Cause(ctx), fmt.Errorf("the API server refuses the plan, and nothing was changed:\n%w", err))
-	}
-	return nil
-}
-
-func (i *Installer) try(ctx context.Context, p *Plan, s *step) (err error) {
-	if s.Action == Prune {
-		return i.client.Delete(ctx, s.live, cluster.DryRun)
-	}
-	s.Action = Create
-	if s.createOnly {
-		return i.client.Create(ctx, s.desired, cluster.DryRun)
-	}
-	// The server validates nothing in a namespace that does not exist, so one that always does stands in.
-	if slices.ContainsFunc(p.namespaces, func(missing *step) bool { return missing.ref.Name == s.ref.Namespace }) {
-		standIn := s.desired.DeepCopy()
-		standIn.SetNamespace(metav1.NamespaceDefault)
-		if err := i.client.Create(ctx, standIn, cluster.DryRun); err != nil {
-			return fmt.Errorf("create %s: %w", s.ref, errors.Unwrap(err))
-		}
-		return nil
-	}
-	if s.live, err = i.client.Get(ctx, s.ref); err != nil {
-		return err
-	}
-	if s.live != nil && s.ref.IsCRD() && sameSchema(s.live, s.desired) {
-		s.Action = Keep
-		return nil
-	}
-	result, err := i.client.Apply(ctx, keepFailurePolicy(s.desired, s.live), cluster.DryRun)
-	if err == nil && s.live != nil {
-		s.compare(result)
-	}
-	return err
-}
-
-// keepFailurePolicy returns desired with the failure policies of the live webhooks. The charts say Ignore only so
-// that nothing waits on a control plane that is not up yet; going back to it would let bad objects in.
-func keepFailurePolicy(desired, live *unstructured.Unstructured) *unstructured.Unstructured {
-	if live == nil || desired.GetKind() != defaultValidator.Kind {
-		return desired
-	}
-	desired = desired.DeepCopy()
-	for _, wanted := range tree.Get[[]any](desired.Object, "webhooks") {
-		for _, existing := range tree.Get[[]any](live.Object, "webhooks") {
-			wanted, _ := wanted.(tree.Map)
-			existing, _ := existing.(tree.Map)
-			if wanted["name"] == existing["name"] && wanted["failurePolicy"] == "Ignore" {
-				wanted["failurePolicy"] = existing["failurePolicy"]
-			}
-		}
-	}
-	return desired
 }
 
 // checkOwners refuses to overwrite what something else installed. Installations of one namespace may take objects

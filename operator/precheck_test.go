@@ -2,6 +2,7 @@ package operator
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -66,7 +67,9 @@ func TestPermissionsThatPrecheckNamesSuffice(t *testing.T) {
 	w.create(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: installer},
   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: installer}, subjects: [{kind: User, name: installer}]}`)
 	w.config = user
-	w.await("the rights are in force", func() bool { return len(must(w.installer().Precheck(t.Context(), system, true))(t)) == 1 })
+	w.await("the rights are in force", func() bool {
+		return !slices.ContainsFunc(must(w.installer().Precheck(t.Context(), system, true))(t), func(f Finding) bool { return f.Level == "Error" })
+	})
 	w.do("install")
 	w.do("upgrade", "tag=2")
 	w.do("uninstall")

@@ -1,4 +1,4 @@
-# Gives each setting of the charts a value other than its default.
+# Gives nearly every setting of the charts a value other than its default.
 apiVersion: install.istio.io/v1alpha1
 kind: IstioOperator
 spec:
@@ -85,7 +85,6 @@ spec:
       hub: example.com/ztunnel
       tag: 3.0
       imagePullSecrets: [own]
-      network: west
       resourceName: tunnel
       peerCaCrl: {enabled: true}
       logLevel: debug

@@ -142,7 +142,7 @@ func decode(response *discoveryv3.DiscoveryResponse) ([]Proxy, error) {
 		fields := client.GetNode().GetMetadata().GetFields()
 		proxy := Proxy{
 			Name: client.GetNode().GetId(), Istiod: replica.ID, Namespace: fields["NAMESPACE"].GetStringValue(),
-			Cluster: fields["CLUSTER_ID"].GetStringValue(), Version: fields["ISTIO_VERSION"].GetStringValue(),
+			Cluster: fields["CLUSTER_ID"].GetStringValue(), Version: cmp.Or(fields["ISTIO_VERSION"].GetStringValue(), "unknown"),
 		}
 		for _, config := range client.GetGenericXdsConfigs() {
 			name := strings.TrimPrefix(config.GetTypeUrl(), "type.googleapis.com/")

@@ -29,7 +29,7 @@ const (
 // Wait is the terms of waiting for an object.
 type Wait struct {
 	Timeout time.Duration
-	// EveryNode makes a DaemonSet wait for nodes that are down too.
+	// EveryNode makes a DaemonSet ready when it is on all its nodes, though some be down or there be none.
 	EveryNode bool
 	// Progress is told what is still awaited, and Warn what was given up on.
 	Progress, Warn func(string)
@@ -78,7 +78,7 @@ func (c *Client) Ready(ctx context.Context, ref Ref, wait Wait) error {
 		}
 		live = object
 		awaited, err := judge(live)
-		if err != nil || awaited == "" {
+		if err != nil || awaited == "" || awaited == noNodes && wait.EveryNode {
 			return "", err
 		}
 		if !ref.IsCRD() && time.Since(looked) > podInterval {
@@ -110,6 +110,8 @@ func (c *Client) Ready(ctx context.Context, ref Ref, wait Wait) error {
 	return errors.New(strings.Join(append([]string{summary}, c.explain(ctx, live)...), "\n  "))
 }
 
+const noNodes = "it selects no node"
+
 // judges say, by kind, what an object still lacks.
 var judges = map[string]func(*unstructured.Unstructured) (string, error){
 	"CustomResourceDefinition": judging(func(crd *apiextensionsv1.CustomResourceDefinition) string {
@@ -128,7 +130,7 @@ var judges = map[string]func(*unstructured.Unstructured) (string, error){
 		status, wanted := d.Status, d.Status.DesiredNumberScheduled
 		observed := status.ObservedGeneration >= d.Generation
 		if observed && wanted == 0 {
-			return "it selects no node"
+			return noNodes
 		}
 		if d.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
 			status.UpdatedNumberScheduled = wanted

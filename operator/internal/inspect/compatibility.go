@@ -141,11 +141,13 @@ func calico(ctx context.Context, client *cluster.Client) ([]Finding, error) {
 	if err != nil || live == nil {
 		return nil, err
 	}
-	// The setting is on by default, and acts only in the eBPF data plane.
-	if !tree.Get[bool](live.Object, "spec", "bpfEnabled") || tree.Get[string](live.Object, "spec", "bpfConnectTimeLoadBalancing") == "Disabled" {
+	// The setting is on by default, and acts only in the eBPF data plane, which may also be turned on elsewhere.
+	settings := tree.Get[tree.Map](live.Object, "spec")
+	bpf, balancing := settings["bpfEnabled"], settings["bpfConnectTimeLoadBalancing"]
+	if balancing == "Disabled" || bpf == false || bpf == nil && balancing == nil {
 		return nil, nil
 	}
-	return []Finding{{Warning, ref.String(), "Calico resolves Service addresses before ztunnel sees them: set bpfConnectTimeLoadBalancing to Disabled"}}, nil
+	return []Finding{{Warning, ref.String(), "with eBPF, Calico resolves Service addresses before ztunnel sees them: set bpfConnectTimeLoadBalancing to Disabled"}}, nil
 }
 
 func podSecurity(namespace string) check {

@@ -55,7 +55,6 @@ type Config struct {
 	// Revision is empty for the default one.
 	Revision string
 	Platform string
-	Network  string
 	// Components has the enabled ones, in the order of installation.
 	Components []Component
 	Warnings   []string
@@ -106,7 +105,6 @@ func Resolve(in Input, defaults Defaults) (*Config, error) {
 		values = tree.Merge(values, tree.Nest(pilot, "global", "istioNamespace"))
 	}
 	c.Platform = tree.Get[string](values, "global", "platform")
-	c.Network = tree.Get[string](values, "global", "network")
 	for _, name := range Components {
 		if namespace, ok := namespaces[name]; ok {
 			component, err := newComponent(name, namespace, values, tree.Get[tree.Map](components, name, "k8s"))
