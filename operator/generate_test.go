@@ -116,6 +116,10 @@ func TestInputReachesObjects(t *testing.T) {
 			words: []string{"values.pilot.env.C=set", "{spec: {values: {pilot: {env: {A: one, B: one, C: one}}}}}", "{spec: {values: {pilot: {env: {B: two}}}}}"},
 			want:  has{istiod: {`"A","value":"one"`, `"B","value":"two"`, `"C","value":"set"`}},
 		},
+		"a key without a value keeps its default, unless it is of resources": {
+			words: []string{"{spec: {values: {pilot: {taint: , autoscaleEnabled: , resources: {requests: {cpu: }}}, cni: {ambient: {enabled: }}, ztunnel: {resources: }}}}"},
+			want:  has{agent: {`"AMBIENT_ENABLED","value":"true"`}, istiod: {"!replicas", `"requests":{"memory"`}, ztunnel: {"!requests"}},
+		},
 		"unvalidated values": {words: []string{"values.pilot.image=a", "unvalidatedValues.pilot.image=b", "unvalidatedValues.x=1"}, want: has{istiod: {"/b:"}}},
 		"--set on lists": {
 			words: []string{"values.cni.excludeNamespaces={a,b}", "values.cni.excludeNamespaces[0]=c", "values.cni.excludeNamespaces.[7]=d", `values.cni.podAnnotations.a\.b/c=x\,y=z`},
@@ -206,6 +210,7 @@ func TestBadInput(t *testing.T) {
 		"profile":                                           "must have the form PATH=VALUE",
 		"a..b=1":                                            "empty element",
 		"profile=ambiant":                                   `the nearest valid name is "ambient"`,
+		"profile=demo":                                      `does not implement Istio's "demo"`,
 		"revision=A_b":                                      `revision: "A_b" must be`,
 		"values.global.platform=k3":                         `values.global.platform: there is no "k3"`,
 		"values.ztunnel.loglevel=x":                         `the nearest valid name is "logLevel"`,

@@ -35,7 +35,11 @@ const (
 // plane because it holds back the pods that it enrols until a ztunnel, which needs both, serves them.
 var Components = []string{Base, Pilot, CNI, Ztunnel}
 
-var platforms = []string{"gke", "k3d", "k3s", "microk8s", "minikube", "openshift"}
+var (
+	platforms = []string{"gke", "k3d", "k3s", "microk8s", "minikube", "openshift"}
+	// istioProfiles are those of Istio's that are for sidecars or for several clusters.
+	istioProfiles = []string{"demo", "openshift", "preview", "remote", "stable"}
+)
 
 // Defaults are what holds unless the input says otherwise.
 type Defaults struct {
@@ -72,6 +76,7 @@ type Component struct {
 
 // Resolve merges the profile, the defaults and the input, each over the one before.
 func Resolve(in Input, defaults Defaults) (*Config, error) {
+	in.Spec = withoutBlanks(in.Spec)
 	c := &Config{Assets: manifests.FS, Namespace: cmp.Or(in.Namespace(), DefaultNamespace)}
 	c.Revision, _ = in.Revision()
 	if dir := tree.Get[string](in.Spec, "installPackagePath"); dir != "" {
@@ -119,6 +124,22 @@ func Resolve(in Input, defaults Defaults) (*Config, error) {
 	return c, errors.Join(err, c.validate())
 }
 
+// withoutBlanks drops the keys that have no value, which Helm would take as orders to remove its defaults. They stay
+// where that is of use.
+func withoutBlanks(fields tree.Map) tree.Map {
+	out := tree.Map{}
+	for key, value := range fields {
+		if key == "resources" || key == "tolerations" || key == "k8s" {
+			out[key] = value
+		} else if inner, isMap := value.(tree.Map); isMap {
+			out[key] = withoutBlanks(inner)
+		} else if value != nil {
+			out[key] = value
+		}
+	}
+	return out
+}
+
 func loadProfile(assets fs.FS, name string) (tree.Map, error) {
 	if name == "" || name == "default" {
 		name = "ambient"
@@ -127,7 +148,10 @@ func loadProfile(assets fs.FS, name string) (tree.Map, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !slices.Contains(names, name) {
+	if !slices.Contains(names, name) && slices.Contains(istioProfiles, name) {
+		// Another would install what was not asked for, so this is no mere warning.
+		return nil, fmt.Errorf("profile: Mizzen does not implement Istio's %q, and has %s", name, strings.Join(names, ", "))
+	} else if !slices.Contains(names, name) {
 		return nil, fmt.Errorf("profile: there is no %q, only %s%s", name, strings.Join(names, ", "), tree.Suggest(name, names))
 	}
 	file, err := assets.Open("profiles/" + name + ".yaml")

@@ -45,7 +45,7 @@ spec:
         - configMapRef: {name: istio-cni-config}
         env:
         # Here and not in the ConfigMap, so that one edit of the DaemonSet releases every node.
-        - {name: AMBIENT_ENABLED, value: {{ $v.ambient.enabled | default false | quote }}}
+        - {name: AMBIENT_ENABLED, value: {{ ne (toString $v.ambient.enabled) "false" | quote }}}
         - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
         - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
         {{- dict "imagePullPolicy" ($v.pullPolicy | default $v.global.imagePullPolicy) "resources" $v.resources | include "mizzen.optional" | nindent 8 }}
