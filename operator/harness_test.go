@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -24,6 +25,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/mizzen-mesh/mizzen/operator/internal/cluster"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
@@ -32,17 +34,18 @@ import (
 const (
 	system = "istio-system"
 	// patience bounds every wait. Only a failing test uses it up.
-	patience = 20 * time.Second
+	patience = 45 * time.Second
 )
 
 var (
-	server      = &envtest.Environment{}
+	server      = &envtest.Environment{ControlPlaneStartTimeout: 2 * time.Minute, ControlPlaneStopTimeout: time.Minute}
 	startServer = sync.OnceValues(server.Start)
 	// noCRDs spares the tests that are not about them the slowest part of an install.
 	noCRDs = []string{"values.base.enableCRDTemplates=false", "values.base.installGatewayAPI=false"}
 )
 
 func TestMain(m *testing.M) {
+	log.SetLogger(logr.Discard())
 	status := m.Run()
 	if server.Config != nil {
 		if err := server.Stop(); err != nil {

@@ -113,6 +113,13 @@ func alias(t *testing.T, image, name string) {
 func (p pair) inspect(t *testing.T) {
 	ztunnel := daemon(t, ztunnels, node2).Name + "." + systemNamespace
 	matches(t, must(istioctl("x", "precheck"))(t), "No problem")
+	// The charts grant what the programs use, and set nothing that they ignore.
+	for _, selector := range []string{"app=istiod", agents} {
+		log := must(kubectl("", "-n", systemNamespace, "logs", "-l", selector, "--tail=-1"))(t)
+		if complaints := regexp.MustCompile(`(?i).*(forbidden|ignored|no effect).*`).FindAllString(log, 5); log == "" || complaints != nil {
+			t.Errorf("the log of %s: %q", selector, complaints)
+		}
+	}
 	programs := []string{released}
 	if peer := os.Getenv("ISTIOCTL_BIN"); peer != "" {
 		programs = append(programs, peer)

@@ -97,7 +97,7 @@ rules:
 # The self-signed root.
 - apiGroups: [""]
   resources: [secrets]
-  verbs: [get, create]
+  verbs: [get, list, watch, create]
 # The election of the replica that writes.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
