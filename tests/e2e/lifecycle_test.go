@@ -268,18 +268,21 @@ func (p pair) killedInstall(t *testing.T) {
 		t.Log("`go install` from a clone is not tried, as this is not a git checkout")
 	}
 
-	// Each run gets further than the last. The operator's own tests stop a run at every single write.
-	for _, line := range []string{"✔ Resource definitions", "  Control plane:", "✔ Control plane", "  Node agent:", "✔ Node agent"} {
+	// Each run is killed at the first news of a later stage. The operator's own tests stop a run at every write.
+	for _, stage := range []string{"Resource definitions", "Control plane", "Node agent", "ztunnel"} {
 		// Only the last run below waits for a dead run's lock to expire.
 		must(kubectl("", "-n", "kube-system", "delete", "lease", "mizzen-install", "--ignore-not-found"))(t)
 		command := outside(program, args...)
 		lines := bufio.NewScanner(must(command.StdoutPipe())(t))
 		check(t, command.Start())
-		for lines.Scan() && !strings.HasPrefix(lines.Text(), line) {
+		for lines.Scan() {
+			if strings.HasPrefix(strings.TrimLeft(lines.Text(), "✔ "), stage) {
+				break
+			}
 		}
 		check(t, command.Process.Kill())
 		if err := command.Wait(); command.ProcessState.Exited() {
-			t.Fatalf("the run ended by itself before %q: %v", line, err)
+			t.Fatalf("the run ended by itself before %q: %v", stage, err)
 		}
 	}
 	matches(t, must(output(outside(program, args...)))(t), "another run holds the lock", "Done")
