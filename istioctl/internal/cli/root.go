@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/mizzen-mesh/mizzen/istioctl/internal/inspect"
 )
 
 // Main runs the command that the process's arguments name, and returns its exit status.
@@ -32,7 +34,7 @@ func root() *cobra.Command {
 	target := newTarget(cmd)
 
 	experimental := group("experimental", "Inspect and explain the mesh", "x", "exp")
-	experimental.AddCommand(precheckCommand(target))
+	experimental.AddCommand(precheckCommand(target), inspect.TranslateCommand(), inspect.WatchCommand())
 
 	cmd.AddCommand(
 		installCommand(target), upgradeCommand(target), rollbackCommand(target), uninstallCommand(target),
