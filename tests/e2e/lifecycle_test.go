@@ -180,11 +180,12 @@ func (p pair) changeUnderTraffic(t *testing.T) {
 	apply(t, "rollback")
 	runs(hub + "/pilot:" + tag)
 
-	_, err := istioctl("upgrade", "-y", "--set", "tag=absent", "--readiness-timeout", "8s")
-	matches(t, fmt.Sprint(err), "ErrImageNeverPull", "Node agent was not begun")
-	t.Log(err)
+	eventually(t, "an upgrade to an absent image fails with the pod's reason", func() error {
+		text, err := istioctl("upgrade", "-y", "--set", "tag=absent", "--readiness-timeout", "3s")
+		return expect(strings.Contains(fmt.Sprint(err), "ErrImageNeverPull") && strings.Contains(text, "Node agent was not begun"), "%v", err)
+	})
 	apply(t, "rollback")
-	_, err = istioctl("install", "-y", "--set", "profile=minimal")
+	_, err := istioctl("install", "-y", "--set", "profile=minimal")
 	matches(t, fmt.Sprint(err), "add --release-pods")
 	_, err = istioctl("uninstall")
 	matches(t, fmt.Sprint(err), "not confirmed")

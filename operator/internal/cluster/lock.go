@@ -44,7 +44,7 @@ func (c *Client) Locked(ctx context.Context, holder string, wait Wait, work func
 	<-renewing
 
 	// If this fails, the lock expires.
-	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), lockRenewal)
+	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), lockGiveUp)
 	defer stop()
 	_ = c.Typed.CoordinationV1().Leases(LockNamespace).Delete(ctx, LockName, *metav1.NewPreconditionDeleteOptions(string(lease.UID)))
 	return err

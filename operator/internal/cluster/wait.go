@@ -22,8 +22,8 @@ const (
 	pollInterval = 250 * time.Millisecond
 	// podInterval spaces the lists of pods, of which a DaemonSet has one a node.
 	podInterval = 3 * time.Second
-	// explainTimeout bounds the search for a reason, after the wait has failed.
-	explainTimeout = 10 * time.Second
+	// requestTimeout bounds one look at the cluster, which may be a list of all its pods.
+	requestTimeout = time.Minute
 )
 
 // Wait is the terms of waiting for an object.
@@ -37,24 +37,26 @@ type Wait struct {
 
 // Until polls until check finds nothing more to wait for. An error of check's may pass, so it ends nothing.
 func (w Wait) Until(ctx context.Context, check func(context.Context) (awaited string, err error)) error {
-	limited, cancel := context.WithTimeout(ctx, w.Timeout)
-	defer cancel()
-	last := "no answer from the API server"
-	for {
-		awaited, err := check(limited)
-		if err == nil && awaited == "" {
+	for deadline := time.Now().Add(w.Timeout); ; {
+		attempt, cancel := context.WithTimeout(ctx, requestTimeout)
+		awaited, err := check(attempt)
+		cancel()
+		switch {
+		case err == nil && awaited == "":
 			return nil
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case err != nil:
+			awaited = err.Error()
 		}
-		if limited.Err() == nil {
-			if last = awaited; err != nil {
-				last = err.Error()
-			}
-			w.Progress(last)
+		if time.Now().After(deadline) {
+			return fmt.Errorf("gave up after %s: %s", w.Timeout, awaited)
 		}
+		w.Progress(awaited)
 		select {
 		case <-time.After(pollInterval):
-		case <-limited.Done():
-			return cmp.Or(context.Cause(ctx), fmt.Errorf("gave up after %s: %s", w.Timeout, last))
+		case <-ctx.Done():
+			return context.Cause(ctx)
 		}
 	}
 }
@@ -104,7 +106,7 @@ func (c *Client) Ready(ctx context.Context, ref Ref, wait Wait) error {
 	if err == nil || ctx.Err() != nil || live == nil || ref.IsCRD() {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, explainTimeout)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	summary := strings.TrimSuffix(err.Error(), trouble)
 	return errors.New(strings.Join(append([]string{summary}, c.explain(ctx, live)...), "\n  "))
