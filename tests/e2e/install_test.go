@@ -37,9 +37,11 @@ func outside(program string, args ...string) *exec.Cmd {
 func istioctl(args ...string) (string, error) { return output(outside(released, args...)) }
 
 // installMesh installs the mesh, or puts back what a test has changed, and waits until it is ready.
-func installMesh() error {
-	_, err := istioctl("install", "-y", "--readiness-timeout", patience.String(),
-		"-f", absolute("testdata/mesh.yaml"), "--set", "values.ztunnel.image="+hub+"/ztunnel:"+tag)
+func installMesh(flags ...string) error {
+	_, err := istioctl(append([]string{
+		"install", "-y", "--readiness-timeout", patience.String(),
+		"-f", absolute("testdata/mesh.yaml"), "--set", "values.ztunnel.image=" + hub + "/ztunnel:" + tag,
+	}, flags...)...)
 	return err
 }
 

@@ -27,7 +27,8 @@ type pair struct {
 
 // TestLifecycle is one story, in which each part starts where the last ended.
 func TestLifecycle(t *testing.T) {
-	t.Cleanup(func() { check(t, installMesh()) })
+	// A part that fails may leave Helm's objects in the way.
+	t.Cleanup(func() { check(t, installMesh("--force")) })
 	ns := newNamespace(t, "ambient")
 	p := pair{createPod(t, ns, "caller", node1), createPod(t, ns, "server", node2), createService(t, ns, "server")}
 	awaitReady(t, p.caller, p.server)
@@ -253,6 +254,9 @@ func (p pair) helm(t *testing.T) {
 	helm("upgrade", "base", unpacked+"/manifests/charts/base")
 	helm("upgrade", "cni", unpacked+"/manifests/charts/cni", "--set", "cni.ambient.enabled=false,rollingMaxUnavailable=100%")
 	check(t, awaitRollout("daemonset/istio-cni-node"))
+	// ztunnel still runs, and closes its idle listeners only once it has reconnected to the new agent.
+	awaitOutside(t, p.caller)
+	awaitOutside(t, p.server)
 	p.wantFreed(t)
 	slices.Reverse(charts)
 	helm(append([]string{"uninstall", "--wait", "--cascade", "foreground"}, charts...)...)
