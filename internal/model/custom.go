@@ -11,16 +11,22 @@ import (
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+	networkingapi "istio.io/api/networking/v1alpha3"
 	securityapi "istio.io/api/security/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-// The Istio kinds that the mesh reads.
 type (
+	// AuthorizationPolicy says who may connect.
 	AuthorizationPolicy = Custom[*securityapi.AuthorizationPolicy]
-	PeerAuthentication  = Custom[*securityapi.PeerAuthentication]
+	// PeerAuthentication says where mTLS is required.
+	PeerAuthentication = Custom[*securityapi.PeerAuthentication]
+	// WorkloadEntry describes an endpoint that is no pod.
+	WorkloadEntry = Custom[*networkingapi.WorkloadEntry]
+	// DestinationRule says how clients call a host.
+	DestinationRule = Custom[*networkingapi.DestinationRule]
 )
 
 // Custom is an Istio object whose spec is of type S.
@@ -44,18 +50,25 @@ type Meta struct {
 	Annotations krt.Labels
 }
 
+// Metadata returns m, for code that takes any model which embeds it.
+func (m Meta) Metadata() Meta { return m }
+
 // NewMeta makes the model of an object's metadata.
 func NewMeta(object metav1.Object) Meta {
-	annotations := maps.Clone(object.GetAnnotations())
-	maps.DeleteFunc(annotations, func(key, _ string) bool { return !strings.Contains(key, "istio.io/") })
 	m := Meta{
 		UID: string(object.GetUID()), Generation: object.GetGeneration(), Created: math.MaxInt64,
-		Labels: krt.NewLabels(object.GetLabels()), Annotations: krt.NewLabels(annotations),
+		Labels: krt.NewLabels(object.GetLabels()), Annotations: onlyIstio(object.GetAnnotations()),
 	}
 	if created := object.GetCreationTimestamp(); !created.IsZero() {
 		m.Created = created.Unix()
 	}
 	return m
+}
+
+func onlyIstio(pairs map[string]string) krt.Labels {
+	pairs = maps.Clone(pairs)
+	maps.DeleteFunc(pairs, func(key, _ string) bool { return !strings.Contains(key, "istio.io/") })
+	return krt.NewLabels(pairs)
 }
 
 // Age orders objects from oldest to youngest, and by key where the API server's clock cannot tell them apart.

@@ -18,6 +18,9 @@ import (
 // MeshKey is the key of the mesh ConfigMap that holds the settings.
 const MeshKey = "mesh"
 
+// NoMeshKey is the warning for a mesh ConfigMap that lacks [MeshKey].
+const NoMeshKey = "has no data." + MeshKey + ", so the default mesh settings apply"
+
 // DefaultTrustDomain is the trust domain of a mesh that sets none.
 const DefaultTrustDomain = "cluster.local"
 
@@ -32,6 +35,8 @@ type Mesh struct {
 	DiscoverySelectors []labels.Selector
 	// DiscoveryAddress is the host and port at which proxies are told to find the control plane.
 	DiscoveryAddress string
+	// EntryVisibility limits who can use each namespace's ServiceEntries. Nil means that it is not set.
+	EntryVisibility *EntryVisibility
 	// Ignored lists the settings that were present and have no effect.
 	Ignored []string
 
@@ -43,6 +48,12 @@ func DefaultMesh() *Mesh { return &Mesh{TrustDomain: DefaultTrustDomain} }
 
 // Equal reports whether both were parsed from the same settings.
 func (m *Mesh) Equal(other *Mesh) bool { return m.source == other.source }
+
+// Discovers reports whether a namespace with those labels is part of the mesh.
+func (m *Mesh) Discovers(namespace labels.Labels) bool {
+	matches := func(selector labels.Selector) bool { return selector.Matches(namespace) }
+	return len(m.DiscoverySelectors) == 0 || slices.ContainsFunc(m.DiscoverySelectors, matches)
+}
 
 // ParseMesh reads mesh settings in YAML or JSON. An error names the setting.
 func ParseMesh(text string) (*Mesh, error) {
@@ -89,6 +100,8 @@ func (m *Mesh) set(name string, value json.RawMessage) error {
 		var err error
 		m.DiscoverySelectors, err = parseSelectors(value)
 		return err
+	case "serviceEntryVisibility", "service_entry_visibility":
+		return m.setEntryVisibility(value)
 	case "defaultConfig", "default_config":
 		// The rest of it is for the proxies, which read it themselves.
 		var proxy struct {

@@ -74,7 +74,7 @@ func TestTheLeaderWritesStatusOnlyOnChange(t *testing.T) {
 	second.Become(t, others, authorization("edited", "{action: ALLOW}"))
 	awaitConditions(t, c, "edited", `\[ZtunnelAccepted True Accepted 2 .*\]\[Theirs True  0 \]`)
 	second.Become(t, others, authorization("edited", "{targetRefs: [{group: '', kind: Service, name: web}]}"))
-	awaitConditions(t, c, "edited", `\[Theirs True  0 \]`)
+	awaitConditions(t, c, "edited", `\[Theirs True  0 \]\[WaypointAccepted False UnsupportedValue 3 This policy is not enforced.*\]`)
 	if now := awaitConditions(t, c, "plain", ".*"); now != plain {
 		t.Errorf("a status that was right went from version %s to %s", plain, now)
 	}
@@ -120,6 +120,17 @@ func TestTheAPIServerCallsTheWebhook(t *testing.T) {
   rules: [{apiGroups: [%s], apiVersions: ["*"], resources: ["*"], operations: [CREATE, UPDATE]}]}]}`, name, m.Webhook, groups)
 	}
 	m.Become(t, shop, configuration("theirs", "example.com"), configuration("ours", "security.istio.io, networking.istio.io"))
+	webhooks := m.Cluster.Typed.AdmissionregistrationV1().ValidatingWebhookConfigurations()
+	awaitWebhook := func(name string, policy admissionv1.FailurePolicyType, roots string) {
+		t.Helper()
+		eventually(t, func() error {
+			stored, err := webhooks.Get(t.Context(), name, metav1.GetOptions{})
+			must(t, err)
+			hook := stored.Webhooks[0]
+			return unless(*hook.FailurePolicy == policy && string(hook.ClientConfig.CABundle) == roots, "%s has %s and %q", name, *hook.FailurePolicy, hook.ClientConfig.CABundle)
+		})
+	}
+	awaitWebhook("ours", admissionv1.Ignore, m.Cluster.Roots(t)) // Nothing shows yet that it can be reached.
 
 	config, err := clientcmd.BuildConfigFromFlags("", m.Cluster.Kubeconfig)
 	must(t, err)
@@ -142,6 +153,8 @@ func TestTheAPIServerCallsTheWebhook(t *testing.T) {
 	for _, c := range []struct{ resource, object, warning string }{
 		{"authorizationpolicies", authorization("good", "{}"), ""},
 		{"authorizationpolicies", authorization("inert", "{action: DENY, rules: [{to: [{operation: {paths: [/admin]}}]}]}"), "rules[0] is not enforced"},
+		{"serviceentries", dnsEntry("name: a", "a.example.com", "exportTo: [.]"), "exportTo has no effect"},
+		{"destinationrules", networking("DestinationRule", "name: a", "{host: a, subsets: [{name: v1}]}"), "Mizzen reads only the TLS mode"},
 		{"sidecars", "{apiVersion: networking.istio.io/v1, kind: Sidecar, metadata: {name: a}, spec: {}}", "Mizzen does not implement Sidecar"},
 	} {
 		if got, err := try(c.resource, c.object); err != nil || !strings.HasPrefix(got, c.warning) || (got == "") != (c.warning == "") {
@@ -149,17 +162,19 @@ func TestTheAPIServerCallsTheWebhook(t *testing.T) {
 		}
 	}
 
-	webhooks := m.Cluster.Typed.AdmissionregistrationV1().ValidatingWebhookConfigurations()
+	for resource, object := range map[string]string{
+		"serviceentries":  dnsEntry("name: a", "a.example.com", "addresses: [192.0.2.300]"),
+		"workloadentries": networking("WorkloadEntry", "name: a", "{address: 192.0.2.300}"),
+	} {
+		if _, err := try(resource, object); err == nil || !strings.Contains(err.Error(), `"192.0.2.300" is not an IP address`) {
+			t.Errorf("%s: got %v", object, err)
+		}
+	}
+
 	_, err = webhooks.Patch(t.Context(), "ours", types.JSONPatchType, []byte(`[{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]`), metav1.PatchOptions{})
 	must(t, err)
-	for name, want := range map[string]string{"ours": string(admissionv1.Fail) + m.Cluster.Roots(t), "theirs": string(admissionv1.Ignore)} {
-		eventually(t, func() error {
-			stored, err := webhooks.Get(t.Context(), name, metav1.GetOptions{})
-			must(t, err)
-			got := string(*stored.Webhooks[0].FailurePolicy) + string(stored.Webhooks[0].ClientConfig.CABundle)
-			return unless(got == want, "%s has %q", name, got)
-		})
-	}
+	awaitWebhook("ours", admissionv1.Fail, m.Cluster.Roots(t))
+	awaitWebhook("theirs", admissionv1.Ignore, "")
 	m.Become(t, shop)
 	eventually(t, func() error { return unless(refusesBadPolicies() != nil, "the API server still calls the webhook") })
 }
