@@ -89,7 +89,7 @@ func newStep(component string, desired *unstructured.Unstructured) *step {
 	return &step{ref: cluster.RefOf(desired), component: component, desired: desired}
 }
 
-// Idle tells whether applying the plan would change no object and nothing that is remembered.
+// Idle tells, before the plan is applied, whether that would change no object and nothing that is remembered.
 func (p *Plan) Idle() bool {
 	changes := slices.ContainsFunc(p.Changes, func(c Change) bool { return c.Action != Keep })
 	return !changes && !p.records()

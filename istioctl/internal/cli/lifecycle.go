@@ -146,7 +146,8 @@ func (l *lifecycle) attempt(cmd *cobra.Command, installer *operator.Installer, i
 		fmt.Fprintln(out, "The API server accepts this plan. Nothing was changed.")
 		return nil
 	}
-	if !l.yes && !plan.Idle() {
+	idle := plan.Idle()
+	if !l.yes && !idle {
 		fmt.Fprint(out, "Apply this plan? [y/N] ")
 		if err := confirm(ctx, answers); err != nil {
 			return err
@@ -158,7 +159,7 @@ func (l *lifecycle) attempt(cmd *cobra.Command, installer *operator.Installer, i
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return errors.New("interrupted: run the same command again to finish")
-	case err == nil && plan.Idle():
+	case err == nil && idle:
 		fmt.Fprintln(out, "Nothing was changed.")
 	case err == nil:
 		fmt.Fprintln(out, "Done.")
