@@ -201,8 +201,8 @@ func (p pair) uninstall(t *testing.T) {
 	apply(t, "install", "-r", "other", "--set", "profile=minimal")
 	const others = "istio.io/rev=other"
 	eventually(t, "the other revision has settled its webhook", func() error {
-		policy, err := kubectl("", "get", "validatingwebhookconfigurations", "-l", others, "-o", "jsonpath={..failurePolicy}")
-		return errors.Join(err, expect(policy == "Fail", "it says %q", policy))
+		roots, err := kubectl("", "get", "validatingwebhookconfigurations", "-l", others, "-o", "jsonpath={..caBundle}")
+		return errors.Join(err, expect(roots != "", "it has no caBundle"))
 	})
 	before := objects(t, others)
 
