@@ -3,6 +3,7 @@ package manifest
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -188,7 +189,16 @@ func readServiceEntry(r reading) (*model.ServiceEntry, error) {
 	if _, err := readCustom[networkingapi.ServiceEntry](config.ValidateServiceEntry)(r); err != nil {
 		return nil, err
 	}
-	return model.NewServiceEntry(r.document)
+	entry, err := model.NewServiceEntry(r.document)
+	if err != nil {
+		return nil, err
+	}
+	for i, stored := range entry.VIPs {
+		if _, err := netip.ParseAddr(stored.Value); err != nil || stored.Host == "" {
+			r.warn(fmt.Sprintf("status.addresses[%d] is ignored, since it is not a host and an IP address", i))
+		}
+	}
+	return entry, nil
 }
 
 func readGatewayAPI[T any, O interface {

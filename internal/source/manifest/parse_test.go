@@ -138,6 +138,7 @@ func TestWhatHasNoEffectGetsAWarning(t *testing.T) {
 		pod + "  podIp: 10.0.0.2":                                                             `unknown field "status.podIp"`,
 		"{apiVersion: v1, kind: ConfigMap, metadata: {name: istio}}":                          "only in namespace istio-system",
 		"{apiVersion: v1, kind: ConfigMap, metadata: {name: istio, namespace: istio-system}}": "has no data.mesh",
+		"{apiVersion: networking.istio.io/v1, kind: ServiceEntry, metadata: {name: a}, spec: {hosts: [a.example]}, status: {addresses: [{host: a.example, value: x}]}}": "status.addresses[0] is ignored",
 		"replicas: 3": "not a Kubernetes object",
 		"{apiVersion: networking.istio.io/v1, kind: Sidecar, metadata: {name: a}}":                                     "does not implement Sidecar",
 		"{apiVersion: v1, kind: Service, metadata: {name: s}, spec: {ports: [{port: 80}]}}":                            "no spec.clusterIP",
