@@ -131,6 +131,15 @@ func TestTheOwnersFileKeepsItsModeAndFields(t *testing.T) {
 	}
 }
 
+func TestAnEntryWithEmptySelectorsIsWrittenOnce(t *testing.T) {
+	o := newNode(t, map[string]string{"10-a.conflist": list})
+	o.Entry.Selectors = []enrol.Pair{{Pod: enrol.Selector{MatchLabels: map[string]string{}}, Namespace: enrol.Selector{MatchExpressions: []enrol.Requirement{}}}}
+	nodetest.Must(New(o).Ensure())(t)
+	if again := nodetest.Must(New(o).Ensure())(t); len(again) > 0 {
+		t.Errorf("the next round rewrote %v", again)
+	}
+}
+
 func TestAnUnusableNodeIsLeftAlone(t *testing.T) {
 	for want, c := range map[string]struct {
 		files  map[string]string
@@ -156,6 +165,22 @@ func TestAnUnusableNodeIsLeftAlone(t *testing.T) {
 			t.Errorf("want %q and no change; got %v, and %s", want, err, seen(o))
 		}
 	}
+}
+
+func TestAStandaloneFileNeverReplacesANetwork(t *testing.T) {
+	for name, contents := range map[string]string{"10-a.conflist": list, "10-a.conf": single} {
+		o := newNode(t, map[string]string{name: contents})
+		o.Style, o.ConfName = Standalone, name
+		_, err := New(o).Ensure()
+		if err == nil || !strings.Contains(err.Error(), name+" is another plugin's") {
+			t.Errorf("%s: got %v", name, err)
+		}
+		check(t, nodetest.Equal(string(nodetest.Must(os.ReadFile(filepath.Join(o.ConfDir, name)))(t)), contents))
+	}
+	// Istio's own standalone file is ours to replace.
+	o := newNode(t, map[string]string{standaloneName: `{"cniVersion": "0.3.1", "name": "istio-cni", "type": "istio-cni"}`})
+	o.Style = Standalone
+	check(t, nodetest.Equal(len(nodetest.Must(New(o).Ensure())(t)), 2))
 }
 
 func TestAnEditNeverUndoesTheOwners(t *testing.T) {

@@ -92,8 +92,9 @@ func (d *document) remove() bool {
 func (d *document) insert(entry protocol.Entry) (changed bool, err error) {
 	wanted := encode(entry)
 	if i := slices.IndexFunc(d.plugins, isOurs); i > 0 && !slices.ContainsFunc(d.plugins[i+1:], isOurs) {
-		var found protocol.Entry
-		if json.Unmarshal(d.plugins[i], &found) == nil && bytes.Equal(encode(found), wanted) {
+		// Both are decoded, because an empty selector does not come back as it went in.
+		var found, same protocol.Entry
+		if json.Unmarshal(d.plugins[i], &found) == nil && json.Unmarshal(wanted, &same) == nil && bytes.Equal(encode(found), encode(same)) {
 			return false, nil
 		}
 	}

@@ -5,6 +5,7 @@ package conflist
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -100,7 +101,12 @@ func (in *Installer) Ensure() (written []string, err error) {
 func (in *Installer) plan(others []string) (target string, write func() error, err error) {
 	o := in.options
 	if o.Style == Standalone {
-		return in.planOwnFile(cmp.Or(o.ConfName, standaloneName), standalone(o.Entry))
+		name := cmp.Or(o.ConfName, standaloneName)
+		path := filepath.Join(o.ConfDir, name)
+		if _, doc, err := load(path); err == nil && slices.ContainsFunc(doc.plugins, func(p json.RawMessage) bool { return !isOurs(p) }) {
+			return "", nil, fmt.Errorf("CNI configuration %s is another plugin's, and a standalone file would replace it; change CNI_CONF_NAME", path)
+		}
+		return in.planOwnFile(name, standalone(o.Entry))
 	}
 	path, err := in.primary(others)
 	if err != nil {
