@@ -14,6 +14,10 @@ import (
 
 const ownThread = "/proc/thread-self/ns/net"
 
+// The main thread is kept for the main goroutine, so that it never visits a pod. /proc shows a process in that
+// thread's namespace, and a Finder would take the pod's namespace for ours.
+func init() { runtime.LockOSThread() }
+
 // ID tells namespaces apart. The kernel reuses it once a namespace is gone.
 type ID struct{ Device, Inode uint64 }
 

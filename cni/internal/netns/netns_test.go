@@ -3,6 +3,7 @@ package netns_test
 import (
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -73,5 +74,28 @@ func TestOpenRefusesOtherFiles(t *testing.T) {
 		if _, err := netns.Open(path); err == nil || !strings.Contains(err.Error(), "not a network namespace") {
 			t.Errorf("%s: %v", path, err)
 		}
+	}
+}
+
+func TestTheProcessIsNeverSeenInAnotherNamespace(t *testing.T) {
+	ns := nodetest.NewNamespace(t)
+	// So many visitors at once take every thread that is free.
+	var inside, visitors sync.WaitGroup
+	leave := make(chan struct{})
+	defer visitors.Wait()
+	defer close(leave)
+	for range 64 {
+		inside.Add(1)
+		arrived := sync.OnceFunc(inside.Done)
+		visitors.Go(func() {
+			defer arrived()
+			if err := ns.Do(func() error { arrived(); <-leave; return nil }); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	inside.Wait()
+	if nodetest.Must(netns.Identify("/proc/self/ns/net"))(t) == ns.ID() {
+		t.Error("a scan would take this process for one of the pod's")
 	}
 }
