@@ -188,16 +188,20 @@ func TestTheAgentsLife(t *testing.T) {
 		Selector: &metav1.LabelSelector{MatchLabels: labels},
 		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "a", Image: "a"}}}},
 	}}, create))(t)
+	selectNodes := func(selector string) error {
+		patch := fmt.Appendf(nil, `{"spec": {"template": {"spec": {"nodeSelector": %s}}}}`, selector)
+		_, err := daemonSets.Patch(t.Context(), daemonSetName, types.MergePatchType, patch, metav1.PatchOptions{})
+		return err
+	}
 	for _, ending := range []struct {
 		name  string
 		cause func() error
 		left  string
 	}{
 		{"an upgrade", func() error { return nil }, everything},
-		{"the node is deselected", func() error {
-			_, err := daemonSets.Patch(t.Context(), daemonSetName, types.MergePatchType, []byte(`{"spec": {"template": {"spec": {"nodeSelector": {"a": "b"}}}}}`), metav1.PatchOptions{})
-			return err
-		}, ""},
+		{"the node is deselected", func() error { return selectNodes(`{"a": "b"}`) }, ""},
+		{"an agent that the DaemonSet cannot have started", func() error { return nil }, everything},
+		{"the node is selected again", func() error { return selectNodes("null") }, everything},
 		{"an uninstall", func() error { return daemonSets.Delete(t.Context(), daemonSetName, metav1.DeleteOptions{}) }, ""},
 	} {
 		t.Log(ending.name)

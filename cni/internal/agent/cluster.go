@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -42,6 +43,8 @@ type cluster struct {
 	apps     *appsclient.AppsV1Client
 	health   kube.Health
 	owner    owner
+	// foreign says that the DaemonSet did not select this node when we started, so we are not its pod.
+	foreign atomic.Bool
 
 	token        string // The plugin's own, if it has an account.
 	tokenRenewal time.Time
@@ -63,6 +66,7 @@ func connect(settings *Settings) (*cluster, error) {
 
 // watch fills the cache until ctx ends.
 func (c *cluster) watch(ctx context.Context, cache *enroll.Cache) {
+	c.meetOwner(ctx)
 	var watches sync.WaitGroup
 	defer watches.Wait()
 	watches.Go(func() {
@@ -91,6 +95,24 @@ func (c *cluster) watch(ctx context.Context, cache *enroll.Cache) {
 			Convert: func(set *appsv1.DaemonSet) (struct{}, bool) { return struct{}{}, set.DeletionTimestamp == nil },
 		})
 	}
+}
+
+// meetOwner notices a DaemonSet of the usual name that serves other nodes, as when ours runs beside it as a canary.
+func (c *cluster) meetOwner(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, requestLimit)
+	defer cancel()
+	set, err := c.apps.DaemonSets(c.settings.namespace).Get(ctx, daemonSetName, metav1.GetOptions{})
+	c.foreign.Store(err == nil && c.passedOver(ctx, set))
+}
+
+// passedOver reports whether set is known not to select this node.
+func (c *cluster) passedOver(ctx context.Context, set *appsv1.DaemonSet) bool {
+	node, err := c.core.Nodes().Get(ctx, c.settings.node, metav1.GetOptions{})
+	if err != nil {
+		return false
+	}
+	selects, err := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: set.Spec.Template.Spec}).Match(node)
+	return err == nil && !selects
 }
 
 // owner is what a watch has seen of the agent's DaemonSet. The watch outlasts our permissions, which an uninstall may
@@ -123,18 +145,11 @@ func (c *cluster) proofOfUninstall(ctx context.Context) string {
 	set, err := c.apps.DaemonSets(c.settings.namespace).Get(ctx, daemonSetName, metav1.GetOptions{})
 	seen, exists := c.owner.state()
 	switch {
-	case err != nil && !seen:
-		return "" // We run under another name, so the absence of this one means nothing.
+	case err != nil && !seen, c.foreign.Load():
+		return "" // We run under another name, so what becomes of this one means nothing.
 	case apierrors.IsNotFound(err), err != nil && !exists, err == nil && set.DeletionTimestamp != nil:
 		return "the DaemonSet has been deleted"
-	case err != nil:
-		return ""
-	}
-	node, err := c.core.Nodes().Get(ctx, c.settings.node, metav1.GetOptions{})
-	if err != nil {
-		return ""
-	}
-	if selects, err := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: set.Spec.Template.Spec}).Match(node); err == nil && !selects {
+	case err == nil && c.passedOver(ctx, set):
 		return "the DaemonSet no longer selects this node"
 	}
 	return ""
