@@ -44,15 +44,20 @@ func (d daemon) enrols() bool {
 	return d.isAgent() && (enabled || err != nil)
 }
 
-// runsOn goes by what would stop a running pod: the node's labels, and its taints that evict.
+// selects tells whether the node's labels are those that d asks for.
+func (d daemon) selects(node *corev1.Node) bool {
+	selected, _ := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: d.Spec.Template.Spec}).Match(node)
+	return selected
+}
+
+// runsOn tells whether d has a pod on the node once it has rolled out. NoSchedule evicts nothing, but counts: a
+// rollout deletes the old pod of a node on which the new one may not be scheduled.
 func (d daemon) runsOn(node *corev1.Node) bool {
-	pod := &corev1.Pod{Spec: d.Spec.Template.Spec}
-	selected, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node)
-	_, evicted := scheduling.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, pod.Spec.Tolerations, func(taint *corev1.Taint) bool {
+	_, repelled := scheduling.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, d.Spec.Template.Spec.Tolerations, func(taint *corev1.Taint) bool {
 		// The DaemonSet controller itself tolerates the taints of a node in trouble.
-		return taint.Effect == corev1.TaintEffectNoExecute && !strings.HasPrefix(taint.Key, "node.kubernetes.io/")
+		return taint.Effect != corev1.TaintEffectPreferNoSchedule && !strings.HasPrefix(taint.Key, "node.kubernetes.io/")
 	}, true)
-	return selected && !evicted
+	return d.selects(node) && !repelled
 }
 
 // daemons is the data plane at one time.
@@ -102,7 +107,8 @@ func (i *Installer) guard(ctx context.Context, p *Plan) error {
 		if err := i.planRelease(ctx, p, before, removed); err != nil {
 			return err
 		}
-	} else if written.has(daemon.isZtunnel) {
+	}
+	if len(written) > 0 {
 		if err := i.checkCoverage(ctx, p, before, after); err != nil {
 			return err
 		}
@@ -160,24 +166,46 @@ func (i *Installer) planRelease(ctx context.Context, p *Plan, before, removed da
 	return nil
 }
 
-// checkCoverage refuses to take ztunnel off a node where the agent goes on enrolling pods.
+// checkCoverage looks at each node: the agent must not enrol pods where there is no ztunnel, nor leave unasked.
 func (i *Installer) checkCoverage(ctx context.Context, p *Plan, before, after daemons) error {
 	nodes, err := i.client.Nodes(ctx)
 	if err != nil {
 		return err
 	}
-	var stranded []string
+	unserved := func(ds daemons) bool { return ds.has(daemon.enrols) && !ds.has(daemon.isZtunnel) }
+	var stranded, repelled, deselected []string
 	for n := range nodes {
-		unserved := func(ds daemons) bool {
-			here := ds.where(func(d daemon) bool { return d.runsOn(&nodes[n]) })
-			return here.has(daemon.enrols) && !here.has(daemon.isZtunnel)
+		node := &nodes[n]
+		here := func(d daemon) bool { return d.runsOn(node) }
+		was, will := before.where(here), after.where(here)
+		// A cluster with no ztunnel at all is checkPairing's business.
+		if unserved(will) && !unserved(was) && after.has(daemon.isZtunnel) {
+			stranded = append(stranded, node.Name)
 		}
-		if unserved(after) && !unserved(before) {
-			stranded = append(stranded, nodes[n].Name)
+		if p.Releases || !was.has(daemon.enrols) || will.has(daemon.isAgent) {
+			continue
+		}
+		// An agent that stops releases its node only if its DaemonSet no longer selects that node.
+		if after.where(daemon.isAgent).has(func(d daemon) bool { return d.selects(node) }) {
+			repelled = append(repelled, node.Name)
+		} else {
+			deselected = append(deselected, node.Name)
 		}
 	}
 	if len(stranded) > 0 {
-		p.refuse("the agent would enrol pods on nodes that have no ztunnel (%s): give both the same nodes", abridge(stranded))
+		p.refuse("the agent would enrol pods on nodes that have no ztunnel (%s): give both the same nodes and tolerations", abridge(stranded))
+	}
+	if len(repelled) > 0 {
+		p.refuse("the agent would not tolerate the taints of nodes that it runs on (%s), and would stop there without releasing their pods: "+
+			"keep its tolerations, and leave nodes out with its affinity", abridge(repelled))
+	}
+	if len(deselected) > 0 {
+		reason := fmt.Sprintf("it would remove the agent from some nodes (%s), and so take their pods out of the mesh", abridge(deselected))
+		if p.intent.options.ReleasePods {
+			p.Warnings = append(p.Warnings, reason)
+		} else {
+			p.Refusals = append(p.Refusals, reason+". If you mean that, add --release-pods")
+		}
 	}
 	return nil
 }
