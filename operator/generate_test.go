@@ -120,6 +120,10 @@ func TestInputReachesObjects(t *testing.T) {
 			words: []string{"{spec: {values: {pilot: {taint: , autoscaleEnabled: , resources: {requests: {cpu: }}}, cni: {ambient: {enabled: }}, ztunnel: {resources: }}}}"},
 			want:  has{agent: {`"AMBIENT_ENABLED","value":"true"`}, istiod: {"!replicas", `"requests":{"memory"`}, ztunnel: {"!requests"}},
 		},
+		"tolerations without a value": {
+			words: []string{"{spec: {values: {pilot: {tolerations: }, cni: {tolerations: }}}}"},
+			want:  has{istiod: {`"tolerations":[{"key":"cni.istio.io/not-ready"`}, agent: {"!tolerations"}},
+		},
 		"unvalidated values": {words: []string{"values.pilot.image=a", "unvalidatedValues.pilot.image=b", "unvalidatedValues.x=1"}, want: has{istiod: {"/b:"}}},
 		"--set on lists": {
 			words: []string{"values.cni.excludeNamespaces={a,b}", "values.cni.excludeNamespaces[0]=c", "values.cni.excludeNamespaces.[7]=d", `values.cni.podAnnotations.a\.b/c=x\,y=z`},

@@ -54,7 +54,7 @@ spec:
             "priorityClassName" $v.global.priorityClassName | include "mizzen.optional" | nindent 6 }}
       tolerations:
         {{- /* This pod is what takes the taint off. */}}
-        {{- prepend $v.tolerations (dict "key" $v.taint.name "operator" "Exists") | toYaml | nindent 8 }}
+        {{- prepend ($v.tolerations | default list) (dict "key" $v.taint.name "operator" "Exists") | toYaml | nindent 8 }}
       containers:
       - name: discovery
         image: {{ dict "hub" ($v.hub | default $v.global.hub) "image" $v.image "tag" ($v.tag | default $v.global.tag | default .Chart.AppVersion) | include "mizzen.image" }}
