@@ -132,7 +132,7 @@ func (i *Installer) PlanRollback(ctx context.Context, in Input, options Options)
 // the namespace, and Istio's CRDs with all the objects of their kinds.
 func (i *Installer) PlanUninstall(ctx context.Context, in Input, options Options, purge bool) (*Plan, error) {
 	options.ReleasePods = true
-	want, err := i.existing(ctx, "Uninstall", in, options)
+	want, err := i.existing(ctx, uninstallVerb, in, options)
 	if purge && (err == nil || errors.Is(err, errNotInstalled)) {
 		want.verb, want.subjects, want.purge, err = "Purge", want.found, true, nil
 	}
@@ -141,6 +141,8 @@ func (i *Installer) PlanUninstall(ctx context.Context, in Input, options Options
 	}
 	return i.plan(ctx, want)
 }
+
+const uninstallVerb = "Uninstall"
 
 var errNotInstalled = errors.New("istioctl has no installation")
 
@@ -162,9 +164,9 @@ func (i *Installer) existing(ctx context.Context, verb string, in Input, options
 		}
 	}
 	if len(want.subjects) == 0 && options.Name == "" && input.Name != "" {
-		// The file may have got its name since it was installed.
+		// The file may have got its name since it was installed. One of another name may be changed, but not removed.
 		if config, err := spec.Resolve(input, spec.Defaults{}); err == nil {
-			if inv := successorOf(want.found, name, config); inv.Stamp() != "" {
+			if inv := successorOf(want.found, name, config); inv.Stamp() != "" && (inv.Name() == "" || verb != uninstallVerb) {
 				want.subjects = append(want.subjects, inv)
 			}
 		}

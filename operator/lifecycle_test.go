@@ -237,6 +237,7 @@ func TestNamedInputContinuesTheInstallation(t *testing.T) {
 	w.refused([]string{"install", named}, "--release-pods")
 	w.refused([]string{"upgrade", named}, "--release-pods")
 	w.do("install", named, "--release-pods")
+	w.refused([]string{"uninstall", `{metadata: {name: staging}}`}, "no installation of revision default named staging", "(named mesh)")
 	w.do("install", `{metadata: {name: nodes}, spec: {profile: empty, components: {cni: {}, ztunnel: {}}}}`)
 	w.refused([]string{"upgrade"}, "--name", "(named mesh)", "(named nodes)")
 	w.refused([]string{"uninstall", named}, "would lose its control plane")
