@@ -101,6 +101,7 @@ func TestInputReachesObjects(t *testing.T) {
 			istiod: {`"selector":{"matchLabels":{"istio":"pilot"}}`}, agent: {`"selector":{"matchLabels":{"k8s-app":"istio-cni-node"}}`},
 			ztunnel: {`"selector":{"matchLabels":{"app":"ztunnel"}}`},
 		}},
+		"replicas without the autoscaler": {words: []string{"values.pilot.replicaCount=3", "values.pilot.autoscaleEnabled=false"}, want: has{istiod: {`"replicas":3`}}},
 		"a revision": {words: []string{"revision=1-2"}, want: has{
 			istiod + "-1-2": {`"matchLabels":{"app":"istiod","istio.io/rev":"1-2"}`}, ztunnel: {"istiod-1-2.istio-system.svc:15012"},
 			"ConfigMap istio-system/istio-1-2": {"istiod-1-2.istio-system.svc"},
@@ -254,6 +255,7 @@ func TestIgnoredSettingsAreNamed(t *testing.T) {
 		"values.sidecarInjectorWebhook.enableNamespacesByDefault=true": "values.sidecarInjectorWebhook is",
 		"meshConfig.accessLogFile=/dev/stdout":                         "meshConfig.accessLogFile is",
 		"compatibilityVersion=1.30":                                    "compatibilityVersion is",
+		"values.pilot.replicaCount=3":                                  "values.pilot.replicaCount is ignored",
 		"namespace=elsewhere":                                          "namespace is ignored",
 		"components.pilot.k8s.podDisruptionBudget.minAvailable=1":      "pilot has no PodDisruptionBudget",
 		"components.cni.k8s.replicaCount=2":                            "cni has no Deployment",

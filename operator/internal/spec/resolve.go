@@ -275,6 +275,9 @@ func unimplemented(spec, values tree.Map, namespace string) []string {
 	if profile := tree.Get[string](values, "profile"); profile != "" && profile != "ambient" {
 		warnings = append(warnings, ignored("values.profile="+profile))
 	}
+	if pilot := tree.Get[tree.Map](values, Pilot); pilot["replicaCount"] != nil && pilot["autoscaleEnabled"] != false {
+		warnings = append(warnings, "values.pilot.replicaCount is ignored while the autoscaler is on: set values.pilot.autoscaleMin, or values.pilot.autoscaleEnabled=false")
+	}
 	if given := tree.Get[string](spec, "namespace"); given != "" && given != namespace {
 		warnings = append(warnings, "namespace is ignored, as it is by Istio: set values.global.istioNamespace")
 	}
