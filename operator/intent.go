@@ -158,6 +158,12 @@ func (i *Installer) existing(ctx context.Context, verb string, in Input, options
 	}
 	revision, _ := input.Revision()
 	name := cmp.Or(options.Name, input.Name)
+	if name == "" && verb == uninstallVerb {
+		// A file of gateways alone never stood for the mesh.
+		if config, err := spec.Resolve(input, spec.Defaults{}); err == nil && len(config.Components) == 0 {
+			return want, fmt.Errorf("%w for this input, which enables none of %s", errNotInstalled, strings.Join(spec.Components, ", "))
+		}
+	}
 	for _, inv := range want.found {
 		if inv.Revision == revision && (name == "" || inv.Name() == name) {
 			want.subjects = append(want.subjects, inv)

@@ -233,6 +233,7 @@ func TestOtherInstallationsAreUntouched(t *testing.T) {
 func TestNamedInputContinuesTheInstallation(t *testing.T) {
 	w := newWorld(t)
 	w.do("install")
+	w.refused([]string{"uninstall", `{spec: {profile: empty, components: {ingressGateways: [{name: edge}]}}}`}, "enables none of base")
 	named := `{metadata: {name: mesh}, spec: {profile: minimal}}`
 	w.refused([]string{"install", named}, "--release-pods")
 	w.refused([]string{"upgrade", named}, "--release-pods")
