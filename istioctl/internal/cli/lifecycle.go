@@ -112,6 +112,9 @@ func (l *lifecycle) run(cmd *cobra.Command, _ []string) error {
 	if slices.Contains(l.input.files, "-") && !l.yes && !l.dryRun {
 		return errors.New("standard input cannot both hold the input and answer the question: add -y or --dry-run")
 	}
+	if l.target.namespace != "" {
+		warn(cmd, "--namespace is ignored: values.global.istioNamespace says where to install, and --istioNamespace where to find an installation")
+	}
 	in, err := l.input.read(cmd)
 	if err != nil {
 		return err
