@@ -233,10 +233,12 @@ func TestOtherInstallationsAreUntouched(t *testing.T) {
 func TestNamedInputContinuesTheInstallation(t *testing.T) {
 	w := newWorld(t)
 	w.do("install")
+	w.refused([]string{"uninstall", `{spec: {profile: empty, components: {ingressGateways: [{name: edge}]}}}`}, "enables none of base")
 	named := `{metadata: {name: mesh}, spec: {profile: minimal}}`
 	w.refused([]string{"install", named}, "--release-pods")
 	w.refused([]string{"upgrade", named}, "--release-pods")
 	w.do("install", named, "--release-pods")
+	w.refused([]string{"uninstall", `{metadata: {name: staging}}`}, "no installation of revision default named staging", "(named mesh)")
 	w.do("install", `{metadata: {name: nodes}, spec: {profile: empty, components: {cni: {}, ztunnel: {}}}}`)
 	w.refused([]string{"upgrade"}, "--name", "(named mesh)", "(named nodes)")
 	w.refused([]string{"uninstall", named}, "would lose its control plane")
