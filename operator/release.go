@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mizzen-mesh/mizzen/operator/internal/cluster"
-	"github.com/mizzen-mesh/mizzen/pkg/config"
+	"github.com/mizzen-mesh/mizzen/pkg/config/enrol"
 )
 
 // ambientEnabled is the agent's setting that, when false, makes it undo all its work on its node. It is then ready
@@ -55,7 +55,7 @@ func (i *Installer) enrolled(ctx context.Context) ([]string, error) {
 	var pods []string
 	options := metav1.ListOptions{FieldSelector: fmt.Sprintf("status.phase!=%s,status.phase!=%s", corev1.PodSucceeded, corev1.PodFailed)}
 	err := i.client.EachMetadata(ctx, corev1.SchemeGroupVersion.WithResource("pods"), options, func(pod *metav1.ObjectMeta) {
-		if state := pod.Annotations[config.AnnotationRedirection]; state == config.RedirectionEnabled || state == "pending" {
+		if state := enrol.Redirection(pod.Annotations[enrol.AnnotationRedirection]); state == enrol.Enabled || state == enrol.Pending {
 			pods = append(pods, pod.Namespace+"/"+pod.Name)
 		}
 	})

@@ -36,7 +36,7 @@ func (g *Generator) authorize(ctx *krt.Context, server workload, port uint16, n 
 	for _, namespace := range slices.Compact([]string{server.namespace, g.Settings.Fetch(ctx).Root}) {
 		for key, object := range g.authorizations.Fetch(ctx, krt.Scoped{Scope: namespace, Labels: server.labels}) {
 			action := object.Spec.GetAction()
-			c := ruleConverter{notes: n, policy: key, deny: action != securityapi.AuthorizationPolicy_ALLOW, port: port, domains: g.trustDomains(ctx)}
+			c := ruleConverter{notes: n, policy: key, deny: action != securityapi.AuthorizationPolicy_ALLOW, port: port, domains: g.Settings.Fetch(ctx).TrustDomains()}
 			into := deny
 			if !c.deny {
 				if allow == nil {

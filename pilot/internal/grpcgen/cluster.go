@@ -85,7 +85,7 @@ func (g *Generator) serverNames(ctx *krt.Context, service eds.Service, target ed
 	delete(accounts, identity.Account{})
 	var names []string
 	for account := range maps.Keys(accounts) {
-		for _, domain := range g.trustDomains(ctx) {
+		for _, domain := range g.Settings.Fetch(ctx).TrustDomains() {
 			names = append(names, spiffe+domain+"/ns/"+account.Namespace+"/sa/"+account.ServiceAccount)
 		}
 	}
@@ -103,11 +103,6 @@ func (g *Generator) serverNames(ctx *krt.Context, service eds.Service, target ed
 }
 
 const spiffe = "spiffe://"
-
-func (g *Generator) trustDomains(ctx *krt.Context) []string {
-	mesh := g.Settings.Fetch(ctx)
-	return append([]string{mesh.TrustDomain}, mesh.TrustDomainAliases...)
-}
 
 // meshTLS takes the certificate and the roots from the provider that gRPC's bootstrap file calls default.
 func meshTLS(peers []*matcherv3.StringMatcher) *tlsv3.CommonTlsContext {

@@ -35,7 +35,7 @@ func convertAuthorization(key model.Key, object *model.AuthorizationPolicy, mesh
 		return &Converted{Verdict: Verdict{ForWaypoint: true, Reason: ReasonUnsupported,
 			Notes: "This policy is not enforced: one with targetRefs is for a waypoint, and Mizzen does not configure waypoints."}}
 	}
-	c := converter{namespace: key.Namespace, domains: append([]string{mesh.TrustDomain}, mesh.TrustDomainAliases...)}
+	c := converter{namespace: key.Namespace, domains: mesh.TrustDomains()}
 	out := &security.Authorization{Name: key.Name, Namespace: key.Namespace}
 	action := spec.GetAction()
 	if object.Unreadable != "" && proto.Size(spec) == 0 { // Not even its action could be read.

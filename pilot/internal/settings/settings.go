@@ -18,6 +18,11 @@ type Values struct {
 	Network string
 }
 
+// TrustDomains lists the mesh's trust domain and then its aliases.
+func (v Values) TrustDomains() []string {
+	return append([]string{v.TrustDomain}, v.TrustDomainAliases...)
+}
+
 // Settings gives the derivation the mesh's settings.
 type Settings struct {
 	model.Install
