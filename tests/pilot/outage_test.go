@@ -14,6 +14,14 @@ func kubeconfigFlag(t *testing.T, address, token string) string {
 	return "--kubeconfig=" + file
 }
 
+func awaitMetric(t *testing.T, p *harness.Plane, name string, want float64) {
+	t.Helper()
+	eventually(t, func() error {
+		got := p.Metric(t, name)
+		return unless(got == want, "%s is %v, want %v", name, got, want)
+	})
+}
+
 // The API server restarts while the control plane cannot reach it, so no watch can be resumed, and what happened
 // meanwhile can be learnt only from a new list.
 func TestARelistFindsWhatWasMissedAndSendsNothingElse(t *testing.T) {
@@ -36,10 +44,12 @@ func TestARelistFindsWhatWasMissedAndSendsNothingElse(t *testing.T) {
 	become(after)
 	must(t, c.RestartAPIServer(t.Context()))
 	must(t, p.Ready())
+	awaitMetric(t, p, "mizzen_api_server_connected", 0)
 	harness.Watch(t, p.XDS, nil).Has(t, "shop/deleted")
 	relay.Cut(false)
 	proxy.Lacks(t, "shop/deleted", "10.1.0.3")
 	proxy.Has(t, "shop/kept", `"service_account":"other"`)
+	awaitMetric(t, p, "mizzen_api_server_connected", 1)
 
 	must(t, c.InstallCRDs(t.Context()))
 	become(after, harness.Security("AuthorizationPolicy", "shop", "late", "{}"))

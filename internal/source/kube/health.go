@@ -6,9 +6,11 @@ import (
 	"log/slog"
 	"maps"
 	"net"
+	"net/http"
 	"net/url"
 	"slices"
 	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
@@ -18,6 +20,63 @@ import (
 type Health struct {
 	mu     sync.Mutex
 	causes map[string]string // By subject.
+	lost   map[string]bool   // The resources whose last request did not get through.
+	// behindUntil has, for a resource whose watch was interrupted, when it will count as having caught up.
+	behindUntil map[string]time.Time
+	relists     int
+}
+
+const (
+	// catchUp is allowed for a watch that is open again to replay what it missed, and for policies to settle.
+	catchUp = settleLongest + 100*time.Millisecond
+	// longestBehind keeps one kind that stays unreadable, for want of a permission say, from discrediting the rest.
+	longestBehind = 30 * time.Second
+)
+
+// Connected reports whether the API server has been reached, and the last request of every watch got through to it.
+func (h *Health) Connected() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.lost != nil && len(h.lost) == 0
+}
+
+// Current reports whether the API server is connected, and every watch has caught up since its last interruption.
+func (h *Health) Current() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	maps.DeleteFunc(h.behindUntil, func(_ string, until time.Time) bool { return time.Now().After(until) })
+	return len(h.lost)+len(h.behindUntil) == 0
+}
+
+// Relists counts the watches that could not be resumed.
+func (h *Health) Relists() int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.relists
+}
+
+func (h *Health) expired(resource string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.relists++
+	h.fallBehindLocked(resource)
+}
+
+func (h *Health) fallBehindLocked(resource string) {
+	if h.behindUntil == nil {
+		h.behindUntil = map[string]time.Time{}
+	}
+	h.behindUntil[resource] = time.Now().Add(longestBehind)
+}
+
+// unreachable tells a failure of the way to the API server from its answer about one resource.
+func unreachable(err error) bool {
+	if answer, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		gateway := []int32{http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
+		return apierrors.IsUnauthorized(err) || slices.Contains(gateway, answer.Status().Code) && !apierrors.IsTimeout(err)
+	}
+	_, failed := errors.AsType[*url.Error](err)
+	return failed || errors.Is(err, errNoAnswer)
 }
 
 // Problems returns one line for each distinct cause of failure; none when all is well.
@@ -37,6 +96,19 @@ func (h *Health) observe(resource string, err error) {
 		cause = explain(resource, err)
 	}
 	h.report(resource, cause)
+
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.lost == nil {
+		h.lost = map[string]bool{}
+	}
+	delete(h.lost, resource)
+	if unreachable(err) {
+		h.lost[resource] = true
+		h.fallBehindLocked(resource)
+	} else if soon := time.Now().Add(catchUp); err == nil && h.behindUntil[resource].After(soon) {
+		h.behindUntil[resource] = soon
+	}
 }
 
 // report sets what is wrong with subject; an empty cause means nothing is.
@@ -72,6 +144,8 @@ func explain(resource string, err error) string {
 		}
 	}
 	switch {
+	case errors.Is(err, errNoAnswer):
+		return err.Error()
 	case apierrors.IsUnauthorized(err):
 		return "the Kubernetes API server does not accept our credentials"
 	case apierrors.IsForbidden(err):

@@ -4,8 +4,10 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"reflect"
 	"sync"
 	"time"
 
@@ -27,6 +29,12 @@ var retry = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 1,
 
 // absentPoll is how often to look for a custom resource whose definition is absent.
 const absentPoll = 2 * time.Second
+
+// When a request for a watch times out or is cut, client-go returns no error, and a watch of this type.
+var (
+	emptyWatch  = reflect.TypeOf(watch.NewEmptyWatch())
+	errNoAnswer = errors.New("the Kubernetes API server does not answer")
+)
 
 // Sink is where a watch puts what it sees. A krt.Input is one.
 type Sink[V any] interface {
@@ -83,9 +91,17 @@ func Run[L runtime.Object, O metav1.Object, V any](ctx context.Context, client C
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			options.LabelSelector, options.FieldSelector = w.LabelSelector, w.FieldSelector
-			events, err := client.Watch(ctx, options)
-			observe(ctx, err)
-			return events, err
+			// The Reflector resumes only after a refused connection, and would list again after any other outage.
+			for pauses := retry; ; {
+				events, err := client.Watch(ctx, options)
+				if reflect.TypeOf(events) == emptyWatch {
+					events, err = nil, errNoAnswer
+				}
+				observe(ctx, err)
+				if !unreachable(err) || !sleep(ctx, pauses.Step()) {
+					return events, err
+				}
+			}
 		},
 	}
 	quiet := logr.Discard() // Health reports each failure once; the Reflector would on every attempt.
@@ -94,19 +110,34 @@ func Run[L runtime.Object, O metav1.Object, V any](ctx context.Context, client C
 	warnOfAbsence := sync.OnceFunc(func() {
 		slog.Warn("the cluster does not serve " + w.Resource + " in the version that is read, so there are none until it does")
 	})
-	for {
+	for lastExpiry := (time.Time{}); ; {
 		pause := wait.Jitter(retry.Cap, retry.Jitter)
-		if err := reflector.ListAndWatchWithContext(klog.NewContext(ctx, quiet)); w.Optional && apierrors.IsNotFound(err) {
+		switch err := reflector.ListAndWatchWithContext(klog.NewContext(ctx, quiet)); {
+		case ctx.Err() != nil:
+		case w.Optional && apierrors.IsNotFound(err):
 			w.Sink.Replace(nil)
 			warnOfAbsence()
 			pause = absentPoll
+		case err == nil, apierrors.IsResourceExpired(err): // The Reflector gives no error for a watch that ends in one.
+			w.Health.expired(w.Resource)
+			if time.Since(lastExpiry) > longestBehind {
+				pause = 0
+			}
+			lastExpiry = time.Now()
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !sleep(ctx, pause) {
 			return
 		}
 	}
+}
+
+// sleep reports false if ctx ended first.
+func sleep(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-time.After(pause):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
 }
 
 // listThenWatch keeps the Reflector from streaming its first list as watch events, which costs more for each object

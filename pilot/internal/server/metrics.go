@@ -5,6 +5,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/internal/source/kube"
 	"github.com/mizzen-mesh/mizzen/internal/version"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/derive"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
@@ -46,6 +47,20 @@ func observeProblems(s *server) {
 	promauto.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "mizzen_source_problems", Help: "Watches that fail and files that cannot be read. Above 0, what is served may be stale.",
 	}, func() float64 { return float64(len(s.sourceProblems())) })
+}
+
+func observeCluster(health *kube.Health) {
+	promauto.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "mizzen_api_server_connected", Help: "1 while this replica's watches reach the API server. At 0, it serves what it last knew.",
+	}, func() float64 {
+		if health.Connected() {
+			return 1
+		}
+		return 0
+	})
+	promauto.NewCounterFunc(prometheus.CounterOpts{
+		Name: "mizzen_api_server_relists_total", Help: "Watches that could not be resumed, so that their kind was listed again.",
+	}, func() float64 { return float64(health.Relists()) })
 }
 
 func countEvents[V any](events *prometheus.CounterVec, kind string, input *krt.Input[model.Key, V]) {

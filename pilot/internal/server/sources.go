@@ -50,6 +50,9 @@ func (s *server) useCluster() error {
 	}
 	// Each use has a limit of its own, so that writes cannot hold up a token's review or the Lease.
 	config.QPS = -1
+	if err := kube.Vigilant(config); err != nil {
+		return err
+	}
 	source, err := kube.NewSource(config, s.install, s.mesh.Inputs)
 	if err != nil {
 		return err
@@ -63,6 +66,7 @@ func (s *server) useCluster() error {
 		return err
 	}
 	s.jobs, s.problems = append(s.jobs, source.Run), append(s.problems, source.Problems)
+	observeCluster(&source.Health)
 	s.tokens = authn.NewReviewer(client.AuthenticationV1().TokenReviews(), s.audiences)
 	s.pods = append(s.pods, ca.LivePods{Client: client.CoreV1()})
 	s.ownCA = func(ctx context.Context) error {
