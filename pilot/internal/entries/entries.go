@@ -37,6 +37,7 @@ type Entries struct {
 	// canonical has, for a hostname, the entry that other namespaces get.
 	canonical *krt.Collection[string, *Service]
 	vips      *krt.Collection[vipKey, netip.Addr]
+	byVIP     *krt.Index[netip.Addr, vipKey, netip.Addr]
 }
 
 // Service is a ServiceEntry without its status.
@@ -47,15 +48,16 @@ type Service struct {
 	// Private means that only its own namespace sees it.
 	Private bool
 
-	// These follow from Spec.
+	// Addresses are those of Spec, less any that another entry has as an automatic address.
 	Addresses []netip.Prefix
-	Ports     []model.ServicePort
-	Selector  krt.Labels
+	// These follow from Spec.
+	Ports    []model.ServicePort
+	Selector krt.Labels
 }
 
 func (s *Service) equal(other *Service) bool {
 	return s.Age == other.Age && s.Labels == other.Labels && s.Annotations == other.Annotations && s.Private == other.Private &&
-		proto.Equal(s.Spec, other.Spec)
+		slices.Equal(s.Addresses, other.Addresses) && proto.Equal(s.Spec, other.Spec)
 }
 
 // Passthrough reports whether connections keep the destination that the caller chose.
@@ -77,6 +79,7 @@ func (s *Service) Distribution() config.Distribution {
 // New adds the entries to the inputs' graph.
 func New(in *model.Inputs, mesh *settings.Settings) *Entries {
 	e := &Entries{in: in, mesh: mesh, vips: allocate(in, mesh)}
+	e.byVIP = krt.NewIndex(e.vips, func(_ vipKey, ip netip.Addr) []netip.Addr { return []netip.Addr{ip} })
 	// A collection keeps its old pointer for an equal value, so from here on pointers tell whether an entry changed.
 	e.Services = krt.Map("service entries", in.ServiceEntries.Collection, (*Service).equal, e.service)
 	claims := krt.Expand("claims to hosts", e.Services, krt.Same, func(_ *krt.Context, _ model.Key, s *Service) map[string]*Service {
@@ -150,6 +153,10 @@ func (e *Entries) service(ctx *krt.Context, key model.Key, object *model.Service
 	if !sound || visibility == config.VisibleToNone || !e.mesh.Discovers(ctx, key.Namespace) {
 		return nil, false
 	}
+	addresses = slices.DeleteFunc(addresses, func(block netip.Prefix) bool {
+		_, held := e.holder(ctx, block)
+		return held
+	})
 	s := &Service{
 		Age: model.Age{Created: object.Created, Key: key}, Labels: object.Labels, Annotations: object.Annotations, Spec: object.Spec,
 		Private: visibility == config.VisibleInNamespace, Addresses: addresses, Selector: krt.NewLabels(object.Spec.GetWorkloadSelector().GetLabels()),

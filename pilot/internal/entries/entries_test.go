@@ -65,6 +65,25 @@ func TestAutomaticVIPsAvoidAServicesAddress(t *testing.T) {
 	}
 }
 
+func TestOnlyItsOwnNamespaceCanTakeAStoredVIP(t *testing.T) {
+	for _, c := range []struct{ rival, stored, wantHolder, wantRival string }{
+		{"other", "240.240.0.9", "240.240.0.9", "192.0.2.1"},
+		{"shop", "240.240.0.9", "240.240.191.226", "240.240.0.9 192.0.2.1"},
+		{"other", "10.0.0.9", "240.240.191.226", "10.0.0.9 192.0.2.1"},
+	} {
+		rival := entry(c.rival, "a", "rival.example.com", static+", addresses: ["+c.stored+"/32, 192.0.2.1]") // The older, by name.
+		m := meshtest.New(t, rival, entry("shop", "db", "db.example.com", static, c.stored))
+		ofRival := func() string { return strings.Join(vips(m, c.rival+"/rival.example.com"), " ") }
+		refused := m.Warned(c.rival+"/a", "automatic address of ServiceEntry shop/db")
+		if got := vips(m, "shop/db.example.com")[0]; got != c.wantHolder || ofRival() != c.wantRival || refused != (got == c.stored) {
+			t.Errorf("%+v: the holder has %s and its rival %s, with the warnings %q", c, got, ofRival(), m.Warnings)
+		}
+		if m.Become(rival); ofRival() != c.stored+" 192.0.2.1" {
+			t.Errorf("%+v: once the holder has gone, its rival has %s", c, ofRival())
+		}
+	}
+}
+
 func TestHostsThatHashAlikeGetDifferentVIPs(t *testing.T) {
 	var hosts []string
 	for i := range 2000 { // Some 30 pairs start at the same address.
@@ -117,7 +136,7 @@ func TestAutomaticVIPsNeverCollide(t *testing.T) {
 			case 0:
 				delete(documents, host)
 			case 1:
-				documents[host] = entry("shop", host, host, static+", addresses: ['"+rapid.SampledFrom(contested).Draw(t, "own")+"']")
+				documents[host] = entry(seeded.OneOf(t, "shop", "other"), host, host, static+", addresses: ['"+rapid.SampledFrom(contested).Draw(t, "own")+"']")
 			default:
 				documents[host] = entry("shop", host, host, static, addresses...)
 			}
@@ -130,7 +149,7 @@ func TestAutomaticVIPsNeverCollide(t *testing.T) {
 		holders := map[string]int{}
 		var automatic []string
 		for host, document := range documents {
-			for _, ip := range vips(m, "shop/"+host) {
+			for _, ip := range append(vips(m, "shop/"+host), vips(m, "other/"+host)...) {
 				holders[ip]++
 			}
 			if !strings.Contains(document, static+", addresses") {

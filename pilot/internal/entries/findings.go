@@ -24,6 +24,7 @@ const (
 	reasonUnsupported = "UnsupportedValue"
 	reasonInvalid     = "InvalidValue"
 	reasonConflict    = "HostConflict"
+	reasonTaken       = "AddressConflict"
 	reasonHidden      = "NotVisible"
 	reasonNoAddress   = "NoFreeAddress"
 )
@@ -77,7 +78,7 @@ func JudgeWorkload(object *model.WorkloadEntry) finding.Finding {
 // Judge says how far a ServiceEntry does what it says.
 func (e *Entries) Judge(ctx *krt.Context, key model.Key, object *model.ServiceEntry) []finding.Finding {
 	var v verdict
-	_, sound := parseAddresses(object.Spec)
+	addresses, sound := parseAddresses(object.Spec)
 	v.validity(object.Unreadable, config.ValidateServiceEntry(object.Spec), sound)
 	visibility := e.visibility(ctx, key.Namespace)
 	if visibility == config.VisibleToNone {
@@ -85,6 +86,11 @@ func (e *Entries) Judge(ctx *krt.Context, key model.Key, object *model.ServiceEn
 	}
 	if s, served := e.Services.Fetch(ctx, key); served {
 		e.noteLosses(ctx, &v, s)
+		for _, block := range addresses {
+			if holder, held := e.holder(ctx, block); held {
+				v.note(reasonTaken, "It is not served at %s, which is an automatic address of ServiceEntry %s.", block.Addr(), holder)
+			}
+		}
 		if missing := len(needs(object)) - len(e.VIPs(ctx, key, object)); missing > 0 && object.Unreadable == "" {
 			v.note(reasonNoAddress, "%d of its automatic addresses could not be given out; set spec.addresses.", missing)
 		}

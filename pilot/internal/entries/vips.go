@@ -19,15 +19,20 @@ import (
 
 // An automatic address is a pure function of the objects, so replicas agree on it and need no leader to serve it.
 //
-// A host keeps the address stored in its entry's status, unless an object has it in its spec or an older entry stores
-// it too. Any other host hashes to a lane, which is the last byte, and to a first try for the byte before; the hosts
-// that wait in one lane take free addresses from there, oldest first. Once stored, an address no longer depends on
-// the others. Lanes keep the work for a change small, and cut across the runs that istiod gives out in order.
+// A host keeps the address stored in its entry's status, unless a Service or an entry of its own namespace has it in
+// its spec, or an older entry stores it too. Another namespace cannot take it: callers have it cached, and would be
+// led there. That holds only within the automatic ranges, so that a status cannot take anyone's real address.
+//
+// Any other host hashes to a lane, which is the last byte, and to a first try for the byte before; the hosts that
+// wait in one lane take free addresses from there, oldest first. Once stored, an address no longer depends on the
+// others. Lanes keep the work for a change small, and cut across the runs that istiod gives out in order.
 
 var (
 	ipv4Range = netip.MustParsePrefix("240.240.0.0/16")
 	ipv6Range = netip.MustParsePrefix("2001:2::/48")
 )
+
+func isAutomatic(ip netip.Addr) bool { return ipv4Range.Contains(ip) || ipv6Range.Contains(ip) }
 
 const (
 	lanes      = 254 // No address ends in 0 or 255.
@@ -134,7 +139,7 @@ func allocate(in *model.Inputs, mesh *settings.Settings) *krt.Collection[vipKey,
 			return ips
 		}),
 		byService: krt.NewIndex(in.Services.Collection, func(_ model.Key, service *model.Service) []netip.Addr {
-			return slices.DeleteFunc(slices.Clone(service.VIPs), func(ip netip.Addr) bool { return !ipv4Range.Contains(ip) && !ipv6Range.Contains(ip) })
+			return slices.DeleteFunc(slices.Clone(service.VIPs), func(ip netip.Addr) bool { return !isAutomatic(ip) })
 		}),
 	}
 	upheld := krt.Map("upheld claims to automatic VIPs", claims, krt.Same, func(ctx *krt.Context, key vipKey, c claim) (claim, bool) {
@@ -179,7 +184,22 @@ func (a allocator) keeps(ctx *krt.Context, key vipKey, c claim) bool {
 			return false
 		}
 	}
-	return !a.inSomeSpec(ctx, c.stored)
+	for rival := range a.bySpec.Fetch(ctx, c.stored) {
+		if rival.Namespace == key.Of.Namespace || !isAutomatic(c.stored) {
+			return false
+		}
+	}
+	return !some(a.byService.Fetch(ctx, c.stored))
+}
+
+// holder returns the entry that has block as an automatic address, which no other may then be served at.
+func (e *Entries) holder(ctx *krt.Context, block netip.Prefix) (entry model.Key, held bool) {
+	if block.IsSingleIP() && isAutomatic(block.Addr()) {
+		for key := range e.byVIP.Fetch(ctx, block.Addr()) {
+			return key.Of, true
+		}
+	}
+	return entry, false
 }
 
 func (a allocator) fill(ctx *krt.Context, l lane, waiting iter.Seq2[vipKey, claim]) (map[vipKey]netip.Addr, bool) {

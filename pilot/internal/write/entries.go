@@ -3,8 +3,12 @@ package write
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+	"log/slog"
+	"net/netip"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -21,6 +25,9 @@ type entryStatus struct {
 	version    string
 	conditions []model.Condition
 	vips       []model.HostAddress
+	// uid and stored follow from version.
+	uid    string
+	stored []model.HostAddress
 }
 
 func (s *entryStatus) equal(other *entryStatus) bool {
@@ -33,7 +40,7 @@ func (w *Writers) EntryStatus() {
 	services := krt.Map("ServiceEntry statuses to write", m.ServiceEntries.Collection, (*entryStatus).equal,
 		func(ctx *krt.Context, key model.Key, object *model.ServiceEntry) (*entryStatus, bool) {
 			findings, ours := m.Findings.ServiceEntries.Fetch(ctx, key)
-			s := &entryStatus{version: object.Version, vips: m.Entries.VIPs(ctx, key, object)}
+			s := &entryStatus{version: object.Version, vips: m.Entries.VIPs(ctx, key, object), uid: object.UID, stored: object.VIPs}
 			s.conditions = mergeConditions(object.Conditions, conditionsOf(findings), object.Generation,
 				model.WaypointBound, waypoint.Missing, entries.VisibilityApplied)
 			return s, ours && (!slices.Equal(s.conditions, object.Conditions) || !slices.Equal(s.vips, object.VIPs))
@@ -79,5 +86,34 @@ func (w *Writers) patchEntry(ctx context.Context, key model.Key, s *entryStatus)
 	}
 	_, err = w.Dynamic.Resource(kube.ServiceEntries).Namespace(key.Namespace).Patch(ctx, key.Name, types.MergePatchType, text,
 		metav1.PatchOptions{FieldManager: fieldManager}, "status")
+	if message := s.renumbering(); err == nil && message != "" {
+		slog.Warn(fmt.Sprintf("ServiceEntry %s: %s", key, message))
+		about := corev1.ObjectReference{
+			APIVersion: kube.ServiceEntries.GroupVersion().String(), Kind: "ServiceEntry", Namespace: key.Namespace, Name: key.Name, UID: types.UID(s.uid),
+		}
+		return w.createEvent(ctx, key, event{about: about, reason: "AddressReplaced", message: message})
+	}
 	return unlessOutdated(err)
+}
+
+// renumbering tells of the first host whose stored address gives way to another, if there is one.
+func (s *entryStatus) renumbering() string {
+	type slot struct {
+		host string
+		ipv6 bool
+	}
+	stored := map[slot]netip.Addr{}
+	for _, old := range slices.Backward(s.stored) { // The first of each family is the one that counted.
+		if ip, ok := entries.ParseIP(old.Value); ok {
+			stored[slot{old.Host, ip.Is6()}] = ip
+		}
+	}
+	for _, vip := range s.vips {
+		ip, _ := entries.ParseIP(vip.Value)
+		if old, had := stored[slot{vip.Host, ip.Is6()}]; had && old != ip {
+			return fmt.Sprintf("Host %s has moved from %s to %s, since a Service or another ServiceEntry has the first. "+
+				"Callers reach that one until they look the host up again.", vip.Host, old, ip)
+		}
+	}
+	return ""
 }
