@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"sync/atomic"
 
@@ -48,7 +47,7 @@ func (f *MeshFile) Problems() []string {
 }
 
 func (f *MeshFile) load() error {
-	text, err := os.ReadFile(f.path)
+	text, err := filewatch.ReadSmall(f.path)
 	if err != nil {
 		return describe(f.path, err)
 	}

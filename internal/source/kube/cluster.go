@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"time"
 
 	networkingapi "istio.io/api/networking/v1alpha3"
 	securityapi "istio.io/api/security/v1beta1"
@@ -44,6 +45,9 @@ type Source struct {
 	discovery *discoveryclient.DiscoveryV1Client
 	metadata  metadata.Interface
 	dynamic   dynamic.Interface
+
+	probing sync.Mutex
+	probed  time.Time
 }
 
 // NewSource makes no request yet.

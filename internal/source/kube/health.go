@@ -40,8 +40,8 @@ func (h *Health) Connected() bool {
 	return h.lost != nil && len(h.lost) == 0
 }
 
-// Current reports whether the API server is connected, and every watch has caught up since its last interruption.
-func (h *Health) Current() bool {
+// caughtUp reports whether every watch is connected, and has had time to catch up since its last interruption.
+func (h *Health) caughtUp() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	maps.DeleteFunc(h.behindUntil, func(_ string, until time.Time) bool { return time.Now().After(until) })
@@ -59,14 +59,14 @@ func (h *Health) expired(resource string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.relists++
-	h.fallBehindLocked(resource)
+	h.fallBehindLocked(resource, longestBehind)
 }
 
-func (h *Health) fallBehindLocked(resource string) {
+func (h *Health) fallBehindLocked(resource string, limit time.Duration) {
 	if h.behindUntil == nil {
 		h.behindUntil = map[string]time.Time{}
 	}
-	h.behindUntil[resource] = time.Now().Add(longestBehind)
+	h.behindUntil[resource] = time.Now().Add(limit)
 }
 
 // unreachable tells a failure of the way to the API server from its answer about one resource.
@@ -105,7 +105,7 @@ func (h *Health) observe(resource string, err error) {
 	delete(h.lost, resource)
 	if unreachable(err) {
 		h.lost[resource] = true
-		h.fallBehindLocked(resource)
+		h.fallBehindLocked(resource, longestBehind)
 	} else if soon := time.Now().Add(catchUp); err == nil && h.behindUntil[resource].After(soon) {
 		h.behindUntil[resource] = soon
 	}

@@ -10,6 +10,7 @@ import (
 	"os"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 )
@@ -33,6 +34,27 @@ func Vigilant(config *rest.Config) error {
 		}
 	}
 	return nil
+}
+
+// Current reports whether the inputs are as new as the cluster, but for the usual delay of a watch. A connection
+// that has just gone silent looks well for some seconds, so it also asks the API server for a sign of life.
+func (s *Source) Current() bool {
+	const patience, shared = time.Second, 100 * time.Millisecond
+	s.probing.Lock()
+	defer s.probing.Unlock()
+	if s.caughtUp() && time.Since(s.probed) > shared {
+		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		defer cancel()
+		// This route is exempt from the API server's queues. Any answer will do.
+		err := s.core.RESTClient().Get().AbsPath("/livez").MaxRetries(0).Do(ctx).Error()
+		if _, answered := errors.AsType[*apierrors.StatusError](err); err != nil && !answered {
+			s.mu.Lock()
+			s.fallBehindLocked("/livez", catchUp)
+			s.mu.Unlock()
+		}
+		s.probed = time.Now()
+	}
+	return s.caughtUp()
 }
 
 type vigilant struct{ next http.RoundTripper }

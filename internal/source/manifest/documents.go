@@ -34,6 +34,33 @@ func yamlDocuments(text io.Reader) documents {
 	}
 }
 
+// maxDepth is far above any real object's. The libraries allow 10,000, but Lists within Lists are read once for each
+// level.
+const maxDepth = 100
+
+var errTooDeep = fmt.Errorf("nested deeper than the limit of %d levels", maxDepth)
+
+// checkDepth takes valid JSON.
+func checkDepth(document []byte) error {
+	depth, quoted := 0, false
+	for i := 0; i < len(document); i++ {
+		switch c := document[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == '}' || c == ']':
+			depth--
+		case c == '{' || c == '[':
+			if depth++; depth > maxDepth {
+				return errTooDeep
+			}
+		}
+	}
+	return nil
+}
+
 // withTextKeys makes decoded YAML fit for JSON, whose keys cannot be numbers as those of portLevelMtls are.
 func withTextKeys(value any) any {
 	switch value := value.(type) {

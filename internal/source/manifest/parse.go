@@ -46,6 +46,9 @@ func Parse(name string, text []byte, install model.Install) (File, error) {
 	for number := 1; ; number++ {
 		place := fmt.Sprintf("%s: document %d", name, number)
 		document, err := next()
+		if err == nil {
+			err = checkDepth(document)
+		}
 		switch {
 		case errors.Is(err, io.EOF):
 			return p.file, nil

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"sync/atomic"
 
@@ -65,7 +64,7 @@ func (f *TokenFile) load() error {
 }
 
 func readTokens(path string) (map[[sha256.Size]byte]identity.Caller, error) {
-	text, err := os.ReadFile(path)
+	text, err := filewatch.ReadSmall(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {

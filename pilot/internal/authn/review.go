@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/singleflight"
@@ -26,6 +27,8 @@ const (
 	reviewTimeout  = 10 * time.Second
 	reviewsAtOnce  = 32
 	maxTokenLength = 16 << 10
+	// maxWaiting bounds what callers who are not yet known can make us hold: each has 64 KiB of its request with us.
+	maxWaiting = 1024
 )
 
 // Reviewer checks service account tokens with the API server.
@@ -35,6 +38,7 @@ type Reviewer struct {
 	good      *cache.Expiring // Callers by the hash of their token.
 	reviews   singleflight.Group
 	places    chan struct{}
+	waiting   atomic.Int32
 }
 
 // NewReviewer accepts tokens that were issued for one of audiences.
@@ -54,6 +58,10 @@ func (r *Reviewer) Check(ctx context.Context, token string) (identity.Caller, er
 	hash := sha256.Sum256([]byte(token))
 	if caller, ok := r.good.Get(hash); ok {
 		return caller.(identity.Caller), nil
+	}
+	defer r.waiting.Add(-1)
+	if r.waiting.Add(1) > maxWaiting {
+		return identity.Caller{}, status.Errorf(codes.ResourceExhausted, "the limit of %d callers waiting for a token review is reached", maxWaiting)
 	}
 	caller, err, _ := r.reviews.Do(string(hash[:]), func() (any, error) {
 		// Others may be waiting for this review, so it outlasts the caller that began it.

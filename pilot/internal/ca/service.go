@@ -36,6 +36,7 @@ type Service struct {
 	Authenticator identity.Authenticator
 	Impersonation *Impersonation
 
+	quota    quota
 	refusals rate.Sometimes
 }
 
@@ -62,6 +63,9 @@ func (s *Service) Register(g *grpc.Server) {
 func (s *Service) serve(stream grpc.ServerStream) error {
 	caller, err := s.Authenticator.Authenticate(stream.Context())
 	if err != nil {
+		return err
+	}
+	if err := s.quota.take(caller); err != nil {
 		return err
 	}
 	var request caapi.IstioCertificateRequest

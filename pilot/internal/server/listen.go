@@ -101,7 +101,7 @@ func (s *server) serveSecure(ctx context.Context, listener net.Listener, serving
 	authenticator := &authn.Authenticator{
 		Tokens: s.tokens, ClusterID: s.install.ClusterID, Mesh: func() *config.Mesh { return s.settings.Load().Mesh },
 	}
-	g := s.newGRPC(grpc.Creds(credentials.NewTLS(serving.MutualConfig(s.tlsVersion))))
+	g := s.newGRPC(xds.Credentials(credentials.NewTLS(serving.MutualConfig(s.tlsVersion))))
 	s.xds.Register(g, authenticator)
 	(&ca.Service{
 		Authority: s.authority, Authenticator: authenticator,
@@ -117,7 +117,7 @@ func (s *server) serveSecure(ctx context.Context, listener net.Listener, serving
 }
 
 func (s *server) newGRPC(options ...grpc.ServerOption) *grpc.Server {
-	return grpc.NewServer(append(append(options, xds.ServerOptions()...),
+	return grpc.NewServer(append(append(xds.ServerOptions(), options...),
 		grpc.KeepaliveParams(keepalive.ServerParameters{
 			Time: s.keepaliveInterval, Timeout: s.keepaliveTimeout,
 			MaxConnectionAge: s.connectionAge, MaxConnectionAgeGrace: 10 * time.Second, // gRPC adds the jitter.

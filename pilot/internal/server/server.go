@@ -39,6 +39,7 @@ type server struct {
 	pods          []ca.Pods
 	ownCA         job // Finds or makes a root, when none is mounted.
 	problems      []func() []string
+	current       func() bool
 	webhookCalled func()
 
 	jobs      []job
@@ -48,7 +49,8 @@ type server struct {
 // Run serves until ctx ends.
 func Run(ctx context.Context, o *Options) error {
 	s := &server{Options: o, mesh: derive.New(o.install, o.policy), authority: &ca.Authority{}}
-	s.xds = xds.NewServer(s.mesh, xds.Options{Name: o.replica, Namespace: o.install.Namespace})
+	current := func() bool { return s.current == nil || s.current() }
+	s.xds = xds.NewServer(s.mesh, xds.Options{Name: o.replica, Namespace: o.install.Namespace, Current: current})
 	s.pods = []ca.Pods{ca.WatchedPods{Inputs: s.mesh.Inputs, ByNode: s.mesh.Cache.ByNode}}
 	s.settings.Store(&settings.Values{Mesh: config.DefaultMesh(), Root: o.install.Namespace})
 	s.mesh.Settings.Subscribe(func(values settings.Values) { s.settings.Store(&values) })

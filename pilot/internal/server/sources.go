@@ -66,7 +66,9 @@ func (s *server) useCluster() error {
 		return err
 	}
 	s.jobs, s.problems = append(s.jobs, source.Run), append(s.problems, source.Problems)
+	s.current = source.Current
 	observeCluster(&source.Health)
+	s.spreadOnScaleUp()
 	s.tokens = authn.NewReviewer(client.AuthenticationV1().TokenReviews(), s.audiences)
 	s.pods = append(s.pods, ca.LivePods{Client: client.CoreV1()})
 	s.ownCA = func(ctx context.Context) error {

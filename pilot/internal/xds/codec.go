@@ -2,6 +2,7 @@ package xds
 
 import (
 	"errors"
+	"fmt"
 	"unicode/utf8"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
@@ -16,8 +17,14 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/wire"
 )
 
-// initialVersionsField is the number of DeltaDiscoveryRequest.initial_resource_versions.
-const initialVersionsField = 5
+// Field numbers of DeltaDiscoveryRequest, and then of DiscoveryRequest.
+const (
+	subscribeField       = 3 // Also DiscoveryRequest.resource_names.
+	unsubscribeField     = 4
+	initialVersionsField = 5
+	deltaErrorField      = 7
+	worldErrorField      = 6
+)
 
 // codec hands responses to gRPC without copying them, and leaves requests to [request.parse]. Other messages on the
 // same server, such as the CA's, go through the usual codec.
@@ -55,7 +62,9 @@ func (f onPut) Put(*[]byte)        { f() }
 
 func (c codec) Unmarshal(data mem.BufferSlice, message any) error {
 	r, ok := message.(*request)
-	if !ok {
+	if !ok && data.Len() > maxRest {
+		return fmt.Errorf("the request is larger than the limit of %d MiB", maxRest>>20)
+	} else if !ok {
 		return c.CodecV2.Unmarshal(data, message)
 	}
 	r.buffer, r.holders = data.MaterializeToBuffer(mem.DefaultBufferPool()), 1
@@ -69,6 +78,7 @@ type request struct {
 	typeURL, nonce string
 	// subscribe is the whole list of names for a state-of-the-world request.
 	subscribe, unsubscribe []string
+	resumes                bool // The client says that it holds something.
 	rejected               bool
 	reason                 string
 
@@ -77,43 +87,81 @@ type request struct {
 }
 
 func (r *request) parse() error {
-	var err error
-	if r.world {
+	rest, err := r.sift()
+	switch {
+	case err != nil:
+	case r.world:
 		var m discoveryv3.DiscoveryRequest
-		err = proto.Unmarshal(r.buffer.ReadOnlyData(), &m)
-		r.node, r.typeURL, r.nonce, r.subscribe = m.GetNode(), m.GetTypeUrl(), m.GetResponseNonce(), m.GetResourceNames()
-		r.rejected, r.reason = m.GetErrorDetail() != nil, m.GetErrorDetail().GetMessage()
-	} else {
+		err = proto.Unmarshal(rest, &m)
+		r.node, r.typeURL, r.nonce, r.resumes = m.GetNode(), m.GetTypeUrl(), m.GetResponseNonce(), m.GetVersionInfo() != ""
+	default:
 		var m discoveryv3.DeltaDiscoveryRequest
-		err = decodeAllButHeld(r.buffer.ReadOnlyData(), &m)
+		err = proto.Unmarshal(rest, &m)
 		r.node, r.typeURL, r.nonce = m.GetNode(), m.GetTypeUrl(), m.GetResponseNonce()
-		r.subscribe, r.unsubscribe = m.GetResourceNamesSubscribe(), m.GetResourceNamesUnsubscribe()
-		r.rejected, r.reason = m.GetErrorDetail() != nil, m.GetErrorDetail().GetMessage()
 	}
-	if err == nil && r.typeURL == "" {
-		err = errors.New("type_url is empty")
-	}
-	if err != nil {
+	switch {
+	case status.Code(err) == codes.ResourceExhausted:
+		return err
+	case err != nil:
 		return status.Errorf(codes.InvalidArgument, "malformed xDS request: %v", err)
+	case r.typeURL == "":
+		return status.Error(codes.InvalidArgument, "malformed xDS request: type_url is empty")
+	case len(r.typeURL) > maxName:
+		return errLongName
 	}
 	return nil
 }
 
-// decodeAllButHeld only checks initial_resource_versions, which names every resource in the mesh on a reconnect.
-func decodeAllButHeld(message []byte, into *discoveryv3.DeltaDiscoveryRequest) error {
+var (
+	errLongName  = status.Errorf(codes.ResourceExhausted, "a name or type is longer than the limit of %d KiB", maxName>>10)
+	errManyNames = status.Errorf(codes.ResourceExhausted, "a list in the request has more than %d names", maxLogNames)
+	errLargeRest = status.Errorf(codes.ResourceExhausted, "apart from its names, the request is larger than the limit of %d MiB", maxRest>>20)
+)
+
+// sift reads the fields that may be large, and returns the rest. A message can take a hundred times its size once it
+// is decoded, so the limits come first. initial_resource_versions, which names every resource in the mesh on a
+// reconnect, is only checked.
+func (r *request) sift() (rest []byte, err error) {
 	var reader wire.Reader
-	rest := make([]byte, 0, min(len(message), 1024))
-	for field := range reader.Fields(message) {
-		if field.Number != initialVersionsField {
+	var names [initialVersionsField + 1]int // By field.
+	for field := range reader.Fields(r.buffer.ReadOnlyData()) {
+		switch n := field.Number; {
+		case field.Bytes == nil: // Not length-delimited, so not one of these.
 			rest = append(rest, field.Raw...)
-		} else if name, _ := reader.Entry(field.Bytes); !utf8.Valid(name) {
-			return errors.New("initial_resource_versions has a name that is not UTF-8")
+		case n == subscribeField, !r.world && (n == unsubscribeField || n == initialVersionsField):
+			name := field.Bytes
+			if n == initialVersionsField {
+				name, _ = reader.Entry(field.Bytes)
+			}
+			switch names[n]++; {
+			case names[n] > maxLogNames:
+				return nil, errManyNames
+			case len(name) > maxName:
+				return nil, errLongName
+			case !utf8.Valid(name):
+				return nil, errors.New("a name is not UTF-8")
+			case n == subscribeField:
+				r.subscribe = append(r.subscribe, string(name))
+			case n == unsubscribeField:
+				r.unsubscribe = append(r.unsubscribe, string(name))
+			default:
+				r.resumes = true
+			}
+		case r.world && n == worldErrorField, !r.world && n == deltaErrorField:
+			r.rejected = true
+			if _, message := reader.Entry(field.Bytes); message != nil { // Status.message has the number of an entry's value.
+				r.reason = string(message[:min(len(message), maxRest)])
+			}
+		case len(field.Raw) > maxRest:
+			return nil, errLargeRest
+		default:
+			rest = append(rest, field.Raw...)
+		}
+		if len(rest) > maxRest {
+			return nil, errLargeRest
 		}
 	}
-	if reader.Err != nil {
-		return reader.Err
-	}
-	return proto.Unmarshal(rest, into)
+	return rest, reader.Err
 }
 
 // held yields initial_resource_versions. The slices point into the request.
@@ -123,7 +171,7 @@ func (r *request) held(yield func(name, version []byte) bool) {
 	}
 	var reader wire.Reader
 	for field := range reader.Fields(r.buffer.ReadOnlyData()) {
-		if field.Number == initialVersionsField && !yield(reader.Entry(field.Bytes)) {
+		if field.Number == initialVersionsField && field.Bytes != nil && !yield(reader.Entry(field.Bytes)) {
 			return
 		}
 	}

@@ -57,7 +57,7 @@ func TestARefusalEndsThatStreamAloneAndSaysWhy(t *testing.T) {
 		bystander.expect("wds[+a]")
 
 		f.server.Close()
-		bystander.expectEnd(codes.Unavailable, "shutting down")
+		bystander.expectEnd(codes.Canceled, "shutting down")
 	})
 }
 

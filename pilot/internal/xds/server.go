@@ -12,12 +12,14 @@ import (
 	"io"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
@@ -32,14 +34,28 @@ const (
 	maxLogNames     = 2_000_000
 	maxDerivedNames = 100_000
 	maxTypes        = 32
+	// maxName is for a resource's name or type, and maxRest for all of a request but its names and a NACK's reason.
+	maxName = 4 << 10
+	maxRest = 1 << 20
+	// gRPC's client opens a stream for each of its targets, so one pod can have many.
+	maxStreams           = 50_000
+	maxCallerStreams     = 2_000
+	maxConnectionStreams = 100
 	// stallLimit is how long a send may wait for a client that has stopped reading.
 	stallLimit = time.Minute
 	// policyWait is how long a ztunnel's first addresses wait for its request for policies, which follows at once.
-	policyWait = 500 * time.Millisecond
+	// One that is reconnecting is carrying traffic, so its wait allows for lost packets.
+	policyWait        = 500 * time.Millisecond
+	resumedPolicyWait = 3 * time.Second
 	// A delta stream takes one of fullSyncs places before its first request is read, and keeps it until its first
 	// addresses have been written or syncLease has passed. So a storm of reconnects needs bounded memory.
 	fullSyncs = 8
 	syncLease = time.Second
+)
+
+var (
+	errStalled = status.Errorf(codes.ResourceExhausted, "the client has read nothing for %v", stallLimit)
+	errSilent  = status.Errorf(codes.ResourceExhausted, "the client has sent no whole request within %v", stallLimit)
 )
 
 // Options describe the server to its clients.
@@ -48,6 +64,8 @@ type Options struct {
 	Name string
 	// Namespace is the system namespace. Its service accounts may see the status of every client.
 	Namespace string
+	// Current, if set, reports whether what has been published is up to date.
+	Current func() bool
 }
 
 // Server serves xDS on any number of gRPC servers.
@@ -59,8 +77,13 @@ type Server struct {
 	close    context.CancelFunc
 	refusals rate.Sometimes // A refused client keeps trying.
 
+	streamLimit, callerLimit int
+
 	mu       sync.Mutex
-	clients  map[*client]struct{}
+	streams  int
+	callers  map[identity.Caller]int
+	clients  map[*client]context.CancelCauseFunc // With the way to end each one's stream.
+	leaving  map[*client]*time.Timer
 	versions map[string]int
 	numbered uint64
 }
@@ -69,8 +92,9 @@ type Server struct {
 func NewServer(deriver Deriver, options Options) *Server {
 	s := &Server{
 		options: options, store: newStore(deriver), syncs: make(chan struct{}, fullSyncs),
-		refusals: rate.Sometimes{First: 20, Interval: 5 * time.Second},
-		clients:  map[*client]struct{}{}, versions: map[string]int{},
+		refusals:    rate.Sometimes{First: 20, Interval: 5 * time.Second},
+		streamLimit: maxStreams, callerLimit: maxCallerStreams, callers: map[identity.Caller]int{},
+		clients: map[*client]context.CancelCauseFunc{}, leaving: map[*client]*time.Timer{}, versions: map[string]int{},
 	}
 	s.closed, s.close = context.WithCancel(context.Background())
 	return s
@@ -80,7 +104,9 @@ func NewServer(deriver Deriver, options Options) *Server {
 func ServerOptions() []grpc.ServerOption {
 	return []grpc.ServerOption{
 		grpc.ForceServerCodecV2(newCodec()),
+		Credentials(insecure.NewCredentials()),
 		grpc.MaxRecvMsgSize(maxRequest),
+		grpc.MaxConcurrentStreams(maxConnectionStreams),
 		// A fixed window keeps a request that waits its turn on the client's side. gRPC widens it for a message
 		// that is being read. Windows that adapt would also cost a ping for each ACK.
 		grpc.StaticStreamWindowSize(64 << 10),
@@ -129,11 +155,11 @@ func (s *Server) Clients() []Client {
 	return states
 }
 
-// serve only waits, since returning is the one way to interrupt a send to a client that has stopped reading.
+// serve only waits, since returning is the one way to interrupt a receive or a send.
 func (s *Server) serve(stream grpc.ServerStream, world bool, authenticator identity.Authenticator) error {
 	ctx, end := context.WithCancelCause(stream.Context())
 	defer end(nil)
-	defer context.AfterFunc(s.closed, func() { end(status.Error(codes.Unavailable, "the control plane is shutting down")) })()
+	defer context.AfterFunc(s.closed, func() { end(redial("the control plane is shutting down")) })()
 	session := &session{server: s, stream: stream, world: world, end: end, admitted: func() {}, watches: map[string]watch{}}
 	if err := s.admit(ctx, session, authenticator); err != nil {
 		end(err)
@@ -149,41 +175,17 @@ func (s *Server) serve(stream grpc.ServerStream, world bool, authenticator ident
 			slog.Warn("ended an xDS stream", "from", addressOf(stream.Context()), "reason", status.Convert(err).Message())
 		})
 	}
+	if errors.Is(err, errStalled) {
+		hangUp(stream.Context())
+	}
 	if errors.Is(err, io.EOF) {
 		return nil
 	}
 	return err
 }
 
-// admit holds a stream until it may be read. Answering before the sources have synced would remove live resources,
-// and refusing would make ztunnel back off for up to 15 s.
-func (s *Server) admit(ctx context.Context, session *session, authenticator identity.Authenticator) error {
-	select {
-	case <-s.store.synced:
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-	if authenticator != nil {
-		caller, err := authenticator.Authenticate(ctx)
-		if err != nil {
-			return err
-		}
-		session.caller = &caller
-	}
-	if session.world {
-		return nil
-	}
-	select {
-	case s.syncs <- struct{}{}:
-		session.admitted = sync.OnceFunc(func() { <-s.syncs })
-		time.AfterFunc(syncLease, session.admitted)
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-func (s *Server) connect(ctx context.Context, first *request, caller *identity.Caller) (*client, error) {
+func (s *Server) connect(session *session, first *request) (*client, error) {
+	ctx, caller := session.stream.Context(), session.caller
 	node, err := parseNode(first.node)
 	if err != nil {
 		return nil, err
@@ -196,11 +198,14 @@ func (s *Server) connect(ctx context.Context, first *request, caller *identity.C
 		}
 		c.identity = caller.String()
 	}
+	if err := s.awaitCurrent(session.stream, first); err != nil {
+		return nil, err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.numbered++
 	c.number = s.numbered
-	s.clients[c] = struct{}{}
+	s.clients[c] = session.end
 	s.countLocked(c.Version, 1)
 	slog.Debug("a client connected", "proxy", c.ID, "from", c.address)
 	return c, nil
@@ -211,12 +216,17 @@ func (s *Server) disconnect(c *client) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.clients, c)
+	if timer := s.leaving[c]; timer != nil {
+		timer.Stop()
+		delete(s.leaving, c)
+	}
 	s.countLocked(c.Version, -1)
 	slog.Debug("a client disconnected", "proxy", c.ID, "from", c.address)
 }
 
 // countLocked drops a version's series with its last client, since clients choose the label.
 func (s *Server) countLocked(version string, change int) {
+	version = strings.ToValidUTF8(version[:min(len(version), 64)], "")
 	s.versions[version] += change
 	connectedClients.WithLabelValues(version).Set(float64(s.versions[version]))
 	if s.versions[version] == 0 {

@@ -42,17 +42,16 @@ func (s *session) next() (*request, error) {
 }
 
 func (s *session) run(ctx context.Context) error {
+	silence := time.AfterFunc(stallLimit, func() { s.end(errSilent) })
 	first, err := s.next()
-	if err != nil {
+	if silence.Stop(); err != nil {
 		return err
 	}
-	if s.client, err = s.server.connect(s.stream.Context(), first, s.caller); err != nil {
+	if s.client, err = s.server.connect(s, first); err != nil {
 		return err
 	}
 	defer s.close()
-	s.stall = time.AfterFunc(stallLimit, func() {
-		s.end(status.Errorf(codes.ResourceExhausted, "the client has read nothing for %v", stallLimit))
-	})
+	s.stall = time.AfterFunc(stallLimit, func() { s.end(errStalled) })
 	s.stall.Stop()
 	requests := make(chan *request)
 	go func(typeURL string) { s.end(s.receive(ctx, typeURL, requests)) }(first.typeURL)
@@ -143,7 +142,9 @@ func (s *session) newWatch(r *request) (watch, error) {
 		if r.typeURL == security.AuthorizationType {
 			s.hold = nil
 		} else if s.client.Type == typeZtunnel && s.watches[security.AuthorizationType] == nil {
-			s.hold = time.After(policyWait)
+			if s.hold = time.After(policyWait); r.resumes {
+				s.hold = time.After(resumedPolicyWait)
+			}
 		}
 		return &deltaWatch{store: store, log: l, client: s.client}, nil
 	case slices.Contains(store.deriver.Types(), r.typeURL):

@@ -38,6 +38,9 @@ func (w *deltaWatch) request(r *request) error {
 		delete(w.held, name)
 	}
 	w.asked = append(w.asked, added...)
+	if w.all { // The client cannot know whether the wildcard still covers a name that it drops, so it has to be told.
+		w.asked = append(w.asked, removed...)
+	}
 	if !w.all || len(w.asked) > 0 {
 		w.store.needLookup(w.log)
 	}
