@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -130,9 +131,17 @@ func (c *Cluster) awaitReady(ctx context.Context) error {
 
 // RestartAPIServer kills it and starts it again. It then has no history for a watch to resume from.
 func (c *Cluster) RestartAPIServer(ctx context.Context) error {
+	c.KillAPIServer()
+	return c.StartAPIServer(ctx)
+}
+
+// KillAPIServer leaves etcd running.
+func (c *Cluster) KillAPIServer() { c.processes[1].Stop() }
+
+// StartAPIServer starts it again, with flags that overrule those that it had, and waits until it is ready.
+func (c *Cluster) StartAPIServer(ctx context.Context, flags ...string) error {
 	old := c.processes[1]
-	old.Stop()
-	restarted, err := Start(c.dir, nil, old.cmd.Path, old.cmd.Args[1:]...)
+	restarted, err := Start(c.dir, nil, old.cmd.Path, slices.Concat(old.cmd.Args[1:], flags)...)
 	if err != nil {
 		return err
 	}

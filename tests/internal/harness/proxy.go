@@ -36,6 +36,8 @@ type Proxy struct {
 	Receive func(typeURL string, r Resource)
 	// Applied is called after each response; it may be nil.
 	Applied func()
+	// Dial has further options for its connections, such as credentials.
+	Dial []grpc.DialOption
 	// Bytes counts what has been received.
 	Bytes atomic.Int64
 
@@ -57,8 +59,8 @@ func (p *Proxy) Follow(ctx context.Context, addr string) {
 }
 
 func (p *Proxy) stream(ctx context.Context, addr string) error {
-	conn, err := grpc.NewClient(addr, grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithDefaultCallOptions(grpc.ForceCodec(rawReplies{}), grpc.MaxCallRecvMsgSize(200<<20)))
+	conn, err := grpc.NewClient(addr, append([]grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithDefaultCallOptions(grpc.ForceCodec(rawReplies{}), grpc.MaxCallRecvMsgSize(200<<20))}, p.Dial...)...)
 	if err != nil {
 		return err
 	}

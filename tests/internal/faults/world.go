@@ -1,0 +1,276 @@
+package faults
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/mizzen-mesh/mizzen/tests/internal/harness"
+)
+
+const (
+	namespaces = 4
+	// Nodes is how many nodes a World has. They are named as those of harness.Proxy are.
+	Nodes = 8
+)
+
+// World is a mesh that changes at random, and a ledger of the resources that have to exist because of it. The ledger
+// is worked out here, apart from the control plane. One goroutine at a time may change a World.
+type World struct {
+	// Pod is what every pod starts from.
+	Pod corev1.Pod
+
+	store   *store
+	random  *rand.Rand
+	kinds   []kind
+	apps    int
+	changes int
+	// born has, for each object that exists, the number of the change that made it.
+	born map[place]int
+
+	mu   sync.Mutex
+	live map[string]fate
+	// doomed has the resources that have ceased to exist, if only for a moment, since the last calm.
+	doomed map[string]struct{}
+}
+
+type fate struct {
+	young bool // It has come since the last calm.
+	since time.Time
+}
+
+// kind is a number of places for objects of one kind.
+type kind struct {
+	places int
+	// weight is its share of the changes, and fragile the percentage of those that delete.
+	weight, fragile int
+	// write writes or deletes the object in a place.
+	write func(at place, exists bool)
+}
+
+type place struct{ kind, number int }
+
+func (p place) namespace() string { return fmt.Sprint("faults-", p.number%namespaces) }
+
+// NewWorld has places for so many pods, and writes nothing yet.
+func NewWorld(t testing.TB, c *harness.Cluster, seed uint64, pods int) *World {
+	w := &World{
+		store: newStore(t, c), random: rand.New(rand.NewPCG(seed, 1)), apps: max(pods/10/namespaces, 2) * namespaces,
+		born: map[place]int{}, live: map[string]fate{}, doomed: map[string]struct{}{},
+	}
+	w.Pod.Spec.Containers = []corev1.Container{{Name: "app", Image: "app", Ports: []corev1.ContainerPort{{Name: "http", ContainerPort: 8080}}}}
+	w.kinds = []kind{
+		{namespaces, 1, 0, w.namespace}, {Nodes, 1, 10, w.node}, {pods, 900, 20, w.pod}, {w.apps, 30, 15, w.service}, {8, 14, 20, w.slice},
+		{24, 25, 15, w.authorization}, {8, 9, 30, w.peerAuthentication}, {12, 10, 15, w.serviceEntry}, {12, 10, 15, w.workloadEntry},
+	}
+	return w
+}
+
+// Fill writes an object in every place.
+func (w *World) Fill() {
+	for k, kind := range w.kinds {
+		for number := range kind.places {
+			w.change(place{k, number}, true)
+		}
+	}
+}
+
+// Change makes, edits or deletes one object.
+func (w *World) Change() {
+	k := 0
+	for lot := w.random.IntN(1000); lot >= w.kinds[k].weight; k++ {
+		lot -= w.kinds[k].weight
+	}
+	at := place{k, w.random.IntN(w.kinds[k].places)}
+	w.change(at, w.born[at] == 0 || !w.chance(w.kinds[k].fragile))
+}
+
+func (w *World) change(at place, exists bool) {
+	if w.changes++; w.born[at] == 0 {
+		w.born[at] = w.changes
+	}
+	if w.kinds[at.kind].write(at, exists); !exists {
+		delete(w.born, at)
+	}
+}
+
+// note goes before the write that it tells of.
+func (w *World) note(resource string, exists bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if _, was := w.live[resource]; !exists {
+		delete(w.live, resource)
+		w.doomed[resource] = struct{}{}
+	} else if !was {
+		w.live[resource] = fate{young: true, since: time.Now()}
+	}
+}
+
+// unbroken reports whether a resource exists, and has not ceased to since the last calm.
+func (w *World) unbroken(resource string) (fate, bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	f, exists := w.live[resource]
+	_, doomed := w.doomed[resource]
+	return f, exists && !doomed
+}
+
+// Calm says that every proxy and every replica has caught up.
+func (w *World) Calm() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	clear(w.doomed)
+	for resource := range w.live {
+		w.live[resource] = fate{}
+	}
+}
+
+// ClusterName names the endpoints of one of the Services, which may not exist just now.
+func (w *World) ClusterName(number int) string {
+	at := place{number: number % w.apps}
+	return fmt.Sprintf("outbound|80||app-%d.%s.svc.cluster.local", at.number, at.namespace())
+}
+
+func (w *World) chance(percent int) bool { return w.random.IntN(100) < percent }
+
+func oneOf[T any](w *World, choices ...T) T { return choices[w.random.IntN(len(choices))] }
+
+// app is one of those in the namespace of at.
+func (w *World) app(at place) string {
+	return fmt.Sprint("app-", w.random.IntN(w.apps/namespaces)*namespaces+at.number%namespaces)
+}
+
+func (w *World) meta(at place, namespace, name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Namespace: namespace, Name: name, UID: types.UID(fmt.Sprintf("00000000-0000-4000-8000-%012d", w.born[at])),
+		CreationTimestamp: metav1.Unix(1_700_000_000+int64(w.born[at]), 0), Generation: int64(w.changes), Labels: map[string]string{},
+	}
+}
+
+func (w *World) builtIn(resource string, o builtIn, exists bool) {
+	if exists {
+		w.store.putBuiltIn(resource, o)
+	} else {
+		w.store.delete(keyOf(resource, o.GetNamespace(), o.GetName()))
+	}
+}
+
+func (w *World) namespace(at place, _ bool) {
+	namespace := &corev1.Namespace{ObjectMeta: w.meta(at, "", at.namespace())}
+	namespace.Annotations = map[string]string{"networking.istio.io/traffic-distribution": oneOf(w, "PreferClose", "PreferSameNode")}
+	w.builtIn("namespaces", namespace, true)
+}
+
+func (w *World) node(at place, exists bool) {
+	node := &corev1.Node{ObjectMeta: w.meta(at, "", fmt.Sprint("node-", at.number))}
+	node.Labels[corev1.LabelTopologyZone] = oneOf(w, "a", "b", "c")
+	w.builtIn("minions", node, exists)
+}
+
+// pod gives half of the pods names that come back, as a StatefulSet's do.
+func (w *World) pod(at place, exists bool) {
+	name := fmt.Sprint("pod-", at.number)
+	if at.number/namespaces%2 == 1 {
+		name += fmt.Sprint("-", w.born[at])
+	}
+	pod, app := w.Pod.DeepCopy(), w.app(at)
+	pod.ObjectMeta = w.meta(at, at.namespace(), name)
+	pod.Labels["app"], pod.Labels["tier"] = app, fmt.Sprint(w.random.IntN(16))
+	pod.Annotations = map[string]string{"ambient.istio.io/redirection": oneOf(w, "enabled", "enabled", "enabled", "pending")}
+	pod.Spec.NodeName, pod.Spec.ServiceAccountName = fmt.Sprint("node-", w.born[at]%Nodes), app
+	ip := fmt.Sprintf("10.100.%d.%d", w.random.IntN(40), 1+w.random.IntN(250)) // Few enough to be reused.
+	pod.Status.Phase, pod.Status.PodIP, pod.Status.PodIPs = corev1.PodRunning, ip, []corev1.PodIP{{IP: ip}}
+	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: oneOf(w, corev1.ConditionTrue, corev1.ConditionTrue, corev1.ConditionFalse)}}
+	switch lot := w.random.IntN(100); {
+	case lot < 4:
+		pod.Status = corev1.PodStatus{Phase: corev1.PodPending}
+	case lot < 6:
+		pod.Status.Phase = corev1.PodFailed
+	case lot < 10:
+		pod.DeletionTimestamp = &pod.CreationTimestamp
+	}
+	w.note("Kubernetes//Pod/"+pod.Namespace+"/"+name, exists && pod.Status.Phase == corev1.PodRunning)
+	w.builtIn("pods", pod, exists)
+}
+
+func (w *World) service(at place, exists bool) {
+	name, vip := fmt.Sprint("app-", at.number), fmt.Sprintf("10.96.%d.%d", 200+at.number/250, 1+at.number%250)
+	w.note(fmt.Sprintf("%[1]s/%[2]s.%[1]s.svc.cluster.local", at.namespace(), name), exists)
+	w.builtIn("services/specs", &corev1.Service{ObjectMeta: w.meta(at, at.namespace(), name), Spec: corev1.ServiceSpec{
+		ClusterIP: vip, ClusterIPs: []string{vip}, IPFamilies: []corev1.IPFamily{corev1.IPv4Protocol},
+		Selector: map[string]string{"app": oneOf(w, name, name, w.app(at))}, PublishNotReadyAddresses: w.chance(20),
+		Ports: []corev1.ServicePort{{Name: "http", Port: 80, TargetPort: oneOf(w, intstr.FromString("http"), intstr.FromInt32(9000))}},
+	}}, exists)
+}
+
+func (w *World) slice(at place, exists bool) {
+	slice := &discoveryv1.EndpointSlice{
+		ObjectMeta: w.meta(at, at.namespace(), fmt.Sprint("slice-", at.number)), AddressType: discoveryv1.AddressTypeIPv4,
+		Ports: []discoveryv1.EndpointPort{{Name: new("http"), Port: new(int32(8080))}},
+	}
+	slice.Labels[discoveryv1.LabelServiceName] = w.app(at)
+	for range w.random.IntN(4) {
+		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{Addresses: []string{fmt.Sprint("192.0.2.", 1+w.random.IntN(9))}})
+	}
+	w.builtIn("endpointslices", slice, exists)
+}
+
+// custom takes a resource as GROUP/PLURAL, and the inside of its spec.
+func (w *World) custom(at place, exists bool, resource, kind, spec string) {
+	name := fmt.Sprint("o-", at.number)
+	key := keyOf(resource, at.namespace(), name)
+	if !exists {
+		w.store.delete(key)
+		return
+	}
+	meta, err := json.Marshal(w.meta(at, at.namespace(), name))
+	harness.Must(w.store.t, err)
+	group, _, _ := strings.Cut(resource, "/")
+	w.store.put(key, fmt.Appendf(nil, `{"apiVersion": "%s/v1", "kind": %q, "metadata": %s, "spec": {%s}}`, group, kind, meta, spec))
+}
+
+// selector is that of most policies. The rest are for their whole namespace.
+func (w *World) selector() string {
+	return oneOf(w, "", fmt.Sprintf(`"selector": {"matchLabels": {"tier": "%d"}},`, w.random.IntN(16)),
+		fmt.Sprintf(`"selector": {"matchLabels": {"tier": "%d"}},`, w.random.IntN(2)))
+}
+
+func (w *World) authorization(at place, exists bool) {
+	w.note(fmt.Sprint(at.namespace(), "/o-", at.number), exists)
+	w.custom(at, exists, "security.istio.io/authorizationpolicies", "AuthorizationPolicy", fmt.Sprintf(
+		`%s "action": %q, "rules": [{"to": [{"operation": {"ports": ["%d"]}}]}]`, w.selector(), oneOf(w, "ALLOW", "DENY"), 1+w.random.IntN(9999)))
+}
+
+func (w *World) peerAuthentication(at place, exists bool) {
+	spec := w.selector()
+	if spec != "" && w.chance(50) {
+		spec += fmt.Sprintf(`"portLevelMtls": {"8080": {"mode": %q}},`, oneOf(w, "STRICT", "PERMISSIVE"))
+	}
+	w.custom(at, exists, "security.istio.io/peerauthentications", "PeerAuthentication",
+		fmt.Sprintf(`%s "mtls": {"mode": %q}`, spec, oneOf(w, "STRICT", "PERMISSIVE", "UNSET")))
+}
+
+func (w *World) serviceEntry(at place, exists bool) {
+	host := fmt.Sprintf("host-%d.example.com", at.number/2) // Each is in two namespaces.
+	w.note(at.namespace()+"/"+host, exists)
+	w.custom(at, exists, "networking.istio.io/serviceentries", "ServiceEntry", fmt.Sprintf(
+		`"hosts": [%q], "resolution": "STATIC", "ports": [{"name": "http", "number": 80, "protocol": "HTTP"}], %s %s`, host,
+		oneOf(w, "", `"addresses": ["198.51.100.1"],`),
+		oneOf(w, `"endpoints": [{"address": "203.0.113.1"}]`, fmt.Sprintf(`"workloadSelector": {"labels": {"app": %q}}`, w.app(at)))))
+}
+
+func (w *World) workloadEntry(at place, exists bool) {
+	w.note(fmt.Sprintf("Kubernetes/networking.istio.io/WorkloadEntry/%s/o-%d", at.namespace(), at.number), exists)
+	w.custom(at, exists, "networking.istio.io/workloadentries", "WorkloadEntry", fmt.Sprintf(
+		`"address": "203.0.113.%d", "labels": {"app": %q, "tier": "%d"}`, 2+w.random.IntN(200), w.app(at), w.random.IntN(4)))
+}
