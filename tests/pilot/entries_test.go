@@ -89,6 +89,11 @@ func TestAutomaticVIPsAreStoredAndOutliveTheLeader(t *testing.T) {
 		t.Fatalf("the addresses are %q: want six that differ, and those that were stored first kept", before)
 	}
 	harness.Watch(t, leader.XDS, nil).Has(t, before...)
+	eventually(t, func() error {
+		events, err := c.Typed.CoreV1().Events("shop").List(t.Context(), metav1.ListOptions{FieldSelector: "reason=AddressReplaced,involvedObject.name=b"})
+		must(t, err)
+		return unless(len(events.Items) > 0 && strings.Contains(events.Items[0].Message, "from 240.240.0.1 to "+before[2]), "the renumbered entry has the Events %v", events.Items)
+	})
 
 	_, err = leader.Terminate()
 	must(t, err)

@@ -1,0 +1,23 @@
+//go:build soak
+
+package soak
+
+import (
+	"flag"
+	"testing"
+
+	"github.com/mizzen-mesh/mizzen/tests/internal/faults"
+)
+
+var (
+	seed   = flag.Uint64("seed", 1, "the seed of the changes and faults")
+	rounds = flag.Int("rounds", 20, "how many rounds of 5,000 changes the fault run has")
+)
+
+func TestProxiesStayRightThroughManyFaults(t *testing.T) {
+	deck := []faults.Fault{faults.KillAPIServer, faults.SwitchCache, faults.StopReplica, faults.SilenceLink}
+	for range 4 {
+		deck = append(deck, faults.KillReplica, faults.ExpireWatches, faults.CutStreams, faults.StallProxy)
+	}
+	faults.Run(t, ownCluster(t), faults.Options{Seed: *seed, Pods: 2000, Rounds: *rounds, Changes: 5000, Faults: 5, Deck: deck})
+}
