@@ -77,7 +77,7 @@ func TestDefaultManifest(t *testing.T) {
 		"Role istio-system/istio-cni", "Role istio-system/istiod", "ClusterRoleBinding istio-cni", "ClusterRoleBinding istio-cni-plugin",
 		"ClusterRoleBinding istiod-clusterrole-istio-system", "RoleBinding istio-system/istio-cni", "RoleBinding istio-system/istiod",
 		"ValidatingWebhookConfiguration istio-validator-istio-system", "ValidatingWebhookConfiguration istiod-default-validator",
-		"ConfigMap istio-system/istio", "ConfigMap istio-system/istio-cni-config", agent, ztunnel, istiod,
+		"ConfigMap istio-system/istio", "ConfigMap istio-system/istio-cni-config", "ConfigMap istio-system/mizzen-waypoint", agent, ztunnel, istiod,
 		"HorizontalPodAutoscaler istio-system/istiod", "Service istio-system/istiod",
 	}, names)
 	same(t, "Istio's CRDs", 15, strings.Count(text.String(), "\nkind: CustomResourceDefinition\n"))
@@ -109,6 +109,12 @@ func TestInputReachesObjects(t *testing.T) {
 		"a tag that looks like a number": {words: []string{"{spec: {tag: 1.10}}", "values.ztunnel.tag=1.20"}, want: has{istiod: {"pilot:1.10"}, ztunnel: {"ztunnel:1.20-distroless"}}},
 		"ztunnel keeps its own image": {words: []string{"hub=h", "tag=t", "values.global.variant="}, want: has{
 			agent: {`"h/install-cni:t"`}, ztunnel: {`"registry.istio.io/release/ztunnel:1.32.0"`},
+		}},
+		"waypoints keep their own image": {words: []string{"hub=h", "tag=t", "values.global.proxy.tag=1.30", "values.global.waypoint.nodeSelector.pool=mesh"}, want: has{
+			"ConfigMap istio-system/mizzen-waypoint": {"image: registry.istio.io/release/proxyv2:1.30-distroless", "pool: mesh", "memory: 1Gi"},
+		}},
+		"no rights to deploy without the controller": {words: []string{"values.pilot.env.PILOT_ENABLE_GATEWAY_API_DEPLOYMENT_CONTROLLER=false"}, want: has{
+			"ClusterRole istiod-clusterrole-istio-system": {"!deployments", "gateways/status"},
 		}},
 		"values beat the fields that stand for them": {words: []string{"values.global.hub=v", "hub=h", "components.cni.hub=c", "values.pilot.image=a/b@sha256:0"}, want: has{
 			agent: {`"c/install-cni:`}, istiod: {`"a/b@sha256:0"`},

@@ -17,7 +17,11 @@ spec:
       logging: {level: "default:debug"}
       logAsJson: true
       multiCluster: {clusterName: east}
-      proxy: {clusterDomain: east.local}
+      proxy: {clusterDomain: east.local, hub: example.com/istio, tag: 1.30, image: proxy, logLevel: info, componentLogLevel: "http:debug"}
+      waypoint:
+        resources: {limits: {cpu: null}}
+        nodeSelector: {pool: mesh}
+        tolerations: [{key: mesh, operator: Exists}]
       networkPolicy: {enabled: true}
     pilot:
       plaintextXDS: true

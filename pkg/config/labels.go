@@ -50,6 +50,9 @@ const (
 	LabelGatewayManaged = "gateway.istio.io/managed"
 )
 
+// WaypointClass is the GatewayClass of waypoints.
+const WaypointClass = "istio-waypoint"
+
 // Annotations that shape the mesh.
 const (
 	// AnnotationRedirection is the node agent's report on whether a pod's traffic is captured.

@@ -35,6 +35,8 @@ type Mesh struct {
 	DiscoverySelectors []labels.Selector
 	// DiscoveryAddress is the host and port at which proxies are told to find the control plane.
 	DiscoveryAddress string
+	// ProxyConfig is defaultConfig in JSON, for the proxies to read, or empty.
+	ProxyConfig string
 	// EntryVisibility limits who can use each namespace's ServiceEntries. Nil means that it is not set.
 	EntryVisibility *EntryVisibility
 	// Ignored lists the settings that were present and have no effect.
@@ -109,6 +111,9 @@ func (m *Mesh) set(name string, value json.RawMessage) error {
 		}
 		err := json.Unmarshal(value, &proxy)
 		m.DiscoveryAddress = proxy.DiscoveryAddress
+		if string(value) != "null" {
+			m.ProxyConfig = string(value)
+		}
 		return err
 	}
 	m.Ignored = append(m.Ignored, name)

@@ -69,8 +69,26 @@ global:
   logAsJson: false
   multiCluster:
     clusterName: ""
+  # The cluster's network, as a label on waypoints.
+  network: ""
+  variant: distroless
   proxy:
     clusterDomain: cluster.local
+    # The waypoints' image is Istio's, so global.hub and global.tag, which name Mizzen's, do not apply to it.
+    # It is HUB/IMAGE:TAG-VARIANT, or IMAGE alone if that has a slash.
+    hub: registry.istio.io/release
+    tag: 1.32.0
+    image: proxyv2
+    logLevel: warning
+    componentLogLevel: misc:error
+  waypoint:
+    resources:
+      requests: {cpu: 100m, memory: 128Mi}
+      limits: {cpu: "2", memory: 1Gi}
+    affinity: {}
+    nodeSelector: {}
+    tolerations: []
+    topologySpreadConstraints: []
   defaultPodDisruptionBudget:
     # A budget is made only when there are always two replicas or more.
     enabled: true

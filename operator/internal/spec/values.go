@@ -41,6 +41,7 @@ type globalValues struct {
 	LogAsJSON                  bool               `json:"logAsJson"`
 	MultiCluster               multiClusterValues `json:"multiCluster"`
 	Proxy                      proxyValues        `json:"proxy"`
+	Waypoint                   waypointValues     `json:"waypoint"`
 	DefaultPodDisruptionBudget toggle             `json:"defaultPodDisruptionBudget"`
 	NetworkPolicy              toggle             `json:"networkPolicy"`
 
@@ -49,17 +50,30 @@ type globalValues struct {
 	_ struct{} `ignored:"ipFamilies ipFamilyPolicy istiod jwtPolicy meshID meshNetworks mountMtlsCerts nativeNftables"`
 	_ struct{} `ignored:"omitSidecarInjectorConfigMap operatorManageWebhooks pilotCertProvider podDNSSearchNamespaces"`
 	_ struct{} `ignored:"proxy_init readerServiceAccount remotePilotAddress resourceScope revision sds sts tracer"`
-	_ struct{} `ignored:"trustBundleName waypoint"`
+	_ struct{} `ignored:"trustBundleName"`
 }
 
 type proxyValues struct {
-	ClusterDomain string `json:"clusterDomain"`
+	ClusterDomain     string `json:"clusterDomain"`
+	Hub               string `json:"hub"`
+	Tag               string `json:"tag"`
+	Image             string `json:"image"`
+	LogLevel          string `json:"logLevel"`
+	ComponentLogLevel string `json:"componentLogLevel"`
 
-	_ struct{} `ignored:"autoInject componentLogLevel enableCoreDump excludeIPRanges excludeInboundPorts"`
-	_ struct{} `ignored:"excludeOutboundPorts holdApplicationUntilProxyStarts image includeIPRanges includeInboundPorts"`
-	_ struct{} `ignored:"includeOutboundPorts lifecycle logLevel outlierLogPath privileged readinessFailureThreshold"`
+	_ struct{} `ignored:"autoInject enableCoreDump excludeIPRanges excludeInboundPorts"`
+	_ struct{} `ignored:"excludeOutboundPorts holdApplicationUntilProxyStarts includeIPRanges includeInboundPorts"`
+	_ struct{} `ignored:"includeOutboundPorts lifecycle outlierLogPath privileged readinessFailureThreshold"`
 	_ struct{} `ignored:"readinessInitialDelaySeconds readinessPeriodSeconds resources seccompProfile startupProbe"`
 	_ struct{} `ignored:"statusPort tracer"`
+}
+
+type waypointValues struct {
+	Resources                 corev1.ResourceRequirements       `json:"resources"`
+	Affinity                  corev1.Affinity                   `json:"affinity"`
+	NodeSelector              map[string]string                 `json:"nodeSelector"`
+	Tolerations               []corev1.Toleration               `json:"tolerations"`
+	TopologySpreadConstraints []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints"`
 }
 
 type multiClusterValues struct {

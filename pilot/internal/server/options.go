@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/gateway"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/identity"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/policy"
 )
@@ -39,6 +40,8 @@ type Options struct {
 	cacertsDir, rootConfigMap, webhookName string
 	audiences, customHosts                 []string
 	trustedAccounts                        []identity.Account
+
+	gateways gateway.Options
 
 	untaint             bool
 	taint, cniNamespace string
@@ -92,6 +95,11 @@ func (o *Options) Complete(f *pflag.FlagSet) error {
 	o.policy.DryRun = env.boolean("AMBIENT_ENABLE_DRY_RUN_AUTHORIZATION_POLICY", false)
 	o.cacertsDir = env.text("ROOT_CA_DIR", "etc/cacerts")
 	o.rootConfigMap = cmp.Or(env.text("PILOT_CA_CERT_CONFIGMAP", ""), "istio-ca-root-cert")
+	o.gateways = gateway.Options{
+		Deploy: env.boolean("PILOT_ENABLE_GATEWAY_API_DEPLOYMENT_CONTROLLER", true), Status: env.boolean("PILOT_ENABLE_GATEWAY_API_STATUS", true),
+		Class:        env.boolean("PILOT_ENABLE_GATEWAY_API_GATEWAYCLASS_CONTROLLER", true),
+		CopyMetadata: env.boolean("PILOT_ENABLE_GATEWAY_API_COPY_LABELS_ANNOTATIONS", true), RootConfigMap: o.rootConfigMap,
+	}
 	o.webhookName = env.text("VALIDATION_WEBHOOK_CONFIG_NAME", o.install.Suffixed("istio-validator")+"-"+o.install.Namespace)
 	o.audiences, o.customHosts = env.list("TOKEN_AUDIENCES", "istio-ca"), env.list("ISTIOD_CUSTOM_HOST", "")
 	o.untaint = env.boolean("PILOT_ENABLE_NODE_UNTAINT_CONTROLLERS", false)

@@ -74,6 +74,7 @@ func (s *server) useCluster() error {
 	writers.EntryStatus()
 	writers.ServiceStatus()
 	writers.BypassEvents()
+	writers.Gateways(s.gateways)
 	webhook := s.webhookName
 	if s.httpsAddr == "" {
 		webhook = ""

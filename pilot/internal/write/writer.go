@@ -7,6 +7,7 @@ package write
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -36,6 +37,11 @@ const (
 	rewriteSpacing = 5 * time.Second
 )
 
+// errLater is how a write asks to be run again after recheck, if it is still wanted then. It is no failure.
+var errLater = errors.New("to be looked at again")
+
+const recheck = 2 * time.Second
+
 // Writers is the set of writers of one control plane. Add to it before the mesh's graph runs.
 type Writers struct {
 	Mesh    *derive.Mesh
@@ -49,12 +55,17 @@ type Writers struct {
 }
 
 // lead runs every writer until ctx ends.
-func (w *Writers) lead(ctx context.Context) {
-	var running sync.WaitGroup
-	for _, job := range w.jobs {
-		running.Go(func() { job(ctx) })
+func (w *Writers) lead(ctx context.Context) { together(w.jobs)(ctx) }
+
+// together returns a job that runs all of jobs.
+func together(jobs []func(context.Context)) func(context.Context) {
+	return func(ctx context.Context) {
+		var running sync.WaitGroup
+		for _, job := range jobs {
+			running.Go(func() { job(ctx) })
+		}
+		running.Wait()
 	}
-	running.Wait()
 }
 
 // drain returns a job that calls write for each entry of todo, and again when one changes or its write has failed.
@@ -106,6 +117,9 @@ func drain[V any](w *Writers, what string, todo *krt.Collection[model.Key, V], w
 		for key, stopped := queue.Get(); !stopped && ctx.Err() == nil; key, stopped = queue.Get() {
 			if err := attempt(key); err == nil {
 				queue.Forget(key)
+			} else if errors.Is(err, errLater) {
+				queue.Forget(key)
+				queue.AddAfter(key, recheck)
 			} else if ctx.Err() == nil {
 				failures.Do(func() { slog.Warn(fmt.Sprintf("cannot write %s %s, and will try again: %v", what, key, err)) })
 				queue.AddRateLimited(key)

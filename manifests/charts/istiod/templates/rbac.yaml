@@ -56,6 +56,23 @@ rules:
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch]
+# Waypoints.
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [gatewayclasses/status, gateways/status]
+  verbs: [patch]
+{{- if ne (toString $v.env.PILOT_ENABLE_GATEWAY_API_DEPLOYMENT_CONTROLLER) "false" }}
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [gatewayclasses]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [serviceaccounts]
+  verbs: [get, list, watch, create, patch]
+{{- range $group, $resource := dict "" "services" "apps" "deployments" "autoscaling" "horizontalpodautoscalers" "policy" "poddisruptionbudgets" }}
+- apiGroups: [{{ toJson $group }}]
+  resources: [{{ $resource }}]
+  verbs: [get, list, watch, create, patch, delete]
+{{- end }}
+{{- end }}
 # Who is calling.
 - apiGroups: [authentication.k8s.io]
   resources: [tokenreviews]

@@ -1,0 +1,14 @@
+{{- $v := include "mizzen.values" (list $ "pilot") | fromJson }}
+{{- $global := pick $v.global "imagePullPolicy" "imagePullSecrets" "platform" "network" "logging" "logAsJson" "waypoint" }}
+{{- $image := merge (dict "variant" $v.global.variant) $v.global.proxy | include "mizzen.image" | trimAll "\"" }}
+{{- $_ := set $global "proxy" (set (pick $v.global.proxy "logLevel" "componentLogLevel") "image" $image) }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ print "mizzen-waypoint" (include "mizzen.suffix" $v) | toJson }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "istiod.labels" $ | nindent 4 }}
+data:
+  values: |
+    {{- dict "global" $global | toYaml | nindent 4 }}
