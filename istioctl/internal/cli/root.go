@@ -39,6 +39,7 @@ func root() *cobra.Command {
 	cmd.AddCommand(
 		installCommand(target), upgradeCommand(target), rollbackCommand(target), uninstallCommand(target),
 		manifestCommand(target), versionCommand(target), proxyStatusCommand(target), ztunnelConfigCommand(target),
+		waypointCommand(target),
 		experimental,
 	)
 	return cmd

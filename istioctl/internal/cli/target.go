@@ -37,7 +37,7 @@ func newTarget(root *cobra.Command) *target {
 	flags := root.PersistentFlags()
 	flags.StringVarP(&t.kubeconfig, "kubeconfig", "c", "", "the kubeconfig file")
 	flags.StringVar(&t.context, "context", "", "the kubeconfig context")
-	flags.StringVarP(&t.namespace, "namespace", "n", "", "the namespace of a pod that is named without one")
+	flags.StringVarP(&t.namespace, "namespace", "n", "", "the namespace of a waypoint, or of a pod that is named without one")
 	flags.StringVarP(&t.istioNamespace, "istioNamespace", "i", "", "the namespace of the control plane (default istio-system)")
 	complete(root, "context", func(*cobra.Command) []string {
 		config, _ := t.loader().RawConfig()
