@@ -1,5 +1,5 @@
 // Package mesh runs the control plane's derivation with no server: Kubernetes objects in, what a ztunnel would be
-// sent out. It is the same code that pilot-discovery runs.
+// sent out, and what follows from that. It is the same code that pilot-discovery runs.
 package mesh
 
 import (
@@ -28,6 +28,15 @@ type Options struct {
 	Revision        string
 	ClusterID       string
 	Domain          string
+	// Namespace is where [Open] puts an object or a name that gives none.
+	Namespace string
+}
+
+func (o Options) install() model.Install {
+	install := model.DefaultInstall()
+	install.Namespace, install.Revision = cmp.Or(o.SystemNamespace, install.Namespace), cmp.Or(o.Revision, install.Revision)
+	install.ClusterID, install.Domain = cmp.Or(o.ClusterID, install.ClusterID), cmp.Or(o.Domain, install.Domain)
+	return install
 }
 
 // Snapshot is what every ztunnel is sent. Each list is sorted by resource name.
@@ -41,10 +50,7 @@ type Snapshot struct {
 
 // Translate derives the mesh. If any input is broken it fails, with a line for each file at fault.
 func Translate(options Options) (*Snapshot, error) {
-	install := model.DefaultInstall()
-	install.Namespace, install.Revision = cmp.Or(options.SystemNamespace, install.Namespace), cmp.Or(options.Revision, install.Revision)
-	install.ClusterID, install.Domain = cmp.Or(options.ClusterID, install.ClusterID), cmp.Or(options.Domain, install.Domain)
-
+	install := options.install()
 	snapshot := &Snapshot{}
 	warn := func(text string) { snapshot.Warnings = append(snapshot.Warnings, text) }
 	var changes []resource.Change

@@ -26,6 +26,7 @@ type kind struct {
 	clusterWide bool
 	read        func(reading) (value, error) // A nil value leaves the object out.
 	clear       func(*model.Inputs)
+	remove      func(*model.Inputs, model.Key) bool
 }
 
 // reading is one object on its way in.
@@ -117,6 +118,7 @@ func (t typed[V]) equal(other value) bool {
 
 func feeds[V any](k kind, read func(reading) (V, error), same func(a, b V) bool, input func(*model.Inputs) *krt.Input[model.Key, V]) kind {
 	k.clear = func(in *model.Inputs) { input(in).Replace(nil) }
+	k.remove = func(in *model.Inputs, key model.Key) bool { return remove(in.Graph, input(in), key) }
 	k.read = func(r reading) (value, error) {
 		v, err := read(r)
 		switch {

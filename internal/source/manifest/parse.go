@@ -34,6 +34,10 @@ type File struct {
 // Parse reads the text of the file called name. The file counts as a whole: on any error, which names the file and
 // the document, it gives no objects. Kinds that the mesh does not read are skipped.
 func Parse(name string, text []byte, install model.Install) (File, error) {
+	return (&parser{install: install}).parse(name, text)
+}
+
+func (p *parser) parse(name string, text []byte) (File, error) {
 	if len(text) > MaxSize {
 		return File{}, fmt.Errorf("%s: %w", name, ErrTooLarge)
 	}
@@ -42,7 +46,6 @@ func Parse(name string, text []byte, install model.Install) (File, error) {
 	if strings.EqualFold(filepath.Ext(name), ".json") {
 		next = jsonDocuments(decoded)
 	}
-	p := parser{install: install}
 	for number := 1; ; number++ {
 		place := fmt.Sprintf("%s: document %d", name, number)
 		document, err := next()
@@ -61,6 +64,8 @@ func Parse(name string, text []byte, install model.Install) (File, error) {
 type parser struct {
 	install model.Install
 	file    File
+	// keep, if set, takes each object unread.
+	keep func(Document) error
 }
 
 // document reads one object or list. Items of a typed list, such as a PodList, have their type implied.
@@ -93,6 +98,8 @@ func (p *parser) document(place string, document []byte, implied metav1.TypeMeta
 				return err
 			}
 		}
+	case p.keep != nil:
+		return p.keep(Document{Place: place, TypeMeta: head.TypeMeta, JSON: document, metadata: head.Metadata})
 	default:
 		return p.object(place, head.TypeMeta, head.Metadata, document)
 	}

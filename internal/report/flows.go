@@ -1,0 +1,105 @@
+package report
+
+// Change says what becomes of a flow.
+type Change string
+
+// The changes. A flow that depends on the request can be all three at once, each on its own condition.
+const (
+	Opened Change = "opened"
+	Closed Change = "closed"
+	Kept   Change = "kept"
+)
+
+// The names in [Sources] that stand for many callers.
+const (
+	Everyone = "everyone"
+	// InMesh is every enrolled workload, and OutsideMesh every other caller, bare addresses included.
+	InMesh      = "mesh"
+	OutsideMesh = "outside"
+	// NamespacePrefix starts the name for all the workloads of a namespace.
+	NamespacePrefix = "ns/"
+	// OtherAddresses are those that are no workload's, and are in no block that a policy names.
+	OtherAddresses = "addresses"
+)
+
+// Sources is a set of callers. Each name is a workload, a pod, a block of addresses, or one of the constants.
+type Sources struct {
+	Names  []string `json:"names"`
+	Except []string `json:"except,omitempty"`
+}
+
+// Flow is the connections from some callers to some ports of a [Target].
+type Flow struct {
+	Change Change  `json:"change"`
+	From   Sources `json:"from"`
+	// Ports are those that it covers, or with AllBut those that it does not.
+	Ports  []uint16 `json:"ports"`
+	AllBut bool     `json:"allBut,omitempty"`
+	// When is set if it holds only for some requests, or depends on something that cannot be known.
+	When      string `json:"when,omitempty"`
+	Plaintext bool   `json:"plaintext,omitempty"`
+	// Via is the waypoint on the way.
+	Via    string `json:"via,omitempty"`
+	Reason string `json:"reason"`
+	Rules  []Rule `json:"decidedBy,omitempty"`
+}
+
+// Target is a workload or a service, and the flows to it.
+type Target struct {
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+	// Workload is the target itself, or the one workload behind it. It is empty for a service with several.
+	Workload string `json:"workload,omitempty"`
+	// Pods is set if the flows are to only some pods of the workload.
+	Pods  []string `json:"pods,omitempty"`
+	Flows []Flow   `json:"flows"`
+}
+
+// Move is some pods of a workload that enter or leave the mesh.
+type Move struct {
+	Workload string   `json:"workload"`
+	Pods     []string `json:"pods"`
+}
+
+// Preview is what a change would do.
+type Preview struct {
+	Targets  []Target `json:"targets"`
+	Entering []Move   `json:"entering"`
+	Leaving  []Move   `json:"leaving"`
+	// Warnings are those that the control plane would newly give.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Count returns the number of flows with a change.
+func (p *Preview) Count(change Change) (n int) {
+	for _, target := range p.Targets {
+		for _, flow := range target.Flows {
+			if flow.Change == change {
+				n++
+			}
+		}
+	}
+	return n
+}
+
+// Graph is who may reach whom.
+type Graph struct {
+	// Difference is set if flows may be opened or closed, and not only kept.
+	Difference bool     `json:"difference"`
+	Nodes      []Node   `json:"nodes"`
+	Targets    []Target `json:"targets"`
+}
+
+// Node is a workload, or a service that is more than a way to its workloads.
+type Node struct {
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+	Service   bool   `json:"service,omitempty"`
+	// Enrolled says whether a workload's pods are all in the mesh.
+	Enrolled bool   `json:"enrolled,omitempty"`
+	Identity string `json:"identity,omitempty"`
+	// Pods lists a workload's pods if some flow names them one by one.
+	Pods []string `json:"pods,omitempty"`
+	// Backends are the workloads behind a service.
+	Backends []string `json:"backends,omitempty"`
+}

@@ -1,0 +1,103 @@
+// Package report holds the questions that the mesh can be asked about itself, and its answers. Their JSON forms are
+// what istioctl prints, so fields may be added and never renamed.
+package report
+
+import "fmt"
+
+// Verdict says whether a connection gets through.
+type Verdict string
+
+// The verdicts. Unknown means that it depends on something that was not given or cannot be known.
+const (
+	Allowed Verdict = "allowed"
+	Refused Verdict = "refused"
+	Unknown Verdict = "unknown"
+)
+
+// Query asks about one connection, and perhaps about one request on it.
+type Query struct {
+	// Source is TYPE/NAME[.NAMESPACE] or an IP. Destination may also be svc/NAME[.NAMESPACE] or a hostname.
+	Source      string `json:"source"`
+	Destination string `json:"destination"`
+	Port        uint16 `json:"port"`
+	Method      string `json:"method,omitempty"`
+	Path        string `json:"path,omitempty"`
+	// Headers has names in lower case. One that is in neither it nor Absent may or may not be sent.
+	Headers map[string]string `json:"headers,omitempty"`
+	Absent  []string          `json:"absentHeaders,omitempty"`
+}
+
+// Reach is the answer to a [Query].
+type Reach struct {
+	Query
+	Verdict Verdict `json:"verdict"`
+	Reason  string  `json:"reason"`
+	// When is the condition on which it is allowed, if the verdict is unknown.
+	When string `json:"when,omitempty"`
+	// Service is the hostname of the service that is called, if one is.
+	Service string `json:"service,omitempty"`
+	// Hops has one first hop for each way that the connection can take.
+	Hops  []Hop    `json:"hops"`
+	Notes []string `json:"notes,omitempty"`
+	Fixes []Fix    `json:"fixes,omitempty"`
+}
+
+// The transports of a [Hop].
+const (
+	MutualTLS = "mTLS"
+	Plaintext = "plaintext"
+)
+
+// Hop is one leg of a connection.
+type Hop struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+	// Address is empty if it is not known, as for a pod that stands for a template.
+	Address  string `json:"address,omitempty"`
+	Port     uint16 `json:"port"`
+	Waypoint bool   `json:"waypoint,omitempty"`
+	// Route is the waypoint's route that leads to this hop.
+	Route string `json:"route,omitempty"`
+	// Transport is empty if nothing is sent. Identity is the one that the receiver sees.
+	Transport string `json:"transport,omitempty"`
+	Identity  string `json:"identity,omitempty"`
+	// Verdict, Reason and Rules are those of this hop alone.
+	Verdict Verdict `json:"verdict"`
+	Reason  string  `json:"reason"`
+	Rules   []Rule  `json:"decidedBy,omitempty"`
+	Next    []Hop   `json:"next,omitempty"`
+}
+
+// Rule names a user's policy, and one of its rules if one decides.
+type Rule struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Index     *int   `json:"rule,omitempty"`
+}
+
+// Short leaves out the kind.
+func (r Rule) Short() string {
+	if r.Index == nil {
+		return r.Namespace + "/" + r.Name
+	}
+	return fmt.Sprintf("%s/%s rules[%d]", r.Namespace, r.Name, *r.Index)
+}
+
+func (r Rule) String() string { return r.Kind + " " + r.Short() }
+
+// Fix is a change that lifts a refusal.
+type Fix struct {
+	Advice string `json:"advice"`
+	// Manifest is an object to apply, in YAML, if adding one is enough.
+	Manifest string `json:"manifest,omitempty"`
+}
+
+// Refusal is a workload whose ztunnel turns a caller away.
+type Refusal struct {
+	Workload string `json:"workload"`
+	// Port is 0 for a workload that is in no service, and refuses the caller on every port.
+	Port   uint16 `json:"port,omitempty"`
+	Reason string `json:"reason"`
+	Rules  []Rule `json:"decidedBy"`
+}

@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"fmt"
+	"net"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/mizzen-mesh/mizzen/internal/report"
+	"github.com/mizzen-mesh/mizzen/istioctl/internal/explain"
+	"github.com/mizzen-mesh/mizzen/pkg/config"
+)
+
+func canReachCommand(t *target) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "can-reach SOURCE DEST:PORT",
+		Short: "Say whether one workload can reach another, by which path, and what decides it",
+		Long: `Say whether one workload can reach another, by which path, and what decides it.
+
+SOURCE is pod/NAME.NAMESPACE, deploy/NAME.NAMESPACE (or sts, ds, job) or an IP. DEST is one of those,
+svc/NAME.NAMESPACE or a hostname. No connection is made.
+
+The exit status is 0 if it is allowed, 1 if any endpoint refuses it or there is none, and 2 if there is no
+answer: after an error, or because it depends on something that is not known.`,
+		Example: `  istioctl x can-reach deploy/web.store svc/cart.store:80
+  istioctl x can-reach -f samples/store/app deploy/web.store svc/cart.store:80 --method GET --path /items`,
+		Args: cobra.ExactArgs(2),
+	}
+	var query report.Query
+	var headers []string
+	subject, format := newSubject(t, cmd), choiceFlag(cmd, "output", "o", "the output format", "text", "json", "yaml")
+	cmd.Flags().StringVar(&query.Method, "method", "", "the request's method, for a waypoint")
+	cmd.Flags().StringVar(&query.Path, "path", "", "the request's path and query, for a waypoint")
+	cmd.Flags().StringArrayVarP(&headers, "header", "H", nil, "a header of the request as 'NAME: VALUE', or 'NAME:' for one that is not sent; may be repeated")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := completeQuery(&query, args[0], args[1], headers); err != nil {
+			return err
+		}
+		m, err := subject.openAndWarn(cmd)
+		if err != nil {
+			return err
+		}
+		reach, err := m.CanReach(query)
+		if err == nil {
+			err = answer(cmd, format, reach, explain.Reach)
+		}
+		switch {
+		case err != nil || reach.Verdict == report.Allowed:
+			return err
+		case reach.Verdict == report.Refused:
+			return exit{status: statusNo}
+		}
+		return exit{status: statusFailed}
+	}
+	return failWith(statusFailed, statusFailed, cmd)
+}
+
+func completeQuery(query *report.Query, source, destination string, headers []string) error {
+	host, port, err := net.SplitHostPort(destination)
+	if err != nil {
+		return fmt.Errorf("%q is not DEST:PORT, such as svc/web.shop:80 or [fd00::1]:80", destination)
+	}
+	query.Source, query.Destination = source, host
+	if query.Port, err = config.ParsePort(port); err != nil {
+		return fmt.Errorf("the port %q %w", port, err)
+	}
+	if query.Method != "" && (!httpguts.ValidHeaderFieldName(query.Method) || query.Method != strings.ToUpper(query.Method)) {
+		return fmt.Errorf("--method: %q is not a method in capitals, such as GET", query.Method)
+	}
+	if query.Path != "" && !strings.HasPrefix(query.Path, "/") {
+		return fmt.Errorf("--path: %q does not start with /", query.Path)
+	}
+	for _, header := range headers {
+		at := strings.IndexAny(header, ":=")
+		if at < 0 || !httpguts.ValidHeaderFieldName(header[:at]) {
+			return fmt.Errorf("--header: %.30q is not NAME: VALUE", header)
+		}
+		name, value := strings.ToLower(header[:at]), strings.TrimSpace(header[at+1:])
+		if query.Headers == nil {
+			query.Headers = map[string]string{}
+		}
+		if earlier, repeated := query.Headers[name]; value == "" {
+			query.Absent = append(query.Absent, name)
+		} else if repeated { // Envoy matches on the joined values.
+			query.Headers[name] = earlier + "," + value
+		} else {
+			query.Headers[name] = value
+		}
+	}
+	return nil
+}

@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os/signal"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	"github.com/mizzen-mesh/mizzen/istioctl/internal/explain"
+	"github.com/mizzen-mesh/mizzen/pilot/mesh"
+)
+
+// exit ends the program with a status. With no cause, the output has already said why.
+type exit struct {
+	status int
+	cause  error
+}
+
+func (e exit) Error() string { return fmt.Sprint(e.cause) }
+
+// The statuses of the commands that answer yes or no, which are those of diff and grep.
+const (
+	statusNo     = 1
+	statusFailed = 2
+)
+
+// failWith gives a status to every error that has none, since such a command's status 1 is an answer.
+func failWith(usage, failure int, cmd *cobra.Command) *cobra.Command {
+	wrap := func(status int, err error) error {
+		if _, has := errors.AsType[exit](err); err == nil || has {
+			return err
+		}
+		return exit{status, err}
+	}
+	args, run := cmd.Args, cmd.RunE
+	cmd.Args = func(cmd *cobra.Command, given []string) error { return wrap(usage, args(cmd, given)) }
+	cmd.RunE = func(cmd *cobra.Command, given []string) error { return wrap(failure, run(cmd, given)) }
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return wrap(usage, err) })
+	return cmd
+}
+
+// subject is the mesh that a command explains: the cluster's or that of some files, and perhaps a change to it.
+type subject struct {
+	*target
+	options       mesh.Options
+	apply, remove []string
+	timeout       time.Duration
+}
+
+func newSubject(t *target, cmd *cobra.Command) *subject {
+	s, flags := &subject{target: t}, cmd.Flags()
+	flags.StringArrayVarP(&s.options.Paths, "filename", "f", nil, "read the mesh from this file or folder, or - for standard input, and not from the cluster; may be repeated")
+	flags.StringArrayVar(&s.apply, "apply", nil, "a file or folder to apply first, in thought only; may be repeated")
+	flags.StringArrayVar(&s.remove, "delete", nil, "a file or folder whose objects to delete first, in thought only; may be repeated")
+	flags.StringVar(&s.options.Domain, "domain", "", "the cluster's DNS suffix (default cluster.local)")
+	flags.DurationVar(&s.timeout, "timeout", 2*time.Minute, "how long reading the cluster may take")
+	t.revisionFlag(cmd, &s.options.Revision, "the revision of the control plane")
+	return s
+}
+
+func (s *subject) changes() bool { return len(s.apply)+len(s.remove) > 0 }
+
+// inputError is a fault in the files, and not in reaching the cluster.
+type inputError struct{ error }
+
+func (s *subject) open(cmd *cobra.Command) (*mesh.Mesh, error) {
+	signal.Reset() // There is nothing to clean up, and standard input may never end.
+	if paths := slices.Concat(s.options.Paths, s.apply, s.remove); len(slices.DeleteFunc(paths, func(path string) bool { return path != "-" })) > 1 {
+		return nil, errors.New("standard input can be read only once")
+	}
+	// The source logs for a server. What matters here comes back as an error or a warning.
+	slog.SetDefault(slog.New(slog.DiscardHandler))
+	klog.SetSlogLogger(slog.Default())
+
+	options := s.options
+	options.Stdin, options.SystemNamespace, options.Namespace = cmd.InOrStdin(), s.system(), s.namespace
+	var cluster *rest.Config
+	if len(options.Paths) == 0 {
+		var err error
+		if cluster, err = s.config(); errors.Is(err, errNoCluster) {
+			return nil, fmt.Errorf("%w, or name files with -f", err)
+		} else if err != nil {
+			return nil, err
+		}
+		options.Namespace = s.podNamespaces()[0]
+	}
+	ctx, cancel := context.WithTimeoutCause(cmd.Context(), s.timeout, fmt.Errorf("no answer within --timeout %v", s.timeout))
+	defer cancel()
+	m, err := mesh.Open(ctx, cluster, options)
+	if err != nil && cluster != nil {
+		return nil, err
+	}
+	if err == nil && s.changes() {
+		err = m.Change(ctx, s.apply, s.remove)
+	}
+	if err != nil {
+		return nil, inputError{err}
+	}
+	return m, nil
+}
+
+// openAndWarn also tells of the input that has no effect.
+func (s *subject) openAndWarn(cmd *cobra.Command) (*mesh.Mesh, error) {
+	m, err := s.open(cmd)
+	if err == nil {
+		warnPlainly(cmd, m.Warnings())
+	}
+	return m, err
+}
+
+func warnPlainly(cmd *cobra.Command, warnings []string) {
+	for _, warning := range warnings {
+		warn(cmd, explain.Plain(warning))
+	}
+}
+
+// answer writes a result as data or as text.
+func answer[T any](cmd *cobra.Command, format *choice, result T, text func(T) string) error {
+	if format.structured() {
+		return writeStructured(cmd.OutOrStdout(), format, result)
+	}
+	_, err := io.WriteString(cmd.OutOrStdout(), text(result))
+	return err
+}

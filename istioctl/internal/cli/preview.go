@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mizzen-mesh/mizzen/internal/report"
+	"github.com/mizzen-mesh/mizzen/istioctl/internal/explain"
+)
+
+func previewCommand(t *target) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "preview --apply FILE --delete FILE",
+		Short: "List the flows that a change would open and close, without making it",
+		Long: `List the flows that a change would open and close, and the pods that would enter or leave the mesh, without
+making it.
+
+The exit status is 1 if --fail-on names something that the change does, and 2 after an error.`,
+		Example: `  istioctl x preview --apply default-deny.yaml --fail-on closed
+  istioctl x preview -f samples/store/app --apply samples/store/steps/1-default-deny.yaml`,
+		Args: cobra.NoArgs,
+	}
+	subject, format := newSubject(t, cmd), choiceFlag(cmd, "output", "o", "the output format", "text", "json", "yaml")
+	gates := cmd.Flags().StringSlice("fail-on", nil, "fail if any flow is closed, or opened; may be both")
+	complete(cmd, "fail-on", func(*cobra.Command) []string { return []string{string(report.Closed), string(report.Opened)} })
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		for _, gate := range *gates {
+			if change := report.Change(gate); change != report.Closed && change != report.Opened {
+				return fmt.Errorf("--fail-on: %q is not closed or opened", gate)
+			}
+		}
+		if !subject.changes() {
+			return errors.New("name the change with --apply or --delete")
+		}
+		m, err := subject.openAndWarn(cmd)
+		if err != nil {
+			return err
+		}
+		preview := m.Preview()
+		warnPlainly(cmd, preview.Warnings)
+		if err := answer(cmd, format, preview, explain.Preview); err != nil {
+			return err
+		}
+		for _, gate := range *gates {
+			if n := preview.Count(report.Change(gate)); n > 0 {
+				return exit{statusNo, fmt.Errorf("%s would be %s", explain.Count(n, "flow"), gate)}
+			}
+		}
+		return nil
+	}
+	return failWith(statusFailed, statusFailed, cmd)
+}

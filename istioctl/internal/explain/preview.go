@@ -1,0 +1,107 @@
+package explain
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/mizzen-mesh/mizzen/internal/report"
+)
+
+// sourceWords spells out the names that stand for many callers.
+var sourceWords = map[string]string{
+	report.InMesh: "everyone in the mesh", report.OutsideMesh: "everyone outside the mesh", report.OtherAddresses: "other addresses",
+}
+
+func callers(names []string) string {
+	words := make([]string, len(names))
+	for i, name := range names {
+		if namespace, is := strings.CutPrefix(name, report.NamespacePrefix); is {
+			name = "all of namespace " + namespace
+		} else if word, has := sourceWords[name]; has {
+			name = word
+		}
+		words[i] = name
+	}
+	return list(words)
+}
+
+func sources(s report.Sources) string {
+	if len(s.Except) == 0 {
+		return callers(s.Names)
+	}
+	return callers(s.Names) + ", but for " + callers(s.Except)
+}
+
+func ports(f report.Flow) string {
+	numbers := make([]string, len(f.Ports))
+	for i, port := range f.Ports {
+		numbers[i] = strconv.Itoa(int(port))
+	}
+	switch {
+	case f.AllBut && len(numbers) == 0:
+		return "all ports"
+	case f.AllBut:
+		return "all ports but " + list(numbers)
+	case len(numbers) == 1:
+		return "port " + numbers[0]
+	}
+	return "ports " + list(numbers)
+}
+
+// Count writes a number with its noun.
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Preview gives the totals, the flows to each workload, and the pods that move.
+func Preview(p *report.Preview) string {
+	var out lines
+	pods := func(moves []report.Move) (n int) {
+		for _, move := range moves {
+			n += len(move.Pods)
+		}
+		return n
+	}
+	out.add("This change closes %s and opens %d. It brings %s into the mesh and takes %d out.",
+		Count(p.Count(report.Closed), "flow"), p.Count(report.Opened), Count(pods(p.Entering), "pod"), pods(p.Leaving))
+	for _, target := range p.Targets {
+		out.add("")
+		if target.Pods == nil {
+			out.add("To %s", target.Name)
+		} else {
+			out.add("To %s, at %s", target.Name, list(target.Pods))
+		}
+		for _, f := range target.Flows {
+			way := ""
+			if f.Via != "" {
+				way = " through " + f.Via
+			}
+			if f.Plaintext && f.Change == report.Opened {
+				way += " in plaintext"
+			}
+			out.add("  %s  %s%s, from %s", f.Change, ports(f), way, sources(f.From))
+			if f.When != "" {
+				out.add("          if %s", f.When)
+			}
+			out.add("          %s", f.Reason)
+		}
+	}
+	for i, moves := range [][]report.Move{p.Entering, p.Leaving} {
+		if len(moves) > 0 {
+			out.add("")
+			out.add("%s the mesh", [...]string{"Entering", "Leaving"}[i])
+		}
+		for _, move := range moves {
+			if move.Pods[0] == move.Workload {
+				out.add("  %s", move.Workload)
+			} else {
+				out.add("  %s: %s", move.Workload, list(move.Pods))
+			}
+		}
+	}
+	return out.String()
+}

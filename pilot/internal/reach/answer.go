@@ -1,0 +1,220 @@
+package reach
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/mizzen-mesh/mizzen/internal/report"
+	api "github.com/mizzen-mesh/mizzen/pkg/workloadapi"
+)
+
+// Leg is a hop between pods, for those who know more about the network than the mesh does. From is nil outside the cluster.
+type Leg struct {
+	From, To *Workload
+	// FromIP is not valid if it is not known.
+	FromIP netip.Addr
+	// Tunnel says that it travels to [TunnelPort], and not to Port.
+	Tunnel bool
+	Port   uint16
+}
+
+// Check answers a query. Namespace is that of a name that gives none. Remark adds notes about each leg.
+func (m *Mesh) Check(query report.Query, namespace string, remark func(Leg) []string) (*report.Reach, error) {
+	if query.Port == 0 {
+		return nil, errors.New("the destination needs a port")
+	}
+	sources, err := m.source(query.Source, namespace)
+	if err != nil {
+		return nil, err
+	}
+	if w := sources[0].workload; w != nil {
+		if !strings.Contains(query.Destination, "/") {
+			namespace = w.Namespace // A short hostname is looked up from the caller.
+		}
+		if query.Source = w.Ref; len(sources) > 1 {
+			query.Source = w.Group
+		}
+	}
+	call, name, err := m.destination(query.Destination, namespace, query.Port)
+	if err != nil {
+		return nil, err
+	}
+	request := newRequest(query)
+	query.Destination = name
+
+	// A replica that answers an earlier one's probes alike has its fate, and is only shown if it is the one refused.
+	var hops []*hop
+	var tried [][]answered
+	for _, p := range sources {
+		if slices.ContainsFunc(tried, func(probes []answered) bool { return p.answersAlike(probes) }) {
+			continue
+		}
+		var probes []answered
+		from := caller{p, func(q probe, o outcome) { probes = append(probes, answered{q, o}) }}
+		hops, tried = append(hops, call(attempt{m, from, request})...), append(tried, probes)
+	}
+
+	ok := passAll(hops).settled()
+	answer := &report.Reach{Query: query, Verdict: ok.verdict(), When: ok.when(), Reason: deciding(hops, ok).reason(), Hops: describe(hops)}
+	if s := hops[0].service; s != nil {
+		answer.Service = s.Hostname
+	}
+	walk(hops, func(h *hop) {
+		notes := m.notes(h, query)
+		if h.sent && h.to != nil && h.to.Pod {
+			leg := Leg{From: h.from.workload, To: h.to, Tunnel: h.mutual, Port: h.port}
+			if address := h.from.address(h.ip.Is6()); address.IsSingleIP() && !StandIns.Contains(address.Addr()) {
+				leg.FromIP = address.Addr()
+			}
+			notes = append(notes, remark(leg)...)
+		}
+		answer.Notes = appendNew(answer.Notes, notes...)
+		if h.ok == no && ok != yes {
+			answer.Fixes = appendNew(answer.Fixes, m.fixes(h, request)...)
+		}
+	})
+	return answer, nil
+}
+
+type answered struct {
+	probe   probe
+	outcome outcome
+}
+
+func (p *party) answersAlike(probes []answered) bool {
+	return !slices.ContainsFunc(probes, func(a answered) bool { return a.probe.ask(p) != a.outcome })
+}
+
+func appendNew[T comparable](list []T, items ...T) []T {
+	for _, item := range items {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
+}
+
+// dial is [attempt.toAddress], with what depends on the very pod that calls. Meant is the workload that was named.
+func (a attempt) dial(ip netip.Addr, port uint16, meant ...*Workload) []*hop {
+	from, to := a.party.workload, a.workloadAt(ip)
+	local := &hop{from: a.party, to: to, ip: ip, port: port, sent: true}
+	switch {
+	case from == nil || to == nil:
+	case a.is(itself{to}):
+		local.decision = because(yes, "a pod's calls to its own address are not captured")
+		return []*hop{local}
+	case from.Pod && from.NetworkMode == api.NetworkMode_HOST_NETWORK && to.Captured && to.Node != "" && a.is(trait{onNode, to.Node}):
+		local.decision = because(yes, "connections from a pod's own node pass as kubelet's probes do, with no policy")
+		return []*hop{local}
+	}
+	if len(meant) > 0 {
+		return a.toWorkload(meant[0], port)
+	}
+	return a.toAddress(ip, port)
+}
+
+type itself struct{ workload *Workload }
+
+func (i itself) ask(p *party) outcome { return outcomeOf(p.workload == i.workload) }
+
+func walk(hops []*hop, visit func(*hop)) {
+	for _, h := range hops {
+		visit(h)
+		walk(h.next, visit)
+	}
+}
+
+// deciding returns the hop that best explains a verdict.
+func deciding(hops []*hop, ok *cond) (best *hop) {
+	score := func(h *hop) int {
+		switch {
+		case ok == no && h.ok == no, ok.op != constant && h.ok.op != constant:
+			return 3
+		case ok != yes && h.ok != yes:
+			return 2
+		case h.ground == allowedBy:
+			return 1
+		}
+		return 0
+	}
+	walk(hops, func(h *hop) {
+		if best == nil || score(h) > score(best) {
+			best = h
+		}
+	})
+	return best
+}
+
+func describe(hops []*hop) []report.Hop {
+	var out []report.Hop
+	for _, h := range hops {
+		d := report.Hop{
+			From: h.from.name, To: h.name, Port: h.port, Waypoint: h.waypoint, Route: h.route,
+			Verdict: h.ok.settled().verdict(), Reason: h.reason(), Rules: h.rules, Next: describe(h.next),
+		}
+		if h.to != nil {
+			d.To = h.to.Ref
+		}
+		if h.ip.IsValid() && !StandIns.Contains(h.ip) {
+			d.Address = h.ip.String()
+		}
+		if h.mutual {
+			d.Transport, d.Identity = report.MutualTLS, h.from.identity.principal
+		} else if h.sent {
+			d.Transport = report.Plaintext
+		}
+		out = append(out, d)
+	}
+	return out
+}
+
+// notes says what a user may not expect of a hop.
+func (m *Mesh) notes(h *hop, query report.Query) (notes []string) {
+	note := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
+	from, to := h.from.workload, h.to
+	first := from == nil || !from.IsWaypoint() || h.service != nil
+	if first && !h.from.captured && h.sent {
+		if from == nil {
+			note("%s is no workload that the mesh knows, so it has no identity. A load balancer or a node on the way may replace its address.", h.from.name)
+		} else if !from.IsWaypoint() {
+			note("%s is not in the mesh, so it sends plaintext and has no identity.", from.Group)
+		}
+	}
+	if from != nil && from.Pod && from.NetworkMode == api.NetworkMode_HOST_NETWORK && to != nil && to.Captured && h.ground != circumstance {
+		note("%s uses its node's network. This answer is for pods on other nodes: on its own it passes as kubelet's probes do, with no policy.", from.Group)
+	}
+	if s := h.service; s != nil && len(s.Waypoints()) > 0 && !h.waypoint && h.sent {
+		note("This connection does not pass through the waypoint of %s, so that waypoint's policies and routes do not apply.", s.Ref())
+	}
+	if s := h.service; s != nil && len(s.blocks) == 0 {
+		note("%s is headless: DNS gives its endpoints' own addresses, so the port is not mapped.", s.Ref())
+	}
+	if first && !h.waypoint && h.sent && (query.Method != "" || query.Path != "" || len(query.Headers) > 0) {
+		note("No waypoint is on this path, so nothing looks at the method, path or headers.")
+	}
+	if to == nil || !h.sent {
+		return notes
+	}
+	if to.Hostname != "" && !h.ip.IsValid() {
+		note("The address of %s comes from DNS, and is taken to be outside the mesh.", to.Hostname)
+	}
+	if to.Status != api.WorkloadStatus_HEALTHY {
+		note("%s is not ready.", to.Ref)
+	}
+	if h.waypoint {
+		return notes
+	}
+	if policies := slices.Concat(to.guard.deny, to.guard.allow); !to.Captured && len(policies) > 0 && to.Pod {
+		note("%s is not in the mesh, so %s is not enforced for it.", to.Group, to.origin(policies[0], len(policies[0].Groups)))
+	} else if to.Captured {
+		for _, p := range policies {
+			for _, text := range p.Notes {
+				note("%s: %s", p.Origin, text)
+			}
+		}
+	}
+	return notes
+}

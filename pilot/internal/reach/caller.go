@@ -1,0 +1,151 @@
+package reach
+
+import (
+	"net/netip"
+
+	"github.com/mizzen-mesh/mizzen/internal/model"
+)
+
+// party is one that makes connections: a workload, or something at an address that the mesh does not know.
+type party struct {
+	name     string
+	workload *Workload // Nil outside the mesh's knowledge.
+	captured bool
+	identity identity
+	// addresses are single IPs. A wider block stands for its addresses that no narrower block of a policy has.
+	addresses     []netip.Prefix
+	network, node string
+	locality      model.Locality
+}
+
+// address returns its address of one family, or failing that its first.
+func (p *party) address(v6 bool) (first netip.Prefix) {
+	for i, address := range p.addresses {
+		if address.Addr().Is6() == v6 {
+			return address
+		} else if i == 0 {
+			first = address
+		}
+	}
+	return first
+}
+
+// outcome is the answer to a [probe].
+type outcome uint8
+
+const (
+	fails outcome = iota
+	holds
+	unsure
+)
+
+func outcomeOf(b bool) outcome {
+	if b {
+		return holds
+	}
+	return fails
+}
+
+func within(address, block netip.Prefix) outcome {
+	switch {
+	case block.Bits() == 0 && address.IsValid():
+		return outcomeOf(block.Addr().Is4() == address.Addr().Is4())
+	case !address.IsValid() || StandIns.Contains(address.Addr()):
+		return unsure
+	}
+	return outcomeOf(block.Bits() <= address.Bits() && block.Contains(address.Addr()))
+}
+
+func (o outcome) cond(fact func() string) *cond {
+	if o == unsure {
+		return maybe(fact())
+	}
+	return known(o == holds)
+}
+
+// A probe is a question about a party. Its dynamic type is comparable, and equal probes ask the same.
+type probe interface{ ask(*party) outcome }
+
+// caller is a party that is looked at only through probes. So every party that answers the recorded ones alike has
+// the same fate, which is what lets one evaluation stand for a whole class of callers.
+type caller struct {
+	party  *party
+	record func(probe, outcome) // May be nil.
+}
+
+func (c caller) ask(p probe) outcome {
+	o := p.ask(c.party)
+	if c.record != nil {
+		c.record(p, o)
+	}
+	return o
+}
+
+func (c caller) is(p probe) bool { return c.ask(p) == holds }
+
+// from says whether the caller's address is in a block.
+func (c caller) from(block netip.Prefix, v6 bool) *cond {
+	return c.ask(fromBlock{block, v6}).cond(func() string { return "the caller's address is in " + block.String() })
+}
+
+type fromBlock struct {
+	block netip.Prefix
+	v6    bool
+}
+
+func (b fromBlock) ask(p *party) outcome { return within(p.address(b.v6), b.block) }
+
+// trait asks whether one of a party's attributes has a value.
+type trait struct {
+	attribute attribute
+	value     string
+}
+
+type attribute uint8
+
+const (
+	isCaptured attribute = iota
+	isWaypoint
+	hasIPv4
+	hasIPv6
+	inNamespace
+	onNetwork
+	inRegion
+	inZone
+	inSubzone
+	onNode
+)
+
+func (t trait) ask(p *party) outcome {
+	var value string
+	switch t.attribute {
+	case isCaptured:
+		return outcomeOf(p.captured)
+	case isWaypoint:
+		return outcomeOf(p.workload != nil && p.workload.IsWaypoint())
+	case hasIPv4:
+		return outcomeOf(p.address(false).Addr().Is4())
+	case hasIPv6:
+		return outcomeOf(p.address(true).Addr().Is6())
+	case inNamespace:
+		value = p.identity.namespace
+	case onNetwork:
+		value = p.network
+	case inRegion:
+		value = p.locality.Region
+	case inZone:
+		value = p.locality.Zone
+	case inSubzone:
+		value = p.locality.Subzone
+	case onNode:
+		value = p.node
+	}
+	return outcomeOf(value == t.value)
+}
+
+// memberOf asks whether a party is one of a service's workloads.
+type memberOf struct{ service string }
+
+func (s memberOf) ask(p *party) outcome {
+	return outcomeOf(p.workload != nil && p.workload.Services[s.service] != nil)
+}

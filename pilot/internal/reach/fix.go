@@ -1,0 +1,160 @@
+package reach
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/mizzen-mesh/mizzen/internal/report"
+	"github.com/mizzen-mesh/mizzen/pkg/config"
+)
+
+// suggestion is an AuthorizationPolicy with one rule.
+type suggestion struct {
+	APIVersion string `yaml:"apiVersion"`
+	Kind       string `yaml:"kind"`
+	Metadata   struct {
+		Name      string `yaml:"name"`
+		Namespace string `yaml:"namespace"`
+	} `yaml:"metadata"`
+	Spec struct {
+		Selector   *suggestedSelector `yaml:"selector,omitempty"`
+		TargetRefs []suggestedTarget  `yaml:"targetRefs,omitempty"`
+		Rules      [1]struct {
+			From []suggestedFrom `yaml:"from,omitempty"`
+			To   [1]struct {
+				Operation struct {
+					Ports   []string `yaml:"ports,flow"`
+					Methods []string `yaml:"methods,omitempty,flow"`
+					Paths   []string `yaml:"paths,omitempty,flow"`
+				} `yaml:"operation"`
+			} `yaml:"to"`
+		} `yaml:"rules"`
+	} `yaml:"spec"`
+}
+
+type (
+	suggestedSelector struct {
+		MatchLabels map[string]string `yaml:"matchLabels,flow"`
+	}
+	suggestedTarget struct {
+		Group string `yaml:"group"`
+		Kind  string `yaml:"kind"`
+		Name  string `yaml:"name"`
+	}
+	suggestedFrom struct {
+		Source struct {
+			Principals []string `yaml:"principals,omitempty,flow"`
+			IPBlocks   []string `yaml:"ipBlocks,omitempty,flow"`
+		} `yaml:"source"`
+	}
+)
+
+// fixes says how to lift a hop's refusal.
+func (m *Mesh) fixes(h *hop, r request) (fixes []report.Fix) {
+	advise := func(format string, args ...any) {
+		fixes = append(fixes, report.Fix{Advice: fmt.Sprintf(format, args...)})
+	}
+	enrol := "let it connect from inside the mesh"
+	if w := h.from.workload; w != nil {
+		enrol = fmt.Sprintf("put %s in the mesh, with the label %s=ambient on it or its namespace", w.Group, config.LabelDataplaneMode)
+	}
+	switch {
+	case h.ground == deniedBy && h.rules[0].Kind == KindPeer:
+		advise("No ALLOW policy lets plaintext past %s. Either %s, or make port %d of %s PERMISSIVE with portLevelMtls.", h.rules[0], enrol, h.port, h.to.Group)
+	case h.ground == deniedBy:
+		advise("No ALLOW policy overrules a DENY. Narrow or remove %s.", h.rules[0])
+	}
+	if !h.unlisted {
+		return fixes
+	}
+
+	var s suggestion
+	var from suggestedFrom
+	s.APIVersion, s.Kind = "security.istio.io/v1", KindAuthorization
+	switch address := h.from.address(h.ip.Is6()); {
+	case h.mutual:
+		from.Source.Principals = []string{h.from.identity.principal}
+	case h.from.workload == nil:
+		from.Source.IPBlocks = []string{address.Addr().String()}
+	default:
+		advise("A policy can name a caller only by its identity, or by an address that lasts. First %s.", enrol)
+		return fixes
+	}
+	rule, target, port := &s.Spec.Rules[0], h.to.Group, h.port
+	rule.From = []suggestedFrom{from}
+	if h.waypoint {
+		target, port = m.targetAtWaypoint(&s, h), h.called.Port()
+		if method := r.headers[":method"]; method != "" && h.http {
+			rule.To[0].Operation.Methods = []string{method}
+		}
+		if path, _, _ := strings.Cut(r.headers[":path"], "?"); path != "" && h.http && !strings.ContainsAny(path, "*{") {
+			rule.To[0].Operation.Paths = []string{normalPath(path)}
+		}
+	} else if s.Metadata.Namespace, s.Spec.Selector = h.to.Namespace, m.selectorOf(h.to); s.Spec.Selector == nil {
+		advise("%s has no labels that a policy could select. Give it one, and ask again.", h.to.Group)
+		return fixes
+	}
+	rule.To[0].Operation.Ports = []string{strconv.Itoa(int(port))}
+
+	caller := h.from.name
+	if h.from.workload != nil {
+		caller = h.from.workload.Group
+	}
+	name := fmt.Sprintf("allow-%s-to-%s-%d", shortName(caller), shortName(target), port)
+	s.Metadata.Name = name
+	for n := 2; m.Taken[s.Metadata.Namespace+"/"+s.Metadata.Name]; n++ {
+		s.Metadata.Name = fmt.Sprint(name, "-", n)
+	}
+	var text strings.Builder
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	encoder.CompactSeqIndent()
+	_ = encoder.Encode(s) // It holds only text.
+	return append(fixes, report.Fix{Advice: "This is the smallest policy that allows it:", Manifest: text.String()})
+}
+
+// targetAtWaypoint aims a policy at what was called, and returns the name of that.
+func (m *Mesh) targetAtWaypoint(s *suggestion, h *hop) string {
+	switch service := h.service; {
+	case service == nil:
+		s.Metadata.Namespace, s.Spec.TargetRefs = h.to.Gateway.Namespace, []suggestedTarget{{"gateway.networking.k8s.io", "Gateway", h.to.Gateway.Name}}
+		return h.to.Group
+	case service.Entry:
+		s.Metadata.Namespace, s.Spec.TargetRefs = service.Namespace, []suggestedTarget{{"networking.istio.io", "ServiceEntry", service.Name}}
+	default:
+		s.Metadata.Namespace, s.Spec.TargetRefs = service.Namespace, []suggestedTarget{{"", "Service", service.Name}}
+	}
+	return "svc/" + h.service.Name + "." + h.service.Namespace
+}
+
+// selectorOf returns one well-known label if that selects nothing beyond the workload's group, or else all that last.
+func (m *Mesh) selectorOf(w *Workload) *suggestedSelector {
+	labels := maps.Collect(w.Labels.All())
+	maps.DeleteFunc(labels, func(key, _ string) bool { return slices.Contains(ControllerLabels, key) })
+	for _, key := range []string{"app", "app.kubernetes.io/name"} {
+		value, has := labels[key]
+		if has && !slices.ContainsFunc(m.Workloads, func(other *Workload) bool {
+			return other.Namespace == w.Namespace && other.Group != w.Group && other.Labels != w.Labels && other.Labels.Get(key) == value
+		}) {
+			return &suggestedSelector{map[string]string{key: value}}
+		}
+	}
+	if len(labels) == 0 {
+		return nil
+	}
+	return &suggestedSelector{labels}
+}
+
+// shortName makes TYPE/NAME.NAMESPACE, or an address, fit for an object's name.
+func shortName(ref string) string {
+	if _, name, typed := strings.Cut(ref, "/"); typed && strings.Contains(name, ".") {
+		ref = name[:strings.LastIndex(name, ".")]
+	}
+	ref = strings.Join(strings.FieldsFunc(ref, func(r rune) bool { return !('a' <= r && r <= 'z' || '0' <= r && r <= '9') }), "-")
+	return ref[:min(len(ref), 100)]
+}

@@ -1,0 +1,279 @@
+package reach
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/mizzen-mesh/mizzen/internal/report"
+	"github.com/mizzen-mesh/mizzen/pkg/workloadapi/security"
+)
+
+// The kinds of a policy's origin.
+const (
+	KindAuthorization = "AuthorizationPolicy"
+	KindPeer          = "PeerAuthentication"
+)
+
+// guard is the policies that ztunnel enforces at a workload.
+type guard struct {
+	deny, allow []*Policy
+	allowing    []report.Rule // The origins of allow.
+	ports       []uint16      // Those that the policies name.
+}
+
+func (m *Mesh) newGuard(w *Workload, policies []*Policy) *guard {
+	var listed []*Policy
+	for _, name := range w.AuthorizationPolicies {
+		if p := m.Policies[name]; p != nil { // ztunnel skips one that it lacks.
+			listed = append(listed, p)
+		}
+	}
+	g := &guard{}
+	for _, p := range append(listed, policies...) {
+		switch {
+		case p.DryRun:
+			continue
+		case p.Action == security.Action_DENY:
+			g.deny = append(g.deny, p)
+		default:
+			g.allow, g.allowing = append(g.allow, p), append(g.allowing, p.Origin)
+		}
+		for match := range p.matches {
+			for _, port := range slices.Concat(match.DestinationPorts, match.NotDestinationPorts) {
+				g.ports = append(g.ports, uint16(port))
+			}
+		}
+	}
+	return g
+}
+
+// matches yields each Match of the policy.
+func (p *Policy) matches(yield func(*security.Match) bool) {
+	for _, group := range p.Groups {
+		for _, rules := range group.Rules {
+			for _, match := range rules.Matches {
+				if !yield(match) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Applies reports whether an AuthorizationPolicy, given by resource name, is among those sent for the workload.
+func (w *Workload) Applies(p *Policy) bool {
+	return slices.Contains(w.guard.allow, p) || slices.Contains(w.guard.deny, p)
+}
+
+// arrival is a connection as the receiving proxy sees it.
+type arrival struct {
+	caller
+	mutual bool
+	ip     netip.Addr // Not valid if only DNS knows it.
+	port   uint16
+}
+
+// decision is what one hop makes of a connection.
+type decision struct {
+	ok     *cond
+	ground ground
+	rules  []report.Rule
+	text   string // For the ground circumstance.
+	// unlisted means that no ALLOW rule matches, whatever the ground.
+	unlisted bool
+}
+
+type ground uint8
+
+const (
+	circumstance ground = iota
+	unguarded
+	undenied
+	allowedBy
+	deniedBy
+	unlisted
+	undecided
+)
+
+func because(ok *cond, format string, args ...any) decision {
+	return decision{ok: ok, text: fmt.Sprintf(format, args...)}
+}
+
+// maxNamed is how many policies a reason names.
+const maxNamed = 3
+
+func (d decision) reason() string {
+	var names []string
+	for i, rule := range d.rules[:min(len(d.rules), maxNamed)] {
+		if i > 0 && rule.Kind == d.rules[i-1].Kind {
+			names = append(names, rule.Short())
+		} else {
+			names = append(names, rule.String())
+		}
+	}
+	list := strings.Join(names, ", ")
+	if more := len(d.rules) - maxNamed; more > 0 {
+		list += fmt.Sprintf(" and %d more", more)
+	}
+	switch d.ground {
+	case unguarded:
+		return "no policy applies"
+	case undenied:
+		return "no DENY rule matches, and no ALLOW policy applies"
+	case allowedBy:
+		return "allowed by " + list
+	case deniedBy:
+		if d.rules[0].Kind == KindPeer {
+			return list + " requires mTLS"
+		}
+		return "denied by " + list
+	case unlisted:
+		return "no rule allows it in " + list
+	case undecided:
+		return "depends on " + list
+	}
+	return d.text
+}
+
+// tally gathers the rules of one action that match.
+type tally struct {
+	matched *cond
+	rules   []report.Rule // The one that surely matches, or else all that may.
+}
+
+// add reports whether it is worth going on.
+func (t *tally) add(matches *cond, rule func() report.Rule) bool {
+	if matches == yes {
+		t.rules = nil
+	}
+	if matches != no {
+		t.matched, t.rules = or(t.matched, matches), append(t.rules, rule())
+	}
+	return t.matched != yes
+}
+
+// decide is the order that ztunnel and waypoints share: any DENY refuses; then, if there are ALLOW policies, one of
+// them has to match.
+func decide(denied, allowed tally, anyDeny bool, allowing []report.Rule) decision {
+	if len(allowing) == 0 {
+		allowed.matched = yes
+	}
+	d := decision{ok: and(not(denied.matched), allowed.matched), unlisted: allowed.matched == no}
+	switch {
+	case denied.matched == yes:
+		d.ground, d.rules = deniedBy, denied.rules
+	case d.unlisted:
+		d.ground, d.rules = unlisted, allowing
+	case d.ok != yes && allowed.matched == yes:
+		d.ground, d.rules = undecided, denied.rules
+	case d.ok != yes:
+		d.ground, d.rules = undecided, slices.Concat(denied.rules, allowed.rules)
+	case len(allowing) > 0:
+		d.ground, d.rules = allowedBy, allowed.rules
+	case anyDeny:
+		d.ground = undenied
+	default:
+		d.ground = unguarded
+	}
+	return d
+}
+
+// admit applies the workload's policies as ztunnel does.
+func (w *Workload) admit(a arrival) decision {
+	count := func(policies []*Policy) tally {
+		t := tally{matched: no}
+		for _, p := range policies {
+			for i, group := range p.Groups {
+				if !t.add(a.inGroup(group), func() report.Rule { return w.origin(p, i) }) {
+					return t
+				}
+			}
+		}
+		return t
+	}
+	return decide(count(w.guard.deny), count(w.guard.allow), len(w.guard.deny) > 0, w.guard.allowing)
+}
+
+func (w *Workload) origin(p *Policy, group int) report.Rule {
+	rule := p.Origin
+	if rule.Name == "" {
+		rule.Namespace, rule.Name = w.Strict.Namespace, w.Strict.Name
+	}
+	if group < len(p.RuleOf) {
+		rule.Index = &p.RuleOf[group]
+	}
+	return rule
+}
+
+func (a arrival) inGroup(group *security.Group) *cond {
+	return allOf(group.Rules, func(rules *security.Rules) *cond {
+		if len(rules.Matches) == 0 {
+			return yes
+		}
+		return anyOf(rules.Matches, a.inMatch)
+	})
+}
+
+func (a arrival) inMatch(m *security.Match) *cond {
+	identities := len(m.Principals) + len(m.NotPrincipals) + len(m.Namespaces) + len(m.NotNamespaces) + len(m.ServiceAccounts) + len(m.NotServiceAccounts)
+	blocks := len(m.SourceIps) + len(m.NotSourceIps) + len(m.DestinationIps) + len(m.NotDestinationIps)
+	switch {
+	case identities+blocks+len(m.DestinationPorts)+len(m.NotDestinationPorts) == 0, // An empty Match matches nothing.
+		!listed(m.DestinationPorts, m.NotDestinationPorts, func(port uint32) bool { return uint16(port) == a.port }),
+		identities > 0 && a.mutual && !a.is(identified{m}),
+		identities > 0 && !a.mutual && !(identity{}).in(m):
+		return no
+	case blocks == 0:
+		return yes
+	}
+	from := func(block *security.Address) *cond { return a.from(prefixOf(block), a.ip.Is6()) }
+	to := func(block *security.Address) *cond { return a.to(prefixOf(block)) }
+	return and(mayBeListed(m.SourceIps, m.NotSourceIps, from), mayBeListed(m.DestinationIps, m.NotDestinationIps, to))
+}
+
+func (a arrival) to(block netip.Prefix) *cond {
+	return within(only(a.ip), block).cond(func() string { return "the destination's address is in " + block.String() })
+}
+
+func prefixOf(block *security.Address) netip.Prefix {
+	ip, _ := netip.AddrFromSlice(block.Address)
+	return netip.PrefixFrom(ip, int(block.Length)).Masked()
+}
+
+func listed[T any](in, out []T, test func(T) bool) bool {
+	return (len(in) == 0 || slices.ContainsFunc(in, test)) && !slices.ContainsFunc(out, test)
+}
+
+func mayBeListed[T any](in, out []T, test func(T) *cond) *cond {
+	if len(in) == 0 {
+		return not(anyOf(out, test))
+	}
+	return and(anyOf(in, test), not(anyOf(out, test)))
+}
+
+// identified asks whether a party's certificate passes the fields of a Match that are about identity.
+type identified struct{ match *security.Match }
+
+func (i identified) ask(p *party) outcome { return outcomeOf(p.identity.in(i.match)) }
+
+func (id identity) in(m *security.Match) bool {
+	return listed(m.Principals, m.NotPrincipals, func(s *security.StringMatch) bool { return id.principal != "" && matchText(s, id.principal) }) &&
+		listed(m.Namespaces, m.NotNamespaces, func(s *security.StringMatch) bool { return matchText(s, id.namespace) }) &&
+		listed(m.ServiceAccounts, m.NotServiceAccounts, func(s *security.ServiceAccountMatch) bool {
+			return id.principal != "" && s.Namespace == id.namespace && s.ServiceAccount == id.account
+		})
+}
+
+func matchText(s *security.StringMatch, text string) bool {
+	switch s := s.MatchType.(type) {
+	case *security.StringMatch_Exact:
+		return text == s.Exact
+	case *security.StringMatch_Prefix:
+		return strings.HasPrefix(text, s.Prefix)
+	case *security.StringMatch_Suffix:
+		return strings.HasSuffix(text, s.Suffix)
+	}
+	return text != ""
+}

@@ -1,0 +1,90 @@
+package mesh
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"slices"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/internal/report"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/reach"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/world"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+)
+
+// Mesh is a copy of a mesh that can be asked about and changed. It is for one goroutine.
+type Mesh struct {
+	world *world.World
+	stdin io.Reader
+	// before is the mesh as it was opened, once it has been changed.
+	before *reach.Mesh
+}
+
+// Open reads the files of options, or the cluster if that is not nil. It needs only the rights to get, list and watch.
+// In files, a pod template stands for a ready pod, and a waypoint's Gateway for a running waypoint. The path "-" stands
+// for options.Stdin, which is not read otherwise.
+func Open(ctx context.Context, cluster *rest.Config, options Options) (*Mesh, error) {
+	m, namespace := &Mesh{stdin: options.Stdin}, cmp.Or(options.Namespace, "default")
+	var err error
+	if cluster != nil {
+		m.world, err = world.FromCluster(ctx, options.install(), namespace, cluster)
+	} else {
+		m.world, err = world.FromFiles(ctx, options.install(), namespace, world.Files{Paths: options.Paths, Stdin: m.stdin})
+	}
+	if err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// Change deletes the objects that some files name and applies those of others, in this copy alone. After an error the
+// copy is of no use.
+func (m *Mesh) Change(ctx context.Context, apply, remove []string) error {
+	if m.before == nil {
+		m.before, m.world.Derived = m.world.Snapshot(), nil
+	}
+	return m.world.Change(ctx, world.Files{Paths: apply, Stdin: m.stdin}, world.Files{Paths: remove, Stdin: m.stdin})
+}
+
+// Warnings describes the input that has no effect, and what could not be read.
+func (m *Mesh) Warnings() []string {
+	warnings := slices.Clone(m.world.Warnings)
+	for _, notice := range m.world.Notices {
+		warnings = append(warnings, m.world.Places[notice.ID]+": "+notice.ID.String()+": "+notice.Text)
+	}
+	return warnings
+}
+
+// CanReach follows one connection.
+func (m *Mesh) CanReach(query report.Query) (*report.Reach, error) {
+	return m.world.Snapshot().Check(query, m.world.Namespace, m.world.Obstacles)
+}
+
+// Refusals lists the workloads of a namespace whose ztunnels would turn away a caller with a service account, such as
+// a waypoint that is yet to be made.
+func (m *Mesh) Refusals(accountNamespace, account, namespace string) []report.Refusal {
+	snapshot := m.world.Snapshot()
+	var domain string
+	m.world.Graph.Read(func(ctx *krt.Context) { domain = m.world.Settings.Fetch(ctx).TrustDomain })
+	workloads := slices.DeleteFunc(slices.Clone(snapshot.Workloads), func(w *reach.Workload) bool { return w.Namespace != namespace })
+	return snapshot.Refusals(domain, model.Key{Namespace: accountNamespace, Name: account}, workloads)
+}
+
+// Preview says what the changes so far do.
+func (m *Mesh) Preview() *report.Preview {
+	now := m.world.Snapshot()
+	preview := reach.Compare(cmp.Or(m.before, now), now)
+	if m.before != nil {
+		preview.Warnings = slices.Sorted(slices.Values(m.world.Derived))
+	}
+	return preview
+}
+
+// Graph says who may reach whom, and how the changes so far alter that.
+func (m *Mesh) Graph() *report.Graph {
+	now := m.world.Snapshot()
+	return reach.Draw(cmp.Or(m.before, now), now)
+}
