@@ -3,6 +3,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -19,11 +20,15 @@ func Main() int {
 	defer stop()
 	// A second signal ends the process at once.
 	context.AfterFunc(ctx, stop)
-	if err := root().ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "Error:", err)
-		return 1
+	err := root().ExecuteContext(ctx)
+	outcome, chosen := errors.AsType[exit](err)
+	if err != nil && !chosen {
+		outcome = exit{1, err}
 	}
-	return 0
+	if outcome.cause != nil {
+		fmt.Fprintln(os.Stderr, "Error:", outcome.cause)
+	}
+	return outcome.status
 }
 
 func root() *cobra.Command {
@@ -35,6 +40,7 @@ func root() *cobra.Command {
 
 	experimental := group("experimental", "Inspect and explain the mesh", "x", "exp")
 	experimental.AddCommand(precheckCommand(target), inspect.TranslateCommand(), inspect.WatchCommand())
+	experimental.AddCommand(canReachCommand(target), previewCommand(target))
 
 	cmd.AddCommand(
 		installCommand(target), upgradeCommand(target), rollbackCommand(target), uninstallCommand(target),

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -68,17 +69,22 @@ func Preview(p *report.Preview) string {
 	}
 	out.add("This change closes %s and opens %d. It brings %s into the mesh and takes %d out.",
 		Count(p.Count(report.Closed), "flow"), p.Count(report.Opened), Count(pods(p.Entering), "pod"), pods(p.Leaving))
+	var heading string
 	for _, target := range p.Targets {
-		out.add("")
-		if target.Pods == nil {
-			out.add("To %s", target.Name)
-		} else {
-			out.add("To %s, at %s", target.Name, list(target.Pods))
+		if next := cmp.Or(target.Workload, target.Name); next != heading {
+			heading = next
+			out.add("")
+			out.add("To %s", heading)
 		}
 		for _, f := range target.Flows {
 			way := ""
+			if target.Name != heading {
+				way = " of " + target.Name
+			} else if target.Pods != nil {
+				way = " of " + list(target.Pods)
+			}
 			if f.Via != "" {
-				way = " through " + f.Via
+				way += " through " + f.Via
 			}
 			if f.Plaintext && f.Change == report.Opened {
 				way += " in plaintext"

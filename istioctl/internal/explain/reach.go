@@ -36,9 +36,13 @@ func Plain(text string) string {
 // lines gathers output.
 type lines struct{ strings.Builder }
 
-func (l *lines) add(format string, args ...any) { l.WriteString(Plain(fmt.Sprintf(format, args...)) + "\n") }
+func (l *lines) add(format string, args ...any) {
+	l.WriteString(Plain(fmt.Sprintf(format, args...)) + "\n")
+}
 
-func hostPort(host string, port uint16) string { return net.JoinHostPort(host, strconv.Itoa(int(port))) }
+func hostPort(host string, port uint16) string {
+	return net.JoinHostPort(host, strconv.Itoa(int(port)))
+}
 
 // Reach gives the verdict, then the path, and then what to do about it.
 func Reach(r *report.Reach) string {
