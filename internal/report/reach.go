@@ -45,6 +45,7 @@ type Reach struct {
 // The transports of a [Hop].
 const (
 	MutualTLS = "mTLS"
+	TLS       = "TLS"
 	Plaintext = "plaintext"
 )
 

@@ -12,7 +12,6 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/reach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/world"
-	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
 // Mesh is a copy of a mesh that can be asked about and changed. It is for one goroutine.
@@ -67,10 +66,8 @@ func (m *Mesh) CanReach(query report.Query) (*report.Reach, error) {
 // a waypoint that is yet to be made.
 func (m *Mesh) Refusals(accountNamespace, account, namespace string) []report.Refusal {
 	snapshot := m.world.Snapshot()
-	var domain string
-	m.world.Graph.Read(func(ctx *krt.Context) { domain = m.world.Settings.Fetch(ctx).TrustDomain })
 	workloads := slices.DeleteFunc(slices.Clone(snapshot.Workloads), func(w *reach.Workload) bool { return w.Namespace != namespace })
-	return snapshot.Refusals(domain, model.Key{Namespace: accountNamespace, Name: account}, workloads)
+	return snapshot.Refusals(m.world.Values().TrustDomain, model.Key{Namespace: accountNamespace, Name: account}, workloads)
 }
 
 // Preview says what the changes so far do.

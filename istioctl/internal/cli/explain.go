@@ -68,6 +68,10 @@ func newSubject(t *target, cmd *cobra.Command) *subject {
 
 func (s *subject) changes() bool { return len(s.apply)+len(s.remove) > 0 }
 
+func (s *subject) deadline(cmd *cobra.Command) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(cmd.Context(), s.timeout, fmt.Errorf("no answer within --timeout %v", s.timeout))
+}
+
 // inputError is a fault in the files, and not in reaching the cluster.
 type inputError struct{ error }
 
@@ -92,7 +96,7 @@ func (s *subject) open(cmd *cobra.Command) (*mesh.Mesh, error) {
 		}
 		options.Namespace = s.podNamespaces()[0]
 	}
-	ctx, cancel := context.WithTimeoutCause(cmd.Context(), s.timeout, fmt.Errorf("no answer within --timeout %v", s.timeout))
+	ctx, cancel := s.deadline(cmd)
 	defer cancel()
 	m, err := mesh.Open(ctx, cluster, options)
 	if err != nil && cluster != nil {

@@ -40,7 +40,7 @@ func root() *cobra.Command {
 
 	experimental := group("experimental", "Inspect and explain the mesh", "x", "exp")
 	experimental.AddCommand(precheckCommand(target), inspect.TranslateCommand(), inspect.WatchCommand())
-	experimental.AddCommand(canReachCommand(target), previewCommand(target))
+	experimental.AddCommand(canReachCommand(target), previewCommand(target), graphCommand(target), checkCommand(target))
 
 	cmd.AddCommand(
 		installCommand(target), upgradeCommand(target), rollbackCommand(target), uninstallCommand(target),

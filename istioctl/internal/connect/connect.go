@@ -47,7 +47,7 @@ func (c *Cluster) ControlPlanes(ctx context.Context, revision string) ([]corev1.
 		return nil, fmt.Errorf("look for the control plane: %w", err)
 	}
 	ready := slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool {
-		return !isReady(&pod) || revision != "" && Revision(&pod) != revision
+		return !IsReady(&pod) || revision != "" && Revision(&pod) != revision
 	})
 	if len(ready) == 0 && revision != "" {
 		return nil, fmt.Errorf("no istiod pod of revision %s is ready in %s", revision, c.System)
@@ -57,7 +57,8 @@ func (c *Cluster) ControlPlanes(ctx context.Context, revision string) ([]corev1.
 	return ready, nil
 }
 
-func isReady(pod *corev1.Pod) bool {
+// IsReady tells whether a pod is ready and is not being deleted.
+func IsReady(pod *corev1.Pod) bool {
 	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})

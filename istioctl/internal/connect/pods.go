@@ -35,8 +35,8 @@ func (c *Cluster) Ztunnels(ctx context.Context, node string) ([]corev1.Pod, erro
 }
 
 func readyFirst(pods []corev1.Pod) []corev1.Pod {
-	ready := slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return !isReady(&pod) })
-	return append(ready, slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return isReady(&pod) })...)
+	ready := slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return !IsReady(&pod) })
+	return append(ready, slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return IsReady(&pod) })...)
 }
 
 // Pod finds the pod that [TYPE/]NAME[.NAMESPACE] names. Without a namespace, the first of the given ones that has

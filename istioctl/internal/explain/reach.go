@@ -120,6 +120,8 @@ func (l *lines) hops(hops []report.Hop, indent string) {
 		switch h.Transport {
 		case report.MutualTLS:
 			l.add("%smTLS, as %s", inner, h.Identity)
+		case report.TLS:
+			l.add("%sTLS, as a DestinationRule asks", inner)
 		case report.Plaintext:
 			l.add("%splaintext, with no identity", inner)
 		default:

@@ -104,7 +104,7 @@ func (a attempt) dial(ip netip.Addr, port uint16, meant ...*Workload) []*hop {
 	switch {
 	case from == nil || to == nil:
 	case a.is(itself{to}):
-		local.decision = because(yes, "a pod's calls to its own address are not captured")
+		local.decision = because(yes, toItself)
 		return []*hop{local}
 	case from.Pod && from.NetworkMode == api.NetworkMode_HOST_NETWORK && to.Captured && to.Node != "" && a.is(trait{onNode, to.Node}):
 		local.decision = because(yes, "connections from a pod's own node pass as kubelet's probes do, with no policy")
@@ -163,6 +163,8 @@ func describe(hops []*hop) []report.Hop {
 		}
 		if h.mutual {
 			d.Transport, d.Identity = report.MutualTLS, h.from.identity.principal
+		} else if h.encrypted {
+			d.Transport = report.TLS
 		} else if h.sent {
 			d.Transport = report.Plaintext
 		}

@@ -101,6 +101,7 @@ type likeness struct {
 	exists, captured bool
 	network          string
 	blocks           [2]netip.Prefix
+	odd              *Workload // Set if its address does not simply mean it.
 
 	identity identity
 	node     string
@@ -111,19 +112,28 @@ type likeness struct {
 	guard    *guard
 	strict   model.Key
 	waypoint string
-	odd      *Workload // Set if its address does not simply mean it.
 }
 
-func (d *distinctions) base(w *Workload) likeness {
+func (d *distinctions) base(m *Mesh, w *Workload) likeness {
 	l := likeness{exists: true, captured: w.Captured, network: w.Network}
 	for i, address := range w.addresses[:min(len(w.addresses), len(l.blocks))] {
 		l.blocks[i] = d.narrowest(address.Addr())
 	}
+	for _, address := range w.addresses {
+		ip := address.Addr()
+		covered := func(s *Service) bool {
+			return slices.ContainsFunc(s.blocks, func(block netip.Prefix) bool { return block.Contains(ip) })
+		}
+		owner := m.byAddress[networkAddress{w.Network, ip}]
+		if w.shared || owner != w && (owner != nil || w.NetworkMode == api.NetworkMode_STANDARD) || m.byVIP[ip] != nil || slices.ContainsFunc(m.ranged, covered) {
+			l.odd = w
+		}
+	}
 	return l
 }
 
-func (d *distinctions) asCaller(_ *Mesh, w *Workload) likeness {
-	l := d.base(w)
+func (d *distinctions) asCaller(m *Mesh, w *Workload) likeness {
+	l := d.base(m, w)
 	l.identity = w.identity
 	if d.node {
 		l.node = w.Node
@@ -140,18 +150,8 @@ func (d *distinctions) asCaller(_ *Mesh, w *Workload) likeness {
 }
 
 func (d *distinctions) asTarget(m *Mesh, w *Workload) likeness {
-	l := d.base(w)
+	l := d.base(m, w)
 	l.tunnels, l.guard, l.strict, l.waypoint = w.tunnels(), w.guard, w.Strict, gatewayName(w.Waypoint)
-	for _, address := range w.addresses {
-		ip := address.Addr()
-		covered := func(s *Service) bool {
-			return slices.ContainsFunc(s.blocks, func(block netip.Prefix) bool { return block.Contains(ip) })
-		}
-		owner := m.byAddress[networkAddress{w.Network, ip}]
-		if owner != w && (owner != nil || w.NetworkMode == api.NetworkMode_STANDARD) || m.byVIP[ip] != nil || slices.ContainsFunc(m.ranged, covered) {
-			l.odd = w
-		}
-	}
 	if w.NetworkMode == api.NetworkMode_HOST_NETWORK {
 		l.waypoint = ""
 	}

@@ -13,6 +13,8 @@ const TunnelPort = 15008
 // ztunnelPorts are those that ztunnel listens on in a pod, and lets nobody call.
 var ztunnelPorts = []uint16{15001, 15006, TunnelPort}
 
+const toItself = "a pod's calls to its own address are not captured"
+
 // hop is one leg of a connection, or the place where it ends without one.
 type hop struct {
 	from *party
@@ -22,6 +24,8 @@ type hop struct {
 	port uint16
 	// sent is false if the caller's side finds nowhere to send it.
 	sent, mutual, waypoint bool
+	// encrypted marks the TLS that a waypoint adds on the way to an endpoint with no tunnel.
+	encrypted bool
 	// service is the one that was called, at a first hop. Route is the one that was taken, behind a waypoint.
 	service *Service
 	route   string
@@ -214,6 +218,8 @@ func (a attempt) deliver(w *Workload, ip netip.Addr, port uint16, mutual bool) *
 	switch {
 	case w == nil:
 		h.name, h.decision = ip.String(), decision{ok: yes, text: "it is outside the mesh, so no policy applies"}
+	case w.Captured && !mutual && a.is(trait{attribute: isCaptured}) && a.is(itself{w}):
+		h.decision = because(yes, toItself)
 	case w.Captured && slices.Contains(ztunnelPorts, port):
 		h.decision = because(no, "port %d is ztunnel's own", port)
 	case w.Captured:

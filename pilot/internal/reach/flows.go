@@ -113,7 +113,7 @@ func (s *survey) fates(hops [2][]*hop, ok [2]*cond, callerGone bool) (findings [
 			f.reason, f.rules = decider.reason(), decider.rules
 		}
 		walk(path, func(h *hop) {
-			f.isPlaintext = f.isPlaintext || h.sent && !h.mutual && (s.kept || change == report.Opened)
+			f.isPlaintext = f.isPlaintext || h.sent && !h.mutual && !h.encrypted && (s.kept || change == report.Opened)
 			if h.waypoint {
 				f.via = h.to.Group
 			}
@@ -171,7 +171,7 @@ func (m *Mesh) portsNamed(w *Workload) []uint16 {
 		}
 		for _, s := range slices.Concat(m.byVIP[address.Addr()], m.ranged) {
 			if slices.ContainsFunc(s.blocks, address.Overlaps) {
-				ports = append(ports, s.ports()...)
+				ports = append(ports, s.TCPPorts()...)
 			}
 		}
 	}
@@ -185,7 +185,8 @@ func (m *Mesh) portsNamed(w *Workload) []uint16 {
 	return ports
 }
 
-func (s *Service) ports() (ports []uint16) {
+// TCPPorts lists the ports that can be connected to.
+func (s *Service) TCPPorts() (ports []uint16) {
 	for _, port := range s.Ports {
 		if number := uint16(port.ServicePort); !slices.Contains(s.Datagram, number) {
 			ports = append(ports, number)
@@ -243,7 +244,7 @@ func (s *survey) targets(wanted func(*Service) bool) []report.Target {
 		}
 		var named []uint16
 		for _, service := range services {
-			named = append(named, service.ports()...)
+			named = append(named, service.TCPPorts()...)
 		}
 		last := services[len(services)-1]
 		targets = append(targets, report.Target{Name: last.Ref(), Namespace: last.Namespace, Workload: last.soleGroup(), Flows: s.flows(func(side int, a attempt, port uint16) []*hop {

@@ -41,6 +41,8 @@ type Workload struct {
 
 	party
 	guard *guard
+	// shared says that an entry's or a slice's endpoint has its address too.
+	shared bool
 }
 
 // Service is a Service, and what users know it by.
@@ -102,6 +104,8 @@ type Mesh struct {
 	byVIP     map[netip.Addr][]*Service
 	ranged    []*Service // Those with a block of addresses.
 	networks  []string
+	// distinct has one enrolled workload or waypoint of each group.
+	distinct []*Workload
 }
 
 type networkAddress struct {
@@ -137,6 +141,17 @@ func (m *Mesh) Index() {
 		}
 		w.guard = guards[key]
 		m.indexWorkload(w)
+	}
+	seen := map[string]bool{}
+	for _, w := range m.Workloads {
+		if (w.Captured || w.IsWaypoint()) && !seen[w.Group] {
+			seen[w.Group], m.distinct = true, append(m.distinct, w)
+		}
+		for _, address := range w.addresses {
+			if owner := m.byAddress[networkAddress{w.Network, address.Addr()}]; owner != nil && !w.Pod && owner != w {
+				owner.shared = true
+			}
+		}
 	}
 }
 

@@ -84,7 +84,7 @@ func (o object) with(section, field string, value any) (object, error) {
 	return o, nil
 }
 
-// change works in stages, since pods depend on their namespaces, and a waypoint on whether it has pods already.
+// change works in stages, since pods depend on their namespaces.
 func (w *World) change(ctx context.Context, applied, removed []manifest.Document) error {
 	w.snapshot = nil
 	before := w.enrolment()
@@ -97,6 +97,9 @@ func (w *World) change(ctx context.Context, applied, removed []manifest.Document
 	w.Graph.Flush()
 
 	objects, err := w.distinct(applied)
+	if err == nil {
+		objects, err = w.deployWaypoints(objects, w.podsByOwner())
+	}
 	each := func(stage func(object) error) {
 		for _, o := range objects {
 			err = errors.Join(err, stage(o))
@@ -108,8 +111,6 @@ func (w *World) change(ctx context.Context, applied, removed []manifest.Document
 	err = errors.Join(err, w.enrolAgain(ctx, before))
 	pods, now := w.podsByOwner(), w.enrolment()
 	each(func(o object) error { return w.applyTemplate(o, pods, now) })
-	pods = w.podsByOwner()
-	each(func(o object) error { return w.runWaypoint(o, pods) })
 	return err
 }
 
@@ -146,7 +147,7 @@ func (w *World) agree(a, b object) bool {
 
 func (w *World) apply(o object) (err error) {
 	key := o.id.Key
-	w.Places[o.id] = o.Place
+	w.Places[o.id], w.Metadata[o.id] = o.Place, &o.Meta
 	switch o.kind {
 	case kindAccount:
 		w.Accounts[key] = true
@@ -162,8 +163,6 @@ func (w *World) apply(o object) (err error) {
 		}
 	case kindService:
 		o, err = w.withAddress(o)
-	case kindGateway:
-		o, err = w.withStatus(o)
 	case kindPod:
 		if !isReported(o) {
 			return nil
@@ -254,6 +253,9 @@ func (w *World) implyNamespaces(objects []object) {
 func (w *World) remove(o object, pods podIndex) bool {
 	key := o.id.Key
 	_, isTemplate := templates[o.kind]
+	w.deleted[o.id] = true
+	delete(w.Metadata, o.id)
+	w.Notices = slices.DeleteFunc(w.Notices, func(n Notice) bool { return n.ID == o.id })
 	switch {
 	case key.Name == "":
 		return false

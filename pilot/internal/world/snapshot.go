@@ -119,7 +119,7 @@ func (w *World) workload(ctx *krt.Context, sent *api.Workload) *reach.Workload {
 		out.Pod, out.Labels, out.Captured = true, pod.Labels, pod.Redirected
 		out.Ref, out.Group = w.names(key, pod)
 		if gateway := (model.Key{Namespace: key.Namespace, Name: pod.Labels.Get(config.LabelGatewayName)}); gateway.Name != "" {
-			if object, has := w.Gateways.Fetch(ctx, gateway); has && object.Class == waypointClass {
+			if object, has := w.Gateways.Fetch(ctx, gateway); has && object.Class == config.WaypointClass {
 				out.Gateway = gateway
 			}
 		}

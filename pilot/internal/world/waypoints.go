@@ -1,77 +1,101 @@
 package world
 
 import (
-	"cmp"
-	"maps"
-	"net/netip"
+	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
-	"github.com/mizzen-mesh/mizzen/pilot/internal/reach"
+	"github.com/mizzen-mesh/mizzen/internal/source/manifest"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/gateway"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/settings"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-const (
-	waypointClass      = "istio-waypoint"
-	waypointController = "istio.io-mesh-controller"
-)
+// Values returns the mesh settings in force.
+func (w *World) Values() (values settings.Values) {
+	w.Graph.Read(func(ctx *krt.Context) { values = w.Settings.Fetch(ctx) })
+	return values
+}
 
-// withStatus gives a Gateway the addresses that it has, or those that its controller would give a waypoint.
-func (w *World) withStatus(o object) (object, error) {
-	var gateway gatewayv1.Gateway
-	if err := o.decode(&gateway); err != nil || len(gateway.Status.Addresses) > 0 {
-		return o, err
+// deployWaypoints plays the Gateway controller. It gives each Gateway the addresses that it has or would get, and
+// adds the objects of a waypoint that are neither in the mesh nor among the others.
+func (w *World) deployWaypoints(objects []object, pods podIndex) ([]object, error) {
+	given := map[manifest.ID]bool{}
+	for _, o := range objects {
+		given[o.id] = true
+		if o.kind == kindPod {
+			key := model.Key{Namespace: o.id.Key.Namespace, Name: o.Meta.Labels[config.LabelGatewayName]}
+			pods.ofGateway[key] = append(pods.ofGateway[key], o.id.Key)
+		}
 	}
-	var addresses []gatewayv1.GatewayStatusAddress
-	add := func(kind gatewayv1.AddressType, value string) {
-		addresses = append(addresses, gatewayv1.GatewayStatusAddress{Type: &kind, Value: value})
-	}
-	if held, has := fetch(w, w.Gateways, o.id.Key); has {
-		for _, address := range held.Addresses {
-			if address.IP.IsValid() {
-				add(gatewayv1.IPAddressType, address.IP.String())
-			} else if address.Hostname != "" {
-				add(gatewayv1.HostnameAddressType, address.Hostname)
+	for i, o := range objects {
+		if o.kind != kindGateway {
+			continue
+		}
+		var written gatewayv1.Gateway
+		if err := o.decode(&written); err != nil {
+			return nil, err
+		}
+		written.Namespace = o.id.Key.Namespace
+		parts, err := w.partsOf(o, &written)
+		if err != nil {
+			return nil, err
+		}
+		addresses := w.heldAddresses(o.id.Key)
+		for _, part := range parts {
+			_, exists := fetch(w, w.Services, part.id.Key)
+			if part.kind != kindService {
+				exists = part.kind != kindAccount && len(pods.ofGateway[o.id.Key]) > 0
+			} else if addresses == nil {
+				addresses = []gatewayv1.GatewayStatusAddress{{Type: new(gatewayv1.HostnameAddressType), Value: w.install.Hostname(part.id.Key)}}
+			}
+			if !exists && !given[part.id] {
+				objects = append(objects, part)
+			}
+		}
+		if len(written.Status.Addresses) == 0 {
+			if objects[i], err = o.with("status", "addresses", addresses); err != nil {
+				return nil, err
 			}
 		}
 	}
-	if addresses == nil && gateway.Spec.GatewayClassName == waypointClass {
-		add(gatewayv1.HostnameAddressType, w.install.Hostname(o.id.Key))
-	}
-	return o.with("status", "addresses", addresses)
+	return objects, nil
 }
 
-// runWaypoint gives a waypoint's Gateway the Service and the pod that it lacks.
-func (w *World) runWaypoint(o object, pods podIndex) error {
-	key := o.id.Key
-	gateway, has := fetch(w, w.Gateways, key)
-	if o.kind != kindGateway || !has || gateway.Class != waypointClass {
+func (w *World) partsOf(o object, written *gatewayv1.Gateway) (parts []object, err error) {
+	if written.Spec.GatewayClassName != config.WaypointClass || written.Name == "" {
+		return nil, nil
+	}
+	sketched, err := gateway.Sketch(written, w.install, w.Values())
+	if err != nil {
+		return nil, o.fault(err)
+	}
+	for _, made := range sketched {
+		documents, _, err := manifest.Split(".json", []byte(made.JSON))
+		if err != nil {
+			return nil, o.fault(err)
+		}
+		documents[0].Place = o.Place
+		parts = append(parts, w.identify(documents[0]))
+	}
+	return parts, nil
+}
+
+func (w *World) heldAddresses(key model.Key) (addresses []gatewayv1.GatewayStatusAddress) {
+	held, has := fetch(w, w.Gateways, key)
+	if !has {
 		return nil
 	}
-	selector := map[string]string{config.LabelGatewayName: key.Name}
-	if _, has := fetch(w, w.Services, key); !has {
-		w.Services.Set(key, &model.Service{
-			ServiceFacts: model.ServiceFacts{
-				Labels: krt.NewLabels(map[string]string{config.LabelGatewayManaged: waypointController}), Selector: krt.NewLabels(selector),
-			},
-			VIPs:  []netip.Addr{w.newAddress()},
-			Ports: []model.ServicePort{{Name: "mesh", Number: reach.TunnelPort, TargetNumber: reach.TunnelPort, Protocol: corev1.ProtocolTCP}},
-		})
+	for _, address := range held.Addresses {
+		if address.IP.IsValid() {
+			addresses = append(addresses, gatewayv1.GatewayStatusAddress{Type: new(gatewayv1.IPAddressType), Value: address.IP.String()})
+		} else if address.Hostname != "" {
+			addresses = append(addresses, gatewayv1.GatewayStatusAddress{Type: new(gatewayv1.HostnameAddressType), Value: address.Hostname})
+		}
 	}
-	if len(pods.ofGateway[key]) == 0 {
-		labels := map[string]string{config.LabelGatewayManaged: waypointController, config.LabelDataplaneMode: "none"}
-		maps.Copy(labels, selector)
-		pod := model.Key{Namespace: key.Namespace, Name: "gateway/" + key.Name}
-		w.written[pod] = writtenPod{origin: o.id, word: "deploy"}
-		w.Pods.Set(pod, &model.Pod{IPs: []netip.Addr{w.newAddress()}, PodFacts: model.PodFacts{
-			Labels: krt.NewLabels(labels), Owner: key.Name, Phase: model.Running, Ready: true,
-			ServiceAccount: cmp.Or(gateway.Annotations.Get(config.AnnotationGatewayAccount), key.Name),
-		}})
-	}
-	return nil
+	return addresses
 }
 
 // stopWaypoint removes what the cluster deletes along with a Gateway.
@@ -79,7 +103,23 @@ func (w *World) stopWaypoint(key model.Key, pods podIndex) {
 	for _, pod := range pods.ofGateway[key] {
 		w.Pods.Delete(pod)
 	}
-	if service, has := fetch(w, w.Services, key); has && service.Labels.Has(config.LabelGatewayManaged) {
-		w.Services.Delete(key)
+	for _, address := range w.heldAddresses(key) {
+		name, _ := w.install.ServiceAt(address.Value)
+		if service, has := fetch(w, w.Services, name); has && service.Labels.Has(config.LabelGatewayManaged) {
+			w.Services.Delete(name)
+		}
 	}
+}
+
+// waypointKeys lists the Gateways that this control plane configures.
+func (w *World) waypointKeys() (keys []model.Key) {
+	w.Graph.Read(func(ctx *krt.Context) {
+		for key, g := range w.Gateways.All(ctx) {
+			if g.Class == config.WaypointClass {
+				keys = append(keys, key)
+			}
+		}
+	})
+	slices.SortFunc(keys, model.Key.Compare)
+	return keys
 }

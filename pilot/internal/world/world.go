@@ -16,6 +16,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/source/folder"
@@ -36,6 +37,8 @@ type World struct {
 	NetworkPolicies map[model.Key]*networkingv1.NetworkPolicy
 	// Places says where each object that came from a file was read.
 	Places map[manifest.ID]string
+	// Metadata has that of those objects, and of the ones that [World.ReadUnread] has read.
+	Metadata map[manifest.ID]*metav1.ObjectMeta
 	// Notices are about single objects in files, and Warnings about the input as a whole.
 	Notices  []Notice
 	Warnings []string
@@ -47,6 +50,7 @@ type World struct {
 	cluster *cluster // Nil for files.
 	// written has the pods that came from files.
 	written  map[model.Key]writtenPod
+	deleted  map[manifest.ID]bool
 	standIn  netip.Addr // The last one given out.
 	sent     map[*resource.Resource]proto.Message
 	snapshot *reach.Mesh
@@ -69,6 +73,7 @@ func newWorld(install model.Install, namespace string) *World {
 	w := &World{
 		Mesh: derive.New(install, policy.Options{}), Namespace: namespace, install: install, rule: enrol.Default(),
 		Accounts: map[model.Key]bool{}, NetworkPolicies: map[model.Key]*networkingv1.NetworkPolicy{}, Places: map[manifest.ID]string{},
+		Metadata: map[manifest.ID]*metav1.ObjectMeta{}, deleted: map[manifest.ID]bool{},
 		written: map[model.Key]writtenPod{}, standIn: reach.StandIns.Addr(), sent: map[*resource.Resource]proto.Message{},
 	}
 	w.rule.MeshNamespaces = []string{install.Namespace}

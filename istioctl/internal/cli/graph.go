@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mizzen-mesh/mizzen/istioctl/internal/explain"
+)
+
+// mermaidEdges is the most that Mermaid draws, unless it is configured otherwise.
+const mermaidEdges = 500
+
+func graphCommand(t *target) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "graph",
+		Short: "Draw who may reach whom, as Mermaid or as a page",
+		Long: `Draw who may reach whom, by namespace, with plaintext marked and the deciding policy on each edge. With --apply or
+--delete it also marks the flows that the change would open and close.
+
+-o html writes one page that needs no network, and can be searched.`,
+		Example: `  istioctl x graph -o html > mesh.html
+  istioctl x graph -f samples/store/app --apply samples/store/steps/1-default-deny.yaml`,
+		Args: cobra.NoArgs,
+	}
+	subject, format := newSubject(t, cmd), choiceFlag(cmd, "output", "o", "the output format", "mermaid", "html", "json", "yaml")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		m, err := subject.openAndWarn(cmd)
+		if err != nil {
+			return err
+		}
+		graph := m.Graph()
+		switch {
+		case format.value == "html":
+			return explain.Page(cmd.OutOrStdout(), graph)
+		case format.structured():
+			return writeStructured(cmd.OutOrStdout(), format, graph)
+		}
+		text := explain.Mermaid(graph)
+		if edges := strings.Count(text, "->|"); edges > mermaidEdges {
+			warn(cmd, fmt.Sprintf("Mermaid draws %d edges at most, and there are %d: use -o html", mermaidEdges, edges))
+		}
+		_, err = io.WriteString(cmd.OutOrStdout(), text)
+		return err
+	}
+	return failWith(statusFailed, statusFailed, cmd)
+}

@@ -1,0 +1,45 @@
+package explain
+
+import (
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"html/template"
+	"io"
+
+	"github.com/mizzen-mesh/mizzen/internal/report"
+)
+
+//go:generate go run ./gen
+
+var (
+	//go:embed page/page.html
+	pageHTML string
+	//go:embed page/page.css
+	pageCSS string
+	//go:embed page/model.js
+	modelJS string
+	//go:embed page/draw.js
+	drawJS string
+	//go:embed page/page.js
+	pageJS string
+	//go:embed page/dagre/dagre.min.js
+	dagreJS string
+	//go:embed page/dagre/LICENSE
+	dagreLicence string
+)
+
+// Page writes a graph as one HTML file. Its content security policy lets it load nothing, and run no script but its own.
+func Page(out io.Writer, g *report.Graph) error {
+	script := "/* The layout is dagre's.\n\n" + dagreLicence + "*/\n" + dagreJS + "\n" + modelJS + drawJS + pageJS
+	digest := func(text string) string {
+		sum := sha256.Sum256([]byte(text))
+		return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+	}
+	return template.Must(template.New("").Parse(pageHTML)).Execute(out, struct {
+		Policy string
+		Style  template.CSS
+		Script template.JS
+		Graph  *report.Graph
+	}{"default-src 'none'; script-src " + digest(script) + "; style-src " + digest(pageCSS), template.CSS(pageCSS), template.JS(script), g})
+}
