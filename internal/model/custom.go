@@ -23,6 +23,8 @@ type (
 	AuthorizationPolicy = Custom[*securityapi.AuthorizationPolicy]
 	// PeerAuthentication says where mTLS is required.
 	PeerAuthentication = Custom[*securityapi.PeerAuthentication]
+	// RequestAuthentication says which tokens are valid.
+	RequestAuthentication = Custom[*securityapi.RequestAuthentication]
 	// WorkloadEntry describes an endpoint that is no pod.
 	WorkloadEntry = Custom[*networkingapi.WorkloadEntry]
 	// DestinationRule says how clients call a host.

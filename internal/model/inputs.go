@@ -20,8 +20,9 @@ type Inputs struct {
 	Services   *krt.Input[Key, *Service]
 	Slices     *krt.Input[Key, *EndpointSlice]
 
-	AuthorizationPolicies *krt.Input[Key, *AuthorizationPolicy]
-	PeerAuthentications   *krt.Input[Key, *PeerAuthentication]
+	AuthorizationPolicies  *krt.Input[Key, *AuthorizationPolicy]
+	PeerAuthentications    *krt.Input[Key, *PeerAuthentication]
+	RequestAuthentications *krt.Input[Key, *RequestAuthentication]
 
 	ServiceEntries   *krt.Input[Key, *ServiceEntry]
 	WorkloadEntries  *krt.Input[Key, *WorkloadEntry]
@@ -31,6 +32,7 @@ type Inputs struct {
 	Gateways       *krt.Input[Key, *Gateway]
 	// HTTPRoutes and GRPCRoutes hold only those that attach to a service.
 	HTTPRoutes, GRPCRoutes *krt.Input[Key, *Route]
+	ReferenceGrants        *krt.Input[Key, *ReferenceGrant]
 }
 
 // NewInputs makes a graph that holds the inputs alone.
@@ -48,16 +50,18 @@ func NewInputs() *Inputs {
 		Services:   krt.NewInput[Key](g, "Services", (*Service).Equal),
 		Slices:     krt.NewInput[Key](g, "EndpointSlices", (*EndpointSlice).Equal),
 
-		AuthorizationPolicies: krt.NewInput[Key](g, "AuthorizationPolicies", (*AuthorizationPolicy).Equal),
-		PeerAuthentications:   krt.NewInput[Key](g, "PeerAuthentications", (*PeerAuthentication).Equal),
+		AuthorizationPolicies:  krt.NewInput[Key](g, "AuthorizationPolicies", (*AuthorizationPolicy).Equal),
+		PeerAuthentications:    krt.NewInput[Key](g, "PeerAuthentications", (*PeerAuthentication).Equal),
+		RequestAuthentications: krt.NewInput[Key](g, "RequestAuthentications", (*RequestAuthentication).Equal),
 
 		ServiceEntries:   krt.NewInput[Key](g, "ServiceEntries", (*ServiceEntry).Equal),
 		WorkloadEntries:  krt.NewInput[Key](g, "WorkloadEntries", (*WorkloadEntry).Equal),
 		DestinationRules: krt.NewInput[Key](g, "DestinationRules", (*DestinationRule).Equal),
 
-		GatewayClasses: krt.NewInput[Key](g, "GatewayClasses", krt.Same[GatewayClass]),
-		Gateways:       krt.NewInput[Key](g, "Gateways", (*Gateway).Equal),
-		HTTPRoutes:     krt.NewInput[Key](g, "HTTPRoutes", (*Route).Equal),
-		GRPCRoutes:     krt.NewInput[Key](g, "GRPCRoutes", (*Route).Equal),
+		GatewayClasses:  krt.NewInput[Key](g, "GatewayClasses", krt.Same[GatewayClass]),
+		Gateways:        krt.NewInput[Key](g, "Gateways", (*Gateway).Equal),
+		HTTPRoutes:      krt.NewInput[Key](g, "HTTPRoutes", (*Route).Equal),
+		GRPCRoutes:      krt.NewInput[Key](g, "GRPCRoutes", (*Route).Equal),
+		ReferenceGrants: krt.NewInput[Key](g, "ReferenceGrants", (*ReferenceGrant).Equal),
 	}
 }

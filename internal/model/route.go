@@ -9,9 +9,12 @@ import (
 type Route struct {
 	// Created is as in [Meta].
 	Created int64
-	// Parents is never empty.
+	// Parents is empty only while its status still speaks of one.
 	Parents []RouteParent
 	Rules   []RouteRule
+	// Flaws has a line for each part that was left out or has no effect.
+	Flaws string
+	State RouteState
 }
 
 // RouteParent is a service that a route attaches to. A port's number or name, if set, narrows that to one port.
@@ -19,16 +22,28 @@ type RouteParent struct {
 	Service  ServiceRef
 	Port     uint16
 	PortName string
+
+	written string // As JSON.
 }
 
 // RouteRule says what becomes of the requests that any of its matches holds for.
 type RouteRule struct {
 	Matches  []RouteMatch
 	Backends []RouteBackend
-	// Filters are the types of its filters, and of its backends'.
-	Filters []string
-	// Timeout bounds a whole request, unless it is zero.
-	Timeout time.Duration
+	Filters  RouteFilters
+	// Timeout bounds a whole request and TryTimeout each attempt at it, unless they are zero.
+	Timeout, TryTimeout time.Duration
+	// Retry is nil for the default.
+	Retry *Retry
+}
+
+// Retry says how a request that failed is tried again.
+type Retry struct {
+	Attempts uint32
+	// Backoff is zero for the default.
+	Backoff time.Duration
+	// Codes are the statuses that count as failure, beside a broken connection.
+	Codes []uint32
 }
 
 // RouteMatch holds for a request that meets all its parts.
@@ -65,23 +80,41 @@ const (
 	MatchRegex
 )
 
-// RouteBackend gets a share of a rule's requests. If it has neither a Service nor a Hostname, that share fails.
-type RouteBackend struct {
+// BackendRef names where requests go. With neither a Service nor a Hostname, it is of a kind that cannot be used.
+type BackendRef struct {
 	Service  Key
 	Hostname string
 	Port     uint16
+}
+
+// RouteBackend gets a share of a rule's requests.
+type RouteBackend struct {
+	BackendRef
 	// Weight is above 0.
-	Weight uint32
+	Weight  uint32
+	Headers []HeaderEdit
 }
 
 // Equal reports whether the two are the same in every field.
 func (r *Route) Equal(other *Route) bool {
-	return r.Created == other.Created && slices.Equal(r.Parents, other.Parents) && slices.EqualFunc(r.Rules, other.Rules, RouteRule.equal)
+	return r.Created == other.Created && r.Flaws == other.Flaws && r.State == other.State && slices.Equal(r.Parents, other.Parents) &&
+		slices.EqualFunc(r.Rules, other.Rules, RouteRule.equal)
 }
 
 func (r RouteRule) equal(other RouteRule) bool {
-	return r.Timeout == other.Timeout && slices.Equal(r.Backends, other.Backends) && slices.Equal(r.Filters, other.Filters) &&
-		slices.EqualFunc(r.Matches, other.Matches, RouteMatch.equal)
+	return r.Timeout == other.Timeout && r.TryTimeout == other.TryTimeout && r.Retry.equal(other.Retry) && r.Filters.equal(other.Filters) &&
+		slices.EqualFunc(r.Backends, other.Backends, RouteBackend.equal) && slices.EqualFunc(r.Matches, other.Matches, RouteMatch.equal)
+}
+
+func (r *Retry) equal(other *Retry) bool {
+	if r == nil || other == nil {
+		return r == other
+	}
+	return r.Attempts == other.Attempts && r.Backoff == other.Backoff && slices.Equal(r.Codes, other.Codes)
+}
+
+func (b RouteBackend) equal(other RouteBackend) bool {
+	return b.BackendRef == other.BackendRef && b.Weight == other.Weight && slices.Equal(b.Headers, other.Headers)
 }
 
 func (m RouteMatch) equal(other RouteMatch) bool {

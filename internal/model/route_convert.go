@@ -4,70 +4,88 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
+	"regexp/syntax"
 	"slices"
 	"strings"
 	"time"
 
+	"golang.org/x/net/http/httpguts"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 )
 
-// maxWeight is the Gateway API's limit on a backend's weight.
-const maxWeight = 1_000_000
+// The Gateway API's limits on a backend's weight, and on any text in a rule.
+const (
+	maxWeight = 1_000_000
+	maxText   = 4096
+)
 
-// NewHTTPRoute makes the model of route, or nil if it attaches to no service. An error describes parents and
-// matches that were left out, and backends that fail; the model is usable all the same.
+// NewHTTPRoute makes the model of route, or nil if it has nothing to do with a service. An error describes parents
+// and matches that were left out, and rules and backends that fail; the model is usable all the same.
 func NewHTTPRoute(route *gatewayv1.HTTPRoute) (*Route, error) {
-	c := newRouteConverter(route, route.Spec.ParentRefs)
+	c := newRouteConverter(route, route.Spec.ParentRefs, route.Status.RouteStatus)
 	if len(c.Parents) == 0 {
-		return nil, errors.Join(c.problems...)
+		return c.result()
 	}
 	for i, written := range orOneEmpty(route.Spec.Rules) {
 		path := fmt.Sprintf("spec.rules[%d]", i)
-		var rule RouteRule
+		rule := RouteRule{Filters: c.filters(path, written.Filters), Retry: c.retry(path+".retry", written.Retry)}
 		for j, match := range orOneEmpty(written.Matches) {
 			c.keepIfSound(&rule, func() RouteMatch { return c.httpMatch(fmt.Sprintf("%s.matches[%d]", path, j), match) })
 		}
-		filters := written.Filters
 		for j, backend := range written.BackendRefs {
-			c.addBackend(&rule, fmt.Sprintf("%s.backendRefs[%d]", path, j), backend.BackendRef)
-			filters = slices.Concat(filters, backend.Filters)
+			c.addBackend(&rule, fmt.Sprintf("%s.backendRefs[%d]", path, j), backend.BackendRef, backend.Filters)
 		}
-		for _, filter := range filters {
-			rule.Filters = append(rule.Filters, string(filter.Type))
-		}
-		// Nothing is retried, so the limit on one attempt limits the request too.
 		timeouts := valueOf(written.Timeouts)
 		rule.Timeout = c.duration(path+".timeouts.request", timeouts.Request)
-		rule.Timeout = cmp.Or(c.duration(path+".timeouts.backendRequest", timeouts.BackendRequest), rule.Timeout)
-		c.Rules = append(c.Rules, rule)
+		rule.TryTimeout = c.duration(path+".timeouts.backendRequest", timeouts.BackendRequest)
+		c.addRule(path, rule, written.SessionPersistence)
 	}
-	return c.Route, errors.Join(c.problems...)
+	return c.result()
 }
 
 // NewGRPCRoute is [NewHTTPRoute] for a GRPCRoute.
 func NewGRPCRoute(route *gatewayv1.GRPCRoute) (*Route, error) {
-	c := newRouteConverter(route, route.Spec.ParentRefs)
+	c := newRouteConverter(route, route.Spec.ParentRefs, route.Status.RouteStatus)
 	if len(c.Parents) == 0 {
-		return nil, errors.Join(c.problems...)
+		return c.result()
 	}
 	for i, written := range route.Spec.Rules {
 		path := fmt.Sprintf("spec.rules[%d]", i)
-		var rule RouteRule
+		rule := RouteRule{Filters: c.filters(path, fromGRPC(written.Filters))}
 		for j, match := range orOneEmpty(written.Matches) {
 			c.keepIfSound(&rule, func() RouteMatch { return c.grpcMatch(fmt.Sprintf("%s.matches[%d]", path, j), match) })
 		}
-		filters := written.Filters
 		for j, backend := range written.BackendRefs {
-			c.addBackend(&rule, fmt.Sprintf("%s.backendRefs[%d]", path, j), backend.BackendRef)
-			filters = slices.Concat(filters, backend.Filters)
+			c.addBackend(&rule, fmt.Sprintf("%s.backendRefs[%d]", path, j), backend.BackendRef, fromGRPC(backend.Filters))
 		}
-		for _, filter := range filters {
-			rule.Filters = append(rule.Filters, string(filter.Type))
-		}
-		c.Rules = append(c.Rules, rule)
+		c.addRule(path, rule, written.SessionPersistence)
 	}
+	return c.result()
+}
+
+func (c *routeConverter) addRule(path string, rule RouteRule, persistence *gatewayv1.SessionPersistence) {
+	whole := func(m RouteMatch) bool { return m.Path.Kind != MatchSegments }
+	if (rule.Filters.Rewrite.Prefix || rule.Filters.Redirect.Prefix) && slices.ContainsFunc(rule.Matches, whole) {
+		c.fault(path, "ReplacePrefixMatch needs a match of type PathPrefix")
+		rule.Filters.Unusable = c.problems[len(c.problems)-1].Error()
+	}
+	if cause := rule.Filters.Unusable; cause != "" {
+		c.flaws = append(slices.DeleteFunc(c.flaws, func(flaw string) bool { return flaw == cause }), cause+", so the rule's requests fail")
+	}
+	if persistence != nil {
+		c.flaws = append(c.flaws, path+".sessionPersistence: has no effect; a DestinationRule's consistentHash does that job")
+	}
+	c.Rules = append(c.Rules, rule)
+}
+
+func (c *routeConverter) result() (*Route, error) {
+	if len(c.Parents) == 0 && !c.reported {
+		return nil, errors.Join(c.problems...)
+	}
+	c.Flaws = strings.Join(c.flaws, "\n")
 	return c.Route, errors.Join(c.problems...)
 }
 
@@ -82,11 +100,16 @@ func orOneEmpty[T any](list []T) []T {
 type routeConverter struct {
 	*Route
 	namespace string
+	reported  bool // Its status has an entry of the mesh's.
 	problems  []error
+	flaws     []string // The problems, and what is valid and not implemented.
 }
 
-func newRouteConverter(route metav1.Object, parents []gatewayv1.ParentReference) *routeConverter {
-	c := &routeConverter{Route: &Route{Created: NewMeta(route).Created}, namespace: route.GetNamespace()}
+func newRouteConverter(route metav1.Object, parents []gatewayv1.ParentReference, status gatewayv1.RouteStatus) *routeConverter {
+	c := &routeConverter{
+		Route:     &Route{Created: NewMeta(route).Created, State: newRouteState(route, status)},
+		namespace: route.GetNamespace(), reported: slices.ContainsFunc(status.Parents, IsMeshStatus),
+	}
 	for i, parent := range parents {
 		path := fmt.Sprintf("spec.parentRefs[%d]", i)
 		group, kind := valueOf(parent.Group), valueOf(parent.Kind)
@@ -104,7 +127,7 @@ func newRouteConverter(route metav1.Object, parents []gatewayv1.ParentReference)
 			c.fault(path+".port", "%d is not a port number from 1 to 65535", *parent.Port)
 		default:
 			key := Key{cmp.Or(string(valueOf(parent.Namespace)), c.namespace), string(parent.Name)}
-			c.Parents = append(c.Parents, RouteParent{ServiceRef{key, entry}, uint16(valueOf(parent.Port)), string(valueOf(parent.SectionName))})
+			c.Parents = append(c.Parents, RouteParent{ServiceRef{key, entry}, uint16(valueOf(parent.Port)), string(valueOf(parent.SectionName)), toJSON(parent)})
 		}
 	}
 	return c
@@ -113,7 +136,8 @@ func newRouteConverter(route metav1.Object, parents []gatewayv1.ParentReference)
 func isCore(group gatewayv1.Group) bool { return group == "" || group == "core" }
 
 func (c *routeConverter) fault(path, format string, args ...any) {
-	c.problems = append(c.problems, fmt.Errorf("%s: %s", path, fmt.Sprintf(format, args...)))
+	text := path + ": " + fmt.Sprintf(format, args...)
+	c.problems, c.flaws = append(c.problems, errors.New(text)), append(c.flaws, text)
 }
 
 // keepIfSound leaves out a whole match for a fault in any part, since the rest would match more than was meant.
@@ -132,8 +156,8 @@ func (c *routeConverter) httpMatch(path string, written gatewayv1.HTTPRouteMatch
 	} else {
 		m.Path = c.text(path+".path", string(kind), value)
 	}
-	if m.Path.Kind != MatchRegex && !strings.HasPrefix(value, "/") {
-		c.fault(path+".path.value", "%q does not start with a slash", value)
+	if m.Path.Kind != MatchRegex && (!strings.HasPrefix(value, "/") || strings.ContainsAny(value, "?#") || strings.Contains(value, "//")) {
+		c.fault(path+".path.value", "%q does not start with a slash, or has //, ? or #", value)
 	}
 	for i, h := range written.Headers {
 		m.Headers = c.addField(m.Headers, fmt.Sprintf("%s.headers[%d]", path, i), strings.ToLower(string(h.Name)), string(valueOf(h.Type)), h.Value)
@@ -171,8 +195,8 @@ func (c *routeConverter) grpcMatch(path string, written gatewayv1.GRPCRouteMatch
 
 // addField keeps only the first test of each name, as the API says.
 func (c *routeConverter) addField(fields []FieldMatch, path, name, kind, value string) []FieldMatch {
-	if name == "" || value == "" {
-		c.fault(path, "needs a name and a value")
+	if !httpguts.ValidHeaderFieldName(name) || value == "" {
+		c.fault(path, "needs a name with no spaces or separators, and a value")
 	}
 	if slices.ContainsFunc(fields, func(f FieldMatch) bool { return f.Name == name }) {
 		return fields
@@ -184,7 +208,7 @@ func (c *routeConverter) text(path, kind, value string) TextMatch {
 	switch kind {
 	case "", "Exact":
 	case "RegularExpression":
-		if _, err := regexp.Compile(value); err != nil {
+		if err := checkRegex(value); err != nil {
 			c.fault(path, "%v", err)
 		}
 		return TextMatch{MatchRegex, value}
@@ -194,7 +218,29 @@ func (c *routeConverter) text(path, kind, value string) TextMatch {
 	return TextMatch{MatchExact, value}
 }
 
-func (c *routeConverter) addBackend(rule *RouteRule, path string, ref gatewayv1.BackendRef) {
+// maxProgram keeps an expression well within the size of 32,768 that Istio's proxy takes, as RE2 counts it.
+const maxProgram = 8192
+
+func checkRegex(text string) error {
+	parsed, err := syntax.Parse(text, syntax.Perl)
+	if err != nil {
+		return err
+	}
+	program, err := syntax.Compile(parsed.Simplify())
+	if err != nil {
+		return err
+	}
+	size := 0
+	for _, step := range program.Inst {
+		size += 1 + len(step.Rune)
+	}
+	if size > maxProgram {
+		return errors.New("the expression is too complex")
+	}
+	return nil
+}
+
+func (c *routeConverter) addBackend(rule *RouteRule, path string, ref gatewayv1.BackendRef, written []gatewayv1.HTTPRouteFilter) {
 	weight := int32(1)
 	if ref.Weight != nil {
 		weight = *ref.Weight
@@ -205,18 +251,46 @@ func (c *routeConverter) addBackend(rule *RouteRule, path string, ref gatewayv1.
 	if weight <= 0 {
 		return
 	}
-	b := RouteBackend{Weight: uint32(min(weight, maxWeight))}
-	switch group, kind, port := valueOf(ref.Group), cmp.Or(valueOf(ref.Kind), "Service"), valueOf(ref.Port); {
+	filters := c.filters(path, written)
+	if !filters.equal(RouteFilters{Types: filters.Types, Headers: filters.Headers}) {
+		rule.Filters.Unusable = cmp.Or(filters.Unusable, path+".filters: a backend's own filters can only change headers, and not Host")
+	}
+	rule.Filters.Types = append(rule.Filters.Types, filters.Types...)
+	rule.Backends = append(rule.Backends, RouteBackend{c.backendRef(path, ref.BackendObjectReference), uint32(min(weight, maxWeight)), filters.Headers})
+}
+
+func (c *routeConverter) backendRef(path string, ref gatewayv1.BackendObjectReference) (b BackendRef) {
+	group, kind, port := valueOf(ref.Group), cmp.Or(valueOf(ref.Kind), "Service"), valueOf(ref.Port)
+	service, hostname := kind == "Service" && isCore(group), kind == "Hostname" && group == NetworkingGroup
+	switch {
+	case !service && !hostname:
+		c.fault(path+".kind", "%q of group %q is not a Service, or a Hostname of group %s", kind, group, NetworkingGroup)
 	case !isPort(port):
 		c.fault(path+".port", "needs a port number from 1 to 65535")
-	case kind == "Service" && isCore(group):
+	case service:
 		b.Service, b.Port = Key{cmp.Or(string(valueOf(ref.Namespace)), c.namespace), string(ref.Name)}, uint16(port)
-	case kind == "Hostname" && group == NetworkingGroup:
-		b.Hostname, b.Port = string(ref.Name), uint16(port)
 	default:
-		c.fault(path+".kind", "%q of group %q is not a Service, or a Hostname of group %s", kind, group, NetworkingGroup)
+		b.Hostname, b.Port = string(ref.Name), uint16(port)
 	}
-	rule.Backends = append(rule.Backends, b)
+	return b
+}
+
+func (c *routeConverter) retry(path string, written *gatewayv1.HTTPRouteRetry) *Retry {
+	if written == nil {
+		return nil
+	}
+	r := &Retry{Attempts: 2, Backoff: c.duration(path+".backoff", written.Backoff)}
+	if written.Attempts != nil {
+		r.Attempts = uint32(min(max(*written.Attempts, 0), math.MaxInt32))
+	}
+	for i, code := range written.Codes {
+		if code < 400 || code > 599 {
+			c.fault(fmt.Sprintf("%s.codes[%d]", path, i), "%d is not from 400 to 599", code)
+		} else {
+			r.Codes = append(r.Codes, uint32(code))
+		}
+	}
+	return r
 }
 
 func (c *routeConverter) duration(path string, text *gatewayv1.Duration) time.Duration {

@@ -34,6 +34,13 @@ type ServiceRef struct {
 	Entry bool
 }
 
+func (r ServiceRef) String() string {
+	if r.Entry {
+		return "ServiceEntry " + r.Key.String()
+	}
+	return "Service " + r.Key.String()
+}
+
 // ServiceFacts are the fields of a [Service] that == can compare.
 type ServiceFacts struct {
 	UID string

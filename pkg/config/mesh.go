@@ -39,6 +39,9 @@ type Mesh struct {
 	ProxyConfig string
 	// EntryVisibility limits who can use each namespace's ServiceEntries. Nil means that it is not set.
 	EntryVisibility *EntryVisibility
+	// PathNormalization is what a waypoint does to a path before it applies routes and policies: NONE, BASE,
+	// MERGE_SLASHES or DECODE_AND_MERGE_SLASHES. Empty and DEFAULT mean BASE.
+	PathNormalization string
 	// Ignored lists the settings that were present and have no effect.
 	Ignored []string
 
@@ -104,6 +107,8 @@ func (m *Mesh) set(name string, value json.RawMessage) error {
 		return err
 	case "serviceEntryVisibility", "service_entry_visibility":
 		return m.setEntryVisibility(value)
+	case "pathNormalization", "path_normalization":
+		return m.setPathNormalization(value)
 	case "defaultConfig", "default_config":
 		// The rest of it is for the proxies, which read it themselves.
 		var proxy struct {
@@ -117,6 +122,20 @@ func (m *Mesh) set(name string, value json.RawMessage) error {
 		return err
 	}
 	m.Ignored = append(m.Ignored, name)
+	return nil
+}
+
+func (m *Mesh) setPathNormalization(value json.RawMessage) error {
+	var setting struct {
+		Normalization string `json:"normalization"`
+	}
+	if err := yaml.UnmarshalStrict(value, &setting); err != nil {
+		return err
+	}
+	m.PathNormalization = setting.Normalization
+	if !slices.Contains([]string{"", "DEFAULT", "NONE", "BASE", "MERGE_SLASHES", "DECODE_AND_MERGE_SLASHES"}, m.PathNormalization) {
+		return fmt.Errorf("normalization: %q is not NONE, BASE, MERGE_SLASHES or DECODE_AND_MERGE_SLASHES", m.PathNormalization)
+	}
 	return nil
 }
 

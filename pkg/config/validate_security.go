@@ -8,26 +8,13 @@ import (
 
 	"google.golang.org/protobuf/proto"
 	securityapi "istio.io/api/security/v1beta1"
+	typeapi "istio.io/api/type/v1beta1"
 )
 
 // ValidateAuthorizationPolicy returns an error that names each field of spec that cannot mean what it says.
 func ValidateAuthorizationPolicy(spec *securityapi.AuthorizationPolicy) error {
 	var f faults
-	f.selector("spec.selector", spec.GetSelector())
-	targets := 0
-	for _, set := range []bool{spec.GetSelector() != nil, spec.GetTargetRef() != nil, len(spec.GetTargetRefs()) > 0} {
-		if set {
-			targets++
-		}
-	}
-	if targets > 1 {
-		f.add("spec", "set only one of selector, targetRef and targetRefs")
-	}
-	for i, target := range spec.GetTargetRefs() {
-		if target.GetKind() == "" || target.GetName() == "" {
-			f.add(fmt.Sprintf("spec.targetRefs[%d]", i), "needs a kind and a name")
-		}
-	}
+	f.targets(spec.GetSelector(), spec.GetTargetRef(), spec.GetTargetRefs())
 
 	action := spec.GetAction()
 	custom := action == securityapi.AuthorizationPolicy_CUSTOM
@@ -50,6 +37,24 @@ func ValidateAuthorizationPolicy(spec *securityapi.AuthorizationPolicy) error {
 		}
 	}
 	return f.err()
+}
+
+func (f *faults) targets(selector *typeapi.WorkloadSelector, one *typeapi.PolicyTargetReference, many []*typeapi.PolicyTargetReference) {
+	f.selector("spec.selector", selector)
+	targets := 0
+	for _, set := range []bool{selector != nil, one != nil, len(many) > 0} {
+		if set {
+			targets++
+		}
+	}
+	if targets > 1 {
+		f.add("spec", "set only one of selector, targetRef and targetRefs")
+	}
+	for i, target := range many {
+		if target.GetKind() == "" || target.GetName() == "" {
+			f.add(fmt.Sprintf("spec.targetRefs[%d]", i), "needs a kind and a name")
+		}
+	}
 }
 
 func (f *faults) source(path string, s *securityapi.Source) {

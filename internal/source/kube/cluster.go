@@ -28,11 +28,12 @@ import (
 
 // The custom resources that the mesh reads.
 var (
-	AuthorizationPolicies = securityv1.SchemeGroupVersion.WithResource("authorizationpolicies")
-	PeerAuthentications   = securityv1.SchemeGroupVersion.WithResource("peerauthentications")
-	ServiceEntries        = networkingv1.SchemeGroupVersion.WithResource("serviceentries")
-	WorkloadEntries       = networkingv1.SchemeGroupVersion.WithResource("workloadentries")
-	DestinationRules      = networkingv1.SchemeGroupVersion.WithResource("destinationrules")
+	AuthorizationPolicies  = securityv1.SchemeGroupVersion.WithResource("authorizationpolicies")
+	PeerAuthentications    = securityv1.SchemeGroupVersion.WithResource("peerauthentications")
+	RequestAuthentications = securityv1.SchemeGroupVersion.WithResource("requestauthentications")
+	ServiceEntries         = networkingv1.SchemeGroupVersion.WithResource("serviceentries")
+	WorkloadEntries        = networkingv1.SchemeGroupVersion.WithResource("workloadentries")
+	DestinationRules       = networkingv1.SchemeGroupVersion.WithResource("destinationrules")
 )
 
 // Source fills all the inputs from one cluster.
@@ -106,6 +107,9 @@ func (s *Source) Run(ctx context.Context) error {
 	watches.Go(func() {
 		watchIstio(ctx, s, PeerAuthentications, settled(policies, in.PeerAuthentications), model.NewCustom[securityapi.PeerAuthentication])
 	})
+	watches.Go(func() {
+		watchIstio(ctx, s, RequestAuthentications, settled(policies, in.RequestAuthentications), model.NewCustom[securityapi.RequestAuthentication])
+	})
 
 	watches.Go(func() { watchIstio(ctx, s, ServiceEntries, in.ServiceEntries, model.NewServiceEntry) })
 	watches.Go(func() {
@@ -119,6 +123,10 @@ func (s *Source) Run(ctx context.Context) error {
 	watches.Go(func() { watchGatewayAPI(ctx, s, "gateways", in.Gateways, model.NewGateway) })
 	watches.Go(func() { watchGatewayAPI(ctx, s, "httproutes", in.HTTPRoutes, model.NewHTTPRoute) })
 	watches.Go(func() { watchGatewayAPI(ctx, s, "grpcroutes", in.GRPCRoutes, model.NewGRPCRoute) })
+	watches.Go(func() { watchGatewayAPI(ctx, s, "referencegrants", in.ReferenceGrants, model.NewReferenceGrant) })
+	for _, kind := range model.IgnoredKinds {
+		watches.Go(func() { s.warnOfIgnored(ctx, kind) })
+	}
 	return nil
 }
 
@@ -168,6 +176,9 @@ func watchIstio[V comparable](ctx context.Context, s *Source, resource schema.Gr
 // watchGatewayAPI reads the objects of every revision: traffic has to find a waypoint whoever deployed it.
 func watchGatewayAPI[T any, V comparable](ctx context.Context, s *Source, resource string, sink Sink[V], convert func(*T) (V, error)) {
 	version := schema.GroupVersion(gatewayv1.GroupVersion)
+	if resource == "referencegrants" {
+		version.Version = "v1beta1" // Definitions from before release 1.5 have no other.
+	}
 	watchCustom(ctx, s, version.WithResource(resource), sink, func(object *unstructured.Unstructured) (none V, err error) {
 		typed := new(T)
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed); err != nil {

@@ -64,6 +64,11 @@ var kinds = []kind{
 	feeds(kind{group: "security.istio.io", name: "PeerAuthentication", versions: securityVersions},
 		readCustom[securityapi.PeerAuthentication](config.ValidatePeerAuthentication), (*model.PeerAuthentication).Equal,
 		func(in *model.Inputs) *krt.Input[model.Key, *model.PeerAuthentication] { return in.PeerAuthentications }),
+	feeds(kind{group: "security.istio.io", name: "RequestAuthentication", versions: securityVersions},
+		readCustom[securityapi.RequestAuthentication](config.ValidateRequestAuthentication), (*model.RequestAuthentication).Equal,
+		func(in *model.Inputs) *krt.Input[model.Key, *model.RequestAuthentication] {
+			return in.RequestAuthentications
+		}),
 	feeds(kind{group: model.NetworkingGroup, name: "ServiceEntry", versions: networkingVersions}, readServiceEntry, (*model.ServiceEntry).Equal,
 		func(in *model.Inputs) *krt.Input[model.Key, *model.ServiceEntry] { return in.ServiceEntries }),
 	feeds(kind{group: model.NetworkingGroup, name: "WorkloadEntry", versions: networkingVersions},
@@ -81,6 +86,9 @@ var kinds = []kind{
 		func(in *model.Inputs) *krt.Input[model.Key, *model.Route] { return in.HTTPRoutes }),
 	feeds(kind{group: gatewayv1.GroupName, name: "GRPCRoute", versions: v1}, readGatewayAPI(model.NewGRPCRoute), (*model.Route).Equal,
 		func(in *model.Inputs) *krt.Input[model.Key, *model.Route] { return in.GRPCRoutes }),
+	feeds(kind{group: gatewayv1.GroupName, name: "ReferenceGrant", versions: gatewayVersions},
+		readGatewayAPI(model.NewReferenceGrant), (*model.ReferenceGrant).Equal,
+		func(in *model.Inputs) *krt.Input[model.Key, *model.ReferenceGrant] { return in.ReferenceGrants }),
 }
 
 // Clear empties every input and marks it synced.

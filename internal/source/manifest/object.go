@@ -60,7 +60,7 @@ func (p *parser) object(place string, typeMeta metav1.TypeMeta, metadata, docume
 	case meta.Name == "" && (at >= 0 || meta.GenerateName == ""): // Also catches a file cut off within its kind.
 		return fmt.Errorf("%s: %s: metadata.name is required", place, gvk.Kind)
 	case at < 0 && IsIstio(gvk.Group):
-		p.warn(place, Unimplemented(gvk.Kind))
+		p.warn(place, model.Unimplemented(gvk.Kind))
 		return nil
 	case at < 0:
 		return nil
@@ -92,11 +92,6 @@ func (p *parser) object(place string, typeMeta metav1.TypeMeta, metadata, docume
 // IsIstio reports whether an API group holds Istio's mesh configuration.
 func IsIstio(group string) bool {
 	return strings.HasSuffix(group, ".istio.io") && group != "install.istio.io"
-}
-
-// Unimplemented is the warning for an Istio kind that the mesh does not read.
-func Unimplemented(kind string) string {
-	return "Mizzen does not implement " + kind + ", so this object has no effect"
 }
 
 func checkMeta(meta *metav1.ObjectMeta) error {

@@ -17,7 +17,7 @@ var (
 	kindPattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
 	// unreadIstioKinds are the rest of Istio's. Any other name in its groups is a mistake.
 	unreadIstioKinds = []string{
-		"EnvoyFilter", "Gateway", "ProxyConfig", "RequestAuthentication", "Sidecar", "Telemetry", "TrafficExtension",
+		"EnvoyFilter", "Gateway", "ProxyConfig", "Sidecar", "Telemetry", "TrafficExtension",
 		"VirtualService", "WasmPlugin", "WorkloadGroup",
 	}
 )

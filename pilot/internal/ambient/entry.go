@@ -40,7 +40,7 @@ func (b *builder) hostAddress(ctx *krt.Context, host model.Key, s *entries.Servi
 	}
 	for _, port := range s.Ports {
 		out.Ports = append(out.Ports, &api.Port{
-			ServicePort: uint32(port.Number), TargetPort: uint32(port.TargetNumber), AppProtocol: appProtocols[port.AppProtocol],
+			ServicePort: uint32(port.Number), TargetPort: uint32(port.TargetNumber), AppProtocol: appProtocols[port.Traffic()],
 		})
 	}
 	if s.Passthrough() {
@@ -59,7 +59,7 @@ func (b *builder) inlineAddresses(ctx *krt.Context, key model.Key, s *entries.Se
 	addresses := map[string]*resource.Resource{}
 	start := func(endpoint *networkingapi.WorkloadEntry, services ...*service) workload {
 		w := b.newEntryWorkload(ctx, "ServiceEntry/"+key.String()+"/"+endpoint.GetAddress(), key, endpoint)
-		w.describe(key.Name, s.Labels, isRedirected(s.Annotations))
+		w.describe(key.Name, s.Labels, model.Redirected(s.Annotations))
 		w.AuthorizationPolicies = b.Policies.Listed(ctx, key.Namespace, s.Labels)
 		for _, service := range services {
 			w.joinAsEntry(service, endpoint)
@@ -92,7 +92,7 @@ func (b *builder) inlineAddresses(ctx *krt.Context, key model.Key, s *entries.Se
 func (b *builder) workloadEntryAddress(ctx *krt.Context, key model.Key, entry *entries.Workload) (*resource.Resource, bool) {
 	w := b.newEntryWorkload(ctx, "WorkloadEntry/"+key.String(), key, entry.Spec)
 	name := firstLabel(entry.Annotations, firstLabel(entry.Labels, key.Name, config.LabelWorkloadName), config.AnnotationWorkloadGroup)
-	w.describe(name, entry.Labels, isRedirected(entry.Annotations))
+	w.describe(name, entry.Labels, model.Redirected(entry.Annotations))
 	w.AuthorizationPolicies = b.Policies.Listed(ctx, key.Namespace, entry.Labels)
 	b.bindWorkload(ctx, &w, entry.Labels)
 	for _, s := range b.servicesBySelector.Fetch(ctx, krt.Scoped{Scope: key.Namespace, Labels: entry.Labels}) {
@@ -120,8 +120,4 @@ func (b *builder) newEntryWorkload(ctx *krt.Context, source string, key model.Ke
 
 func (w *workload) joinAsEntry(s *service, spec *networkingapi.WorkloadEntry) {
 	w.join(s, func(port model.ServicePort) (uint16, bool) { return port.TargetAmong(spec.GetPorts()) })
-}
-
-func isRedirected(annotations krt.Labels) bool {
-	return annotations.Get(config.AnnotationRedirection) == config.RedirectionEnabled
 }

@@ -2,7 +2,6 @@ package ambient
 
 import (
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -62,7 +61,7 @@ func (b *builder) serviceAddress(ctx *krt.Context, key model.Key, s *model.Servi
 	}
 	for _, port := range s.Ports {
 		out.Ports = append(out.Ports, &api.Port{
-			ServicePort: uint32(port.Number), TargetPort: uint32(port.TargetNumber), AppProtocol: appProtocol(port),
+			ServicePort: uint32(port.Number), TargetPort: uint32(port.TargetNumber), AppProtocol: appProtocols[port.Traffic()],
 		})
 	}
 	out.LoadBalancing = nearness(b.Settings.Distribution(ctx, key.Namespace, s.Distribution))
@@ -108,32 +107,8 @@ func ipFamilies(families []corev1.IPFamily) api.IPFamilies {
 	return api.IPFamilies_IPV6_ONLY
 }
 
-// appProtocols maps what a port can be declared to speak. Some names are understood and have no value on the wire.
-var appProtocols = map[string]api.AppProtocol{
-	"http": api.AppProtocol_HTTP11, "kubernetes.io/ws": api.AppProtocol_HTTP11,
-	"http2": api.AppProtocol_HTTP2, "kubernetes.io/h2c": api.AppProtocol_HTTP2,
-	"grpc": api.AppProtocol_GRPC, "tcp": api.AppProtocol_TCP,
-	"tls": api.AppProtocol_TLS, "https": api.AppProtocol_TLS, "kubernetes.io/wss": api.AppProtocol_TLS,
-	"udp": api.AppProtocol_UNKNOWN, "mongo": api.AppProtocol_UNKNOWN, "mysql": api.AppProtocol_UNKNOWN,
-	"redis": api.AppProtocol_UNKNOWN, "hbone": api.AppProtocol_UNKNOWN, "http_proxy": api.AppProtocol_UNKNOWN,
-}
-
-// serverFirstPorts are those of SMTP, DNS, MySQL and MongoDB, where waiting to detect HTTP would hang or mislead.
-var serverFirstPorts = []uint16{25, 53, 3306, 27017}
-
-func appProtocol(port model.ServicePort) api.AppProtocol {
-	declared := port.AppProtocol
-	if declared == "" {
-		declared = port.Name
-	}
-	declared = strings.ToLower(declared)
-	if port.Protocol == corev1.ProtocolUDP || strings.HasPrefix(declared, "grpc-web") {
-		return api.AppProtocol_UNKNOWN
-	}
-	declared, _, _ = strings.Cut(declared, "-")
-	protocol, known := appProtocols[declared]
-	if !known && slices.Contains(serverFirstPorts, port.Number) {
-		return api.AppProtocol_TCP
-	}
-	return protocol
+// appProtocols has the kinds of traffic that have a value on the wire.
+var appProtocols = map[model.Traffic]api.AppProtocol{
+	model.HTTP1: api.AppProtocol_HTTP11, model.HTTP2: api.AppProtocol_HTTP2, model.GRPC: api.AppProtocol_GRPC,
+	model.TCP: api.AppProtocol_TCP, model.TLS: api.AppProtocol_TLS,
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
@@ -42,9 +41,7 @@ func (w *workload) describe(workloadName string, labels krt.Labels, redirected b
 	w.WorkloadType, w.WorkloadName = api.WorkloadType_POD, workloadName
 	w.CanonicalName = firstLabel(labels, workloadName, config.LabelCanonicalName, "app.kubernetes.io/name", "app")
 	w.CanonicalRevision = firstLabel(labels, "latest", config.LabelCanonicalRevision, "app.kubernetes.io/version", "version")
-	for tunnel := range strings.SplitSeq(labels.Get(config.LabelTunnel), ",") {
-		w.NativeTunnel = w.NativeTunnel || tunnel == "http"
-	}
+	w.NativeTunnel = model.EndsTunnel(labels)
 	if redirected || w.NativeTunnel {
 		w.TunnelProtocol = api.TunnelProtocol_HBONE
 	}

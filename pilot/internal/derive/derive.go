@@ -9,6 +9,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ambient"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/eds"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/entries"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/envoy"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/grpcgen"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/podcache"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/policy"
@@ -28,8 +29,10 @@ type Mesh struct {
 	Entries  *entries.Entries
 	Findings Findings
 
-	addresses     *ambient.Addresses
-	subscriptions subscriptions
+	addresses    *ambient.Addresses
+	envoy        *envoy.Generator
+	forGRPC      subscriptions[grpcgen.Variant]
+	forWaypoints subscriptions[envoy.Variant]
 }
 
 // New builds the graph.
@@ -44,10 +47,13 @@ func New(install model.Install, options policy.Options) *Mesh {
 		Inputs: in, Settings: m.Settings, Cache: m.Cache, Policies: m.Policies,
 		Entries: m.Entries, Waypoints: waypoints, Networks: waypoint.NewNetworks(in, m.Settings),
 	})
-	m.Findings = m.newFindings(waypoints)
-	m.subscriptions = newSubscriptions(in.Graph, grpcgen.New(grpcgen.Sources{
-		Inputs: in, Settings: m.Settings, Entries: m.Entries, Policies: m.Policies,
-		Endpoints: eds.New(in, m.Settings, m.Cache, m.Entries), Routes: route.New(in, m.Settings),
+	endpoints := eds.New(in, m.Settings, m.Cache, m.Entries)
+	routes := route.New(in, m.Settings, m.Entries, endpoints)
+	m.envoy = envoy.New(envoy.Sources{Inputs: in, Settings: m.Settings, Entries: m.Entries, Endpoints: endpoints, Routes: routes, Waypoints: waypoints})
+	m.Findings = m.newFindings(waypoints, routes)
+	m.forWaypoints = newSubscriptions(in.Graph, "waypoint", m.envoy)
+	m.forGRPC = newSubscriptions(in.Graph, "gRPC", grpcgen.New(grpcgen.Sources{
+		Inputs: in, Settings: m.Settings, Entries: m.Entries, Policies: m.Policies, Endpoints: endpoints, Routes: routes,
 	}))
 	return m
 }
@@ -67,12 +73,14 @@ func (m *Mesh) OnUpdate(publish func(*resource.Update)) {
 	gather(&update.Policies, m.Policies.Authorizations, converted)
 	gather(&update.Policies, m.Policies.PeerAuthentications, converted)
 	gather(&update.Policies, m.Policies.Strict, itself)
-	m.subscriptions.resources.Subscribe(func(changes []krt.Change[resource.Key, *resource.Resource]) {
-		update.Subscribed = make(map[resource.Key]*resource.Resource, len(changes))
+	subscribed := func(changes []krt.Change[resource.Key, *resource.Resource]) {
 		for _, c := range changes {
-			update.Subscribed[c.Key] = c.New
+			put(&update.Subscribed, c.Key, c.New)
 		}
-	})
+	}
+	m.forGRPC.resources.Subscribe(subscribed)
+	m.forWaypoints.resources.Subscribe(subscribed)
+	m.envoy.OnOwned(func(key resource.Key, r *resource.Resource) { put(&update.Owned, key, r) })
 	first := true
 	m.Graph.AfterBatch(func(batch krt.Batch) {
 		if whole := update; first || !whole.Empty() {
@@ -81,6 +89,13 @@ func (m *Mesh) OnUpdate(publish func(*resource.Update)) {
 		}
 		first, update = false, resource.Update{}
 	})
+}
+
+func put(into *map[resource.Key]*resource.Resource, key resource.Key, r *resource.Resource) {
+	if *into == nil {
+		*into = map[resource.Key]*resource.Resource{}
+	}
+	(*into)[key] = r
 }
 
 func gather[K comparable, V any](into *[]resource.Change, from *krt.Collection[K, V], encoded func(V) *resource.Resource) {

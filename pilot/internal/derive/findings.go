@@ -2,11 +2,13 @@ package derive
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/destination"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/entries"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/finding"
-	"github.com/mizzen-mesh/mizzen/pilot/internal/grpcgen"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/route"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/waypoint"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
@@ -14,10 +16,21 @@ import (
 // Findings has, for each kind, the objects that there is something to say about.
 type Findings struct {
 	Namespaces, Pods, Services, ServiceEntries, WorkloadEntries, DestinationRules, Gateways *krt.Collection[model.Key, []finding.Finding]
+	// AuthorizationPolicies has only those that are for waypoints.
+	AuthorizationPolicies, RequestAuthentications, HTTPRoutes, GRPCRoutes *krt.Collection[model.Key, []finding.Finding]
 }
 
-func (m *Mesh) newFindings(waypoints *waypoint.Waypoints) Findings {
+func (m *Mesh) newFindings(waypoints *waypoint.Waypoints, routes *route.Routes) Findings {
+	judgeRoutes := func(kind string, objects *krt.Input[model.Key, *model.Route]) *krt.Collection[model.Key, []finding.Finding] {
+		return judge(kind, objects.Collection, func(ctx *krt.Context, key model.Key, r *model.Route) []finding.Finding {
+			return routes.Judge(ctx, route.Source{Kind: kind, Key: key}, r, waypoints)
+		})
+	}
 	return Findings{
+		HTTPRoutes:             judgeRoutes(route.KindHTTP, m.HTTPRoutes),
+		GRPCRoutes:             judgeRoutes(route.KindGRPC, m.GRPCRoutes),
+		AuthorizationPolicies:  judge("AuthorizationPolicy", m.AuthorizationPolicies.Collection, m.envoy.JudgeAuthorization),
+		RequestAuthentications: judge("RequestAuthentication", m.RequestAuthentications.Collection, m.envoy.JudgeAuthentication),
 		Namespaces: judge("Namespace", m.Settings.Namespaces, func(ctx *krt.Context, key model.Key, _ model.Namespace) []finding.Finding {
 			return waypoints.JudgeNamespace(ctx, key)
 		}),
@@ -31,7 +44,7 @@ func (m *Mesh) newFindings(waypoints *waypoint.Waypoints) Findings {
 			}
 			findings := m.Entries.Judge(ctx, key, object)
 			if s, served := m.Entries.Services.Fetch(ctx, key); served {
-				findings = append(findings, waypoints.JudgeServiceEntry(ctx, s)...)
+				findings = slices.Concat(findings, waypoints.JudgeServiceEntry(ctx, s), m.envoy.JudgeServiceEntry(ctx, key))
 			}
 			return findings
 		}),
@@ -43,8 +56,8 @@ func (m *Mesh) newFindings(waypoints *waypoint.Waypoints) Findings {
 			return finding.Append([]finding.Finding{entries.JudgeWorkload(object)}, waypoints.JudgeWorkloadEntry(ctx, key, entry))
 		}),
 		DestinationRules: judge("DestinationRule", m.DestinationRules.Collection, func(ctx *krt.Context, key model.Key, rule *model.DestinationRule) []finding.Finding {
-			if notes := grpcgen.JudgeRule(rule.Spec); len(notes) > 0 && m.Settings.Discovers(ctx, key.Namespace) {
-				return []finding.Finding{{Message: notes[0], Severity: finding.Warning}}
+			if notes := destination.Judge(rule); len(notes) > 0 && m.Settings.Discovers(ctx, key.Namespace) {
+				return []finding.Finding{{Message: strings.Join(notes, " "), Severity: finding.Warning}}
 			}
 			return nil
 		}),

@@ -9,6 +9,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/finding"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/grpcgen"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/policy"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/settings"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
@@ -38,6 +39,8 @@ func (m *Mesh) OnWarning(warn func(string)) {
 	for kind, findings := range map[string]*krt.Collection[model.Key, []finding.Finding]{
 		"Namespace": m.Findings.Namespaces, "Pod": m.Findings.Pods, "Service": m.Findings.Services, "Gateway": m.Findings.Gateways,
 		"ServiceEntry": m.Findings.ServiceEntries, "WorkloadEntry": m.Findings.WorkloadEntries, "DestinationRule": m.Findings.DestinationRules,
+		"AuthorizationPolicy": m.Findings.AuthorizationPolicies, "RequestAuthentication": m.Findings.RequestAuthentications,
+		"HTTPRoute": m.Findings.HTTPRoutes, "GRPCRoute": m.Findings.GRPCRoutes,
 	} {
 		findings.Subscribe(func(changes []krt.Change[model.Key, []finding.Finding]) {
 			for _, c := range changes {
@@ -55,10 +58,10 @@ func (m *Mesh) OnWarning(warn func(string)) {
 // warnOfGRPC tells each note once for as long as some resource has it.
 func (m *Mesh) warnOfGRPC(warn func(string)) {
 	holders := map[string]int{}
-	lines := func(g grpcgen.Generated) []string {
+	lines := func(g resource.Generated) []string {
 		return strings.FieldsFunc(g.Notes, func(r rune) bool { return r == '\n' })
 	}
-	m.subscriptions.generated.Subscribe(func(changes []krt.Change[grpcgen.Variant, grpcgen.Generated]) {
+	m.forGRPC.generated.Subscribe(func(changes []krt.Change[grpcgen.Variant, resource.Generated]) {
 		for _, c := range changes {
 			for _, note := range lines(c.New) {
 				if holders[note]++; holders[note] == 1 {

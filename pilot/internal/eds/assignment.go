@@ -20,6 +20,9 @@ import (
 // maxWeight keeps the sum of a cluster's weights within the 32 bits that clients allow.
 const maxWeight = math.MaxUint16
 
+// Weight is its share of the traffic, in relation to the others.
+func (e Endpoint) Weight() uint32 { return min(max(e.weight, 1), maxWeight) }
+
 // Place is where an endpoint or a caller is.
 type Place struct {
 	model.Locality
@@ -78,13 +81,15 @@ func (g group) compare(other group) int {
 	return cmp.Or(cmp.Compare(g.distance, other.distance), compareLocality(g.locality, other.locality))
 }
 
-// Assignment lists the endpoints that have IPs, nearer ones at a higher priority. It reorders endpoints.
-func Assignment(name string, endpoints []Endpoint, from Origin) *endpointv3.ClusterLoadAssignment {
+// Assignment lists the endpoints that have IPs, nearer ones at a higher priority. It reorders endpoints. If adapt is
+// not nil, it may change how each is listed.
+func Assignment(name string, endpoints []Endpoint, from Origin, adapt func(Endpoint, *endpointv3.LbEndpoint)) *endpointv3.ClusterLoadAssignment {
 	endpoints = slices.DeleteFunc(endpoints, from.excludes)
 	// gRPC refuses an assignment that repeats an address, which host-network pods and a reused IP can do.
 	slices.SortFunc(endpoints, func(a, b Endpoint) int {
 		return cmp.Or(slices.CompareFunc(a.IPs, b.IPs, netip.Addr.Compare), cmp.Compare(a.Port, b.Port),
-			compareLocality(a.place.Locality, b.place.Locality), strings.Compare(a.place.Node, b.place.Node), cmp.Compare(a.weight, b.weight))
+			compareLocality(a.place.Locality, b.place.Locality), strings.Compare(a.place.Node, b.place.Node), cmp.Compare(a.weight, b.weight),
+			strings.Compare(a.UID, b.UID), strings.Compare(a.Account.ServiceAccount, b.Account.ServiceAccount))
 	})
 	seen := make(map[netip.AddrPort]bool, len(endpoints))
 	groups := map[group]*endpointv3.LocalityLbEndpoints{}
@@ -101,7 +106,10 @@ func Assignment(name string, endpoints []Endpoint, from Origin) *endpointv3.Clus
 			}
 		}
 		listed := &endpointv3.LbEndpoint{HealthStatus: corev3.HealthStatus_HEALTHY, HostIdentifier: &endpointv3.LbEndpoint_Endpoint{Endpoint: out}}
-		weight := min(max(e.weight, 1), maxWeight)
+		if adapt != nil {
+			adapt(e, listed)
+		}
+		weight := e.Weight()
 		if weight > 1 {
 			listed.LoadBalancingWeight = wrapperspb.UInt32(weight)
 		}
@@ -148,4 +156,12 @@ func SocketAddress(host string, port uint16) *corev3.Address {
 	return &corev3.Address{Address: &corev3.Address_SocketAddress{SocketAddress: &corev3.SocketAddress{
 		Address: host, PortSpecifier: &corev3.SocketAddress_PortValue{PortValue: uint32(port)},
 	}}}
+}
+
+// OverADS tells a client to ask for a resource on the stream that it has.
+func OverADS() *corev3.ConfigSource {
+	return &corev3.ConfigSource{
+		ResourceApiVersion:    corev3.ApiVersion_V3,
+		ConfigSourceSpecifier: &corev3.ConfigSource_Ads{Ads: &corev3.AggregatedConfigSource{}},
+	}
 }

@@ -21,9 +21,6 @@ import (
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-// Type is the xDS type URL of endpoints.
-const Type = "type.googleapis.com/envoy.config.endpoint.v3.ClusterLoadAssignment"
-
 // Name is the name of an outbound cluster, and of its endpoints and routes.
 type Name struct {
 	Hostname string
@@ -103,6 +100,9 @@ type Endpoint struct {
 	Port     uint16
 	// Account is zero for an address that a slice lists.
 	Account identity.Account
+	// Tunnel means that it takes HBONE. UID tells a pod from an earlier one at the same address.
+	Tunnel bool
+	UID    string
 
 	place  Place
 	weight uint32
@@ -131,10 +131,10 @@ func (e *Endpoints) find(ctx *krt.Context, s Service, name Name, unready bool) [
 	case s.Entry == nil:
 		f.addSlices()
 	case s.Entry.ResolvesHosts() || s.Entry.Passthrough() && s.selector.Empty():
-		f.addEntry(&networkingapi.WorkloadEntry{Address: name.Hostname})
+		f.addEntry(&networkingapi.WorkloadEntry{Address: name.Hostname}, false)
 	default:
 		for _, endpoint := range s.Entry.Spec.GetEndpoints() {
-			f.addEntry(endpoint)
+			f.addEntry(endpoint, model.Redirected(s.Entry.Annotations) || model.EndsTunnel(s.Entry.Labels))
 		}
 	}
 	return f.found
@@ -161,7 +161,7 @@ func (f *finder) addSelected() {
 		}
 	}
 	for _, entry := range f.entries.WorkloadsBySelector.Fetch(f.ctx, selector) {
-		f.addEntry(entry.Spec)
+		f.addEntry(entry.Spec, entry.Tunnel())
 	}
 }
 
@@ -189,19 +189,22 @@ func (f *finder) addSlices() {
 }
 
 func (f *finder) addPod(key model.Key, pod *model.Pod, target uint16) {
-	f.add(Endpoint{IPs: pod.IPs, Port: target, Account: account(key.Namespace, pod.ServiceAccount), place: f.PlaceOf(f.ctx, pod)})
+	f.add(Endpoint{
+		IPs: pod.IPs, Port: target, Account: Account(key.Namespace, pod.ServiceAccount), Tunnel: pod.Tunnel(), UID: pod.UID,
+		place: f.PlaceOf(f.ctx, pod),
+	})
 }
 
 // addEntry leaves out an endpoint on another network, which only a tunnel could reach.
-func (f *finder) addEntry(spec *networkingapi.WorkloadEntry) {
+func (f *finder) addEntry(spec *networkingapi.WorkloadEntry, tunnel bool) {
 	local := f.mesh.Fetch(f.ctx).Network
 	target, ok := f.port.TargetAmong(spec.GetPorts())
 	if !ok || cmp.Or(spec.GetNetwork(), local) != local {
 		return
 	}
 	endpoint := Endpoint{
-		Port: target, Account: account(f.service.Ref.Key.Namespace, spec.GetServiceAccount()),
-		place: Place{Locality: model.ParseLocality(spec.GetLocality())}, weight: spec.GetWeight(),
+		Port: target, Account: Account(f.service.Ref.Key.Namespace, spec.GetServiceAccount()),
+		place: Place{Locality: model.ParseLocality(spec.GetLocality())}, weight: spec.GetWeight(), Tunnel: tunnel,
 	}
 	if ip, isIP := entries.ParseIP(spec.GetAddress()); isIP {
 		endpoint.IPs = []netip.Addr{ip}
@@ -220,7 +223,8 @@ func (f *finder) add(endpoint Endpoint) {
 	}
 }
 
-func account(namespace, name string) identity.Account {
+// Account is the identity of a workload that may name no service account.
+func Account(namespace, name string) identity.Account {
 	return identity.Account{Namespace: namespace, ServiceAccount: cmp.Or(name, "default")}
 }
 

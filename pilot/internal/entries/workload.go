@@ -22,6 +22,11 @@ func (w *Workload) equal(other *Workload) bool {
 	return w.Labels == other.Labels && w.Annotations == other.Annotations && proto.Equal(w.Spec, other.Spec)
 }
 
+// Tunnel reports whether it takes HBONE.
+func (w *Workload) Tunnel() bool {
+	return model.Redirected(w.Annotations) || model.EndsTunnel(w.Labels)
+}
+
 func (e *Entries) workload(ctx *krt.Context, key model.Key, object *model.WorkloadEntry) (*Workload, bool) {
 	labels := map[string]string{}
 	maps.Copy(labels, object.Spec.GetLabels())

@@ -9,6 +9,8 @@ type Finding struct {
 	Holds           bool
 	Reason, Message string
 	Severity        Severity
+	// Parent is, for a route, the index of the parent that it is about.
+	Parent int
 }
 
 // Severity says how loudly a finding is told.

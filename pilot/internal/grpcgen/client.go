@@ -1,6 +1,7 @@
 package grpcgen
 
 import (
+	"cmp"
 	"net/http"
 	"regexp"
 	"slices"
@@ -19,6 +20,8 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/eds"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/matcher"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/route"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
@@ -61,15 +64,15 @@ func (g *Generator) lookUp(ctx *krt.Context, host, namespace string) (hostname s
 }
 
 func clientListener(v Variant) *listenerv3.Listener {
-	return &listenerv3.Listener{Name: v.name, ApiListener: &listenerv3.ApiListener{ApiListener: pack(&hcmv3.HttpConnectionManager{
+	return &listenerv3.Listener{Name: v.name, ApiListener: &listenerv3.ApiListener{ApiListener: resource.Pack(&hcmv3.HttpConnectionManager{
 		StatPrefix:     "outbound",
-		RouteSpecifier: &hcmv3.HttpConnectionManager_Rds{Rds: &hcmv3.Rds{ConfigSource: overADS(), RouteConfigName: v.target.String()}},
+		RouteSpecifier: &hcmv3.HttpConnectionManager_Rds{Rds: &hcmv3.Rds{ConfigSource: eds.OverADS(), RouteConfigName: v.target.String()}},
 		HttpFilters:    []*hcmv3.HttpFilter{httpFilter("envoy.filters.http.fault", &faultv3.HTTPFault{}), routerFilter()},
 	})}}
 }
 
 func httpFilter(name string, settings proto.Message) *hcmv3.HttpFilter {
-	return &hcmv3.HttpFilter{Name: name, ConfigType: &hcmv3.HttpFilter_TypedConfig{TypedConfig: pack(settings)}}
+	return &hcmv3.HttpFilter{Name: name, ConfigType: &hcmv3.HttpFilter_TypedConfig{TypedConfig: resource.Pack(settings)}}
 }
 
 func routerFilter() *hcmv3.HttpFilter {
@@ -86,7 +89,7 @@ func (g *Generator) routes(ctx *krt.Context, v Variant, n *notes) *routev3.Route
 	table, routed := g.Routes.Table(ctx, g.routePort(ctx, v), v.author)
 	for _, choice := range table {
 		if match, possible := routeMatch(choice.Match); possible {
-			routes = append(routes, &routev3.Route{Name: choice.Source, Match: match, Action: &routev3.Route_Route{Route: g.action(choice, n)}})
+			routes = append(routes, &routev3.Route{Name: choice.Source.String(), Match: match, Action: &routev3.Route_Route{Route: g.action(ctx, choice, v.service, n)}})
 		}
 	}
 	// Some clients refuse a table that is empty, so it always ends with what becomes of the rest.
@@ -94,7 +97,7 @@ func (g *Generator) routes(ctx *krt.Context, v Variant, n *notes) *routev3.Route
 	if routed {
 		rest = nowhere
 	}
-	return routeConfiguration(v.name, append(routes, &routev3.Route{Match: pathPrefix(""), Action: &routev3.Route_Route{Route: toCluster(rest)}}))
+	return routeConfiguration(v.name, append(routes, &routev3.Route{Match: matcher.PathPrefix(""), Action: &routev3.Route_Route{Route: toCluster(rest)}}))
 }
 
 // routeConfiguration serves every host, since the listener has already chosen the service.
@@ -109,23 +112,23 @@ func toCluster(name eds.Name) *routev3.RouteAction {
 // skippableFilters leave a call's destination and admission as they are.
 var skippableFilters = []string{"RequestHeaderModifier", "ResponseHeaderModifier", "RequestMirror", "CORS"}
 
-func (g *Generator) action(choice route.Choice, n *notes) *routev3.RouteAction {
+func (g *Generator) action(ctx *krt.Context, choice route.Choice, parent model.ServiceRef, n *notes) *routev3.RouteAction {
 	rule := choice.Rule
-	for _, filter := range rule.Filters {
+	for _, filter := range rule.Filters.Types {
 		if !slices.Contains(skippableFilters, filter) {
 			n.add("%s: proxyless gRPC cannot apply the %s filter, so the calls that its rule matches fail", choice.Source, filter)
 			return toCluster(nowhere)
 		}
 		n.add("%s: proxyless gRPC cannot apply the %s filter, and sends calls on without it", choice.Source, filter)
 	}
-	if len(rule.Backends) == 0 {
+	if len(rule.Backends) == 0 || rule.Filters.Unusable != "" {
 		return toCluster(nowhere)
 	}
 	var clusters []*routev3.WeightedCluster_ClusterWeight
 	for _, backend := range rule.Backends {
 		name := nowhere.String()
-		if hostname := g.Routes.Hostname(backend); hostname != "" {
-			name = eds.Name{Hostname: hostname, Port: backend.Port}.String()
+		if b := g.Routes.Backend(ctx, choice.Source, parent, backend.BackendRef); b.Reason == "" {
+			name = b.Name.String()
 		}
 		// Not every client adds up the weights of a cluster that is listed twice.
 		if i := slices.IndexFunc(clusters, func(c *routev3.WeightedCluster_ClusterWeight) bool { return c.Name == name }); i >= 0 {
@@ -135,8 +138,9 @@ func (g *Generator) action(choice route.Choice, n *notes) *routev3.RouteAction {
 		}
 	}
 	action := &routev3.RouteAction{ClusterSpecifier: &routev3.RouteAction_WeightedClusters{WeightedClusters: &routev3.WeightedCluster{Clusters: clusters}}}
-	if rule.Timeout > 0 {
-		action.MaxStreamDuration = &routev3.RouteAction_MaxStreamDuration{MaxStreamDuration: durationpb.New(rule.Timeout)}
+	// Nothing is retried, so the limit on one attempt limits the call too.
+	if timeout := cmp.Or(rule.TryTimeout, rule.Timeout); timeout > 0 {
+		action.MaxStreamDuration = &routev3.RouteAction_MaxStreamDuration{MaxStreamDuration: durationpb.New(timeout)}
 	}
 	return action
 }
@@ -152,33 +156,13 @@ func routeMatch(m model.RouteMatch) (*routev3.RouteMatch, bool) {
 	case m.Path.Kind == model.MatchExact || methodPath.MatchString(path):
 		match.PathSpecifier = &routev3.RouteMatch_Path{Path: path}
 	default:
-		match = pathPrefix(path + "/")
+		match = matcher.PathPrefix(path + "/")
 	}
 	for _, header := range m.Headers {
-		value := exactly(header.Value)
-		if header.Kind == model.MatchRegex {
-			value = regex(header.Value)
-		}
-		match.Headers = append(match.Headers, headerMatch(header.Name, value))
+		match.Headers = append(match.Headers, matcher.Header(header.Name, matcher.Field(header)))
 	}
 	return match, true
 }
 
 // methodPath is a path that names one method, so that nothing lies below it.
 var methodPath = regexp.MustCompile(`^/[^/]+/[^/]+$`)
-
-func pathPrefix(prefix string) *routev3.RouteMatch {
-	return &routev3.RouteMatch{PathSpecifier: &routev3.RouteMatch_Prefix{Prefix: prefix}}
-}
-
-func headerMatch(name string, value *matcherv3.StringMatcher) *routev3.HeaderMatcher {
-	return &routev3.HeaderMatcher{Name: name, HeaderMatchSpecifier: &routev3.HeaderMatcher_StringMatch{StringMatch: value}}
-}
-
-func exactly(text string) *matcherv3.StringMatcher {
-	return &matcherv3.StringMatcher{MatchPattern: &matcherv3.StringMatcher_Exact{Exact: text}}
-}
-
-func regex(expression string) *matcherv3.StringMatcher {
-	return &matcherv3.StringMatcher{MatchPattern: &matcherv3.StringMatcher_SafeRegex{SafeRegex: &matcherv3.RegexMatcher{Regex: expression}}}
-}

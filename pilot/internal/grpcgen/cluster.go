@@ -14,8 +14,11 @@ import (
 	"google.golang.org/protobuf/proto"
 	networkingapi "istio.io/api/networking/v1alpha3"
 
+	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/destination"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/eds"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/identity"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/matcher"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
@@ -33,7 +36,7 @@ func (g *Generator) cluster(ctx *krt.Context, v Variant, n *notes) *resource.Res
 	if !ruled {
 		return resource.New(resource.Other, v.name, cluster)
 	}
-	switch mode := tlsMode(rule.Spec, v.target.Port); {
+	switch mode := destination.PolicyOf(rule.Spec, v.target.Port).GetTls().GetMode(); {
 	case mode == networkingapi.ClientTLSSettings_ISTIO_MUTUAL:
 		cluster.TransportSocket = tlsSocket(&tlsv3.UpstreamTlsContext{CommonTlsContext: meshTLS(g.serverNames(ctx, service, v.target))})
 		r := resource.New(resource.Other, v.name, cluster)
@@ -49,10 +52,17 @@ func (g *Generator) cluster(ctx *krt.Context, v Variant, n *notes) *resource.Res
 	return closed
 }
 
+// speaksOfTLS tells the rules that count for gRPC. One that does not cannot turn off the mTLS of a wider rule.
+func speaksOfTLS(rule *model.DestinationRule) bool {
+	policy := rule.Spec.GetTrafficPolicy()
+	hasTLS := func(port *networkingapi.TrafficPolicy_PortTrafficPolicy) bool { return port.GetTls() != nil }
+	return policy.GetTls() != nil || slices.ContainsFunc(policy.GetPortLevelSettings(), hasTLS) || rule.Unreadable != ""
+}
+
 func edsCluster(name, endpoints string) *clusterv3.Cluster {
 	return &clusterv3.Cluster{
 		Name: name, ClusterDiscoveryType: &clusterv3.Cluster_Type{Type: clusterv3.Cluster_EDS},
-		EdsClusterConfig: &clusterv3.Cluster_EdsClusterConfig{EdsConfig: overADS(), ServiceName: endpoints},
+		EdsClusterConfig: &clusterv3.Cluster_EdsClusterConfig{EdsConfig: eds.OverADS(), ServiceName: endpoints},
 	}
 }
 
@@ -97,7 +107,7 @@ func (g *Generator) serverNames(ctx *krt.Context, service eds.Service, target ed
 	}
 	slices.Sort(names)
 	for _, name := range names {
-		matchers = append(matchers, exactly(name))
+		matchers = append(matchers, matcher.Exact(name))
 	}
 	return matchers
 }
@@ -117,5 +127,5 @@ func meshTLS(peers []*matcherv3.StringMatcher) *tlsv3.CommonTlsContext {
 }
 
 func tlsSocket(context proto.Message) *corev3.TransportSocket {
-	return &corev3.TransportSocket{Name: "envoy.transport_sockets.tls", ConfigType: &corev3.TransportSocket_TypedConfig{TypedConfig: pack(context)}}
+	return &corev3.TransportSocket{Name: "envoy.transport_sockets.tls", ConfigType: &corev3.TransportSocket_TypedConfig{TypedConfig: resource.Pack(context)}}
 }

@@ -12,11 +12,8 @@ import (
 	"slices"
 	"strings"
 
-	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/anypb"
-
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/destination"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/eds"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/entries"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/policy"
@@ -25,16 +22,6 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/settings"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
-
-// The xDS types, beside [eds.Type].
-const (
-	ListenerType = "type.googleapis.com/envoy.config.listener.v3.Listener"
-	RouteType    = "type.googleapis.com/envoy.config.route.v3.RouteConfiguration"
-	ClusterType  = "type.googleapis.com/envoy.config.cluster.v3.Cluster"
-)
-
-// Types lists the type URLs that a [Generator] makes.
-func Types() []string { return []string{ClusterType, eds.Type, ListenerType, RouteType} }
 
 // Sources are what gRPC's resources are derived from.
 type Sources struct {
@@ -49,13 +36,13 @@ type Sources struct {
 // Generator makes a resource for any name that is asked for.
 type Generator struct {
 	Sources
-	rules          *krt.Index[model.Key, model.Key, *model.DestinationRule]
+	rules          *destination.Rules
 	authorizations *krt.SelectorIndex[model.Key, *model.AuthorizationPolicy]
 }
 
 // New adds the indexes that the generator needs to the graph of its sources.
 func New(sources Sources) *Generator {
-	return &Generator{sources, indexRules(sources.Inputs, sources.Settings.Install), indexAuthorizations(sources.Inputs)}
+	return &Generator{sources, destination.New(sources.Inputs, sources.Settings, speaksOfTLS), indexAuthorizations(sources.Inputs)}
 }
 
 // Variant is all that a resource depends on beside the mesh's objects.
@@ -77,21 +64,10 @@ type workload struct {
 	labels    krt.Labels
 }
 
-// Generated is a resource, and a line for each thing in it that does not do what its objects say.
-type Generated struct {
-	*resource.Resource
-	Notes string
-}
-
-// Equal reports whether the two are the same.
-func (g Generated) Equal(other Generated) bool {
-	return g.Notes == other.Notes && g.Name == other.Name && g.Resource.Equal(other.Resource)
-}
-
 // Variant reduces a subscription to what matters of it.
 func (g *Generator) Variant(ctx *krt.Context, key resource.Key) Variant {
 	v, caller := Variant{typeURL: key.TypeURL, name: key.Name}, key.Client
-	if key.TypeURL == ListenerType {
+	if key.TypeURL == resource.ListenerType {
 		if strings.HasPrefix(key.Name, serverPrefix) {
 			v.server, _ = g.identify(ctx, caller)
 		} else {
@@ -108,12 +84,12 @@ func (g *Generator) Variant(ctx *krt.Context, key resource.Key) Variant {
 		return v
 	}
 	switch key.TypeURL {
-	case RouteType:
+	case resource.RouteType:
 		v.author = g.Routes.Author(ctx, g.routePort(ctx, v), caller.Namespace)
-	case ClusterType:
+	case resource.ClusterType:
 		self, _ := g.identify(ctx, caller)
-		v.rule = g.ruleFor(ctx, v.target.Hostname, v.service.Key.Namespace, self)
-	case eds.Type:
+		v.rule = g.rules.For(ctx, v.target.Hostname, v.service.Key.Namespace, krt.Scoped{Scope: self.namespace, Labels: self.labels})
+	case resource.EndpointType:
 		_, place := g.identify(ctx, caller)
 		v.origin = g.Endpoints.Origin(ctx, g.Endpoints.Service(ctx, v.service), place)
 	}
@@ -136,46 +112,29 @@ func (g *Generator) identify(ctx *krt.Context, client resource.Client) (self wor
 }
 
 // Generate derives the resource of a variant, which may be a missing one.
-func (g *Generator) Generate(ctx *krt.Context, v Variant) Generated {
+func (g *Generator) Generate(ctx *krt.Context, v Variant) resource.Generated {
 	var n notes
 	var r *resource.Resource
 	switch {
-	case v.typeURL == eds.Type:
+	case v.typeURL == resource.EndpointType:
 		// A service that does not exist has no endpoints: a state-of-the-world client has no other way to learn so.
 		endpoints := g.Endpoints.Ready(ctx, g.Endpoints.Service(ctx, v.service), v.target)
-		r = resource.New(resource.Other, v.name, eds.Assignment(v.name, endpoints, v.origin))
+		r = resource.New(resource.Other, v.name, eds.Assignment(v.name, endpoints, v.origin, nil))
 	case v.server.known:
 		r = g.serverListener(ctx, v, &n)
 	case v.target.Hostname == "":
 		r = resource.NewMissing(v.name)
-	case v.typeURL == ListenerType:
+	case v.typeURL == resource.ListenerType:
 		r = resource.New(resource.Other, v.name, clientListener(v))
-	case v.typeURL == RouteType:
+	case v.typeURL == resource.RouteType:
 		r = resource.New(resource.Other, v.name, g.routes(ctx, v, &n))
 	default:
 		r = g.cluster(ctx, v, &n)
 	}
 	slices.Sort(n)
-	return Generated{r, strings.Join(slices.Compact(n), "\n")}
+	return resource.Generated{Resource: r, Notes: strings.Join(slices.Compact(n), "\n")}
 }
 
 type notes []string
 
 func (n *notes) add(format string, args ...any) { *n = append(*n, fmt.Sprintf(format, args...)) }
-
-// pack encodes deterministically, so that replicas agree on the version of what holds the result.
-func pack(message proto.Message) *anypb.Any {
-	packed := &anypb.Any{}
-	if err := anypb.MarshalFrom(packed, message, proto.MarshalOptions{Deterministic: true}); err != nil {
-		panic(fmt.Sprintf("encode %s: %v", proto.MessageName(message), err)) // As in resource.New.
-	}
-	return packed
-}
-
-// overADS tells a client to ask for a resource on the stream that it has.
-func overADS() *corev3.ConfigSource {
-	return &corev3.ConfigSource{
-		ResourceApiVersion:    corev3.ApiVersion_V3,
-		ConfigSourceSpecifier: &corev3.ConfigSource_Ads{Ads: &corev3.AggregatedConfigSource{}},
-	}
-}

@@ -145,7 +145,7 @@ func TestPriorities(t *testing.T) {
 			}
 		}
 		of := func(name string) *resource.Resource {
-			return m.Subscribe(resource.Key{TypeURL: eds.Type, Name: echo, Client: resource.Client{Namespace: "bank", Name: name}})
+			return m.Subscribe(resource.Key{TypeURL: resource.EndpointType, Name: echo, Client: resource.Client{Namespace: "bank", Name: name}})
 		}
 		if shared := of("teller") == of("twin"); string(got) != c.want || shared != c.shared {
 			t.Errorf("%+v: got %s, shared: %v", c, got, shared)

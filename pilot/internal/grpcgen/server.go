@@ -15,6 +15,7 @@ import (
 	securityapi "istio.io/api/security/v1beta1"
 
 	"github.com/mizzen-mesh/mizzen/pilot/internal/eds"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/matcher"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
@@ -28,24 +29,21 @@ func (g *Generator) serverListener(ctx *krt.Context, v Variant, n *notes) *resou
 	if err != nil {
 		return resource.NewMissing(v.name)
 	}
-	deny, allow := g.authorize(ctx, v.server, address.Port(), n)
+	rules := g.authorize(ctx, v.server, address.Port(), n)
 	var socket *corev3.TransportSocket
 	if g.requiresMTLS(ctx, v.server, address.Port()) {
 		socket = tlsSocket(&tlsv3.DownstreamTlsContext{CommonTlsContext: meshTLS(nil), RequireClientCertificate: wrapperspb.Bool(true)})
 		// A server that was not given xDS credentials ignores the socket without a word, but does apply the rules.
-		deny["plaintext"] = rbacPolicy(not(peer(regex(spiffe + ".+"))))
+		rules.RefusePlaintext("plaintext")
 	}
 	var filters []*hcmv3.HttpFilter
-	if len(deny) > 0 {
-		filters = append(filters, rbacFilter(rbacv3.RBAC_DENY, deny))
-	}
-	if allow != nil {
-		filters = append(filters, rbacFilter(rbacv3.RBAC_ALLOW, allow))
+	for _, stage := range rules.Stages() {
+		filters = append(filters, rbacFilter(stage))
 	}
 	r := resource.New(resource.Other, v.name, inboundListener(v.name, address, socket, filters...))
 	if len(filters) > 0 {
 		// A server that refuses a listener, say for lack of a certificate, would go on under the one before.
-		r.Fallback = resource.New(resource.Other, v.name, inboundListener(v.name, address, nil, rbacFilter(rbacv3.RBAC_ALLOW, nil)))
+		r.Fallback = resource.New(resource.Other, v.name, inboundListener(v.name, address, nil, rbacFilter(&rbacv3.RBAC{Action: rbacv3.RBAC_ALLOW})))
 	}
 	return r
 }
@@ -61,12 +59,12 @@ func (g *Generator) requiresMTLS(ctx *krt.Context, server workload, port uint16)
 	return server.labels.Get(config.LabelTLSMode) == "istio"
 }
 
-func rbacFilter(action rbacv3.RBAC_Action, policies map[string]*rbacv3.Policy) *hcmv3.HttpFilter {
-	return httpFilter("envoy.filters.http.rbac."+action.String(), &rbacfilterv3.RBAC{Rules: &rbacv3.RBAC{Action: action, Policies: policies}})
+func rbacFilter(rules *rbacv3.RBAC) *hcmv3.HttpFilter {
+	return httpFilter("envoy.filters.http.rbac."+rules.GetAction().String(), &rbacfilterv3.RBAC{Rules: rules})
 }
 
 func inboundListener(name string, address netip.AddrPort, socket *corev3.TransportSocket, filters ...*hcmv3.HttpFilter) *listenerv3.Listener {
-	serve := &routev3.Route{Match: pathPrefix("/"), Action: &routev3.Route_NonForwardingAction{NonForwardingAction: &routev3.NonForwardingAction{}}}
+	serve := &routev3.Route{Match: matcher.PathPrefix("/"), Action: &routev3.Route_NonForwardingAction{NonForwardingAction: &routev3.NonForwardingAction{}}}
 	manager := &hcmv3.HttpConnectionManager{
 		StatPrefix:     "inbound",
 		RouteSpecifier: &hcmv3.HttpConnectionManager_RouteConfig{RouteConfig: routeConfiguration("inbound", []*routev3.Route{serve})},
@@ -77,7 +75,7 @@ func inboundListener(name string, address netip.AddrPort, socket *corev3.Transpo
 		FilterChains: []*listenerv3.FilterChain{{
 			Name: "inbound", TransportSocket: socket,
 			Filters: []*listenerv3.Filter{{
-				Name: "envoy.filters.network.http_connection_manager", ConfigType: &listenerv3.Filter_TypedConfig{TypedConfig: pack(manager)},
+				Name: "envoy.filters.network.http_connection_manager", ConfigType: &listenerv3.Filter_TypedConfig{TypedConfig: resource.Pack(manager)},
 			}},
 		}},
 	}

@@ -32,8 +32,7 @@ type converter struct {
 func convertAuthorization(key model.Key, object *model.AuthorizationPolicy, mesh settings.Values, options Options) *Converted {
 	spec := object.Spec
 	if spec.GetTargetRef() != nil || len(spec.GetTargetRefs()) > 0 {
-		return &Converted{Verdict: Verdict{ForWaypoint: true, Reason: ReasonUnsupported,
-			Notes: "This policy is not enforced: one with targetRefs is for a waypoint, and Mizzen does not configure waypoints."}}
+		return &Converted{Verdict: Verdict{ForWaypoint: true}}
 	}
 	c := converter{namespace: key.Namespace, domains: mesh.TrustDomains()}
 	out := &security.Authorization{Name: key.Name, Namespace: key.Namespace}

@@ -15,7 +15,7 @@ const (
 
 // Verdict says how far ztunnel enforces an object as it is written.
 type Verdict struct {
-	// ForWaypoint marks a policy that is a waypoint's to enforce.
+	// ForWaypoint marks a policy that is a waypoint's to enforce, and that has no verdict here.
 	ForWaypoint bool
 	Accepted    bool
 	Reason      string

@@ -10,6 +10,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/anypb"
 )
 
 // Class is what the server has to know of a resource to send it in a safe order.
@@ -28,19 +29,6 @@ const (
 	// Missing says that a name was asked for and there is no such resource.
 	Missing
 )
-
-// Key names a resource that is only derived while some client subscribes to it.
-type Key struct {
-	TypeURL, Name string
-	// Client is set for a gRPC client, since what a name means to it depends on where it runs.
-	Client Client
-}
-
-// Client is the workload that a gRPC client says it is, and the locality that it gives.
-type Client struct {
-	Namespace, Name       string
-	Region, Zone, Subzone string
-}
 
 // Resource is one immutable, encoded resource.
 type Resource struct {
@@ -75,11 +63,23 @@ const versionSize = 11 // 64 bits in base 64.
 // New encodes message. The version is a hash of the encoding and of salt, so that replicas agree on it; salt covers
 // anything else that must make a client receive the resource again.
 func New(class Class, name string, message proto.Message, salt ...string) *Resource {
-	typeURL := TypeURL(message)
+	return frame(class, name, TypeURL(message), marshal(message), salt)
+}
+
+// Pack encodes a message that goes inside a resource, in such a way that replicas agree on that one's version.
+func Pack(message proto.Message) *anypb.Any {
+	return &anypb.Any{TypeUrl: TypeURL(message), Value: marshal(message)}
+}
+
+func marshal(message proto.Message) []byte {
 	body, err := proto.MarshalOptions{Deterministic: true}.Marshal(message)
 	if err != nil { // Only text that is not UTF-8 fails, and the model holds none.
-		panic(fmt.Sprintf("encode %s %s: %v", typeURL, name, err))
+		panic(fmt.Sprintf("encode %s: %v", proto.MessageName(message), err))
 	}
+	return body
+}
+
+func frame(class Class, name, typeURL string, body []byte, salt []string) *Resource {
 	var hash xxhash.Digest
 	hash.Reset()
 	_, _ = hash.Write(body)
@@ -136,11 +136,19 @@ func (r *Resource) AppendAliased(out []byte, aliases []string) []byte {
 func (r *Resource) World() string { return r.delta[r.anyAt:] }
 
 // Decode unmarshals the resource into a message of its type.
-func (r *Resource) Decode(message proto.Message) error {
+func (r *Resource) Decode(message proto.Message) error { return proto.Unmarshal(r.body(), message) }
+
+// Unwrap makes a resource of another type from the message in r's only field.
+func (r *Resource) Unwrap(typeURL string) *Resource {
+	inner, _ := protowire.ConsumeBytes(r.body()[1:])
+	return frame(r.Class, r.Name, typeURL, inner, nil)
+}
+
+func (r *Resource) body() []byte {
 	packed, _ := protowire.ConsumeBytes([]byte(r.World()[1:]))
 	_, _, typeSize := protowire.ConsumeField(packed)
 	body, _ := protowire.ConsumeBytes(packed[typeSize+1:])
-	return proto.Unmarshal(body, message)
+	return body
 }
 
 func appendHeader(out []byte, number protowire.Number, size int) []byte {

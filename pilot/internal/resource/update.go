@@ -13,7 +13,11 @@ type Update struct {
 	Policies  []Change
 	// Subscribed has a nil resource for each that is no longer derived.
 	Subscribed map[Key]*Resource
+	// Owned has the listeners and clusters of waypoints, which are sent all theirs and name none. Nil is a removal.
+	Owned map[Key]*Resource
 }
 
 // Empty reports whether nothing changed.
-func (u *Update) Empty() bool { return len(u.Addresses)+len(u.Policies)+len(u.Subscribed) == 0 }
+func (u *Update) Empty() bool {
+	return len(u.Addresses)+len(u.Policies)+len(u.Subscribed)+len(u.Owned) == 0
+}

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/eds"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/entries"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/settings"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
@@ -16,11 +18,24 @@ type Table []Choice
 
 // Choice is one match of one rule.
 type Choice struct {
-	// Source names the route, for messages.
-	Source string
+	Source Source
 	Match  model.RouteMatch
 	Rule   *model.RouteRule
 }
+
+// Source names a route.
+type Source struct {
+	Kind string
+	Key  model.Key
+}
+
+// The kinds of route.
+const (
+	KindHTTP = "HTTPRoute"
+	KindGRPC = "GRPCRoute"
+)
+
+func (s Source) String() string { return s.Kind + " " + s.Key.String() }
 
 // Port is one port of a service.
 type Port struct {
@@ -29,9 +44,21 @@ type Port struct {
 	Name    string
 }
 
+// PortOf names a port of service.
+func PortOf(service model.ServiceRef, port model.ServicePort) Port {
+	return Port{service, port.Number, port.Name}
+}
+
+func covers(p model.RouteParent, port Port) bool {
+	return p.Service == port.Service && cmp.Or(p.Port, port.Number) == port.Number && cmp.Or(p.PortName, port.Name) == port.Name
+}
+
 // Routes finds the routes on services.
 type Routes struct {
-	mesh *settings.Settings
+	mesh      *settings.Settings
+	entries   *entries.Entries
+	endpoints *eds.Endpoints
+	grants    *krt.Index[permit, model.Key, *model.ReferenceGrant]
 	// kinds is in order of precedence: on one port, routes of an earlier kind shut out those of a later one.
 	kinds [2]kind
 }
@@ -48,16 +75,16 @@ type attachment struct {
 }
 
 // New adds the indexes of routes to the inputs' graph.
-func New(in *model.Inputs, mesh *settings.Settings) *Routes {
+func New(in *model.Inputs, mesh *settings.Settings, external *entries.Entries, endpoints *eds.Endpoints) *Routes {
 	attachments := func(key model.Key, route *model.Route) (list []attachment) {
 		for _, parent := range route.Parents {
 			list = append(list, attachment{parent.Service, key.Namespace})
 		}
 		return list
 	}
-	return &Routes{mesh, [...]kind{
-		{"GRPCRoute", krt.NewIndex(in.GRPCRoutes.Collection, attachments)},
-		{"HTTPRoute", krt.NewIndex(in.HTTPRoutes.Collection, attachments)},
+	return &Routes{mesh, external, endpoints, indexGrants(in), [...]kind{
+		{KindGRPC, krt.NewIndex(in.GRPCRoutes.Collection, attachments)},
+		{KindHTTP, krt.NewIndex(in.HTTPRoutes.Collection, attachments)},
 	}}
 }
 
@@ -78,21 +105,13 @@ func (r *Routes) Table(ctx *krt.Context, port Port, author string) (table Table,
 	for _, route := range routes {
 		for i := range route.Rules {
 			for _, match := range route.Rules[i].Matches {
-				table = append(table, Choice{kind + " " + route.age.Key.String(), match, &route.Rules[i]})
+				table = append(table, Choice{Source{kind, route.age.Key}, match, &route.Rules[i]})
 			}
 		}
 	}
 	// Ties stay with the older route, and then with the earlier rule.
 	slices.SortStableFunc(table, func(a, b Choice) int { return slices.Compare(b.Match.Rank[:], a.Match.Rank[:]) })
 	return table, len(routes) > 0
-}
-
-// Hostname returns where a backend is, or "" for one that cannot be used.
-func (r *Routes) Hostname(backend model.RouteBackend) string {
-	if backend.Service.Name != "" {
-		return r.mesh.Hostname(backend.Service)
-	}
-	return backend.Hostname
 }
 
 type named struct {
@@ -104,12 +123,9 @@ func (r *Routes) attached(ctx *krt.Context, port Port, namespace string) (kind s
 	if !r.mesh.Discovers(ctx, namespace) {
 		return "", nil
 	}
-	covers := func(p model.RouteParent) bool {
-		return p.Service == port.Service && cmp.Or(p.Port, port.Number) == port.Number && cmp.Or(p.PortName, port.Name) == port.Name
-	}
 	for _, k := range r.kinds {
 		for key, route := range k.index.Fetch(ctx, attachment{port.Service, namespace}) {
-			if slices.ContainsFunc(route.Parents, covers) {
+			if slices.ContainsFunc(route.Parents, func(p model.RouteParent) bool { return covers(p, port) }) {
 				routes = append(routes, named{model.Age{Created: route.Created, Key: key}, route})
 			}
 		}

@@ -75,6 +75,9 @@ func (s *server) useCluster() error {
 	writers.ServiceStatus()
 	writers.BypassEvents()
 	writers.Gateways(s.gateways)
+	if s.gateways.Status {
+		writers.RouteStatus()
+	}
 	webhook := s.webhookName
 	if s.httpsAddr == "" {
 		webhook = ""

@@ -37,8 +37,9 @@ type Binding struct {
 	Gateway model.Key
 	Address Address
 	// Canary, unless it is zero, gets CanaryWeight percent of a service's connections.
-	Canary       Address
-	CanaryWeight uint32
+	Canary        Address
+	CanaryGateway model.Key
+	CanaryWeight  uint32
 	// Ingress asks ingress gateways to use a service's waypoint too.
 	Ingress bool
 	Finding finding.Finding
@@ -46,6 +47,17 @@ type Binding struct {
 
 // Bound reports whether there is a waypoint.
 func (b Binding) Bound() bool { return b.Address != Address{} }
+
+// Gateways lists those that get some of the traffic.
+func (b Binding) Gateways() (keys []model.Key) {
+	if b.Bound() {
+		keys = append(keys, b.Gateway)
+	}
+	if b.Canary != (Address{}) {
+		keys = append(keys, b.CanaryGateway)
+	}
+	return keys
+}
 
 // subject is an object that may ask for a waypoint.
 type subject struct {
@@ -142,7 +154,7 @@ func (w *Waypoints) addCanary(ctx *krt.Context, b *Binding, s subject, inherited
 		b.Finding.Severity = finding.Warning
 		return
 	}
-	b.Canary, b.CanaryWeight = address, uint32(weight)
+	b.Canary, b.CanaryGateway, b.CanaryWeight = address, canary, uint32(weight)
 	b.Finding.Message += fmt.Sprintf(" Canary %s takes %d%% of it.", canary, weight)
 }
 
@@ -150,6 +162,16 @@ func (w *Waypoints) addCanary(ctx *krt.Context, b *Binding, s subject, inherited
 func (w *Waypoints) bindNamespace(ctx *krt.Context, key model.Key, namespace model.Namespace) (Binding, bool) {
 	b := w.bind(ctx, subject{namespace: key.Name}, namespace.Labels, forWorkload)
 	return b, b != Binding{} && b.Finding.Reason != reasonTrafficType
+}
+
+// ForService returns the binding of a Service or a ServiceEntry.
+func (w *Waypoints) ForService(ctx *krt.Context, ref model.ServiceRef) Binding {
+	bindings := w.Services
+	if ref.Entry {
+		bindings = w.Entries
+	}
+	b, _ := bindings.Fetch(ctx, ref.Key)
+	return b
 }
 
 // ForWorkload returns the binding of a pod or another workload with those labels. One that is itself a waypoint has

@@ -15,8 +15,9 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/source/manifest"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/destination"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/entries"
-	"github.com/mizzen-mesh/mizzen/pilot/internal/grpcgen"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/envoy"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/policy"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/settings"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
@@ -62,7 +63,7 @@ func (v *Validator) review(request *admissionv1.AdmissionRequest) *admissionv1.A
 	kind, object := request.Kind.Kind, request.Object.Raw
 	if !manifest.Reads(request.Kind.Group, kind) {
 		passed.WithLabelValues("other").Inc() // The caller chooses the kind, so it is no label.
-		response.Warnings = []string{manifest.Unimplemented(kind)}
+		response.Warnings = []string{model.Unimplemented(kind)}
 		return response
 	}
 	if err := manifest.Validate(request.Kind.Group, kind, object); err != nil {
@@ -83,7 +84,14 @@ func (v *Validator) judge(kind string, key model.Key, object []byte) []string {
 	switch kind {
 	case "AuthorizationPolicy":
 		if p, err := model.NewCustom[securityapi.AuthorizationPolicy](object); err == nil {
-			return policy.JudgeAuthorization(key, p, v.Settings(), v.Policy).Warnings()
+			if verdict := policy.JudgeAuthorization(key, p, v.Settings(), v.Policy); !verdict.ForWaypoint {
+				return verdict.Warnings()
+			}
+			return envoy.AuthorizationNotes(key, p)
+		}
+	case "RequestAuthentication":
+		if a, err := model.NewCustom[securityapi.RequestAuthentication](object); err == nil {
+			return envoy.AuthenticationNotes(a)
 		}
 	case "PeerAuthentication":
 		if p, err := model.NewCustom[securityapi.PeerAuthentication](object); err == nil {
@@ -96,7 +104,7 @@ func (v *Validator) judge(kind string, key model.Key, object []byte) []string {
 		}
 	case "DestinationRule":
 		if rule, err := model.NewCustom[networkingapi.DestinationRule](object); err == nil {
-			return grpcgen.JudgeRule(rule.Spec)
+			return destination.Judge(rule)
 		}
 	}
 	return nil

@@ -15,15 +15,13 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/source/kube"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/envoy"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/policy"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-// The conditions of an AuthorizationPolicy. It has the one or the other.
-const (
-	ztunnelAccepted  = "ZtunnelAccepted"
-	waypointAccepted = "WaypointAccepted"
-)
+// ztunnelAccepted is the condition of an AuthorizationPolicy that is not for a waypoint.
+const ztunnelAccepted = "ZtunnelAccepted"
 
 // status is what to write on one object.
 type status struct {
@@ -44,7 +42,11 @@ func (w *Writers) PolicyStatus() {
 				return nil, false
 			}
 			wanted := []model.Condition{verdictCondition(converted.Verdict)}
-			conditions := mergeConditions(object.Conditions, wanted, object.Generation, ztunnelAccepted, waypointAccepted)
+			if converted.Verdict.ForWaypoint {
+				findings, _ := w.Mesh.Findings.AuthorizationPolicies.Fetch(ctx, key)
+				wanted = conditionsOf(findings)
+			}
+			conditions := mergeConditions(object.Conditions, wanted, object.Generation, ztunnelAccepted, envoy.Accepted)
 			return &status{object.UID, conditions}, !slices.Equal(conditions, object.Conditions)
 		})
 	w.jobs = append(w.jobs, drain(w, "the status of AuthorizationPolicy", todo, w.applyStatus(kube.AuthorizationPolicies, "AuthorizationPolicy")))
@@ -52,9 +54,6 @@ func (w *Writers) PolicyStatus() {
 
 func verdictCondition(v policy.Verdict) model.Condition {
 	c := model.Condition{Type: ztunnelAccepted, Status: "False", Reason: v.Reason, Message: strings.Join(v.Warnings(), " ")}
-	if v.ForWaypoint {
-		c.Type = waypointAccepted
-	}
 	if v.Accepted {
 		c.Status = "True"
 	}

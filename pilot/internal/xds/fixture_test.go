@@ -69,6 +69,10 @@ func (f *fixture) Want(key resource.Key, wanted bool) {
 	}
 }
 
+func (f *fixture) Configure(waypoint resource.Waypoint, wanted bool) {
+	f.Want(resource.Key{Name: waypoint.Name, Waypoint: waypoint}, wanted)
+}
+
 func (f *fixture) expectWanted(want string) {
 	f.Helper()
 	synctest.Wait()

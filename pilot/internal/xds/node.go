@@ -34,8 +34,11 @@ type Node struct {
 
 	// grpc marks gRPC's own client, and injected the Envoy of a sidecar. Both call themselves sidecars, as do tools.
 	grpc, injected bool
-	// workload is set for gRPC's own client.
+	// workload is set for gRPC's own client and for a waypoint.
 	workload resource.Client
+	// waypoint is set for a waypoint, unless unfit says why it cannot be configured.
+	waypoint resource.Waypoint
+	unfit    string
 }
 
 func parseNode(node *corev3.Node) (Node, error) {
@@ -63,7 +66,10 @@ func parseNode(node *corev3.Node) (Node, error) {
 		grpc:     text("GENERATOR") == "grpc" || strings.HasPrefix(node.GetUserAgentName(), "gRPC"),
 		injected: text("GENERATOR") == "" && (fields["INTERCEPTION_MODE"] != nil || fields["PROXY_CONFIG"] != nil),
 	}
-	if locality := node.GetLocality(); n.grpc {
+	if n.Type == typeWaypoint {
+		n.waypoint, n.unfit = parseWaypoint(node, n.Namespace, append(strings.Split(text("INSTANCE_IPS"), ","), parts[1]))
+	}
+	if locality := node.GetLocality(); n.grpc || n.Type == typeWaypoint {
 		n.workload = resource.Client{
 			Namespace: n.Namespace, Name: strings.TrimSuffix(n.ID, "."+n.Namespace),
 			Region: locality.GetRegion(), Zone: locality.GetZone(), Subzone: locality.GetSubZone(),
@@ -82,7 +88,7 @@ func (n *Node) homeNode() string {
 
 // refusal ends the stream of an Envoy that we cannot configure. Answering that it has no listeners or clusters
 // would wipe those that it holds; refused, it keeps them and keeps trying.
-func (n *Node) refusal(typeURL string) error {
+func (n *Node) refusal(typeURL string, world bool) error {
 	const consequence = "its stream is refused so that it keeps the configuration that it has"
 	wholeEnvoy := !n.grpc && (typeURL == listenerType || typeURL == clusterType)
 	switch {
@@ -90,8 +96,10 @@ func (n *Node) refusal(typeURL string) error {
 		return status.Error(codes.Unimplemented, "Mizzen does not serve ingress or egress gateways; "+consequence)
 	case n.Type == typeSidecar && (wholeEnvoy || n.injected && !n.grpc):
 		return status.Error(codes.Unimplemented, "Mizzen serves the ambient mesh and not Envoy sidecars; "+consequence)
-	case n.Type == typeWaypoint:
-		return status.Error(codes.Unimplemented, "Mizzen does not configure waypoint proxies; "+consequence)
+	case n.unfit != "":
+		return status.Error(codes.FailedPrecondition, n.unfit+"; "+consequence)
+	case n.Type == typeWaypoint && world:
+		return status.Error(codes.Unimplemented, "a waypoint has to use delta xDS; "+consequence)
 	}
 	return nil
 }

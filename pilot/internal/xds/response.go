@@ -15,12 +15,11 @@ import (
 	"github.com/mizzen-mesh/mizzen/pkg/workloadapi/security"
 )
 
-// Envoy's types, which gRPC clients use too.
 const (
-	clusterType  = "type.googleapis.com/envoy.config.cluster.v3.Cluster"
-	endpointType = "type.googleapis.com/envoy.config.endpoint.v3.ClusterLoadAssignment"
-	listenerType = "type.googleapis.com/envoy.config.listener.v3.Listener"
-	routeType    = "type.googleapis.com/envoy.config.route.v3.RouteConfiguration"
+	clusterType  = resource.ClusterType
+	endpointType = resource.EndpointType
+	listenerType = resource.ListenerType
+	routeType    = resource.RouteType
 )
 
 // stage is a response's place within one push.
@@ -48,6 +47,7 @@ var knownTypes = map[string]struct {
 }{
 	security.AuthorizationType: {stageFirstPolicies, "wads"},
 	workloadapi.AddressType:    {stageAddresses, "wds"},
+	workloadType:               {stageAddresses, "wds"},
 	clusterType:                {stageClusters, "cds"},
 	endpointType:               {stageEndpoints, "eds"},
 	listenerType:               {stageListeners, "lds"},
@@ -69,8 +69,9 @@ type response struct {
 	typeURL string
 	stage   stage
 	parts   [][]byte
-	queued  time.Time // When the oldest change that it carries arrived; zero if it answers a request.
-	written func()    // If set, is called once the transport has let go of the parts.
+	queued  time.Time          // When the oldest change that it carries arrived; zero if it answers a request.
+	written func()             // If set, is called once the transport has let go of the parts.
+	sealed  func(nonce uint64) // If set, is told the response's nonce.
 }
 
 // Both kinds of response give these fields the same numbers.
@@ -86,6 +87,9 @@ func appendText(out []byte, field protowire.Number, text string) []byte {
 
 // seal adds the only part that is the stream's own.
 func (r *response) seal(nonce uint64) {
+	if r.sealed != nil {
+		r.sealed(nonce)
+	}
 	trailer := appendText(make([]byte, 0, len(r.typeURL)+24), typeURLField, r.typeURL)
 	r.parts = append(r.parts, appendText(trailer, nonceField, strconv.FormatUint(nonce, 10)))
 }

@@ -85,7 +85,8 @@ func (s *session) close() {
 	s.server.disconnect(s.client)
 }
 
-// receive deals with plain ACKs itself, and passes on the requests that may change a subscription.
+// receive deals with plain ACKs itself, and passes on the requests that may change a subscription. A waypoint's ACKs
+// are passed on too, since what it is sent next depends on them.
 func (s *session) receive(ctx context.Context, firstType string, requests chan<- *request) error {
 	types := []string{firstType}
 	for {
@@ -96,7 +97,7 @@ func (s *session) receive(ctx context.Context, firstType string, requests chan<-
 		s.client.answered(r)
 		if !slices.Contains(types, r.typeURL) {
 			types = append(types, r.typeURL)
-		} else if !r.world && len(r.subscribe)+len(r.unsubscribe) == 0 {
+		} else if !r.world && len(r.subscribe)+len(r.unsubscribe) == 0 && s.client.Type != typeWaypoint {
 			r.release()
 			continue
 		}
@@ -126,10 +127,13 @@ func (s *session) newWatch(r *request) (watch, error) {
 	if len(s.watches) == maxTypes {
 		return nil, status.Errorf(codes.ResourceExhausted, "more than %d types are subscribed to", maxTypes)
 	}
-	if err := s.client.refusal(r.typeURL); err != nil {
+	if err := s.client.refusal(r.typeURL, r.world); err != nil {
 		return nil, err
 	}
 	store := s.server.store
+	if r.typeURL == workloadType {
+		store.needWorkloads()
+	}
 	l := store.logOf(r.typeURL)
 	if l == nil {
 		s.admitted()
@@ -146,6 +150,10 @@ func (s *session) newWatch(r *request) (watch, error) {
 			s.hold = time.After(policyWait)
 		}
 		return &deltaWatch{store: store, log: l, client: s.client}, nil
+	case s.client.Type == typeWaypoint && (r.typeURL == clusterType || r.typeURL == listenerType):
+		return newOwnedWatch(store, s.client, r), nil
+	case s.client.Type == typeWaypoint && r.typeURL == routeType:
+		return newRouteWatch(store, s.client, r), nil
 	case slices.Contains(store.deriver.Types(), r.typeURL):
 		return newNamedWatch(store, s.client, r), nil
 	case isDebugType(r.typeURL):
@@ -180,8 +188,9 @@ func (s *session) collect() (push []response, err error) {
 	store := s.server.store
 	store.mu.RLock()
 	defer store.mu.RUnlock()
+	push, later := s.collectClusters()
 	for typeURL, w := range s.watches {
-		if s.hold != nil && typeURL == workloadapi.AddressType {
+		if s.hold != nil && typeURL == workloadapi.AddressType || slices.Contains(later, typeURL) {
 			continue
 		}
 		responses, err := w.collect()

@@ -17,6 +17,9 @@ type Deriver interface {
 	Types() []string
 	// Want must not block. A wanted resource is published soon after, even if only as missing.
 	Want(key resource.Key, wanted bool)
+	// Configure is Want for all the listeners and clusters of a waypoint. They are published together, and there
+	// are always some of each.
+	Configure(waypoint resource.Waypoint, wanted bool)
 }
 
 // store holds what is served. One lock covers all types, so a push sees whole updates only.
@@ -24,12 +27,14 @@ type store struct {
 	mu        sync.RWMutex
 	addresses *log
 	policies  *log
+	workloads *log // Nil until a client asks for that type.
 	// nodeOnly has, by node and name, the Workloads that only the ztunnel on that node may see.
 	nodeOnly map[string]map[string]*resource.Resource
 
 	deriver     Deriver
 	derived     map[resource.Key]*resource.Resource
 	subscribers map[resource.Key]map[*namedWatch]struct{}
+	owned       owned
 
 	pacer  pacer
 	synced chan struct{}
@@ -40,7 +45,7 @@ func newStore(deriver Deriver) *store {
 		addresses: newLog(workloadapi.AddressType), policies: newLog(security.AuthorizationType),
 		nodeOnly: map[string]map[string]*resource.Resource{},
 		deriver:  deriver, derived: map[resource.Key]*resource.Resource{}, subscribers: map[resource.Key]map[*namedWatch]struct{}{},
-		pacer: newPacer(), synced: make(chan struct{}),
+		owned: newOwned(), pacer: newPacer(), synced: make(chan struct{}),
 	}
 }
 
@@ -50,6 +55,8 @@ func (s *store) logOf(typeURL string) *log {
 		return s.addresses
 	case security.AuthorizationType:
 		return s.policies
+	case workloadType:
+		return s.workloads
 	}
 	return nil
 }
@@ -60,6 +67,8 @@ func (s *store) publish(update *resource.Update) {
 	public := s.setNodeOnly(update.Addresses, &wake)
 	s.addresses.apply(public, update.Queued)
 	s.policies.apply(update.Policies, update.Queued)
+	s.applyWorkloads(public, update.Queued)
+	s.owned.apply(update, &wake)
 	wake.followers = len(public)+len(update.Policies) > 0
 	for key, r := range update.Subscribed {
 		if r == nil {

@@ -58,10 +58,11 @@ func (w *namedWatch) request(r *request) error {
 		delete(w.sent, name)
 		w.subscribed[name] = struct{}{}
 	}
+	warming := w.client.Type == typeWaypoint && w.typeURL == endpointType // A cluster may be waiting for what it holds.
 	for name, version := range r.held {
 		if !w.has(string(name)) {
 			w.unwanted = append(w.unwanted, string(name))
-		} else if first && len(version) > 0 {
+		} else if first && len(version) > 0 && !warming {
 			w.sent[string(name)] = string(version)
 		}
 	}
@@ -78,7 +79,11 @@ func (w *namedWatch) invalidate(name string, queued time.Time) {
 }
 
 func (w *namedWatch) key(name string) resource.Key {
-	return resource.Key{TypeURL: w.typeURL, Name: name, Client: w.client.workload}
+	key := resource.Key{TypeURL: w.typeURL, Name: name, Waypoint: w.client.waypoint}
+	if w.client.Type != typeWaypoint || w.typeURL == endpointType { // A waypoint's replicas have the same routes.
+		key.Client = w.client.workload
+	}
+	return key
 }
 
 // derived returns what the client is to hold under name, or nil while that is being derived.
@@ -110,8 +115,25 @@ func (w *namedWatch) collect() ([]response, error) {
 		w.fallBack(*w.rejection)
 		w.rejection = nil
 	}
-	if len(w.stale) == 0 && !w.asked {
+	d, queued, due := w.take()
+	if !due {
 		return nil, nil
+	}
+	var out []response
+	if w.world {
+		r, _ := worldResponse(w.typeURL, d.others)
+		out = []response{r}
+	} else {
+		out = d.encode().responses(w.typeURL, true)
+	}
+	out[0].queued = queued
+	return out, nil
+}
+
+// take returns what the client is to be told now, and counts it as sent.
+func (w *namedWatch) take() (d difference, queued time.Time, due bool) {
+	if len(w.stale) == 0 && !w.asked {
+		return d, queued, false
 	}
 	// In a state-of-the-world response, a listener or cluster that is left out is thereby deleted.
 	complete := w.world && (w.asked || w.typeURL == listenerType || w.typeURL == clusterType)
@@ -121,7 +143,7 @@ func (w *namedWatch) collect() ([]response, error) {
 	}
 	for name := range needed {
 		if w.derived(name) == nil {
-			return nil, nil // It is being derived, and the store will wake us.
+			return d, queued, false // It is being derived, and the store will wake us.
 		}
 	}
 
@@ -138,23 +160,19 @@ func (w *namedWatch) collect() ([]response, error) {
 			removed = append(removed, name)
 		}
 	}
-	asked, queued := w.asked, w.queued
+	if due = changed || w.asked; !w.asked {
+		queued = w.queued
+	}
 	w.stale, w.unwanted, w.asked, w.queued = map[string]struct{}{}, nil, false, time.Time{}
-	if !changed && !asked {
-		return nil, nil
-	}
+	return difference{others: resources, removed: removed}, queued, due
+}
 
-	var out []response
-	if w.world {
-		r, _ := worldResponse(w.typeURL, resources)
-		out = []response{r}
-	} else {
-		out = (&difference{others: resources, removed: removed}).encode().responses(w.typeURL, true)
+// resend has a subscribed name sent again although it has not changed. The caller holds the store's read lock.
+func (w *namedWatch) resend(name string) {
+	if w.has(name) {
+		delete(w.sent, name)
+		w.stale[name] = struct{}{}
 	}
-	if !asked {
-		out[0].queued = queued
-	}
-	return out, nil
 }
 
 func (w *namedWatch) close() { w.store.resubscribe(w, nil, slices.Collect(maps.Keys(w.subscribed))) }

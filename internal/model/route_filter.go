@@ -1,0 +1,229 @@
+package model
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+)
+
+// RouteFilters is what a rule does to a request beside choosing a backend.
+type RouteFilters struct {
+	// Types lists those of its filters, and of its backends'.
+	Types   []string
+	Headers []HeaderEdit
+	// Redirect is in use if it has a Code.
+	Redirect Redirect
+	Rewrite  Rewrite
+	Mirrors  []Mirror
+	CORS     *CORS
+	// Unusable says why one of them cannot be applied. The rule's requests then have to fail.
+	Unusable string
+}
+
+// HeaderEdit changes one header.
+type HeaderEdit struct {
+	Response    bool
+	Action      HeaderAction
+	Name, Value string
+}
+
+// HeaderAction is what a [HeaderEdit] does.
+type HeaderAction uint8
+
+// The actions.
+const (
+	HeaderSet HeaderAction = iota
+	HeaderAdd
+	HeaderRemove
+)
+
+// Rewrite changes a request's host and path. What is zero stays.
+type Rewrite struct {
+	Hostname string
+	// Path replaces the whole path or, with Prefix, the part that matched. It starts with a slash.
+	Path   string
+	Prefix bool
+}
+
+// Redirect answers with another URL. What is zero stays.
+type Redirect struct {
+	Rewrite
+	Code   int
+	Scheme string
+	Port   uint16
+}
+
+// Mirror sends a copy of some requests to a backend, and drops the answers.
+type Mirror struct {
+	To         BackendRef
+	PerMillion uint32
+}
+
+// CORS answers preflight requests, and marks responses for browsers.
+type CORS struct {
+	Origins []string
+	// Methods, Headers and Exposed are header values.
+	Methods, Headers, Exposed string
+	Credentials               bool
+	MaxAge                    int32
+}
+
+func (f RouteFilters) equal(other RouteFilters) bool {
+	return f.Redirect == other.Redirect && f.Rewrite == other.Rewrite && f.Unusable == other.Unusable && f.CORS.equal(other.CORS) &&
+		slices.Equal(f.Types, other.Types) && slices.Equal(f.Headers, other.Headers) && slices.Equal(f.Mirrors, other.Mirrors)
+}
+
+func (c *CORS) equal(other *CORS) bool {
+	if c == nil || other == nil {
+		return c == other
+	}
+	return slices.Equal(c.Origins, other.Origins) && c.Methods == other.Methods && c.Headers == other.Headers &&
+		c.Exposed == other.Exposed && c.Credentials == other.Credentials && c.MaxAge == other.MaxAge
+}
+
+// fromGRPC puts a GRPCRoute's filters in HTTP's terms.
+func fromGRPC(filters []gatewayv1.GRPCRouteFilter) (list []gatewayv1.HTTPRouteFilter) {
+	for _, f := range filters {
+		list = append(list, gatewayv1.HTTPRouteFilter{
+			Type: gatewayv1.HTTPRouteFilterType(f.Type), RequestMirror: f.RequestMirror,
+			RequestHeaderModifier: f.RequestHeaderModifier, ResponseHeaderModifier: f.ResponseHeaderModifier,
+		})
+	}
+	return list
+}
+
+func (c *routeConverter) filters(path string, written []gatewayv1.HTTPRouteFilter) (out RouteFilters) {
+	for i, f := range written {
+		path, before := fmt.Sprintf("%s.filters[%d]", path, i), len(c.problems)
+		out.Types = append(out.Types, string(f.Type))
+		switch {
+		case f.Type == gatewayv1.HTTPRouteFilterRequestHeaderModifier && f.RequestHeaderModifier != nil:
+			c.editHeaders(&out, path+".requestHeaderModifier", f.RequestHeaderModifier, false)
+		case f.Type == gatewayv1.HTTPRouteFilterResponseHeaderModifier && f.ResponseHeaderModifier != nil:
+			c.editHeaders(&out, path+".responseHeaderModifier", f.ResponseHeaderModifier, true)
+		case f.Type == gatewayv1.HTTPRouteFilterRequestRedirect && f.RequestRedirect != nil:
+			out.Redirect = c.redirect(path+".requestRedirect", f.RequestRedirect)
+		case f.Type == gatewayv1.HTTPRouteFilterURLRewrite && f.URLRewrite != nil:
+			out.Rewrite = c.rewrite(path+".urlRewrite", f.URLRewrite.Hostname, f.URLRewrite.Path)
+		case f.Type == gatewayv1.HTTPRouteFilterRequestMirror && f.RequestMirror != nil:
+			out.Mirrors = append(out.Mirrors, c.mirror(path+".requestMirror", f.RequestMirror))
+		case f.Type == gatewayv1.HTTPRouteFilterCORS && f.CORS != nil:
+			out.CORS = c.cors(path+".cors", f.CORS)
+		case f.Type == gatewayv1.HTTPRouteFilterExtensionRef || f.Type == gatewayv1.HTTPRouteFilterExternalAuth:
+			out.Unusable = fmt.Sprintf("%s: Mizzen does not implement %s", path, f.Type)
+		default:
+			c.fault(path+".type", "%q is not a type of filter, or its settings are missing", f.Type)
+		}
+		if len(c.problems) > before {
+			out.Unusable = c.problems[before].Error()
+		}
+	}
+	return out
+}
+
+func (c *routeConverter) editHeaders(into *RouteFilters, path string, written *gatewayv1.HTTPHeaderFilter, response bool) {
+	edit := func(field string, action HeaderAction, name, value string) {
+		switch name = strings.ToLower(name); {
+		case !httpguts.ValidHeaderFieldName(name):
+			c.fault(path+field, "%q is not the name of a header", name)
+		case !httpguts.ValidHeaderFieldValue(value) || len(value) > maxText:
+			c.fault(path+field, "the value of %s has a control character, or more than %d bytes", name, maxText)
+		case name == "host" && action == HeaderSet && !response:
+			into.Rewrite.Hostname = value
+		case name == "host":
+			c.fault(path+field, "the Host header can only be set, and only on a request")
+		default:
+			into.Headers = append(into.Headers, HeaderEdit{response, action, name, value})
+		}
+	}
+	for _, h := range written.Set {
+		edit(".set", HeaderSet, string(h.Name), h.Value)
+	}
+	for _, h := range written.Add {
+		edit(".add", HeaderAdd, string(h.Name), h.Value)
+	}
+	for _, name := range written.Remove {
+		edit(".remove", HeaderRemove, name, "")
+	}
+}
+
+func (c *routeConverter) rewrite(path string, hostname *gatewayv1.PreciseHostname, written *gatewayv1.HTTPPathModifier) Rewrite {
+	r := Rewrite{Hostname: string(valueOf(hostname))}
+	if !httpguts.ValidHostHeader(r.Hostname) {
+		c.fault(path+".hostname", "%q is not a hostname", r.Hostname)
+	}
+	switch {
+	case written == nil:
+	case written.Type == gatewayv1.FullPathHTTPPathModifier && written.ReplaceFullPath != nil:
+		r.Path = "/" + strings.TrimPrefix(*written.ReplaceFullPath, "/")
+	case written.Type == gatewayv1.PrefixMatchHTTPPathModifier && written.ReplacePrefixMatch != nil:
+		r.Path, r.Prefix = "/"+strings.Trim(*written.ReplacePrefixMatch, "/"), true
+	default:
+		c.fault(path+".path", "needs the type ReplaceFullPath or ReplacePrefixMatch, and the field of that name")
+	}
+	if strings.ContainsFunc(r.Path, func(r rune) bool { return r <= ' ' || r == 0x7f }) {
+		c.fault(path+".path", "%q has a space or a control character", r.Path)
+	}
+	return r
+}
+
+func (c *routeConverter) redirect(path string, written *gatewayv1.HTTPRequestRedirectFilter) Redirect {
+	r := Redirect{Rewrite: c.rewrite(path, written.Hostname, written.Path), Code: 302, Scheme: valueOf(written.Scheme), Port: uint16(valueOf(written.Port))}
+	if written.StatusCode != nil {
+		r.Code = *written.StatusCode
+	}
+	switch {
+	case !slices.Contains([]int{301, 302, 303, 307, 308}, r.Code):
+		c.fault(path+".statusCode", "%d is not 301, 302, 303, 307 or 308", r.Code)
+	case r.Scheme != "" && r.Scheme != "http" && r.Scheme != "https":
+		c.fault(path+".scheme", "%q is not http or https", r.Scheme)
+	case written.Port != nil && !isPort(*written.Port):
+		c.fault(path+".port", "%d is not a port number from 1 to 65535", *written.Port)
+	}
+	return r
+}
+
+func (c *routeConverter) mirror(path string, written *gatewayv1.HTTPRequestMirrorFilter) Mirror {
+	const million = 1_000_000
+	part, whole := int64(100), int64(100)
+	if written.Fraction != nil {
+		if part = int64(written.Fraction.Numerator); written.Fraction.Denominator != nil {
+			whole = int64(*written.Fraction.Denominator)
+		}
+	} else if written.Percent != nil {
+		part = int64(*written.Percent)
+	}
+	if part < 0 || part > whole || whole == 0 {
+		c.fault(path, "%d of %d is not a share of the requests", part, whole)
+		part, whole = 0, 1
+	}
+	return Mirror{c.backendRef(path+".backendRef", written.BackendRef), uint32(part * million / whole)}
+}
+
+func (c *routeConverter) cors(path string, written *gatewayv1.HTTPCORSFilter) *CORS {
+	out := &CORS{
+		Methods: commaSeparated(written.AllowMethods), Headers: commaSeparated(written.AllowHeaders), Exposed: commaSeparated(written.ExposeHeaders),
+		Credentials: valueOf(written.AllowCredentials), MaxAge: written.MaxAge,
+	}
+	if out.MaxAge <= 0 {
+		out.MaxAge = 5
+	}
+	for _, origin := range written.AllowOrigins {
+		out.Origins = append(out.Origins, string(origin))
+	}
+	if slices.Contains(out.Origins, "") || !httpguts.ValidHeaderFieldValue(out.Methods+out.Headers+out.Exposed) {
+		c.fault(path, "has an empty origin or a control character")
+	}
+	return out
+}
+
+func commaSeparated[T ~string](list []T) string {
+	texts := make([]string, len(list))
+	for i, text := range list {
+		texts[i] = string(text)
+	}
+	return strings.Join(texts, ", ")
+}

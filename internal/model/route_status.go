@@ -1,0 +1,48 @@
+package model
+
+import (
+	"encoding/json"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+)
+
+// RouteController is the name under which routes on services get their status. It is istiod's, so that either
+// replaces what the other wrote.
+const RouteController = "istio.io/gateway-controller"
+
+// RouteState is what the writer of a route's status needs to know.
+type RouteState struct {
+	// Version is the resourceVersion. Other controllers have entries in the same list, and must not lose them.
+	Version    string
+	Generation int64
+
+	parents string // As JSON, which == can compare.
+}
+
+func newRouteState(route metav1.Object, status gatewayv1.RouteStatus) RouteState {
+	return RouteState{route.GetResourceVersion(), route.GetGeneration(), toJSON(status.Parents)}
+}
+
+// Parents returns a copy of status.parents.
+func (s RouteState) Parents() (parents []gatewayv1.RouteParentStatus) {
+	_ = json.Unmarshal([]byte(s.parents), &parents) // It came from toJSON.
+	return parents
+}
+
+// Reference returns the parent as it is written.
+func (p RouteParent) Reference() (written gatewayv1.ParentReference) {
+	_ = json.Unmarshal([]byte(p.written), &written) // It came from toJSON.
+	return written
+}
+
+// IsMeshStatus reports whether an entry of status.parents is the mesh's to write.
+func IsMeshStatus(entry gatewayv1.RouteParentStatus) bool {
+	return entry.ControllerName == RouteController && slices.Contains([]gatewayv1.Kind{"Service", "ServiceEntry"}, valueOf(entry.ParentRef.Kind))
+}
+
+func toJSON[T gatewayv1.ParentReference | []gatewayv1.RouteParentStatus](value T) string {
+	text, _ := json.Marshal(value) // Neither type has a value that fails.
+	return string(text)
+}

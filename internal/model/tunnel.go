@@ -1,0 +1,26 @@
+package model
+
+import (
+	"strings"
+
+	"github.com/mizzen-mesh/mizzen/pkg/config"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+)
+
+// EndsTunnel reports whether a workload with those labels takes HBONE itself, with no ztunnel.
+func EndsTunnel(labels krt.Labels) bool {
+	for tunnel := range strings.SplitSeq(labels.Get(config.LabelTunnel), ",") {
+		if tunnel == "http" {
+			return true
+		}
+	}
+	return false
+}
+
+// Redirected reports whether an entry with those annotations has a ztunnel.
+func Redirected(annotations krt.Labels) bool {
+	return annotations.Get(config.AnnotationRedirection) == config.RedirectionEnabled
+}
+
+// Tunnel reports whether the pod takes HBONE.
+func (p *Pod) Tunnel() bool { return p.Redirected || EndsTunnel(p.Labels) }

@@ -1,0 +1,218 @@
+package envoy
+
+import (
+	"cmp"
+	"crypto/ecdsa"
+	"crypto/ed25519"
+	"crypto/rsa"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	jwtv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/jwt_authn/v3"
+	"github.com/go-jose/go-jose/v4"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/emptypb"
+	securityapi "istio.io/api/security/v1beta1"
+
+	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/eds"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/matcher"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/rbac"
+	"github.com/mizzen-mesh/mizzen/pkg/config"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+)
+
+// keyLifetime is how long Envoy keeps the keys that it has fetched.
+const keyLifetime = 5 * time.Minute
+
+// authentication is a RequestAuthentication that Envoy is sure to take. One that it refused would hold up the
+// listener of every service.
+type authentication struct {
+	spec *securityapi.RequestAuthentication
+	// broken means that nothing may pass, since it is unclear what should.
+	broken bool
+	notes  []string
+}
+
+func (a *authentication) equal(other *authentication) bool {
+	return a.broken == other.broken && proto.Equal(a.spec, other.spec)
+}
+
+func newAuthentication(object *model.RequestAuthentication) *authentication {
+	a := &authentication{spec: proto.CloneOf(object.Spec)}
+	err := config.ValidateRequestAuthentication(object.Spec)
+	if object.Unreadable != "" {
+		err = errors.New("spec: " + object.Unreadable)
+	}
+	if err != nil {
+		a.spec.JwtRules, a.broken, a.notes = nil, true, []string{err.Error() + ". All traffic to its targets is therefore refused."}
+	}
+	for i, rule := range a.spec.GetJwtRules() {
+		if rule.GetJwksUri() != "" {
+			continue
+		}
+		if rule.Jwks, err = usableKeys(rule.GetJwks()); err != nil {
+			rule.Jwks, a.notes = noKey, append(a.notes, fmt.Sprintf("spec.jwtRules[%d]: %v, so the tokens of this issuer are refused.", i, err))
+		}
+	}
+	return a
+}
+
+// noKey verifies nothing: it is a hash, so nobody knows a private key for it.
+var noKey = func() string {
+	hash := sha256.Sum256([]byte("no token is valid"))
+	return `{"keys":[{"kty":"OKP","crv":"Ed25519","x":"` + base64.RawURLEncoding.EncodeToString(hash[:]) + `"}]}`
+}()
+
+// usableKeys keeps those of a set that Envoy can check a signature with. Its errors never quote a key.
+func usableKeys(text string) (string, error) {
+	if text == "" {
+		return "", errors.New("needs jwksUri or jwks, since Mizzen does not do OpenID discovery")
+	}
+	var written struct {
+		Keys []json.RawMessage `json:"keys"`
+	}
+	if json.Unmarshal([]byte(text), &written) != nil {
+		return "", errors.New("jwks is not a JSON Web Key Set")
+	}
+	var usable jose.JSONWebKeySet
+	for _, raw := range written.Keys {
+		var key jose.JSONWebKey
+		if key.UnmarshalJSON(raw) != nil {
+			continue
+		}
+		if _, secret := key.Key.([]byte); !secret {
+			key = key.Public()
+		}
+		if fits(key) {
+			usable.Keys = append(usable.Keys, jose.JSONWebKey{Key: key.Key, KeyID: key.KeyID, Algorithm: key.Algorithm})
+		}
+	}
+	encoded, err := json.Marshal(usable)
+	if len(usable.Keys) == 0 || err != nil {
+		return "", errors.New("jwks has no key that can check a signature")
+	}
+	return string(encoded), nil
+}
+
+func fits(key jose.JSONWebKey) bool {
+	among := func(names ...string) bool { return key.Algorithm == "" || slices.Contains(names, key.Algorithm) }
+	switch k := key.Key.(type) {
+	case *rsa.PublicKey:
+		return (k.E == 3 || k.E == 65537) && k.N.Bit(0) == 1 && k.N.BitLen() >= 512 && k.N.BitLen() <= 8192 &&
+			among("RS256", "RS384", "RS512", "PS256", "PS384", "PS512")
+	case *ecdsa.PublicKey:
+		return among(map[int]string{256: "ES256", 384: "ES384", 521: "ES512"}[k.Params().BitSize])
+	case ed25519.PublicKey:
+		return among("EdDSA")
+	case []byte:
+		return len(k) > 0 && among("HS256", "HS384", "HS512")
+	}
+	return false
+}
+
+// tokenRule is one issuer of one RequestAuthentication.
+type tokenRule struct {
+	name string
+	*securityapi.JWTRule
+}
+
+func isRequired(rule tokenRule) bool { return rule.GetPresence() == securityapi.JWTRule_REQUIRED }
+
+func setsHeaders(rule tokenRule) bool {
+	return rule.GetOutputPayloadToHeader() != "" || len(rule.GetOutputClaimToHeaders()) > 0
+}
+
+func (g *Generator) tokenRules(ctx *krt.Context, p post) (rules []tokenRule) {
+	found := attached(ctx, g, p, g.authentications)
+	for _, key := range slices.SortedFunc(maps.Keys(found), model.Key.Compare) {
+		for i, rule := range found[key].spec.GetJwtRules() {
+			rules = append(rules, tokenRule{fmt.Sprintf("%s/%d", key, i), rule})
+		}
+	}
+	return rules
+}
+
+// keyServer returns where a rule's keys are fetched from. A Service that is asked in plain HTTP is reached through
+// the mesh. No ServiceEntry counts, since any namespace could write one and supply its own keys.
+func (g *Generator) keyServer(ctx *krt.Context, rule tokenRule) (u upstream, remote bool) {
+	url, port, err := config.ParseKeysURL(rule.GetJwksUri())
+	if err != nil {
+		return u, false
+	}
+	host, domain := strings.ToLower(url.Hostname()), "."+g.Settings.Domain
+	for _, form := range [...]string{strings.TrimSuffix(host, "."), host + domain} {
+		key, _ := g.Settings.ServiceAt(form)
+		ref := model.ServiceRef{Key: key}
+		if _, exists := g.Endpoints.Service(ctx, ref).Port(port); exists && url.Scheme == "http" && g.Settings.Discovers(ctx, key.Namespace) {
+			return upstream{Name: eds.Name{Hostname: form, Port: port}, service: ref}, true
+		}
+	}
+	return upstream{Name: eds.Name{Hostname: host, Port: port}, scheme: url.Scheme}, true
+}
+
+// tokenFilter is nil if a post has no use for tokens. A request without one passes, unless a rule requires it.
+func (g *Generator) tokenFilter(ctx *krt.Context, p post) *jwtv3.JwtAuthentication {
+	providers := map[string]*jwtv3.JwtProvider{}
+	var required, optional []*jwtv3.JwtRequirement
+	for _, rule := range g.tokenRules(ctx, p) {
+		providers[rule.name] = g.provider(ctx, rule)
+		if valid := (&jwtv3.JwtRequirement{RequiresType: &jwtv3.JwtRequirement_ProviderName{ProviderName: rule.name}}); isRequired(rule) {
+			required = append(required, valid)
+		} else {
+			optional = append(optional, valid)
+		}
+	}
+	if len(providers) == 0 {
+		return nil
+	}
+	if len(optional) > 0 {
+		optional = append(optional, &jwtv3.JwtRequirement{RequiresType: &jwtv3.JwtRequirement_AllowMissing{AllowMissing: &emptypb.Empty{}}})
+		required = append(required, &jwtv3.JwtRequirement{RequiresType: &jwtv3.JwtRequirement_RequiresAny{RequiresAny: &jwtv3.JwtRequirementOrList{Requirements: optional}}})
+	}
+	all := required[0]
+	if len(required) > 1 {
+		all = &jwtv3.JwtRequirement{RequiresType: &jwtv3.JwtRequirement_RequiresAll{RequiresAll: &jwtv3.JwtRequirementAndList{Requirements: required}}}
+	}
+	return &jwtv3.JwtAuthentication{
+		Providers: providers, BypassCorsPreflight: true,
+		Rules: []*jwtv3.RequirementRule{{Match: matcher.PathPrefix(""), RequirementType: &jwtv3.RequirementRule_Requires{Requires: all}}},
+	}
+}
+
+func (g *Generator) provider(ctx *krt.Context, rule tokenRule) *jwtv3.JwtProvider {
+	p := &jwtv3.JwtProvider{
+		Issuer: rule.GetIssuer(), Audiences: rule.GetAudiences(), Forward: rule.GetForwardOriginalToken(),
+		FromParams: rule.GetFromParams(), FromCookies: rule.GetFromCookies(),
+		ForwardPayloadHeader: rule.GetOutputPayloadToHeader(), PayloadInMetadata: rbac.TokenPayload,
+		NormalizePayloadInMetadata: &jwtv3.JwtProvider_NormalizePayload{SpaceDelimitedClaims: append([]string{"scope", "permission"}, rule.GetSpaceDelimitedClaims()...)},
+		JwksSourceSpecifier:        &jwtv3.JwtProvider_LocalJwks{LocalJwks: inline(rule.GetJwks())},
+	}
+	for _, h := range rule.GetFromHeaders() {
+		p.FromHeaders = append(p.FromHeaders, &jwtv3.JwtHeader{Name: h.GetName(), ValuePrefix: h.GetPrefix()})
+	}
+	for _, h := range rule.GetOutputClaimToHeaders() {
+		p.ClaimToHeaders = append(p.ClaimToHeaders, &jwtv3.JwtClaimToHeader{HeaderName: h.GetHeader(), ClaimName: h.GetClaim()})
+	}
+	if server, remote := g.keyServer(ctx, rule); remote {
+		url, _, _ := config.ParseKeysURL(rule.GetJwksUri())
+		url.RawQuery, url.Fragment = url.Query().Encode(), ""
+		p.JwksSourceSpecifier = &jwtv3.JwtProvider_RemoteJwks{RemoteJwks: &jwtv3.RemoteJwks{
+			CacheDuration: durationpb.New(keyLifetime),
+			HttpUri: &corev3.HttpUri{
+				Uri: url.String(), HttpUpstreamType: &corev3.HttpUri_Cluster{Cluster: server.String()},
+				Timeout: cmp.Or(positive(rule.GetTimeout()), durationpb.New(5*time.Second)),
+			},
+		}}
+	}
+	return p
+}

@@ -1,0 +1,149 @@
+package envoy
+
+import (
+	"cmp"
+	"net/netip"
+	"strings"
+
+	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	internalv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/internal_upstream/v3"
+	proxyprotocolv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/proxy_protocol/v3"
+	rawv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/raw_buffer/v3"
+	tlsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/v3"
+	metadatav3 "github.com/envoyproxy/go-control-plane/envoy/type/metadata/v3"
+	"google.golang.org/protobuf/proto"
+	networkingapi "istio.io/api/networking/v1alpha3"
+
+	"github.com/mizzen-mesh/mizzen/pilot/internal/eds"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/entries"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/matcher"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
+)
+
+const spiffe = "spiffe://"
+
+func socket(name string, settings proto.Message) *corev3.TransportSocket {
+	return &corev3.TransportSocket{Name: "envoy.transport_sockets." + name, ConfigType: &corev3.TransportSocket_TypedConfig{TypedConfig: resource.Pack(settings)}}
+}
+
+func tlsSocket(context proto.Message) *corev3.TransportSocket { return socket("tls", context) }
+
+func orPlain(inner *corev3.TransportSocket) *corev3.TransportSocket {
+	return cmp.Or(inner, socket("raw_buffer", &rawv3.RawBuffer{}))
+}
+
+// internalSocket hands an endpoint's metadata to the listener that it leads to. For another endpoint it is inner.
+func internalSocket(inner *corev3.TransportSocket) *corev3.TransportSocket {
+	return socket("internal_upstream", &internalv3.InternalUpstreamTransport{
+		TransportSocket: orPlain(inner),
+		PassthroughMetadata: []*internalv3.InternalUpstreamTransport_MetadataValueSource{{
+			Name: endpointMetadata, Kind: &metadatav3.MetadataKind{Kind: &metadatav3.MetadataKind_Host_{Host: &metadatav3.MetadataKind_Host{}}},
+		}},
+	})
+}
+
+// secret names one that pilot-agent serves. It has the pod's own, and reads files.
+func secret(name string) *tlsv3.SdsSecretConfig {
+	return &tlsv3.SdsSecretConfig{Name: name, SdsConfig: &corev3.ConfigSource{
+		ResourceApiVersion: corev3.ApiVersion_V3,
+		ConfigSourceSpecifier: &corev3.ConfigSource_ApiConfigSource{ApiConfigSource: &corev3.ApiConfigSource{
+			ApiType: corev3.ApiConfigSource_GRPC, TransportApiVersion: corev3.ApiVersion_V3, SetNodeOnFirstMessageOnly: true,
+			GrpcServices: []*corev3.GrpcService{{
+				TargetSpecifier: &corev3.GrpcService_EnvoyGrpc_{EnvoyGrpc: &corev3.GrpcService_EnvoyGrpc{ClusterName: "sds-grpc"}},
+			}},
+		}},
+	}}
+}
+
+// ownSecret is one that Envoy cannot be ready without.
+func ownSecret(name string) *tlsv3.SdsSecretConfig {
+	s := secret(name)
+	s.SdsConfig.InitialFetchTimeout = unlimited()
+	return s
+}
+
+func trusting(roots *tlsv3.SdsSecretConfig, names []*tlsv3.SubjectAltNameMatcher) *tlsv3.CommonTlsContext_CombinedValidationContext {
+	return &tlsv3.CommonTlsContext_CombinedValidationContext{CombinedValidationContext: &tlsv3.CommonTlsContext_CombinedCertificateValidationContext{
+		DefaultValidationContext: &tlsv3.CertificateValidationContext{MatchTypedSubjectAltNames: names}, ValidationContextSdsSecretConfig: roots,
+	}}
+}
+
+// meshTLS is for either end of a tunnel.
+func meshTLS(domains []string) *tlsv3.CommonTlsContext {
+	var names []*tlsv3.SubjectAltNameMatcher
+	for _, domain := range domains {
+		names = append(names, &tlsv3.SubjectAltNameMatcher{SanType: tlsv3.SubjectAltNameMatcher_URI, Matcher: matcher.Prefix(spiffe + domain + "/")})
+	}
+	return &tlsv3.CommonTlsContext{
+		TlsParams:     &tlsv3.TlsParameters{TlsMinimumProtocolVersion: tlsv3.TlsParameters_TLSv1_3, TlsMaximumProtocolVersion: tlsv3.TlsParameters_TLSv1_3},
+		AlpnProtocols: []string{"h2"}, TlsCertificateSdsSecretConfigs: []*tlsv3.SdsSecretConfig{ownSecret("default")},
+		ValidationContextType: trusting(ownSecret("ROOTCA"), names),
+	}
+}
+
+// originatesTLS is false for ISTIO_MUTUAL, which the tunnel already is.
+func originatesTLS(policy *networkingapi.TrafficPolicy) bool {
+	mode := policy.GetTls().GetMode()
+	return mode == networkingapi.ClientTLSSettings_SIMPLE || mode == networkingapi.ClientTLSSettings_MUTUAL
+}
+
+// secure gives a service's cluster its layers: the way to a tunnel, a PROXY header, and TLS.
+func secure(c *clusterv3.Cluster, policy *networkingapi.TrafficPolicy, hostname string, service eds.Service) {
+	if originatesTLS(policy) {
+		var names []string
+		if service.Entry != nil {
+			names = service.Entry.Spec.GetSubjectAltNames()
+		}
+		c.TransportSocket = tlsSocket(originatedTLS(policy.GetTls(), hostname, names))
+	}
+	if header := policy.GetProxyProtocol(); header != nil {
+		c.TransportSocket = socket("upstream_proxy_protocol", &proxyprotocolv3.ProxyProtocolUpstreamTransport{
+			Config: &corev3.ProxyProtocolConfig{Version: corev3.ProxyProtocolConfig_Version(header.GetVersion())}, TransportSocket: orPlain(c.GetTransportSocket()),
+		})
+	}
+	if c.GetType() == clusterv3.Cluster_EDS {
+		c.TransportSocket = internalSocket(c.GetTransportSocket())
+	}
+}
+
+// originatedTLS checks the server's name, unless it is told not to: against the rule's names, or the entry's, or the
+// one that it asked for.
+func originatedTLS(settings *networkingapi.ClientTLSSettings, hostname string, entryNames []string) *tlsv3.UpstreamTlsContext {
+	common := &tlsv3.CommonTlsContext{
+		TlsParams: &tlsv3.TlsParameters{TlsMinimumProtocolVersion: tlsv3.TlsParameters_TLSv1_2, TlsMaximumProtocolVersion: tlsv3.TlsParameters_TLSv1_3},
+	}
+	if settings.GetMode() == networkingapi.ClientTLSSettings_MUTUAL {
+		common.TlsCertificateSdsSecretConfigs = []*tlsv3.SdsSecretConfig{secret("file-cert:" + settings.GetClientCertificate() + "~" + settings.GetPrivateKey())}
+	}
+	asked := cmp.Or(settings.GetSni(), hostname)
+	names := settings.GetSubjectAltNames()
+	if len(names) == 0 {
+		names = entryNames
+	}
+	if len(names) == 0 {
+		names = []string{asked}
+	}
+	if !settings.GetInsecureSkipVerify().GetValue() {
+		common.ValidationContextType = trusting(secret("file-root:"+cmp.Or(settings.GetCaCertificates(), "system")), serverNames(names))
+	}
+	if _, err := netip.ParseAddr(asked); err == nil || entries.IsWildcard(asked) {
+		asked = ""
+	}
+	return &tlsv3.UpstreamTlsContext{CommonTlsContext: common, Sni: asked}
+}
+
+func serverNames(names []string) (matchers []*tlsv3.SubjectAltNameMatcher) {
+	for _, name := range names {
+		m := &tlsv3.SubjectAltNameMatcher{SanType: tlsv3.SubjectAltNameMatcher_DNS, Matcher: matcher.Exact(name)}
+		if _, err := netip.ParseAddr(name); err == nil {
+			m.SanType = tlsv3.SubjectAltNameMatcher_IP_ADDRESS
+		} else if strings.Contains(name, "://") {
+			m.SanType = tlsv3.SubjectAltNameMatcher_URI
+		} else if suffix, wild := strings.CutPrefix(name, "*"); wild {
+			m.Matcher = matcher.Suffix(suffix)
+		}
+		matchers = append(matchers, m)
+	}
+	return matchers
+}

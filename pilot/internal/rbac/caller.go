@@ -1,0 +1,166 @@
+package rbac
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	cidrv3 "github.com/cncf/xds/go/xds/core/v3"
+	rbacv3 "github.com/envoyproxy/go-control-plane/envoy/config/rbac/v3"
+	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
+
+	"github.com/mizzen-mesh/mizzen/pilot/internal/matcher"
+	"github.com/mizzen-mesh/mizzen/pkg/config"
+)
+
+const spiffe = "spiffe://"
+
+var claimKey = regexp.MustCompile(`^request\.auth\.claims\[([^\[\]]+(?:\]\[[^\[\]]+)*)\]$`)
+
+// ofCaller returns the test of an attribute, or nil if that is not one of the caller's.
+func (c *converter) ofCaller(key string) func(string) (principal, error) {
+	switch key {
+	case "source.principal":
+		return c.principal
+	case "source.namespace":
+		return c.inNamespace
+	case "source.serviceAccount":
+		return c.account
+	case "source.trustDomain":
+		return c.trustDomain
+	case "source.ip":
+		return c.sourceIP
+	case "remote.ip":
+		return c.remoteIP
+	case "request.auth.principal":
+		return c.requestPrincipal
+	case "request.auth.audiences":
+		return c.withClaim("aud")
+	case "request.auth.presenter":
+		return c.withClaim("azp")
+	}
+	if path := claimKey.FindStringSubmatch(key); path != nil {
+		return c.withClaim(strings.Split(path[1], "][")...)
+	}
+	return nil
+}
+
+// peer tests the identity in the caller's certificate. It fails for a caller without one.
+func (r *Rules) peer(name *matcherv3.StringMatcher) principal {
+	if r.Enforcer == GRPC {
+		return &rbacv3.Principal{Identifier: &rbacv3.Principal_Authenticated_{Authenticated: &rbacv3.Principal_Authenticated{PrincipalName: name}}}
+	}
+	return inState(&matcherv3.FilterStateMatcher{Key: PeerIdentity, Matcher: &matcherv3.FilterStateMatcher_StringMatch{StringMatch: name}})
+}
+
+func inState(m *matcherv3.FilterStateMatcher) principal {
+	return &rbacv3.Principal{Identifier: &rbacv3.Principal_FilterState{FilterState: m}}
+}
+
+func (c *converter) named(expression string) principal {
+	return c.peer(matcher.Regex(spiffe + expression))
+}
+
+// principal takes the mesh's trust domain, its aliases and the default one to mean each other.
+func (c *converter) principal(value string) (principal, error) {
+	domain, rest, found := strings.Cut(value, "/")
+	if !found || !slices.Contains(c.TrustDomains, domain) && domain != config.DefaultTrustDomain {
+		return c.named(wildcard(value, ".")), nil
+	}
+	var forms []principal
+	for _, domain := range c.TrustDomains {
+		forms = append(forms, c.peer(pattern(spiffe+domain+"/"+rest)))
+	}
+	return who.anyOf(forms...), nil
+}
+
+func (c *converter) inNamespace(value string) (principal, error) {
+	return c.named(segment + "+/ns/" + wildcard(value, segment) + "/.*"), nil
+}
+
+func (c *converter) account(value string) (principal, error) {
+	namespace, name, err := config.ParseServiceAccount(value)
+	return c.named(segment + "+" + regexp.QuoteMeta("/ns/"+cmp.Or(namespace, c.namespace)+"/sa/"+name)), err
+}
+
+func (c *converter) trustDomain(value string) (principal, error) {
+	if slices.Contains(c.TrustDomains, value) {
+		return c.principal(value + "/*")
+	}
+	return c.named(wildcard(value, segment) + "/.*"), config.CheckTrustDomainPattern(value)
+}
+
+// sourceIP looks in filter state at a waypoint, whose rules apply on a connection from within Envoy.
+func (c *converter) sourceIP(value string) (principal, error) {
+	parsed, err := config.ParseBlock(value)
+	block := matcher.Block(parsed)
+	if c.Enforcer == GRPC {
+		return &rbacv3.Principal{Identifier: &rbacv3.Principal_DirectRemoteIp{DirectRemoteIp: block}}, err
+	}
+	within := &matcherv3.AddressMatcher{Ranges: []*cidrv3.CidrRange{{AddressPrefix: block.GetAddressPrefix(), PrefixLen: block.GetPrefixLen()}}}
+	return inState(&matcherv3.FilterStateMatcher{Key: PeerAddress, Matcher: &matcherv3.FilterStateMatcher_AddressMatch{AddressMatch: within}}), err
+}
+
+// remoteIP is the last address in X-Forwarded-For, and with none the source's.
+func (c *converter) remoteIP(value string) (principal, error) {
+	switch c.Enforcer {
+	case GRPC:
+		return nil, c.beyond()
+	case HTTP:
+		block, err := config.ParseBlock(value)
+		return &rbacv3.Principal{Identifier: &rbacv3.Principal_RemoteIp{RemoteIp: matcher.Block(block)}}, err
+	}
+	return c.sourceIP(value)
+}
+
+// requestPrincipal tests ISSUER/SUBJECT, either of which may have slashes of its own. A value that counts against the
+// caller is split at each slash in turn, and any other only at the last.
+func (c *converter) requestPrincipal(value string) (principal, error) {
+	if c.Enforcer != HTTP {
+		return nil, c.beyond()
+	}
+	both := func(issuer, subject *matcherv3.StringMatcher) principal {
+		return who.allOf(claim(text(issuer), "iss"), claim(text(subject), "sub"))
+	}
+	issuer, subject, anything := matcher.Exact, matcher.Exact, matcher.Prefix("")
+	var forms []principal
+	if rest, ok := strings.CutPrefix(value, "*"); ok {
+		value, issuer, forms = rest, matcher.Suffix, []principal{both(anything, matcher.Suffix(rest))}
+	} else if rest, ok := strings.CutSuffix(value, "*"); ok {
+		value, subject, forms = rest, matcher.Prefix, []principal{both(matcher.Prefix(rest), anything)}
+	}
+	for at := range value {
+		if value[at] == '/' {
+			forms = append(forms, both(issuer(value[:at]), subject(value[at+1:])))
+		}
+	}
+	if !c.against {
+		forms = forms[max(len(forms)-1, 0):]
+	}
+	return who.anyOf(forms...), nil
+}
+
+// withClaim tests a claim that is a text, or a list of them.
+func (c *converter) withClaim(path ...string) func(string) (principal, error) {
+	return func(value string) (principal, error) {
+		if c.Enforcer != HTTP {
+			return nil, c.beyond()
+		}
+		one := text(pattern(value))
+		among := &matcherv3.ValueMatcher_ListMatch{ListMatch: &matcherv3.ListMatcher{MatchPattern: &matcherv3.ListMatcher_OneOf{OneOf: one}}}
+		return who.anyOf(claim(one, path...), claim(&matcherv3.ValueMatcher{MatchPattern: among}, path...)), nil
+	}
+}
+
+func text(value *matcherv3.StringMatcher) *matcherv3.ValueMatcher {
+	return &matcherv3.ValueMatcher{MatchPattern: &matcherv3.ValueMatcher_StringMatch{StringMatch: value}}
+}
+
+func claim(value *matcherv3.ValueMatcher, path ...string) principal {
+	m := &matcherv3.MetadataMatcher{Filter: TokenFilter, Value: value}
+	for _, key := range append([]string{TokenPayload}, path...) {
+		m.Path = append(m.Path, &matcherv3.MetadataMatcher_PathSegment{Segment: &matcherv3.MetadataMatcher_PathSegment_Key{Key: key}})
+	}
+	return &rbacv3.Principal{Identifier: &rbacv3.Principal_SourcedMetadata{SourcedMetadata: &rbacv3.SourcedMetadata{MetadataMatcher: m}}}
+}

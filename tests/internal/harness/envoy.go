@@ -1,0 +1,199 @@
+package harness
+
+import (
+	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	tlsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/v3"
+	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
+	secretv3 "github.com/envoyproxy/go-control-plane/envoy/service/secret/v3"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/types/known/anypb"
+	caapi "istio.io/api/security/v1alpha1"
+)
+
+// Envoy is upstream Envoy as a waypoint. The harness plays pilot-agent: it writes the bootstrap, relays xDS and serves
+// secrets.
+type Envoy struct {
+	*Process
+	// Relay carries its xDS stream.
+	Relay *Relay
+	netns *Netns
+}
+
+// EnvoyOptions say how a waypoint finds and trusts its control plane, and who it is.
+type EnvoyOptions struct {
+	Plane        *Plane
+	Roots, Token string
+	// Netns is its pod's. The pod is named Pod, and belongs to a Gateway in Namespace.
+	Netns                   *Netns
+	Pod, Namespace, Gateway string
+}
+
+const envoyBootstrap = `
+node:
+  id: waypoint~%[1]s~%[2]s.%[3]s~%[3]s.svc.cluster.local
+  cluster: %[4]s.%[3]s
+  metadata: {NAMESPACE: %[3]s, INSTANCE_IPS: %[1]s, CLUSTER_ID: Kubernetes, ISTIO_VERSION: 1.32.0, LABELS: {gateway.networking.k8s.io/gateway-name: %[4]s}}
+admin: {address: {socket_address: {address: 127.0.0.1, port_value: 15000}}}
+layered_runtime: {layers: [{name: static, static_layer: {re2.max_program_size.error_level: 32768}}]}
+bootstrap_extensions:
+- {name: internal, typed_config: {"@type": type.googleapis.com/envoy.extensions.bootstrap.internal_listener.v3.InternalListener}}
+dynamic_resources:
+  ads_config: {api_type: DELTA_GRPC, transport_api_version: V3, set_node_on_first_message_only: true, grpc_services: [{envoy_grpc: {cluster_name: xds-grpc}}]}
+  cds_config: {ads: {}, initial_fetch_timeout: 0s, resource_api_version: V3}
+  lds_config: {ads: {}, initial_fetch_timeout: 0s, resource_api_version: V3}
+static_resources:
+  clusters:
+`
+
+const agentCluster = `
+  - name: %[1]s
+    connect_timeout: 10s
+    load_assignment: {cluster_name: %[1]s, endpoints: [{lb_endpoints: [{endpoint: {address: {pipe: {path: %[2]q}}}}]}]}
+    typed_extension_protocol_options:
+      envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
+        {"@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions, explicit_http_config: {http2_protocol_options: {}}}
+`
+
+// StartEnvoy runs $ENVOY_BIN until it is ready, or skips the test.
+func StartEnvoy(t testing.TB, o EnvoyOptions) *Envoy {
+	t.Helper()
+	program := Peer(t, "ENVOY_BIN")
+	dir, err := os.MkdirTemp("", "envoy") // A test's own folder can be too long a path for a socket.
+	Must(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	bootstrap := fmt.Sprintf(envoyBootstrap, o.Netns.IP, o.Pod, o.Namespace, o.Gateway)
+	listen := func(cluster string) net.Listener {
+		listener, err := net.Listen("unix", filepath.Join(dir, cluster))
+		Must(t, err)
+		bootstrap += fmt.Sprintf(agentCluster, cluster, listener.Addr())
+		return listener
+	}
+	e := &Envoy{netns: o.Netns, Relay: NewRelay(t, listen("xds-grpc"), o.Plane.XDS)}
+	agent, socket := grpc.NewServer(), listen("sds-grpc")
+	secretv3.RegisterSecretDiscoveryServiceServer(agent, newSecrets(t, o))
+	go func() { _ = agent.Serve(socket) }()
+	t.Cleanup(agent.Stop)
+
+	WriteFile(t, filepath.Join(dir, "bootstrap.yaml"), bootstrap)
+	e.Process, err = Start(dir, nil, "ip", "netns", "exec", o.Netns.name, program, "--config-path", "bootstrap.yaml",
+		"--concurrency", "1", "--disable-hot-restart", "--drain-time-s", "2", "--drain-strategy", "immediate", "--log-level", "warning", "--component-log-level", "misc:error")
+	Must(t, err)
+	t.Cleanup(func() {
+		e.Stop()
+		if log := e.Log(); t.Failed() {
+			t.Logf("Envoy's log:\n%s", log[max(0, len(log)-8000):])
+		}
+	})
+	Eventually(t, func() error {
+		if e.Ended() {
+			t.Fatal("Envoy has exited")
+		}
+		_, err := e.Get("/ready")
+		return err
+	})
+	return e
+}
+
+// Get reads a route on the admin port, such as /stats or /config_dump.
+func (e *Envoy) Get(path string) (string, error) {
+	client := e.netns.HTTPClient(false)
+	defer client.CloseIdleConnections()
+	reply, err := client.Get("http://127.0.0.1:15000" + path)
+	if err != nil {
+		return "", err
+	}
+	return readReply(path, reply)
+}
+
+// secrets serves a pod's own certificate and its roots, and files by name.
+type secrets struct {
+	secretv3.UnimplementedSecretDiscoveryServiceServer
+	chain, key, roots string
+}
+
+func newSecrets(t testing.TB, o EnvoyOptions) *secrets {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	Must(t, err)
+	request, err := x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{}, key)
+	Must(t, err)
+	private, err := x509.MarshalPKCS8PrivateKey(key)
+	Must(t, err)
+	s := &secrets{key: string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})), roots: o.Roots}
+
+	trust := &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "istiod.istio-system.svc"}
+	trust.RootCAs.AppendCertsFromPEM([]byte(o.Roots))
+	conn, err := grpc.NewClient(o.Plane.Secure, grpc.WithTransportCredentials(credentials.NewTLS(trust)))
+	Must(t, err)
+	defer conn.Close()
+	ctx := metadata.AppendToOutgoingContext(context.Background(), "clusterid", "Kubernetes", "authorization", "Bearer "+o.Token)
+	Eventually(t, func() error {
+		issued, err := caapi.NewIstioCertificateServiceClient(conn).CreateCertificate(ctx, &caapi.IstioCertificateRequest{
+			Csr: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: request})), ValidityDuration: 3600,
+		})
+		s.chain = strings.Join(issued.GetCertChain(), "\n")
+		return err
+	})
+	return s
+}
+
+func (s *secrets) find(name string) *tlsv3.Secret {
+	inline := func(text string) *corev3.DataSource {
+		return &corev3.DataSource{Specifier: &corev3.DataSource_InlineString{InlineString: text}}
+	}
+	file := func(path string) *corev3.DataSource {
+		return &corev3.DataSource{Specifier: &corev3.DataSource_Filename{Filename: path}}
+	}
+	own, roots := &tlsv3.TlsCertificate{CertificateChain: inline(s.chain), PrivateKey: inline(s.key)}, inline(s.roots)
+	switch kind, paths, _ := strings.Cut(name, ":"); kind {
+	case "file-cert":
+		chain, key, _ := strings.Cut(paths, "~")
+		own.CertificateChain, own.PrivateKey = file(chain), file(key)
+		fallthrough
+	case "default":
+		return &tlsv3.Secret{Name: name, Type: &tlsv3.Secret_TlsCertificate{TlsCertificate: own}}
+	case "file-root":
+		if paths != "system" {
+			roots = file(paths)
+		}
+	}
+	return &tlsv3.Secret{Name: name, Type: &tlsv3.Secret_ValidationContext{ValidationContext: &tlsv3.CertificateValidationContext{TrustedCa: roots}}}
+}
+
+func (s *secrets) StreamSecrets(stream secretv3.SecretDiscoveryService_StreamSecretsServer) error {
+	for {
+		request, err := stream.Recv()
+		if err != nil {
+			return err
+		}
+		if request.GetResponseNonce() != "" {
+			continue
+		}
+		response := &discoveryv3.DiscoveryResponse{TypeUrl: request.GetTypeUrl(), VersionInfo: "1", Nonce: "1"}
+		for _, name := range request.GetResourceNames() {
+			packed, err := anypb.New(s.find(name))
+			if err != nil {
+				return err
+			}
+			response.Resources = append(response.Resources, packed)
+		}
+		if err := stream.Send(response); err != nil {
+			return err
+		}
+	}
+}
