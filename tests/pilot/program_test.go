@@ -68,7 +68,7 @@ func TestABrokenFileIsNamedAndTheRestKeepsServing(t *testing.T) {
 
 func TestRoutesAndMetrics(t *testing.T) {
 	m := harness.OnFolder(t, harness.PlaneOptions{Args: []string{"--ctrlz_port=1"}, Env: []string{"PILOT_DEBOUNCE_AFTER=1ms", "ISTIO_X_SERVICE_HOST=a"}})
-	m.AwaitLog(t, "WARN", "no effect: PILOT_DEBOUNCE_AFTER, ", "--ctrlz_port")
+	m.AwaitLog(t, "WARN", "no effect: ", "PILOT_DEBOUNCE_AFTER, ", "--ctrlz_port")
 	proxy := harness.Watch(t, m.XDS, nil)
 	m.Become(t, webService, webPod("web-1", "10.1.0.1"))
 	proxy.Has(t, "shop/web-1")
