@@ -22,9 +22,10 @@ type Query struct {
 	Port        uint16 `json:"port"`
 	Method      string `json:"method,omitempty"`
 	Path        string `json:"path,omitempty"`
-	// Headers has names in lower case. One that is in neither it nor Absent may or may not be sent.
-	Headers map[string]string `json:"headers,omitempty"`
-	Absent  []string          `json:"absentHeaders,omitempty"`
+	// Headers has names in lower case. One that is in neither it nor Absent may or may not be sent. They
+	// are never printed, since one may hold a token.
+	Headers map[string]string `json:"-"`
+	Absent  []string          `json:"-"`
 }
 
 // Reach is the answer to a [Query].

@@ -10,6 +10,7 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/report"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/analysis"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/reach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/world"
 )
@@ -68,6 +69,14 @@ func (m *Mesh) Refusals(accountNamespace, account, namespace string) []report.Re
 	snapshot := m.world.Snapshot()
 	workloads := slices.DeleteFunc(slices.Clone(snapshot.Workloads), func(w *reach.Workload) bool { return w.Namespace != namespace })
 	return snapshot.Refusals(m.world.Values().TrustDomain, model.Key{Namespace: accountNamespace, Name: account}, workloads)
+}
+
+// Analyze finds configuration that does not do what it seems to. The warnings say what could not be read.
+func (m *Mesh) Analyze(ctx context.Context) (messages []report.Message, warnings []string, err error) {
+	if err := m.world.ReadUnread(ctx); err != nil {
+		return nil, nil, err
+	}
+	return analysis.Analyze(m.world), m.world.Warnings, nil
 }
 
 // Preview says what the changes so far do.

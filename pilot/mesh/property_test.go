@@ -2,6 +2,7 @@ package mesh_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"maps"
 	"os"
@@ -26,6 +27,12 @@ var (
 	podPorts  = []uint16{80, 8080, 9090, 7}
 	outsiders = map[string]string{"192.0.2.1": "192.0.2.0/24", "10.1.0.200": "10.1.0.0/24", "203.0.113.9": report.OtherAddresses}
 )
+
+// Each mesh is asked about a thousand questions, so few make a run. -rapid.checks asks for more.
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.checks", "12") // Rapid has defined it.
+	m.Run()
+}
 
 // objects maps KIND/NAMESPACE/NAME to an object.
 type objects map[string]string

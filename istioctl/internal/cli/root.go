@@ -46,7 +46,7 @@ func root() *cobra.Command {
 		installCommand(target), upgradeCommand(target), rollbackCommand(target), uninstallCommand(target),
 		manifestCommand(target), versionCommand(target), proxyStatusCommand(target), ztunnelConfigCommand(target),
 		waypointCommand(target),
-		experimental,
+		analyzeCommand(target), experimental,
 	)
 	return cmd
 }

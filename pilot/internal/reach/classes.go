@@ -285,8 +285,12 @@ func (c *callers) describe(members set, free int) report.Sources {
 		}
 		plus, split := c.list(can.plus, free)
 		minus, splitToo := c.list(can.minus, free)
-		// An exception is harder to read than a name.
-		if cost := 2*(len(can.base)+len(plus)) + 3*len(minus); bestCost < 0 || cost < bestCost {
+		// An exception is harder to read than a name, and one workload is best called by its own.
+		cost := 2*(len(can.base)+len(plus)) + 3*len(minus)
+		if can.base == nil && len(plus) == 1 && c.groups[plus[0]] == 0 && plus[0] != report.OtherAddresses {
+			cost = 0
+		}
+		if bestCost < 0 || cost <= bestCost {
 			best, bestCost, bestSplit = report.Sources{Names: append(can.base, plus...), Except: minus}, cost, append(split, splitToo...)
 		}
 	}

@@ -137,7 +137,7 @@ func (a attempt) toAddress(ip netip.Addr, port uint16) []*hop {
 		case !a.is(trait{onNetwork, to.Network}):
 			return a.acrossNetworks(to, port)
 		case w != nil && to.Waypoint != nil && !a.behind(to.Waypoint):
-			return a.toWaypoint(to.Waypoint, called)
+			return a.toWaypoint(to.Waypoint, nil, called)
 		}
 		return []*hop{a.deliver(to, ip, port, to.tunnels())}
 	}
@@ -145,7 +145,7 @@ func (a attempt) toAddress(ip netip.Addr, port uint16) []*hop {
 	case w == nil && s != nil && len(s.Waypoints()) > 0:
 		var hops []*hop
 		for _, waypoint := range s.Waypoints() {
-			hops = append(hops, a.toWaypoint(waypoint, called)...)
+			hops = append(hops, a.toWaypoint(waypoint, s, called)...)
 		}
 		return calling(s, hops)
 	case s != nil && s.passthrough():
@@ -232,11 +232,12 @@ func (a attempt) deliver(w *Workload, ip netip.Addr, port uint16, mutual bool) *
 	return h
 }
 
-// toWaypoint tunnels a connection to each pod of a waypoint that the caller's ztunnel may pick.
-func (a attempt) toWaypoint(gateway *api.GatewayAddress, called netip.AddrPort) (hops []*hop) {
+// toWaypoint tunnels a connection to each pod of a waypoint that the caller's ztunnel may pick. S is the service
+// that is called, or nil for a workload.
+func (a attempt) toWaypoint(gateway *api.GatewayAddress, s *Service, called netip.AddrPort) (hops []*hop) {
 	pods, port := a.GatewayPods(gateway), uint16(gateway.HboneMtlsPort)
-	if s := a.gatewayService(gateway); s != nil {
-		pods, _ = s.endpoints(a.caller, func(w *Workload) bool { return s.Target(w, port) != 0 || w.ApplicationTunnel != nil })
+	if own := a.gatewayService(gateway); own != nil {
+		pods, _ = own.endpoints(a.caller, func(w *Workload) bool { return own.Target(w, port) != 0 || w.ApplicationTunnel != nil })
 	}
 	if len(pods) == 0 {
 		return a.deadEnd(gatewayName(gateway), port, because(no, "waypoint %s has no ready pod", gatewayName(gateway)))
@@ -247,8 +248,8 @@ func (a attempt) toWaypoint(gateway *api.GatewayAddress, called netip.AddrPort) 
 			continue
 		}
 		h := &hop{from: a.party, to: w, ip: w.addressFor(called.Addr(), nil), port: port, sent: true, mutual: true, waypoint: true, called: called}
-		if config := a.Waypoints[w.Gateway]; config != nil {
-			a.through(config, h, called)
+		if config := a.Waypoints[w.Gateway]; config != nil && !w.Captured {
+			a.through(config, h, s)
 		} else {
 			h.decision = because(maybe("waypoint "+gatewayName(gateway)+" lets it through"), "this waypoint is not configured from here")
 		}

@@ -93,6 +93,8 @@ type Mesh struct {
 	Policies map[string]*Policy
 	// Taken has the name of every AuthorizationPolicy, sent or not.
 	Taken map[string]bool
+	// Attached has the policies that are for waypoints.
+	Attached map[Target][]Attachment
 	// Waypoints has the configuration of each waypoint that this control plane serves.
 	Waypoints map[model.Key]*Waypoint
 

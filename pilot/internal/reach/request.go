@@ -2,13 +2,20 @@ package reach
 
 import (
 	"maps"
+	"net"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
+
+	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 
 	"github.com/mizzen-mesh/mizzen/internal/report"
 )
 
-// request is what is known of an HTTP request. The zero value knows nothing.
+// request is what is known of an HTTP request. The zero value knows nothing, not even that there is one.
 type request struct {
+	given bool
 	// headers includes :method, :path and :authority.
 	headers map[string]string
 	absent  []string
@@ -23,12 +30,73 @@ func newRequest(query report.Query) request {
 	if query.Path != "" {
 		r.headers[":path"] = query.Path
 	}
-	if host, given := r.headers["host"]; given {
+	r.given = len(r.headers)+len(r.absent) > 0
+	// A client names the host that it has dialled.
+	switch host, said := r.headers["host"]; {
+	case said:
 		r.headers[":authority"] = host
-	} else if !strings.ContainsAny(query.Destination, "/:") && query.Port == 80 {
-		r.headers[":authority"] = query.Destination
+	case !strings.Contains(query.Destination, "/"):
+		r.headers[":authority"] = strings.TrimSuffix(net.JoinHostPort(query.Destination, strconv.Itoa(int(query.Port))), ":80")
 	}
 	return r
 }
 
-func normalPath(path string) string { return path }
+// has says whether a header is sent.
+func (r request) has(name string) *cond {
+	if _, sent := r.headers[name]; sent || name[0] == ':' || slices.Contains(r.absent, name) {
+		return known(!slices.Contains(r.absent, name))
+	}
+	return maybe("header " + name + " is sent")
+}
+
+var (
+	escaped      = regexp.MustCompile(`%[0-9a-fA-F]{2}`)
+	escapedSlash = strings.NewReplacer("%2f", "/", "%2F", "/", "%5c", `\`, "%5C", `\`)
+	slashes      = regexp.MustCompile(`//+`)
+)
+
+// normalised returns the request as the filters and routes of a connection manager see it.
+func (r request) normalised(manager *hcmv3.HttpConnectionManager) request {
+	whole, given := r.headers[":path"]
+	if !given || manager == nil {
+		return r
+	}
+	path, _, _ := strings.Cut(whole, "?")
+	query := whole[len(path):]
+	if manager.PathWithEscapedSlashesAction == hcmv3.HttpConnectionManager_UNESCAPE_AND_FORWARD {
+		path = escapedSlash.Replace(path)
+	}
+	if manager.NormalizePath.GetValue() {
+		path = normalPath(path)
+	}
+	if manager.MergeSlashes {
+		path = slashes.ReplaceAllString(path, "/")
+	}
+	r.headers = maps.Clone(r.headers)
+	r.headers[":path"] = path + query
+	return r
+}
+
+// normalPath follows section 6 of RFC 3986, as Envoy does, and takes a backslash for a slash.
+func normalPath(path string) string {
+	path = escaped.ReplaceAllStringFunc(strings.ReplaceAll(path, `\`, "/"), func(escape string) string {
+		code, _ := strconv.ParseUint(escape[1:], 16, 8)
+		if c := rune(code); 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || strings.ContainsRune("-._~", c) {
+			return string(c)
+		}
+		return escape
+	})
+	var kept []string
+	segments := strings.Split(path[1:], "/")
+	for i, segment := range segments {
+		if segment == ".." && len(kept) > 0 {
+			kept = kept[:len(kept)-1]
+		}
+		if segment != "." && segment != ".." {
+			kept = append(kept, segment)
+		} else if i == len(segments)-1 {
+			kept = append(kept, "")
+		}
+	}
+	return "/" + strings.Join(kept, "/")
+}

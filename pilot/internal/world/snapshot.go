@@ -8,11 +8,13 @@ import (
 	"strings"
 
 	"google.golang.org/protobuf/proto"
+	securityapi "istio.io/api/security/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/policy"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/rbac"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/reach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
@@ -27,6 +29,7 @@ func (w *World) Snapshot() *reach.Mesh {
 		return w.snapshot
 	}
 	m := &reach.Mesh{Install: w.install, Policies: map[string]*reach.Policy{}, Taken: map[string]bool{}}
+	w.addWaypoints(m)
 	w.Graph.Read(func(ctx *krt.Context) {
 		m.Network = w.Settings.Fetch(ctx).Network
 		w.addPolicies(ctx, m)
@@ -75,6 +78,9 @@ func (w *World) addPolicies(ctx *krt.Context, m *reach.Mesh) {
 	}
 	for key, converted := range w.Policies.Authorizations.All(ctx) {
 		m.Taken[key.String()] = true
+		if converted.Verdict.ForWaypoint {
+			w.attach(ctx, m, key)
+		}
 		if converted.Resource != nil {
 			object, _ := w.AuthorizationPolicies.Fetch(ctx, key)
 			p := add(converted.Resource, reach.KindAuthorization, key)
@@ -88,6 +94,35 @@ func (w *World) addPolicies(ctx *krt.Context, m *reach.Mesh) {
 	}
 	for _, r := range w.Policies.Strict.All(ctx) {
 		add(r, reach.KindPeer, model.Key{})
+	}
+}
+
+func (w *World) addWaypoints(m *reach.Mesh) {
+	m.Waypoints, m.Attached = map[model.Key]*reach.Waypoint{}, map[reach.Target][]reach.Attachment{}
+	for _, key := range w.waypointKeys() {
+		sent := w.WaypointConfig(key)
+		var err error
+		if m.Waypoints[key], err = reach.NewWaypoint(sent.Listeners, sent.Clusters, sent.Routes, sent.Endpoints); err != nil {
+			panic(fmt.Sprintf("decode the resources of waypoint %s, which were encoded here: %v", key, err))
+		}
+	}
+}
+
+func (w *World) attach(ctx *krt.Context, m *reach.Mesh, key model.Key) {
+	object, _ := w.AuthorizationPolicies.Fetch(ctx, key)
+	attachment := reach.Attachment{
+		Origin: report.Rule{Kind: reach.KindAuthorization, Namespace: key.Namespace, Name: key.Name},
+		Allow:  object.Spec.GetAction() == securityapi.AuthorizationPolicy_ALLOW,
+	}
+	for _, ref := range append(slices.Clip(object.Spec.GetTargetRefs()), object.Spec.GetTargetRef()) {
+		target := reach.Target{Kind: ref.GetKind(), Key: model.Key{Namespace: key.Namespace, Name: ref.GetName()}}
+		if target.Kind == "GatewayClass" && key.Namespace == w.Settings.Fetch(ctx).Root {
+			target.Key = model.Key{}
+		}
+		if ref != nil && rbac.Enforced(object) {
+			m.Attached[target] = append(m.Attached[target], attachment)
+			slices.SortFunc(m.Attached[target], func(a, b reach.Attachment) int { return strings.Compare(a.Origin.Name, b.Origin.Name) })
+		}
 	}
 }
 

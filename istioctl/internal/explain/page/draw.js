@@ -27,34 +27,44 @@ function clip(text) {
   return text.length > 40 ? text.slice(0, 39) + "…" : text;
 }
 
-// smooth rounds the corners of a line through some points.
-function smooth(points) {
-  let d = `M${points[0].x} ${points[0].y}`;
-  for (let i = 1; i < points.length - 1; i++) {
-    const [p, next] = [points[i], points[i + 1]];
-    d += i < points.length - 2 ? `Q${p.x} ${p.y} ${(p.x + next.x) / 2} ${(p.y + next.y) / 2}` : `Q${p.x} ${p.y} ${next.x} ${next.y}`;
-  }
-  return d;
+// route joins the facing sides of two boxes. It passes through each of dagre's points, so a label lies on its line.
+function route(line, across) {
+  const [along, side, length, breadth] = across ? ["x", "y", "width", "height"] : ["y", "x", "height", "width"];
+  const inner = line.points.slice(1, -1);
+  const leave = (box, towards) => ({
+    [along]: box[along] + (Math.sign(towards[along] - box[along]) * box[length]) / 2,
+    [side]: box[side] + (Math.tanh((towards[side] - box[side]) / 120) * box[breadth]) / 2.6,
+  });
+  const level = (point) => (line.labels.length && point.x === line.x && point.y === line.y ? line[length] / 2 : 0);
+  const direction = Math.sign(line.to[along] - line.from[along]);
+  const points = [leave(line.from, inner[0]), ...inner.flatMap((p) => [-1, 1].map((end) => ({ ...p, [along]: p[along] + end * direction * level(p) }))), leave(line.to, inner.at(-1))];
+  const at = (p, middle = p[along]) => (across ? `${middle} ${p.y}` : `${p.x} ${middle}`);
+  return points.map((p, i) => {
+    const middle = i && (points[i - 1][along] + p[along]) / 2;
+    return i ? `C${at(points[i - 1], middle)} ${at(p, middle)} ${at(p)}` : "M" + at(p);
+  }).join("");
 }
 
-function arrange(boxes, lines) {
+// arrange lays the drawing out from left to right, or else from top to bottom, and writes the places into it.
+function arrange(boxes, lines, across) {
   const layout = new dagre.graphlib.Graph({ compound: true, multigraph: true });
-  layout.setGraph({ rankdir: "LR", nodesep: 18, edgesep: 12, ranksep: 44, marginx: 16, marginy: 24 });
+  layout.setGraph({ rankdir: across ? "LR" : "TB", nodesep: 26, edgesep: 14, ranksep: across ? 64 : 44, marginx: 16, marginy: 16 });
   const clusters = [...new Set(boxes.map((box) => box.cluster).filter(Boolean))];
   clusters.forEach((name, i) => layout.setNode("c" + i, { name }));
   boxes.forEach((box, i) => {
     box.id = "n" + i;
-    box.width = 26 + Math.max(widthOf(clip(box.title), "600 14px"), ...box.captions.map(({ text }) => widthOf(text, "600 11px")), widthOf(box.cluster ?? "", "600 13px") - 20);
+    box.width = 26 + Math.max(widthOf(clip(box.title), "600 14px"), ...box.captions.map(({ text }) => widthOf(text, "600 11px")), widthOf(box.cluster || "", "600 13px") - 20);
     box.height = 28 + 14 * box.captions.length;
     layout.setNode(box.id, box);
     if (box.cluster) layout.setParent(box.id, "c" + clusters.indexOf(box.cluster));
   });
   lines.forEach((line, i) => {
-    Object.assign(line, { width: Math.max(0, ...line.labels.map((text) => widthOf(clip(text), "600 11px"))), height: 13 * line.labels.length, labelpos: "c" });
+    Object.assign(line, { width: Math.max(0, ...line.labels.map((text) => widthOf(clip(text), "12px"))), height: 14 * line.labels.length, labelpos: "c" });
     layout.setEdge(line.from.id, line.to.id, line, "e" + i);
   });
   dagre.layout(layout);
-  return { size: layout.graph(), clusters: clusters.map((_, i) => layout.node("c" + i)) };
+  const [size, room] = [layout.graph(), canvas.getBoundingClientRect()];
+  return { size, across, scale: Math.min(room.width / size.width, room.height / size.height), clusters: clusters.map((_, i) => layout.node("c" + i)) };
 }
 
 // draw takes boxes {title, captions, kind, cluster, link} and lines {from, to, labels, kind, tip}.
@@ -62,19 +72,24 @@ function draw(boxes, lines) {
   scene.replaceChildren();
   scene.classList.remove("pointing");
   if (boxes.length === 0) return;
-  const { size, clusters } = arrange(boxes, lines);
+  let placed = arrange(boxes, lines, true);
+  if (placed.scale < 0.9) {
+    const down = arrange(boxes, lines, false);
+    placed = down.scale > placed.scale * 1.1 ? down : arrange(boxes, lines, true);
+  }
+  const { clusters, across } = placed;
   const corner = (box) => ({ x: box.x - box.width / 2, y: box.y - box.height / 2, width: box.width, height: box.height });
   for (const cluster of clusters) {
     const group = svg(scene, "g", { class: "cluster" });
     const { x, y } = corner(cluster);
     svg(group, "rect", { ...corner(cluster), rx: 10 });
-    svg(svg(group, "a", { href: linkTo("namespace", cluster.name) }), "text", { x: x + 4, y: y - 4 }, cluster.name);
+    svg(svg(group, "a", { href: linkTo("namespace", cluster.name) }), "text", { x: x + 8, y: y + 15 }, cluster.name);
   }
   for (const line of lines) {
     line.element = svg(scene, "g", { class: "edge " + line.kind });
     svg(line.element, "title", {}, line.tip);
-    svg(line.element, "path", { d: smooth(line.points), "marker-end": `url(#to-${line.kind.split(" ").at(-1)})` });
-    line.labels.forEach((text, i) => svg(line.element, "text", { x: line.x, y: line.y - line.height / 2 + 13 * i + 10 }, clip(text)));
+    svg(line.element, "path", { d: route(line, across), "marker-end": `url(#to-${line.kind.split(" ").at(-1)})` });
+    line.labels.forEach((text, i) => svg(line.element, "text", { x: line.x, y: line.y - line.height / 2 + 14 * i + 11 }, clip(text)));
   }
   for (const box of boxes) {
     box.element = svg(scene, "a", { class: "node " + box.kind, href: box.link, "data-name": box.name });
@@ -91,7 +106,7 @@ function draw(boxes, lines) {
     box.element.addEventListener("pointerenter", () => point(true));
     box.element.addEventListener("pointerleave", () => point(false));
   }
-  fit(size, boxes.find((box) => box.kind.endsWith("chosen")));
+  fit(placed, boxes.find((box) => box.kind.endsWith("chosen")));
 }
 
 const camera = { x: 0, y: 0, scale: 1 };
@@ -102,9 +117,9 @@ function aim(x, y, scale) {
 }
 
 // fit shows it all, unless that would make it too small to read.
-function fit(size, centre) {
+function fit({ size, scale: whole }, centre) {
   const room = canvas.getBoundingClientRect();
-  const scale = Math.max(0.55, Math.min(1.25, room.width / size.width, room.height / size.height));
+  const scale = Math.max(0.55, Math.min(1.25, whole));
   const place = (available, needed, middle) => (needed * scale <= available + 1 ? (available - needed * scale) / 2 : middle ? available / 2 - middle * scale : 0);
   aim(place(room.width, size.width, centre?.x), place(room.height, size.height, centre?.y), scale);
 }

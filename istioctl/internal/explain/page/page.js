@@ -55,7 +55,7 @@ function sketch(always, shown, folded, chosen) {
     if (!boxes.has(key)) {
       const members = namespaces.get(key) ?? [];
       boxes.set(key, key === node ? {
-        name: node.name, title: node.title, captions: node.caption ? [{ text: node.caption }] : [], cluster: node.namespace,
+        name: node.name, title: node.title, captions: node.caption ? [{ text: node.caption }] : [], cluster: node.kind !== "crowd" && node.namespace,
         kind: node.kind + (node === chosen ? " chosen" : ""), link: linkTo("node", node.name),
       } : {
         name: "ns/" + key, title: key, kind: "namespace", link: linkTo("namespace", key),
@@ -91,8 +91,9 @@ function show(always, shown, chosen, ...foldings) {
     drawing = sketch(always, shown, folded, chosen);
     if (drawing.boxes.length <= maxBoxes && drawing.lines.length <= maxLines) break;
   }
-  if (drawing.lines.length > maxLines) {
-    for (const line of drawing.lines.filter((line) => line.from.kind === "namespace" || line.to.kind === "namespace")) line.labels = [];
+  // The lines of a folded namespace are many flows. If there are many such lines, their labels would only crowd them.
+  if (drawing.lines.length > maxLines / 3) {
+    for (const line of drawing.lines.filter((line) => line.to.kind === "namespace" && !chosen)) line.labels = [];
   }
   draw(drawing.boxes, drawing.lines);
 }

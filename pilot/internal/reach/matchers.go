@@ -1,0 +1,300 @@
+package reach
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+
+	rbacv3 "github.com/envoyproxy/go-control-plane/envoy/config/rbac/v3"
+	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
+	jwtv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/jwt_authn/v3"
+	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+)
+
+// This file has Envoy's tests of callers and requests.
+
+func blockOf(block interface {
+	GetAddressPrefix() string
+	GetPrefixLen() *wrapperspb.UInt32Value
+}) netip.Prefix {
+	ip, _ := netip.ParseAddr(block.GetAddressPrefix())
+	return netip.PrefixFrom(ip, int(block.GetPrefixLen().GetValue())).Masked()
+}
+
+// unread stands for a test that the control plane has learnt to write and this file has not learnt to read.
+func unread(test proto.Message) *cond { return maybe(fmt.Sprintf("Envoy's test {%v} holds", test)) }
+
+func (w *Waypoint) matches(m *matcherv3.StringMatcher, text string) bool {
+	if expression := m.GetSafeRegex().GetRegex(); expression != "" {
+		return w.matchesWhole(expression, text)
+	}
+	fold := func(s string) string { return s }
+	if m.IgnoreCase {
+		fold = strings.ToLower
+	}
+	switch pattern := m.MatchPattern.(type) {
+	case *matcherv3.StringMatcher_Prefix:
+		return strings.HasPrefix(fold(text), fold(pattern.Prefix))
+	case *matcherv3.StringMatcher_Suffix:
+		return strings.HasSuffix(fold(text), fold(pattern.Suffix))
+	}
+	return fold(text) == fold(m.GetExact())
+}
+
+func (w *Waypoint) matchesWhole(expression, text string) bool {
+	compiled, done := w.expressions[expression]
+	if !done {
+		compiled, _ = regexp.Compile("^(?:" + expression + ")$") // Envoy is sent none that fails.
+		w.expressions[expression] = compiled
+	}
+	return compiled != nil && compiled.MatchString(text)
+}
+
+// phrase says what a matcher asks of a subject.
+func phrase(subject string, m *matcherv3.StringMatcher) *cond {
+	switch pattern := m.GetMatchPattern().(type) {
+	case *matcherv3.StringMatcher_Prefix:
+		return maybe(subject + " starts with " + pattern.Prefix)
+	case *matcherv3.StringMatcher_Suffix:
+		return maybe(subject + " ends with " + pattern.Suffix)
+	case *matcherv3.StringMatcher_SafeRegex:
+		if pattern.SafeRegex.Regex == "(?s).+" {
+			return maybe(subject + " is not empty")
+		}
+		return maybe(subject + " matches " + pattern.SafeRegex.Regex)
+	}
+	return maybe(subject + " is " + m.GetExact())
+}
+
+// certified asks whether the identity in a party's certificate matches.
+type certified struct {
+	waypoint *Waypoint
+	matcher  *matcherv3.StringMatcher
+}
+
+func (c certified) ask(p *party) outcome {
+	return outcomeOf(c.waypoint.matches(c.matcher, "spiffe://"+p.identity.principal))
+}
+
+func (p passage) isPrincipal(principal *rbacv3.Principal) *cond {
+	switch id := principal.Identifier.(type) {
+	case *rbacv3.Principal_Any:
+		return yes
+	case *rbacv3.Principal_AndIds:
+		return allOf(id.AndIds.Ids, p.isPrincipal)
+	case *rbacv3.Principal_OrIds:
+		return anyOf(id.OrIds.Ids, p.isPrincipal)
+	case *rbacv3.Principal_NotId:
+		return not(p.isPrincipal(id.NotId))
+	case *rbacv3.Principal_RemoteIp:
+		return p.forwardedFor(blockOf(id.RemoteIp))
+	case *rbacv3.Principal_SourcedMetadata:
+		return p.hasClaim(id.SourcedMetadata.MetadataMatcher)
+	case *rbacv3.Principal_FilterState:
+		if name := id.FilterState.GetStringMatch(); name != nil {
+			return known(p.is(certified{p.Waypoint, name}))
+		}
+		within := no
+		for _, block := range id.FilterState.GetAddressMatch().GetRanges() {
+			within = or(within, p.from(blockOf(block), p.ip.Is6()))
+		}
+		return within
+	}
+	return unread(principal)
+}
+
+// forwardedFor tests the last address in X-Forwarded-For, and with none the caller's own.
+func (p passage) forwardedFor(block netip.Prefix) *cond {
+	const name = "x-forwarded-for"
+	own := p.from(block, p.ip.Is6())
+	if list, given := p.request.headers[name]; given {
+		if ip, err := netip.ParseAddr(strings.TrimSpace(list[strings.LastIndexByte(list, ',')+1:])); err == nil {
+			return known(block.Contains(ip))
+		}
+		return own
+	}
+	sent := p.request.has(name)
+	return or(and(not(sent), own), and(sent, maybe("header "+name+" ends with an address in "+block.String())))
+}
+
+func (p passage) isPermission(permission *rbacv3.Permission) *cond {
+	switch rule := permission.Rule.(type) {
+	case *rbacv3.Permission_Any:
+		return yes
+	case *rbacv3.Permission_AndRules:
+		return allOf(rule.AndRules.Rules, p.isPermission)
+	case *rbacv3.Permission_OrRules:
+		return anyOf(rule.OrRules.Rules, p.isPermission)
+	case *rbacv3.Permission_NotRule:
+		return not(p.isPermission(rule.NotRule))
+	case *rbacv3.Permission_DestinationPort:
+		return known(rule.DestinationPort == uint32(p.port))
+	case *rbacv3.Permission_DestinationIp:
+		return p.to(blockOf(rule.DestinationIp))
+	case *rbacv3.Permission_Header:
+		return p.hasHeader(rule.Header)
+	case *rbacv3.Permission_UrlPath:
+		return p.hasPath(rule.UrlPath.GetPath())
+	case *rbacv3.Permission_RequestedServerName:
+		return phrase("the TLS server name", rule.RequestedServerName)
+	}
+	return unread(permission)
+}
+
+var headerWords = map[string]string{":method": "the method", ":authority": "the host", ":path": "the path with its query"}
+
+func (p passage) hasHeader(m *routev3.HeaderMatcher) *cond {
+	value, given := p.request.headers[m.Name]
+	switch sent := p.request.has(m.Name); {
+	case m.InvertMatch || m.GetStringMatch() == nil && !m.GetPresentMatch():
+		return unread(m)
+	case sent == no || m.GetPresentMatch():
+		return sent
+	case given:
+		return known(p.matches(m.GetStringMatch(), value))
+	}
+	return phrase(cmp.Or(headerWords[m.Name], "header "+m.Name), m.GetStringMatch())
+}
+
+func (p passage) hasPath(m *matcherv3.StringMatcher) *cond {
+	whole, given := p.request.headers[":path"]
+	if path, _, _ := strings.Cut(whole, "?"); given {
+		return known(p.matches(m, path))
+	} else if _, isPrefix := m.MatchPattern.(*matcherv3.StringMatcher_Prefix); isPrefix && len(m.GetPrefix()) <= 1 {
+		return known(strings.HasPrefix("/", m.GetPrefix()))
+	}
+	return phrase("the path", m)
+}
+
+// parameter returns the first value of a query parameter as it is written, and whether there is one.
+func (p passage) parameter(name string) (value string, present *cond) {
+	whole, given := p.request.headers[":path"]
+	if !given {
+		return "", maybe("the query has " + name)
+	}
+	_, query, _ := strings.Cut(whole, "?")
+	for pair := range strings.SplitSeq(query, "&") {
+		if key, value, _ := strings.Cut(pair, "="); key == name {
+			return value, yes
+		}
+	}
+	return "", no
+}
+
+func (p passage) inDomain(domain string) *cond {
+	host, given := p.request.headers[":authority"]
+	host, _, _ = strings.Cut(strings.ToLower(host), ":")
+	switch suffix, wild := strings.CutPrefix(domain, "*"); {
+	case domain == "*":
+		return yes
+	case !given:
+		return maybe("the host is " + domain)
+	case wild:
+		return known(strings.HasSuffix(host, suffix))
+	}
+	return known(host == domain)
+}
+
+func (p passage) inRoute(m *routev3.RouteMatch) *cond {
+	exactly := func(path string) *cond {
+		return p.hasPath(&matcherv3.StringMatcher{MatchPattern: &matcherv3.StringMatcher_Exact{Exact: path}})
+	}
+	under := func(prefix string) *cond {
+		return p.hasPath(&matcherv3.StringMatcher{MatchPattern: &matcherv3.StringMatcher_Prefix{Prefix: prefix}})
+	}
+	var path *cond
+	switch specifier := m.PathSpecifier.(type) {
+	case *routev3.RouteMatch_Prefix:
+		path = under(specifier.Prefix)
+	case *routev3.RouteMatch_Path:
+		path = exactly(specifier.Path)
+	case *routev3.RouteMatch_PathSeparatedPrefix:
+		path = or(exactly(specifier.PathSeparatedPrefix), under(specifier.PathSeparatedPrefix+"/"))
+	case *routev3.RouteMatch_SafeRegex:
+		path = p.hasPath(&matcherv3.StringMatcher{MatchPattern: &matcherv3.StringMatcher_SafeRegex{SafeRegex: specifier.SafeRegex}})
+	default:
+		return unread(m)
+	}
+	return and(and(path, allOf(m.Headers, p.hasHeader)), allOf(m.QueryParameters, func(q *routev3.QueryParameterMatcher) *cond {
+		value, present := p.parameter(q.Name)
+		if present.op != constant {
+			return phrase("query parameter "+q.Name, q.GetStringMatch())
+		}
+		return and(present, known(p.matches(q.GetStringMatch(), value)))
+	}))
+}
+
+// carriesToken says whether there is a token in any place where the waypoint looks for one.
+func (p passage) carriesToken() *cond {
+	inQuery := func(name string) *cond {
+		_, present := p.parameter(name)
+		return present
+	}
+	inHeader := func(h *jwtv3.JwtHeader) *cond {
+		name := strings.ToLower(h.Name)
+		if value, given := p.request.headers[name]; given {
+			return known(strings.Contains(value, h.ValuePrefix))
+		}
+		return p.request.has(name)
+	}
+	somewhere := no
+	for _, provider := range p.tokens.GetProviders() {
+		headers, parameters := provider.FromHeaders, provider.FromParams
+		if len(headers)+len(parameters)+len(provider.FromCookies) == 0 {
+			headers, parameters = []*jwtv3.JwtHeader{{Name: "authorization", ValuePrefix: "Bearer "}}, []string{"access_token"}
+		}
+		somewhere = or(somewhere, or(anyOf(headers, inHeader), anyOf(parameters, inQuery)))
+		if len(provider.FromCookies) > 0 && p.request.has("cookie") != no {
+			somewhere = or(somewhere, maybe("a cookie holds a token"))
+		}
+	}
+	if somewhere.op == constant {
+		return somewhere
+	}
+	return maybe("a token is sent")
+}
+
+func (p passage) satisfies(r *jwtv3.JwtRequirement) *cond {
+	switch requires := r.RequiresType.(type) {
+	case *jwtv3.JwtRequirement_ProviderName:
+		return and(p.carriesToken(), maybe("the token is valid for issuer "+p.tokens.Providers[requires.ProviderName].GetIssuer()))
+	case *jwtv3.JwtRequirement_AllowMissing:
+		return not(p.carriesToken())
+	case *jwtv3.JwtRequirement_RequiresAny:
+		return anyOf(requires.RequiresAny.Requirements, p.satisfies)
+	case *jwtv3.JwtRequirement_RequiresAll:
+		return allOf(requires.RequiresAll.Requirements, p.satisfies)
+	}
+	return unread(r)
+}
+
+// preflight says whether the request is one of CORS that the token filter lets by. Only a known method counts, or every
+// condition would have to say so.
+func (p passage) preflight() *cond {
+	if !p.tokens.BypassCorsPreflight || p.request.headers[":method"] != "OPTIONS" {
+		return no
+	}
+	return and(p.request.has("origin"), p.request.has("access-control-request-method"))
+}
+
+func firstProvider(r *jwtv3.JwtRequirement) string {
+	if inner := slices.Concat(r.GetRequiresAny().GetRequirements(), r.GetRequiresAll().GetRequirements()); len(inner) > 0 {
+		return firstProvider(inner[0])
+	}
+	return r.GetProviderName()
+}
+
+// hasClaim never reads a token: what one says counts only if its signature holds.
+func (p passage) hasClaim(m *matcherv3.MetadataMatcher) *cond {
+	var path []string
+	for _, segment := range m.Path[1:] {
+		path = append(path, segment.GetKey())
+	}
+	value := cmp.Or(m.Value.GetStringMatch(), m.Value.GetListMatch().GetOneOf().GetStringMatch())
+	return and(p.carriesToken(), phrase("the token's claim "+strings.Join(path, "."), value))
+}

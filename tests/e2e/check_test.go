@@ -1,0 +1,41 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"errors"
+	"os/exec"
+	"regexp"
+	"testing"
+
+	"github.com/mizzen-mesh/mizzen/pkg/config/enrol"
+)
+
+func TestCheck(t *testing.T) {
+	ns := newNamespace(t, "ambient")
+	caller, server, aside := createPod(t, ns, "caller", node1), createPod(t, ns, "server", node2), createPod(t, ns, "aside", node1)
+	awaitReady(t, caller, server, aside)
+	awaitMeshed(t, caller, server, server.url())
+	says := func(status int, pattern string, args ...string) {
+		t.Helper()
+		eventually(t, "istioctl says "+pattern, func() error {
+			text, err := istioctl(args...)
+			got := 0
+			if exit, failed := errors.AsType[*exec.ExitError](err); failed {
+				got = exit.ExitCode()
+			}
+			if got != status || !regexp.MustCompile(pattern).MatchString(text) {
+				return errors.Join(err, expect(false, "status %d:\n%s", got, text))
+			}
+			t.Logf("istioctl %v:\n%s", args, text)
+			return nil
+		})
+	}
+	says(0, `^(OK .*\n){4}OK +pods +\d+ pods are enrolled`, "x", "check")
+	says(0, `pod/server\.`+ns+` \(\S+\), port 8080\s+mTLS`, "x", "can-reach", "pod/caller."+ns, "pod/server."+ns+":8080")
+
+	aside.set(t, "annotations", enrol.AnnotationRedirection, string(enrol.Disabled))
+	stopDaemon(t, ztunnels, node2)
+	says(1, `(?s)^ERROR +nodes +a node's ztunnel is not ready\s+`+node2+`.*ERROR +pods +a pod belongs in the mesh and is [^\n]*\s+[^\n]*server\.`+ns+
+		`.*WARNING +pods +[^\n]*annotated[^\n]*\s+aside\.`+ns+`.*OK +control plane`, "x", "check")
+}
