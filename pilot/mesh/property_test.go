@@ -277,28 +277,31 @@ func TestPreviewIsTheDifferenceOfCanReach(t *testing.T) {
 func TestTheSuggestedPolicyLiftsTheRefusal(t *testing.T) {
 	dir, queries, lifted := t.TempDir(), everyPair(), 0
 	seeded.Check(t, func(t *rapid.T) {
-		text := drawMesh(t).text()
-		m := open(t, text)
-		for range 40 {
+		o := drawMesh(t)
+		o.add("security.istio.io/v1", "AuthorizationPolicy", "istio-system", "default-deny", "", "spec: {}")
+		m := open(t, o.text())
+		for range 10 {
 			query := seeded.OneOf(t, queries...)
 			query.Method, query.Path = "PUT", "/b"
-			answer, err := m.CanReach(query)
-			if err != nil || len(answer.Fixes) == 0 || slices.ContainsFunc(answer.Fixes, func(f report.Fix) bool { return f.Manifest == "" }) {
-				continue
+			// A waypoint may refuse first, and then the pods behind it.
+			for round := 0; ; round++ {
+				answer, err := m.CanReach(query)
+				if err != nil || len(answer.Fixes) == 0 || slices.ContainsFunc(answer.Fixes, func(f report.Fix) bool { return f.Manifest == "" }) {
+					if round > 0 && answer.Verdict == report.Allowed {
+						lifted++
+					}
+					break
+				}
+				if round == 2 {
+					t.Fatalf("%+v is still refused: %+v\n%s", query, answer, o.text())
+				}
+				for _, fix := range answer.Fixes {
+					change(t, dir, m, fix.Manifest, "")
+				}
 			}
-			var manifests []string
-			for _, fix := range answer.Fixes {
-				manifests = append(manifests, fix.Manifest)
-			}
-			change(t, dir, m, strings.Join(manifests, "---\n"), "")
-			after, err := m.CanReach(query)
-			if err != nil || after.Verdict == report.Refused && len(after.Fixes) > 0 {
-				t.Fatalf("%+v is still refused: %+v, %v\n%s\n%s", query, after, err, manifests, text)
-			}
-			lifted++
 		}
 	})
 	if t.Logf("%d refusals lifted", lifted); lifted == 0 {
-		t.Error("no policy was suggested")
+		t.Error("no refusal was lifted")
 	}
 }

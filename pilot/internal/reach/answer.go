@@ -45,7 +45,7 @@ func (m *Mesh) Check(query report.Query, namespace string, remark func(Leg) []st
 	request := newRequest(query)
 	query.Destination = name
 
-	// A replica that answers an earlier one's probes alike has its fate, and is only shown if it is the one refused.
+	// A replica that answers an earlier one's probes alike has its fate, and is not shown.
 	var hops []*hop
 	var tried [][]answered
 	for _, p := range sources {
@@ -161,11 +161,12 @@ func describe(hops []*hop) []report.Hop {
 		if h.ip.IsValid() && !StandIns.Contains(h.ip) {
 			d.Address = h.ip.String()
 		}
-		if h.mutual {
+		switch {
+		case h.mutual:
 			d.Transport, d.Identity = report.MutualTLS, h.from.identity.principal
-		} else if h.encrypted {
+		case h.encrypted:
 			d.Transport = report.TLS
-		} else if h.sent {
+		case h.sent:
 			d.Transport = report.Plaintext
 		}
 		out = append(out, d)

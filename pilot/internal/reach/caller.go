@@ -23,7 +23,8 @@ func (p *party) address(v6 bool) (first netip.Prefix) {
 	for i, address := range p.addresses {
 		if address.Addr().Is6() == v6 {
 			return address
-		} else if i == 0 {
+		}
+		if i == 0 {
 			first = address
 		}
 	}

@@ -291,7 +291,7 @@ func (c *callers) describe(members set, free int) report.Sources {
 			cost = 0
 		}
 		if bestCost < 0 || cost <= bestCost {
-			best, bestCost, bestSplit = report.Sources{Names: append(can.base, plus...), Except: minus}, cost, append(split, splitToo...)
+			best, bestCost, bestSplit = report.Sources{Names: append(can.base, plus...), Except: minus}, cost, slices.Concat(split, splitToo)
 		}
 	}
 	for _, group := range bestSplit {

@@ -62,11 +62,6 @@ func (p *Policy) matches(yield func(*security.Match) bool) {
 	}
 }
 
-// Applies reports whether an AuthorizationPolicy, given by resource name, is among those sent for the workload.
-func (w *Workload) Applies(p *Policy) bool {
-	return slices.Contains(w.guard.allow, p) || slices.Contains(w.guard.deny, p)
-}
-
 // arrival is a connection as the receiving proxy sees it.
 type arrival struct {
 	caller

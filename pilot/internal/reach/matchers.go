@@ -165,7 +165,8 @@ func (p passage) hasPath(m *matcherv3.StringMatcher) *cond {
 	whole, given := p.request.headers[":path"]
 	if path, _, _ := strings.Cut(whole, "?"); given {
 		return known(p.matches(m, path))
-	} else if _, isPrefix := m.MatchPattern.(*matcherv3.StringMatcher_Prefix); isPrefix && len(m.GetPrefix()) <= 1 {
+	}
+	if _, isPrefix := m.MatchPattern.(*matcherv3.StringMatcher_Prefix); isPrefix && len(m.GetPrefix()) <= 1 {
 		return known(strings.HasPrefix("/", m.GetPrefix()))
 	}
 	return phrase("the path", m)

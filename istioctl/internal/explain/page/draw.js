@@ -59,7 +59,7 @@ function arrange(boxes, lines, across) {
     if (box.cluster) layout.setParent(box.id, "c" + clusters.indexOf(box.cluster));
   });
   lines.forEach((line, i) => {
-    Object.assign(line, { width: Math.max(0, ...line.labels.map((text) => widthOf(clip(text), "12px"))), height: 14 * line.labels.length, labelpos: "c" });
+    Object.assign(line, { width: Math.max(0, ...line.labels.map((text) => widthOf(clip(text), line.kind === "kept" ? "12px" : "600 12px"))), height: 14 * line.labels.length, labelpos: "c" });
     layout.setEdge(line.from.id, line.to.id, line, "e" + i);
   });
   dagre.layout(layout);
