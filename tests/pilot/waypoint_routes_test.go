@@ -1,7 +1,10 @@
 package pilot
 
 import (
+	"errors"
 	"fmt"
+	"net/http"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -22,6 +25,7 @@ func TestWaypointCarriesEachKindOfTraffic(t *testing.T) {
 	s.pods[0].Labels = harness.UseWaypoint
 	s.with("the pod is bound too, and its Gateway refuses DELETE", harness.Security("AuthorizationPolicy", "shop", "all",
 		`{targetRefs: [{group: gateway.networking.k8s.io, kind: Gateway, name: waypoint}], action: DENY, rules: [{to: [{operation: {methods: [DELETE], ports: ["8080"]}}]}]}`))
+	s.bob.client.Transport.(*http.Transport).DisableKeepAlives = true // A connection keeps the way that it first took.
 	s.bob.gets("GET http://10.1.0.1:8080/", `^200 Server=istio-envoy .*cart-1`)
 	s.bob.gets("DELETE http://10.1.0.1:8080/", `^403`)
 	s.bob.getsNow("DELETE "+cartURL+"/", `^200`)
@@ -95,7 +99,7 @@ func (s *storefront) traffic(url string) (stop func()) {
 	var running sync.WaitGroup
 	for _, c := range []shopper{s.alice, s.bob, s.alice.overHTTP2()} {
 		running.Go(func() {
-			for ; !stopped.Load(); sent.Add(1) {
+			for ; !stopped.Load() && s.t.Context().Err() == nil; sent.Add(1) {
 				if answer := c.send("POST " + url); !strings.HasPrefix(answer, "200") && failed.Add(1) < 5 {
 					s.t.Errorf("%s got %q", c.name, answer)
 				}
@@ -130,16 +134,17 @@ func TestWaypointRollsABackendAndARouteWithNoFailure(t *testing.T) {
 		s.with(fresh.Name + " is ready")
 		eventually(t, func() error { return unless(server.count("/roll") > 20, "%s has had few requests", fresh.Name) })
 
+		clusters, err := s.Envoy.Get("/clusters")
+		must(t, errors.Join(err, unless(strings.Contains(clusters, fresh.IPs[0]+":15008::cx_active::"), "it has no tunnel:\n%s", clusters)))
+
 		s.pods[0].Terminating = true
 		s.with(s.pods[0].Name + " is terminating")
-		// It serves until the waypoint has let go of every connection to it.
+		// It serves until the waypoint has closed every connection to it.
+		open := regexp.MustCompile(regexp.QuoteMeta(old.netns.IP) + `:(8080/|15008::cx_active::[1-9])`)
 		eventually(t, func() error {
 			clusters, err := s.Envoy.Get("/clusters")
 			must(t, err)
-			return unless(!strings.Contains(clusters, old.netns.IP+":8080/"), "it is still an endpoint")
-		})
-		eventually(t, func() error {
-			return unless(s.stat(`cluster\.connect_originate.*upstream_cx_active`) == 1, "a tunnel outlives its endpoint")
+			return unless(!open.MatchString(clusters), "it is still an endpoint, or has a tunnel")
 		})
 		old.stop(t)
 		s.pods[0], s.pods, old = s.pods[len(s.pods)-1], s.pods[:len(s.pods)-1], server

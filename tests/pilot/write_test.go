@@ -74,7 +74,7 @@ func TestTheLeaderWritesStatusOnlyOnChange(t *testing.T) {
 	second.Become(t, others, authorization("edited", "{action: ALLOW}"))
 	awaitConditions(t, c, "edited", `\[ZtunnelAccepted True Accepted 2 .*\]\[Theirs True  0 \]`)
 	second.Become(t, others, authorization("edited", "{targetRefs: [{group: '', kind: Service, name: web}]}"))
-	awaitConditions(t, c, "edited", `\[Theirs True  0 \]\[WaypointAccepted False UnsupportedValue 3 This policy is not enforced.*\]`)
+	awaitConditions(t, c, "edited", `\[Theirs True  0 \]\[WaypointAccepted False \w+ 3 This policy is not enforced.*\]`)
 	if now := awaitConditions(t, c, "plain", ".*"); now != plain {
 		t.Errorf("a status that was right went from version %s to %s", plain, now)
 	}

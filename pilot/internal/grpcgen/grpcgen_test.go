@@ -102,6 +102,9 @@ func TestRoutePrecedence(t *testing.T) {
 	grpc := route("GRPCRoute", "name: grpc", "port: 80", rule("e", "{}"), rule("d", "{"+header+"}"), rule("c", "{method: {method: m}}"),
 		rule("b", "{method: {service: s}}"), rule("a", "{method: {service: s, method: m}}"))
 	for want, routes := range map[string][]string{"a b c d e f g h": http, "a b c d e": append(slices.Clone(http), grpc)} {
+		for name := range strings.FieldsSeq(want) {
+			routes = append(routes, object("v1", "Service", "namespace: shop, name: "+name, "{ports: [{port: 80}]}"))
+		}
 		table := fetch[routev3.RouteConfiguration](t, meshtest.New(t, append(routes, service(""))...), echo, teller).GetVirtualHosts()[0].GetRoutes()
 		var got []string
 		for _, r := range table[:len(table)-1] {

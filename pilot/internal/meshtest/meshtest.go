@@ -23,10 +23,10 @@ type T interface {
 // Mesh is a derivation and what it has published.
 type Mesh struct {
 	*derive.Mesh
-	// Addresses and Subscribed hold what is served. Warnings has all that were ever given.
-	Addresses  map[string]*resource.Resource
-	Subscribed map[resource.Key]*resource.Resource
-	Warnings   []string
+	// Addresses, Subscribed and Owned hold what is served. Warnings has all that were ever given.
+	Addresses         map[string]*resource.Resource
+	Subscribed, Owned map[resource.Key]*resource.Resource
+	Warnings          []string
 
 	t T
 }
@@ -37,6 +37,7 @@ func New(t T, documents ...string) *Mesh {
 	m := &Mesh{
 		Mesh: derive.New(model.DefaultInstall(), policy.Options{}), t: t,
 		Addresses: map[string]*resource.Resource{}, Subscribed: map[resource.Key]*resource.Resource{},
+		Owned: map[resource.Key]*resource.Resource{},
 	}
 	m.OnWarning(func(text string) { m.Warnings = append(m.Warnings, text) })
 	m.OnUpdate(func(update *resource.Update) {
@@ -51,6 +52,7 @@ func New(t T, documents ...string) *Mesh {
 			}
 		}
 		maps.Copy(m.Subscribed, update.Subscribed)
+		maps.Copy(m.Owned, update.Owned)
 	})
 	m.Become(documents...)
 	return m

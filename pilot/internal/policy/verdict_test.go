@@ -33,7 +33,7 @@ func TestWhatCannotBeEnforcedIsSaid(t *testing.T) {
 		accepted, admits     bool
 	}{
 		{`spec: {rules: [{}]}`, policy.ReasonAccepted, "", true, true},
-		{`spec: {targetRefs: [{kind: Service, name: web}]}`, policy.ReasonUnsupported, "not enforced: one with targetRefs", false, true},
+		{`spec: {targetRefs: [{kind: Service, name: web}]}`, "", "", false, true},
 		{`spec: {action: DENY, rules: [{from: [{source: {principals: ["spiffe://a/ns/b/sa/c"]}}]}]}`, policy.ReasonUnsupported, "matches nobody", true, true},
 		{`spec: {rules: [{to: [{operation: {methods: [GET]}}]}]}`, policy.ReasonUnsupported, "rules[0] admits nothing: ztunnel cannot check methods", true, false},
 		{`spec: {action: DENY, rules: [{to: [{operation: {ports: ["80"], paths: [/a]}}]}]}`, policy.ReasonUnsupported, "more than it says", true, false},

@@ -32,7 +32,7 @@ type Envoy struct {
 	*Process
 	// Relay carries its xDS stream.
 	Relay *Relay
-	netns *Netns
+	Netns *Netns
 }
 
 // EnvoyOptions say how a waypoint finds and trusts its control plane, and who it is.
@@ -84,7 +84,7 @@ func StartEnvoy(t testing.TB, o EnvoyOptions) *Envoy {
 		bootstrap += fmt.Sprintf(agentCluster, cluster, listener.Addr())
 		return listener
 	}
-	e := &Envoy{netns: o.Netns, Relay: NewRelay(t, listen("xds-grpc"), o.Plane.XDS)}
+	e := &Envoy{Netns: o.Netns, Relay: NewRelay(t, listen("xds-grpc"), o.Plane.XDS)}
 	agent, socket := grpc.NewServer(), listen("sds-grpc")
 	secretv3.RegisterSecretDiscoveryServiceServer(agent, newSecrets(t, o))
 	go func() { _ = agent.Serve(socket) }()
@@ -112,7 +112,7 @@ func StartEnvoy(t testing.TB, o EnvoyOptions) *Envoy {
 
 // Get reads a route on the admin port, such as /stats or /config_dump.
 func (e *Envoy) Get(path string) (string, error) {
-	client := e.netns.HTTPClient(false)
+	client := e.Netns.HTTPClient(false)
 	defer client.CloseIdleConnections()
 	reply, err := client.Get("http://127.0.0.1:15000" + path)
 	if err != nil {
