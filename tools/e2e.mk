@@ -1,8 +1,11 @@
-.PHONY: e2e bench-cni
+.PHONY: e2e conformance bench-cni
 
 e2e: images ## Run the suite on two real nodes. Needs root; see docs/e2e.md.
 	$(MAKE) release RELEASE_PLATFORMS=$$(go env GOOS)-$(ARCH) RELEASE_DIR=out/e2e/release
 	HUB='$(HUB)' TAG='$(TAG)' tools/e2e $(E2E_FLAGS)
+
+conformance: ## Run the Gateway API's mesh tests on two real nodes. Needs root and Istio's programs; see docs/waypoints-deploy.md.
+	$(MAKE) e2e E2E_FLAGS='-tags e2e,conformance -run TestMeshConformance $(E2E_FLAGS)'
 
 bench-cni: build ## Measure the CNI plugin and the node agent. Needs root; see docs/node-agent.md.
 	tools/bench-cni

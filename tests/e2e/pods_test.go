@@ -204,7 +204,13 @@ func (p *pod) rebuildSandbox(t *testing.T) {
 // them, and fails the test unless every answer contained answer.
 func startLoad(t *testing.T, node string, from *pod, url, answer string) (finish func()) {
 	t.Helper()
-	script := fmt.Sprintf("%s load %s '%s' 2>&1", testapp, url, answer)
+	return startClient(t, "load", node, from, url, answer)
+}
+
+// startClient is startLoad for any of the application's commands that take a URL and an answer.
+func startClient(t *testing.T, mode, node string, from *pod, url, answer string) (finish func()) {
+	t.Helper()
+	script := fmt.Sprintf("%s %s %s '%s' 2>&1", testapp, mode, url, answer)
 	if from != nil {
 		script = "nsenter -t " + from.pid + " -n " + script
 	}

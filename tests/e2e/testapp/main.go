@@ -5,6 +5,8 @@
 //	testapp serve               answer HTTP on port 8080 with "HOSTNAME saw CLIENT-IP"
 //	testapp get URL             print the answer, or fail
 //	testapp load URL ANSWER     get URL on new connections until stdin ends; fail unless every answer has ANSWER in it
+//	testapp reuse URL ANSWER    as load, but post, which is never sent twice, on a connection that is kept alive
+//	testapp hold URL ANSWER     get URL/slow, whose answer takes 12 s to end; fail unless it has ANSWER in it
 //	testapp resolve SERVER NAME print NAME's first IPv4 address
 package main
 
@@ -36,11 +38,15 @@ func run(args []string) error {
 		fmt.Print(body)
 		return err
 	case len(args) == 3 && args[0] == "load":
-		return load(args[1], args[2])
+		return load(get, args[1], args[2])
+	case len(args) == 3 && args[0] == "reuse":
+		return load(post, args[1], args[2])
+	case len(args) == 3 && args[0] == "hold":
+		return hold(args[1], args[2])
 	case len(args) == 3 && args[0] == "resolve":
 		return resolve(args[1], args[2])
 	}
-	return errors.New("usage: testapp serve | get URL | load URL ANSWER | resolve SERVER NAME")
+	return errors.New("usage: testapp serve | get URL | load|reuse|hold URL ANSWER | resolve SERVER NAME")
 }
 
 func serve() error {
@@ -49,6 +55,10 @@ func serve() error {
 		return err
 	}
 	return http.ListenAndServe(":8080", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/slow" {
+			_ = http.NewResponseController(w).Flush() // A client that has gone reads nothing either way.
+			time.Sleep(12 * time.Second)
+		}
 		client, _, _ := net.SplitHostPort(r.RemoteAddr)
 		fmt.Fprintf(w, "%s saw %s", name, client)
 	}))
@@ -57,8 +67,24 @@ func serve() error {
 // client waits longer than ztunnel does for a pod's Workload.
 var client = http.Client{Timeout: 8 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
 
-func get(url string) (string, error) {
-	response, err := client.Get(url)
+func get(url string) (string, error) { return read(client.Get(url)) }
+
+func post(url string) (string, error) {
+	return read((&http.Client{Timeout: client.Timeout}).Post(url, "", nil))
+}
+
+func hold(url, answer string) error {
+	response, err := http.Get(url + "/slow")
+	fmt.Println("started")
+	body, err := read(response, err)
+	if err != nil || !strings.Contains(body, answer) {
+		return fmt.Errorf("the slow request got %q, %w", body, err)
+	}
+	fmt.Println("the slow request was answered")
+	return nil
+}
+
+func read(response *http.Response, err error) (string, error) {
 	if err != nil {
 		return "", err
 	}
@@ -70,7 +96,7 @@ func get(url string) (string, error) {
 	return string(body), err
 }
 
-func load(url, answer string) error {
+func load(send func(url string) (string, error), url, answer string) error {
 	done := make(chan struct{})
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin) // However it ends.
@@ -78,7 +104,7 @@ func load(url, answer string) error {
 	}()
 	var failures []error
 	for sent, tick := 1, time.Tick(20*time.Millisecond); ; sent++ {
-		if body, err := get(url); err != nil || !strings.Contains(body, answer) {
+		if body, err := send(url); err != nil || !strings.Contains(body, answer) {
 			failures = append(failures, fmt.Errorf("%s: %q, %w", time.Now().Format(time.StampMilli), body, err))
 		}
 		if sent == 1 {
