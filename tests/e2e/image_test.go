@@ -10,8 +10,6 @@ import (
 	"testing"
 )
 
-var proxyImage = hub + "/proxyv2:" + tag
-
 // peer returns the file that an environment variable names, or skips the test.
 func peer(t *testing.T, variable string) string {
 	t.Helper()
@@ -52,7 +50,7 @@ func scratchFile(t *testing.T, contents []byte) string {
 	return name
 }
 
-// loadProxyImage makes a stand-in for Istio's proxy image, of Istio's agent and upstream Envoy.
+// loadProxyImage gives waypoints a stand-in for Istio's proxy image, made of Istio's agent and upstream Envoy.
 func loadProxyImage(t *testing.T) {
 	t.Helper()
 	peer(t, "ZTUNNEL_BIN")
@@ -61,5 +59,7 @@ func loadProxyImage(t *testing.T) {
 	// The agent always asks a waypoint for Istio's extension that looks workloads up, which upstream Envoy lacks.
 	template = regexp.MustCompile(`if \.metadata_discovery\b`).ReplaceAll(template, []byte("if false"))
 	files := append(withLibraries(agent, "/usr/local/bin/pilot-agent"), withLibraries(envoy, "/usr/local/bin/envoy")...)
-	loadImage(t, proxyImage, append(files, scratchFile(t, template)+"=/var/lib/istio/envoy/envoy_bootstrap_tmpl.json")...)
+	image := hub + "/proxyv2:" + tag
+	loadImage(t, image, append(files, scratchFile(t, template)+"=/var/lib/istio/envoy/envoy_bootstrap_tmpl.json")...)
+	check(t, installMesh("--set", "values.global.proxy.image="+image))
 }

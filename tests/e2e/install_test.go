@@ -41,7 +41,6 @@ func installMesh(flags ...string) error {
 	_, err := istioctl(append([]string{
 		"install", "-y", "--readiness-timeout", patience.String(),
 		"-f", absolute("testdata/mesh.yaml"), "--set", "values.ztunnel.image=" + hub + "/ztunnel:" + tag,
-		"--set", "values.global.proxy.image=" + proxyImage,
 	}, flags...)...)
 	return err
 }

@@ -45,6 +45,17 @@ shop +web +default +service +False`)
 	run("status --wait=false", true, statuses)
 	run("status", false, statuses+"\nError: waypoint shop/web is not ready.*")
 
+	admit := func(account string) {
+		c.become(base, webPod("web-1", "10.1.0.1"), authorization("callers", "{rules: [{from: [{source: {principals: [cluster.local/ns/shop/sa/"+account+"]}}]}]}"))
+	}
+	admit("cart")
+	run("apply --name edge", true, `waypoint shop/edge applied
+Warning: these would refuse waypoint shop/edge.*
+  pod/web-1.shop:8080: no rule allows it in AuthorizationPolicy shop/callers
+For those that are to use it, admit the service account shop/edge.*`)
+	admit("edge")
+	run("apply --name edge", true, "waypoint shop/edge applied")
+
 	c.become(base, harness.Pod{Name: "web-1", Labels: "istio.io/use-waypoint: edge"}.YAML(),
 		harness.Pod{Name: "web-2", Labels: "istio.io/use-waypoint: edge, istio.io/use-waypoint-namespace: elsewhere"}.YAML(),
 		authorization("by-service", "{targetRefs: [{group: '', kind: Service, name: web}]}"),

@@ -15,11 +15,16 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/connect"
+	"github.com/mizzen-mesh/mizzen/istioctl/internal/explain"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/waypoint"
+	"github.com/mizzen-mesh/mizzen/pilot/mesh"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
 
-const defaultWaypointTimeout = 90 * time.Second
+const (
+	defaultWaypointTimeout = 90 * time.Second
+	policyCheckTimeout     = 30 * time.Second
+)
 
 func waypointCommand(t *target) *cobra.Command {
 	cmd := group("waypoint", "Manage waypoints, the proxies that apply L7 routing and policy")
@@ -95,10 +100,12 @@ func waypointApply(t *target) *cobra.Command {
 				return err
 			}
 		}
-		if err := client.Apply(ctx, manifest); err != nil {
+		applied, err := client.Apply(ctx, manifest)
+		if err != nil {
 			return err
 		}
 		fmt.Fprintf(out, "waypoint %s applied\n", key)
+		warnOfRefusals(cmd, t, applied)
 		if *wait {
 			found, err := client.Await(ctx, key.Namespace, key.Name, *limit)
 			if err == nil && len(found) == 0 {
@@ -138,11 +145,43 @@ func mayEnrol(cmd *cobra.Command, client *waypoint.Client, key model.Key, overwr
 	return true, nil
 }
 
+// warnOfRefusals names the workloads of its namespace that would turn a waypoint away. Behind one, a workload sees the
+// waypoint's identity and no longer its callers'.
+func warnOfRefusals(cmd *cobra.Command, t *target, w *waypoint.Waypoint) {
+	if w.Labels[config.LabelWaypointFor] == "none" {
+		return
+	}
+	cluster := &subject{target: t, timeout: policyCheckTimeout, options: mesh.Options{Revision: w.Labels[config.LabelRevision]}}
+	m, err := cluster.open(cmd)
+	if err != nil {
+		cause, _, _ := strings.Cut(err.Error(), "\n")
+		warn(cmd, "cannot check whether a policy would refuse the waypoint: "+cause)
+		return
+	}
+	refusals := m.Refusals(w.Namespace, w.Account(), w.Namespace)
+	if len(refusals) == 0 {
+		return
+	}
+	const few = 10
+	text := fmt.Sprintf("these would refuse waypoint %s, whose identity they see in place of their callers':\n", model.KeyOf(w))
+	for _, r := range refusals[:min(few, len(refusals))] {
+		if r.Port != 0 {
+			r.Workload += fmt.Sprint(":", r.Port)
+		}
+		text += "  " + explain.Plain(r.Workload+": "+r.Reason) + "\n"
+	}
+	if len(refusals) > few {
+		text += fmt.Sprintf("  and %d more\n", len(refusals)-few)
+	}
+	warn(cmd, text+fmt.Sprintf("For those that are to use it, admit the service account %s/%s, and check their callers at the waypoint, in a policy with targetRefs.",
+		w.Namespace, w.Account()))
+}
+
 // unready has a line for each waypoint that is not programmed.
 func unready(waypoints []*waypoint.Waypoint) (err error) {
 	for _, w := range waypoints {
 		if state := w.State(); state.Status != metav1.ConditionTrue {
-			err = errors.Join(err, fmt.Errorf("waypoint %s is not ready: %s: %s", model.KeyOf(w), state.Reason, state.Message))
+			err = errors.Join(err, fmt.Errorf("waypoint %s is not ready: %s: %s", model.KeyOf(w), state.Reason, explain.Plain(state.Message)))
 		}
 	}
 	return err
@@ -221,7 +260,7 @@ func waypointStatus(t *target) *cobra.Command {
 		}
 		err = waypointTable(cmd, namespace, found, []string{"STATUS", "TYPE", "REASON", "MESSAGE"}, func(w *waypoint.Waypoint) []string {
 			state := w.State()
-			return []string{string(state.Status), state.Type, state.Reason, strings.Join(strings.Fields(state.Message), " ")}
+			return []string{string(state.Status), state.Type, state.Reason, explain.Plain(state.Message)}
 		})
 		if err == nil && *wait {
 			err = unready(found)

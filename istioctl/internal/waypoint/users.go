@@ -151,7 +151,6 @@ func (u *Users) Orphaned(w *Waypoint) (warnings []string) {
 			warnings = append(warnings, fmt.Sprintf("these still name waypoint %s in the label %s: %s. %s", key, label[0], some(askers), label[1]))
 		}
 	}
-	account := cmp.Or(w.Annotations[config.AnnotationGatewayAccount], w.Name)
 	for _, p := range u.policies {
 		if slices.ContainsFunc(p.targets, func(t *typeapi.PolicyTargetReference) bool {
 			target := object{t.GetKind(), model.Key{Namespace: p.key.Namespace, Name: t.GetName()}}
@@ -159,7 +158,9 @@ func (u *Users) Orphaned(w *Waypoint) (warnings []string) {
 		}) {
 			warnings = append(warnings, fmt.Sprintf("%s %s is no longer enforced by waypoint %s", p.kind, p.key, key))
 		}
-		if slices.ContainsFunc(p.admits, func(source *securityapi.Source) bool { return names(source, p.key.Namespace, key.Namespace, account) }) {
+		if slices.ContainsFunc(p.admits, func(source *securityapi.Source) bool {
+			return names(source, p.key.Namespace, key.Namespace, w.Account())
+		}) {
 			warnings = append(warnings, fmt.Sprintf("%s %s admits the identity of waypoint %s, and may refuse the callers that now come direct", p.kind, p.key, key))
 		}
 	}

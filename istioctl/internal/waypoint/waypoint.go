@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -75,6 +76,11 @@ func NewManifest(key model.Key, traffic, revision string) (*Manifest, error) {
 // Waypoint is a Gateway of the waypoint class, as it is in the cluster.
 type Waypoint struct{ gatewayv1.Gateway }
 
+// Account is the service account that its pods run under.
+func (w *Waypoint) Account() string {
+	return cmp.Or(w.Annotations[config.AnnotationGatewayAccount], w.Name)
+}
+
 // State returns the condition that best says how the waypoint is: Programmed, unless it is not accepted.
 func (w *Waypoint) State() metav1.Condition {
 	state := meta.FindStatusCondition(w.Status.Conditions, string(gatewayv1.GatewayConditionAccepted))
@@ -123,9 +129,9 @@ func (c *Client) gateways(ctx context.Context, namespace string) (all []*Waypoin
 		return nil, fmt.Errorf("list Gateways: %w", err)
 	}
 	for _, item := range list.Items {
-		w := &Waypoint{}
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, &w.Gateway); err != nil {
-			return nil, fmt.Errorf("read Gateway %s: %w", model.KeyOf(&item), err)
+		w, err := decode(&item)
+		if err != nil {
+			return nil, err
 		}
 		all = append(all, w)
 	}
@@ -152,25 +158,34 @@ func (c *Client) NamespaceLabels(ctx context.Context, name string) (map[string]s
 }
 
 // Apply creates or updates a waypoint. It takes no field from another manager, and leaves other Gateways alone.
-func (c *Client) Apply(ctx context.Context, m *Manifest) error {
+func (c *Client) Apply(ctx context.Context, m *Manifest) (*Waypoint, error) {
 	key := model.KeyOf(m)
 	neighbours, err := c.gateways(ctx, key.Namespace)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, w := range neighbours {
 		if w.Name == key.Name && w.Spec.GatewayClassName != config.WaypointClass {
-			return fmt.Errorf("the name is taken: Gateway %s is of class %s. Choose another --name", key, w.Spec.GatewayClassName)
+			return nil, fmt.Errorf("the name is taken: Gateway %s is of class %s. Choose another --name", key, w.Spec.GatewayClassName)
 		}
 	}
 	text, err := json.Marshal(m)
-	if err == nil {
-		_, err = c.objects.Resource(gateways).Namespace(key.Namespace).Patch(ctx, key.Name, types.ApplyPatchType, text, metav1.PatchOptions{FieldManager: fieldManager})
-	}
 	if err != nil {
-		return fmt.Errorf("apply waypoint %s: %w", key, err)
+		return nil, err
 	}
-	return nil
+	stored, err := c.objects.Resource(gateways).Namespace(key.Namespace).Patch(ctx, key.Name, types.ApplyPatchType, text, metav1.PatchOptions{FieldManager: fieldManager})
+	if err != nil {
+		return nil, fmt.Errorf("apply waypoint %s: %w", key, err)
+	}
+	return decode(stored)
+}
+
+func decode(object *unstructured.Unstructured) (*Waypoint, error) {
+	w := &Waypoint{}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &w.Gateway); err != nil {
+		return nil, fmt.Errorf("read Gateway %s: %w", model.KeyOf(object), err)
+	}
+	return w, nil
 }
 
 // Enrol labels a waypoint's namespace to use it.
