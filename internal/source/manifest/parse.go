@@ -49,6 +49,9 @@ func (p *parser) parse(name string, text []byte) (File, error) {
 	for number := 1; ; number++ {
 		place := fmt.Sprintf("%s: document %d", name, number)
 		document, err := next()
+		if err == nil {
+			err = checkDepth(document)
+		}
 		switch {
 		case errors.Is(err, io.EOF):
 			return p.file, nil
