@@ -1,0 +1,30 @@
+package manifest
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/mizzen-mesh/mizzen/internal/model"
+)
+
+func TestNestingAndAliasesAreLimited(t *testing.T) {
+	nested := func(depth int) string {
+		return `{"apiVersion": "a/v1", "kind": "Other", "text": "\\\"` + strings.Repeat("[", 2*maxDepth) + `", "spec": ` +
+			strings.Repeat("[", depth-1) + strings.Repeat("]", depth-1) + "}"
+	}
+	aliases := "a: &a [x]\n"
+	for name := 'b'; name <= 'p'; name++ {
+		aliases += string(name) + ": &" + string(name) + " [" + strings.Repeat("*"+string(name-1)+", ", 9) + "]\n"
+	}
+	for _, c := range []struct{ name, text, want string }{
+		{"a.yaml", nested(maxDepth), ""},
+		{"a.yaml", nested(maxDepth + 1), "a.yaml: document 1: nested deeper than the limit of 100 levels"},
+		{"a.json", nested(maxDepth + 1), "a.json: document 1: nested deeper than the limit of 100 levels"},
+		{"a.yaml", nested(100_000), "exceeded max depth"},
+		{"a.yaml", aliases, "excessive aliasing"},
+	} {
+		if _, err := Parse(c.name, []byte(c.text), model.DefaultInstall()); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s of %d bytes: got %v, want %q", c.name, len(c.text), err, c.want)
+		}
+	}
+}
