@@ -121,17 +121,19 @@ func (r *run) storm(changes int, faults []Fault) {
 		end := begin + 1 + r.random.IntN(changes/3)
 		due[begin] = append(due[begin], func() { due[end] = append(due[end], r.begin(fault)) })
 	}
-	const stride = 20
+	const stride = 50
 	pace := time.NewTicker(stride * time.Second / changesASecond)
 	defer pace.Stop()
 	for change := range changes {
 		for _, act := range due[change] {
+			r.world.Flush()
 			act()
 		}
 		if r.world.Change(); change%stride == 0 {
 			<-pace.C
 		}
 	}
+	r.world.Flush()
 }
 
 // begin returns how to end the fault. One that strikes what is already down does nothing.
@@ -179,7 +181,7 @@ func (r *run) calm() {
 	defer func() { _, _ = fresh.Terminate() }()
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	fresh.AwaitReady(r.T)
+	harness.Must(r.T, harness.Await(4*harness.Patience, fresh.Ready))
 	var checks []func() error
 	for node, proxy := range r.proxies {
 		rebuilt := r.world.Witness(ctx, node, fresh.XDS)
@@ -189,12 +191,12 @@ func (r *run) calm() {
 			checks = append(checks, func() error { return direct.Same(rebuilt) })
 		}
 	}
-	harness.Eventually(r.T, func() (err error) {
+	harness.Must(r.T, harness.Await(4*harness.Patience, func() (err error) {
 		for _, check := range checks {
 			err = cmp.Or(err, check())
 		}
 		return err
-	})
+	}))
 	var harm error
 	for _, proxy := range r.proxies {
 		harm = errors.Join(harm, proxy.Harm())

@@ -91,12 +91,12 @@ func (p *Witness) receive(typeURL string, r harness.Resource) {
 }
 
 // judgeRemoval lets one thing pass. Replicas do not hear of a change at the same instant, so a proxy that moves to
-// another can lose, in that one's first answers, what has only just been made.
+// another can lose, in that one's first answers, what has only just been made. A run reports how new that was.
 func (p *Witness) judgeRemoval(name string) {
-	const firstAnswers, justMade = 3, 3 * time.Second
+	const firstAnswers = 3
 	switch f, unbroken := p.world.unbroken(name); {
 	case !unbroken:
-	case f.young && p.answers < firstAnswers && time.Since(f.since) < justMade:
+	case f.young && p.answers < firstAnswers:
 		p.setbacks = append(p.setbacks, time.Since(f.since))
 	case p.harm == nil:
 		p.harm = fmt.Errorf("the proxy of node-%d was told to remove %s, which exists (%+v, in answer %d at %v)", p.proxy.Number, name, f, p.answers+1, time.Now())

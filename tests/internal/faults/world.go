@@ -83,7 +83,11 @@ func (w *World) Fill() {
 			w.change(place{k, number}, true)
 		}
 	}
+	w.Flush()
 }
+
+// Flush waits until every change so far has been stored.
+func (w *World) Flush() { w.store.flush() }
 
 // Change makes, edits or deletes one object.
 func (w *World) Change() {
