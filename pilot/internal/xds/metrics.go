@@ -19,6 +19,7 @@ var (
 	pushes           = promauto.NewCounterVec(prometheus.CounterOpts{Name: "pilot_xds_pushes", Help: "xDS responses sent."}, byType)
 	triggers         = promauto.NewCounterVec(prometheus.CounterOpts{Name: "pilot_push_triggers", Help: "Updates that changed what is served."}, byType)
 	rejects          = promauto.NewCounterVec(prometheus.CounterOpts{Name: "pilot_total_xds_rejects", Help: "xDS responses that a client rejected."}, byType)
+	refusedStreams   = promauto.NewCounterVec(prometheus.CounterOpts{Name: "mizzen_xds_refusals_total", Help: "xDS streams that the server ended with an error."}, []string{"code"})
 	internalErrors   = promauto.NewCounter(prometheus.CounterOpts{Name: "pilot_total_xds_internal_errors", Help: "Faults of the xDS server's own."})
 
 	pushTime = promauto.NewHistogramVec(prometheus.HistogramOpts{

@@ -96,6 +96,7 @@ func NewServer(deriver Deriver, options Options) *Server {
 		streamLimit: maxStreams, callerLimit: maxCallerStreams, callers: map[identity.Caller]int{},
 		clients: map[*client]context.CancelCauseFunc{}, leaving: map[*client]*time.Timer{}, versions: map[string]int{},
 	}
+	refusedStreams.WithLabelValues(codes.ResourceExhausted.String()) // Starting at zero lets an alert see the first.
 	s.closed, s.close = context.WithCancel(context.Background())
 	return s
 }
@@ -171,6 +172,7 @@ func (s *Server) serve(stream grpc.ServerStream, world bool, authenticator ident
 
 	err := context.Cause(ctx)
 	if !ordinaryEnd(err) {
+		refusedStreams.WithLabelValues(status.Code(err).String()).Inc()
 		s.refusals.Do(func() {
 			slog.Warn("ended an xDS stream", "from", addressOf(stream.Context()), "reason", status.Convert(err).Message())
 		})
