@@ -30,7 +30,8 @@ func TestLosingTheLeaderLosesNothing(t *testing.T) {
 	takeLeader := func() (leader *harness.Plane) {
 		eventually(t, func() error { return unless(slices.ContainsFunc(planes, leads), "nobody leads") })
 		at := slices.IndexFunc(planes, leads)
-		leader, planes = planes[at], slices.Delete(planes, at, at+1)
+		leader = planes[at]
+		planes = slices.Delete(planes, at, at+1)
 		return leader
 	}
 

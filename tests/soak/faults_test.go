@@ -11,7 +11,7 @@ import (
 
 var (
 	seed   = flag.Uint64("seed", 1, "the seed of the changes and faults")
-	rounds = flag.Int("rounds", 20, "how many rounds of 5,000 changes the fault run has")
+	rounds = flag.Int("rounds", 10, "how many rounds of 10,000 changes the fault run has")
 )
 
 func TestProxiesStayRightThroughManyFaults(t *testing.T) {
@@ -19,5 +19,5 @@ func TestProxiesStayRightThroughManyFaults(t *testing.T) {
 	for range 4 {
 		deck = append(deck, faults.KillReplica, faults.ExpireWatches, faults.CutStreams, faults.StallProxy)
 	}
-	faults.Run(t, ownCluster(t), faults.Options{Seed: *seed, Pods: 2000, Rounds: *rounds, Changes: 5000, Faults: 5, Deck: deck})
+	faults.Run(t, ownCluster(t), faults.Options{Seed: *seed, Pods: 2000, Rounds: *rounds, Changes: 10_000, Faults: 6, Deck: deck})
 }

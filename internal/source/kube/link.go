@@ -46,7 +46,7 @@ func (s *Source) Current() bool {
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		defer cancel()
 		// This route is exempt from the API server's queues. Any answer will do.
-		err := s.core.RESTClient().Get().AbsPath("/livez").MaxRetries(0).Do(ctx).Error()
+		err := s.core.RESTClient().Get().AbsPath("/livez").Param("exclude", "etcd").MaxRetries(0).Do(ctx).Error()
 		if _, answered := errors.AsType[*apierrors.StatusError](err); err != nil && !answered {
 			s.mu.Lock()
 			s.fallBehindLocked("/livez", catchUp)

@@ -92,10 +92,16 @@ func Run[L runtime.Object, O metav1.Object, V any](ctx context.Context, client C
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			options.LabelSelector, options.FieldSelector = w.LabelSelector, w.FieldSelector
 			// The Reflector resumes only after a refused connection, and would list again after any other outage.
-			for pauses := retry; ; {
+			for pauses, interrupted := retry, false; ; interrupted = true {
 				events, err := client.Watch(ctx, options)
 				if reflect.TypeOf(events) == emptyWatch {
 					events, err = nil, errNoAnswer
+				}
+				// Nothing tells when a resumed watch has replayed what it missed, and a busy API server can take many
+				// seconds. A list is exact, and the custom kinds, which hold the policies, are small.
+				if err == nil && interrupted && w.Optional {
+					events.Stop()
+					return nil, apierrors.NewResourceExpired("the watch was interrupted")
 				}
 				observe(ctx, err)
 				if !unreachable(err) || !sleep(ctx, pauses.Step()) {

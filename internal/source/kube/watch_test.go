@@ -57,17 +57,19 @@ func TestAnOutageShowsAndItsWatchIsResumed(t *testing.T) {
 	for name, c := range map[string]struct {
 		answer func() (watch.Interface, error)
 		outage bool
+		custom bool
 	}{
-		"a timeout, as client-go gives it": {func() (watch.Interface, error) { return watch.NewEmptyWatch(), nil }, true},
-		"no route":                         {failing(&url.Error{Err: errors.New("no route to host")}), true},
-		"a server that is starting":        {failing(apierrors.NewServiceUnavailable("not yet")), true},
-		"a missing permission":             {failing(apierrors.NewForbidden(corev1.Resource("nodes"), "", errors.New("no"))), false},
+		"a timeout, as client-go gives it":     {func() (watch.Interface, error) { return watch.NewEmptyWatch(), nil }, true, false},
+		"no route":                             {failing(&url.Error{Err: errors.New("no route to host")}), true, false},
+		"a server that is starting":            {failing(apierrors.NewServiceUnavailable("not yet")), true, false},
+		"a missing permission":                 {failing(apierrors.NewForbidden(corev1.Resource("nodes"), "", errors.New("no"))), false, false},
+		"a custom kind, which is listed again": {failing(errNoAnswer), true, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				server, health := &flakyServer{}, &Health{}
 				go Run(t.Context(), server, Watch[*corev1.Node, bool]{
-					Resource: "nodes", Health: health, Sink: krt.NewInput[model.Key](krt.NewGraph(), "nodes", krt.Same[bool]),
+					Resource: "nodes", Optional: c.custom, Health: health, Sink: krt.NewInput[model.Key](krt.NewGraph(), "nodes", krt.Same[bool]),
 					Convert: func(*corev1.Node) (bool, bool) { return true, true },
 				})
 				time.Sleep(time.Minute)
@@ -78,7 +80,7 @@ func TestAnOutageShowsAndItsWatchIsResumed(t *testing.T) {
 				}
 				server.set(nil)
 				time.Sleep(2 * time.Second)
-				if synctest.Wait(); !health.Connected() || !health.caughtUp() || c.outage && server.lists != 1 {
+				if synctest.Wait(); !health.Connected() || !health.caughtUp() || c.outage && (server.lists > 1) != c.custom {
 					t.Errorf("afterwards, connected: %v, caught up: %v, lists: %d", health.Connected(), health.caughtUp(), server.lists)
 				}
 			})

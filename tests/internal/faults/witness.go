@@ -93,7 +93,7 @@ func (p *Witness) receive(typeURL string, r harness.Resource) {
 // judgeRemoval lets one thing pass. Replicas do not hear of a change at the same instant, so a proxy that moves to
 // another can lose, in that one's first answers, what has only just been made. A run reports how new that was.
 func (p *Witness) judgeRemoval(name string) {
-	const firstAnswers = 3
+	const firstAnswers = 4 // Policies, addresses, those for its node alone, and the rest of the policies.
 	switch f, unbroken := p.world.unbroken(name); {
 	case !unbroken:
 	case f.young && p.answers < firstAnswers:
