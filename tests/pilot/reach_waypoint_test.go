@@ -73,6 +73,9 @@ func lastHop(hops []report.Hop) string {
 func TestCanReachAgreesWithAWaypoint(t *testing.T) {
 	s := newStorefront(t)
 	s.pods[1].Labels = harness.UseWaypoint
+	// A new selector policy closes no connection, so one that the waypoint had pooled would outlive its round.
+	s.cart.SetKeepAlivesEnabled(false)
+	s.next.SetKeepAlivesEnabled(false)
 	s.round(1, nil)
 	d, counts := dice{rand.New(rand.NewPCG(7, 7))}, map[string]int{}
 	type place struct {
