@@ -2,6 +2,7 @@ package mesh_test
 
 import (
 	"fmt"
+	"syscall"
 	"testing"
 	"time"
 
@@ -34,27 +35,36 @@ func largeMesh(replicas int) string {
 	return o.text()
 }
 
-// BenchmarkLargeMesh times a first question, which pays for decoding and indexing what proxies are sent, and the
-// preview of changes that touch every workload.
+func processorTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// BenchmarkLargeMesh times the preview of a change that touches every workload, and a first question after another
+// change. Both pay for deriving, decoding and indexing what proxies are sent.
 func BenchmarkLargeMesh(b *testing.B) {
 	const policy = "{apiVersion: security.istio.io/v1, kind: %s, metadata: {namespace: istio-system, name: all}, spec: {%s}}"
 	for _, replicas := range []int{10, 1} {
 		b.Run(fmt.Sprint("replicas=", replicas), func(b *testing.B) {
 			text := largeMesh(replicas)
 			for b.Loop() {
-				began := time.Now()
-				lap := func(unit string) {
-					b.ReportMetric(float64(time.Since(began).Milliseconds()), unit)
-					began = time.Now()
+				began, spent := time.Now(), processorTime(b)
+				lap := func(what string) {
+					b.ReportMetric(float64(time.Since(began).Milliseconds()), what+"-ms")
+					b.ReportMetric(float64((processorTime(b) - spent).Milliseconds()), what+"-cpu-ms")
+					began, spent = time.Now(), processorTime(b)
 				}
 				m := open(b, text)
-				lap("load-ms")
+				lap("load")
 				change(b, b.TempDir(), m, fmt.Sprintf(policy+"\n---\n"+policy, "AuthorizationPolicy", "", "PeerAuthentication", "mtls: {mode: STRICT}"), "")
 				preview := m.Preview()
-				lap("preview-ms")
+				lap("preview")
 				change(b, b.TempDir(), m, "", fmt.Sprintf(policy, "AuthorizationPolicy", ""))
 				answer, err := m.CanReach(report.Query{Source: "deploy/app-1.team-0", Destination: "svc/app-0.team-0", Port: 80})
-				lap("can-reach-ms")
+				lap("can-reach")
 				if err != nil || answer.Verdict != report.Allowed || len(preview.Targets) < 2000 {
 					b.Fatal(answer, err, len(preview.Targets))
 				}
