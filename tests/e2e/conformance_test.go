@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/gateway-api/conformance"
 	meshtests "sigs.k8s.io/gateway-api/conformance/tests/mesh"
 	"sigs.k8s.io/gateway-api/conformance/utils/suite"
+	"sigs.k8s.io/gateway-api/pkg/features"
 
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
@@ -25,6 +26,8 @@ func TestMeshConformance(t *testing.T) {
 	for _, test := range meshtests.MeshConformanceTests {
 		options.SupportedFeatures = append(options.SupportedFeatures, test.Features...)
 	}
+	// A waypoint takes routes only from the namespace of their Service.
+	options.ExemptFeatures = []features.FeatureName{features.SupportMeshConsumerRoute}
 	mesh := must(suite.NewConformanceTestSuite(options))(t)
 	mesh.Setup(t, meshtests.MeshConformanceTests)
 	deployWaypoint(t, suite.MeshNamespace)

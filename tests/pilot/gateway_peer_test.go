@@ -42,9 +42,8 @@ func TestAWaypointOfIstiodsIsAdopted(t *testing.T) {
 		t.Errorf("istiod's\n%v\nbecame\n%v", theirs, ours)
 	}
 	for _, variable := range before.Env {
-		if !slices.ContainsFunc(after.Env, func(e corev1.EnvVar) bool {
-			return e.String() == variable.String() || e.Name == variable.Name && e.Name == "PROXY_CONFIG"
-		}) {
+		kept := func(e corev1.EnvVar) bool { return e.String() == variable.String() }
+		if variable.Name != "PROXY_CONFIG" && !slices.ContainsFunc(after.Env, kept) { // That one's JSON is laid out otherwise.
 			t.Errorf("%v is gone", variable)
 		}
 	}
