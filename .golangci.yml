@@ -1,10 +1,6 @@
 version: "2"
 run:
-<<<<<<< HEAD
-  build-tags: [e2e, soak]
-=======
-  build-tags: [e2e, conformance]
->>>>>>> main
+  build-tags: [e2e, conformance, soak]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, misspell, nilerr, nolintlint, revive, unconvert, usestdlibvars]
