@@ -53,7 +53,7 @@ func drawRule(t *rapid.T, more ...string) string {
 	parts := slices.DeleteFunc([]string{
 		seeded.OneOf(t, "", "from: [{source: {"+seeded.OneOf(t,
 			"namespaces: [x]", "notNamespaces: ['y']", "principals: [cluster.local/ns/x/sa/a, '*/sa/b']", "notPrincipals: ['*']", "principals: ['*']",
-			"serviceAccounts: [y/c]", "ipBlocks: [10.1.0.0/24]", "ipBlocks: [10.1.0.2, 192.0.2.0/24]", "notIpBlocks: [10.1.0.0/30]", "principals: ['*/sa/waypoint']")+"}}]"),
+			"serviceAccounts: [y/c]", "principals: [cluster.local/ns/x/sa/b]", "ipBlocks: [10.1.0.0/24]", "ipBlocks: [10.1.0.2, 192.0.2.0/24]", "notIpBlocks: [10.1.0.0/30]", "principals: ['*/sa/waypoint']")+"}}]"),
 		seeded.OneOf(t, "", "to: [{operation: {"+seeded.OneOf(t, append(more, "ports: ['8080']", "ports: ['80', '9090']", "notPorts: ['9090']")...)+"}}]"),
 		seeded.OneOf(t, "", "", "", "when: [{key: destination.ip, values: [10.1.0.4/31]}]"),
 	}, func(part string) bool { return part == "" })

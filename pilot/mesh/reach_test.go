@@ -82,9 +82,9 @@ func TestWhatIsNotKnownIsSaid(t *testing.T) {
 
 func TestInputThatProvesNothingIsAnError(t *testing.T) {
 	for text, want := range map[string]string{
-		object("security.istio.io/v1", "AuthorizationPolicy", ""):                                     "no workloads",
-		object("apps/v1", "Deployment", "replicas: 1"):                                                "document 1: Deployment default/it: spec.template is required",
-		object("apps/v1", "Deployment", "template: {metadata: {labels: {app: 'a b'}}}"):               "Deployment default/it: Pod default/it: metadata.labels",
+		object("security.istio.io/v1", "AuthorizationPolicy", ""):                                      "no workloads",
+		object("apps/v1", "Deployment", "replicas: 1"):                                                 "document 1: Deployment default/it: spec.template is required",
+		object("apps/v1", "Deployment", "template: {metadata: {labels: {app: 'a b'}}}"):                "Deployment default/it: Pod default/it: metadata.labels",
 		object("apps/v1", "Deployment", "template: {}") + object("apps/v1", "Deployment", "paused: 1"): "is defined differently",
 	} {
 		if _, err := mesh.Open(t.Context(), nil, mesh.Options{Paths: []string{"-"}, Stdin: strings.NewReader(text)}); err == nil || !strings.Contains(err.Error(), want) {

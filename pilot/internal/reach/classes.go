@@ -192,6 +192,8 @@ func classify(sides [2]*Mesh, all []pair, like func(*Mesh, *Workload) likeness) 
 type callers struct {
 	classes []callerClass
 	present [2]set
+	// byIdentity has the classes on each side by the names of [namedBy].
+	byIdentity [2]map[string][]int
 	// everyone is all of them, and enrolled those that are in the mesh after the change, or were until it deleted them.
 	everyone, enrolled set
 	// sizes counts the classes of each group and each namespace, and groups the groups of each namespace.
@@ -241,11 +243,15 @@ func newCallers(sides [2]*Mesh, all []pair, d *distinctions) *callers {
 
 	size := len(c.classes)
 	c.present, c.everyone, c.enrolled = [2]set{newSet(size), newSet(size)}, newSet(size), newSet(size)
+	c.byIdentity = [2]map[string][]int{{}, {}}
 	for i, class := range c.classes {
 		c.everyone.add(i)
 		for side, p := range class.parties {
 			if p != nil {
 				c.present[side].add(i)
+				for _, name := range [...]string{p.identity.principal, p.identity.namespace, p.identity.namespace + "/" + p.identity.account} {
+					c.byIdentity[side][name] = append(c.byIdentity[side][name], i)
+				}
 			}
 		}
 		if cmp.Or(class.parties[after], class.parties[before]).captured {

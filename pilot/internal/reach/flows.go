@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/mizzen-mesh/mizzen/internal/report"
+	"github.com/mizzen-mesh/mizzen/pkg/workloadapi/security"
 )
 
 // survey compares every flow on two sides of a change, without visiting every pair.
@@ -38,12 +39,45 @@ func (s *survey) answering(side int, p probe, o outcome) set {
 	if sets == nil {
 		size := len(s.callers.classes)
 		sets = &[...]set{newSet(size), newSet(size), newSet(size)}
-		for i := range s.callers.present[side].all {
+		asked := s.callers.present[side]
+		if names := namedBy(p); names != nil {
+			asked = newSet(size)
+			for _, name := range names {
+				for _, i := range s.callers.byIdentity[side][name] {
+					asked.add(i)
+				}
+			}
+			sets[fails] = s.callers.present[side].without(asked)
+		}
+		for i := range asked.all {
 			sets[p.ask(s.callers.classes[i].parties[side])].add(i)
 		}
 		s.answers[side][p] = sets
 	}
 	return sets[o]
+}
+
+// namedBy returns the principals, namespaces or NAMESPACE/ACCOUNT pairs outside which a probe surely fails, or nil if
+// it has no such list. Most rules name their callers, and then the others need not be asked.
+func namedBy(p probe) (names []string) {
+	switch p := p.(type) {
+	case certified:
+		if principal, exact := strings.CutPrefix(p.matcher.GetExact(), "spiffe://"); exact && !p.matcher.IgnoreCase {
+			names = []string{principal}
+		}
+	case identified:
+		for _, account := range p.match.ServiceAccounts {
+			names = append(names, account.Namespace+"/"+account.ServiceAccount)
+		}
+		for _, list := range [...][]*security.StringMatch{p.match.Principals, p.match.Namespaces} {
+			if names == nil && !slices.ContainsFunc(list, func(m *security.StringMatch) bool { return m.GetExact() == "" }) {
+				for _, m := range list {
+					names = append(names, m.GetExact())
+				}
+			}
+		}
+	}
+	return names
 }
 
 // dialer calls a target on one side. It returns nil if the target is not there.

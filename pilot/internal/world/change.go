@@ -88,7 +88,7 @@ func (o object) with(section, field string, value any) (object, error) {
 func (w *World) change(ctx context.Context, applied, removed []manifest.Document) error {
 	w.snapshot = nil
 	before := w.enrolment()
-	pods := w.podsByOwner()
+	pods := w.podsByOwner(removed)
 	for _, d := range removed {
 		if o := w.identify(d); !w.remove(o, pods) {
 			return o.fault(errors.New("cannot be deleted, since there is no such object"))
@@ -98,7 +98,7 @@ func (w *World) change(ctx context.Context, applied, removed []manifest.Document
 
 	objects, err := w.distinct(applied)
 	if err == nil {
-		objects, err = w.deployWaypoints(objects, w.podsByOwner())
+		objects, err = w.deployWaypoints(objects, w.podsByOwner(applied))
 	}
 	each := func(stage func(object) error) {
 		for _, o := range objects {
@@ -109,7 +109,7 @@ func (w *World) change(ctx context.Context, applied, removed []manifest.Document
 	each(w.apply)
 	w.implyNamespaces(objects)
 	err = errors.Join(err, w.enrolAgain(ctx, before))
-	pods, now := w.podsByOwner(), w.enrolment()
+	pods, now := w.podsByOwner(applied), w.enrolment()
 	each(func(o object) error { return w.applyTemplate(o, pods, now) })
 	return err
 }

@@ -89,8 +89,14 @@ type podIndex struct {
 	ofGateway map[model.Key][]model.Key
 }
 
-func (w *World) podsByOwner() podIndex {
+// podsByOwner is left empty unless one of the documents has pods.
+func (w *World) podsByOwner(documents []manifest.Document) podIndex {
 	index := podIndex{map[string][]model.Key{}, map[model.Key][]model.Key{}}
+	if !slices.ContainsFunc(documents, func(d manifest.Document) bool {
+		return d.Kind == kindPod.Kind || d.Kind == kindGateway.Kind || MakesPods(d.Kind)
+	}) {
+		return index
+	}
 	w.Graph.Read(func(ctx *krt.Context) {
 		for key, pod := range w.Pods.All(ctx) {
 			ref, group := w.names(key, pod)
