@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"regexp"
 	"testing"
 
 	"github.com/mizzen-mesh/mizzen/tests/internal/harness"
@@ -37,7 +38,7 @@ func TestWaypointLeadsOutOfTheMesh(t *testing.T) {
 	s.with("an entry of each resolution, and TLS",
 		boundEntry("static", "static.example", "198.51.100.1", plain+", {name: tcp, number: 90, targetPort: 9090, protocol: TCP}", static),
 		boundEntry("dns", "localhost", "198.51.100.2", plain, "resolution: DNS"),
-		boundEntry("wild", "*.a.localhost", "198.51.100.3", plain, "resolution: DYNAMIC_DNS"),
+		boundEntry("wild", "*.a.localhost", "", plain, "resolution: DYNAMIC_DNS"),
 		boundEntry("none", "none.example", "192.0.2.0/24", "{name: http, number: 8080, protocol: HTTP}", "resolution: NONE"),
 		boundEntry("good", "example.com", "198.51.100.4", toTLS, static), originate("good", "example.com", "caCertificates: "+roots),
 		boundEntry("name", "example.org", "198.51.100.5", toTLS, static), originate("name", "example.org", "caCertificates: "+roots),
@@ -50,8 +51,11 @@ func TestWaypointLeadsOutOfTheMesh(t *testing.T) {
 	s.bob.getsNow("GET http://198.51.100.1/", `^403`)
 	answers(t, "alice", s.alice.netns, "198.51.100.1:90", "outside")
 	s.alice.gets("GET http://198.51.100.2/", through+"local")
-	s.alice.getsNow("GET http://198.51.100.3/ Host=b.a.localhost:9090", through+"local")
-	s.alice.getsNow("GET http://198.51.100.3/ Host=b.localhost", `^403`)
+	dump, err := s.Envoy.Get("/config_dump")
+	must(t, err)
+	automatic := regexp.MustCompile(`240\.240\.[0-9]+\.[0-9]+`).FindString(dump)
+	s.alice.getsNow("GET http://"+automatic+"/ Host=b.a.localhost:9090", through+"local")
+	s.alice.getsNow("GET http://"+automatic+"/ Host=b.localhost", `^403`)
 	s.alice.getsNow("GET http://192.0.2.1:8080/", through+"outside")
 	s.alice.getsNow("GET http://198.51.100.4/", through+"TLS for example.com")
 	s.alice.getsNow("GET http://198.51.100.5/", `^503 .*(SAN|CERTIFICATE_VERIFY_FAILED)`)
