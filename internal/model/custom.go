@@ -1,6 +1,7 @@
 package model
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -9,8 +10,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/golang/protobuf/jsonpb" //nolint:staticcheck // See decodeSpec.
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/protoadapt"
 	networkingapi "istio.io/api/networking/v1alpha3"
 	securityapi "istio.io/api/security/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -110,7 +113,7 @@ func NewCustom[T any, S interface {
 	}
 	c := &Custom[S]{Meta: NewMeta(&parts.Metadata), Spec: new(T)}
 	if len(parts.Spec) > 0 && string(parts.Spec) != "null" {
-		if err := protojson.Unmarshal(parts.Spec, c.Spec); err != nil {
+		if err := decodeSpec(parts.Spec, c.Spec); err != nil {
 			c.Unreadable = describe(err)
 			if (protojson.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(parts.Spec, c.Spec) != nil {
 				c.Spec = new(T)
@@ -123,6 +126,17 @@ func NewCustom[T any, S interface {
 	_ = json.Unmarshal(parts.Status, &status) // A status that is absent or unreadable is written afresh.
 	c.Conditions = status.Conditions
 	return c, nil
+}
+
+// decodeSpec takes durations such as 100ms and 1h, which Istio's API has and protobuf's JSON does not. The older
+// decoder, which reads them, is laxer in other ways: it takes a null among rules for a rule that matches everything.
+func decodeSpec(text []byte, spec proto.Message) error {
+	err := protojson.Unmarshal(text, spec)
+	if err == nil || !strings.Contains(err.Error(), "google.protobuf.Duration") {
+		return err
+	}
+	proto.Reset(spec)
+	return jsonpb.Unmarshal(bytes.NewReader(text), protoadapt.MessageV1Of(spec))
 }
 
 // describe leaves out protojson's position, which refers to text that the user never saw.

@@ -21,6 +21,7 @@ func TestWaypointLeadsOutOfTheMesh(t *testing.T) {
 	s := newStorefront(t)
 	outside := s.Network.Host(t, "192.0.2.1")
 	serveEcho(t, outside, "outside")
+	serveEcho(t, s.Network.Host(t, "192.0.2.2"), "unlisted")
 	serveEcho(t, s.Envoy.Netns, "local")
 	secure := &httptest.Server{Listener: outside.Listen(t, ":8443"), Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, "TLS for ", r.TLS.ServerName)
@@ -56,10 +57,13 @@ func TestWaypointLeadsOutOfTheMesh(t *testing.T) {
 	automatic := regexp.MustCompile(`240\.240\.[0-9]+\.[0-9]+`).FindString(dump)
 	s.alice.getsNow("GET http://"+automatic+"/ Host=b.a.localhost:9090", through+"local")
 	s.alice.getsNow("GET http://"+automatic+"/ Host=b.localhost", `^403`)
-	s.alice.getsNow("GET http://192.0.2.1:8080/", through+"outside")
+	s.alice.getsNow("GET http://192.0.2.2:8080/", through+"unlisted")
 	s.alice.getsNow("GET http://198.51.100.4/", through+"TLS for example.com")
-	s.alice.getsNow("GET http://198.51.100.5/", `^503 .*(SAN|CERTIFICATE_VERIFY_FAILED)`)
-	s.alice.getsNow("GET http://198.51.100.6/", `^503 .*CERTIFICATE_VERIFY_FAILED`)
+	s.alice.getsNow("GET http://198.51.100.5/", `^503`)
+	s.alice.getsNow("GET http://198.51.100.6/", `^503`)
+	if s.stat(`example\.org.*ssl\.fail_verify_san`) == 0 || s.stat(`root\.example.*ssl\.fail_verify_error`) == 0 {
+		t.Error("those did not fail for the server's name, and for its issuer")
+	}
 	s.alice.getsNow("GET http://198.51.100.7/", `^503 .*no healthy upstream`)
 
 	// With every other setting, Envoy has to take the clusters and go on serving.

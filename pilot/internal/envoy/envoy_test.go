@@ -86,7 +86,8 @@ func TestDestinationRules(t *testing.T) {
 			"enforcingConsecutive5xx:0", "consecutiveGatewayFailure:3", "maxEjectionPercent:100", "!interval"},
 		"connectionPool: {tcp: {maxConnections: 7, connectTimeout: -1s, tcpKeepalive: {time: 5s}}, http: {h2UpgradePolicy: UPGRADE, maxRequestsPerConnection: 2, http2KeepAlive: {interval: 3s}}}": {
 			"maxConnections:7,", "connectTimeout:10s", "explicitHttpConfig:{http2", "maxRequestsPerConnection:2", "keepaliveTime:5"},
-		"retryBudget: {percent: 30}, proxyProtocol: {version: V2}": {"budgetPercent:{value:30}", "version:V2"},
+		"outlierDetection: {interval: 250ms, baseEjectionTime: 1h30m}": {"interval:0.250s", "baseEjectionTime:5400s"},
+		"retryBudget: {percent: 30}, proxyProtocol: {version: V2}":     {"budgetPercent:{value:30}", "version:V2"},
 		"tls: {mode: SIMPLE}": {"file-root:system", "sni:cart.shop", "exact:cart.shop.svc.cluster.local"},
 		"tls: {mode: MUTUAL, clientCertificate: /c, privateKey: /k, insecureSkipVerify: true}": {"file-cert:/c~/k", "!file-root"},
 		"tls: {mode: SIMPLE, credentialName: s}":                                               {"type:STATIC", "!loadAssignment"},
