@@ -45,7 +45,7 @@ func (m *Mesh) Check(query report.Query, namespace string, remark func(Leg) []st
 	request := newRequest(query)
 	query.Destination = name
 
-	// A replica that answers an earlier one's probes alike has its fate, and is only shown if it is the one refused.
+	// A replica that answers an earlier one's probes alike has its fate, and is not shown.
 	var hops []*hop
 	var tried [][]answered
 	for _, p := range sources {
@@ -104,7 +104,7 @@ func (a attempt) dial(ip netip.Addr, port uint16, meant ...*Workload) []*hop {
 	switch {
 	case from == nil || to == nil:
 	case a.is(itself{to}):
-		local.decision = because(yes, "a pod's calls to its own address are not captured")
+		local.decision = because(yes, toItself)
 		return []*hop{local}
 	case from.Pod && from.NetworkMode == api.NetworkMode_HOST_NETWORK && to.Captured && to.Node != "" && a.is(trait{onNode, to.Node}):
 		local.decision = because(yes, "connections from a pod's own node pass as kubelet's probes do, with no policy")
@@ -161,9 +161,12 @@ func describe(hops []*hop) []report.Hop {
 		if h.ip.IsValid() && !StandIns.Contains(h.ip) {
 			d.Address = h.ip.String()
 		}
-		if h.mutual {
+		switch {
+		case h.mutual:
 			d.Transport, d.Identity = report.MutualTLS, h.from.identity.principal
-		} else if h.sent {
+		case h.encrypted:
+			d.Transport = report.TLS
+		case h.sent:
 			d.Transport = report.Plaintext
 		}
 		out = append(out, d)
