@@ -47,6 +47,9 @@ func newCommand() *cobra.Command {
 			return agent.PrintStatus(cmd.Context(), settings, cmd.OutOrStdout())
 		},
 	}, &cobra.Command{
+		Use: "hand-back", Short: "Remove Mizzen's rules from a node that Istio's agent serves again", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return agent.HandBack(cmd.Context(), settings) },
+	}, &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), version.Get()) },
 	})

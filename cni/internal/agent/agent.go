@@ -34,6 +34,7 @@ type agent struct {
 	auditNow  chan struct{}
 
 	// These are set before serving is.
+	hostNetns  *netns.Handle
 	host       *capture.Host
 	reconciler *enroll.Reconciler
 	serving    atomic.Bool
@@ -41,7 +42,7 @@ type agent struct {
 }
 
 // Run is the agent's whole life. Bad settings are an error. A node that it cannot serve is not: it then stays unready,
-// and says why, until ctx ends.
+// says why, and keeps trying.
 func Run(ctx context.Context, settings *Settings) error {
 	if err := settings.resolve(); err != nil {
 		return err
@@ -61,15 +62,17 @@ func Run(ctx context.Context, settings *Settings) error {
 	}
 	defer stopHTTP()
 
-	hostNetns, err := a.openNode()
-	if err != nil {
+	// What the node lacks can come later, as when a kernel module is loaded.
+	for a.hostNetns, err = a.openNode(); err != nil; a.hostNetns, err = a.openNode() {
 		a.readiness.set(stageStart, err)
-		<-ctx.Done()
-		return nil
+		if !sleep(ctx, hostAuditInterval) {
+			return nil
+		}
 	}
-	defer hostNetns.Close()
+	a.readiness.set(stageStart, errStarting)
+	defer a.hostNetns.Close()
 	defer a.host.Close()
-	return a.serve(ctx, hostNetns.ID())
+	return a.serve(ctx, a.hostNetns.ID())
 }
 
 func (a *agent) openNode() (*netns.Handle, error) {
@@ -151,6 +154,9 @@ func (a *agent) open(ctx context.Context, fronts, installing *tasks) error {
 	fronts.start(func(ctx context.Context) { broken <- servePlugin(ctx, plugins, a.reconciler) })
 	fronts.start(a.keepAuditing)
 	fronts.start(a.keepHost)
+	if a.settings.enabled {
+		fronts.start(a.removeIstioFromHost)
+	}
 	if !a.settings.enabled {
 		a.readiness.set(stageRelease, errStarting)
 		installing.start(a.keepReleased)

@@ -117,6 +117,9 @@ func (a *agent) finishRelease() error {
 	if len(a.host.Pods()) > 0 {
 		return fmt.Errorf("%w: the node's table still has addresses", errStarting)
 	}
+	if err := a.removeIstioRule(); err != nil {
+		return err
+	}
 	_, err := a.host.Audit()
 	return err
 }

@@ -25,7 +25,7 @@ func newReporter(c *cluster, node string) *reporter {
 	counter := func(name, help string) *prometheus.CounterVec {
 		vec := prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{"part"})
 		// A series that starts at zero lets an alert see its first increase.
-		for _, part := range []enroll.Part{enroll.PartSandbox, enroll.PartRules, enroll.PartProxy, enroll.PartAnnotation, enroll.PartHost, enroll.PartPlugin} {
+		for _, part := range []enroll.Part{enroll.PartSandbox, enroll.PartRules, enroll.PartProxy, enroll.PartAnnotation, enroll.PartIstio, enroll.PartHost, enroll.PartPlugin} {
 			vec.WithLabelValues(string(part))
 		}
 		return vec

@@ -96,6 +96,11 @@ func (p *Pod) Remove() error {
 	if err := errors.Join(p.removeReturnPath(unix.AF_INET), p.removeReturnPath(unix.AF_INET6)); err != nil {
 		return err
 	}
+	return p.RemoveTables()
+}
+
+// RemoveTables leaves the return path, for rules of Istio's that use it too.
+func (p *Pod) RemoveTables() error {
 	if err := deleteTable(p.nft, tableName); err != nil {
 		return err
 	}

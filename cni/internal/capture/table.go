@@ -171,7 +171,7 @@ func deleteTable(conn *nftables.Conn, name string) error {
 func commit(conn *nftables.Conn, verb, name string) error {
 	if err := conn.Flush(); err != nil {
 		first, _, _ := strings.Cut(err.Error(), "\n")
-		return fmt.Errorf("%s nftables table inet %s: %s", verb, name, first)
+		return fmt.Errorf("%s nftables table %s: %s", verb, name, first)
 	}
 	return nil
 }

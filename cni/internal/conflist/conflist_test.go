@@ -36,6 +36,7 @@ func newNode(t *testing.T, files map[string]string) Options {
 	}
 	check(t, os.WriteFile(o.Source, []byte("program"), 0o644))
 	for name, contents := range files {
+		check(t, os.MkdirAll(filepath.Dir(filepath.Join(o.ConfDir, name)), 0o755))
 		check(t, os.WriteFile(filepath.Join(o.ConfDir, name), []byte(contents), 0o644))
 	}
 	return o
@@ -81,6 +82,35 @@ func TestEnsureAndRemove(t *testing.T) {
 		"a single plugin too old to chain": {
 			files:     map[string]string{"10-a.json": `{"name": "old", "type": "ptp"}`},
 			installed: "10-a.conflist old 0.3.1: ptp istio-cni", removed: "10-a.conflist old 0.3.1: ptp",
+		},
+		"a single plugin beside a list of its name": {
+			files:     map[string]string{"10-a.conf": single, "10-a.conflist": list},
+			installed: "10-a.conf.conflist solo 0.4.0: ptp istio-cni; " + plain, removed: "10-a.conf.conflist solo 0.4.0: ptp; " + plain,
+		},
+		"a single plugin that its owner has written again": {
+			files:     map[string]string{"10-a.conf": single, "10-a.conflist": strings.Replace(list, "{", `{"`+convertedKey+`": "10-a.conf",`, 1)},
+			installed: "10-a.conflist solo 0.4.0: ptp istio-cni", removed: "10-a.conflist solo 0.4.0: ptp",
+		},
+		"a single plugin whose list would sort later": {
+			files:     map[string]string{"10-a.conf": single, "10-a.config.conflist": list},
+			installed: "10-a.conf.conflist solo 0.4.0: ptp istio-cni; 10-a.config.conflist net 1.0.0: bridge portmap",
+			removed:   "10-a.conf.conflist solo 0.4.0: ptp; 10-a.config.conflist net 1.0.0: bridge portmap",
+		},
+		"a single plugin beside a folder of its network's name": {
+			files:     map[string]string{"10-a.conf": single, "solo/1.conf": `{"type": "tuning"}`},
+			installed: "10-a.conflist solo 0.4.0: ptp istio-cni; solo", removed: "10-a.conflist solo 0.4.0: ptp; solo",
+		},
+		"plugins in the network's folder": {
+			files:     map[string]string{"10-a.conflist": `{"cniVersion": "1.1.0", "name": "net"}`, "net/1.conf": `{"type": "bridge"}`},
+			installed: "10-a.conflist net 1.1.0: bridge istio-cni; net", removed: "10-a.conflist net 1.1.0: bridge; net",
+		},
+		"a list of versions": {
+			files:     map[string]string{"10-a.conflist": strings.Replace(list, `"cniVersion": "1.0.0"`, `"cniVersions": ["0.2.0", "1.0.0"]`, 1)},
+			installed: chained, removed: plain,
+		},
+		"standalone, as a list": {
+			files: map[string]string{"10-a.conflist": list}, style: Standalone, confName: "20-b.conflist",
+			installed: plain + "; 20-b.conflist istio-cni 0.3.1: istio-cni", removed: plain,
 		},
 		"Istio's entries": {
 			files:     map[string]string{"10-a.conflist": withPlugins(`{"type": "bridge"}, {"type": "istio-cni"}, {"type": "portmap"}, {"type": "istio-cni"}`)},
@@ -151,6 +181,8 @@ func TestAnUnusableNodeIsLeftAlone(t *testing.T) {
 		"it has no plugin for ours to follow":         {files: map[string]string{"10-a.conflist": withPlugins(`{"type": "istio-cni"}`)}},
 		"plugin 1 has no type":                        {files: map[string]string{"10-a.conflist": withPlugins(`{"type": "ptp"}, 7`)}},
 		`cniVersion "0.2.0" cannot chain`:             {files: map[string]string{"10-a.conflist": strings.Replace(list, "1.0.0", "0.2.0", 1)}},
+		`cniVersion "" cannot chain`:                  {files: map[string]string{"10-a.conflist": strings.Replace(list, `"cniVersion": "1.0.0"`, `"cniVersions": ["0.2.0"]`, 1)}},
+		"or change their order":                       {files: map[string]string{"10-a.conf": single, "10-a.conf-b.conf": single}},
 		"has no 30-c.conflist yet":                    {map[string]string{"10-a.conflist": list}, func(o *Options) { o.ConfName = "30-c.conflist" }},
 		"00-a.conflist sorts before our 02-":          {map[string]string{"00-a.conflist": list}, func(o *Options) { o.Style = Owned }},
 		"configuration folder is missing":             {change: func(o *Options) { o.ConfDir += "/absent" }},

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/containernetworking/cni/pkg/version"
@@ -15,19 +16,26 @@ import (
 // chainingVersion is the version that we give a network whose own is too old for chained plugins.
 const chainingVersion = "0.3.1"
 
+// convertedKey, in a list that we made of a single plugin's file, has the name of that file.
+const convertedKey = "mizzen_converted_from"
+
 // document is a network configuration list. Whatever is not ours is carried through unread.
 type document struct {
 	fields  map[string]json.RawMessage
 	plugins []json.RawMessage
+	// folder is where runtimes look for more of its plugins, beside the file. It is empty if the list forbids that.
+	folder string
 }
 
 // parse reads a list, or makes one of a single plugin's configuration.
 func parse(data []byte, isList bool) (*document, error) {
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	var head struct {
-		Name       string            `json:"name"`
-		CNIVersion string            `json:"cniVersion"`
-		Plugins    []json.RawMessage `json:"plugins"`
+		Name        string            `json:"name"`
+		CNIVersion  string            `json:"cniVersion"`
+		Versions    []string          `json:"cniVersions"`
+		Plugins     []json.RawMessage `json:"plugins"`
+		OnlyInlined json.RawMessage   `json:"loadOnlyInlinedPlugins"`
 	}
 	d := &document{}
 	if err := json.Unmarshal(data, &head); err != nil {
@@ -36,21 +44,23 @@ func parse(data []byte, isList bool) (*document, error) {
 	if err := json.Unmarshal(data, &d.fields); err != nil {
 		return nil, err
 	}
-	chains, _ := version.GreaterThanOrEqualTo(head.CNIVersion, "0.3.0")
 	d.plugins = head.Plugins
 	switch {
 	case head.Name == "":
 		return nil, errors.New("name is missing")
 	case !isList:
-		if !chains {
+		if !chains(head.CNIVersion) {
 			head.CNIVersion = chainingVersion
 		}
 		// The name stays, because IPAM plugins file their leases under it.
 		delete(d.fields, "cniVersion")
 		d.plugins = []json.RawMessage{encode(d.fields)}
-		d.fields = map[string]json.RawMessage{"name": encode(head.Name), "cniVersion": encode(head.CNIVersion)}
-	case !chains && d.fields["cniVersions"] == nil:
+		// As a single plugin it took no others from the network's folder.
+		d.fields = map[string]json.RawMessage{"name": encode(head.Name), "cniVersion": encode(head.CNIVersion), "loadOnlyInlinedPlugins": encode(true)}
+	case !slices.ContainsFunc(append(head.Versions, head.CNIVersion), chains):
 		return nil, fmt.Errorf("cniVersion %q cannot chain plugins, which needs 0.3.0 or later", head.CNIVersion)
+	case !bytes.EqualFold(bytes.Trim(head.OnlyInlined, `"`), []byte("true")) && filepath.IsLocal(head.Name): // libcni takes a string too.
+		d.folder = head.Name
 	}
 	for i, plugin := range d.plugins {
 		if describe(plugin).Type == "" {
@@ -58,6 +68,11 @@ func parse(data []byte, isList bool) (*document, error) {
 		}
 	}
 	return d, nil
+}
+
+func chains(cniVersion string) bool {
+	recent, _ := version.GreaterThanOrEqualTo(cniVersion, "0.3.0")
+	return recent
 }
 
 type description struct {
@@ -111,7 +126,11 @@ func (d *document) bytes() []byte {
 }
 
 // standalone is a network of our plugin alone, for Multus to call.
-func standalone(entry protocol.Entry) []byte {
+func standalone(entry protocol.Entry, asList bool) []byte {
+	if asList {
+		fields := map[string]json.RawMessage{"name": encode(protocol.PluginName), "cniVersion": encode(chainingVersion)}
+		return (&document{fields: fields, plugins: []json.RawMessage{encode(entry)}}).bytes()
+	}
 	return append(encode(struct {
 		CNIVersion string `json:"cniVersion"`
 		Name       string `json:"name"`

@@ -33,6 +33,8 @@ const (
 const (
 	listExtension  = ".conflist"
 	standaloneName = "YYY-istio-cni.conf"
+	// folderName is our file among a network's plugins, which run in the order of their names.
+	folderName = "zzz-istio-cni.conf"
 )
 
 // Options say where and how to install.
@@ -106,7 +108,7 @@ func (in *Installer) plan(others []string) (target string, write func() error, e
 		if _, doc, err := load(path); err == nil && slices.ContainsFunc(doc.plugins, func(p json.RawMessage) bool { return !isOurs(p) }) {
 			return "", nil, fmt.Errorf("CNI configuration %s is another plugin's, and a standalone file would replace it; change CNI_CONF_NAME", path)
 		}
-		return in.planOwnFile(name, standalone(o.Entry))
+		return in.planOwnFile(name, standalone(o.Entry, filepath.Ext(name) == listExtension))
 	}
 	path, err := in.primary(others)
 	if err != nil {
@@ -115,6 +117,9 @@ func (in *Installer) plan(others []string) (target string, write func() error, e
 	file, doc, err := load(path)
 	if err != nil {
 		return "", nil, err
+	}
+	if in.onlyInFolder(doc) {
+		return in.planOwnFile(filepath.Join(doc.folder, folderName), append(encode(o.Entry), '\n'))
 	}
 	changed, err := doc.insert(o.Entry)
 	if err != nil {
@@ -128,13 +133,45 @@ func (in *Installer) plan(others []string) (target string, write func() error, e
 	case !changed:
 		return path, nil, nil
 	}
-	target = stem(path) + listExtension
+	if target = path; filepath.Ext(path) != listExtension {
+		if target, err = listFor(path, others); err != nil {
+			return "", nil, err
+		}
+		doc.fields[convertedKey] = encode(filepath.Base(path))
+	}
 	return target, func() error {
 		if err := file.writeAs(target, doc.bytes()); err != nil || target == path {
 			return err
 		}
 		return RemoveFile(path)
 	}, nil
+}
+
+// onlyInFolder reports whether all of a network's plugins are files in its folder. Those run after the inlined ones,
+// so ours has to be there too.
+func (in *Installer) onlyInFolder(doc *document) bool {
+	if doc.folder == "" || len(doc.plugins) > 0 {
+		return false
+	}
+	entries, _ := os.ReadDir(filepath.Join(in.options.ConfDir, doc.folder)) // Without it, the list has no plugin.
+	return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return filepath.Ext(e.Name()) == ".conf" && e.Name() != folderName })
+}
+
+// listFor names the list that a single plugin's file becomes. It keeps that file's place in the order, which decides
+// the node's network, and replaces no file but an earlier list of the same origin.
+func listFor(path string, others []string) (string, error) {
+	for _, target := range []string{stem(path) + listExtension, path + listExtension} {
+		if !slices.ContainsFunc(others, func(other string) bool {
+			if other == target {
+				_, doc, err := load(other)
+				return err != nil || !bytes.Equal(doc.fields[convertedKey], encode(filepath.Base(path)))
+			}
+			return other != path && (other < path) != (other < target)
+		}) {
+			return target, nil
+		}
+	}
+	return "", fmt.Errorf("CNI configuration %s has to become a list, and that would replace another file or change their order; make it a %s", path, listExtension)
 }
 
 func (in *Installer) planOwnFile(name string, contents []byte) (target string, write func() error, err error) {
@@ -148,7 +185,7 @@ func (in *Installer) planOwnFile(name string, contents []byte) (target string, w
 func (in *Installer) primary(paths []string) (string, error) {
 	name := in.options.ConfName
 	for _, path := range paths {
-		if name == "" || stem(filepath.Base(path)) == stem(name) {
+		if name == "" || stem(filepath.Base(path)) == stem(name) || filepath.Base(path) == name+listExtension {
 			return path, nil
 		}
 	}
@@ -160,6 +197,10 @@ func (in *Installer) primary(paths []string) (string, error) {
 func (in *Installer) list() (own, others []string, err error) {
 	entries, err := os.ReadDir(in.options.ConfDir)
 	for _, entry := range entries {
+		inFolder := filepath.Join(in.options.ConfDir, entry.Name(), folderName)
+		if _, err := os.Stat(inFolder); err == nil {
+			own = append(own, inFolder)
+		}
 		if entry.IsDir() || !slices.Contains([]string{".conf", listExtension, ".json"}, filepath.Ext(entry.Name())) {
 			continue
 		}

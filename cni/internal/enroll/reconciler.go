@@ -37,6 +37,7 @@ const (
 	PartRules      Part = "rules"
 	PartProxy      Part = "proxy"
 	PartAnnotation Part = "annotation"
+	PartIstio      Part = "takeover"
 	PartHost       Part = "host"
 	PartPlugin     Part = "plugin"
 )

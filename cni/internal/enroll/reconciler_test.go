@@ -219,12 +219,12 @@ func TestAPodThatMissedThePluginIsCaught(t *testing.T) {
 	w.reported("web failed sandbox")
 }
 
-// occupyTable makes our table another program's, which the kernel lets nobody else change until the socket closes.
-func (p *pod) occupyTable() (vacate func() error) {
+// occupyTable makes a table another program's, which the kernel lets nobody else change until the socket closes.
+func (p *pod) occupyTable(name string) (vacate func() error) {
 	conn := nodetest.Must(mdnetlink.Dial(unix.NETLINK_NETFILTER, &mdnetlink.Config{NetNS: p.Netns.Fd()}))(p.w)
 	const owned = 2 // NFT_TABLE_F_OWNER
 	table := nodetest.Must(mdnetlink.MarshalAttributes([]mdnetlink.Attribute{
-		{Type: unix.NFTA_TABLE_NAME, Data: []byte("mizzen\x00")}, {Type: unix.NFTA_TABLE_FLAGS, Data: []byte{0, 0, 0, owned}},
+		{Type: unix.NFTA_TABLE_NAME, Data: []byte(name + "\x00")}, {Type: unix.NFTA_TABLE_FLAGS, Data: []byte{0, 0, 0, owned}},
 	}))(p.w)
 	message := func(kind mdnetlink.HeaderType, data ...byte) mdnetlink.Message {
 		return mdnetlink.Message{Header: mdnetlink.Header{Type: kind, Flags: mdnetlink.Request}, Data: data}
@@ -251,7 +251,7 @@ func TestAPodThatCannotBeRepairedIsPendingAndBlocked(t *testing.T) {
 
 	p.label("none")
 	p.becomes(outside)
-	vacate := p.occupyTable()
+	vacate := p.occupyTable("mizzen")
 	p.label("ambient")
 	p.becomes("annotated:pending rules:altered blocked probes")
 	w.reported("web failed rules")

@@ -52,6 +52,10 @@ type record struct {
 	// served says that a ztunnel has accepted ns. It outlasts that ztunnel.
 	served  bool
 	blocked bool
+	// clean is the namespace that is known to have none of Istio's rules.
+	clean netns.ID
+	// refusal is what we last reported of a ztunnel that refused the pod while another serves it.
+	refusal string
 	// problem is the failure that we last reported, and failed its part.
 	problem string
 	failed  Part

@@ -74,9 +74,12 @@ func (r *Reconciler) enrol(ctx context.Context, rec *record, w wanted, v visit) 
 
 	// Probes go first, so that none is captured. Without them the pod is still safely in the mesh.
 	probeErr := r.admitProbes(rec, w, kernel)
-	if err := r.applyRules(rec, w, v, kernel, arrived); err != nil {
+	istio, istioErr := rec.istioRules(rec.ns, kernel, v)
+	if err := r.applyRules(rec, w, v, kernel, arrived, len(istio) > 0); err != nil {
 		return r.quarantine(rec, w, PartRules, err)
 	}
+	// With both sets of rules the pod is as safely in the mesh. It only could not leave.
+	istioErr = errors.Join(istioErr, removeIstioRules(w, istio))
 	switch err := r.addProxy(ctx, rec, w, v, kernel); {
 	case errors.Is(err, zds.ErrNoZtunnel):
 		// The rules refuse its traffic meanwhile, and a ztunnel's arrival brings us back here.
@@ -85,7 +88,7 @@ func (r *Reconciler) enrol(ctx context.Context, rec *record, w wanted, v visit) 
 		if !rec.served && v.cause == byAudit && r.audited.Load() {
 			_ = r.fail(rec, w, PartProxy, err)
 		}
-		return errors.Join(probeErr, errIf(v.cause == byPlugin, err))
+		return errors.Join(probeErr, istioErr, errIf(v.cause == byPlugin, err))
 	case err != nil:
 		rec.served = false
 		return r.quarantine(rec, w, PartProxy, err)
@@ -101,6 +104,10 @@ func (r *Reconciler) enrol(ctx context.Context, rec *record, w wanted, v visit) 
 	if probeErr != nil {
 		return r.fail(rec, w, PartHost, probeErr)
 	}
+	if istioErr != nil {
+		return r.fail(rec, w, PartIstio, istioErr)
+	}
+	r.reportRefusal(rec, w)
 	r.recover(rec, w)
 	return nil
 }
@@ -170,12 +177,12 @@ func (r *Reconciler) admitProbes(rec *record, w wanted, kernel *capture.Pod) err
 	}))
 }
 
-func (r *Reconciler) applyRules(rec *record, w wanted, v visit, kernel *capture.Pod, arrived bool) error {
+func (r *Reconciler) applyRules(rec *record, w wanted, v visit, kernel *capture.Pod, arrived, fromIstio bool) error {
 	condition, err := kernel.Inspect(w.capture)
 	if err != nil {
 		return err
 	}
-	if arrived && condition != capture.Absent && w.annotation() == enrol.Enabled {
+	if arrived && (condition != capture.Absent || fromIstio) && w.annotation() == enrol.Enabled {
 		rec.served = true // By an earlier agent.
 	}
 	if condition != capture.Intact {
@@ -184,7 +191,7 @@ func (r *Reconciler) applyRules(rec *record, w wanted, v visit, kernel *capture.
 		}
 	}
 	switch {
-	case v.cause == byPlugin || !rec.expected || rec.failed == PartRules || condition == capture.Intact || condition == capture.Outdated:
+	case v.cause == byPlugin || fromIstio || !rec.expected || rec.failed == PartRules || condition == capture.Intact || condition == capture.Outdated:
 	case arrived && condition == capture.Absent:
 		rec.problem = "" // This says it all.
 		r.options.Reporter.Repaired(w.Pod, PartSandbox, "The pod's sandbox had no capture rules, as when it is started without the CNI plugin. It is captured now.")
@@ -195,8 +202,22 @@ func (r *Reconciler) applyRules(rec *record, w wanted, v visit, kernel *capture.
 	return nil
 }
 
+func (w wanted) identity() zds.Pod {
+	return zds.Pod{UID: w.UID, Namespace: w.Namespace, Name: w.Name, ServiceAccount: w.serviceAccount}
+}
+
+// reportRefusal tells of a ztunnel that refuses a pod which another serves. During an upgrade, that one may be the
+// only one that stays.
+func (r *Reconciler) reportRefusal(rec *record, w wanted) {
+	refusal := r.ztunnels.Refusal(rec.uid)
+	if refusal != "" && refusal != rec.refusal {
+		r.options.Reporter.Failed(w.Pod, PartProxy, "One of the node's ztunnels serves the pod, but another will not: "+refusal+".")
+	}
+	rec.refusal = refusal
+}
+
 func (r *Reconciler) addProxy(ctx context.Context, rec *record, w wanted, v visit, kernel *capture.Pod) error {
-	pod := zds.Pod{UID: w.UID, Namespace: w.Namespace, Name: w.Name, ServiceAccount: w.serviceAccount}
+	pod := w.identity()
 	if err := r.ztunnels.Add(ctx, pod, rec.ns); err != nil || v.cause != byAudit {
 		return err
 	}
@@ -229,9 +250,9 @@ func (r *Reconciler) quarantine(rec *record, w wanted, part Part, cause error) e
 func (r *Reconciler) release(ctx context.Context, rec *record, w wanted, v visit) error {
 	enrolled := rec.ns != nil || w.marked() || rec.verdict == enrol.Selected
 	if enrolled || rec.problem != "" || v.cause == byAudit {
-		if err := r.removeRules(rec, w, v, enrolled); err != nil {
+		if part, err := r.removeRules(ctx, rec, w, v, enrolled); err != nil {
 			r.keep(rec, w)
-			return r.fail(rec, w, PartRules, err)
+			return r.fail(rec, w, part, err)
 		}
 		if err := r.letGo(ctx, rec); err != nil {
 			return r.fail(rec, w, PartHost, err)
@@ -243,12 +264,12 @@ func (r *Reconciler) release(ctx context.Context, rec *record, w wanted, v visit
 	return nil
 }
 
-func (r *Reconciler) removeRules(rec *record, w wanted, v visit, enrolled bool) error {
+func (r *Reconciler) removeRules(ctx context.Context, rec *record, w wanted, v visit, enrolled bool) (Part, error) {
 	ns := rec.ns
 	if ns == nil || !ns.Reachable() {
 		found, err := r.find(rec, v)
 		if err != nil {
-			return err
+			return PartRules, err
 		}
 		if found != nil {
 			defer found.Close()
@@ -256,25 +277,34 @@ func (r *Reconciler) removeRules(rec *record, w wanted, v visit, enrolled bool) 
 		}
 	}
 	if ns == nil {
-		return nil
+		// It may be running, unseen, with rules that would outlast its proxy.
+		running := w.marked() && len(w.ips) > 0 && !w.terminating && !rec.stopped && w.verdict != enrol.Finished
+		return PartSandbox, errIf(running, fmt.Errorf("%w, so it needs a restart", errNoSandbox))
 	}
 	kernel, err := capture.Open(ns)
 	if err != nil {
-		return err
+		return PartRules, err
 	}
 	defer kernel.Close()
-	// The routes are not recognisably ours, so they go only from a pod that has our tables or that we enrolled.
-	if captured, blocked, err := kernel.Tables(); err != nil || !captured && !blocked && rec.ns == nil {
-		return err
+	istio, err := rec.istioRules(ns, kernel, v)
+	if err != nil {
+		return PartIstio, err
+	}
+	if err := removeIstioRules(w, istio); err != nil {
+		return PartIstio, errors.Join(err, r.keepServing(ctx, rec, w, ns))
+	}
+	// The routes are not recognisably ours, so they go only from a pod that had rules or that we enrolled.
+	if captured, blocked, err := kernel.Tables(); err != nil || !captured && !blocked && len(istio) == 0 && rec.ns == nil {
+		return PartRules, err
 	}
 	if err := kernel.Remove(); err != nil {
-		return err
+		return PartRules, err
 	}
 	slog.Info("released", "pod", w.Namespace+"/"+w.Name, "because", w.verdict)
 	if !enrolled {
 		r.options.Reporter.Repaired(w.Pod, PartRules, "The pod is outside the mesh but had capture rules, which have been removed.")
 	}
-	return nil
+	return "", nil
 }
 
 // letGo gives up all that we hold for the pod outside its own namespace.
@@ -292,6 +322,8 @@ func (r *Reconciler) fail(rec *record, w wanted, part Part, err error) error {
 		goal := "enrol"
 		if w.verdict != enrol.Selected {
 			goal = "release"
+		} else if part == PartIstio {
+			goal = "take over"
 		}
 		r.options.Reporter.Failed(w.Pod, part, fmt.Sprintf("Cannot %s the pod: %s.", goal, problem))
 	}

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -61,6 +63,16 @@ func (f *Finder) Find(uid string, since time.Time) (*Handle, error) {
 		}
 		since = f.scanned // That process has ended since the scan, but others of the pod may live.
 	}
+}
+
+// Pods scans the node, and lists the UIDs of the pods that have a namespace.
+func (f *Finder) Pods() ([]string, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if err := f.scanLocked(); err != nil {
+		return nil, fmt.Errorf("list the node's processes: %w", err)
+	}
+	return slices.Sorted(maps.Keys(f.pods)), nil
 }
 
 // scanLocked skips any process that it cannot read, since processes end all the time.

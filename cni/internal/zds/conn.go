@@ -34,10 +34,12 @@ type conn struct {
 	// turn is held for the whole snapshot, and then for each update.
 	turn sync.Mutex
 	held map[string]*entry // What ztunnel has accepted. Guarded by Server.mu.
+	// refused has its reasons for the wanted pods that it lacks. Guarded by Server.mu.
+	refused map[string]string
 }
 
 func newConn(s *Server, socket *net.UnixConn) *conn {
-	return &conn{server: s, socket: socket, packets: make(chan []byte, 1), held: map[string]*entry{}}
+	return &conn{server: s, socket: socket, packets: make(chan []byte, 1), held: map[string]*entry{}, refused: map[string]string{}}
 }
 
 // run returns why the connection ended.
@@ -158,6 +160,7 @@ func (c *conn) lookUp(uid string) (want, held *entry, ns *netns.Handle, err erro
 func (c *conn) record(uid string, held *entry) {
 	c.server.mu.Lock()
 	defer c.server.mu.Unlock()
+	delete(c.refused, uid)
 	if c.held[uid] = held; held == nil {
 		delete(c.held, uid)
 	}
@@ -172,6 +175,11 @@ func (c *conn) add(pod Pod, ns *netns.Handle) error {
 		// Otherwise ztunnel keeps the namespace, and stays unready while it retries.
 		if err := c.remove(pod.UID); err != nil {
 			return err
+		}
+		c.server.mu.Lock()
+		defer c.server.mu.Unlock()
+		if c.server.pods[pod.UID] != nil {
+			c.refused[pod.UID] = err.Error()
 		}
 	}
 	return err

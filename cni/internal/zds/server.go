@@ -91,6 +91,16 @@ func (s *Server) Serving(uid string) (count int) {
 	return count
 }
 
+// Refusal returns the reason of a connected ztunnel that will not serve the pod, or nothing.
+func (s *Server) Refusal(uid string) (reason string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for c := range s.conns {
+		reason = max(reason, c.refused[uid])
+	}
+	return reason
+}
+
 // Add has every ztunnel, now and later, serve the pod in ns, which must stay open until Remove or another Add. It
 // returns as soon as one has accepted. Otherwise the error is a refusal, or ErrNoZtunnel. Calling it again sends only
 // what is missing.
@@ -145,6 +155,9 @@ func (s *Server) Remove(ctx context.Context, uid string) {
 	var results <-chan error
 	if s.pods[uid] != nil {
 		delete(s.pods, uid)
+		for c := range s.conns {
+			delete(c.refused, uid)
+		}
 		results = s.tellLocked(uid)
 	}
 	s.mu.Unlock()

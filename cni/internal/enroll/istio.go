@@ -1,0 +1,66 @@
+package enroll
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"github.com/mizzen-mesh/mizzen/cni/internal/capture"
+	"github.com/mizzen-mesh/mizzen/cni/internal/netns"
+)
+
+// istioRules returns what Istio's agent left in the pod's namespace ns. Only one agent runs on a node, so a namespace
+// that was found clean is not searched again, nor one that the plugin is only now announcing.
+func (rec *record) istioRules(ns *netns.Handle, kernel *capture.Pod, v visit) (capture.IstioRules, error) {
+	if v.cause == byPlugin || rec.clean == ns.ID() {
+		return nil, nil
+	}
+	rules, err := kernel.IstioRules()
+	if err != nil {
+		return nil, fmt.Errorf("look for Istio's rules: %w", err)
+	}
+	if len(rules) == 0 {
+		rec.clean = ns.ID()
+	}
+	return rules, nil
+}
+
+// removeIstioRules is for a pod that has our rules by now, or is to have none.
+func removeIstioRules(w wanted, rules capture.IstioRules) error {
+	if len(rules) == 0 {
+		return nil
+	}
+	if err := rules.Remove(); err != nil {
+		return fmt.Errorf("%w; it needs a restart, and ztunnel serves it until then", err)
+	}
+	slog.Info("removed Istio's rules", "pod", w.Namespace+"/"+w.Name, "backends", rules.Backends())
+	return nil
+}
+
+// keepServing gives ztunnel a pod outside the mesh whose rules still redirect to it.
+func (r *Reconciler) keepServing(ctx context.Context, rec *record, w wanted, ns *netns.Handle) error {
+	if rec.ns == nil {
+		own, err := ns.Clone()
+		if err != nil {
+			return err
+		}
+		rec.hold(own)
+	}
+	_ = r.ztunnels.Add(ctx, w.identity(), rec.ns) // A ztunnel that comes later gets it, and the step is retried.
+	kernel, err := capture.Open(rec.ns)
+	if err != nil {
+		return err
+	}
+	defer kernel.Close()
+	return r.admitProbes(rec, w, kernel)
+}
+
+// AdmitsAllProbes reports whether the node's table has every running pod that is annotated as captured. Until then
+// some pod's probes may depend on the rule that Istio's agent left on the node.
+func (r *Reconciler) AdmitsAllProbes() bool {
+	admitted := r.options.Host.Pods()
+	return !slices.ContainsFunc(r.options.Cache.all(), func(w wanted) bool {
+		return w.marked() && len(w.ips) > 0 && !w.terminating && !slices.Contains(admitted, w.UID)
+	})
+}
