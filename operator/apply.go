@@ -113,6 +113,9 @@ func (r *run) apply(ctx context.Context) error {
 func (r *run) stages() []stage {
 	var stages []stage
 	prunes := r.plan.prunes
+	if r.plan.cleaner != nil {
+		stages = append(stages, stage{"Return to Istio", r.handBack})
+	}
 	if r.plan.Releases {
 		n := 0
 		for n < len(prunes) && prunes[n].ref.Kind == "DaemonSet" {
@@ -162,6 +165,9 @@ func (r *run) install(ctx context.Context, steps []*step, wait cluster.Wait) err
 		return err
 	}
 	for _, step := range steps {
+		if err := r.prepare(ctx, step, wait); err != nil {
+			return err
+		}
 		// Writing what the plan found unchanged costs little, and holds even if it has changed since.
 		if !step.ref.IsCRD() {
 			if err := r.write(ctx, step); err != nil {
@@ -177,9 +183,26 @@ func (r *run) install(ctx context.Context, steps []*step, wait cluster.Wait) err
 	return nil
 }
 
+// prepare waits for what must come before a DaemonSet's rollout.
+func (r *run) prepare(ctx context.Context, s *step, wait cluster.Wait) error {
+	switch {
+	case s.ref.Kind != "DaemonSet":
+	case s.component == spec.CNI && s.fromIstio():
+		return r.stopHandBack(ctx, s.ref.Namespace, wait)
+	case s.component == spec.Ztunnel && s.Action == Update:
+		return r.client.Rejoined(ctx, s.live, wait)
+	}
+	return nil
+}
+
 func (r *run) write(ctx context.Context, s *step) error {
 	if s.createOnly {
 		return r.client.Create(ctx, s.desired, cluster.Real)
+	}
+	if s.fromIstio() {
+		if err := r.client.Adopt(ctx, s.ref, labelPartOf); err != nil {
+			return err
+		}
 	}
 	desired := s.desired
 	if s.ref.Kind == defaultValidator.Kind {

@@ -143,7 +143,7 @@ func (w *world) installer() *Installer {
 			w.writes = append(w.writes, request.Method+" "+path)
 			w.mu.Unlock()
 			workload := workloadPath.FindStringSubmatch(path)
-			if workload != nil && workload[2] == "daemonsets" && request.Method == http.MethodDelete && w.isEnrolled() && w.stuck == nil {
+			if workload != nil && workload[2] == "daemonsets" && workload[3] != handBackName && request.Method == http.MethodDelete && w.isEnrolled() && w.stuck == nil {
 				w.Errorf("%s is deleted while a pod is enrolled", workload[3])
 			}
 			response, err := next.RoundTrip(request)
@@ -216,6 +216,7 @@ var inventoried = []string{
 	"roles.v1.rbac.authorization.k8s.io", "rolebindings.v1.rbac.authorization.k8s.io", "clusterroles.v1.rbac.authorization.k8s.io",
 	"clusterrolebindings.v1.rbac.authorization.k8s.io", "horizontalpodautoscalers.v2.autoscaling", "poddisruptionbudgets.v1.policy",
 	"networkpolicies.v1.networking.k8s.io", "validatingwebhookconfigurations.v1.admissionregistration.k8s.io",
+	"mutatingwebhookconfigurations.v1.admissionregistration.k8s.io",
 }
 
 // each visits the objects of some resources that the server did not make itself.

@@ -58,12 +58,18 @@ func (i *Installer) PlanInstall(ctx context.Context, in Input, options Options) 
 		return nil, err
 	}
 	want.subjects = []*inventory.Inventory{successorOf(want.found, input.Name, config)}
+	if len(config.Components) == 0 && hasGateways(input) { // Whatever its name, it never stood for the mesh.
+		want.subjects[0] = inventory.New(config.Namespace, config.Revision, want.found)
+	}
 	return i.planInput(ctx, want, input)
 }
 
+func hasGateways(input spec.Input) bool {
+	return len(tree.Get[[]any](input.Spec, "components", "ingressGateways"))+len(tree.Get[[]any](input.Spec, "components", "egressGateways")) > 0
+}
+
 // successorOf returns the installation that an install changes: the one of its revision and name, or else the one of
-// its revision that has some of the same pods, or else a new one. So a file that holds only gateways, under a name
-// of its own, never replaces the mesh.
+// its revision that has some of the same pods, or else a new one.
 func successorOf(found []*inventory.Inventory, name string, config *spec.Config) *inventory.Inventory {
 	var overlapping *inventory.Inventory
 	for _, inv := range found {

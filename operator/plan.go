@@ -58,6 +58,8 @@ type Plan struct {
 	// Releases says that every pod is first taken out of the mesh. Enrolled has those that are in it now.
 	Releases bool
 	Enrolled []string
+	// Takeover is nil unless the plan replaces objects of Istio's.
+	Takeover *Takeover
 	// Lost has the users' objects that a purge deletes along with their CRDs.
 	Lost     []string
 	Warnings []string
@@ -72,6 +74,8 @@ type Plan struct {
 	writes, prunes []*step
 	// agent is the DaemonSet that releases the pods. There may be none.
 	agent *unstructured.Unstructured
+	// cleaner, if set, is the DaemonSet that removes our rules once istioAgent has rolled out.
+	cleaner, istioAgent *unstructured.Unstructured
 }
 
 // step is the work on one object.
@@ -147,7 +151,7 @@ func (i *Installer) plan(ctx context.Context, want *intent) (*Plan, error) {
 		}
 	}
 	for _, stage := range []func(context.Context, *Plan) error{
-		i.planPrunes, i.planPurge, i.planNamespaces, i.validate, i.guard, i.checkPurge,
+		i.planPrunes, i.planPurge, i.planNamespaces, i.validate, i.guard, i.checkPurge, i.planTakeover,
 	} {
 		if err := stage(ctx, p); err != nil {
 			return nil, err
@@ -182,7 +186,13 @@ func (i *Installer) planPrunes(ctx context.Context, p *Plan) error {
 			if err != nil {
 				return err
 			}
-			if live == nil || inventory.Owner(live) != inv.ID() {
+			if stored, found := inv.Remembered().Find(ref); found && ref.Kind == "DaemonSet" && isIstios(live) {
+				if err := p.planReturn(stored.Content, live); err != nil {
+					return err
+				}
+			}
+			// Helm takes an object back without removing our annotation.
+			if live == nil || inventory.Owner(live) != inv.ID() || isIstios(live) {
 				continue
 			}
 			if back := p.handBack(ref); back != nil {
@@ -254,12 +264,12 @@ func (i *Installer) planPurge(ctx context.Context, p *Plan) error {
 	return nil
 }
 
-// checkOwners refuses to overwrite what something else installed. Installations of one namespace may take objects
+// checkOwners refuses to overwrite what something other than Istio installed. Installations of one namespace may take objects
 // from one another, as a new revision takes the agent and ztunnel.
 func (p *Plan) checkOwners() {
 	var foreign []string
 	for _, write := range p.writes {
-		if write.live == nil || write.ref.IsCRD() {
+		if write.live == nil || write.ref.IsCRD() || write.fromIstio() {
 			continue
 		}
 		owner, labels := inventory.Owner(write.live), write.live.GetLabels()
@@ -270,10 +280,10 @@ func (p *Plan) checkOwners() {
 		case strings.HasPrefix(owner, p.intent.namespace+"/"):
 		case owner != "":
 			foreign = append(foreign, fmt.Sprintf("%s (of installation %s)", write.ref, owner))
-		case labels["app.kubernetes.io/part-of"] == "mizzen" && labels["app.kubernetes.io/managed-by"] == "istioctl":
+		case labels[labelPartOf] == "mizzen" && labels["app.kubernetes.io/managed-by"] == "istioctl":
 			// It came from "manifest generate".
-		case write.live.GetAnnotations()["meta.helm.sh/release-name"] != "":
-			foreign = append(foreign, fmt.Sprintf("%s (of Helm release %s)", write.ref, write.live.GetAnnotations()["meta.helm.sh/release-name"]))
+		case write.live.GetAnnotations()[helmRelease] != "":
+			foreign = append(foreign, fmt.Sprintf("%s (of Helm release %s)", write.ref, write.live.GetAnnotations()[helmRelease]))
 		default:
 			foreign = append(foreign, write.ref.String())
 		}

@@ -50,11 +50,12 @@ func (r *run) release(ctx context.Context, wait cluster.Wait) error {
 	})
 }
 
+var unfinished = metav1.ListOptions{FieldSelector: fmt.Sprintf("status.phase!=%s,status.phase!=%s", corev1.PodSucceeded, corev1.PodFailed)}
+
 // enrolled lists the running pods whose traffic is redirected.
 func (i *Installer) enrolled(ctx context.Context) ([]string, error) {
 	var pods []string
-	options := metav1.ListOptions{FieldSelector: fmt.Sprintf("status.phase!=%s,status.phase!=%s", corev1.PodSucceeded, corev1.PodFailed)}
-	err := i.client.EachMetadata(ctx, corev1.SchemeGroupVersion.WithResource("pods"), options, func(pod *metav1.ObjectMeta) {
+	err := i.client.EachMetadata(ctx, corev1.SchemeGroupVersion.WithResource("pods"), unfinished, func(pod *metav1.ObjectMeta) {
 		if state := enrol.Redirection(pod.Annotations[enrol.AnnotationRedirection]); state == enrol.Enabled || state == enrol.Pending {
 			pods = append(pods, pod.Namespace+"/"+pod.Name)
 		}

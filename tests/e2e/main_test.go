@@ -87,11 +87,17 @@ func setUp() error {
 }
 
 func provision(node string) error {
-	const load = "ctr -n k8s.io images import -"
-	for file, script := range map[string]string{
-		"images/pilot.tar": load, "images/install-cni.tar": load, "e2e/ztunnel.tar": load, "e2e/testapp.tar": load,
+	return feed(node, map[string]string{
+		"images/pilot.tar": loadImage, "images/install-cni.tar": loadImage, "e2e/ztunnel.tar": loadImage, "e2e/testapp.tar": loadImage,
 		"e2e/testapp": "cat >" + testapp + " && chmod +x " + testapp,
-	} {
+	})
+}
+
+const loadImage = "ctr -n k8s.io images import -"
+
+// feed runs scripts on a node, each with a file under out/ as its input.
+func feed(node string, scripts map[string]string) error {
+	for file, script := range scripts {
 		input, err := os.Open(root + "/out/" + file)
 		if err != nil {
 			return err

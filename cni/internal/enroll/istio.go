@@ -61,6 +61,6 @@ func (r *Reconciler) keepServing(ctx context.Context, rec *record, w wanted, ns 
 func (r *Reconciler) AdmitsAllProbes() bool {
 	admitted := r.options.Host.Pods()
 	return !slices.ContainsFunc(r.options.Cache.all(), func(w wanted) bool {
-		return w.marked() && len(w.ips) > 0 && !w.terminating && !slices.Contains(admitted, w.UID)
+		return w.marked() && w.running() && !slices.Contains(admitted, w.UID)
 	})
 }

@@ -278,8 +278,7 @@ func (r *Reconciler) removeRules(ctx context.Context, rec *record, w wanted, v v
 	}
 	if ns == nil {
 		// It may be running, unseen, with rules that would outlast its proxy.
-		running := w.marked() && len(w.ips) > 0 && !w.terminating && !rec.stopped && w.verdict != enrol.Finished
-		return PartSandbox, errIf(running, fmt.Errorf("%w, so it needs a restart", errNoSandbox))
+		return PartSandbox, errIf(w.marked() && w.running() && !rec.stopped, fmt.Errorf("%w, so it needs a restart", errNoSandbox))
 	}
 	kernel, err := capture.Open(ns)
 	if err != nil {

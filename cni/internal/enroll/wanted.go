@@ -79,6 +79,11 @@ func (p *Pod) marked() bool {
 	return p.annotation() == enrol.Enabled || p.annotation() == enrol.Pending
 }
 
+// running reports whether the pod's status says that it has a sandbox, and is to keep it.
+func (p *Pod) running() bool {
+	return len(p.ips) > 0 && !p.terminating && p.Phase != string(corev1.PodSucceeded) && p.Phase != string(corev1.PodFailed)
+}
+
 // wanted is a pod and what should be true of it.
 type wanted struct {
 	*Pod

@@ -47,12 +47,32 @@ func writePlan(out io.Writer, plan *operator.Plan, verbose bool) {
 		fmt.Fprintln(out)
 		indent(out, change.Diff)
 	}
+	if plan.Takeover != nil {
+		writeTakeover(out, plan.Takeover)
+	}
 	if len(plan.Lost) > 0 {
 		fmt.Fprintln(out, "\nThese objects of yours are deleted with their CRDs:")
 		indent(out, strings.Join(plan.Lost, "\n"))
 	}
 	fmt.Fprintf(out, "Plan: %d to create, %d to change, %d to prune, %d unchanged.\n",
 		counts[operator.Create], counts[operator.Update], counts[operator.Prune], counts[operator.Keep])
+}
+
+func writeTakeover(out io.Writer, t *operator.Takeover) {
+	fmt.Fprintf(out, "\nThis takes the mesh over from %s.\n", t.From)
+	for _, part := range []struct {
+		title string
+		lines []string
+	}{
+		{"Replaced", t.Replaced}, {"Kept", t.Kept}, {"Istio's other objects, which stay as they are", t.Left},
+		{"In use, and not implemented by Mizzen", t.Unimplemented},
+	} {
+		if len(part.lines) > 0 {
+			fmt.Fprintln(out, part.title+":")
+			indent(out, strings.Join(part.lines, "\n"))
+		}
+	}
+	fmt.Fprintln(out)
 }
 
 func indent(out io.Writer, text string) {

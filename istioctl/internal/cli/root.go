@@ -35,6 +35,7 @@ func root() *cobra.Command {
 
 	experimental := group("experimental", "Inspect and explain the mesh", "x", "exp")
 	experimental.AddCommand(precheckCommand(target), inspect.TranslateCommand(), inspect.WatchCommand())
+	experimental.AddCommand(caCommand(target))
 
 	cmd.AddCommand(
 		installCommand(target), upgradeCommand(target), rollbackCommand(target), uninstallCommand(target),

@@ -1,21 +1,25 @@
+// Package ca issues the mesh's certificates.
 package ca
 
 import (
-	"crypto"
-	"crypto/rand"
-	"crypto/x509"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
+	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/mizzen-mesh/mizzen/internal/pki"
 )
 
-// clockSkew is how far in the past a certificate starts, for proxies whose clocks run behind.
-const clockSkew = 2 * time.Minute
+// Bundle is the CA as it signs.
+type Bundle = pki.Bundle
 
 var errNotLoaded = errors.New("the CA has not loaded its root yet")
 
@@ -27,8 +31,10 @@ type Authority struct {
 	bundle atomic.Pointer[Bundle]
 
 	mu      sync.Mutex
-	files   Files // As last offered, good or bad.
+	files   pki.Files // As last offered, good or bad.
 	problem string
+	// warnings spaces those of the bundle's expiry.
+	warnings *rate.Sometimes
 }
 
 // Bundle returns the bundle in use, or nil before the first.
@@ -45,28 +51,60 @@ func (a *Authority) Problem() string {
 }
 
 // offer takes files into use if they are new and good. Bad ones leave the bundle as it was.
-func (a *Authority) offer(from string, files Files, selfSigned bool) error {
+func (a *Authority) offer(from string, files pki.Files, selfSigned bool) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.problem == "" && a.files != nil && maps.EqualFunc(a.files, files, slices.Equal) {
 		return nil
 	}
 	a.files = files
-	b, err := parseBundle(files, selfSigned)
+	b, err := pki.Parse(files, selfSigned)
 	if err != nil {
 		return fmt.Errorf("the CA in %s: %w", from, err)
 	}
-	if len(files[crlFile]) > 0 {
-		slog.Warn("certificate revocation lists are not distributed, so this one has no effect", "file", crlFile, "in", from)
+	if len(files[pki.CRLFile]) > 0 {
+		slog.Warn("certificate revocation lists are not distributed, so this one has no effect", "file", pki.CRLFile, "in", from)
 	}
 	a.problem = ""
 	a.bundle.Store(b)
-	rootExpiry.Set(float64(b.rootExpiry.Unix()))
-	slog.Info("signing certificates", "from", from, "signer", b.signer.Subject.String(), "until", b.notAfter.Format(time.DateOnly))
+	rootExpiry.Set(float64(b.Root.NotAfter.Unix()))
+	chainExpiry.Set(float64(b.Expiring.NotAfter.Unix()))
+	trustedRoots.Set(float64(len(b.Trusted)))
+	slog.Info("signing certificates", "from", from, "signer", b.Signer.Subject.String(), "until", b.Expiring.NotAfter.Format(time.DateOnly), "roots", len(b.Trusted))
+	a.warnings = &rate.Sometimes{Interval: time.Hour}
+	a.warnLocked()
 	if a.OnChange != nil {
 		a.OnChange(b)
 	}
 	return nil
+}
+
+// warnOfExpiry logs, at most once an hour, that the CA is about to expire. Proxies' renewals see to its being called.
+func (a *Authority) warnOfExpiry() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.warnLocked()
+}
+
+func (a *Authority) warnLocked() {
+	if warning := a.Bundle().Warning(); warning != "" {
+		a.warnings.Do(func() { slog.Warn(warning) })
+	}
+}
+
+// ServeHTTP says what this replica signs with and trusts.
+func (a *Authority) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
+	b := a.Bundle()
+	if b == nil {
+		http.Error(w, a.Problem(), http.StatusServiceUnavailable)
+		return
+	}
+	report := pki.Report{Chain: pki.Encode(b.Chain...), Roots: b.Roots, Problem: a.Problem()}
+	if len(b.Chain) == 0 {
+		report.Chain = pki.Encode(b.Signer)
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(report) // The caller has gone.
 }
 
 // complain records err, if there is one, and logs it unless it is the same as the last.
@@ -82,16 +120,4 @@ func (a *Authority) complain(err error) {
 	} else {
 		slog.Error(a.problem, "outcome", "the CA that was loaded before stays in use")
 	}
-}
-
-// sign fills in what all leaves share, and returns the leaf in DER.
-func (b *Bundle) sign(leaf *x509.Certificate, key crypto.PublicKey, lifetime time.Duration) ([]byte, error) {
-	now := time.Now()
-	if !now.Before(b.notAfter) {
-		return nil, fmt.Errorf("the CA's own certificate expired on %s", b.notAfter.Format(time.RFC3339))
-	}
-	leaf.NotBefore, leaf.NotAfter = now.Add(-clockSkew), now.Add(min(lifetime, b.notAfter.Sub(now)))
-	leaf.BasicConstraintsValid = true
-	leaf.KeyUsage = x509.KeyUsageDigitalSignature | x509.KeyUsageKeyEncipherment
-	return x509.CreateCertificate(rand.Reader, leaf, b.signer, key, b.key) // It chooses a random serial number.
 }

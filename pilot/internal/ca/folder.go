@@ -2,6 +2,7 @@ package ca
 
 import (
 	"context"
+	"crypto/x509/pkix"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,12 +10,13 @@ import (
 	"path/filepath"
 
 	"github.com/mizzen-mesh/mizzen/internal/filewatch"
+	"github.com/mizzen-mesh/mizzen/internal/pki"
 )
 
 // LoadMounted takes the operator's CA from dir, where the cacerts Secret is mounted. It reports false if there is
 // none. An incomplete or broken one is an error: falling back to a root of our own would split the mesh.
 func (a *Authority) LoadMounted(dir string) (bool, error) {
-	files, err := readFiles(dir)
+	files, err := pki.ReadFolder(dir)
 	if err != nil || len(files) == 0 {
 		return false, err
 	}
@@ -34,7 +36,7 @@ func (a *Authority) RunInFolder(ctx context.Context, stateDir, trustDomain strin
 			return fmt.Errorf("make a root certificate in %s: %w", dir, err)
 		}
 	}
-	files, err := readFiles(dir)
+	files, err := pki.ReadFolder(dir)
 	if err == nil {
 		err = a.offer(dir, files, true)
 	}
@@ -42,6 +44,10 @@ func (a *Authority) RunInFolder(ctx context.Context, stateDir, trustDomain strin
 		return err
 	}
 	return a.followFolder(ctx, dir, true)
+}
+
+func newRoot(trustDomain string) (pki.Files, error) {
+	return pki.NewRoot(pkix.Name{Organization: []string{trustDomain}})
 }
 
 // createRoot renames a whole folder into place, so that a crash leaves no half of one and two programs that start
@@ -59,7 +65,7 @@ func createRoot(dir, trustDomain string) error {
 		return err
 	}
 	defer os.RemoveAll(draft)
-	for name, mode := range map[string]fs.FileMode{certFile: 0o644, RootFile: 0o644, keyFile: 0o600} {
+	for name, mode := range map[string]fs.FileMode{pki.CertFile: 0o644, pki.RootFile: 0o644, pki.KeyFile: 0o600} {
 		if err := os.WriteFile(filepath.Join(draft, name), files[name], mode); err != nil {
 			return err
 		}
@@ -72,24 +78,11 @@ func createRoot(dir, trustDomain string) error {
 
 func (a *Authority) followFolder(ctx context.Context, dir string, selfSigned bool) error {
 	return filewatch.Run(ctx, func() []string {
-		files, err := readFiles(dir)
+		files, err := pki.ReadFolder(dir)
 		if err == nil {
 			err = a.offer(dir, files, selfSigned)
 		}
 		a.complain(err)
 		return []string{dir}
 	})
-}
-
-func readFiles(dir string) (Files, error) {
-	files := Files{}
-	for _, name := range fileNames {
-		switch content, err := os.ReadFile(filepath.Join(dir, name)); {
-		case err == nil:
-			files[name] = content
-		case !errors.Is(err, fs.ErrNotExist):
-			return nil, fmt.Errorf("read the CA: %w", err)
-		}
-	}
-	return files, nil
 }

@@ -15,4 +15,8 @@ var (
 		Name: "citadel_server_authentication_failure_count", Help: "Certificate requests refused for who asked."})
 	rootExpiry = promauto.NewGauge(prometheus.GaugeOpts{
 		Name: "citadel_server_root_cert_expiry_timestamp", Help: "When the signer's root expires, in Unix seconds."})
+	chainExpiry = promauto.NewGauge(prometheus.GaugeOpts{
+		Name: "citadel_server_cert_chain_expiry_timestamp", Help: "When the first of the signer, its issuers and its root expires, in Unix seconds."})
 )
+
+var trustedRoots = promauto.NewGauge(prometheus.GaugeOpts{Name: "mizzen_ca_roots", Help: "The roots that proxies are told to trust. A rotation adds one for a while."})

@@ -12,13 +12,8 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/internal/pki"
 	"github.com/mizzen-mesh/mizzen/internal/source/kube"
-)
-
-// The Secrets of the system namespace that can hold the CA, in order of preference.
-const (
-	operatorSecret   = "cacerts"
-	selfSignedSecret = "istio-ca-secret"
 )
 
 // RunInCluster takes the CA from a Secret and follows it until ctx ends. It makes a self-signed root only when the
@@ -40,15 +35,15 @@ func (a *Authority) RunInCluster(ctx context.Context, secrets coreclient.SecretI
 	if err := sink.offer(secret.Data); err != nil {
 		return err
 	}
-	kube.Run(ctx, secrets, kube.Watch[*corev1.Secret, Files]{
+	kube.Run(ctx, secrets, kube.Watch[*corev1.Secret, pki.Files]{
 		Resource: "secrets", FieldSelector: "metadata.name=" + secret.Name, Sink: sink,
-		Convert: func(s *corev1.Secret) (Files, bool) { return s.Data, true },
+		Convert: func(s *corev1.Secret) (pki.Files, bool) { return s.Data, true },
 	})
 	return nil
 }
 
 func findOrCreate(ctx context.Context, secrets coreclient.SecretInterface, trustDomain string) (*corev1.Secret, error) {
-	for _, name := range []string{operatorSecret, selfSignedSecret} {
+	for _, name := range []string{pki.OperatorSecret, pki.SelfSignedSecret} {
 		switch secret, err := secrets.Get(ctx, name, metav1.GetOptions{}); {
 		case err == nil:
 			return secret, nil
@@ -61,13 +56,13 @@ func findOrCreate(ctx context.Context, secrets coreclient.SecretInterface, trust
 		return nil, err
 	}
 	secret, err := secrets.Create(ctx, &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Name: selfSignedSecret}, Type: "istio.io/ca-root", Data: files,
+		ObjectMeta: metav1.ObjectMeta{Name: pki.SelfSignedSecret}, Type: "istio.io/ca-root", Data: files,
 	}, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) { // Another replica was first, and its root is the mesh's.
-		secret, err = secrets.Get(ctx, selfSignedSecret, metav1.GetOptions{})
+		secret, err = secrets.Get(ctx, pki.SelfSignedSecret, metav1.GetOptions{})
 	}
 	if err != nil {
-		return nil, fmt.Errorf("create the CA's Secret %s: %w", selfSignedSecret, err)
+		return nil, fmt.Errorf("create the CA's Secret %s: %w", pki.SelfSignedSecret, err)
 	}
 	return secret, nil
 }
@@ -77,10 +72,10 @@ type secretSink struct {
 	key       model.Key
 }
 
-func (s secretSink) offer(files Files) error {
-	return s.authority.offer("Secret "+s.key.String(), files, s.key.Name == selfSignedSecret)
+func (s secretSink) offer(files pki.Files) error {
+	return s.authority.offer("Secret "+s.key.String(), files, s.key.Name == pki.SelfSignedSecret)
 }
 
-func (s secretSink) Set(_ model.Key, files Files)    { s.authority.complain(s.offer(files)) }
-func (s secretSink) Delete(model.Key)                { s.Set(s.key, nil) }
-func (s secretSink) Replace(all map[model.Key]Files) { s.Set(s.key, all[s.key]) }
+func (s secretSink) Set(_ model.Key, files pki.Files)    { s.authority.complain(s.offer(files)) }
+func (s secretSink) Delete(model.Key)                    { s.Set(s.key, nil) }
+func (s secretSink) Replace(all map[model.Key]pki.Files) { s.Set(s.key, all[s.key]) }

@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc/status"
 	caapi "istio.io/api/security/v1alpha1"
 
+	"github.com/mizzen-mesh/mizzen/internal/pki"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/identity"
 )
 
@@ -103,15 +104,19 @@ func (s *Service) issue(ctx context.Context, caller identity.Caller, request *ca
 	if bundle == nil {
 		return nil, status.Error(codes.Unavailable, errNotLoaded.Error())
 	}
+	s.Authority.warnOfExpiry()
+	if bundle.MaxLifetime > 0 {
+		lifetime = min(lifetime, bundle.MaxLifetime)
+	}
 	// With an empty subject, the SAN is marked critical.
 	leaf := &x509.Certificate{URIs: []*url.URL{uri}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}}
-	der, err := bundle.sign(leaf, csr.PublicKey, lifetime)
+	der, err := bundle.Sign(leaf, csr.PublicKey, lifetime)
 	if err != nil {
 		return nil, status.Errorf(codes.Internal, "sign: %v", err)
 	}
-	chain := []string{encodeCertificate(der)}
-	for _, c := range bundle.chain {
-		chain = append(chain, encodeCertificate(c.Raw))
+	chain := []string{pki.Encode(&x509.Certificate{Raw: der})}
+	for _, c := range bundle.Chain {
+		chain = append(chain, pki.Encode(c))
 	}
 	return append(chain, bundle.Roots), nil // ztunnel takes its trust anchors from the last element.
 }

@@ -42,7 +42,7 @@ func (s *Serving) MutualConfig(minVersion uint16) *tls.Config {
 			return nil, errNotLoaded
 		}
 		config := s.Config(minVersion)
-		config.ClientAuth, config.ClientCAs = tls.VerifyClientCertIfGiven, bundle.pool
+		config.ClientAuth, config.ClientCAs = tls.VerifyClientCertIfGiven, bundle.Pool
 		return config, nil
 	}}
 }
@@ -70,12 +70,12 @@ func (s *Serving) current() (*tls.Certificate, error) {
 			leaf.DNSNames = append(leaf.DNSNames, name)
 		}
 	}
-	der, err := bundle.sign(leaf, key.Public(), servingLifetime)
+	der, err := bundle.Sign(leaf, key.Public(), servingLifetime)
 	if err != nil {
 		return nil, err
 	}
 	s.certificate = &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}
-	for _, c := range bundle.chain {
+	for _, c := range slices.Concat(bundle.Chain, bundle.Bridge) {
 		s.certificate.Certificate = append(s.certificate.Certificate, c.Raw)
 	}
 	s.bundle, s.names, s.renewAt = bundle, names, now.Add(leaf.NotAfter.Sub(now)/2)

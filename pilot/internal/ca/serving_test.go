@@ -6,6 +6,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/mizzen-mesh/mizzen/internal/pki"
 )
 
 func TestTheServingCertificateIsRenewedHalfwayAndForNewNames(t *testing.T) {
@@ -26,7 +28,7 @@ func TestTheServingCertificateIsRenewedHalfwayAndForNewNames(t *testing.T) {
 				t.Fatal(err)
 			}
 			leaf, _ := x509.ParseCertificate(certificate.Certificate[0])
-			if _, err := leaf.Verify(x509.VerifyOptions{Roots: s.Authority.Bundle().pool, DNSName: names[0]}); err != nil {
+			if _, err := leaf.Verify(x509.VerifyOptions{Roots: s.Authority.Bundle().Pool, DNSName: names[0]}); err != nil {
 				t.Fatal(err)
 			}
 			return leaf.SerialNumber.String()
@@ -43,7 +45,7 @@ func TestTheServingCertificateIsRenewedHalfwayAndForNewNames(t *testing.T) {
 		names = []string{"mesh.example"}
 		serial()
 
-		time.Sleep(rootLifetime)
+		time.Sleep(pki.RootLifetime)
 		if _, err := s.current(); err == nil || !strings.Contains(err.Error(), "expired") {
 			t.Errorf("an expired CA gives %v", err)
 		}

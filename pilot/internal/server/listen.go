@@ -34,6 +34,8 @@ func (s *server) listen() error {
 	validator.Handle("POST /validate", &webhook.Validator{
 		Policy: s.policy, Settings: func() settings.Values { return *s.settings.Load() }, Called: s.webhookCalled,
 	})
+	validator.HandleFunc("POST /inject", webhook.RefuseSidecar)
+	validator.HandleFunc("POST /inject/", webhook.RefuseSidecar)
 	observeProblems(s)
 
 	for _, port := range []struct {
@@ -71,6 +73,7 @@ func (s *server) routes() http.Handler {
 		fmt.Fprintln(w, "ready")
 	})
 	mux.HandleFunc("GET /version", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, version.Get()) })
+	mux.Handle("GET /ca", s.authority)
 	mux.Handle("GET /metrics", promhttp.Handler())
 	mux.Handle("/debug/", debug.Handler(s.mesh, s.xds, s.profile))
 	return mux

@@ -41,15 +41,21 @@ type Validator struct {
 }
 
 func (v *Validator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	answer(w, r, func(request *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {
+		if v.Called != nil {
+			v.Called()
+		}
+		return v.review(request)
+	})
+}
+
+func answer(w http.ResponseWriter, r *http.Request, decide func(*admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse) {
 	var review admissionv1.AdmissionReview
 	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxReview)).Decode(&review); err != nil || review.Request == nil {
 		http.Error(w, "expected an AdmissionReview with a request, of at most 8 MiB", http.StatusBadRequest)
 		return
 	}
-	if v.Called != nil {
-		v.Called()
-	}
-	review.Request, review.Response = nil, v.review(review.Request)
+	review.Request, review.Response = nil, decide(review.Request)
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(review) // The API server has gone if this fails.
 }

@@ -103,7 +103,8 @@ func (w *Writers) createEvent(ctx context.Context, _ model.Key, e event) error {
 		patch := fmt.Appendf(nil, `{"lastTimestamp":%q}`, now.UTC().Format(time.RFC3339))
 		_, err = events.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
 	}
-	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+	// The namespace is being deleted, or we run under Istio's chart, which grants no Events. The log has the warning too.
+	if apierrors.IsForbidden(err) {
 		return nil
 	}
 	return err

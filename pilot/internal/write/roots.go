@@ -45,6 +45,7 @@ func (w *Writers) Roots(configMap, webhook string) Roots {
 	w.rootConfigMaps(r.pem.Collection, configMap)
 	if webhook != "" {
 		w.webhookBundles(r, webhook)
+		w.injectorBundles(r)
 	}
 	return r
 }
