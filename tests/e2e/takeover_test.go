@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"regexp"
@@ -79,7 +80,7 @@ func TestTakeover(t *testing.T) {
 	must(kubectl("", "-n", systemNamespace, "delete", "secret/istio-ca-secret", "configmap/istio-ca-root-cert"))(t)
 	check(t, loading.Wait())
 
-	backends := []string{"iptables-nft", "nftables", "iptables-legacy"}
+	backends := strings.Split(cmp.Or(os.Getenv("E2E_ISTIO_BACKENDS"), "iptables-nft,nftables,iptables-legacy"), ",")
 	installIstio(t, backends[0], "istiod")
 	caller, server, service := strictPair(t)
 	leaver := createPod(t, caller.Namespace, "leaver", node2)

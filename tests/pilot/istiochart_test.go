@@ -100,10 +100,9 @@ func TestThePlaneRunsUnderIstiosChart(t *testing.T) {
 	must(t, err)
 	wantSidecarsRefused(t, c, p, &injector)
 	for path, want := range map[string]string{
-		"/apis/networking.istio.io/v1/namespaces/shop/serviceentries/alias":                                  "240.240.",
-		"/apis/security.istio.io/v1/namespaces/shop/authorizationpolicies/deny":                              "ZtunnelAccepted",
-		"/api/v1/namespaces/shop/services/web":                                                               "WaypointBound",
-		"/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/istio-validator-istio-system": `"caBundle":"`,
+		"/apis/networking.istio.io/v1/namespaces/shop/serviceentries/alias":     "240.240.",
+		"/apis/security.istio.io/v1/namespaces/shop/authorizationpolicies/deny": "ZtunnelAccepted",
+		"/api/v1/namespaces/shop/services/web":                                  "WaypointBound",
 	} {
 		eventually(t, func() error {
 			text, err := c.Typed.Discovery().RESTClient().Get().AbsPath(path).DoRaw(t.Context())
@@ -111,6 +110,11 @@ func TestThePlaneRunsUnderIstiosChart(t *testing.T) {
 			return unless(strings.Contains(string(text), want), "%s lacks %s", path, want)
 		})
 	}
+	eventually(t, func() error {
+		validator, err := c.Typed.AdmissionregistrationV1().ValidatingWebhookConfigurations().Get(t.Context(), "istio-validator-istio-system", metav1.GetOptions{})
+		must(t, err)
+		return unless(string(validator.Webhooks[0].ClientConfig.CABundle) == roots, "the validating webhook lacks the root")
+	})
 	if log := p.Log(); strings.Contains(log, "forbidden") || strings.Contains(log, "ERROR") || p.Metric(t, "mizzen_source_problems") > 0 {
 		t.Error("the plane lacks a right")
 	}

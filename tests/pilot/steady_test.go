@@ -132,11 +132,12 @@ func (s *steadyMesh) rollTo(program string) {
 	s.start(program)
 	_, err := old.Terminate()
 	must(s.T, err)
+	metrics := &harness.Plane{HTTP: s.Monitoring} // istiod has them only there.
 	eventually(s.T, func() error {
-		clients, certificates := s.Metric(s.T, "pilot_xds{"), s.Metric(s.T, "citadel_server_success_cert_issuance_count")
+		clients, certificates := metrics.Metric(s.T, "pilot_xds{"), metrics.Metric(s.T, "citadel_server_success_cert_issuance_count")
 		return unless(clients == 2 && certificates >= 6, "%v proxies, and %v certificates", clients, certificates)
 	})
-	must(s.T, unless(s.Metric(s.T, "pilot_total_xds_rejects") == 0, "a ztunnel rejected a response"))
+	must(s.T, unless(metrics.Metric(s.T, "pilot_total_xds_rejects") == 0, "a ztunnel rejected a response"))
 }
 
 func TestSwitchingFromIstiodAndBackFailsNoRequest(t *testing.T) {
