@@ -39,3 +39,27 @@ func TestNodeThatIsDownHoldsUpOnlyARelease(t *testing.T) {
 	strict := cluster.Wait{Timeout: 4 * time.Second, EveryNode: true, Progress: func(string) {}}
 	wantError(t, w.installer().client.Ready(t.Context(), daemon{set}.ref(), strict), "1 of 2 pods are ready", "pod agent-down on down")
 }
+
+// Kubernetes would stop the unready ztunnel, which still carries traffic, before its successor had started.
+func TestZtunnelsRolloutWaitsUntilItHasFoundTheNewAgent(t *testing.T) {
+	w := newWorld(t)
+	w.do("install")
+	readyAt := func(status corev1.ConditionStatus, ago time.Duration) corev1.PodStatus {
+		return corev1.PodStatus{
+			Conditions:        []corev1.PodCondition{{Type: corev1.PodReady, Status: status, LastTransitionTime: metav1.NewTime(time.Now().Add(-ago))}},
+			ContainerStatuses: []corev1.ContainerStatus{{Name: "main", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}},
+		}
+	}
+	w.putPod(system, "ztunnel-a", map[string]string{"app": "ztunnel"}, readyAt(corev1.ConditionFalse, 0))
+	w.putPod(system, "agent-a", map[string]string{"k8s-app": "istio-cni-node"}, readyAt(corev1.ConditionTrue, 20*time.Second))
+	before := w.get("DaemonSet.apps", "istio-system/ztunnel").GetGeneration()
+	w.timeout = 0
+	_, err := w.try("upgrade", "values.ztunnel.logLevel=debug")
+	wantError(t, err, "ztunnel-a has yet to find its node's new agent")
+	same(t, "ztunnel's generation", before, w.get("DaemonSet.apps", "istio-system/ztunnel").GetGeneration())
+
+	// One that stays unready has another fault, which the rollout may be meant to mend.
+	w.check(w.typed.CoreV1().Pods(system).Delete(t.Context(), "agent-a", metav1.DeleteOptions{}))
+	w.putPod(system, "agent-a", map[string]string{"k8s-app": "istio-cni-node"}, readyAt(corev1.ConditionTrue, time.Hour))
+	w.do("upgrade", "values.ztunnel.logLevel=debug")
+}

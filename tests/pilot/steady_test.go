@@ -121,7 +121,7 @@ func (s *steadyMesh) service(listener net.Listener) string {
 }
 
 func (s *steadyMesh) start(program string) {
-	s.Mesh = harness.OnCluster(s.T, harness.PlaneOptions{Program: program, Env: []string{"CA_TRUSTED_NODE_ACCOUNTS=istio-system/ztunnel"}})
+	s.Mesh = harness.OnCluster(s.T, harness.PlaneOptions{Program: program, Env: []string{"CA_TRUSTED_NODE_ACCOUNTS=istio-system/ztunnel", "ISTIOD_CUSTOM_HOST=127.0.0.1"}})
 	s.plane.Store(s.Plane)
 }
 
@@ -191,7 +191,7 @@ static_resources: {clusters: [
   {name: peer, transport_socket: {name: tls, typed_config: {"@type": type.googleapis.com/envoy.extensions.transport_sockets.tls.v3.UpstreamTlsContext,
    common_tls_context: {tls_certificate_sds_secret_configs: [{name: default, sds_config: %[1]s}], validation_context_sds_secret_config: {name: ROOTCA, sds_config: %[1]s}}}}}]}}`
 
-// startEnvoy runs Envoy beside Istio's agent, which renews its certificate every 3 s.
+// startEnvoy runs Envoy under Istio's agent, which renews its certificate every 3 s.
 func (s *steadyMesh) startEnvoy() *harness.Netns {
 	pod, dir := harness.NewNetns(s.T), s.TempDir()
 	plane := s.service(pod.Listen(s.T, "127.0.0.1:15012"))
@@ -200,13 +200,14 @@ func (s *steadyMesh) startEnvoy() *harness.Netns {
 	harness.WriteFile(s.T, filepath.Join(dir, "envoy.yaml"), fmt.Sprintf(envoyWithSecrets,
 		`{resource_api_version: V3, api_config_source: {api_type: GRPC, transport_api_version: V3, grpc_services: [{envoy_grpc: {cluster_name: sds}}]}}`))
 	must(s.T, os.MkdirAll(filepath.Join(dir, "etc/istio/proxy"), 0o755))
-	agent := pod.Start(s.T, "env", "-C", dir, "DISABLE_ENVOY=true", "SECRET_TTL=6s", "CA_ADDR="+plane, "ISTIOD_SAN=istiod.istio-system.svc", "CLOUD_PLATFORM=none",
-		`PROXY_CONFIG={"discoveryAddress": "`+plane+`"}`, "POD_NAME=waypoint", "POD_NAMESPACE=shop", "SERVICE_ACCOUNT=waypoint", "INSTANCE_IP=127.0.0.1",
+	settings := fmt.Sprintf(`{"discoveryAddress": %q, "binaryPath": %q, "customConfigFile": "envoy.yaml", "concurrency": 1}`, plane, os.Getenv("ENVOY_BIN"))
+	// In a PID namespace of its own, Envoy ends with the agent.
+	agent := pod.Start(s.T, "unshare", "--pid", "--kill-child", "env", "-C", dir, "SECRET_TTL=6s", "CA_ADDR="+plane, "CLOUD_PLATFORM=none", "PROXY_CONFIG="+settings,
+		"POD_NAME=waypoint", "POD_NAMESPACE=shop", "SERVICE_ACCOUNT=waypoint", "INSTANCE_IP=127.0.0.1",
 		"ISTIO_META_CLUSTER_ID=Kubernetes", "ECC_SIGNATURE_ALGORITHM=ECDSA", os.Getenv("PILOT_AGENT_BIN"), "proxy", "waypoint")
-	envoy := pod.Start(s.T, "env", "-C", dir, os.Getenv("ENVOY_BIN"), "-c", "envoy.yaml", "--concurrency", "1", "--disable-hot-restart")
 	s.Cleanup(func() {
-		if s.Failed() {
-			s.Logf("the agent:\n%.5000s\nEnvoy:\n%s", agent.Log(), envoy.Log()[max(0, len(envoy.Log())-2000):])
+		if log := agent.Log(); s.Failed() {
+			s.Logf("the waypoint's log:\n%s", log[max(0, len(log)-4000):])
 		}
 	})
 	return pod
