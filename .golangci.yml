@@ -1,6 +1,10 @@
 version: "2"
 run:
+<<<<<<< HEAD
+  build-tags: [e2e, soak]
+=======
   build-tags: [e2e, conformance]
+>>>>>>> main
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, misspell, nilerr, nolintlint, revive, unconvert, usestdlibvars]
