@@ -88,12 +88,12 @@ func setUp() error {
 
 func provision(node string) error {
 	return feed(node, map[string]string{
-		"images/pilot.tar": loadImage, "images/install-cni.tar": loadImage, "e2e/ztunnel.tar": loadImage, "e2e/testapp.tar": loadImage,
+		"images/pilot.tar": importImage, "images/install-cni.tar": importImage, "e2e/ztunnel.tar": importImage, "e2e/testapp.tar": importImage,
 		"e2e/testapp": "cat >" + testapp + " && chmod +x " + testapp,
 	})
 }
 
-const loadImage = "ctr -n k8s.io images import -"
+const importImage = "ctr -n k8s.io images import -"
 
 // feed runs scripts on a node, each with a file under out/ as its input.
 func feed(node string, scripts map[string]string) error {

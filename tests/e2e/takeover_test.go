@@ -73,7 +73,7 @@ func TestTakeover(t *testing.T) {
 	var loading errgroup.Group
 	for _, node := range nodes {
 		loading.Go(func() error {
-			return feed(node, map[string]string{"e2e/istiod.tar": loadImage, "e2e/istio-cni.tar": loadImage})
+			return feed(node, map[string]string{"e2e/istiod.tar": importImage, "e2e/istio-cni.tar": importImage})
 		})
 	}
 	must(istioctl("uninstall", "-y"))(t)
