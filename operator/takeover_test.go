@@ -19,7 +19,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/mizzen-mesh/mizzen/internal/pki"
+	"github.com/mizzen-mesh/mizzen/manifests"
 	"github.com/mizzen-mesh/mizzen/operator/internal/cluster"
+	"github.com/mizzen-mesh/mizzen/operator/internal/render"
 	"github.com/mizzen-mesh/mizzen/operator/internal/tree"
 )
 
@@ -136,11 +138,12 @@ func TestTakeoverFromIstiosOwnCharts(t *testing.T) {
 			w.check(os.WriteFile(kubeconfig, must(admin.KubeConfig())(t), 0o600))
 			w.create(`{apiVersion: v1, kind: Namespace, metadata: {name: istio-system}}`)
 			w.check(w.typed.CoreV1().Secrets(system).DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+			crds := strings.Join(must(render.IstioCRDs(manifests.FS))(t), ",")
 			verb := []string{"install", "--server-side=" + serverSide}
 			w.takeOverAndGoBack("installed by Helm as istio-base, istio-cni, istiod, ztunnel", func() {
 				for release, chart := range map[string]string{"istio-base": "base", "istiod": "istio-control/istio-discovery", "istio-cni": "istio-cni", "ztunnel": "ztunnel"} {
 					helm := exec.Command("helm", append(verb, release, filepath.Join(os.Getenv("ISTIO_SOURCE"), "manifests/charts", chart),
-						"--kubeconfig", kubeconfig, "-n", system, "--set", "profile=ambient,base.enableCRDTemplates=false", "--skip-crds")...)
+						"--kubeconfig", kubeconfig, "-n", system, "--set", "profile=ambient,base.excludedCRDs={"+crds+"}")...)
 					if output, err := helm.CombinedOutput(); err != nil {
 						t.Fatalf("%s: %v\n%s", helm, err, output)
 					}
