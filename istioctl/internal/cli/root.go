@@ -41,13 +41,13 @@ func root() *cobra.Command {
 	experimental := group("experimental", "Inspect and explain the mesh", "x", "exp")
 	experimental.AddCommand(precheckCommand(target), inspect.TranslateCommand(), inspect.WatchCommand())
 	experimental.AddCommand(caCommand(target))
-	experimental.AddCommand(canReachCommand(target), previewCommand(target))
+	experimental.AddCommand(canReachCommand(target), previewCommand(target), graphCommand(target), checkCommand(target))
 
 	cmd.AddCommand(
 		installCommand(target), upgradeCommand(target), rollbackCommand(target), uninstallCommand(target),
 		manifestCommand(target), versionCommand(target), proxyStatusCommand(target), ztunnelConfigCommand(target),
 		waypointCommand(target),
-		experimental,
+		analyzeCommand(target), experimental,
 	)
 	return cmd
 }

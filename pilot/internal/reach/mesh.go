@@ -41,6 +41,8 @@ type Workload struct {
 
 	party
 	guard *guard
+	// shared says that an entry's or a slice's endpoint has its address too.
+	shared bool
 }
 
 // Service is a Service, and what users know it by.
@@ -91,6 +93,8 @@ type Mesh struct {
 	Policies map[string]*Policy
 	// Taken has the name of every AuthorizationPolicy, sent or not.
 	Taken map[string]bool
+	// Attached has the policies that are for waypoints.
+	Attached map[Target][]Attachment
 	// Waypoints has the configuration of each waypoint that this control plane serves.
 	Waypoints map[model.Key]*Waypoint
 
@@ -102,6 +106,8 @@ type Mesh struct {
 	byVIP     map[netip.Addr][]*Service
 	ranged    []*Service // Those with a block of addresses.
 	networks  []string
+	// distinct has one enrolled workload or waypoint of each group.
+	distinct []*Workload
 }
 
 type networkAddress struct {
@@ -137,6 +143,17 @@ func (m *Mesh) Index() {
 		}
 		w.guard = guards[key]
 		m.indexWorkload(w)
+	}
+	seen := map[string]bool{}
+	for _, w := range m.Workloads {
+		if (w.Captured || w.IsWaypoint()) && !seen[w.Group] {
+			seen[w.Group], m.distinct = true, append(m.distinct, w)
+		}
+		for _, address := range w.addresses {
+			if owner := m.byAddress[networkAddress{w.Network, address.Addr()}]; owner != nil && !w.Pod && owner != w {
+				owner.shared = true
+			}
+		}
 	}
 }
 
