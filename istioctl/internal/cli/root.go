@@ -40,6 +40,7 @@ func root() *cobra.Command {
 
 	experimental := group("experimental", "Inspect and explain the mesh", "x", "exp")
 	experimental.AddCommand(precheckCommand(target), inspect.TranslateCommand(), inspect.WatchCommand())
+	experimental.AddCommand(caCommand(target))
 	experimental.AddCommand(canReachCommand(target), previewCommand(target), graphCommand(target), checkCommand(target))
 
 	cmd.AddCommand(
