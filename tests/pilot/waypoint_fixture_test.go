@@ -1,6 +1,7 @@
 package pilot
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -111,6 +112,8 @@ func serveEcho(t *testing.T, netns *harness.Netns, name string) *echoServer {
 		} else if r.FormValue("hang") != "" {
 			<-r.Context().Done()
 		}
+		padding, _ := strconv.Atoi(r.FormValue("pad"))
+		_, _ = w.Write(bytes.Repeat([]byte(" "), padding))
 		fmt.Fprintf(w, "%s %s %s %s%s attempt=%d %s", name, r.Proto, r.Method, r.Host, r.RequestURI, attempt, describeHeaders(r.Header))
 	})}
 	s.Protocols.SetHTTP1(true)

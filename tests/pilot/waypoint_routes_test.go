@@ -1,14 +1,18 @@
 package pilot
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/mizzen-mesh/mizzen/tests/internal/harness"
 )
@@ -160,4 +164,23 @@ func TestWaypointRollsABackendAndARouteWithNoFailure(t *testing.T) {
 	s.Envoy.Relay.Cut(false)
 	s.alice.gets("GET "+cartURL+"/", `cart-4`)
 	stop()
+}
+
+// Envoy resets a tunnel once it has closed its own half, and what is still on its way must arrive all the same.
+func TestWaypointDeliversAllOfAnAnswerThatEndsItsConnection(t *testing.T) {
+	s := newStorefront(t)
+	for _, size := range []int64{5000000,6100000,7300000,8400000,9900000,11000000,12700000,13300000,15100000,20<<20} {
+		conn, err := s.alice.netns.Dial("tcp", cartVIP+":80")
+		must(t, err)
+		must(t, conn.(*net.TCPConn).SetReadBuffer(16<<10))
+		must(t, conn.SetDeadline(time.Now().Add(harness.Patience)))
+		fmt.Fprintf(conn, "GET /?pad=%d HTTP/1.1\r\nHost: cart\r\nConnection: close\r\n\r\n", size)
+		time.Sleep(1 * time.Second) // It is a slow reader, and Envoy waits 1 s before it closes.
+		reply, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		must(t, err)
+		if got, err := io.Copy(io.Discard, reply.Body); err != nil || got < size {
+			t.Errorf("got %d of %d bytes: %v", got, size, err)
+		}
+		_, _ = reply.Body.Close(), conn.Close()
+	}
 }

@@ -32,6 +32,10 @@ const (
 	// tunnelIdle is how long a connection to a workload is kept with nothing on it.
 	tunnelIdle = 10 * time.Second
 
+	// tunnelWindow also bounds what Envoy holds for a caller that reads slowly. It drops that if the connection ends
+	// on the server's side, and by default it would hold 16 MiB.
+	tunnelWindow = 256 << 10
+
 	// An endpoint's metadata is under the name at which Envoy looks for the address to tunnel to.
 	endpointMetadata = "envoy.filters.listener.original_dst"
 	fieldAddress     = "local"
@@ -120,8 +124,10 @@ func terminateListener(w resource.Waypoint, domains []string) *listenerv3.Listen
 					ValidateClusters: wrapperspb.Bool(false),
 				}},
 				UpgradeConfigs: []*hcmv3.HttpConnectionManager_UpgradeConfig{{UpgradeType: connect}},
-				// ztunnel opens another connection at 100 streams.
-				Http2ProtocolOptions: &corev3.Http2ProtocolOptions{AllowConnect: true, MaxConcurrentStreams: wrapperspb.UInt32(100), ConnectionKeepalive: keepalive()},
+				Http2ProtocolOptions: &corev3.Http2ProtocolOptions{
+					AllowConnect: true, ConnectionKeepalive: keepalive(), InitialStreamWindowSize: wrapperspb.UInt32(tunnelWindow),
+					MaxConcurrentStreams: wrapperspb.UInt32(100), // ztunnel opens another connection at that many.
+				},
 			})},
 		}},
 	}
