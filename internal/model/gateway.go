@@ -13,11 +13,14 @@ import (
 )
 
 // GatewayClass is a GatewayClass, whose labels and annotations are defaults for its Gateways.
-type GatewayClass struct{ Meta }
+type GatewayClass struct {
+	Meta
+	Controller string
+}
 
 // NewGatewayClass makes the model of class. It never fails.
 func NewGatewayClass(class *gatewayv1.GatewayClass) (GatewayClass, error) {
-	return GatewayClass{NewMeta(class)}, nil
+	return GatewayClass{NewMeta(class), string(class.Spec.ControllerName)}, nil
 }
 
 // Gateway is a Gateway of any class.

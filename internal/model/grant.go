@@ -6,11 +6,11 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 )
 
-// ReferenceGrant lets routes of other namespaces have Services of its own as backends.
+// ReferenceGrant lets routes of other namespaces have Services and ServiceEntries of its own as backends.
 type ReferenceGrant struct {
 	From []Referrer
-	// Services names them. An empty name stands for all.
-	Services []string
+	// Services and Entries name them. An empty name stands for all.
+	Services, Entries []string
 }
 
 // Referrer is the routes of one kind in one namespace.
@@ -25,11 +25,15 @@ func NewReferenceGrant(grant *gatewayv1.ReferenceGrant) (*ReferenceGrant, error)
 		}
 	}
 	for _, to := range grant.Spec.To {
-		if to.Kind == "Service" && isCore(to.Group) && (to.Name == nil || *to.Name != "") {
-			g.Services = append(g.Services, string(valueOf(to.Name)))
+		switch name := string(valueOf(to.Name)); {
+		case to.Name != nil && name == "":
+		case to.Kind == "Service" && isCore(to.Group):
+			g.Services = append(g.Services, name)
+		case to.Kind == "ServiceEntry" && to.Group == NetworkingGroup:
+			g.Entries = append(g.Entries, name)
 		}
 	}
-	if len(g.From) == 0 || len(g.Services) == 0 {
+	if len(g.From) == 0 || len(g.Services)+len(g.Entries) == 0 {
 		return nil, nil
 	}
 	return g, nil
@@ -37,5 +41,5 @@ func NewReferenceGrant(grant *gatewayv1.ReferenceGrant) (*ReferenceGrant, error)
 
 // Equal reports whether the two are the same in every field.
 func (g *ReferenceGrant) Equal(other *ReferenceGrant) bool {
-	return slices.Equal(g.From, other.From) && slices.Equal(g.Services, other.Services)
+	return slices.Equal(g.From, other.From) && slices.Equal(g.Services, other.Services) && slices.Equal(g.Entries, other.Entries)
 }

@@ -29,6 +29,7 @@ func NewHTTPRoute(route *gatewayv1.HTTPRoute) (*Route, error) {
 	if len(c.Parents) == 0 {
 		return c.result()
 	}
+	c.ignoreHostnames(route.Spec.Hostnames)
 	for i, written := range orOneEmpty(route.Spec.Rules) {
 		path := fmt.Sprintf("spec.rules[%d]", i)
 		rule := RouteRule{Filters: c.filters(path, written.Filters), Retry: c.retry(path+".retry", written.Retry)}
@@ -52,6 +53,7 @@ func NewGRPCRoute(route *gatewayv1.GRPCRoute) (*Route, error) {
 	if len(c.Parents) == 0 {
 		return c.result()
 	}
+	c.ignoreHostnames(route.Spec.Hostnames)
 	for i, written := range route.Spec.Rules {
 		path := fmt.Sprintf("spec.rules[%d]", i)
 		rule := RouteRule{Filters: c.filters(path, fromGRPC(written.Filters))}
@@ -64,6 +66,12 @@ func NewGRPCRoute(route *gatewayv1.GRPCRoute) (*Route, error) {
 		c.addRule(path, rule, written.SessionPersistence)
 	}
 	return c.result()
+}
+
+func (c *routeConverter) ignoreHostnames(hostnames []gatewayv1.Hostname) {
+	if len(hostnames) > 0 {
+		c.flaws = append(c.flaws, "spec.hostnames: has no effect on a service, whose routes apply whatever the Host")
+	}
 }
 
 func (c *routeConverter) addRule(path string, rule RouteRule, persistence *gatewayv1.SessionPersistence) {

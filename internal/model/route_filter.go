@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -107,7 +108,9 @@ func (c *routeConverter) filters(path string, written []gatewayv1.HTTPRouteFilte
 		case f.Type == gatewayv1.HTTPRouteFilterRequestRedirect && f.RequestRedirect != nil:
 			out.Redirect = c.redirect(path+".requestRedirect", f.RequestRedirect)
 		case f.Type == gatewayv1.HTTPRouteFilterURLRewrite && f.URLRewrite != nil:
+			host := out.Rewrite.Hostname // From an earlier change of headers.
 			out.Rewrite = c.rewrite(path+".urlRewrite", f.URLRewrite.Hostname, f.URLRewrite.Path)
+			out.Rewrite.Hostname = cmp.Or(out.Rewrite.Hostname, host)
 		case f.Type == gatewayv1.HTTPRouteFilterRequestMirror && f.RequestMirror != nil:
 			out.Mirrors = append(out.Mirrors, c.mirror(path+".requestMirror", f.RequestMirror))
 		case f.Type == gatewayv1.HTTPRouteFilterCORS && f.CORS != nil:

@@ -3,8 +3,10 @@ package config
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"net/url"
 	"strconv"
+	"strings"
 
 	"golang.org/x/net/http/httpguts"
 	securityapi "istio.io/api/security/v1beta1"
@@ -52,11 +54,19 @@ func (f *faults) jwtRule(path string, rule *securityapi.JWTRule) {
 	}
 }
 
+const maxURL = 2048
+
 // ParseKeysURL reads a jwksUri, and gives its port even where that is left out.
 func ParseKeysURL(text string) (parsed *url.URL, port uint16, err error) {
 	parsed, err = url.Parse(text)
 	if err != nil || parsed.Hostname() == "" || parsed.User != nil || parsed.Scheme != "http" && parsed.Scheme != "https" {
 		return nil, 0, errors.New("is not an http or https URL with a host and no user")
+	}
+	if _, err := netip.ParseAddr(parsed.Hostname()); err != nil && checkHost(parsed.Hostname()) != nil || strings.Contains(parsed.Host, "%") {
+		return nil, 0, errors.New("has a host that is not a DNS name or an IP address")
+	}
+	if len(text) > maxURL {
+		return nil, 0, fmt.Errorf("is longer than %d bytes", maxURL)
 	}
 	if parsed.Port() == "" {
 		return parsed, map[string]uint16{"http": 80, "https": 443}[parsed.Scheme], nil

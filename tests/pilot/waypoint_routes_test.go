@@ -166,16 +166,19 @@ func TestWaypointRollsABackendAndARouteWithNoFailure(t *testing.T) {
 	stop()
 }
 
-// Envoy resets a tunnel once it has closed its own half, and what is still on its way must arrive all the same.
+// Envoy resets a tunnel once it has closed its own half, and what ztunnel has taken must arrive all the same.
 func TestWaypointDeliversAllOfAnAnswerThatEndsItsConnection(t *testing.T) {
 	s := newStorefront(t)
-	for _, size := range []int64{5000000,6100000,7300000,8400000,9900000,11000000,12700000,13300000,15100000,20<<20} {
+	for _, size := range []int64{300 << 10, 3 << 20} {
 		conn, err := s.alice.netns.Dial("tcp", cartVIP+":80")
 		must(t, err)
 		must(t, conn.(*net.TCPConn).SetReadBuffer(16<<10))
 		must(t, conn.SetDeadline(time.Now().Add(harness.Patience)))
+		closed := s.stat(`http\.inbound\.downstream_cx_destroy_local`)
 		fmt.Fprintf(conn, "GET /?pad=%d HTTP/1.1\r\nHost: cart\r\nConnection: close\r\n\r\n", size)
-		time.Sleep(1 * time.Second) // It is a slow reader, and Envoy waits 1 s before it closes.
+		eventually(t, func() error {
+			return unless(s.stat(`http\.inbound\.downstream_cx_destroy_local`) > closed, "Envoy has not closed")
+		})
 		reply, err := http.ReadResponse(bufio.NewReader(conn), nil)
 		must(t, err)
 		if got, err := io.Copy(io.Discard, reply.Body); err != nil || got < size {

@@ -145,16 +145,18 @@ func TestWaypointChecksTokens(t *testing.T) {
     {key: "request.auth.claims[org][teams]", values: [red]}, {key: request.auth.audiences, values: [shop]}]},
   {to: [{operation: {paths: [/open]}}]}]`)
 
-	s.with("keys inline", allow, rule(fmt.Sprintf("jwks: %q, audiences: [shop], outputClaimToHeaders: [{header: X-User, claim: sub}]", genuine.keys())))
+	byUser := cartRoute(`[{backendRefs: [{name: cart, port: 80}]}, {matches: [{path: {value: /open}, headers: [{name: X-User, value: ann}]}], backendRefs: [{name: next, port: 80}]}]`)
+	s.with("keys inline", allow, byUser, rule(fmt.Sprintf("jwks: %q, audiences: [shop], outputClaimToHeaders: [{header: X-User, claim: sub}]", genuine.keys())))
 	s.alice.gets(get+"/"+valid, `^200 .*attempt=\d+ X-User=ann$`)
+	s.alice.gets(get+"/", `^403`)
 	s.alice.getsNow(get+"/"+forger.header(claims), `^401`)
-	s.alice.getsNow(get+"/", `^403`)
 	s.alice.getsNow(get+"/"+genuine.header(claims+`, "exp": 1000`), `^401`)
 	s.alice.getsNow(get+"/open"+genuine.header(`"iss": "https://other.example", "sub": "ann"`), `^401`)
 	s.alice.getsNow(get+"/"+genuine.header(strings.Replace(claims, "ann", "bea", 1)), `^403`)
 	s.alice.getsNow(get+"/claims"+valid, `^200`)
 	s.alice.getsNow(get+"/claims"+genuine.header(strings.Replace(claims, "red", "blue", 1)), `^403`)
-	s.alice.getsNow(get+"/open X-User=ann", `^200 .*attempt=\d+ $`)
+	s.alice.gets(get+"/open"+valid, `^200 .*next-1`)
+	s.alice.getsNow(get+"/open X-User=ann", `^200 .*cart-1 .*attempt=\d+ $`)
 
 	s.with("keys that are no keys", allow, rule(`jwks: '{"keys": [{"kty": "RSA", "n": "!"}]}'`))
 	s.alice.gets(get+"/"+valid, `^401`)

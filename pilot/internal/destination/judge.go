@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/net/http/httpguts"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	networkingapi "istio.io/api/networking/v1alpha3"
@@ -55,6 +56,8 @@ func Obstacle(rule *model.DestinationRule, policy *networkingapi.TrafficPolicy) 
 	case !mutual && tls.GetMode() != networkingapi.ClientTLSSettings_SIMPLE:
 	case tls.GetCredentialName()+tls.GetCaCertCredentialName() != "":
 		return "Mizzen does not read Secrets for tls.credentialName or caCertCredentialName; mount the files in the waypoint, and name those"
+	case len(tls.GetSni()) > 255 || !httpguts.ValidHostHeader(tls.GetSni()):
+		return "tls.sni is not a hostname"
 	case tls.GetCaCrl() != "":
 		return "Mizzen does not implement tls.caCrl"
 	case mutual && (tls.GetClientCertificate() == "" || tls.GetPrivateKey() == ""):

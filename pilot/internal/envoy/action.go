@@ -70,7 +70,7 @@ func (g *Generator) toBackends(ctx *krt.Context, p post, choice route.Choice) *r
 	resolve := func(ref model.BackendRef) (upstream, bool) {
 		b := g.Routes.Backend(ctx, choice.Source, p.service, ref)
 		// Such a cluster goes wherever a request says, which only its own route table limits.
-		foreign := b.Service != p.service && resolvesRequests(g.Endpoints.Service(ctx, b.Service))
+		foreign := (b.Service != p.service || rule.Filters.Rewrite.Hostname != "") && resolvesRequests(g.Endpoints.Service(ctx, b.Service))
 		return upstream{Name: b.Name, service: b.Service}, b.Reason == "" && !foreign
 	}
 	for _, backend := range rule.Backends {

@@ -8,10 +8,12 @@ import (
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	rbacv3 "github.com/envoyproxy/go-control-plane/envoy/config/rbac/v3"
+	statev3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/common/set_filter_state/v3"
 	corsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/cors/v3"
 	forwardv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/dynamic_forward_proxy/v3"
 	grpcwebv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/grpc_web/v3"
 	httprbacv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/rbac/v3"
+	httpstatev3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/set_filter_state/v3"
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 	networkrbacv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/rbac/v3"
 	tcpv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/tcp_proxy/v3"
@@ -34,11 +36,16 @@ func httpRBACFilter(action rbacv3.RBAC_Action) string {
 type chain struct {
 	*listenerv3.FilterChain
 	refusal *xdsmatcherv3.Matcher_MatcherList_Predicate
+	// needsName means that those test the server's name in TLS.
+	needsName bool
 }
 
 // serviceChains gives one chain, or one for HTTP and then one for the rest, or none for a port that cannot be served.
 func (g *Generator) serviceChains(ctx *krt.Context, p post, service eds.Service, host string, port model.ServicePort) (chains []chain) {
 	u, traffic := upstream{Name: eds.Name{Hostname: host, Port: port.Number}, service: p.service}, port.Traffic()
+	if service.Entry != nil && reachesProxy(port) {
+		return nil
+	}
 	if resolvesRequests(service) {
 		if traffic.Opaque() {
 			return nil
@@ -97,6 +104,12 @@ func (g *Generator) httpChain(ctx *krt.Context, p post, name string, port model.
 	if tokens := g.tokenFilter(ctx, p); tokens != nil {
 		manager.HttpFilters = append(manager.HttpFilters, httpFilter(rbac.TokenFilter, tokens))
 	}
+	// That filter replaces the headers that stand for claims, with a token or without, and the route must follow.
+	if slices.ContainsFunc(g.tokenRules(ctx, p), setsHeaders) {
+		manager.HttpFilters = append(manager.HttpFilters, httpFilter("route_again", &httpstatev3.Config{
+			ClearRouteCache: true, OnRequestHeaders: []*statev3.FilterStateValue{state("mizzen.claims", "envoy.string", "set")},
+		}))
+	}
 	manager.HttpFilters = append(manager.HttpFilters,
 		httpFilter(httpRBACFilter(rbacv3.RBAC_DENY), &httprbacv3.RBAC{}),
 		// This admits nothing, until a route table says otherwise.
@@ -128,7 +141,7 @@ func (g *Generator) tcpChain(ctx *krt.Context, p post, name string, port model.S
 		rules.RefuseAll("a token is needed")
 	}
 	c := newChain(name+"|tcp", first)
-	if enforcer == rbac.TCP { // In TLS, the client speaks first.
+	if c.needsName = rules.TestsServerName; !c.needsName { // Or else the client has spoken before the chain is chosen.
 		c.refusal = rules.Refusal()
 	}
 	// These stay, so that a change of policy drains the connections that it may no longer admit.

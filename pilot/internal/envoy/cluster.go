@@ -20,6 +20,7 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 	networkingapi "istio.io/api/networking/v1alpha3"
 
+	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/destination"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/eds"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
@@ -102,6 +103,19 @@ func dnsCache(w resource.Waypoint) *dnscachev3.DnsCacheConfig {
 	return cache
 }
 
+// isProxyPort tells those on which Envoy and pilot-agent take orders from their own pod. A name or an address that a
+// user gives may lead there, so nothing is sent to these ports outside a tunnel.
+func isProxyPort(number uint16) bool { return number == 15000 || number == 15004 || number == 15020 }
+
+func reachesProxy(port model.ServicePort) bool {
+	return isProxyPort(port.Number) || isProxyPort(port.TargetNumber)
+}
+
+// needsTunnel reports that nothing may be sent in plaintext.
+func needsTunnel(policy *networkingapi.TrafficPolicy) bool {
+	return policy.GetTls().GetMode() == networkingapi.ClientTLSSettings_ISTIO_MUTUAL
+}
+
 // trafficPolicy returns what a waypoint is to do on the way to a port, and reports false if it cannot.
 func (g *Generator) trafficPolicy(ctx *krt.Context, w resource.Waypoint, u upstream) (_ *networkingapi.TrafficPolicy, possible bool) {
 	key := g.rules.For(ctx, u.Hostname, u.service.Key.Namespace, krt.Scoped{Scope: w.Namespace, Labels: w.Labels})
@@ -114,7 +128,11 @@ func (g *Generator) trafficPolicy(ctx *krt.Context, w resource.Waypoint, u upstr
 }
 
 func (g *Generator) cluster(ctx *krt.Context, w resource.Waypoint, u upstream) *clusterv3.Cluster {
+	closed := newCluster(u.String(), clusterv3.Cluster_STATIC) // It has no endpoints.
 	if u.scheme != "" {
+		if isProxyPort(u.Port) {
+			return closed
+		}
 		c := dnsCluster(u.String(), w, []eds.Endpoint{{Hostname: u.Hostname, Port: u.Port}}, true)
 		if u.scheme == "https" {
 			c.TransportSocket = tlsSocket(originatedTLS(&networkingapi.ClientTLSSettings{}, u.Hostname, nil))
@@ -122,12 +140,12 @@ func (g *Generator) cluster(ctx *krt.Context, w resource.Waypoint, u upstream) *
 		return c
 	}
 	policy, possible := g.trafficPolicy(ctx, w, u)
-	if !possible {
-		return newCluster(u.String(), clusterv3.Cluster_STATIC) // With no endpoints.
-	}
 	service := g.Endpoints.Service(ctx, u.service)
 	port, _ := service.Port(u.Port)
 	c := g.discover(ctx, w, u, service)
+	if !possible || c.GetType() != clusterv3.Cluster_EDS && (needsTunnel(policy) || reachesProxy(port)) {
+		return closed
+	}
 	applyPolicy(c, policy, port.Traffic())
 	secure(c, policy, u.Hostname, service)
 	about := &structpb.Struct{Fields: texts("host", u.Hostname, "name", u.service.Key.Name, "namespace", u.service.Key.Namespace)}
@@ -158,7 +176,7 @@ func (g *Generator) discover(ctx *krt.Context, w resource.Waypoint, u upstream, 
 		if slices.ContainsFunc(endpoints, func(e eds.Endpoint) bool { return e.Hostname != "" }) {
 			race := strings.EqualFold(entry.Annotations.Get(config.AnnotationConnectStrategy), "RACE_FIRST_TCP_CONNECT")
 			// Such a cluster has no way to a tunnel, and must not go round one.
-			endpoints = slices.DeleteFunc(endpoints, func(e eds.Endpoint) bool { return e.Tunnel })
+			endpoints = slices.DeleteFunc(endpoints, func(e eds.Endpoint) bool { return e.Tunnel || isProxyPort(e.Port) })
 			return dnsCluster(name, w, endpoints, race || entry.Spec.GetResolution() == networkingapi.ServiceEntry_DNS_ROUND_ROBIN)
 		}
 	}

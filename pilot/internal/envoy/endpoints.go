@@ -22,7 +22,10 @@ import (
 // for the life of its pod, so the connections that are pooled for it end with that.
 func (g *Generator) serviceEndpoints(ctx *krt.Context, v Variant) *endpointv3.ClusterLoadAssignment {
 	service, domains := g.Endpoints.Service(ctx, v.port.service), g.Settings.Fetch(ctx).TrustDomains()
-	return eds.Assignment(v.name, g.Endpoints.Ready(ctx, service, v.port.Name), v.origin, func(e eds.Endpoint, listed *endpointv3.LbEndpoint) {
+	endpoints := slices.DeleteFunc(g.Endpoints.Ready(ctx, service, v.port.Name), func(e eds.Endpoint) bool {
+		return !e.Tunnel && (v.tunnelOnly || isProxyPort(e.Port))
+	})
+	return eds.Assignment(v.name, endpoints, v.origin, func(e eds.Endpoint, listed *endpointv3.LbEndpoint) {
 		if !e.Tunnel {
 			return
 		}

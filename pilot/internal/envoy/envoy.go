@@ -179,7 +179,8 @@ type Variant struct {
 	typeURL, name string
 	port          upstream
 	waypoint      resource.Waypoint // For route tables, and the list of workloads.
-	origin        eds.Origin        // For a service's endpoints.
+	origin        eds.Origin        // For a service's endpoints, as is the next.
+	tunnelOnly    bool
 }
 
 // Variant reduces a waypoint's subscription to what matters of it.
@@ -189,6 +190,8 @@ func (g *Generator) Variant(ctx *krt.Context, key resource.Key) Variant {
 		v.waypoint = key.Waypoint
 		return v
 	}
+	policy, _ := g.trafficPolicy(ctx, key.Waypoint, v.port)
+	v.tunnelOnly = needsTunnel(policy)
 	var place eds.Place
 	if pod, known := g.Inputs.Pods.Fetch(ctx, model.Key{Namespace: key.Client.Namespace, Name: key.Client.Name}); known {
 		place = g.Endpoints.PlaceOf(ctx, pod)

@@ -77,6 +77,40 @@ func TestABackendInAThirdNamespaceNeedsAGrant(t *testing.T) {
 	}
 }
 
+func TestAnotherNamespacesEntryNeedsAGrantToo(t *testing.T) {
+	objects := []string{gateway, cartService, httpRoute("name: r", "name: cart", "[{backendRefs: [{group: networking.istio.io, kind: Hostname, name: pay.example, port: 80}]}]"),
+		networking("ServiceEntry", "name: pay, namespace: bank", "{hosts: [pay.example], resolution: DNS, ports: [{name: a, number: 80}]}")}
+	configure(t, meshtest.New(t, objects...)).expect(t, "rds "+cart, "!pay.example")
+	configure(t, meshtest.New(t, append(objects, object("gateway.networking.k8s.io/v1", "ReferenceGrant", "name: g, namespace: bank",
+		"{from: [{group: gateway.networking.k8s.io, kind: HTTPRoute, namespace: shop}], to: [{group: networking.istio.io, kind: ServiceEntry}]}"))...)).expect(t, "rds "+cart, "pay.example")
+}
+
+func TestNothingLeadsToTheProxysControlsOrRoundADemandForMTLS(t *testing.T) {
+	entry := func(name, port, rest string) string {
+		return networking("ServiceEntry", "name: "+name+", "+bound, "{hosts: ["+name+".example], ports: [{name: a, number: 80, "+port+"}], "+rest+"}")
+	}
+	m := meshtest.New(t, gateway, entry("target", "targetPort: 15000", "resolution: DNS"),
+		entry("static", "", "resolution: STATIC, endpoints: [{address: 127.0.0.1, ports: {a: 15000}}, {address: 192.0.2.1}]"),
+		entry("dns", "", "resolution: DNS, endpoints: [{address: localhost, ports: {a: 15020}}]"),
+		entry("a.mtls", "", "resolution: DNS"), entry("b.mtls", "", "resolution: STATIC, endpoints: [{address: 192.0.2.1}]"),
+		networking("DestinationRule", "name: d", "{host: '*.mtls.example', trafficPolicy: {tls: {mode: ISTIO_MUTUAL}}}"))
+	const prefix = "inbound-vip|80|entry/shop|"
+	c := configure(t, m)
+	c.expect(t, "lds main_internal", "!target.example", "static.example")
+	c.expect(t, "eds "+prefix+"static.example", "!127.0.0.1", "192.0.2.1")
+	c.expect(t, "cds "+prefix+"dns.example", "!localhost")
+	c.expect(t, "cds "+prefix+"a.mtls.example", "!loadAssignment")
+	c.expect(t, "eds "+prefix+"b.mtls.example", "!192.0.2.1")
+	if !m.Warned("shop/target", "own controls") {
+		t.Errorf("the warnings are %q", m.Warnings)
+	}
+}
+
+func TestAValueTooLongForEnvoyFailsClosed(t *testing.T) {
+	m := meshtest.New(t, gateway, cartService, security("AuthorizationPolicy", "name: p", onCart, "action: DENY, rules: [{from: [{source: {namespaces: ["+strings.Repeat("a", 40000)+"]}}]}]"))
+	configure(t, m).expect(t, "rds "+cart, "!aaaa", "principals:[{any:true}]")
+}
+
 func TestDestinationRules(t *testing.T) {
 	for policy, want := range map[string][]string{
 		"loadBalancer: {simple: ROUND_ROBIN, warmup: {duration: 9s, aggression: 2}}":    {"slowStartWindow:9s", "!LEAST_REQUEST"},
@@ -86,16 +120,17 @@ func TestDestinationRules(t *testing.T) {
 			"enforcingConsecutive5xx:0", "consecutiveGatewayFailure:3", "maxEjectionPercent:100", "!interval"},
 		"connectionPool: {tcp: {maxConnections: 7, connectTimeout: -1s, tcpKeepalive: {time: 5s}}, http: {h2UpgradePolicy: UPGRADE, maxRequestsPerConnection: 2, http2KeepAlive: {interval: 3s}}}": {
 			"maxConnections:7,", "connectTimeout:10s", "explicitHttpConfig:{http2", "maxRequestsPerConnection:2", "keepaliveTime:5"},
-		"outlierDetection: {interval: 250ms, baseEjectionTime: 1h30m}": {"interval:0.250s", "baseEjectionTime:5400s"},
-		"retryBudget: {percent: 30}, proxyProtocol: {version: V2}":     {"budgetPercent:{value:30}", "version:V2"},
-		"tls: {mode: SIMPLE}": {"file-root:system", "sni:cart.shop", "exact:cart.shop.svc.cluster.local"},
+		"outlierDetection: {interval: 250ms, baseEjectionTime: 1h30m}":                         {"interval:0.250s", "baseEjectionTime:5400s"},
+		"tls: {mode: SIMPLE, sni: 'a b'}":                                                      {"type:STATIC", "!loadAssignment"},
+		"retryBudget: {percent: 30}, proxyProtocol: {version: V2}":                             {"budgetPercent:{value:30}", "version:V2"},
+		"tls: {mode: SIMPLE}":                                                                  {"file-root:system", "sni:cart.shop", "exact:cart.shop.svc.cluster.local"},
 		"tls: {mode: MUTUAL, clientCertificate: /c, privateKey: /k, insecureSkipVerify: true}": {"file-cert:/c~/k", "!file-root"},
 		"tls: {mode: SIMPLE, credentialName: s}":                                               {"type:STATIC", "!loadAssignment"},
 		"tls: {mode: SIMPLE}, portLevelSettings: [{port: {number: 80}}]":                       {"!file-root"},
 	} {
 		m := meshtest.New(t, gateway, cartService, networking("DestinationRule", "name: d", "{host: cart, trafficPolicy: {"+policy+"}}"))
 		configure(t, m).expect(t, "cds "+cart, want...)
-		if m.Warned("DestinationRule") != strings.Contains(policy, "credentialName") {
+		if m.Warned("DestinationRule") != (want[0] == "type:STATIC") {
 			t.Errorf("%s: the warnings are %q", policy, m.Warnings)
 		}
 	}
@@ -149,7 +184,7 @@ func TestEveryFeatureIsValidForIstiosProxyToo(t *testing.T) {
 func TestARequestAuthenticationThatIsNotValidRefusesAll(t *testing.T) {
 	m := meshtest.New(t, gateway, cartService)
 	m.RequestAuthentications.Set(model.Key{Namespace: "shop", Name: "a"}, &model.RequestAuthentication{Spec: &securityapi.RequestAuthentication{
-		TargetRefs: []*typeapi.PolicyTargetReference{{Kind: "Service", Name: "cart"}}, JwtRules: []*securityapi.JWTRule{{JwksUri: "ftp://a"}},
+		TargetRefs: []*typeapi.PolicyTargetReference{{Kind: "Service", Name: "cart"}}, JwtRules: []*securityapi.JWTRule{{JwksUri: "https://$DOMAIN/keys"}},
 	}})
 	configure(t, m).expect(t, "rds "+cart, "action:DENY,policies:{RequestAuthentication shop/a:{permissions:[{any:true}],principals:[{any:true}]")
 	if !m.Warned("shop/a", "jwtRules[0].jwksUri", "refused") {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/finding"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/gateway"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/rbac"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
@@ -117,7 +118,7 @@ func (g *Generator) judgeTarget(ctx *krt.Context, namespace string, ref *typeapi
 	if err != nil {
 		return reasonInvalid, err.Error()
 	}
-	gateway := t.key
+	key := t.key
 	switch t.kind {
 	case kindClass:
 		if root := g.Settings.Fetch(ctx).Root; namespace != root || t.key.Name != config.WaypointClass {
@@ -135,15 +136,22 @@ func (g *Generator) judgeTarget(ctx *krt.Context, namespace string, ref *typeapi
 		case g.headless(ctx, service):
 			return reasonNotBound, t.String() + " is headless, so its callers address pods and miss its waypoint"
 		}
-		gateway = binding.Gateway
+		key = binding.Gateway
 	}
-	switch found, exists := g.Inputs.Gateways.Fetch(ctx, gateway); {
+	switch found, exists := g.Inputs.Gateways.Fetch(ctx, key); {
 	case !exists:
 		return reasonNotFound, t.String() + " does not exist"
-	case found.Class != config.WaypointClass:
-		return reasonInvalid, fmt.Sprintf("Gateway %s is of class %s, and Mizzen configures only %s", gateway, found.Class, config.WaypointClass)
+	case !g.ours(ctx, found.Class):
+		return reasonInvalid, fmt.Sprintf("Gateway %s is of class %s, which is another controller's", key, found.Class)
 	}
-	return reasonAccepted, "waypoint " + gateway.String()
+	return reasonAccepted, "waypoint " + key.String()
+}
+
+func (g *Generator) ours(ctx *krt.Context, name string) bool {
+	if class, exists := g.Inputs.GatewayClasses.Fetch(ctx, model.Key{Name: name}); exists {
+		return class.Controller == gateway.Controller
+	}
+	return name == config.WaypointClass
 }
 
 func (g *Generator) headless(ctx *krt.Context, ref model.ServiceRef) bool {
@@ -156,9 +164,16 @@ func (g *Generator) JudgeServiceEntry(ctx *krt.Context, key model.Key) (findings
 	ref := model.ServiceRef{Key: key, Entry: true}
 	service := g.Endpoints.Service(ctx, ref)
 	for _, port := range service.Ports {
-		if resolvesRequests(service) && port.Traffic().Opaque() && g.Waypoints.ForService(ctx, ref).Bound() {
-			findings = append(findings, finding.Finding{Severity: finding.Warning,
-				Message: fmt.Sprintf("Its waypoint refuses port %d, since resolution DYNAMIC_DNS needs HTTP to tell the host.", port.Number)})
+		var cause string
+		switch {
+		case !g.Waypoints.ForService(ctx, ref).Bound():
+		case reachesProxy(port):
+			cause = "that could lead to the proxy's own controls"
+		case resolvesRequests(service) && port.Traffic().Opaque():
+			cause = "resolution DYNAMIC_DNS needs HTTP to tell the host"
+		}
+		if cause != "" {
+			findings = append(findings, finding.Finding{Severity: finding.Warning, Message: fmt.Sprintf("Its waypoint refuses port %d, since %s.", port.Number, cause)})
 		}
 	}
 	return findings

@@ -24,6 +24,7 @@ type front struct {
 	// age settles who has an address that several claim. Every Service is older than any ServiceEntry.
 	age    model.Age
 	ports  []model.ServicePort
+	named  []uint16 // The ports whose rules test the name of a TLS server.
 	ranges []*xdsmatcherv3.IPMatcher_IPRangeMatcher
 	chains []*listenerv3.FilterChain
 }
@@ -31,7 +32,7 @@ type front struct {
 func sameMessage[M proto.Message](a, b M) bool { return proto.Equal(a, b) }
 
 func (f *front) equal(other *front) bool {
-	return f.age == other.age && slices.Equal(f.ports, other.ports) &&
+	return f.age == other.age && slices.Equal(f.ports, other.ports) && slices.Equal(f.named, other.named) &&
 		slices.EqualFunc(f.ranges, other.ranges, sameMessage) && slices.EqualFunc(f.chains, other.chains, sameMessage)
 }
 
@@ -62,6 +63,9 @@ func (g *Generator) front(ctx *krt.Context, key krt.Part[model.Key, post], _ str
 			}
 			for _, c := range chains {
 				f.chains = append(f.chains, c.FilterChain)
+				if c.needsName {
+					f.named = append(f.named, port.Number)
+				}
 			}
 		}
 		if len(byPort) > 0 {
@@ -86,6 +90,9 @@ func (g *Generator) addresses(ctx *krt.Context, service eds.Service, host string
 	return ranges
 }
 
+// commonTCPPorts are not inspected until a service needs that, so that the first to declare one as TCP drains nothing.
+var commonTCPPorts = []uint16{21, 22, 587, 1433, 1521, 1883, 2181, 4222, 5432, 5672, 6379, 9042, 9092, 11211}
+
 func mainListener(all iter.Seq2[krt.Part[model.Key, post], *front]) *listenerv3.Listener {
 	var fronts []*front
 	for _, f := range all {
@@ -95,8 +102,10 @@ func mainListener(all iter.Seq2[krt.Part[model.Key, post], *front]) *listenerv3.
 
 	l, byAddress := internalListener(Main), &xdsmatcherv3.IPMatcher{}
 	ports := map[model.Traffic][]uint16{}
+	var named []uint16
 	for _, f := range fronts {
 		l.FilterChains, byAddress.RangeMatchers = append(l.FilterChains, f.chains...), append(byAddress.RangeMatchers, f.ranges...)
+		named = append(named, f.named...)
 		for _, port := range f.ports {
 			ports[port.Traffic()] = append(ports[port.Traffic()], port.Number)
 		}
@@ -110,12 +119,12 @@ func mainListener(all iter.Seq2[krt.Part[model.Key, post], *front]) *listenerv3.
 	// An inspector waits for the client to speak, and can be turned off only by port. Where one service needs it and
 	// another cannot bear it, the need wins, or policy would go unapplied. A change here drains the whole listener.
 	slices.Sort(ports[model.Undeclared])
-	unseen := slices.DeleteFunc(slices.Concat(ports[model.TCP], ports[model.OtherTraffic]), func(port uint16) bool {
+	unseen := slices.DeleteFunc(slices.Concat(model.ServerFirstPorts, commonTCPPorts, ports[model.TCP], ports[model.OtherTraffic]), func(port uint16) bool {
 		_, needed := slices.BinarySearch(ports[model.Undeclared], port)
 		return needed
 	})
-	if len(ports[model.TLS]) > 0 {
-		l.ListenerFilters = append(l.ListenerFilters, tlsInspector(ports[model.TLS]))
+	if len(named) > 0 {
+		l.ListenerFilters = append(l.ListenerFilters, tlsInspector(named))
 	}
 	l.ListenerFilters = append(l.ListenerFilters, httpInspector(unseen))
 	return l

@@ -36,7 +36,8 @@ var accepting = newLogic(hasText(&inputsv3.DestinationPortInput{}, matcher.Regex
 		}}
 	})
 
-// Refusal holds for the connections that rules for [TCP] refuse. It is nil if there are none.
+// Refusal holds for the connections that rules without HTTP refuse. It is nil if there are none. The rules must
+// not test the server's name.
 func (r *Rules) Refusal() *xdsmatcherv3.Matcher_MatcherList_Predicate {
 	matched := func(policies map[string]*rbacv3.Policy) predicate {
 		var list []predicate

@@ -24,6 +24,7 @@ func (c *converter) ofCall(key string) func(string) (permission, error) {
 	case key == "destination.ip":
 		return toBlock
 	case key == "connection.sni" && c.Enforcer == TLS:
+		c.TestsServerName = true
 		return func(value string) (permission, error) {
 			return &rbacv3.Permission{Rule: &rbacv3.Permission_RequestedServerName{RequestedServerName: ignoringCase(value)}}, nil
 		}

@@ -58,6 +58,8 @@ type Rules struct {
 	// Deny and Allow have an entry for each rule that can match, named NAMESPACE/POLICY/INDEX. Allow is nil if there
 	// is no ALLOW policy, and all then pass.
 	Deny, Allow map[string]*rbacv3.Policy
+	// TestsServerName reports that some rule needs the server's name to be read.
+	TestsServerName bool
 }
 
 // Enforced reports false for a policy that only logs.
@@ -130,6 +132,9 @@ type converter struct {
 	notes   []string
 }
 
+// maxValue keeps every expression within what Envoy takes. It would refuse a listener that other services share.
+const maxValue = 1024
+
 var errEmpty = errors.New("is empty")
 
 func (c *converter) beyond() error {
@@ -151,7 +156,10 @@ func field[P comparable](c *converter, l *logic[P], path string, values, notValu
 	convert := func(values []string, negated bool) (list []P) {
 		c.against = c.deny != negated
 		for _, value := range values {
-			p, err := test(value)
+			p, err := test(value[:min(len(value), maxValue)])
+			if len(value) > maxValue {
+				err = fmt.Errorf("is longer than %d bytes", maxValue)
+			}
 			if err = cmp.Or(config.CheckNotEmpty(value), err); err != nil {
 				if p = unknown(c, l, fmt.Sprintf("%s: %.100q", path, value), err); negated {
 					p = l.not(p)

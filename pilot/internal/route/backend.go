@@ -20,7 +20,7 @@ type Backend struct {
 	Cause  string
 }
 
-// Backend resolves a reference in a route on parent. A Service in a third namespace has to be granted. One in the
+// Backend resolves a reference in a route on parent. A service in a third namespace has to be granted. One in the
 // parent's need not be, since the route's callers could have called it in any case.
 func (r *Routes) Backend(ctx *krt.Context, from Source, parent model.ServiceRef, ref model.BackendRef) Backend {
 	b := Backend{Name: eds.Name{Hostname: ref.Hostname, Port: ref.Port}, Service: model.ServiceRef{Key: ref.Service}}
@@ -33,10 +33,10 @@ func (r *Routes) Backend(ctx *krt.Context, from Source, parent model.ServiceRef,
 		return Backend{Reason: gatewayv1.RouteReasonInvalidKind, Cause: "A backend is not a port of a Service or a Hostname."}
 	}
 	key := b.Service.Key
-	foreign := !b.Service.Entry && key.Name != "" && key.Namespace != from.Key.Namespace && key.Namespace != parent.Key.Namespace
-	if foreign && !r.granted(ctx, model.Referrer{Kind: from.Kind, Namespace: from.Key.Namespace}, key) {
+	foreign := key.Name != "" && key.Namespace != from.Key.Namespace && key.Namespace != parent.Key.Namespace
+	if foreign && !r.granted(ctx, model.Referrer{Kind: from.Kind, Namespace: from.Key.Namespace}, b.Service) {
 		return Backend{Reason: gatewayv1.RouteReasonRefNotPermitted,
-			Cause: fmt.Sprintf("No ReferenceGrant lets an %s in namespace %s refer to Service %s.", from.Kind, from.Key.Namespace, key)}
+			Cause: fmt.Sprintf("No ReferenceGrant lets an %s in namespace %s refer to %s.", from.Kind, from.Key.Namespace, b.Service)}
 	}
 	if _, exists := r.endpoints.Service(ctx, b.Service).Port(ref.Port); !exists || !r.mesh.Discovers(ctx, key.Namespace) {
 		return Backend{Reason: gatewayv1.RouteReasonBackendNotFound, Cause: fmt.Sprintf("The mesh has no %s with TCP port %d.", b.Hostname, ref.Port)}
@@ -59,9 +59,13 @@ func indexGrants(in *model.Inputs) *krt.Index[permit, model.Key, *model.Referenc
 	})
 }
 
-func (r *Routes) granted(ctx *krt.Context, from model.Referrer, service model.Key) bool {
-	for _, grant := range r.grants.Fetch(ctx, permit{from, service.Namespace}) {
-		if slices.Contains(grant.Services, "") || slices.Contains(grant.Services, service.Name) {
+func (r *Routes) granted(ctx *krt.Context, from model.Referrer, service model.ServiceRef) bool {
+	for _, grant := range r.grants.Fetch(ctx, permit{from, service.Key.Namespace}) {
+		names := grant.Services
+		if service.Entry {
+			names = grant.Entries
+		}
+		if slices.Contains(names, "") || slices.Contains(names, service.Key.Name) {
 			return true
 		}
 	}
