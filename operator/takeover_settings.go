@@ -2,6 +2,7 @@ package operator
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -59,6 +60,11 @@ func (s settings) read(object *unstructured.Unstructured) error {
 		s["meshConfig.trustDomainAliases"] = strings.Join(slices.Sorted(slices.Values(mesh.TrustDomainAliases)), ",")
 		s["meshConfig.rootNamespace"] = cmp.Or(mesh.RootNamespace, object.GetNamespace())
 		s["meshConfig.discoverySelectors"] = strings.Trim(fmt.Sprint(mesh.DiscoverySelectors), "[]")
+		// A DENY for a path is only as good as the normalisation that it was written for.
+		s["meshConfig.pathNormalization.normalization"] = cmp.Or(strings.TrimPrefix(mesh.PathNormalization, "DEFAULT"), "BASE")
+		var written map[string]json.RawMessage     // Conversion sorts the keys.
+		_ = yaml.Unmarshal([]byte(text), &written) // It has just been parsed.
+		s["meshConfig.serviceEntryVisibility"] = string(written["serviceEntryVisibility"]) + string(written["service_entry_visibility"])
 	case object.GetKind() == "ConfigMap" && object.GetName() == agentConfigMap:
 		for path, key := range map[string]string{
 			"ambient.dnsCapture": "AMBIENT_DNS_CAPTURE", "ambient.ipv6": "AMBIENT_IPV6", "chained": "CHAINED_CNI_PLUGIN", "cniConfFileName": "CNI_CONF_NAME",

@@ -52,7 +52,7 @@ func (u uses) add(what string, user metav1.Object) {
 
 func (u uses) report(t *Takeover) {
 	for _, what := range slices.Sorted(maps.Keys(u)) {
-		t.lacks(what, u[what]...)
+		t.lacks(what, slices.Compact(u[what])...) // One object can use a thing in several places.
 	}
 }
 
@@ -95,7 +95,8 @@ func (i *Installer) surveyObjects(ctx context.Context, p *Plan) error {
 
 // surveyGateways goes through the Gateway API's objects. Those of other controllers are not our concern.
 func (i *Installer) surveyGateways(ctx context.Context, p *Plan) error {
-	found, waypoints, classes := uses{}, 0, []string{"istio", "istio-remote", "istio-east-west"}
+	found, classes := uses{}, []string{"istio", "istio-remote", "istio-east-west"}
+	var waypoints []string // The namespace of each.
 	if err := i.client.Each(ctx, cluster.Ref{Group: gatewayAPI, Kind: "GatewayClass"}, "", func(class *unstructured.Unstructured) {
 		if strings.HasPrefix(tree.Get[string](class.Object, "spec", "controllerName"), "istio.io/") {
 			classes = append(classes, class.GetName())
@@ -105,27 +106,18 @@ func (i *Installer) surveyGateways(ctx context.Context, p *Plan) error {
 	}
 	if err := i.client.Each(ctx, cluster.Ref{Group: gatewayAPI, Kind: "Gateway"}, "", func(gateway *unstructured.Unstructured) {
 		if class := tree.Get[string](gateway.Object, "spec", "gatewayClassName"); class == waypointClass {
-			waypoints++
+			waypoints = append(waypoints, gateway.GetNamespace())
 		} else if slices.Contains(classes, class) {
 			found.add("Gateways of the class "+class, gateway)
 		}
 	}); err != nil {
 		return err
 	}
-	if waypoints > 0 {
-		p.Takeover.Kept = append(p.Takeover.Kept, fmt.Sprintf("%d waypoints", waypoints))
+	if len(waypoints) > 0 {
+		p.Takeover.Kept = append(p.Takeover.Kept, fmt.Sprintf("%d waypoints", len(waypoints)))
 	}
-	for _, kind := range []string{"TCPRoute", "TLSRoute"} {
-		if err := i.client.Each(ctx, cluster.Ref{Group: gatewayAPI, Kind: kind}, "", func(route *unstructured.Unstructured) {
-			if slices.ContainsFunc(tree.Get[[]any](route.Object, "spec", "parentRefs"), func(parent any) bool {
-				fields, _ := parent.(tree.Map)
-				return fields["kind"] == "Service" || fields["kind"] == "ServiceEntry"
-			}) {
-				found.add(kind+" for a service", route)
-			}
-		}); err != nil {
-			return err
-		}
+	if err := i.surveyWaypoints(ctx, found, waypoints); err != nil {
+		return err
 	}
 	found.report(p.Takeover)
 	return nil

@@ -208,6 +208,14 @@ func TestATakeoverThatWouldBreakSomethingIsRefused(t *testing.T) {
 	w.refused(install, "a root that no proxy trusts")
 }
 
+func TestATakeoverKeepsTheSettingsThatPoliciesRelyOn(t *testing.T) {
+	w := newWorld(t)
+	const strict = `{spec: {meshConfig: {pathNormalization: {normalization: MERGE_SLASHES}, serviceEntryVisibility: {defaultVisibility: NAMESPACE}}}}`
+	w.applyAs(cluster.FieldManager, likeIstio(t, strict))
+	w.refused([]string{"install"}, `normalization from "MERGE_SLASHES" to "BASE"`, `serviceEntryVisibility from "{\"defaultVisibility\":\"NAMESPACE\"}" to ""`)
+	w.check(must(w.plan("install", strict))(t).Err())
+}
+
 // define makes a kind known for the length of the test, which is far quicker without its schema.
 func (w *world) define(group, kind, plural string) {
 	name := plural + "." + group
