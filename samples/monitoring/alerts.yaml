@@ -53,6 +53,12 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: The mesh's root expires within 30 days.
+  - alert: MizzenIssuerExpiring
+    expr: min(citadel_server_cert_chain_expiry_timestamp < citadel_server_root_cert_expiry_timestamp) - time() < 30 * 86400
+    for: 15m # cert-manager renews a certificate of 90 days just then.
+    labels: {severity: critical}
+    annotations:
+      summary: An intermediate CA of the mesh expires within 30 days.
 - name: mizzen-node-agent
   rules:
   - alert: MizzenAgentUnready

@@ -17,6 +17,8 @@ tests:
   - {series: 'citadel_server_success_cert_issuance_count', values: 0+9x30}
   - {series: 'citadel_server_root_cert_expiry_timestamp{instance="a"}', values: 9000000x30}
   - {series: 'citadel_server_root_cert_expiry_timestamp{instance="b"}', values: 0x30}
+  - {series: 'citadel_server_cert_chain_expiry_timestamp{instance="a"}', values: 8000000x30}
+  - {series: 'citadel_server_cert_chain_expiry_timestamp{instance="b"}', values: 0x30}
   - {series: 'istio_cni_install_ready{instance="c"}', values: 1x30}
   - {series: 'ztunnel_connected{instance="c"}', values: 1x30}
   - {series: 'mizzen_cni_pods{instance="c",state="enrolled"}', values: 9x30}
@@ -31,6 +33,18 @@ tests:
     exp_alerts:
     - exp_labels: {severity: critical}
       exp_annotations: {summary: "No replica of the control plane is being scraped, so new pods may get no traffic."}
+- name: an intermediate expires long before its root
+  interval: 1m
+  input_series:
+  - {series: 'citadel_server_root_cert_expiry_timestamp{instance="a"}', values: 9000000x30}
+  - {series: 'citadel_server_cert_chain_expiry_timestamp{instance="a"}', values: 86400x30}
+  alert_rule_test:
+  - {eval_time: 30m, alertname: MizzenRootExpiring, exp_alerts: []}
+  - eval_time: 30m
+    alertname: MizzenIssuerExpiring
+    exp_alerts:
+    - exp_labels: {severity: critical}
+      exp_annotations: {summary: "An intermediate CA of the mesh expires within 30 days."}
 - name: all else is wrong
   interval: 1m
   input_series:
