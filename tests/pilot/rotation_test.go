@@ -21,7 +21,9 @@ import (
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mizzen-mesh/mizzen/tests/internal/harness"
 )
@@ -180,6 +182,10 @@ func TestARotationToAnOperatorsCAStopsWhereThereIsNoEvidence(t *testing.T) {
 	}
 	data, _ := json.Marshal(first.istioLayout())
 	r := newRotatingMesh(t, fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {namespace: istio-system, name: cacerts}, stringData: %s}", data))
+	secrets := r.Cluster.Typed.CoreV1().Secrets("istio-system")
+	applied := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %q}}}`, corev1.LastAppliedConfigAnnotation, data)
+	_, err := secrets.Patch(t.Context(), "cacerts", types.MergePatchType, applied, metav1.PatchOptions{})
+	must(t, err)
 	r.ca("rotate -y", 1, "issued by your own root", "--to")
 	r.ca("status", 0, "Warning: the CA's certificate", "expires on")
 	r.AwaitLog(t, "WARN", "expires on")
@@ -206,6 +212,9 @@ func TestARotationToAnOperatorsCAStopsWhereThereIsNoEvidence(t *testing.T) {
 		r.renew(roots)
 	}
 	r.ca("rotate -y --force", 0, "the other key is deleted")
+	secret, err := secrets.Get(t.Context(), "cacerts", metav1.GetOptions{})
+	must(t, err)
+	must(t, unless(secret.Annotations[corev1.LastAppliedConfigAnnotation] == "", "kubectl's copy of the old key is left"))
 	stored := r.secret()
 	delete(stored, "mizzen-bridge.pem")
 	if !maps.Equal(stored, second.istioLayout()) {

@@ -138,6 +138,9 @@ func (ca *CA) step(ctx context.Context, o Options, stage pki.Stage, last bool) e
 	secret := ca.secret.DeepCopy()
 	if last {
 		secret.Data, err = ca.Rotation.Finish(secret.Data)
+		if !o.Undo { // kubectl apply keeps a copy of the whole Secret there, and so of the old key.
+			delete(secret.Annotations, corev1.LastAppliedConfigAnnotation)
+		}
 	} else {
 		secret.Data, err = ca.Rotation.Enter(secret.Data, stage)
 	}
