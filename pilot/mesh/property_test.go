@@ -141,7 +141,7 @@ func everyPair() (queries []report.Query) {
 	for _, source := range slices.Concat(pods, slices.Sorted(maps.Keys(outsiders))) {
 		for _, pod := range pods {
 			for _, port := range podPorts {
-				if pod != source {
+				if pod != source || strings.HasPrefix(pod, "deploy/") { // A template's replicas call each other.
 					queries = append(queries, report.Query{Source: source, Destination: pod, Port: port})
 				}
 			}

@@ -162,7 +162,7 @@ func (a *analyzer) principal(id manifest.ID, path, value string) {
 	switch {
 	case prefixed:
 		a.add(report.Error, codePrincipal, id, "%s: the principal %q matches nobody, because of its prefix. Write %q.", path, value, bare)
-	case strings.Contains(strings.Trim(value, "*"), "*"):
+	case strings.Count(value, "*") > 1, strings.Contains(strings.Trim(value, "*"), "*"):
 		a.add(report.Error, codePrincipal, id, "%s: the principal %q matches nobody, since a wildcard works only at one end. Use namespaces or serviceAccounts.", path, value)
 		return
 	case !whole && !strings.Contains(value, "*"):

@@ -116,9 +116,12 @@ func (a attempt) dial(ip netip.Addr, port uint16, meant ...*Workload) []*hop {
 	return a.toAddress(ip, port)
 }
 
+// itself asks whether a party is the very pod that is called.
 type itself struct{ workload *Workload }
 
-func (i itself) ask(p *party) outcome { return outcomeOf(p.workload == i.workload) }
+func (i itself) ask(p *party) outcome {
+	return outcomeOf(p.workload == i.workload && !i.workload.Template)
+}
 
 func walk(hops []*hop, visit func(*hop)) {
 	for _, h := range hops {

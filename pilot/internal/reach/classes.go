@@ -230,6 +230,11 @@ func newCallers(sides [2]*Mesh, all []pair, d *distinctions) *callers {
 		c.sizes[class.namespace]++
 		c.classes = append(c.classes, class)
 	}
+	for _, account := range absentCallers(sides) {
+		class := callerClass{parties: [2]*party{sides[before].absentee(account), sides[after].absentee(account)}}
+		class.group = class.parties[after].name
+		c.classes, c.sizes[class.group] = append(c.classes, class), 1
+	}
 	m, elsewhere := sides[after], netip.PrefixFrom(netip.IPv4Unspecified(), 0)
 	outside := func(name string, block netip.Prefix) {
 		c.classes, c.sizes[name] = append(c.classes, callerClass{parties: [2]*party{sides[before].outsider(block), m.outsider(block)}, group: name}), 1

@@ -249,7 +249,7 @@ func (s *survey) targets(wanted func(*Service) bool) []report.Target {
 		}
 		w := class.latest()
 		self, alone := s.callers.alone[w.Uid]
-		if !alone || len(class.pods) > 1 {
+		if !alone || len(class.pods) > 1 || w.Template {
 			self = -1
 		}
 		target := report.Target{Name: w.Group, Namespace: w.Namespace, Workload: w.Group, Flows: s.flows(func(side int, a attempt, port uint16) []*hop {

@@ -32,6 +32,8 @@ type Workload struct {
 	Labels     krt.Labels
 	// Pod is false for an entry's or a slice's endpoint.
 	Pod bool
+	// Template marks one that stands for all the replicas of a pod template, which may call each other.
+	Template bool
 	// Captured means that a ztunnel has its traffic.
 	Captured bool
 	// Gateway is the waypoint that it is a pod of, if any.
@@ -93,6 +95,10 @@ type Mesh struct {
 	Policies map[string]*Policy
 	// Taken has the name of every AuthorizationPolicy, sent or not.
 	Taken map[string]bool
+	// Named has the service accounts that policies name as callers. The name [AnyAccount] stands for a whole namespace.
+	Named map[model.Key]bool
+	// TrustDomain is the mesh's own.
+	TrustDomain string
 	// Attached has the policies that are for waypoints.
 	Attached map[Target][]Attachment
 	// Waypoints has the configuration of each waypoint that this control plane serves.

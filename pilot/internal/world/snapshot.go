@@ -28,10 +28,10 @@ func (w *World) Snapshot() *reach.Mesh {
 	if w.snapshot != nil {
 		return w.snapshot
 	}
-	m := &reach.Mesh{Install: w.install, Policies: map[string]*reach.Policy{}, Taken: map[string]bool{}}
+	m := &reach.Mesh{Install: w.install, Policies: map[string]*reach.Policy{}, Taken: map[string]bool{}, Named: map[model.Key]bool{}}
 	w.addWaypoints(m)
 	w.Graph.Read(func(ctx *krt.Context) {
-		m.Network = w.Settings.Fetch(ctx).Network
+		m.Network, m.TrustDomain = w.Settings.Fetch(ctx).Network, w.Settings.Fetch(ctx).TrustDomain
 		w.addPolicies(ctx, m)
 		modes := map[krt.Scoped]model.Key{}
 		for r := range w.sent {
@@ -77,12 +77,13 @@ func (w *World) addPolicies(ctx *krt.Context, m *reach.Mesh) {
 		return p
 	}
 	for key, converted := range w.Policies.Authorizations.All(ctx) {
+		object, _ := w.AuthorizationPolicies.Fetch(ctx, key)
 		m.Taken[key.String()] = true
+		addCallers(m.Named, key.Namespace, object.Spec)
 		if converted.Verdict.ForWaypoint {
 			w.attach(ctx, m, key)
 		}
 		if converted.Resource != nil {
-			object, _ := w.AuthorizationPolicies.Fetch(ctx, key)
 			p := add(converted.Resource, reach.KindAuthorization, key)
 			p.RuleOf, p.Notes = policy.RuleOfGroups(key, object, w.Settings.Fetch(ctx)), converted.Verdict.Warnings()
 		}
@@ -153,6 +154,7 @@ func (w *World) workload(ctx *krt.Context, sent *api.Workload) *reach.Workload {
 		pod, _ := w.Pods.Fetch(ctx, key)
 		out.Pod, out.Labels, out.Captured = true, pod.Labels, pod.Redirected
 		out.Ref, out.Group = w.names(key, pod)
+		out.Template = w.written[key].word != "" && w.written[key].origin.Kind != kindPod.Kind
 		if gateway := (model.Key{Namespace: key.Namespace, Name: pod.Labels.Get(config.LabelGatewayName)}); gateway.Name != "" {
 			if object, has := w.Gateways.Fetch(ctx, gateway); has && object.Class == config.WaypointClass {
 				out.Gateway = gateway

@@ -128,7 +128,16 @@ func (w *World) Change(ctx context.Context, apply, remove Files) error {
 	if len(applied)+len(removed) == 0 {
 		return errors.New("the change holds no objects")
 	}
-	return w.change(ctx, applied, removed)
+	if err := w.change(ctx, applied, removed); err != nil {
+		return err
+	}
+	// Whatever deploys it gives it a namespace, so to judge it in this one would be an empty pass.
+	for _, d := range applied {
+		if o := w.identify(d); d.Meta.Namespace == "" && w.isStray(o.id) {
+			err = errors.Join(err, o.fault(fmt.Errorf("metadata.namespace is not set, and the mesh has no namespace %s: set it, or give -n", w.Namespace)))
+		}
+	}
+	return err
 }
 
 // Live reports whether it was read from a cluster.
