@@ -86,3 +86,18 @@ func TestAWildcardAtBothEndsIsAnError(t *testing.T) {
 		t.Errorf("got %v, %v", messages, err)
 	}
 }
+
+func TestOneCheckoutIsComparedWithAnother(t *testing.T) {
+	const kustomization = "---\n{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization, namespace: shop}\n"
+	old := shop + kustomization + object("security.istio.io/v1", "AuthorizationPolicy", "")
+	m := open(t, old)
+	change(t, t.TempDir(), m, shop+object("networking.k8s.io/v1", "NetworkPolicy", "podSelector: {}"), old)
+	if preview := m.Preview(); preview.Count(report.Opened) == 0 || preview.Count(report.Closed) > 0 {
+		t.Errorf("got %+v", preview)
+	}
+	for _, want := range []string{"a Kustomization is not rendered", "NetworkPolicy default/it: it opens and closes no flow"} {
+		if !strings.Contains(fmt.Sprint(m.Warnings()), want) {
+			t.Errorf("want %q in %q", want, m.Warnings())
+		}
+	}
+}

@@ -53,6 +53,8 @@ func TestWhatIsNotKnownIsSaid(t *testing.T) {
 		{policy("rules: [{from: [{source: {ipBlocks: [10.0.0.0/8]}}, {source: {notIpBlocks: [10.0.0.0/8]}}]}]"), report.Query{Destination: "web"}, report.Allowed, ""},
 		{policy("rules: [{to: [{operation: {methods: [GET]}}]}, {from: [{source: {namespaces: [default]}}]}]"), report.Query{Destination: "web"}, report.Allowed, "default/it rules[1]"},
 		{"", report.Query{Destination: "example.com"}, report.Unknown, "DNS"},
+		{policy(""), report.Query{Destination: "10.1.2.3"}, report.Unknown, "which pod or Service has that address"},
+		{policy(""), report.Query{Destination: "203.0.113.1"}, report.Allowed, "outside the mesh"},
 		{entry("hosts: [example.com], resolution: DNS"), report.Query{Destination: "example.com"}, report.Allowed, "comes from DNS"},
 		{entry("hosts: [example.com], resolution: STATIC, endpoints: [{address: 10.9.0.1, network: far}]"), report.Query{Destination: "example.com"}, report.Refused, "has no gateway"},
 		{policy(onAPI + "rules: [{when: [{key: 'request.headers[x-a]', values: [b]}]}]"), report.Query{Destination: "api", Method: "GET"}, report.Unknown, "header x-a is b"},
@@ -83,6 +85,8 @@ func TestWhatIsNotKnownIsSaid(t *testing.T) {
 func TestInputThatProvesNothingIsAnError(t *testing.T) {
 	for text, want := range map[string]string{
 		object("security.istio.io/v1", "AuthorizationPolicy", ""):                                      "no workloads",
+		object("app/v1", "Deployment", "template: {}"):                                                 "apiVersion app/v1 has no kind Deployment",
+		object("apps/v1", "Deploymnet", "template: {}"):                                                "apiVersion apps/v1 has no kind Deploymnet",
 		object("apps/v1", "Deployment", "replicas: 1"):                                                 "document 1: Deployment default/it: spec.template is required",
 		object("apps/v1", "Deployment", "template: {metadata: {labels: {app: 'a b'}}}"):                "Deployment default/it: Pod default/it: metadata.labels",
 		object("apps/v1", "Deployment", "template: {}") + object("apps/v1", "Deployment", "paused: 1"): "is defined differently",

@@ -26,6 +26,9 @@ The exit status is 1 if --fail-on names something that the change does, and 2 af
 	gates := cmd.Flags().StringSlice("fail-on", nil, "fail if any flow is closed, or opened; may be both")
 	complete(cmd, "fail-on", func(*cobra.Command) []string { return []string{string(report.Closed), string(report.Opened)} })
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if len(*gates) == 0 && cmd.Flags().Changed("fail-on") { // As from a variable that is not set.
+			return errors.New("--fail-on needs closed, opened or both")
+		}
 		for _, gate := range *gates {
 			if change := report.Change(gate); change != report.Closed && change != report.Opened {
 				return fmt.Errorf("--fail-on: %q is not closed or opened", gate)

@@ -113,8 +113,19 @@ func (a attempt) dial(ip netip.Addr, port uint16, meant ...*Workload) []*hop {
 	if len(meant) > 0 {
 		return a.toWorkload(meant[0], port)
 	}
-	return a.toAddress(ip, port)
+	hops := a.toAddress(ip, port)
+	unplaced := func(w *Workload) bool { return len(w.addresses) > 0 && StandIns.Contains(w.addresses[0].Addr()) }
+	if h := hops[0]; h.ok == yes && h.to == nil && h.service == nil && inClusterRange(ip) && slices.ContainsFunc(a.Workloads, unplaced) {
+		h.decision = because(maybe(ip.String()+" is no pod's or Service's address, or that of one that admits the caller"),
+			"the files do not say which pod or Service has that address, if any: name the destination instead")
+	}
+	return hops
 }
+
+// sharedSpace is the block of RFC 6598, which clusters use beside the private ones.
+var sharedSpace = netip.MustParsePrefix("100.64.0.0/10")
+
+func inClusterRange(ip netip.Addr) bool { return ip.IsPrivate() || sharedSpace.Contains(ip) }
 
 // itself asks whether a party is the very pod that is called.
 type itself struct{ workload *Workload }

@@ -31,6 +31,7 @@ var (
 	kindConfigMap     = schema.GroupKind{Kind: "ConfigMap"}
 	kindNetworkPolicy = schema.GroupKind{Group: networkingv1.GroupName, Kind: "NetworkPolicy"}
 	kindGateway       = schema.GroupKind{Group: gatewayv1.GroupName, Kind: "Gateway"}
+	kindKustomization = schema.GroupKind{Group: "kustomize.config.k8s.io", Kind: "Kustomization"}
 
 	clusterWide = []string{"Namespace", "Node", "GatewayClass"}
 )
@@ -147,8 +148,13 @@ func (w *World) agree(a, b object) bool {
 
 func (w *World) apply(o object) (err error) {
 	key := o.id.Key
+	if isSlip(o.kind) {
+		return o.fault(fmt.Errorf("apiVersion %s has no kind %s", o.APIVersion, o.Kind))
+	}
 	w.Places[o.id], w.Metadata[o.id] = o.Place, &o.Meta
 	switch o.kind {
+	case kindKustomization:
+		w.Warnings = append(w.Warnings, o.Place+": a Kustomization is not rendered, so its namespace, labels and patches are missing: give the output of kubectl kustomize")
 	case kindAccount:
 		w.Accounts[key] = true
 	case kindNetworkPolicy:
@@ -257,8 +263,8 @@ func (w *World) remove(o object, pods podIndex) bool {
 	delete(w.Metadata, o.id)
 	w.Notices = slices.DeleteFunc(w.Notices, func(n Notice) bool { return n.ID == o.id })
 	switch {
-	case key.Name == "":
-		return false
+	case key.Name == "": // Such as a Kustomization, in a folder that is deleted whole.
+		return !isTemplate && !manifest.Reads(o.kind.Group, o.Kind)
 	case o.kind == kindAccount:
 		delete(w.Accounts, key)
 	case o.kind == kindNetworkPolicy:

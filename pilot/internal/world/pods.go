@@ -42,6 +42,15 @@ var (
 	}
 )
 
+// isSlip reports whether a kind is a mistyped one that makes pods, which must not pass for another product's. A custom
+// resource's group has a dot.
+func isSlip(kind schema.GroupKind) bool {
+	if _, isTemplate := templates[kind]; isTemplate || strings.Contains(kind.Group, ".") {
+		return false
+	}
+	return MakesPods(kind.Kind) || kind.Group == "batch" || kind.Group == "apps" && kind.Kind != "ControllerRevision"
+}
+
 // ownerWord tells a pod's kind of owner by the labels that controllers add.
 func ownerWord(labels krt.Labels) string {
 	switch {

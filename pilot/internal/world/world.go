@@ -131,9 +131,11 @@ func (w *World) Change(ctx context.Context, apply, remove Files) error {
 	if err := w.change(ctx, applied, removed); err != nil {
 		return err
 	}
-	// Whatever deploys it gives it a namespace, so to judge it in this one would be an empty pass.
 	for _, d := range applied {
-		if o := w.identify(d); d.Meta.Namespace == "" && w.isStray(o.id) {
+		switch o := w.identify(d); {
+		case o.kind == kindNetworkPolicy:
+			w.Warnings = append(w.Warnings, o.fault(errors.New("it opens and closes no flow here; can-reach notes what it would block")).Error())
+		case d.Meta.Namespace == "" && w.isStray(o.id): // Whatever deploys it gives it another, so this would be an empty pass.
 			err = errors.Join(err, o.fault(fmt.Errorf("metadata.namespace is not set, and the mesh has no namespace %s: set it, or give -n", w.Namespace)))
 		}
 	}
