@@ -1,14 +1,18 @@
 package pilot
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/mizzen-mesh/mizzen/tests/internal/harness"
 )
@@ -160,4 +164,26 @@ func TestWaypointRollsABackendAndARouteWithNoFailure(t *testing.T) {
 	s.Envoy.Relay.Cut(false)
 	s.alice.gets("GET "+cartURL+"/", `cart-4`)
 	stop()
+}
+
+// Envoy resets a tunnel once it has closed its own half, and what ztunnel has taken must arrive all the same.
+func TestWaypointDeliversAllOfAnAnswerThatEndsItsConnection(t *testing.T) {
+	s := newStorefront(t)
+	for _, size := range []int64{300 << 10, 3 << 20} {
+		conn, err := s.alice.netns.Dial("tcp", cartVIP+":80")
+		must(t, err)
+		must(t, conn.(*net.TCPConn).SetReadBuffer(16<<10))
+		must(t, conn.SetDeadline(time.Now().Add(harness.Patience)))
+		closed := s.stat(`http\.inbound\.downstream_cx_destroy_local`)
+		fmt.Fprintf(conn, "GET /?pad=%d HTTP/1.1\r\nHost: cart\r\nConnection: close\r\n\r\n", size)
+		eventually(t, func() error {
+			return unless(s.stat(`http\.inbound\.downstream_cx_destroy_local`) > closed, "Envoy has not closed")
+		})
+		reply, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		must(t, err)
+		if got, err := io.Copy(io.Discard, reply.Body); err != nil || got < size {
+			t.Errorf("got %d of %d bytes: %v", got, size, err)
+		}
+		_, _ = reply.Body.Close(), conn.Close()
+	}
 }
