@@ -128,7 +128,18 @@ func (w *World) Change(ctx context.Context, apply, remove Files) error {
 	if len(applied)+len(removed) == 0 {
 		return errors.New("the change holds no objects")
 	}
-	return w.change(ctx, applied, removed)
+	if err := w.change(ctx, applied, removed); err != nil {
+		return err
+	}
+	for _, d := range applied {
+		switch o := w.identify(d); {
+		case o.kind == kindNetworkPolicy:
+			w.Warnings = append(w.Warnings, o.fault(errors.New("it opens and closes no flow here; can-reach notes what it would block")).Error())
+		case d.Meta.Namespace == "" && w.isStray(o.id): // Whatever deploys it gives it another, so this would be an empty pass.
+			err = errors.Join(err, o.fault(fmt.Errorf("metadata.namespace is not set, and the mesh has no namespace %s: set it, or give -n", w.Namespace)))
+		}
+	}
+	return err
 }
 
 // Live reports whether it was read from a cluster.
