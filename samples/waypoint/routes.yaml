@@ -4,6 +4,7 @@ metadata:
   name: checkout-next
   namespace: shop
 spec:
+  clusterIP: 10.96.0.41
   selector:
     app: checkout-next
   ports:

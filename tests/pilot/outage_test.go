@@ -79,12 +79,12 @@ func TestAMissingPermissionIsOneLineAndKeepsTheServerUnready(t *testing.T) {
 			`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: limited},
   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: limited}, subjects: [{kind: ServiceAccount, namespace: istio-system, name: limited}]}`)))
 	}
-	grant("peerauthentications")
+	grant("peerauthentications, requestauthentications")
 	p := harness.StartPlane(t, harness.PlaneOptions{Args: []string{kubeconfigFlag(t, c.Address, c.Token(t, "istio-system", "limited", "", ""))}})
 	const problem = "missing permission to list and watch authorizationpolicies.security.istio.io"
 	awaitUnready(t, p, "waiting for: AuthorizationPolicies\n")
 	awaitUnready(t, p, problem)
-	grant("peerauthentications, authorizationpolicies")
+	grant("peerauthentications, requestauthentications, authorizationpolicies")
 	if lines := strings.Count(p.AwaitReady(t).Log(), problem); lines != 1 {
 		t.Errorf("the problem is in %d lines of the log", lines)
 	}

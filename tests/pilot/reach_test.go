@@ -88,7 +88,8 @@ type rounds struct {
 
 func startRounds(t *testing.T, base []string) *rounds {
 	r := &rounds{Mesh: harness.OnFolder(t, harness.PlaneOptions{}), ztunnels: map[string]*harness.Ztunnel{}}
-	r.base = append(base, ztunnelPod("node-a").YAML(), ztunnelPod("node-b").YAML())
+	base = append(base, ztunnelPod("node-a").YAML(), ztunnelPod("node-b").YAML())
+	r.base = base
 	r.Become(t, r.base...)
 	const token = "- {token: a-long-token-of-%s, namespace: istio-system, serviceAccount: ztunnel, pod: ztunnel-%[1]s}\n"
 	harness.WriteFile(t, filepath.Join(r.Dir, "state", "tokens.yaml"), fmt.Sprintf(token, "node-a")+fmt.Sprintf(token, "node-b"))

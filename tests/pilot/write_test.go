@@ -154,7 +154,7 @@ func TestTheAPIServerCallsTheWebhook(t *testing.T) {
 		{"authorizationpolicies", authorization("good", "{}"), ""},
 		{"authorizationpolicies", authorization("inert", "{action: DENY, rules: [{to: [{operation: {paths: [/admin]}}]}]}"), "rules[0] is not enforced"},
 		{"serviceentries", dnsEntry("name: a", "a.example.com", "exportTo: [.]"), "exportTo has no effect"},
-		{"destinationrules", networking("DestinationRule", "name: a", "{host: a, subsets: [{name: v1}]}"), "Mizzen reads only the TLS mode"},
+		{"destinationrules", networking("DestinationRule", "name: a", "{host: a, subsets: [{name: v1}]}"), "These have no effect: subsets"},
 		{"sidecars", "{apiVersion: networking.istio.io/v1, kind: Sidecar, metadata: {name: a}, spec: {}}", "Mizzen does not implement Sidecar"},
 	} {
 		if got, err := try(c.resource, c.object); err != nil || !strings.HasPrefix(got, c.warning) || (got == "") != (c.warning == "") {

@@ -97,5 +97,5 @@ func TestARefusalByOneOfTwoZtunnelsIsReported(t *testing.T) {
 	w.reported("web failed proxy")
 	p.becomes(enrolled)
 	cancel()
-	<-ended
+	<-ended //nolint:errcheck // It ends because it was cancelled.
 }

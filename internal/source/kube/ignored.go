@@ -14,6 +14,11 @@ import (
 // warnOfIgnored logs each object of a kind once. Serving does not wait for it, and its failures are no problem of
 // the source's.
 func (s *Source) warnOfIgnored(ctx context.Context, kind model.IgnoredKind) {
+	select {
+	case <-s.inputs.Graph.Synced(): // Until then, it would only repeat what the source says of the API server.
+	case <-ctx.Done():
+		return
+	}
 	Run(ctx, s.metadata.Resource(kind.Resource), Watch[metav1.Object, struct{}]{
 		Resource: kind.Resource.GroupResource().String(), Optional: true, Sink: &warner{kind.Kind, map[model.Key]struct{}{}},
 		Convert: func(object metav1.Object) (struct{}, bool) { return struct{}{}, s.install.Reads(object) },

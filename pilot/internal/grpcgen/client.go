@@ -128,7 +128,7 @@ func (g *Generator) action(ctx *krt.Context, choice route.Choice, parent model.S
 	for _, backend := range rule.Backends {
 		name := nowhere.String()
 		if b := g.Routes.Backend(ctx, choice.Source, parent, backend.BackendRef); b.Reason == "" {
-			name = b.Name.String()
+			name = b.String()
 		}
 		// Not every client adds up the weights of a cluster that is listed twice.
 		if i := slices.IndexFunc(clusters, func(c *routev3.WeightedCluster_ClusterWeight) bool { return c.Name == name }); i >= 0 {

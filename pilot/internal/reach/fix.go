@@ -155,6 +155,6 @@ func shortName(ref string) string {
 	if _, name, typed := strings.Cut(ref, "/"); typed && strings.Contains(name, ".") {
 		ref = name[:strings.LastIndex(name, ".")]
 	}
-	ref = strings.Join(strings.FieldsFunc(ref, func(r rune) bool { return !('a' <= r && r <= 'z' || '0' <= r && r <= '9') }), "-")
+	ref = strings.Join(strings.FieldsFunc(ref, func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') }), "-")
 	return ref[:min(len(ref), 100)]
 }

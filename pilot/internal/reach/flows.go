@@ -109,11 +109,12 @@ func (s *survey) atPort(dial dialer, port uint16, self int) (findings []finding)
 		var hops [2][]*hop
 		ok := [2]*cond{no, no}
 		for side, p := range s.callers.classes[i].parties {
-			if side == after && s.sides[before] == s.sides[after] {
+			switch {
+			case side == after && s.sides[before] == s.sides[after]:
 				hops[after], ok[after] = hops[before], ok[before]
-			} else if p == nil {
+			case p == nil:
 				alike = alike.without(s.callers.present[side])
-			} else {
+			default:
 				alike.keep(s.callers.present[side])
 				from := caller{p, func(q probe, o outcome) { alike.keep(s.answering(side, q, o)) }}
 				if hops[side] = dial(side, attempt{Mesh: s.sides[side], caller: from}, port); hops[side] != nil {

@@ -167,7 +167,7 @@ func (p passage) hasPath(m *matcherv3.StringMatcher) *cond {
 		return known(p.matches(m, path))
 	}
 	if _, isPrefix := m.MatchPattern.(*matcherv3.StringMatcher_Prefix); isPrefix && len(m.GetPrefix()) <= 1 {
-		return known(strings.HasPrefix("/", m.GetPrefix()))
+		return known(m.GetPrefix() == "" || m.GetPrefix() == "/")
 	}
 	return phrase("the path", m)
 }

@@ -55,9 +55,10 @@ func (l *Link) Set(state State) {
 	defer l.mu.Unlock()
 	l.state = state
 	for conn, lost := range l.open {
-		if state == Broken {
+		switch state {
+		case Broken:
 			_ = conn.Close()
-		} else if state == Silent {
+		case Silent:
 			lost.Store(true)
 		}
 	}
