@@ -1,8 +1,9 @@
 // Command meshprobe measures control planes side by side, from outside, on one real API server.
 //
-//	meshprobe [flags] "[VARIABLE=value ...] PROGRAM" ...
+//	meshprobe [flags] "[LABEL:] [VARIABLE=value ...] PROGRAM" ...
 //
-// docs/performance.md describes the method.
+// It prints a table, whose ratios are the first program's figure over each other's. docs/performance.md describes
+// the method.
 package main
 
 import (
@@ -12,71 +13,99 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"text/tabwriter"
 
 	"github.com/mizzen-mesh/mizzen/tests/internal/harness"
 )
 
+// suite is a cluster, and what each program goes through on it.
+type suite struct {
+	// clients is the default number of proxies.
+	clients int
+	seed    func(context.Context, *bench) error
+	run     func(*trial, context.Context) error
+}
+
+var suites = map[string]suite{
+	"steady":  {100, seedSteady, (*trial).steady},
+	"awkward": {100, seedAwkward, (*trial).awkward},
+	"secure":  {500, seedSecure, (*trial).secure},
+}
+
 func main() {
-	var l load
-	flag.IntVar(&l.pods, "pods", 20000, "pods; a multiple of 10, at least 200")
-	flag.IntVar(&l.clients, "clients", 100, "connected proxies")
-	flag.IntVar(&l.events, "events", 600, "readiness changes in the churn phase")
-	flag.IntVar(&l.rate, "rate", 40, "readiness changes a second in the churn phase")
-	flag.BoolVar(&l.policy, "policy", true, "end with a mesh-wide policy change")
+	var b bench
+	flag.StringVar(&b.suite, "suite", "steady", "steady, awkward or secure")
+	flag.IntVar(&b.pods, "pods", 20000, "pods; a multiple of 400")
+	flag.IntVar(&b.clients, "clients", 0, "connected proxies (default 100, and 500 in the secure suite)")
+	flag.IntVar(&b.events, "events", 600, "readiness changes in the churn phase")
+	flag.IntVar(&b.rate, "rate", 40, "readiness changes a second in the churn phase")
+	chart := flag.String("chart", "", "also draw the figures into this SVG file")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := compare(ctx, l, flag.Args())
+	results, err := b.compare(ctx, flag.Args())
 	stop()
+	if len(results) > 0 { // A program that fails does not take the others' figures with it.
+		fmt.Printf("%s\n\n%s", &b, table(results))
+		if *chart != "" {
+			err = errors.Join(err, os.WriteFile(*chart, draw(b.String(), results), 0o644))
+		}
+	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "meshprobe:", err)
 		os.Exit(1)
 	}
 }
 
-func compare(ctx context.Context, l load, programs []string) error {
-	if len(programs) == 0 || l.events+loneChanges > l.pods {
-		return errors.New("name a program, and ask for fewer events than pods")
-	}
-	dir, err := os.MkdirTemp("", "meshprobe")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	c, err := harness.StartCluster(ctx, dir)
-	if err != nil {
-		return err
-	}
-	defer c.Stop()
-	if err := errors.Join(c.InstallCRDs(ctx), seed(ctx, c, l.pods)); err != nil {
-		return err
-	}
-	var results [][]figure
-	for _, program := range programs {
-		t := &trial{Cluster: c, dir: dir, load: l}
-		if err = t.warmUp(ctx, program); err == nil {
-			err = t.run(ctx, program)
-		}
-		if err != nil {
-			return fmt.Errorf("%s: %w (so far: %v)", program, err, t.figures)
-		}
-		results = append(results, t.figures)
-	}
-	return report(l, programs, results)
+// bench is the work that every program is given.
+type bench struct {
+	suite                       string
+	pods, clients, events, rate int
+
+	*harness.Cluster
+	dir    string
+	layout layout
+	store  *harness.Store
 }
 
-func report(l load, programs []string, results [][]figure) error {
-	fmt.Printf("%d pods, %d proxies, %d changes at %d/s; ratios are A over each other program\n", l.pods, l.clients, l.events, l.rate)
-	for i, program := range programs {
-		fmt.Printf("%c: %s\n", 'A'+i, program)
+func (b *bench) String() string {
+	return fmt.Sprintf("The %s suite: %d pods and %d proxies", b.suite, b.pods, b.clients)
+}
+
+func (b *bench) compare(ctx context.Context, programs []string) (results []result, err error) {
+	s, known := suites[b.suite]
+	switch {
+	case len(programs) == 0:
+		return nil, errors.New("name a program to measure")
+	case !known:
+		return nil, fmt.Errorf("-suite: %q is not steady, awkward or secure", b.suite)
+	case b.pods <= 0 || b.pods%(2*podsPerNamespace) != 0:
+		return nil, fmt.Errorf("-pods: %d is not a multiple of %d", b.pods, 2*podsPerNamespace)
+	case b.suite == "steady" && b.events+loneChanges > b.pods:
+		return nil, fmt.Errorf("-events: %d pods allow %d at most", b.pods, b.pods-loneChanges)
+	case b.clients < 0 || b.events <= 0 || b.rate <= 0:
+		return nil, errors.New("-clients, -events and -rate must be above 0")
+	case b.clients == 0:
+		b.clients = s.clients
 	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	for row, first := range results[0] {
-		fmt.Fprintf(table, "%s\t%.2f", first.Name, first.Value)
-		for _, other := range results[1:] {
-			fmt.Fprintf(table, "\t%.2f (%.1fx)", other[row].Value, first.Value/other[row].Value)
+	if b.dir, err = os.MkdirTemp("", "meshprobe"); err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(b.dir)
+	if b.Cluster, err = harness.StartCluster(ctx, b.dir); err != nil {
+		return nil, err
+	}
+	defer b.Stop()
+	if b.store, err = b.NewStore(); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(b.InstallCRDs(ctx), s.seed(ctx, b), b.store.Flush()); err != nil {
+		return nil, err
+	}
+	for _, program := range programs {
+		t := newTrial(b, program)
+		if failure := t.measure(ctx, s.run); failure != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", t.label, failure))
 		}
-		fmt.Fprintln(table)
+		results = append(results, t.result)
 	}
-	return table.Flush()
+	return results, err
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,14 +14,16 @@ import (
 	"github.com/mizzen-mesh/mizzen/tests/internal/harness"
 )
 
-// start takes a program's path, which settings for its environment may precede.
-func (t *trial) start(program string) error {
-	words := strings.Fields(program)
-	path, err := filepath.Abs(words[len(words)-1])
+func (t *trial) start() error {
+	last := len(t.command) - 1
+	if last < 0 {
+		return errors.New("it names no program")
+	}
+	path, err := filepath.Abs(t.command[last])
 	if err != nil {
 		return err
 	}
-	t.plane, err = harness.Launch(harness.PlaneOptions{Program: path, Dir: t.dir, Env: words[:len(words)-1], Args: []string{"--kubeconfig=" + t.Kubeconfig}})
+	t.plane, err = harness.Launch(harness.PlaneOptions{Program: path, Dir: t.dir, Env: t.command[:last], Args: []string{"--kubeconfig=" + t.Kubeconfig}})
 	return err
 }
 
@@ -40,14 +43,28 @@ func (t *trial) mebibytes(field string) float64 {
 	return kib / 1024
 }
 
-// await polls more often than the tests do, since it ends the phases that are timed.
-func await(ctx context.Context, what string, limit time.Duration, done func() bool) error {
-	for deadline := time.Now().Add(limit); !done(); time.Sleep(5 * time.Millisecond) {
-		if ctx.Err() != nil {
-			return ctx.Err()
+// calm waits, for a minute at most, until the control plane has finished its background work.
+func (t *trial) calm() {
+	for range 60 {
+		cpu := t.cpu()
+		time.Sleep(time.Second)
+		if t.cpu()-cpu < 30*time.Millisecond {
+			return
 		}
-		if time.Now().After(deadline) {
-			return fmt.Errorf("waited %v for %s", limit, what)
+	}
+}
+
+// await polls more often than the tests do, since it ends the phases that are timed.
+func (t *trial) await(ctx context.Context, what string, done func() bool) error {
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(5 * time.Millisecond) {
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case t.plane.Ended():
+			log := t.plane.Log()
+			return fmt.Errorf("the program exited; its log ends:\n%s", log[max(0, len(log)-2000):])
+		case time.Now().After(deadline):
+			return fmt.Errorf("waited %v for %s", patience, what)
 		}
 	}
 	return nil

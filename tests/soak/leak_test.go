@@ -86,7 +86,7 @@ type churner struct {
 }
 
 func (c *churner) credentials() []grpc.DialOption {
-	return secure(c.roots, c.cluster.Token(c, "istio-system", "ztunnel", "", "istio-ca"))
+	return harness.Secure(c.roots, c.cluster.Token(c, "istio-system", "ztunnel", "", "istio-ca"))
 }
 
 const tick = 100 * time.Millisecond

@@ -4,19 +4,14 @@
 package soak
 
 import (
-	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
-	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
 	"os"
 	"strings"
 	"testing"
-
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
 
 	"github.com/mizzen-mesh/mizzen/tests/internal/harness"
 )
@@ -36,21 +31,6 @@ func ownCluster(t *testing.T) *harness.Cluster {
 	t.Cleanup(c.Stop)
 	must(t, c.InstallCRDs(t.Context()))
 	return c
-}
-
-type bearer string
-
-func (bearer) RequireTransportSecurity() bool { return true }
-
-func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
-	return map[string]string{"authorization": "Bearer " + string(b)}, nil
-}
-
-// secure are the options for calling the TLS port.
-func secure(roots, token string) []grpc.DialOption {
-	config := &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "istiod.istio-system.svc"}
-	config.RootCAs.AppendCertsFromPEM([]byte(roots))
-	return []grpc.DialOption{grpc.WithTransportCredentials(credentials.NewTLS(config)), grpc.WithPerRPCCredentials(bearer(token))}
 }
 
 func newCSR(t *testing.T) string {

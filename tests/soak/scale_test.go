@@ -34,7 +34,7 @@ func onFolder(t *testing.T, objects string) (*harness.Plane, func(token string) 
 	must(t, harness.Await(4*harness.Patience, p.Ready))
 	roots, err := os.ReadFile(filepath.Join(dir, "state/ca/root-cert.pem"))
 	must(t, err)
-	return p, func(token string) *grpc.ClientConn { return dial(t, p.Secure, secure(string(roots), token)...) }
+	return p, func(token string) *grpc.ClientConn { return dial(t, p.Secure, harness.Secure(string(roots), token)...) }
 }
 
 func dial(t *testing.T, address string, options ...grpc.DialOption) *grpc.ClientConn {

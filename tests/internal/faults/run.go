@@ -161,7 +161,7 @@ func (r *run) begin(fault Fault) (end func()) {
 	case fault == ExpireWatches:
 		victim.link.Set(Broken)
 		return func() {
-			r.world.store.compact()
+			r.world.store.Compact()
 			victim.link.Set(Working)
 		}
 	case fault == SilenceLink:

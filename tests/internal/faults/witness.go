@@ -79,9 +79,9 @@ func (p *Witness) receive(typeURL string, r harness.Resource) {
 	}
 	h := holding{version: string(r.Version), content: xxhash.Sum64(r.Body)}
 	if typeURL == harness.AddressType {
-		field(r.Body, 1, func(workload []byte) {
-			field(workload, 3, func([]byte) { h.addressed = true })
-			field(workload, 16, func(policy []byte) {
+		harness.Field(r.Body, 1, func(workload []byte) {
+			harness.Field(workload, 3, func([]byte) { h.addressed = true })
+			harness.Field(workload, 16, func(policy []byte) {
 				h.policies = append(h.policies, string(policy))
 				p.named[string(policy)]++
 			})

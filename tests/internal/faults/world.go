@@ -1,3 +1,5 @@
+// Package faults changes a cluster at random and breaks what lies between it and the proxies, for the suites that
+// check that the control plane holds up.
 package faults
 
 import (
@@ -30,7 +32,8 @@ type World struct {
 	// Pod is what every pod starts from.
 	Pod corev1.Pod
 
-	store   *store
+	t       testing.TB
+	store   *harness.Store
 	random  *rand.Rand
 	kinds   []kind
 	apps    int
@@ -64,8 +67,11 @@ func (p place) namespace() string { return fmt.Sprint("faults-", p.number%namesp
 
 // NewWorld has places for so many pods, and writes nothing yet.
 func NewWorld(t testing.TB, c *harness.Cluster, seed uint64, pods int) *World {
+	store, err := c.NewStore()
+	harness.Must(t, err)
+	t.Cleanup(func() { harness.Must(t, store.Undo()) })
 	w := &World{
-		store: newStore(t, c), random: rand.New(rand.NewPCG(seed, 1)), apps: max(pods/10/namespaces, 2) * namespaces,
+		t: t, store: store, random: rand.New(rand.NewPCG(seed, 1)), apps: max(pods/10/namespaces, 2) * namespaces,
 		born: map[place]int{}, live: map[string]fate{}, doomed: map[string]struct{}{},
 	}
 	w.Pod.Spec.Containers = []corev1.Container{{Name: "app", Image: "app", Ports: []corev1.ContainerPort{{Name: "http", ContainerPort: 8080}}}}
@@ -87,7 +93,11 @@ func (w *World) Fill() {
 }
 
 // Flush waits until every change so far has been stored.
-func (w *World) Flush() { w.store.flush() }
+func (w *World) Flush() {
+	if err := w.store.Flush(); err != nil {
+		w.t.Error(err)
+	}
+}
 
 // Change makes, edits or deletes one object.
 func (w *World) Change() {
@@ -161,11 +171,11 @@ func (w *World) meta(at place, namespace, name string) metav1.ObjectMeta {
 	}
 }
 
-func (w *World) builtIn(resource string, o builtIn, exists bool) {
+func (w *World) builtIn(resource string, o harness.BuiltIn, exists bool) {
 	if exists {
-		w.store.putBuiltIn(resource, o)
+		w.store.PutBuiltIn(resource, o)
 	} else {
-		w.store.delete(keyOf(resource, o.GetNamespace(), o.GetName()))
+		w.store.Delete(harness.StoreKey(resource, o.GetNamespace(), o.GetName()))
 	}
 }
 
@@ -232,15 +242,15 @@ func (w *World) slice(at place, exists bool) {
 // custom takes a resource as GROUP/PLURAL, and the inside of its spec.
 func (w *World) custom(at place, exists bool, resource, kind, spec string) {
 	name := fmt.Sprint("o-", at.number)
-	key := keyOf(resource, at.namespace(), name)
+	key := harness.StoreKey(resource, at.namespace(), name)
 	if !exists {
-		w.store.delete(key)
+		w.store.Delete(key)
 		return
 	}
 	meta, err := json.Marshal(w.meta(at, at.namespace(), name))
-	harness.Must(w.store.t, err)
+	harness.Must(w.t, err)
 	group, _, _ := strings.Cut(resource, "/")
-	w.store.put(key, fmt.Appendf(nil, `{"apiVersion": "%s/v1", "kind": %q, "metadata": %s, "spec": {%s}}`, group, kind, meta, spec))
+	w.store.Put(key, fmt.Appendf(nil, `{"apiVersion": "%s/v1", "kind": %q, "metadata": %s, "spec": {%s}}`, group, kind, meta, spec))
 }
 
 // selector is that of most policies. The rest are for their whole namespace.

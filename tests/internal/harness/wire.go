@@ -141,3 +141,12 @@ func renderValues(typ string, value []byte) (values []string) {
 	}
 	return values
 }
+
+// Field is [EachField] for the fields of one number.
+func Field(message []byte, wanted int, visit func([]byte)) {
+	EachField(message, func(number int, value []byte) {
+		if number == wanted {
+			visit(value)
+		}
+	})
+}
