@@ -28,7 +28,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/mizzen-mesh/mizzen/operator/internal/cluster"
-	"github.com/mizzen-mesh/mizzen/pkg/config"
+	"github.com/mizzen-mesh/mizzen/pkg/config/enrol"
 )
 
 const (
@@ -186,7 +186,7 @@ func (w *world) rollOut(namespace, resource, name string) {
 			state = `"enabled"`
 		}
 		w.putPod(metav1.NamespaceDefault, "app", nil, corev1.PodStatus{})
-		patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %s}}}`, config.AnnotationRedirection, state)
+		patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %s}}}`, enrol.AnnotationRedirection, state)
 		must(w.typed.CoreV1().Pods(metav1.NamespaceDefault).Patch(ctx, "app", types.MergePatchType, patch, metav1.PatchOptions{}))(w)
 	}
 }
@@ -208,7 +208,7 @@ func (w *world) putPod(namespace, name string, labels map[string]string, status 
 // isEnrolled tells of the one pod that the model's agent enrols.
 func (w *world) isEnrolled() bool {
 	pod, err := w.typed.CoreV1().Pods(metav1.NamespaceDefault).Get(context.Background(), "app", metav1.GetOptions{})
-	return err == nil && pod.Annotations[config.AnnotationRedirection] != ""
+	return err == nil && pod.Annotations[enrol.AnnotationRedirection] != ""
 }
 
 var inventoried = []string{

@@ -18,7 +18,7 @@ type Namespace struct {
 	// Annotations holds only Istio's.
 	Annotations krt.Labels
 	// Distribution is the default for its Services.
-	Distribution config.Distribution
+	Distribution Distribution
 }
 
 // NewNamespace makes the model of a namespace from its metadata. An error describes a value that has no effect.
@@ -26,7 +26,7 @@ func NewNamespace(meta metav1.Object) (Namespace, error) {
 	labels := map[string]string{}
 	maps.Copy(labels, meta.GetLabels())
 	labels[corev1.LabelMetadataName] = meta.GetName()
-	distribution := config.ParseDistribution(meta.GetAnnotations()[config.AnnotationTrafficDistribution])
+	distribution := ParseDistribution(meta.GetAnnotations()[config.AnnotationTrafficDistribution])
 	return Namespace{
 		UID: string(meta.GetUID()), Labels: krt.NewLabels(labels), Annotations: onlyIstio(meta.GetAnnotations()), Distribution: distribution,
 	}, distribution.Check()

@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/mizzen-mesh/mizzen/pkg/config"
+	"github.com/mizzen-mesh/mizzen/pkg/config/enrol"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -67,7 +67,7 @@ func NewPod(pod *corev1.Pod) (*Pod, error) {
 		Phase:          phaseOf(pod.Status.Phase),
 		Terminating:    pod.DeletionTimestamp != nil,
 		HostNetwork:    pod.Spec.HostNetwork,
-		Redirected:     pod.Annotations[config.AnnotationRedirection] == config.RedirectionEnabled,
+		Redirected:     pod.Annotations[enrol.AnnotationRedirection] == string(enrol.Enabled),
 	}}
 	for i := range pod.Status.Conditions {
 		if c := &pod.Status.Conditions[i]; c.Type == corev1.PodReady {

@@ -48,7 +48,7 @@ type ServiceFacts struct {
 	Labels, Annotations krt.Labels
 	// Selector selects nothing when it is empty.
 	Selector       krt.Labels
-	Distribution   config.Distribution
+	Distribution   Distribution
 	NodeLocal      bool
 	PublishUnready bool
 }
@@ -78,9 +78,9 @@ func NewService(service *corev1.Service) (*Service, error) {
 		NodeLocal:      valueOf(spec.InternalTrafficPolicy) == corev1.ServiceInternalTrafficPolicyLocal,
 		PublishUnready: spec.PublishNotReadyAddresses,
 	}}
-	s.Distribution = config.ParseDistribution(valueOf(spec.TrafficDistribution))
-	if s.Distribution == config.DistributionUnset || s.Distribution == config.DistributionUnknown {
-		s.Distribution = config.ParseDistribution(service.Annotations[config.AnnotationTrafficDistribution])
+	s.Distribution = ParseDistribution(valueOf(spec.TrafficDistribution))
+	if s.Distribution == DistributionUnset || s.Distribution == DistributionUnknown {
+		s.Distribution = ParseDistribution(service.Annotations[config.AnnotationTrafficDistribution])
 	}
 	for _, port := range spec.Ports {
 		p := ServicePort{

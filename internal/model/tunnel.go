@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/mizzen-mesh/mizzen/pkg/config"
+	"github.com/mizzen-mesh/mizzen/pkg/config/enrol"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -19,7 +20,7 @@ func EndsTunnel(labels krt.Labels) bool {
 
 // Redirected reports whether an entry with those annotations has a ztunnel.
 func Redirected(annotations krt.Labels) bool {
-	return annotations.Get(config.AnnotationRedirection) == config.RedirectionEnabled
+	return annotations.Get(enrol.AnnotationRedirection) == string(enrol.Enabled)
 }
 
 // Tunnel reports whether the pod takes HBONE.

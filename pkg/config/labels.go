@@ -53,10 +53,8 @@ const (
 // WaypointClass is the GatewayClass of waypoints.
 const WaypointClass = "istio-waypoint"
 
-// Annotations that shape the mesh.
+// Annotations that shape the mesh. Those that decide and report enrolment are in package enrol.
 const (
-	// AnnotationRedirection is the node agent's report on whether a pod's traffic is captured.
-	AnnotationRedirection = "ambient.istio.io/redirection"
 	// AnnotationTrafficDistribution stands in for a Service's spec.trafficDistribution, on it or its namespace.
 	AnnotationTrafficDistribution = "networking.istio.io/traffic-distribution"
 	// AnnotationDryRun marks a policy that is to be logged and not enforced.
@@ -68,6 +66,3 @@ const (
 	// AnnotationGatewayAccount is the service account of a Gateway's pods.
 	AnnotationGatewayAccount = "gateway.istio.io/service-account"
 )
-
-// RedirectionEnabled is the value of [AnnotationRedirection] on a pod that ztunnel serves.
-const RedirectionEnabled = "enabled"

@@ -18,9 +18,6 @@ import (
 // MeshKey is the key of the mesh ConfigMap that holds the settings.
 const MeshKey = "mesh"
 
-// NoMeshKey is the warning for a mesh ConfigMap that lacks [MeshKey].
-const NoMeshKey = "has no data." + MeshKey + ", so the default mesh settings apply"
-
 // DefaultTrustDomain is the trust domain of a mesh that sets none.
 const DefaultTrustDomain = "cluster.local"
 

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	typeapi "istio.io/api/type/v1beta1"
+
+	"github.com/mizzen-mesh/mizzen/internal/literal"
 )
 
 // faults gathers what is wrong with one object, each under the path of its field.
@@ -49,16 +51,16 @@ func (f faults) err() error {
 }
 
 func checkBlock(text string) error {
-	_, err := ParseBlock(text)
+	_, err := literal.ParseBlock(text)
 	return err
 }
 
 func checkPort(text string) error {
-	_, err := ParsePort(text)
+	_, err := literal.ParsePort(text)
 	return err
 }
 
 func checkServiceAccount(text string) error {
-	_, _, err := ParseServiceAccount(text)
+	_, _, err := literal.ParseServiceAccount(text)
 	return err
 }

@@ -1,15 +1,12 @@
 package config
 
 import (
-	"errors"
 	"fmt"
-	"net/netip"
-	"net/url"
-	"strconv"
-	"strings"
 
 	"golang.org/x/net/http/httpguts"
 	securityapi "istio.io/api/security/v1beta1"
+
+	"github.com/mizzen-mesh/mizzen/internal/literal"
 )
 
 // ValidateRequestAuthentication returns an error that names each field of spec that cannot mean what it says.
@@ -27,15 +24,15 @@ func (f *faults) jwtRule(path string, rule *securityapi.JWTRule) {
 	case rule.GetJwks() != "" && rule.GetJwksUri() != "":
 		f.add(path, "set only one of jwks and jwksUri")
 	case rule.GetJwksUri() != "":
-		if _, _, err := ParseKeysURL(rule.GetJwksUri()); err != nil {
+		if _, _, err := literal.ParseKeysURL(rule.GetJwksUri()); err != nil {
 			f.add(path+".jwksUri", "%v", err) // Its text may hold a password.
 		}
 	case rule.GetJwks() == "" && rule.GetIssuer() == "":
 		f.add(path, "needs an issuer, jwks or jwksUri")
 	}
-	f.each(path+".audiences", rule.GetAudiences(), CheckNotEmpty)
-	f.each(path+".fromParams", rule.GetFromParams(), CheckNotEmpty)
-	f.each(path+".fromCookies", rule.GetFromCookies(), CheckNotEmpty)
+	f.each(path+".audiences", rule.GetAudiences(), literal.CheckNotEmpty)
+	f.each(path+".fromParams", rule.GetFromParams(), literal.CheckNotEmpty)
+	f.each(path+".fromCookies", rule.GetFromCookies(), literal.CheckNotEmpty)
 	for i, h := range rule.GetFromHeaders() {
 		if !httpguts.ValidHeaderFieldName(h.GetName()) || !httpguts.ValidHeaderFieldValue(h.GetPrefix()) {
 			f.add(fmt.Sprintf("%s.fromHeaders[%d]", path, i), "needs the name of a header, and a prefix that a header can have")
@@ -52,28 +49,4 @@ func (f *faults) jwtRule(path string, rule *securityapi.JWTRule) {
 	if timeout := rule.GetTimeout(); timeout != nil && timeout.AsDuration().Milliseconds() < 1 {
 		f.add(path+".timeout", "is less than 1ms")
 	}
-}
-
-const maxURL = 2048
-
-// ParseKeysURL reads a jwksUri, and gives its port even where that is left out.
-func ParseKeysURL(text string) (parsed *url.URL, port uint16, err error) {
-	parsed, err = url.Parse(text)
-	if err != nil || parsed.Hostname() == "" || parsed.User != nil || parsed.Scheme != "http" && parsed.Scheme != "https" {
-		return nil, 0, errors.New("is not an http or https URL with a host and no user")
-	}
-	if _, err := netip.ParseAddr(parsed.Hostname()); err != nil && checkHost(parsed.Hostname()) != nil || strings.Contains(parsed.Host, "%") {
-		return nil, 0, errors.New("has a host that is not a DNS name or an IP address")
-	}
-	if len(text) > maxURL {
-		return nil, 0, fmt.Errorf("is longer than %d bytes", maxURL)
-	}
-	if parsed.Port() == "" {
-		return parsed, map[string]uint16{"http": 80, "https": 443}[parsed.Scheme], nil
-	}
-	number, err := strconv.ParseUint(parsed.Port(), 10, 16)
-	if err != nil || number == 0 {
-		return nil, 0, errors.New("has a port that is not from 1 to 65535")
-	}
-	return parsed, uint16(number), nil
 }

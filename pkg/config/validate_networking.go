@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 
 	networkingapi "istio.io/api/networking/v1alpha3"
 	typeapi "istio.io/api/type/v1beta1"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/mizzen-mesh/mizzen/internal/literal"
 )
 
 // protocols are those that a ServiceEntry's port can declare, in lower case.
@@ -109,7 +110,7 @@ func (f *faults) endpoint(path string, e *networkingapi.WorkloadEntry, mayBeName
 		f.add(path+".address", "%q is a Unix socket, which only a sidecar could reach", address)
 	case !mayBeName:
 		f.add(path+".address", "%q is not an IP address; a DNS name needs resolution DNS", address)
-	case checkHost(address) != nil:
+	case literal.CheckHost(address) != nil:
 		f.add(path+".address", "%q is not an IP address or a DNS name", address)
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.GetPorts())) {
@@ -143,24 +144,11 @@ func (f *faults) port(path string, number uint32) {
 	}
 }
 
-var (
-	hostPattern = regexp.MustCompile(`^(?i)([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?\.)*[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?\.?$`)
-	// A name that ends in a number is an IP address, or a mistyped one.
-	numericEnd = regexp.MustCompile(`(^|\.)[0-9]+\.?$`)
-)
-
-func checkHost(text string) error {
-	if len(text) > 255 || !hostPattern.MatchString(text) || numericEnd.MatchString(text) {
-		return errors.New("is not a DNS name")
-	}
-	return nil
-}
-
 func checkHostPattern(text string) error {
 	if rest, wild := strings.CutPrefix(text, "*"); wild && rest != "" {
 		text = "a" + rest
 	}
-	if checkHost(text) != nil {
+	if literal.CheckHost(text) != nil {
 		return errors.New("is not a DNS name, with or without a leading wildcard")
 	}
 	return nil

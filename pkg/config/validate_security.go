@@ -9,6 +9,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	securityapi "istio.io/api/security/v1beta1"
 	typeapi "istio.io/api/type/v1beta1"
+
+	"github.com/mizzen-mesh/mizzen/internal/literal"
 )
 
 // ValidateAuthorizationPolicy returns an error that names each field of spec that cannot mean what it says.
@@ -65,11 +67,11 @@ func (f *faults) source(path string, s *securityapi.Source) {
 	if accounts > 0 && len(s.GetPrincipals())+len(s.GetNotPrincipals())+len(s.GetNamespaces())+len(s.GetNotNamespaces()) > 0 {
 		f.add(path, "serviceAccounts cannot be combined with principals or namespaces")
 	}
-	f.both(path, "principals", s.GetPrincipals(), s.GetNotPrincipals(), CheckNotEmpty)
-	f.both(path, "requestPrincipals", s.GetRequestPrincipals(), s.GetNotRequestPrincipals(), CheckNotEmpty)
-	f.both(path, "namespaces", s.GetNamespaces(), s.GetNotNamespaces(), CheckNotEmpty)
+	f.both(path, "principals", s.GetPrincipals(), s.GetNotPrincipals(), literal.CheckNotEmpty)
+	f.both(path, "requestPrincipals", s.GetRequestPrincipals(), s.GetNotRequestPrincipals(), literal.CheckNotEmpty)
+	f.both(path, "namespaces", s.GetNamespaces(), s.GetNotNamespaces(), literal.CheckNotEmpty)
 	f.both(path, "serviceAccounts", s.GetServiceAccounts(), s.GetNotServiceAccounts(), checkServiceAccount)
-	f.both(path, "trustDomains", s.GetTrustDomains(), s.GetNotTrustDomains(), CheckTrustDomainPattern)
+	f.both(path, "trustDomains", s.GetTrustDomains(), s.GetNotTrustDomains(), literal.CheckTrustDomainPattern)
 	f.both(path, "ipBlocks", s.GetIpBlocks(), s.GetNotIpBlocks(), checkBlock)
 	f.both(path, "remoteIpBlocks", s.GetRemoteIpBlocks(), s.GetNotRemoteIpBlocks(), checkBlock)
 }
@@ -79,18 +81,18 @@ func (f *faults) operation(path string, o *securityapi.Operation) {
 		f.add(path, "is empty")
 	}
 	f.both(path, "ports", o.GetPorts(), o.GetNotPorts(), checkPort)
-	f.both(path, "hosts", o.GetHosts(), o.GetNotHosts(), CheckNotEmpty)
-	f.both(path, "methods", o.GetMethods(), o.GetNotMethods(), CheckNotEmpty)
-	f.both(path, "paths", o.GetPaths(), o.GetNotPaths(), CheckNotEmpty)
+	f.both(path, "hosts", o.GetHosts(), o.GetNotHosts(), literal.CheckNotEmpty)
+	f.both(path, "methods", o.GetMethods(), o.GetNotMethods(), literal.CheckNotEmpty)
+	f.both(path, "paths", o.GetPaths(), o.GetNotPaths(), literal.CheckNotEmpty)
 }
 
 // conditionChecks has the attributes that a condition can name, but for those that take a subscript.
 var conditionChecks = map[string]func(string) error{
 	"source.ip": checkBlock, "remote.ip": checkBlock, "destination.ip": checkBlock, "destination.port": checkPort,
-	"source.namespace": CheckNotEmpty, "source.principal": CheckNotEmpty,
-	"source.serviceAccount": checkServiceAccount, "source.trustDomain": CheckTrustDomainPattern,
-	"request.auth.principal": CheckNotEmpty, "request.auth.audiences": CheckNotEmpty,
-	"request.auth.presenter": CheckNotEmpty, "connection.sni": CheckNotEmpty,
+	"source.namespace": literal.CheckNotEmpty, "source.principal": literal.CheckNotEmpty,
+	"source.serviceAccount": checkServiceAccount, "source.trustDomain": literal.CheckTrustDomainPattern,
+	"request.auth.principal": literal.CheckNotEmpty, "request.auth.audiences": literal.CheckNotEmpty,
+	"request.auth.presenter": literal.CheckNotEmpty, "connection.sni": literal.CheckNotEmpty,
 }
 
 var subscripted = regexp.MustCompile(`^(request\.headers|request\.auth\.claims|experimental\.envoy\.filters\.[^\[]+)\[.+\]$`)

@@ -31,6 +31,7 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/mizzen-mesh/mizzen/pkg/config"
+	"github.com/mizzen-mesh/mizzen/pkg/config/enrol"
 )
 
 const (
@@ -199,7 +200,7 @@ func (n *node) awaitEnrolled(want int) {
 	n.await("every mesh pod is annotated", func() bool {
 		pods := must(n.client.CoreV1().Pods("").List(n.Context(), metav1.ListOptions{}))(n.B).Items
 		return want == len(slices.DeleteFunc(pods, func(p corev1.Pod) bool {
-			return p.Annotations[config.AnnotationRedirection] != config.RedirectionEnabled
+			return p.Annotations[enrol.AnnotationRedirection] != string(enrol.Enabled)
 		}))
 	})
 }

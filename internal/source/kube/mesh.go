@@ -18,7 +18,7 @@ func (s *Source) watchMesh(ctx context.Context) {
 		Convert: func(configMap *corev1.ConfigMap) (string, bool) {
 			text, has := configMap.Data[config.MeshKey]
 			if !has {
-				slog.Warn(fmt.Sprintf("ConfigMap %s: %s", key, config.NoMeshKey))
+				slog.Warn(fmt.Sprintf("ConfigMap %s: %s", key, model.NoMeshKey))
 			}
 			return text, true
 		},

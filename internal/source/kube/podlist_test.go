@@ -15,7 +15,7 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/seeded"
-	"github.com/mizzen-mesh/mizzen/pkg/config"
+	"github.com/mizzen-mesh/mizzen/pkg/config/enrol"
 )
 
 // drawPod fills every field at random, so a field that the model comes to read is covered without a change here.
@@ -41,7 +41,7 @@ func drawPod(t *rapid.T) corev1.Pod {
 			}
 		}
 	}
-	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, seeded.OneOf(t, config.AnnotationRedirection, "other"), seeded.OneOf(t, "enabled", "pending"))
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, seeded.OneOf(t, enrol.AnnotationRedirection, "other"), seeded.OneOf(t, "enabled", "pending"))
 	return pod
 }
 

@@ -132,7 +132,7 @@ func feeds[V any](k kind, read func(reading) (V, error), same func(a, b V) bool,
 		switch {
 		case errors.Is(err, errSkip):
 			return nil, nil
-		case errors.Is(err, config.ErrUnknownDistribution):
+		case errors.Is(err, model.ErrUnknownDistribution):
 			r.warn(err.Error())
 		case err != nil:
 			return nil, err
@@ -154,7 +154,7 @@ func readMesh(r reading) (*config.Mesh, error) {
 		return nil, err
 	}
 	if _, has := configMap.Data[config.MeshKey]; !has {
-		r.warn(config.NoMeshKey)
+		r.warn(model.NoMeshKey)
 	}
 	mesh, err := config.ParseMesh(configMap.Data[config.MeshKey])
 	if err != nil {

@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/mizzen-mesh/mizzen/internal/literal"
 	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/explain"
-	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
 
 func canReachCommand(t *target) *cobra.Command {
@@ -63,7 +63,7 @@ func completeQuery(query *report.Query, source, destination string, headers []st
 		return fmt.Errorf("%q is not DEST:PORT, such as svc/web.shop:80 or [fd00::1]:80", destination)
 	}
 	query.Source, query.Destination = source, host
-	if query.Port, err = config.ParsePort(port); err != nil {
+	if query.Port, err = literal.ParsePort(port); err != nil {
 		return fmt.Errorf("the port %q %w", port, err)
 	}
 	if query.Method != "" && (!httpguts.ValidHeaderFieldName(query.Method) || query.Method != strings.ToUpper(query.Method)) {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
-	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 	api "github.com/mizzen-mesh/mizzen/pkg/workloadapi"
 )
@@ -83,11 +82,11 @@ func encodeService(s *api.Service) *resource.Resource {
 	return resource.New(resource.Service, s.GetNamespace()+"/"+s.GetHostname(), &api.Address{Type: &api.Address_Service{Service: s}})
 }
 
-func nearness(distribution config.Distribution) *api.LoadBalancing {
+func nearness(distribution model.Distribution) *api.LoadBalancing {
 	scopes := []api.LoadBalancing_Scope{api.LoadBalancing_NETWORK, api.LoadBalancing_REGION, api.LoadBalancing_ZONE}
 	switch distribution {
-	case config.DistributionSameZone:
-	case config.DistributionSameNode:
+	case model.DistributionSameZone:
+	case model.DistributionSameNode:
 		scopes = append(scopes, api.LoadBalancing_SUBZONE, api.LoadBalancing_NODE)
 	default:
 		return nil

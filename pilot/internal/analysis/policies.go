@@ -9,6 +9,7 @@ import (
 
 	securityapi "istio.io/api/security/v1beta1"
 
+	"github.com/mizzen-mesh/mizzen/internal/literal"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/internal/source/manifest"
@@ -207,7 +208,7 @@ func (a *analyzer) namespace(id manifest.ID, path, name string) {
 }
 
 func (a *analyzer) serviceAccount(id manifest.ID, path, value string) {
-	namespace, name, err := config.ParseServiceAccount(value)
+	namespace, name, err := literal.ParseServiceAccount(value)
 	namespace = cmp.Or(namespace, id.Key.Namespace)
 	switch known := a.accounts[namespace]; {
 	case err != nil, slices.Contains(known, name):
@@ -225,7 +226,7 @@ func (a *analyzer) serviceAccount(id manifest.ID, path, value string) {
 func eachPort(ports map[string][]string, visit func(path string, port uint16)) {
 	for path, texts := range ports {
 		for _, text := range texts {
-			if port, err := config.ParsePort(text); err == nil {
+			if port, err := literal.ParsePort(text); err == nil {
 				visit(path, port)
 			}
 		}

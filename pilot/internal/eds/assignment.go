@@ -13,7 +13,6 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
-	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -50,9 +49,9 @@ func (e *Endpoints) Origin(ctx *krt.Context, s Service, caller Place) Origin {
 	case s.nodeLocal:
 		return Origin{place: Place{Node: caller.Node}, nodeLocal: true}
 	case caller == Place{}:
-	case distribution == config.DistributionSameZone:
+	case distribution == model.DistributionSameZone:
 		return Origin{place: Place{Locality: model.Locality{Region: caller.Region, Zone: caller.Zone}}, depth: 2}
-	case distribution == config.DistributionSameNode:
+	case distribution == model.DistributionSameNode:
 		return Origin{place: caller, depth: 4}
 	}
 	return Origin{}

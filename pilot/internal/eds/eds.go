@@ -17,7 +17,6 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/identity"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/podcache"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/settings"
-	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -65,7 +64,7 @@ type Service struct {
 
 	selector           krt.Labels
 	families           []corev1.IPFamily // With none, any will do.
-	distribution       config.Distribution
+	distribution       model.Distribution
 	nodeLocal, unready bool
 }
 

@@ -16,6 +16,7 @@ import (
 	networkingapi "istio.io/api/networking/v1alpha3"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/mizzen-mesh/mizzen/internal/literal"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/settings"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
@@ -72,8 +73,8 @@ func (s *Service) ResolvesHosts() bool {
 }
 
 // Distribution is its own preference for nearby endpoints.
-func (s *Service) Distribution() config.Distribution {
-	return config.ParseDistribution(s.Annotations.Get(config.AnnotationTrafficDistribution))
+func (s *Service) Distribution() model.Distribution {
+	return model.ParseDistribution(s.Annotations.Get(config.AnnotationTrafficDistribution))
 }
 
 // New adds the entries to the inputs' graph.
@@ -177,7 +178,7 @@ func (e *Entries) service(ctx *krt.Context, key model.Key, object *model.Service
 // parseAddresses reports false if one of them has no meaning, or a host would not make a resource name.
 func parseAddresses(spec *networkingapi.ServiceEntry) (addresses []netip.Prefix, sound bool) {
 	for _, text := range spec.GetAddresses() {
-		block, err := config.ParseBlock(text)
+		block, err := literal.ParseBlock(text)
 		if err != nil {
 			return nil, false
 		}

@@ -144,7 +144,7 @@ func Ineffective(key model.Key, object *model.ServiceEntry, visibility config.Vi
 		}
 		last[endpoint.GetAddress()] = i
 	}
-	if err := config.ParseDistribution(object.Annotations.Get(config.AnnotationTrafficDistribution)).Check(); err != nil {
+	if err := model.ParseDistribution(object.Annotations.Get(config.AnnotationTrafficDistribution)).Check(); err != nil {
 		notes = append(notes, "The "+err.Error()+".")
 	}
 	return notes

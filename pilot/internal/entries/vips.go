@@ -11,6 +11,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 	networkingapi "istio.io/api/networking/v1alpha3"
 
+	"github.com/mizzen-mesh/mizzen/internal/literal"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/settings"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
@@ -132,7 +133,7 @@ func allocate(in *model.Inputs, mesh *settings.Settings) *krt.Collection[vipKey,
 		}),
 		bySpec: krt.NewIndex(in.ServiceEntries.Collection, func(_ model.Key, object *model.ServiceEntry) (ips []netip.Addr) {
 			for _, text := range object.Spec.GetAddresses() {
-				if block, err := config.ParseBlock(text); err == nil && block.IsSingleIP() {
+				if block, err := literal.ParseBlock(text); err == nil && block.IsSingleIP() {
 					ips = append(ips, block.Addr())
 				}
 			}

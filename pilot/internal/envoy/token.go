@@ -23,6 +23,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 	securityapi "istio.io/api/security/v1beta1"
 
+	"github.com/mizzen-mesh/mizzen/internal/literal"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/eds"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/matcher"
@@ -145,7 +146,7 @@ func (g *Generator) tokenRules(ctx *krt.Context, p post) (rules []tokenRule) {
 // keyServer returns where a rule's keys are fetched from. A Service that is asked in plain HTTP is reached through
 // the mesh. No ServiceEntry counts, since any namespace could write one and supply its own keys.
 func (g *Generator) keyServer(ctx *krt.Context, rule tokenRule) (u upstream, remote bool) {
-	url, port, err := config.ParseKeysURL(rule.GetJwksUri())
+	url, port, err := literal.ParseKeysURL(rule.GetJwksUri())
 	if err != nil {
 		return u, false
 	}
@@ -204,7 +205,7 @@ func (g *Generator) provider(ctx *krt.Context, rule tokenRule) *jwtv3.JwtProvide
 		p.ClaimToHeaders = append(p.ClaimToHeaders, &jwtv3.JwtClaimToHeader{HeaderName: h.GetHeader(), ClaimName: h.GetClaim()})
 	}
 	if server, remote := g.keyServer(ctx, rule); remote {
-		url, _, _ := config.ParseKeysURL(rule.GetJwksUri())
+		url, _, _ := literal.ParseKeysURL(rule.GetJwksUri())
 		url.RawQuery, url.Fragment = url.Query().Encode(), ""
 		p.JwksSourceSpecifier = &jwtv3.JwtProvider_RemoteJwks{RemoteJwks: &jwtv3.RemoteJwks{
 			CacheDuration: durationpb.New(keyLifetime),

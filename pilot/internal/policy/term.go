@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 	securityapi "istio.io/api/security/v1beta1"
 
+	"github.com/mizzen-mesh/mizzen/internal/literal"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/workloadapi/security"
 )
@@ -138,7 +139,7 @@ func pair[T any](c *converter, t *term, field string, values, notValues []string
 }
 
 func port(text string) ([]uint32, error) {
-	number, err := config.ParsePort(text)
+	number, err := literal.ParsePort(text)
 	if err != nil {
 		return nil, err
 	}
@@ -146,7 +147,7 @@ func port(text string) ([]uint32, error) {
 }
 
 func block(text string) ([]*security.Address, error) {
-	prefix, err := config.ParseBlock(text)
+	prefix, err := literal.ParseBlock(text)
 	if err != nil {
 		return nil, err
 	}
@@ -154,7 +155,7 @@ func block(text string) ([]*security.Address, error) {
 }
 
 func (c *converter) account(text string) ([]*security.ServiceAccountMatch, error) {
-	namespace, name, err := config.ParseServiceAccount(text)
+	namespace, name, err := literal.ParseServiceAccount(text)
 	if err != nil {
 		return nil, err
 	}
@@ -165,7 +166,7 @@ func (c *converter) account(text string) ([]*security.ServiceAccountMatch, error
 }
 
 func pattern(text string) ([]*security.StringMatch, error) {
-	if err := config.CheckNotEmpty(text); err != nil {
+	if err := literal.CheckNotEmpty(text); err != nil {
 		return nil, err
 	}
 	return []*security.StringMatch{stringMatch(text)}, nil
@@ -207,7 +208,7 @@ var errDomainSuffix = errors.New("starts with a wildcard, which ztunnel cannot m
 
 // trustDomain uses the fact that a principal starts with its trust domain.
 func (c *converter) trustDomain(text string) ([]*security.StringMatch, error) {
-	switch err := config.CheckTrustDomainPattern(text); {
+	switch err := literal.CheckTrustDomainPattern(text); {
 	case err != nil:
 		return nil, err
 	case strings.HasSuffix(text, "*"):

@@ -8,8 +8,8 @@ import (
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 
+	"github.com/mizzen-mesh/mizzen/internal/literal"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/matcher"
-	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
 
 // headerKey leaves out the names that no header has.
@@ -57,7 +57,7 @@ func (c *converter) withHeader(name, value string, test *matcherv3.StringMatcher
 }
 
 func (c *converter) onPort(value string) (permission, error) {
-	port, err := config.ParsePort(value)
+	port, err := literal.ParsePort(value)
 	if c.Port != 0 {
 		return what.constant(port == c.Port), err
 	}
@@ -65,7 +65,7 @@ func (c *converter) onPort(value string) (permission, error) {
 }
 
 func toBlock(value string) (permission, error) {
-	block, err := config.ParseBlock(value)
+	block, err := literal.ParseBlock(value)
 	return &rbacv3.Permission{Rule: &rbacv3.Permission_DestinationIp{DestinationIp: matcher.Block(block)}}, err
 }
 

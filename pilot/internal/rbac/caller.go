@@ -10,6 +10,7 @@ import (
 	rbacv3 "github.com/envoyproxy/go-control-plane/envoy/config/rbac/v3"
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 
+	"github.com/mizzen-mesh/mizzen/internal/literal"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/matcher"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
@@ -80,7 +81,7 @@ func (c *converter) inNamespace(value string) (principal, error) {
 }
 
 func (c *converter) account(value string) (principal, error) {
-	namespace, name, err := config.ParseServiceAccount(value)
+	namespace, name, err := literal.ParseServiceAccount(value)
 	return c.named(segment + "+" + regexp.QuoteMeta("/ns/"+cmp.Or(namespace, c.namespace)+"/sa/"+name)), err
 }
 
@@ -88,12 +89,12 @@ func (c *converter) trustDomain(value string) (principal, error) {
 	if slices.Contains(c.TrustDomains, value) {
 		return c.principal(value + "/*")
 	}
-	return c.named(wildcard(value, segment) + "/.*"), config.CheckTrustDomainPattern(value)
+	return c.named(wildcard(value, segment) + "/.*"), literal.CheckTrustDomainPattern(value)
 }
 
 // sourceIP looks in filter state at a waypoint, whose rules apply on a connection from within Envoy.
 func (c *converter) sourceIP(value string) (principal, error) {
-	parsed, err := config.ParseBlock(value)
+	parsed, err := literal.ParseBlock(value)
 	block := matcher.Block(parsed)
 	if c.Enforcer == GRPC {
 		return &rbacv3.Principal{Identifier: &rbacv3.Principal_DirectRemoteIp{DirectRemoteIp: block}}, err
@@ -108,7 +109,7 @@ func (c *converter) remoteIP(value string) (principal, error) {
 	case GRPC:
 		return nil, c.beyond()
 	case HTTP:
-		block, err := config.ParseBlock(value)
+		block, err := literal.ParseBlock(value)
 		return &rbacv3.Principal{Identifier: &rbacv3.Principal_RemoteIp{RemoteIp: matcher.Block(block)}}, err
 	}
 	return c.sourceIP(value)

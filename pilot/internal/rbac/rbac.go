@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	securityapi "istio.io/api/security/v1beta1"
 
+	"github.com/mizzen-mesh/mizzen/internal/literal"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/matcher"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
@@ -160,7 +161,7 @@ func field[P comparable](c *converter, l *logic[P], path string, values, notValu
 			if len(value) > maxValue {
 				err = fmt.Errorf("is longer than %d bytes", maxValue)
 			}
-			if err = cmp.Or(config.CheckNotEmpty(value), err); err != nil {
+			if err = cmp.Or(literal.CheckNotEmpty(value), err); err != nil {
 				if p = unknown(c, l, fmt.Sprintf("%s: %.100q", path, value), err); negated {
 					p = l.not(p)
 				}

@@ -68,8 +68,8 @@ func (s *Settings) Discovers(ctx *krt.Context, namespace string) bool {
 }
 
 // Distribution is the preference in force for a service: its own, or failing that its namespace's.
-func (s *Settings) Distribution(ctx *krt.Context, namespace string, own config.Distribution) config.Distribution {
-	if own != config.DistributionUnset {
+func (s *Settings) Distribution(ctx *krt.Context, namespace string, own model.Distribution) model.Distribution {
+	if own != model.DistributionUnset {
 		return own
 	}
 	inherited, _ := s.Namespaces.Fetch(ctx, model.Key{Name: namespace})

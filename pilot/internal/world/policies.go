@@ -6,10 +6,10 @@ import (
 
 	securityapi "istio.io/api/security/v1beta1"
 
+	"github.com/mizzen-mesh/mizzen/internal/literal"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/source/manifest"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/reach"
-	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
 
 // addCallers gathers the service accounts and namespaces that a policy in a namespace names.
@@ -32,7 +32,7 @@ func addCallers(named map[model.Key]bool, home string, spec *securityapi.Authori
 			case "source.namespace":
 				add(value, reach.AnyAccount)
 			case "source.serviceAccount":
-				if namespace, account, err := config.ParseServiceAccount(value); err == nil && namespace == "" {
+				if namespace, account, err := literal.ParseServiceAccount(value); err == nil && namespace == "" {
 					add(home, account)
 				} else if err == nil {
 					add(namespace, account)

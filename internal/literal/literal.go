@@ -1,4 +1,6 @@
-package config
+// Package literal reads the values that users write as text in their objects. Validation and the derivation share it,
+// so that what one accepts the other understands. An error reads as the rest of a sentence that starts with the value.
+package literal
 
 import (
 	"errors"

@@ -1,14 +1,16 @@
-package config
+package model
 
 import (
 	"errors"
 	"strings"
+
+	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
 
 // Distribution is a preference for nearby endpoints.
 type Distribution uint8
 
-// The values of spec.trafficDistribution and [AnnotationTrafficDistribution].
+// The values of spec.trafficDistribution and [config.AnnotationTrafficDistribution].
 const (
 	// DistributionUnset leaves the choice to the next level.
 	DistributionUnset Distribution = iota
@@ -32,7 +34,7 @@ func ParseDistribution(text string) Distribution {
 }
 
 // ErrUnknownDistribution is a warning: the object is served, with no preference.
-var ErrUnknownDistribution = errors.New("annotation " + AnnotationTrafficDistribution +
+var ErrUnknownDistribution = errors.New("annotation " + config.AnnotationTrafficDistribution +
 	" is not PreferClose, PreferSameZone or PreferSameNode, so no endpoint is preferred")
 
 // Check returns [ErrUnknownDistribution] for [DistributionUnknown].
