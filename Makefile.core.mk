@@ -8,6 +8,8 @@ GIT_REVISION := $(shell git rev-parse HEAD 2>/dev/null || echo unknown)
 BUILD_STATUS := $(if $(shell git status --porcelain 2>/dev/null),Modified,Clean)
 LDFLAGS := -s -w -X $(MODULE)/internal/version.version=$(VERSION) \
 	-X $(MODULE)/internal/version.revision=$(GIT_REVISION) -X $(MODULE)/internal/version.status=$(BUILD_STATUS)
+# gRPC's trace pages use templates, which keep the linker from dropping unused methods: two fifths of pilot-discovery.
+GO_BUILD = go build -tags grpcnotrace -ldflags '$(LDFLAGS)'
 PROGRAMS := $(addprefix ./,$(wildcard */cmd/*))
 
 # Tools that the targets below fetch for themselves are kept here.
@@ -22,7 +24,7 @@ TUNED := PILOT_DEBOUNCE_AFTER=1ms PILOT_DEBOUNCE_MAX=100ms PILOT_MAX_REQUESTS_PE
 
 build: ## Build the programs into out/.
 	@echo Building $(notdir $(PROGRAMS)) into out/
-	@CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o out/ $(PROGRAMS)
+	@CGO_ENABLED=0 $(GO_BUILD) -o out/ $(PROGRAMS)
 
 run: build ## Serve samples/shop on loopback.
 	@tools/run-sample

@@ -8,7 +8,7 @@ MKIMAGE = CGO_ENABLED=0 go run ./tools/mkimage -arch $(ARCH)
 .PHONY: images
 
 images: ## Write out/images/pilot.tar and install-cni.tar, named HUB/NAME:TAG, for ARCH. Needs no Docker.
-	CGO_ENABLED=0 GOOS=linux GOARCH=$(ARCH) go build -ldflags '$(LDFLAGS)' -o $(IMAGE_BIN)/ \
+	CGO_ENABLED=0 GOOS=linux GOARCH=$(ARCH) $(GO_BUILD) -o $(IMAGE_BIN)/ \
 		./pilot/cmd/pilot-discovery ./cni/cmd/install-cni ./cni/cmd/istio-cni
 	mkdir -p $(IMAGE_DIR)
 	$(MKIMAGE) -o $(IMAGE_DIR)/pilot.tar -tag '$(HUB)/pilot:$(TAG)' -user 1337:1337 \

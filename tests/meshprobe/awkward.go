@@ -42,7 +42,7 @@ func (t *trial) awkward(ctx context.Context) (err error) {
 		err = errors.Join(err, t.store.Flush(), added.Undo())
 	}()
 	wide := t.layout.wide
-	putCustom(added, "gateway.networking.k8s.io/gateways", "Gateway", wideName, "doorman", map[string]string{"istio.io/waypoint-for": "workload"},
+	putCustom(added, "gateway.networking.k8s.io/gateways", "Gateway", wideName, "doorman", map[string]string{"istio.io/waypoint-for": "all"},
 		`"spec": {"gatewayClassName": "istio-waypoint", "listeners": [{"name": "mesh", "port": 15008, "protocol": "HBONE"}]},
 		"status": {"addresses": [{"type": "Hostname", "value": "doorman.wide.svc.cluster.local"}]}`)
 	if err := errors.Join(added.Flush(), t.connect(ctx, wave{resumes: true})); err != nil {

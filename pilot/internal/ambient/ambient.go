@@ -3,6 +3,9 @@ package ambient
 
 import (
 	"net/netip"
+	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/entries"
@@ -13,6 +16,10 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/waypoint"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
+
+// promptWorkloads is how many pods a second may be derived at once because something else has changed, such as a
+// policy or their node. Any more give way to pods that have changed themselves.
+const promptWorkloads = 500
 
 // Sources are what addresses are derived from.
 type Sources struct {
@@ -63,9 +70,11 @@ func New(sources Sources) *Addresses {
 		return pods
 	})
 	equal := (*resource.Resource).Equal
+	limit := rate.NewLimiter(promptWorkloads, promptWorkloads)
+	allow := func(pods int) bool { return limit.AllowN(time.Now(), pods) }
 	return &Addresses{
 		Services:  krt.Map("Service addresses", in.Services.Collection, equal, b.serviceAddress),
-		Pods:      krt.Map("pod Workloads", in.Pods.Collection, equal, b.podAddress),
+		Pods:      krt.PacedMap("pod Workloads", in.Pods.Collection, equal, b.podAddress, allow),
 		Endpoints: krt.Expand("slice Workloads", in.Slices.Collection, equal, b.sliceAddresses),
 
 		Hosts:           krt.Map("ServiceEntry addresses", b.Entries.Hosts, equal, b.hostAddress),

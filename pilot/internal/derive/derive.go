@@ -3,8 +3,6 @@
 package derive
 
 import (
-	"slices"
-
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ambient"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/eds"
@@ -13,11 +11,9 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/grpcgen"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/podcache"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/policy"
-	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/route"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/settings"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/waypoint"
-	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
 // Mesh is the graph of one mesh. Fill its inputs, and run or flush its graph.
@@ -56,62 +52,4 @@ func New(install model.Install, options policy.Options) *Mesh {
 		Inputs: in, Settings: m.Settings, Entries: m.Entries, Policies: m.Policies, Endpoints: endpoints, Routes: routes,
 	}))
 	return m
-}
-
-// OnUpdate calls publish with what each batch changed. It is called for the first batch even if the mesh is empty.
-func (m *Mesh) OnUpdate(publish func(*resource.Update)) {
-	var update resource.Update
-	itself := func(r *resource.Resource) *resource.Resource { return r }
-	converted := func(c *policy.Converted) *resource.Resource { return c.Resource }
-	gather(&update.Addresses, m.addresses.Services, itself)
-	gather(&update.Addresses, m.addresses.Pods, itself)
-	gather(&update.Addresses, m.addresses.Endpoints, itself)
-	gather(&update.Addresses, m.addresses.Hosts, itself)
-	gather(&update.Addresses, m.addresses.InlineEndpoints, itself)
-	gather(&update.Addresses, m.addresses.WorkloadEntries, itself)
-	gather(&update.Addresses, m.addresses.NetworkGateways, itself)
-	gather(&update.Policies, m.Policies.Authorizations, converted)
-	gather(&update.Policies, m.Policies.PeerAuthentications, converted)
-	gather(&update.Policies, m.Policies.Strict, itself)
-	subscribed := func(changes []krt.Change[resource.Key, *resource.Resource]) {
-		for _, c := range changes {
-			put(&update.Subscribed, c.Key, c.New)
-		}
-	}
-	m.forGRPC.resources.Subscribe(subscribed)
-	m.forWaypoints.resources.Subscribe(subscribed)
-	m.envoy.OnOwned(func(key resource.Key, r *resource.Resource) { put(&update.Owned, key, r) })
-	first := true
-	m.Graph.AfterBatch(func(batch krt.Batch) {
-		if whole := update; first || !whole.Empty() {
-			whole.Queued = batch.Queued
-			publish(&whole)
-		}
-		first, update = false, resource.Update{}
-	})
-}
-
-func put(into *map[resource.Key]*resource.Resource, key resource.Key, r *resource.Resource) {
-	if *into == nil {
-		*into = map[resource.Key]*resource.Resource{}
-	}
-	(*into)[key] = r
-}
-
-func gather[K comparable, V any](into *[]resource.Change, from *krt.Collection[K, V], encoded func(V) *resource.Resource) {
-	from.Subscribe(func(changes []krt.Change[K, V]) {
-		*into = slices.Grow(*into, len(changes))
-		for _, c := range changes {
-			var change resource.Change
-			if c.Had {
-				change.Old = encoded(c.Old)
-			}
-			if c.Has {
-				change.New = encoded(c.New)
-			}
-			if change.Old != nil || change.New != nil {
-				*into = append(*into, change)
-			}
-		}
-	})
 }

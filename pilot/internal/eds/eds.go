@@ -150,11 +150,8 @@ type finder struct {
 }
 
 func (f *finder) addSelected() {
-	selector, pods := krt.Scoped{Scope: f.service.Ref.Key.Namespace, Labels: f.service.selector}, f.cache.BySelector
-	if f.unready {
-		pods = f.cache.LiveBySelector
-	}
-	for key, pod := range pods.Fetch(f.ctx, selector) {
+	selector := krt.Scoped{Scope: f.service.Ref.Key.Namespace, Labels: f.service.selector}
+	for key, pod := range f.cache.Selected(f.ctx, selector, f.unready) {
 		if target, ok := f.port.Target(pod); ok {
 			f.addPod(key, pod, target)
 		}

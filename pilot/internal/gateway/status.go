@@ -175,7 +175,7 @@ func (g *Gateways) observe(ctx *krt.Context, key model.Key, gateway *gatewayv1.G
 	}
 	addresses = append(addresses, gatewayv1.GatewayStatusAddress{Type: new(gatewayv1.HostnameAddressType), Value: install.Hostname(at)})
 	if !service.Selector.Empty() {
-		for range g.mesh.Cache.BySelector.Fetch(ctx, krt.Scoped{Scope: at.Namespace, Labels: service.Selector}) {
+		for range g.mesh.Cache.Selected(ctx, krt.Scoped{Scope: at.Namespace, Labels: service.Selector}, false) {
 			return addresses, condition(programmed, true, gatewayv1.GatewayReasonProgrammed, "A pod of the waypoint is ready.")
 		}
 	}

@@ -5,6 +5,7 @@
 package podcache
 
 import (
+	"iter"
 	"net/netip"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
@@ -16,32 +17,44 @@ import (
 type Cache struct {
 	// Endpoints has each ready pod of the mesh's namespaces that should be in endpoints.
 	Endpoints *krt.Collection[model.Key, *model.Pod]
-	// ByIP finds them by any of their addresses, and BySelector within a namespace.
-	ByIP       *krt.Index[netip.Addr, model.Key, *model.Pod]
-	BySelector *krt.LabelIndex[model.Key, *model.Pod]
-
-	// LiveBySelector finds all pods that hold an address, ready or not and in any namespace.
-	LiveBySelector *krt.LabelIndex[model.Key, *model.Pod]
+	// ByIP finds them by any of their addresses.
+	ByIP *krt.Index[netip.Addr, model.Key, *model.Pod]
 	// ByNode finds all pods on a node, even those that have no address yet.
 	ByNode *krt.Index[string, model.Key, *model.Pod]
+
+	mesh *settings.Settings
+	live *krt.LabelIndex[model.Key, *model.Pod]
 }
 
 // New adds the cache to the graph of pods.
 func New(pods *krt.Collection[model.Key, *model.Pod], mesh *settings.Settings) *Cache {
+	c := &Cache{mesh: mesh}
 	// The input keeps its old pointer for an equal pod, so pointers tell whether one changed.
-	endpoints := krt.Map("pod IP cache", pods, krt.Same, func(ctx *krt.Context, key model.Key, pod *model.Pod) (*model.Pod, bool) {
-		return pod, shouldPodBeInEndpoints(pod) && pod.Ready && mesh.Discovers(ctx, key.Namespace)
+	c.Endpoints = krt.Map("pod IP cache", pods, krt.Same, func(ctx *krt.Context, key model.Key, pod *model.Pod) (*model.Pod, bool) {
+		return pod, c.isEndpoint(ctx, key, pod)
 	})
-	liveLabels := func(key model.Key, pod *model.Pod) (krt.Scoped, bool) {
+	c.ByIP = krt.NewIndex(c.Endpoints, func(_ model.Key, pod *model.Pod) []netip.Addr { return pod.IPs })
+	c.ByNode = krt.NewIndex(pods, func(_ model.Key, pod *model.Pod) []string { return []string{pod.Node} })
+	c.live = krt.NewLabelIndex(pods, func(key model.Key, pod *model.Pod) (krt.Scoped, bool) {
 		return krt.Scoped{Scope: key.Namespace, Labels: pod.Labels}, pod.Live()
-	}
-	return &Cache{
-		Endpoints:      endpoints,
-		ByIP:           krt.NewIndex(endpoints, func(_ model.Key, pod *model.Pod) []netip.Addr { return pod.IPs }),
-		BySelector:     krt.NewLabelIndex(endpoints, liveLabels),
-		LiveBySelector: krt.NewLabelIndex(pods, liveLabels),
-		ByNode:         krt.NewIndex(pods, func(_ model.Key, pod *model.Pod) []string { return []string{pod.Node} }),
-	}
+	})
+	return c
+}
+
+func (c *Cache) isEndpoint(ctx *krt.Context, key model.Key, pod *model.Pod) bool {
+	return shouldPodBeInEndpoints(pod) && pod.Ready && c.mesh.Discovers(ctx, key.Namespace)
 }
 
 func shouldPodBeInEndpoints(pod *model.Pod) bool { return pod.Live() && !pod.Terminating }
+
+// Selected yields the endpoints that a selector matches or, with unready, all such pods that hold an address.
+func (c *Cache) Selected(ctx *krt.Context, selector krt.Scoped, unready bool) iter.Seq2[model.Key, *model.Pod] {
+	live := c.live.Fetch(ctx, selector)
+	return func(yield func(model.Key, *model.Pod) bool) {
+		for key, pod := range live {
+			if (unready || c.isEndpoint(ctx, key, pod)) && !yield(key, pod) {
+				return
+			}
+		}
+	}
+}

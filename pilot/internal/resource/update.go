@@ -10,7 +10,9 @@ type Update struct {
 	// Queued is when the batch's oldest change reached the control plane.
 	Queued    time.Time
 	Addresses []Change
-	Policies  []Change
+	// Bulk marks Addresses as a part of a change to many Workloads, which later updates may overtake.
+	Bulk     bool
+	Policies []Change
 	// Subscribed has a nil resource for each that is no longer derived.
 	Subscribed map[Key]*Resource
 	// Owned has the listeners and clusters of waypoints, which are sent all theirs and name none. Nil is a removal.

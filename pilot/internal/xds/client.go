@@ -32,6 +32,7 @@ type progress struct {
 	sent        uint64
 	sentAt      time.Time
 	answered    uint64
+	awaited     uint64
 	rejection   string
 	outstanding []outstanding
 }
@@ -62,6 +63,9 @@ func (c *client) sending(r *response, now time.Time) *typeMetrics {
 	r.seal(c.nonce)
 	p := c.types[r.typeURL]
 	p.sent, p.sentAt = c.nonce, now
+	if r.awaited {
+		p.awaited = c.nonce
+	}
 	if !r.queued.IsZero() && len(p.outstanding) < maxUnanswered {
 		p.outstanding = append(p.outstanding, outstanding{c.nonce, r.queued})
 	}
@@ -77,6 +81,9 @@ func (c *client) answered(r *request) {
 	if err != nil || p == nil || nonce <= p.answered || nonce > p.sent {
 		return
 	}
+	if p.answered < p.awaited && p.awaited <= nonce {
+		c.wakeUp()
+	}
 	p.answered, p.rejection = nonce, ""
 	if r.rejected {
 		p.rejection = "rejected: " + r.reason[:min(len(r.reason), 4096)]
@@ -89,6 +96,14 @@ func (c *client) answered(r *request) {
 		}
 		return o.nonce <= nonce
 	})
+}
+
+// owesAnswer reports whether an awaited response of that type has yet to be answered.
+func (c *client) owesAnswer(typeURL string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p := c.types[typeURL]
+	return p.answered < p.awaited
 }
 
 // isLatest reports whether r answers the last response of its type.

@@ -188,7 +188,7 @@ func TestNamesComeAndGoBesideTheWildcard(t *testing.T) {
 	})
 }
 
-// Proxies lag, reconnect and see pods move between nodes. After any response none may name a policy that it lacks,
+// Proxies lag, reconnect and see pods move between nodes, promptly or in parcels. After any response none may name a policy that it lacks,
 // and at rest each must hold exactly what is served to its node.
 func TestRandomHistoriesConvergeSafely(t *testing.T) {
 	for seed := range uint64(8) {
@@ -219,11 +219,13 @@ func TestRandomHistoriesConvergeSafely(t *testing.T) {
 						update = append(update, gone(name))
 					}
 				}
-				f.publish(update...)
+				f.publishAs(random.IntN(2) == 0, update...)
 
 				node, atRest := pick("n", 2), random.IntN(3) == 0
 				if atRest {
 					time.Sleep(removalMemory / 4)
+				} else if random.IntN(3) == 0 {
+					time.Sleep(parcelPatience / 2)
 				}
 				follow(f, proxies[node], held[node], versions)
 				want := maps.Clone(f.current)

@@ -102,8 +102,10 @@ func (f *fixture) derive(typeURL string, contents map[string]uint32) {
 }
 
 // publish applies resources as one update. One of class Missing is a removal.
-func (f *fixture) publish(resources ...*resource.Resource) {
-	update := &resource.Update{Queued: time.Now()}
+func (f *fixture) publish(resources ...*resource.Resource) { f.publishAs(false, resources...) }
+
+func (f *fixture) publishAs(bulk bool, resources ...*resource.Resource) {
+	update := &resource.Update{Queued: time.Now(), Bulk: bulk}
 	for _, r := range resources {
 		c := resource.Change{Old: f.current[r.Name], New: r}
 		f.current[r.Name] = r

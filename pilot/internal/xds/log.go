@@ -16,16 +16,19 @@ const removalMemory = 2 * stallLimit
 // log holds one type's resources with an entry for each name, ordered by the revision that last changed it. So what
 // a client lacks is the tail after its cursor, already merged, and the server keeps nothing else for it.
 type log struct {
-	typeURL  string
-	entries  map[string]*entry
-	newest   *entry
-	live     int
-	revision uint64
+	typeURL string
+	entries map[string]*entry
+	// The entries form two lists, each from its newest. Those in parcels are apart, so that nobody has to pass them.
+	prompt, parcelled *entry
+	live              int
+	revision          uint64
 	// horizon is the newest removal that has been forgotten. A cursor before it cannot be brought up to date.
 	horizon  uint64
 	removals []removal
-	slots    int
-	free     []int
+	parcels  parcels
+	began    time.Time
+	slots    int32
+	free     []int32
 	queued   [256]time.Time // For recent revisions, when their oldest change arrived.
 	lookup   *lookup        // Nil until a client asks for an address by anything but its name.
 
@@ -40,7 +43,9 @@ type entry struct {
 	resource     *resource.Resource // Of class Missing for a removal.
 	revision     uint64
 	born         uint64 // The revision at which the name last came to exist.
-	slot         int    // Unique among the entries and small, to index a bit set.
+	slot         int32  // Unique among the entries and small, to index a bit set.
+	// second counts from 1 at the log's beginning, and is when the entry changed. It is 0 for one in a parcel.
+	second int32
 }
 
 type removal struct {
@@ -50,13 +55,14 @@ type removal struct {
 }
 
 func newLog(typeURL string) *log {
-	return &log{typeURL: typeURL, entries: map[string]*entry{}, shared: map[uint64]weak.Pointer[encoded]{}}
+	return &log{typeURL: typeURL, began: time.Now(), entries: map[string]*entry{}, shared: map[uint64]weak.Pointer[encoded]{}}
 }
 
-func (e *entry) removed() bool { return e.resource.Class == resource.Missing }
+func (e *entry) removed() bool  { return e.resource.Class == resource.Missing }
+func (e *entry) inParcel() bool { return e.second == 0 }
 
 // apply makes changes the next revision. Removals go first, since a name may have passed from one object to another.
-func (l *log) apply(changes []resource.Change, queued time.Time) {
+func (l *log) apply(changes []resource.Change, queued time.Time, bulk bool) {
 	if len(changes) == 0 {
 		return
 	}
@@ -64,26 +70,45 @@ func (l *log) apply(changes []resource.Change, queued time.Time) {
 	l.queued[l.revision%uint64(len(l.queued))] = queued
 	clear(l.shared)
 	now := time.Now()
+	second := int32(now.Sub(l.began)/time.Second) + 1
+	if len(l.entries) == 0 {
+		l.entries = make(map[string]*entry, len(changes))
+	}
 	for _, c := range changes {
 		if c.Old != nil && (c.New == nil || c.New.Name != c.Old.Name) {
-			e := l.put(resource.NewMissing(strings.Clone(c.Old.Name)))
+			e := l.put(resource.NewMissing(strings.Clone(c.Old.Name)), second, false)
 			l.removals = append(l.removals, removal{e, l.revision, now})
 		}
 	}
+	var parcelled []*entry
 	for _, c := range changes {
-		if c.New != nil && (c.Old == nil || !c.New.Equal(c.Old)) {
-			l.put(c.New)
+		if c.New == nil || c.Old != nil && c.New.Equal(c.Old) {
+			continue
+		}
+		if e := l.put(c.New, second, bulk); e.inParcel() {
+			parcelled = append(parcelled, e)
 		}
 	}
+	l.parcels.add(parcelled, l.revision, queued, now)
 	l.forget(now.Add(-removalMemory))
 }
 
-func (l *log) put(r *resource.Resource) *entry {
+var absent = resource.NewMissing("")
+
+func (l *log) put(r *resource.Resource, second int32, bulk bool) *entry {
 	e := l.entries[r.Name]
 	if e == nil {
-		e = &entry{slot: l.takeSlot(), resource: resource.NewMissing("")}
+		e = &entry{slot: l.takeSlot(), resource: absent}
 	} else {
 		l.unlink(e)
+		if e.inParcel() {
+			l.parcels.outdate(e.revision)
+		} else if e.second >= second-1 { // Its last change may not have gone out yet, and is not to be put behind.
+			bulk = false
+		}
+	}
+	if e.second = second; bulk {
+		e.second = 0
 	}
 	if e.removed() {
 		e.born = l.revision
@@ -97,14 +122,22 @@ func (l *log) put(r *resource.Resource) *entry {
 		l.lookup.add(r)
 	}
 	l.entries[r.Name] = e // Also for a known name, whose old key would keep the old encoding alive.
-	if e.older = l.newest; e.older != nil {
+	newest := l.listOf(e)
+	if e.older = *newest; e.older != nil {
 		e.older.newer = e
 	}
-	l.newest = e
+	*newest = e
 	return e
 }
 
-func (l *log) takeSlot() int {
+func (l *log) listOf(e *entry) **entry {
+	if e.inParcel() {
+		return &l.parcelled
+	}
+	return &l.prompt
+}
+
+func (l *log) takeSlot() int32 {
 	if last := len(l.free) - 1; last >= 0 {
 		slot := l.free[last]
 		l.free = l.free[:last]
@@ -121,12 +154,13 @@ func (l *log) unlink(e *entry) {
 	if e.newer != nil {
 		e.newer.older = e.older
 	} else {
-		l.newest = e.older
+		*l.listOf(e) = e.older
 	}
 	e.older, e.newer = nil, nil
 }
 
 func (l *log) forget(before time.Time) {
+	l.parcels.forget(before)
 	for len(l.removals) > 0 && l.removals[0].at.Before(before) {
 		if e := l.removals[0].entry; e.revision == l.removals[0].revision && e.removed() {
 			l.unlink(e)
@@ -148,11 +182,15 @@ func (l *log) get(name string) *resource.Resource {
 }
 
 // after yields the entries that changed after cursor. Cursor 0 holds nothing, and so needs no removals.
-func (l *log) after(cursor uint64) iter.Seq[*entry] {
+func (l *log) after(cursor uint64) iter.Seq[*entry] { return since(cursor, l.prompt, l.parcelled) }
+
+func since(cursor uint64, lists ...*entry) iter.Seq[*entry] {
 	return func(yield func(*entry) bool) {
-		for e := l.newest; e != nil && e.revision > cursor; e = e.older {
-			if (cursor > 0 || !e.removed()) && !yield(e) {
-				return
+		for _, e := range lists {
+			for ; e != nil && e.revision > cursor; e = e.older {
+				if (cursor > 0 || !e.removed()) && !yield(e) {
+					return
+				}
 			}
 		}
 	}
@@ -162,59 +200,4 @@ func (l *log) after(cursor uint64) iter.Seq[*entry] {
 func (l *log) queuedAfter(cursor uint64) time.Time {
 	size := uint64(len(l.queued))
 	return l.queued[max(cursor+1, l.revision-min(l.revision, size-1))%size]
-}
-
-// tail is what a wildcard client at cursor lacks. Clients at the same cursor share one encoding.
-func (l *log) tail(cursor uint64) *encoded {
-	l.sharedMu.Lock()
-	defer l.sharedMu.Unlock()
-	if shared := l.shared[cursor].Value(); shared != nil {
-		return shared
-	}
-	var d difference
-	for e := range l.after(cursor) {
-		if e.removed() {
-			d.removed = append(d.removed, e.resource.Name)
-		} else {
-			d.add(e.resource, e.born <= cursor)
-		}
-	}
-	tail := d.encode()
-	l.shared[cursor] = weak.Make(tail)
-	return tail
-}
-
-// compare is what a wildcard client lacks that reports holding those names and versions. A name that spare accepts
-// is left alone although the log does not have it.
-func (l *log) compare(held iter.Seq2[[]byte, []byte], spare func(name, version string) bool) *encoded {
-	var d difference
-	seen, seenCount := make([]uint64, l.slots/64+1), 0
-	for name, version := range held {
-		e := l.entries[string(name)]
-		switch {
-		case e == nil || e.removed():
-			if !spare(string(name), string(version)) {
-				d.removed = append(d.removed, string(name))
-			}
-		case seen[e.slot/64]&(1<<(e.slot%64)) == 0:
-			seen[e.slot/64] |= 1 << (e.slot % 64)
-			seenCount++
-			if e.resource.Version != string(version) {
-				d.add(e.resource, true)
-			}
-		}
-	}
-	if seenCount == 0 && len(d.removed) == 0 {
-		return l.tail(0)
-	}
-	for e := range l.after(0) {
-		if seenCount == l.live {
-			break
-		}
-		if seen[e.slot/64]&(1<<(e.slot%64)) == 0 {
-			d.add(e.resource, false)
-			seenCount++
-		}
-	}
-	return d.encode()
 }

@@ -70,6 +70,7 @@ type response struct {
 	stage   stage
 	parts   [][]byte
 	queued  time.Time          // When the oldest change that it carries arrived; zero if it answers a request.
+	awaited bool               // The client's answer lets more go, and so wakes its stream.
 	written func()             // If set, is called once the transport has let go of the parts.
 	sealed  func(nonce uint64) // If set, is told the response's nonce.
 }

@@ -2,7 +2,7 @@
 //
 // It promises that no client is answered before the first update, that a client sees whole updates only, that a
 // policy reaches a delta client before any Workload that names it and is removed after the last, and that a slow
-// client delays nobody else.
+// client delays nobody else. Other updates may overtake those in bulk.
 package xds
 
 import (

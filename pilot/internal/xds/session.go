@@ -28,9 +28,17 @@ type session struct {
 
 	client  *client
 	watches map[string]watch
+	// order has the same watches, with that of addresses first: what it sends decides which policies may go.
+	order   []typedWatch
+	backlog backlog
 	// hold is set while a ztunnel's first addresses wait for its request for policies.
 	hold  <-chan time.Time
 	stall *time.Timer
+}
+
+type typedWatch struct {
+	watch
+	typeURL string
 }
 
 func (s *session) next() (*request, error) {
@@ -51,6 +59,7 @@ func (s *session) run(ctx context.Context) error {
 		return err
 	}
 	defer s.close()
+	s.backlog.client = s.client
 	s.stall = time.AfterFunc(stallLimit, func() { s.end(errStalled) })
 	s.stall.Stop()
 	requests := make(chan *request)
@@ -116,7 +125,11 @@ func (s *session) handle(r *request) error {
 		if w, err = s.newWatch(r); err != nil {
 			return err
 		}
-		s.watches[r.typeURL] = w
+		at := len(s.order)
+		if r.typeURL == workloadapi.AddressType {
+			at = 0
+		}
+		s.watches[r.typeURL], s.order = w, slices.Insert(s.order, at, typedWatch{w, r.typeURL})
 		s.client.subscribed(r.typeURL)
 	}
 	return w.request(r)
@@ -150,7 +163,11 @@ func (s *session) newWatch(r *request) (watch, error) {
 				s.hold = time.After(resumedPolicyWait)
 			}
 		}
-		return &deltaWatch{store: store, log: l, client: s.client}, nil
+		w := &deltaWatch{store: store, log: l, client: s.client, backlog: &s.backlog}
+		if r.typeURL == workloadType { // Nothing waits for these.
+			w.backlog = &backlog{client: s.client}
+		}
+		return w, nil
 	case s.client.Type == typeWaypoint && (r.typeURL == clusterType || r.typeURL == listenerType):
 		return newOwnedWatch(store, s.client, r), nil
 	case s.client.Type == typeWaypoint && r.typeURL == routeType:
@@ -190,8 +207,8 @@ func (s *session) collect() (push []response, err error) {
 	store.mu.RLock()
 	defer store.mu.RUnlock()
 	push, later := s.collectClusters()
-	for typeURL, w := range s.watches {
-		if s.hold != nil && typeURL == workloadapi.AddressType || slices.Contains(later, typeURL) {
+	for _, w := range s.order {
+		if s.hold != nil && w.typeURL == workloadapi.AddressType || slices.Contains(later, w.typeURL) {
 			continue
 		}
 		responses, err := w.collect()

@@ -64,10 +64,10 @@ func (s *store) logOf(typeURL string) *log {
 func (s *store) publish(update *resource.Update) {
 	s.mu.Lock()
 	var wake audience
-	public := s.setNodeOnly(update.Addresses, &wake)
-	s.addresses.apply(public, update.Queued)
-	s.policies.apply(update.Policies, update.Queued)
-	s.applyWorkloads(public, update.Queued)
+	public := s.setNodeOnly(update, &wake)
+	s.addresses.apply(public, update.Queued, update.Bulk)
+	s.policies.apply(update.Policies, update.Queued, false)
+	s.applyWorkloads(public, update.Queued, update.Bulk)
 	s.owned.apply(update, &wake)
 	wake.followers = len(public)+len(update.Policies) > 0
 	for key, r := range update.Subscribed {
@@ -90,12 +90,12 @@ func (s *store) publish(update *resource.Update) {
 	s.pacer.announce(wake)
 }
 
-// setNodeOnly applies the part of changes that is for one node alone, and returns the part that is for everyone.
-func (s *store) setNodeOnly(changes []resource.Change, wake *audience) (public []resource.Change) {
-	public = changes[:0]
-	for _, c := range changes {
+// setNodeOnly applies the part of an update that is for one node alone, and returns the part that is for everyone.
+func (s *store) setNodeOnly(update *resource.Update, wake *audience) (public []resource.Change) {
+	public = update.Addresses[:0]
+	for _, c := range update.Addresses {
 		for _, r := range [...]*resource.Resource{c.Old, c.New} {
-			if r != nil && r.Node != "" {
+			if r != nil && r.Node != "" && (r.NodeOnly || !update.Bulk) {
 				wake.addNode(r.Node)
 			}
 		}

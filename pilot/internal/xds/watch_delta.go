@@ -10,6 +10,8 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
 )
 
+var errFarBehind = status.Error(codes.Aborted, "the client is too far behind; reconnect")
+
 // deltaWatch follows a log for a delta client. As a wildcard it is a cursor and nothing more.
 type deltaWatch struct {
 	store  *store
@@ -24,6 +26,7 @@ type deltaWatch struct {
 	asked    []string
 	held     map[string]string // Versions by name, for a client that takes only a part.
 	nodeOnly map[string]string // The same for what only its node may see.
+	backlog  *backlog          // The stream's own for its addresses and its policies, which share one.
 }
 
 func (w *deltaWatch) request(r *request) error {
@@ -56,7 +59,7 @@ func (w *deltaWatch) close() {
 
 func (w *deltaWatch) collect() ([]response, error) {
 	if w.cursor != 0 && w.cursor < w.log.horizon {
-		return nil, status.Error(codes.Aborted, "the client is too far behind; reconnect")
+		return nil, errFarBehind
 	}
 	defer w.close()
 	var queued time.Time
@@ -69,6 +72,11 @@ func (w *deltaWatch) collect() ([]response, error) {
 		parts = append(parts, w.selected())
 	case !w.whole:
 		parts, w.held = append(parts, w.log.compare(w.claims(), w.spare)), nil
+	case w.log == w.store.policies:
+		var err error
+		if parts, err = w.backlog.policies(w.log, w.cursor); err != nil {
+			return nil, err
+		}
 	case w.cursor < w.log.revision:
 		parts = append(parts, w.log.tail(w.cursor))
 	}
@@ -88,6 +96,12 @@ func (w *deltaWatch) collect() ([]response, error) {
 	}
 	for i := range out {
 		out[i].queued = queued
+	}
+	if w.log != w.store.policies {
+		var err error
+		if out, err = w.backlog.appendParcels(out, w.log, w.all && w.whole); err != nil {
+			return nil, err
+		}
 	}
 	w.whole, w.cursor = w.all, w.log.revision
 	return append(out, w.collectNodeOnly()...), nil

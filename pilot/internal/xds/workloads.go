@@ -21,10 +21,10 @@ func (s *store) needWorkloads() {
 	for e := range s.addresses.after(0) {
 		all = append(all, resource.Change{New: e.resource})
 	}
-	s.applyWorkloads(all, time.Time{})
+	s.applyWorkloads(all, time.Time{}, false)
 }
 
-func (s *store) applyWorkloads(addresses []resource.Change, queued time.Time) {
+func (s *store) applyWorkloads(addresses []resource.Change, queued time.Time, bulk bool) {
 	if s.workloads == nil {
 		return
 	}
@@ -41,5 +41,5 @@ func (s *store) applyWorkloads(addresses []resource.Change, queued time.Time) {
 			changes = append(changes, change)
 		}
 	}
-	s.workloads.apply(changes, queued)
+	s.workloads.apply(changes, queued, bulk)
 }

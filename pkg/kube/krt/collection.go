@@ -79,7 +79,11 @@ func (c *Collection[K, V]) put(key K, value V, has bool) {
 	} else {
 		delete(c.items, key)
 	}
-	c.readers.notify(key)
+	c.announce(change)
+}
+
+func (c *Collection[K, V]) announce(change Change[K, V]) {
+	c.readers.notify(change.Key)
 	for _, apply := range c.mirrors {
 		apply(change)
 	}
@@ -103,6 +107,13 @@ func (c *Collection[K, V]) deliver() {
 		handle(changes)
 	}
 }
+
+func (c *Collection[K, V]) has(key K) bool {
+	_, has := c.items[key]
+	return has
+}
+
+func (c *Collection[K, V]) keys(yield func(K) bool) { maps.Keys(c.items)(yield) }
 
 // lookup yields the items under keys.
 func (c *Collection[K, V]) lookup(keys iter.Seq[K]) iter.Seq2[K, V] {

@@ -10,16 +10,24 @@ import (
 func Map[K comparable, In, Out any](
 	name string, source *Collection[K, In], equal func(a, b Out) bool, derive func(*Context, K, In) (Out, bool),
 ) *Collection[K, Out] {
+	c, _ := newMap(name, source, equal, derive)
+	return c
+}
+
+func newMap[K comparable, In, Out any](
+	name string, source *Collection[K, In], equal func(a, b Out) bool, derive func(*Context, K, In) (Out, bool),
+) (*Collection[K, Out], *runner[K]) {
 	c := newCollection[K](source.node.graph, name, equal)
-	follow(newRunner(c.node, maps.Keys(source.items), func(ctx *Context, key K) {
+	r := newRunner(c.node, source.keys, func(ctx *Context, key K) {
 		var out Out
 		in, has := source.items[key]
 		if has {
 			out, has = derive(ctx, key, in)
 		}
 		c.put(key, out, has)
-	}), source)
-	return c
+	})
+	follow(r, source)
+	return c, r
 }
 
 // Part is the key of one output of [Expand]. Since it includes the source's key, two items never claim the same
@@ -35,7 +43,7 @@ func Expand[K, N comparable, In, Out any](
 ) *Collection[Part[K, N], Out] {
 	c := newCollection[Part[K, N]](source.node.graph, name, equal)
 	names := map[K][]N{}
-	follow(newRunner(c.node, maps.Keys(source.items), func(ctx *Context, key K) {
+	follow(newRunner(c.node, source.keys, func(ctx *Context, key K) {
 		var outs map[N]Out
 		if in, has := source.items[key]; has {
 			outs = derive(ctx, key, in)
@@ -76,7 +84,16 @@ func Group[I, K comparable, In, Out any](
 func Join[K comparable, V any](name string, first *Collection[K, V], others ...*Collection[K, V]) *Collection[K, V] {
 	c := newCollection[K](first.node.graph, name, first.equal)
 	sources := append([]*Collection[K, V]{first}, others...)
-	r := newRunner(c.node, maps.Keys(c.items), func(_ *Context, key K) {
+	everyKey := func(yield func(K) bool) {
+		for i, source := range sources {
+			for key := range source.items {
+				if !slices.ContainsFunc(sources[:i], func(earlier *Collection[K, V]) bool { return earlier.has(key) }) && !yield(key) {
+					return
+				}
+			}
+		}
+	}
+	r := newRunner(c.node, everyKey, func(_ *Context, key K) {
 		for _, source := range sources {
 			if value, has := source.items[key]; has {
 				c.put(key, value, true)
@@ -103,7 +120,7 @@ func NewSingleton[V any](g *Graph, name string, equal func(a, b V) bool, derive 
 	s := &Singleton[V]{value: newCollection[struct{}](g, name, equal)}
 	newRunner(s.value.node, slices.Values([]struct{}{{}}), func(ctx *Context, key struct{}) {
 		s.value.put(key, derive(ctx), true)
-	}).invalidateAll()
+	})
 	s.value.mirror(func(Change[struct{}, V]) {
 		for _, r := range s.readers {
 			r.invalidateAll()

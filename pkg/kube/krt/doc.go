@@ -9,6 +9,7 @@
 // Make a [Graph], its inputs ([NewInput]) and then what follows from them:
 //
 //   - [Map] gives at most one output for each item, under the same key.
+//   - [PacedMap] is a Map that takes its time over a change that touches many items.
 //   - [Expand] gives any number of outputs for each item.
 //   - [Group] gives at most one output for all the items that share an index key.
 //   - [Join] lays collections of one type over each other.
@@ -22,7 +23,8 @@
 //
 //   - One writer. Inputs accept changes from any goroutine and merge them by key. [Graph.Run] takes them as a batch
 //     and recomputes what they touch, each key at most once, in dependency order.
-//   - No glitches. Handlers and [Graph.Read] see the state between batches, never a part of one.
+//   - No glitches. Handlers and [Graph.Read] see the state between batches, never a part of one. A
+//     PacedMap alone may lag, and nothing in the graph can read it.
 //   - Cost follows the change. A read that found nothing is recorded like any other, and an output that equals the
 //     one before goes no further.
 //   - Nothing is computed until every input has been given its first full contents with [Input.Replace].

@@ -20,6 +20,8 @@ type Graph struct {
 	state   sync.RWMutex // Guards the contents of every collection.
 	intake  sync.RWMutex // Keeps a batch from starting in the middle of Atomically.
 	started bool
+	mode    mode
+	behind  bool   // Some [PacedMap] has work that it put off.
 	runs    uint64 // Numbers each run of a function.
 }
 
@@ -27,7 +29,19 @@ type Graph struct {
 type Batch struct {
 	// Queued is when the batch's oldest change reached its input.
 	Queued time.Time
+	// CatchUp means that the batch took nothing from the inputs, and did only work that a [PacedMap] had put off.
+	// Behind means that some such work is still to be done.
+	CatchUp, Behind bool
 }
+
+// mode says what a batch does about work that may be put off.
+type mode uint8
+
+const (
+	doAll mode = iota
+	putOff
+	catchUp
+)
 
 // node is a collection with its types forgotten.
 type node struct {
@@ -35,6 +49,7 @@ type node struct {
 	name    string
 	rank    int    // Position in graph.nodes, which is in dependency order.
 	reads   []bool // By rank: the collections that this one has read.
+	paced   bool
 	size    func() int
 	compute func()
 	deliver func()
@@ -51,37 +66,53 @@ func NewGraph() *Graph {
 	return &Graph{wake: make(chan struct{}, 1), synced: make(chan struct{})}
 }
 
-// Run processes batches until ctx ends.
+// Run processes batches until ctx ends. Between them, it catches up on what a [PacedMap] has put off.
 func (g *Graph) Run(ctx context.Context) {
-	for {
-		g.Flush()
+	for ctx.Err() == nil {
+		if g.step(putOff).Behind && g.step(catchUp).Behind {
+			continue
+		}
 		select {
 		case <-g.wake:
 		case <-ctx.Done():
-			return
 		}
 	}
 }
 
-// Flush processes whatever is queued as one batch, on the caller's goroutine. It reports false, and does nothing,
-// while some input has not synced. A handler must not call it.
+// Flush processes whatever is queued or was put off as one batch, on the caller's goroutine. It reports false, and
+// does nothing, while some input has not synced. A handler must not call it.
 func (g *Graph) Flush() bool {
+	g.step(doAll)
+	select {
+	case <-g.synced:
+		return true
+	default:
+		return false
+	}
+}
+
+func (g *Graph) step(m mode) Batch {
 	g.writer.Lock()
 	defer g.writer.Unlock()
 	first := !g.started
 	if first && len(g.Unsynced()) > 0 {
-		return false
+		return Batch{}
 	}
 	g.started = true
-	batch := g.take()
-	if batch.Queued.IsZero() && !first {
-		return true
+	batch := Batch{CatchUp: m == catchUp, Behind: g.behind}
+	if !batch.CatchUp {
+		batch.Queued = g.take()
+	}
+	if batch.Queued.IsZero() && !first && (m == putOff || !g.behind) {
+		return batch
 	}
 
 	g.state.Lock()
+	g.mode, g.behind = m, false
 	for _, n := range g.nodes {
 		n.compute()
 	}
+	batch.Behind = g.behind
 	g.state.Unlock()
 
 	for _, n := range g.nodes {
@@ -93,18 +124,18 @@ func (g *Graph) Flush() bool {
 	if first {
 		close(g.synced)
 	}
-	return true
+	return batch
 }
 
-func (g *Graph) take() (batch Batch) {
+func (g *Graph) take() (oldest time.Time) {
 	g.intake.Lock()
 	defer g.intake.Unlock()
 	for _, in := range g.inputs {
-		if t := in.take(); !t.IsZero() && (batch.Queued.IsZero() || t.Before(batch.Queued)) {
-			batch.Queued = t
+		if t := in.take(); !t.IsZero() && (oldest.IsZero() || t.Before(oldest)) {
+			oldest = t
 		}
 	}
-	return batch
+	return oldest
 }
 
 // Atomically puts every change that edit makes, to any of the graph's inputs, into one batch. Calls do not nest.
@@ -172,6 +203,9 @@ func (g *Graph) mustBeIdle(what string) {
 func (n *node) use(source *node) {
 	if source.graph != n.graph || source.rank >= n.rank {
 		panic(fmt.Sprintf("krt: %q reads %q, which is not an earlier collection of its graph", n.name, source.name))
+	}
+	if source.paced {
+		panic(fmt.Sprintf("krt: %q reads %q, which is paced and may lag", n.name, source.name))
 	}
 	n.reads[source.rank] = true
 }

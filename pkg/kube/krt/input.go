@@ -88,6 +88,10 @@ func (in *Input[K, V]) take() time.Time {
 func (in *Input[K, V]) apply() {
 	taken := in.taken
 	in.taken = edits[K, V]{}
+	if len(in.items) == 0 && len(taken.contents) > 0 && len(taken.keys) == 0 {
+		in.adopt(taken.contents)
+		return
+	}
 	if taken.replaced {
 		for key := range in.items {
 			_, kept := taken.contents[key]
@@ -103,5 +107,16 @@ func (in *Input[K, V]) apply() {
 	}
 	for key, e := range taken.keys {
 		in.put(key, e.value, e.has)
+	}
+}
+
+// adopt fills an empty input without copying.
+func (in *Input[K, V]) adopt(contents map[K]V) {
+	in.items = contents
+	if len(in.handlers) > 0 {
+		in.changes = make([]Change[K, V], 0, len(contents))
+	}
+	for key, value := range contents {
+		in.announce(Change[K, V]{Key: key, New: value, Has: true})
 	}
 }

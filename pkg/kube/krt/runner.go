@@ -1,12 +1,17 @@
 package krt
 
-import "iter"
+import (
+	"iter"
+	"maps"
+)
 
 // runner runs a derived collection's function for the keys that need it.
 type runner[K comparable] struct {
-	keys    iter.Seq[K] // Every key that the function has to run for.
-	run     func(*Context, K)
+	keys iter.Seq[K] // Every key that the function has to run for.
+	run  func(*Context, K)
+	// dirty has the keys to run for. Until the first batch is over that is every key, and none is noted.
 	dirty   map[K]struct{}
+	begun   bool
 	tasks   map[K]*task // Only keys whose last run read a topic.
 	current K
 	ctx     Context
@@ -26,6 +31,9 @@ func follow[K comparable, V any](r *runner[K], source *Collection[K, V]) {
 }
 
 func (r *runner[K]) invalidate(key K) {
+	if !r.begun {
+		return
+	}
 	if r.dirty == nil {
 		r.dirty = map[K]struct{}{}
 	}
@@ -39,15 +47,23 @@ func (r *runner[K]) invalidateAll() {
 }
 
 func (r *runner[K]) compute() {
-	// The map is not reused: ranging over one costs as much as the most that it ever held.
-	dirty, graph := r.dirty, r.ctx.node.graph
-	r.dirty = nil
-	for key := range dirty {
-		graph.runs++
-		r.current, r.ctx.run, r.ctx.topics = key, graph.runs, r.ctx.topics[:0]
-		r.run(&r.ctx, key)
-		r.remember(key, r.ctx.topics)
+	keys := maps.Keys(r.dirty)
+	if !r.begun {
+		keys = r.keys
 	}
+	// The map is not reused: ranging over one costs as much as the most that it ever held.
+	r.dirty, r.begun = nil, true
+	for key := range keys {
+		r.runFor(key)
+	}
+}
+
+func (r *runner[K]) runFor(key K) {
+	graph := r.ctx.node.graph
+	graph.runs++
+	r.current, r.ctx.run, r.ctx.topics = key, graph.runs, r.ctx.topics[:0]
+	r.run(&r.ctx, key)
+	r.remember(key, r.ctx.topics)
 }
 
 func (r *runner[K]) remember(key K, topics []*topic) {

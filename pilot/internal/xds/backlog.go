@@ -1,0 +1,87 @@
+package xds
+
+import "time"
+
+const (
+	// parcelWindow is the size after which a response takes no more parcels.
+	parcelWindow = 192 << 10
+	// parcelPatience is how long the next parcels wait for a client's answer to the last.
+	parcelPatience = time.Second
+	// policyPatience is how long a change to a policy waits for parcels, before they are all sent at once.
+	policyPatience = 5 * time.Second
+)
+
+// backlog is how far one stream has got with the parcels, and what waits for it to finish.
+type backlog struct {
+	client *client
+	// taken is the revision up to which the client has been sent every parcel.
+	taken  uint64
+	behind bool
+	sentAt time.Time
+	timer  *time.Timer
+
+	// owed, unless it is 0, is the cursor since which policies have been neither removed nor reworded.
+	owed      uint64
+	owedSince time.Time
+}
+
+// appendParcels adds the next parcels to a push, if the client is ready for them. One that is not following the log
+// has just been given all that it wants of it.
+func (b *backlog) appendParcels(push []response, l *log, following bool) ([]response, error) {
+	left := l.parcels.from(b.taken + 1)
+	switch {
+	case following && b.taken < l.parcels.horizon:
+		return nil, errFarBehind
+	case !following || len(left) == 0:
+		b.taken, b.behind = l.revision, false
+		return push, nil
+	}
+	hurry := b.owed != 0 && time.Since(b.owedSince) >= policyPatience
+	if b.behind = true; !hurry && time.Since(b.sentAt) < parcelPatience && b.client.owesAnswer(l.typeURL) {
+		return push, nil
+	}
+	for len(left) > 0 {
+		r := response{typeURL: l.typeURL, stage: stageAddresses, queued: left[0].queued, awaited: true}
+		for ; len(left) > 0 && r.size() < parcelWindow; left = left[1:] {
+			r.parts, b.taken = append(r.parts, left[0].encode()...), left[0].revision
+		}
+		if len(r.parts) > 0 {
+			push = append(push, r)
+			b.awaitAnswer()
+		}
+		if !hurry {
+			break
+		}
+	}
+	b.behind = len(left) > 0
+	return push, nil
+}
+
+func (b *backlog) awaitAnswer() {
+	if b.sentAt = time.Now(); b.timer == nil {
+		b.timer = time.AfterFunc(parcelPatience, b.client.wakeUp)
+	} else {
+		b.timer.Reset(parcelPatience)
+	}
+}
+
+// policies is what a client at cursor may be told of the log of policies. A Workload in a parcel may be leaving a
+// policy, so removals and new texts wait until there are no parcels left.
+func (b *backlog) policies(l *log, cursor uint64) ([]*encoded, error) {
+	if b.owed != 0 && !b.behind {
+		if cursor, b.owed = b.owed, 0; cursor < l.horizon {
+			return nil, errFarBehind
+		}
+	}
+	if cursor == l.revision {
+		return nil, nil
+	}
+	tail := l.tail(cursor)
+	if b.behind && len(tail.last) > 0 {
+		if b.owed == 0 {
+			b.owed, b.owedSince = cursor, time.Now()
+		}
+		tail = &encoded{first: tail.first}
+	}
+	return []*encoded{tail}, nil
+}

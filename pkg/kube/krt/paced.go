@@ -1,0 +1,82 @@
+package krt
+
+import "maps"
+
+// catchUpRuns is how many keys of a paced collection one batch catches up on: some milliseconds of work.
+const catchUpRuns = 256
+
+// PacedMap is a [Map] in which a change to one item does not wait for a change that touches thousands.
+//
+// An item that has itself changed is always derived in its own batch. For those that only read something that has
+// changed, allow is given their number. If it refuses, [Graph.Run] derives them in small batches of their own, between
+// the others, and they keep their old outputs until then. Should more keep coming, so that the whole collection has
+// been gone through twice with no end, the rest are done at once.
+//
+// Only handlers may follow the result, and [Batch] tells them whether it lags.
+func PacedMap[K comparable, In, Out any](
+	name string, source *Collection[K, In], equal func(a, b Out) bool, derive func(*Context, K, In) (Out, bool), allow func(items int) bool,
+) *Collection[K, Out] {
+	c, r := newMap(name, source, equal, derive)
+	p := &pacer[K]{runner: r, size: source.node.size, allow: allow}
+	source.mirror(func(change Change[K, In]) {
+		if r.begun {
+			p.changed = append(p.changed, change.Key)
+		}
+	})
+	c.node.compute, c.node.paced = p.compute, true
+	return c
+}
+
+type pacer[K comparable] struct {
+	*runner[K]
+	size  func() int
+	allow func(int) bool
+
+	changed []K // In the source, in this batch.
+	backlog map[K]struct{}
+	worked  int // Keys taken from the backlog since it was last empty.
+}
+
+func (p *pacer[K]) compute() {
+	graph := p.ctx.node.graph
+	for _, key := range p.changed {
+		delete(p.dirty, key)
+		delete(p.backlog, key)
+		p.runFor(key)
+	}
+	p.changed = nil
+	if graph.mode == putOff && len(p.dirty) > 0 && !p.allow(len(p.dirty)) {
+		if len(p.dirty) > len(p.backlog) {
+			p.dirty, p.backlog = p.backlog, p.dirty
+		}
+		maps.Copy(p.backlog, p.dirty)
+		p.dirty = nil
+	}
+	for key := range p.dirty {
+		delete(p.backlog, key)
+	}
+	p.runner.compute()
+
+	switch {
+	case graph.mode == doAll, graph.mode == catchUp && p.worked > 2*p.size():
+		p.catchUp(len(p.backlog))
+	case graph.mode == catchUp:
+		p.catchUp(catchUpRuns)
+	}
+	if len(p.backlog) == 0 {
+		p.backlog, p.worked = nil, 0
+	} else {
+		graph.behind = true
+	}
+}
+
+func (p *pacer[K]) catchUp(most int) {
+	for key := range p.backlog {
+		if most--; most < 0 {
+			return
+		}
+		delete(p.backlog, key)
+		p.runFor(key)
+		p.worked++
+	}
+}
