@@ -15,7 +15,7 @@ import (
 // patience bounds every wait. It is generous, as only a failing test uses it up.
 const patience = 90 * time.Second
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -23,8 +23,8 @@ func check(t *testing.T, err error) {
 }
 
 // must is used as must(call())(t).
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
+func must[T any](value T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
 		t.Helper()
 		check(t, err)
 		return value
@@ -32,7 +32,7 @@ func must[T any](value T, err error) func(*testing.T) T {
 }
 
 // eventually waits for try to return nil, and fails with its last error.
-func eventually(t *testing.T, what string, try func() error) {
+func eventually(t testing.TB, what string, try func() error) {
 	t.Helper()
 	for began := time.Now(); ; time.Sleep(min(10*time.Millisecond+time.Since(began)/10, 500*time.Millisecond)) {
 		err := try()

@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-// tools/e2e puts these in place.
+// tools/e2e-prepare puts these in place.
 var (
 	// unpacked is the release archive.
 	unpacked = absolute(root + "/out/e2e/unpacked")

@@ -26,7 +26,7 @@ const (
 )
 
 // daemon returns a node's ready agent or ztunnel.
-func daemon(t *testing.T, selector, node string) (p *pod) {
+func daemon(t testing.TB, selector, node string) (p *pod) {
 	t.Helper()
 	eventually(t, fmt.Sprintf("%s has one ready pod with %s", node, selector), func() error {
 		list, err := client.CoreV1().Pods(systemNamespace).List(context.Background(), metav1.ListOptions{LabelSelector: selector, FieldSelector: "spec.nodeName=" + node})
@@ -44,7 +44,7 @@ func daemon(t *testing.T, selector, node string) (p *pod) {
 
 // stopDaemon keeps a node's agent or ztunnel down, by giving its pod an image that does not exist. The function that
 // it returns brings a new one up, at the latest when the test ends.
-func stopDaemon(t *testing.T, selector, node string) (restart func()) {
+func stopDaemon(t testing.TB, selector, node string) (restart func()) {
 	t.Helper()
 	p := daemon(t, selector, node)
 	must(client.CoreV1().Pods(systemNamespace).Patch(t.Context(), p.Name, types.JSONPatchType,
@@ -114,15 +114,20 @@ func (p *pod) connections(end string, of *pod, labels ...string) (float64, error
 		fmt.Sprintf("reporter=%q", end), fmt.Sprintf("%s_workload=%q", end, of.Name), fmt.Sprintf("%s_workload_namespace=%q", end, of.Namespace))...)
 }
 
+// mutualTLSFrom gives the labels of connections that came with a pod's certificate.
+func mutualTLSFrom(p *pod) []string {
+	return []string{`connection_security_policy="mutual_tls"`,
+		fmt.Sprintf(`source_principal="spiffe://cluster.local/ns/%s/sa/%s"`, p.Namespace, p.Spec.ServiceAccountName)}
+}
+
 // awaitMeshed waits until a request from one pod to another passes both their ztunnels. With the stock ztunnel it has
 // to arrive over mTLS, with the client's identity.
-func awaitMeshed(t *testing.T, from, to *pod, url string) {
+func awaitMeshed(t testing.TB, from, to *pod, url string) {
 	t.Helper()
 	near, far := daemon(t, ztunnels, from.Spec.NodeName), daemon(t, ztunnels, to.Spec.NodeName)
 	var secured []string
 	if stock {
-		secured = []string{`connection_security_policy="mutual_tls"`,
-			fmt.Sprintf(`source_principal="spiffe://cluster.local/ns/%s/sa/%s"`, from.Namespace, from.Spec.ServiceAccountName)}
+		secured = mutualTLSFrom(from)
 	}
 	sentBefore, receivedBefore := must(near.connections("source", from))(t), must(far.connections("destination", to, secured...))(t)
 	eventually(t, fmt.Sprintf("%s reaches %s through the mesh", from.Name, url), func() error {
@@ -140,6 +145,17 @@ func awaitMeshed(t *testing.T, from, to *pod, url string) {
 	})
 }
 
+// strictPair starts two mesh pods on different nodes, in a namespace that refuses plaintext.
+func strictPair(t testing.TB) (caller, server *pod, service string) {
+	ns := newNamespace(t, "ambient")
+	must(kubectl(`{"apiVersion": "security.istio.io/v1", "kind": "PeerAuthentication", "metadata": {"name": "strict"},
+		"spec": {"mtls": {"mode": "STRICT"}}}`, "-n", ns, "apply", "-f", "-"))(t)
+	caller, server, service = createPod(t, ns, "caller", node1), createPod(t, ns, "server", node2), createService(t, ns, "server")
+	awaitReady(t, caller, server)
+	awaitMeshed(t, caller, server, "http://"+service)
+	return caller, server, service
+}
+
 // leftovers describes what the pod's namespace holds of the agent's or ztunnel's.
 func (p *pod) leftovers() (string, error) {
 	return p.run(`sh -ec 'nft list ruleset; { ip rule; ip -6 rule; ip route show table all; ip -6 route show table all; ss -Hlntu; } |
@@ -147,7 +163,7 @@ func (p *pod) leftovers() (string, error) {
 }
 
 // awaitOutside waits until a running pod has nothing of the mesh left.
-func awaitOutside(t *testing.T, p *pod) {
+func awaitOutside(t testing.TB, p *pod) {
 	t.Helper()
 	eventually(t, p.Name+" has nothing of ours", func() error {
 		left, err := p.leftovers()
@@ -162,7 +178,7 @@ var uidComment = regexp.MustCompile(`comment "([^"]+)"`)
 
 // awaitAgreement waits until the annotations, the agent, ztunnel, the node's rules and the descriptors that the two
 // hold all name the same pods of a node. So nothing is missing, and nothing has leaked.
-func awaitAgreement(t *testing.T, node string) {
+func awaitAgreement(t testing.TB, node string) {
 	t.Helper()
 	agent, ztunnel := daemon(t, agents, node), daemon(t, ztunnels, node)
 	eventually(t, "everything on "+node+" agrees", func() error {

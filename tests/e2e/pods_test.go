@@ -24,7 +24,7 @@ import (
 )
 
 // newNamespace makes a namespace with this dataplane mode. Its pods are deleted when the test ends.
-func newNamespace(t *testing.T, mode string) string {
+func newNamespace(t testing.TB, mode string) string {
 	t.Helper()
 	name := "e2e-" + rand.String(5)
 	must(client.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{
@@ -58,7 +58,7 @@ func inMode(mode string) podOption {
 }
 
 // createPod starts the test application, with a probe, and does not wait for it.
-func createPod(t *testing.T, namespace, name, node string, options ...podOption) *pod {
+func createPod(t testing.TB, namespace, name, node string, options ...podOption) *pod {
 	t.Helper()
 	object := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"app": name}},
@@ -77,7 +77,7 @@ func createPod(t *testing.T, namespace, name, node string, options ...podOption)
 }
 
 // createService selects the pod of the same name, and returns its address.
-func createService(t *testing.T, namespace, name string) string {
+func createService(t testing.TB, namespace, name string) string {
 	t.Helper()
 	return must(client.CoreV1().Services(namespace).Create(t.Context(), &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
@@ -93,7 +93,7 @@ func (p *pod) refresh() error {
 	return err
 }
 
-func (p *pod) await(t *testing.T, what string, holds func() bool) {
+func (p *pod) await(t testing.TB, what string, holds func() bool) {
 	t.Helper()
 	eventually(t, p.Name+" "+what, func() error {
 		if err := p.refresh(); err != nil {
@@ -109,7 +109,7 @@ func (p *pod) isReady() bool {
 	})
 }
 
-func awaitReady(t *testing.T, pods ...*pod) {
+func awaitReady(t testing.TB, pods ...*pod) {
 	t.Helper()
 	for _, p := range pods {
 		p.await(t, "is ready", p.isReady)
@@ -121,7 +121,7 @@ func (p *pod) annotation() enrol.Redirection {
 	return enrol.Redirection(p.Annotations[enrol.AnnotationRedirection])
 }
 
-func (p *pod) awaitAnnotation(t *testing.T, want enrol.Redirection) {
+func (p *pod) awaitAnnotation(t testing.TB, want enrol.Redirection) {
 	t.Helper()
 	p.await(t, fmt.Sprintf("is annotated %q", want), func() bool { return p.annotation() == want })
 }
@@ -135,13 +135,13 @@ func metadataPatch(field, key, value string) []byte {
 	return fmt.Appendf(nil, `{"metadata": {%q: {%q: %s}}}`, field, key, quoted)
 }
 
-func (p *pod) set(t *testing.T, field, key, value string) {
+func (p *pod) set(t testing.TB, field, key, value string) {
 	t.Helper()
 	must(client.CoreV1().Pods(p.Namespace).Patch(t.Context(), p.Name, types.MergePatchType, metadataPatch(field, key, value), metav1.PatchOptions{}))(t)
 }
 
 // remove deletes the pod, at once if forced, and waits until the object has gone.
-func (p *pod) remove(t *testing.T, force bool) {
+func (p *pod) remove(t testing.TB, force bool) {
 	t.Helper()
 	var options metav1.DeleteOptions
 	if force {
@@ -152,7 +152,7 @@ func (p *pod) remove(t *testing.T, force bool) {
 }
 
 // awaitEvent waits for an Event about the object with this UID, and returns its message.
-func awaitEvent(t *testing.T, uid types.UID, reason, text string) (message string) {
+func awaitEvent(t testing.TB, uid types.UID, reason, text string) (message string) {
 	t.Helper()
 	eventually(t, fmt.Sprintf("an Event %s says %q", reason, text), func() error {
 		events, err := client.CoreV1().Events("").List(t.Context(), metav1.ListOptions{FieldSelector: "involvedObject.uid=" + string(uid)})
@@ -192,7 +192,7 @@ func (p *pod) url() string { return urlOf(p.Status.PodIP) }
 func urlOf(ip string) string { return "http://" + net.JoinHostPort(ip, "8080") }
 
 // rebuildSandbox kills the pod's sandbox, and waits until kubelet has started the application in a new one.
-func (p *pod) rebuildSandbox(t *testing.T) {
+func (p *pod) rebuildSandbox(t testing.TB) {
 	t.Helper()
 	restarts, ip := p.Status.ContainerStatuses[0].RestartCount, p.Status.PodIP
 	must(onNode(p.Spec.NodeName, "kill -KILL %s", p.pid))(t)
@@ -202,13 +202,13 @@ func (p *pod) rebuildSandbox(t *testing.T) {
 
 // startLoad sends requests from a pod, or from the node itself if from is nil. The function that it returns stops
 // them, and fails the test unless every answer contained answer.
-func startLoad(t *testing.T, node string, from *pod, url, answer string) (finish func()) {
+func startLoad(t testing.TB, node string, from *pod, url, answer string) (finish func()) {
 	t.Helper()
 	return startClient(t, "load", node, from, url, answer)
 }
 
 // startClient is startLoad for any of the application's commands that take a URL and an answer.
-func startClient(t *testing.T, mode, node string, from *pod, url, answer string) (finish func()) {
+func startClient(t testing.TB, mode, node string, from *pod, url, answer string) (finish func()) {
 	t.Helper()
 	script := fmt.Sprintf("%s %s %s '%s' 2>&1", testapp, mode, url, answer)
 	if from != nil {

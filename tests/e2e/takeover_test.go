@@ -4,31 +4,11 @@ package e2e
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"regexp"
 	"strings"
 	"testing"
-
-	"golang.org/x/sync/errgroup"
 )
-
-// installIstio runs Istio's own installer, with its agent on one of its backends and a control plane of this image.
-func installIstio(t *testing.T, backend, pilot string) {
-	t.Helper()
-	path := "/usr/local/bin:/" + backend
-	args := []string{"install", "-y", "--readiness-timeout", (2 * patience).String()}
-	for _, setting := range []string{
-		"profile=ambient", "values.global.imagePullPolicy=Never", "values.global.nativeNftables=" + fmt.Sprint(backend == "nftables"),
-		"values.pilot.image=" + hub + "/" + pilot + ":" + tag, "values.pilot.resources.requests.cpu=10m", "values.pilot.resources.requests.memory=100Mi",
-		"values.cni.image=" + hub + "/istio-cni:" + tag, "values.cni.env.PATH=" + path,
-		"values.ztunnel.image=" + hub + "/ztunnel:" + tag, "values.ztunnel.terminationGracePeriodSeconds=6",
-	} {
-		args = append(args, "--set", setting)
-	}
-	must(output(outside(os.Getenv("ISTIOCTL_BIN"), args...)))(t)
-	check(t, awaitRollout("deployment/istiod", "daemonset/istio-cni-node", "daemonset/ztunnel"))
-}
 
 // listRules prints which of the backends have rules in a network namespace, and whether we do.
 const listRules = `sh -ec 'for flavour in nft legacy; do
@@ -56,32 +36,12 @@ func underLoad(t *testing.T, name string, caller, server *pod, service string, w
 	})
 }
 
-func strictPair(t *testing.T) (caller, server *pod, service string) {
-	ns := newNamespace(t, "ambient")
-	must(kubectl(`{"apiVersion": "security.istio.io/v1", "kind": "PeerAuthentication", "metadata": {"name": "strict"},
-		"spec": {"mtls": {"mode": "STRICT"}}}`, "-n", ns, "apply", "-f", "-"))(t)
-	caller, server, service = createPod(t, ns, "caller", node1), createPod(t, ns, "server", node2), createService(t, ns, "server")
-	awaitReady(t, caller, server)
-	awaitMeshed(t, caller, server, "http://"+service)
-	return caller, server, service
-}
-
 func TestTakeover(t *testing.T) {
-	if !stock || os.Getenv("ISTIOD_BIN") == "" || os.Getenv("ISTIOCTL_BIN") == "" || os.Getenv("ISTIO_CNI_DIR") == "" {
+	if !haveIstio {
 		t.Skip("needs Istio: set ZTUNNEL_BIN, ISTIOD_BIN, ISTIOCTL_BIN and ISTIO_CNI_DIR")
 	}
-	var loading errgroup.Group
-	for _, node := range nodes {
-		loading.Go(func() error {
-			return feed(node, map[string]string{"e2e/istiod.tar": importImage, "e2e/istio-cni.tar": importImage})
-		})
-	}
-	must(istioctl("uninstall", "-y"))(t)
-	must(kubectl("", "-n", systemNamespace, "delete", "secret/istio-ca-secret", "configmap/istio-ca-root-cert"))(t)
-	check(t, loading.Wait())
-
 	backends := strings.Split(cmp.Or(os.Getenv("E2E_ISTIO_BACKENDS"), "iptables-nft,nftables,iptables-legacy"), ",")
-	installIstio(t, backends[0], "istiod")
+	startOverWithIstio(t, backends[0])
 	caller, server, service := strictPair(t)
 	leaver := createPod(t, caller.Namespace, "leaver", node2)
 	awaitReady(t, leaver)

@@ -4,6 +4,7 @@
 //
 //	testapp serve               answer HTTP on port 8080 with "HOSTNAME saw CLIENT-IP"
 //	testapp get URL             print the answer, or fail
+//	testapp first URL           get URL until it answers; the termination message is "STARTED ANSWERED FAILURES", in Unix ns
 //	testapp load URL ANSWER     get URL on new connections until stdin ends; fail unless every answer has ANSWER in it
 //	testapp reuse URL ANSWER    as load, but post, which is never sent twice, on a connection that is kept alive
 //	testapp hold URL ANSWER     get URL/slow, whose answer takes 12 s to end; fail unless it has ANSWER in it
@@ -37,6 +38,8 @@ func run(args []string) error {
 		body, err := get(args[1])
 		fmt.Print(body)
 		return err
+	case len(args) == 2 && args[0] == "first":
+		return first(args[1])
 	case len(args) == 3 && args[0] == "load":
 		return load(get, args[1], args[2])
 	case len(args) == 3 && args[0] == "reuse":
@@ -46,7 +49,7 @@ func run(args []string) error {
 	case len(args) == 3 && args[0] == "resolve":
 		return resolve(args[1], args[2])
 	}
-	return errors.New("usage: testapp serve | get URL | load|reuse|hold URL ANSWER | resolve SERVER NAME")
+	return errors.New("usage: testapp serve | get|first URL | load|reuse|hold URL ANSWER | resolve SERVER NAME")
 }
 
 func serve() error {
@@ -71,6 +74,15 @@ func get(url string) (string, error) { return read(client.Get(url)) }
 
 func post(url string) (string, error) {
 	return read((&http.Client{Timeout: client.Timeout}).Post(url, "", nil))
+}
+
+func first(url string) error {
+	for failures, started := 0, time.Now(); ; failures++ {
+		if _, err := get(url); err == nil {
+			return os.WriteFile("/dev/termination-log", fmt.Appendln(nil, started.UnixNano(), time.Now().UnixNano(), failures), 0o600)
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
 }
 
 func hold(url, answer string) error {
