@@ -30,7 +30,7 @@ linters:
             - {pkg: github.com/mizzen-mesh/mizzen/internal/source, desc: sources produce the model}
         derive:
           list-mode: lax
-          files: ["**/pilot/internal/{derive,podcache,ambient,policy,entries,waypoint,gateway,route,destination,rbac,matcher,eds,envoy,grpcgen,finding,resource}/**", "!$test"]
+          files: ["**/pilot/internal/{derive,podcache,ambient,policy,entries,waypoint,gateway,route,destination,rbac,matcher,extension,eds,envoy,grpcgen,finding,resource}/**", "!$test"]
           deny:
             - {pkg: k8s.io/client-go, desc: only sources and writers touch a Kubernetes client}
             - {pkg: github.com/mizzen-mesh/mizzen/internal/source, desc: the derivation reads collections and not what feeds them}

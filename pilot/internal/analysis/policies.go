@@ -13,6 +13,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/internal/source/manifest"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/identity"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/reach"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
@@ -157,7 +158,7 @@ func (a *analyzer) rule(id manifest.ID, path string, rule *securityapi.Rule, por
 }
 
 func (a *analyzer) principal(id manifest.ID, path, value string) {
-	bare, prefixed := strings.CutPrefix(value, "spiffe://")
+	bare, prefixed := strings.CutPrefix(value, identity.Scheme)
 	parts := strings.Split(bare, "/")
 	whole := len(parts) == 5 && parts[1] == "ns" && parts[3] == "sa"
 	switch {

@@ -22,15 +22,12 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/eds"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/extension"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/rbac"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
 const corsFilter = "envoy.filters.http.cors"
-
-func httpRBACFilter(action rbacv3.RBAC_Action) string {
-	return "envoy.filters.http.rbac." + action.String()
-}
 
 // chain is a filter chain. Refusal, if set, holds for the connections that its RBAC filters would close.
 type chain struct {
@@ -78,7 +75,7 @@ func forwarding(p post, port model.ServicePort) variation {
 	return func(chain *listenerv3.FilterChain, manager *hcmv3.HttpConnectionManager) {
 		chain.Filters = append(chain.Filters, setState(state("envoy.upstream.dynamic_port", "", strconv.Itoa(int(port.TargetNumber)))))
 		manager.StripPortMode = &hcmv3.HttpConnectionManager_StripAnyHostPort{StripAnyHostPort: true}
-		manager.HttpFilters = append(manager.HttpFilters, httpFilter("envoy.filters.http.dynamic_forward_proxy", &forwardv3.FilterConfig{
+		manager.HttpFilters = append(manager.HttpFilters, extension.HTTPFilter("envoy.filters.http.dynamic_forward_proxy", &forwardv3.FilterConfig{
 			ImplementationSpecifier: &forwardv3.FilterConfig_DnsCacheConfig{DnsCacheConfig: dnsCache(p.Waypoint)},
 		}))
 	}
@@ -101,32 +98,33 @@ func (g *Generator) httpChain(ctx *krt.Context, p post, name string, port model.
 	case "DECODE_AND_MERGE_SLASHES":
 		manager.MergeSlashes, manager.PathWithEscapedSlashesAction = true, hcmv3.HttpConnectionManager_UNESCAPE_AND_FORWARD
 	}
-	if tokens := g.tokenFilter(ctx, p); tokens != nil {
-		manager.HttpFilters = append(manager.HttpFilters, httpFilter(rbac.TokenFilter, tokens))
+	tokens := g.tokenRules(ctx, p)
+	if len(tokens) > 0 {
+		manager.HttpFilters = append(manager.HttpFilters, extension.HTTPFilter(rbac.TokenFilter, g.tokenFilter(ctx, tokens)))
 	}
 	// That filter replaces the headers that stand for claims, with a token or without, and the route must follow.
-	if slices.ContainsFunc(g.tokenRules(ctx, p), setsHeaders) {
-		manager.HttpFilters = append(manager.HttpFilters, httpFilter("route_again", &httpstatev3.Config{
+	if slices.ContainsFunc(tokens, setsHeaders) {
+		manager.HttpFilters = append(manager.HttpFilters, extension.HTTPFilter("route_again", &httpstatev3.Config{
 			ClearRouteCache: true, OnRequestHeaders: []*statev3.FilterStateValue{state("mizzen.claims", "envoy.string", "set")},
 		}))
 	}
 	manager.HttpFilters = append(manager.HttpFilters,
-		httpFilter(httpRBACFilter(rbacv3.RBAC_DENY), &httprbacv3.RBAC{}),
+		extension.HTTPFilter(extension.RBACName(rbacv3.RBAC_DENY), &httprbacv3.RBAC{}),
 		// This admits nothing, until a route table says otherwise.
-		httpFilter(httpRBACFilter(rbacv3.RBAC_ALLOW), &httprbacv3.RBAC{Rules: &rbacv3.RBAC{}}),
-		httpFilter(corsFilter, &corsv3.Cors{}))
+		extension.HTTPFilter(extension.RBACName(rbacv3.RBAC_ALLOW), &httprbacv3.RBAC{Rules: &rbacv3.RBAC{}}),
+		extension.HTTPFilter(corsFilter, &corsv3.Cors{}))
 	if port.Traffic() == model.GRPCWeb {
-		manager.HttpFilters = append(manager.HttpFilters, httpFilter("envoy.filters.http.grpc_web", &grpcwebv3.GrpcWeb{}))
+		manager.HttpFilters = append(manager.HttpFilters, extension.HTTPFilter("envoy.filters.http.grpc_web", &grpcwebv3.GrpcWeb{}))
 	}
 	c := newChain(name+"|http", first)
 	for _, vary := range variations {
 		vary(c.FilterChain, manager)
 	}
 	if p.Telemetry {
-		manager.HttpFilters = append(manager.HttpFilters, peerMetadataFilter("upstream"), httpFilter(statsFilter, statsSettings()))
+		manager.HttpFilters = append(manager.HttpFilters, peerMetadataFilter("upstream"), extension.HTTPFilter(statsFilter, statsSettings()))
 	}
-	manager.HttpFilters = append(manager.HttpFilters, routerFilter())
-	c.Filters = append(c.Filters, networkFilter(managerFilter, manager))
+	manager.HttpFilters = append(manager.HttpFilters, extension.Router())
+	c.Filters = append(c.Filters, extension.Manager(manager))
 	return c
 }
 
@@ -146,13 +144,13 @@ func (g *Generator) tcpChain(ctx *krt.Context, p post, name string, port model.S
 	}
 	// These stay, so that a change of policy drains the connections that it may no longer admit.
 	for _, stage := range rules.Stages() {
-		c.Filters = append(c.Filters, networkFilter("envoy.filters.network.rbac", &networkrbacv3.RBAC{StatPrefix: "inbound", Rules: stage}))
+		c.Filters = append(c.Filters, extension.NetworkFilter("envoy.filters.network.rbac", &networkrbacv3.RBAC{StatPrefix: "inbound", Rules: stage}))
 	}
 	if p.Telemetry {
-		c.Filters = append(c.Filters, networkFilter(statsFilter, statsSettings()))
+		c.Filters = append(c.Filters, extension.NetworkFilter(statsFilter, statsSettings()))
 	}
 	proxy.StatPrefix = "inbound"
-	c.Filters = append(c.Filters, networkFilter(tcpFilter, proxy))
+	c.Filters = append(c.Filters, extension.NetworkFilter(tcpFilter, proxy))
 	return c
 }
 

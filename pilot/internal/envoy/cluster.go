@@ -23,6 +23,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/destination"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/eds"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/extension"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
@@ -135,7 +136,7 @@ func (g *Generator) cluster(ctx *krt.Context, w resource.Waypoint, u upstream) *
 		}
 		c := dnsCluster(u.String(), w, []eds.Endpoint{{Hostname: u.Hostname, Port: u.Port}}, true)
 		if u.scheme == "https" {
-			c.TransportSocket = tlsSocket(originatedTLS(&networkingapi.ClientTLSSettings{}, u.Hostname, nil))
+			c.TransportSocket = extension.TLS(originatedTLS(&networkingapi.ClientTLSSettings{}, u.Hostname, nil))
 		}
 		return c
 	}

@@ -29,7 +29,7 @@ func (g *Generator) serviceEndpoints(ctx *krt.Context, v Variant) *endpointv3.Cl
 		if !e.Tunnel {
 			return
 		}
-		names := identities(e.Account, domains)
+		names := e.Account.URIs(domains)
 		if service.Entry != nil {
 			names = append(names, service.Entry.Spec.GetSubjectAltNames()...)
 		}
@@ -39,13 +39,6 @@ func (g *Generator) serviceEndpoints(ctx *krt.Context, v Variant) *endpointv3.Cl
 		})
 		listed.HostIdentifier, listed.Metadata = tunnel.GetHostIdentifier(), tunnel.GetMetadata()
 	})
-}
-
-func identities(account identity.Account, domains []string) (names []string) {
-	for _, domain := range domains {
-		names = append(names, spiffe+domain+"/ns/"+account.Namespace+"/sa/"+account.ServiceAccount)
-	}
-	return names
 }
 
 func internalEndpoint(listener, id string, metadata map[string]*structpb.Struct) *endpointv3.LbEndpoint {
@@ -112,7 +105,7 @@ func (g *Generator) workloadEndpoints(ctx *krt.Context, gateway model.Key) *endp
 		m := owners[ip]
 		endpoints = append(endpoints, internalEndpoint(Direct, ip.String()+"/"+m.uid, map[string]*structpb.Struct{
 			subsetMetadata:   {Fields: texts(subsetKey, ip.String())},
-			endpointMetadata: {Fields: texts(FieldIdentities, strings.Join(identities(m.account, domains), ","), fieldUID, m.uid)},
+			endpointMetadata: {Fields: texts(FieldIdentities, strings.Join(m.account.URIs(domains), ","), fieldUID, m.uid)},
 		}))
 	}
 	return assignment(Main, endpoints...)

@@ -7,7 +7,6 @@ import (
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	statev3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/common/set_filter_state/v3"
-	routerv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/router/v3"
 	httpinspectorv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/listener/http_inspector/v3"
 	originaldstv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/listener/original_dst/v3"
 	tlsinspectorv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/listener/tls_inspector/v3"
@@ -18,14 +17,14 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/mizzen-mesh/mizzen/pilot/internal/extension"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
 )
 
 // This file has the small parts that listeners are made of.
 
 const (
-	managerFilter = "envoy.filters.network.http_connection_manager"
-	tcpFilter     = "envoy.filters.network.tcp_proxy"
+	tcpFilter = "envoy.filters.network.tcp_proxy"
 	// refused is the chain with no filters, which closes a connection.
 	refused = "refused"
 )
@@ -38,18 +37,6 @@ func texts(pairs ...string) map[string]*structpb.Value {
 		fields[pair[0]] = structpb.NewStringValue(pair[1])
 	}
 	return fields
-}
-
-func networkFilter(name string, settings proto.Message) *listenerv3.Filter {
-	return &listenerv3.Filter{Name: name, ConfigType: &listenerv3.Filter_TypedConfig{TypedConfig: resource.Pack(settings)}}
-}
-
-func httpFilter(name string, settings proto.Message) *hcmv3.HttpFilter {
-	return &hcmv3.HttpFilter{Name: name, ConfigType: &hcmv3.HttpFilter_TypedConfig{TypedConfig: resource.Pack(settings)}}
-}
-
-func routerFilter() *hcmv3.HttpFilter {
-	return httpFilter("envoy.filters.http.router", &routerv3.Router{})
 }
 
 // state sets a key of filter state from a format. The factory is empty for a key that Envoy knows.
@@ -71,7 +58,7 @@ func handOn(key, factory, format string) *statev3.FilterStateValue {
 }
 
 func setState(values ...*statev3.FilterStateValue) *listenerv3.Filter {
-	return networkFilter("envoy.filters.network.set_filter_state", &networkstatev3.Config{OnNewConnection: values})
+	return extension.NetworkFilter("envoy.filters.network.set_filter_state", &networkstatev3.Config{OnNewConnection: values})
 }
 
 func inline(text string) *corev3.DataSource {
@@ -125,7 +112,7 @@ func onPorts(ports []uint16) (predicate *listenerv3.ListenerFilterChainMatchPred
 // peerMetadataFilter is Istio's, and looks up the workload at one end of a request for the sake of metrics.
 func peerMetadataFilter(side string) *hcmv3.HttpFilter {
 	method := structpb.NewStructValue(&structpb.Struct{Fields: map[string]*structpb.Value{"workload_discovery": structpb.NewStructValue(&structpb.Struct{})}})
-	return httpFilter("waypoint_"+side+"_peer_metadata", &udpav1.TypedStruct{
+	return extension.HTTPFilter("waypoint_"+side+"_peer_metadata", &udpav1.TypedStruct{
 		TypeUrl: "type.googleapis.com/io.istio.http.peer_metadata.Config",
 		Value: &structpb.Struct{Fields: map[string]*structpb.Value{
 			side + "_discovery":    structpb.NewListValue(&structpb.ListValue{Values: []*structpb.Value{method}}),

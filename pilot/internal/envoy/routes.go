@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/anypb"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/extension"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/matcher"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/rbac"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
@@ -33,9 +34,9 @@ func (g *Generator) routeTable(ctx *krt.Context, v Variant) *resource.Resource {
 		host.Domains = []string{v.port.Hostname}
 	}
 	// Settings with no rules turn a filter off.
-	host.TypedPerFilterConfig = map[string]*anypb.Any{httpRBACFilter(rbacv3.RBAC_ALLOW): resource.Pack(&httprbacv3.RBACPerRoute{})}
+	host.TypedPerFilterConfig = map[string]*anypb.Any{extension.RBACName(rbacv3.RBAC_ALLOW): resource.Pack(&httprbacv3.RBACPerRoute{})}
 	for _, stage := range g.authorize(ctx, p, rbac.HTTP, v.port.Port).Stages() {
-		host.TypedPerFilterConfig[httpRBACFilter(stage.GetAction())] = resource.Pack(&httprbacv3.RBACPerRoute{Rbac: &httprbacv3.RBAC{Rules: stage}})
+		host.TypedPerFilterConfig[extension.RBACName(stage.GetAction())] = resource.Pack(&httprbacv3.RBACPerRoute{Rbac: &httprbacv3.RBAC{Rules: stage}})
 	}
 	r := resource.New(resource.Other, v.name, &routev3.RouteConfiguration{
 		Name: v.name, VirtualHosts: []*routev3.VirtualHost{host}, MostSpecificHeaderMutationsWins: true,

@@ -161,20 +161,17 @@ func (g *Generator) keyServer(ctx *krt.Context, rule tokenRule) (u upstream, rem
 	return upstream{Name: eds.Name{Hostname: host, Port: port}, scheme: url.Scheme}, true
 }
 
-// tokenFilter is nil if a post has no use for tokens. A request without one passes, unless a rule requires it.
-func (g *Generator) tokenFilter(ctx *krt.Context, p post) *jwtv3.JwtAuthentication {
+// tokenFilter needs at least one rule. A request without one passes, unless a rule requires it.
+func (g *Generator) tokenFilter(ctx *krt.Context, rules []tokenRule) *jwtv3.JwtAuthentication {
 	providers := map[string]*jwtv3.JwtProvider{}
 	var required, optional []*jwtv3.JwtRequirement
-	for _, rule := range g.tokenRules(ctx, p) {
+	for _, rule := range rules {
 		providers[rule.name] = g.provider(ctx, rule)
 		if valid := (&jwtv3.JwtRequirement{RequiresType: &jwtv3.JwtRequirement_ProviderName{ProviderName: rule.name}}); isRequired(rule) {
 			required = append(required, valid)
 		} else {
 			optional = append(optional, valid)
 		}
-	}
-	if len(providers) == 0 {
-		return nil
 	}
 	if len(optional) > 0 {
 		optional = append(optional, &jwtv3.JwtRequirement{RequiresType: &jwtv3.JwtRequirement_AllowMissing{AllowMissing: &emptypb.Empty{}}})

@@ -12,30 +12,22 @@ import (
 	rawv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/raw_buffer/v3"
 	tlsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/v3"
 	metadatav3 "github.com/envoyproxy/go-control-plane/envoy/type/metadata/v3"
-	"google.golang.org/protobuf/proto"
 	networkingapi "istio.io/api/networking/v1alpha3"
 
 	"github.com/mizzen-mesh/mizzen/pilot/internal/eds"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/entries"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/extension"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/identity"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/matcher"
-	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
 )
 
-const spiffe = "spiffe://"
-
-func socket(name string, settings proto.Message) *corev3.TransportSocket {
-	return &corev3.TransportSocket{Name: "envoy.transport_sockets." + name, ConfigType: &corev3.TransportSocket_TypedConfig{TypedConfig: resource.Pack(settings)}}
-}
-
-func tlsSocket(context proto.Message) *corev3.TransportSocket { return socket("tls", context) }
-
 func orPlain(inner *corev3.TransportSocket) *corev3.TransportSocket {
-	return cmp.Or(inner, socket("raw_buffer", &rawv3.RawBuffer{}))
+	return cmp.Or(inner, extension.Socket("raw_buffer", &rawv3.RawBuffer{}))
 }
 
 // internalSocket hands an endpoint's metadata to the listener that it leads to. For another endpoint it is inner.
 func internalSocket(inner *corev3.TransportSocket) *corev3.TransportSocket {
-	return socket("internal_upstream", &internalv3.InternalUpstreamTransport{
+	return extension.Socket("internal_upstream", &internalv3.InternalUpstreamTransport{
 		TransportSocket: orPlain(inner),
 		PassthroughMetadata: []*internalv3.InternalUpstreamTransport_MetadataValueSource{{
 			Name: endpointMetadata, Kind: &metadatav3.MetadataKind{Kind: &metadatav3.MetadataKind_Host_{Host: &metadatav3.MetadataKind_Host{}}},
@@ -73,7 +65,7 @@ func trusting(roots *tlsv3.SdsSecretConfig, names []*tlsv3.SubjectAltNameMatcher
 func meshTLS(domains []string) *tlsv3.CommonTlsContext {
 	var names []*tlsv3.SubjectAltNameMatcher
 	for _, domain := range domains {
-		names = append(names, &tlsv3.SubjectAltNameMatcher{SanType: tlsv3.SubjectAltNameMatcher_URI, Matcher: matcher.Prefix(spiffe + domain + "/")})
+		names = append(names, &tlsv3.SubjectAltNameMatcher{SanType: tlsv3.SubjectAltNameMatcher_URI, Matcher: matcher.Prefix(identity.Scheme + domain + "/")})
 	}
 	return &tlsv3.CommonTlsContext{
 		TlsParams:     &tlsv3.TlsParameters{TlsMinimumProtocolVersion: tlsv3.TlsParameters_TLSv1_3, TlsMaximumProtocolVersion: tlsv3.TlsParameters_TLSv1_3},
@@ -95,10 +87,10 @@ func secure(c *clusterv3.Cluster, policy *networkingapi.TrafficPolicy, hostname 
 		if service.Entry != nil {
 			names = service.Entry.Spec.GetSubjectAltNames()
 		}
-		c.TransportSocket = tlsSocket(originatedTLS(policy.GetTls(), hostname, names))
+		c.TransportSocket = extension.TLS(originatedTLS(policy.GetTls(), hostname, names))
 	}
 	if header := policy.GetProxyProtocol(); header != nil {
-		c.TransportSocket = socket("upstream_proxy_protocol", &proxyprotocolv3.ProxyProtocolUpstreamTransport{
+		c.TransportSocket = extension.Socket("upstream_proxy_protocol", &proxyprotocolv3.ProxyProtocolUpstreamTransport{
 			Config: &corev3.ProxyProtocolConfig{Version: corev3.ProxyProtocolConfig_Version(header.GetVersion())}, TransportSocket: orPlain(c.GetTransportSocket()),
 		})
 	}

@@ -20,6 +20,7 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/eds"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/extension"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/rbac"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
@@ -79,19 +80,19 @@ func keepalive() *corev3.KeepaliveSettings {
 
 func terminateListener(w resource.Waypoint, domains []string) *listenerv3.Listener {
 	filters := []*hcmv3.HttpFilter{
-		httpFilter("connect_authority", &httpstatev3.Config{OnRequestHeaders: []*statev3.FilterStateValue{
+		extension.HTTPFilter("connect_authority", &httpstatev3.Config{OnRequestHeaders: []*statev3.FilterStateValue{
 			handOn(stateDestination, "", "%REQ(:AUTHORITY)%"),
 			handOn(rbac.PeerAddress, "", "%DOWNSTREAM_DIRECT_REMOTE_ADDRESS%"),
 			handOn(rbac.PeerIdentity, hashable, "%DOWNSTREAM_PEER_URI_SAN%"),
 			handOn("io.istio.local_principal", hashable, "%DOWNSTREAM_LOCAL_URI_SAN%"),
 		}}),
-		httpFilter("destination_ip", &tometadatav3.Config{RequestRules: []*tometadatav3.Config_Rule{{
+		extension.HTTPFilter("destination_ip", &tometadatav3.Config{RequestRules: []*tometadatav3.Config_Rule{{
 			Header: ":authority",
 			OnHeaderPresent: &tometadatav3.Config_KeyValuePair{
 				MetadataNamespace: subsetMetadata, Key: subsetKey, RegexValueRewrite: substitute(`^\[?(.*?)\]?:[0-9]+$`, `\1`),
 			},
 		}}}),
-		routerFilter(),
+		extension.Router(),
 	}
 	if w.Telemetry {
 		filters = append([]*hcmv3.HttpFilter{peerMetadataFilter("downstream")}, filters...)
@@ -112,12 +113,12 @@ func terminateListener(w resource.Waypoint, domains []string) *listenerv3.Listen
 		}},
 		FilterChains: []*listenerv3.FilterChain{{
 			Name: "default",
-			TransportSocket: tlsSocket(&tlsv3.DownstreamTlsContext{
+			TransportSocket: extension.TLS(&tlsv3.DownstreamTlsContext{
 				CommonTlsContext: meshTLS(domains), RequireClientCertificate: wrapperspb.Bool(true),
 				// A resumed session would skip the check of a certificate that has since expired.
 				SessionTicketKeysType: &tlsv3.DownstreamTlsContext_DisableStatelessSessionResumption{DisableStatelessSessionResumption: true},
 			}),
-			Filters: []*listenerv3.Filter{networkFilter(managerFilter, &hcmv3.HttpConnectionManager{
+			Filters: []*listenerv3.Filter{extension.Manager(&hcmv3.HttpConnectionManager{
 				StatPrefix: terminate, CodecType: hcmv3.HttpConnectionManager_HTTP2, HttpFilters: filters, StreamIdleTimeout: unlimited(),
 				RouteSpecifier: &hcmv3.HttpConnectionManager_RouteConfig{RouteConfig: &routev3.RouteConfiguration{
 					Name: terminate, VirtualHosts: []*routev3.VirtualHost{{Name: terminate, Domains: []string{"*"}, Routes: []*routev3.Route{toMain}}},
@@ -181,7 +182,7 @@ func originateListener() *listenerv3.Listener {
 		setState(
 			handOn("envoy.network.upstream_subject_alt_names", "", either(FieldIdentities, stateIdentities)),
 			handOn("mizzen.tunnel", hashable, either(fieldUID, stateUID))),
-		networkFilter(tcpFilter, &tcpv3.TcpProxy{
+		extension.NetworkFilter(tcpFilter, &tcpv3.TcpProxy{
 			StatPrefix: originate, ClusterSpecifier: &tcpv3.TcpProxy_Cluster{Cluster: originate}, IdleTimeout: unlimited(),
 			TunnelingConfig: &tcpv3.TcpProxy_TunnelingConfig{Hostname: "%DOWNSTREAM_LOCAL_ADDRESS%"},
 		}),
@@ -198,7 +199,7 @@ func originateCluster(domains []string) *clusterv3.Cluster {
 		UpstreamPortOverride: wrapperspb.UInt32(portHBONE),
 	}}
 	// A resumed session would skip the check of the endpoint's identity.
-	c.TransportSocket = tlsSocket(&tlsv3.UpstreamTlsContext{CommonTlsContext: meshTLS(domains), MaxSessionKeys: wrapperspb.UInt32(0)})
+	c.TransportSocket = extension.TLS(&tlsv3.UpstreamTlsContext{CommonTlsContext: meshTLS(domains), MaxSessionKeys: wrapperspb.UInt32(0)})
 	speak(c, http2(&corev3.Http2ProtocolOptions{AllowConnect: true, MaxConcurrentStreams: wrapperspb.UInt32(100), ConnectionKeepalive: keepalive()}),
 		&corev3.HttpProtocolOptions{IdleTimeout: durationpb.New(tunnelIdle)})
 	return c

@@ -11,15 +11,14 @@ import (
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	faultv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/fault/v3"
-	routerv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/router/v3"
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/eds"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/extension"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/matcher"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/route"
@@ -67,16 +66,8 @@ func clientListener(v Variant) *listenerv3.Listener {
 	return &listenerv3.Listener{Name: v.name, ApiListener: &listenerv3.ApiListener{ApiListener: resource.Pack(&hcmv3.HttpConnectionManager{
 		StatPrefix:     "outbound",
 		RouteSpecifier: &hcmv3.HttpConnectionManager_Rds{Rds: &hcmv3.Rds{ConfigSource: eds.OverADS(), RouteConfigName: v.target.String()}},
-		HttpFilters:    []*hcmv3.HttpFilter{httpFilter("envoy.filters.http.fault", &faultv3.HTTPFault{}), routerFilter()},
+		HttpFilters:    []*hcmv3.HttpFilter{extension.HTTPFilter("envoy.filters.http.fault", &faultv3.HTTPFault{}), extension.Router()},
 	})}}
-}
-
-func httpFilter(name string, settings proto.Message) *hcmv3.HttpFilter {
-	return &hcmv3.HttpFilter{Name: name, ConfigType: &hcmv3.HttpFilter_TypedConfig{TypedConfig: resource.Pack(settings)}}
-}
-
-func routerFilter() *hcmv3.HttpFilter {
-	return httpFilter("envoy.filters.http.router", &routerv3.Router{})
 }
 
 func (g *Generator) routePort(ctx *krt.Context, v Variant) route.Port {

@@ -7,16 +7,15 @@ import (
 	"strings"
 
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
-	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/config/endpoint/v3"
 	tlsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/v3"
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
-	"google.golang.org/protobuf/proto"
 	networkingapi "istio.io/api/networking/v1alpha3"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/destination"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/eds"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/extension"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/identity"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/matcher"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
@@ -38,7 +37,7 @@ func (g *Generator) cluster(ctx *krt.Context, v Variant, n *notes) *resource.Res
 	}
 	switch mode := destination.PolicyOf(rule.Spec, v.target.Port).GetTls().GetMode(); {
 	case mode == networkingapi.ClientTLSSettings_ISTIO_MUTUAL:
-		cluster.TransportSocket = tlsSocket(&tlsv3.UpstreamTlsContext{CommonTlsContext: meshTLS(g.serverNames(ctx, service, v.target))})
+		cluster.TransportSocket = extension.TLS(&tlsv3.UpstreamTlsContext{CommonTlsContext: meshTLS(g.serverNames(ctx, service, v.target))})
 		r := resource.New(resource.Other, v.name, cluster)
 		r.Fallback = closed // A client with no certificate refuses the cluster, and would go on in plaintext.
 		return r
@@ -95,15 +94,13 @@ func (g *Generator) serverNames(ctx *krt.Context, service eds.Service, target ed
 	delete(accounts, identity.Account{})
 	var names []string
 	for account := range maps.Keys(accounts) {
-		for _, domain := range g.Settings.Fetch(ctx).TrustDomains() {
-			names = append(names, spiffe+domain+"/ns/"+account.Namespace+"/sa/"+account.ServiceAccount)
-		}
+		names = append(names, account.URIs(g.Settings.Fetch(ctx).TrustDomains())...)
 	}
 	if service.Entry != nil && len(service.Entry.Spec.GetSubjectAltNames()) > 0 {
 		names = slices.Clone(service.Entry.Spec.GetSubjectAltNames())
 	}
 	if len(names) == 0 {
-		names = []string{spiffe + nowhere.Hostname} // An empty list would accept anyone.
+		names = []string{identity.Scheme + nowhere.Hostname} // An empty list would accept anyone.
 	}
 	slices.Sort(names)
 	for _, name := range names {
@@ -111,8 +108,6 @@ func (g *Generator) serverNames(ctx *krt.Context, service eds.Service, target ed
 	}
 	return matchers
 }
-
-const spiffe = "spiffe://"
 
 // meshTLS takes the certificate and the roots from the provider that gRPC's bootstrap file calls default.
 func meshTLS(peers []*matcherv3.StringMatcher) *tlsv3.CommonTlsContext {
@@ -124,8 +119,4 @@ func meshTLS(peers []*matcherv3.StringMatcher) *tlsv3.CommonTlsContext {
 			MatchSubjectAltNames:          peers, //nolint:staticcheck // gRPC does not read the field that replaces it.
 		}},
 	}
-}
-
-func tlsSocket(context proto.Message) *corev3.TransportSocket {
-	return &corev3.TransportSocket{Name: "envoy.transport_sockets.tls", ConfigType: &corev3.TransportSocket_TypedConfig{TypedConfig: resource.Pack(context)}}
 }

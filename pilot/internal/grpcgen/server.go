@@ -15,6 +15,7 @@ import (
 	securityapi "istio.io/api/security/v1beta1"
 
 	"github.com/mizzen-mesh/mizzen/pilot/internal/eds"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/extension"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/matcher"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
@@ -32,7 +33,7 @@ func (g *Generator) serverListener(ctx *krt.Context, v Variant, n *notes) *resou
 	rules := g.authorize(ctx, v.server, address.Port(), n)
 	var socket *corev3.TransportSocket
 	if g.requiresMTLS(ctx, v.server, address.Port()) {
-		socket = tlsSocket(&tlsv3.DownstreamTlsContext{CommonTlsContext: meshTLS(nil), RequireClientCertificate: wrapperspb.Bool(true)})
+		socket = extension.TLS(&tlsv3.DownstreamTlsContext{CommonTlsContext: meshTLS(nil), RequireClientCertificate: wrapperspb.Bool(true)})
 		// A server that was not given xDS credentials ignores the socket without a word, but does apply the rules.
 		rules.RefusePlaintext("plaintext")
 	}
@@ -60,7 +61,7 @@ func (g *Generator) requiresMTLS(ctx *krt.Context, server workload, port uint16)
 }
 
 func rbacFilter(rules *rbacv3.RBAC) *hcmv3.HttpFilter {
-	return httpFilter("envoy.filters.http.rbac."+rules.GetAction().String(), &rbacfilterv3.RBAC{Rules: rules})
+	return extension.HTTPFilter(extension.RBACName(rules.GetAction()), &rbacfilterv3.RBAC{Rules: rules})
 }
 
 func inboundListener(name string, address netip.AddrPort, socket *corev3.TransportSocket, filters ...*hcmv3.HttpFilter) *listenerv3.Listener {
@@ -68,15 +69,13 @@ func inboundListener(name string, address netip.AddrPort, socket *corev3.Transpo
 	manager := &hcmv3.HttpConnectionManager{
 		StatPrefix:     "inbound",
 		RouteSpecifier: &hcmv3.HttpConnectionManager_RouteConfig{RouteConfig: routeConfiguration("inbound", []*routev3.Route{serve})},
-		HttpFilters:    append(filters, routerFilter()),
+		HttpFilters:    append(filters, extension.Router()),
 	}
 	return &listenerv3.Listener{
 		Name: name, Address: eds.SocketAddress(address.Addr().String(), address.Port()), TrafficDirection: corev3.TrafficDirection_INBOUND,
 		FilterChains: []*listenerv3.FilterChain{{
 			Name: "inbound", TransportSocket: socket,
-			Filters: []*listenerv3.Filter{{
-				Name: "envoy.filters.network.http_connection_manager", ConfigType: &listenerv3.Filter_TypedConfig{TypedConfig: resource.Pack(manager)},
-			}},
+			Filters: []*listenerv3.Filter{extension.Manager(manager)},
 		}},
 	}
 }

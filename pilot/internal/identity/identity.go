@@ -7,10 +7,21 @@ import (
 	"regexp"
 )
 
+// Scheme starts every identity in a certificate. Policies write principals without it.
+const Scheme = "spiffe://"
+
 // Account is a Kubernetes service account.
 type Account struct{ Namespace, ServiceAccount string }
 
 func (a Account) String() string { return a.Namespace + "/" + a.ServiceAccount }
+
+// URIs gives the account's SPIFFE URI in each trust domain.
+func (a Account) URIs(domains []string) (uris []string) {
+	for _, domain := range domains {
+		uris = append(uris, ID{domain, a}.String())
+	}
+	return uris
+}
 
 // ID is an account's identity in the mesh.
 type ID struct {
@@ -20,7 +31,7 @@ type ID struct {
 
 // String gives the SPIFFE URI.
 func (id ID) String() string {
-	return "spiffe://" + id.TrustDomain + "/ns/" + id.Namespace + "/sa/" + id.ServiceAccount
+	return Scheme + id.TrustDomain + "/ns/" + id.Namespace + "/sa/" + id.ServiceAccount
 }
 
 // idPattern admits only what Kubernetes allows in names, so an ID needs no escaping and has one spelling.

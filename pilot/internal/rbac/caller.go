@@ -11,11 +11,10 @@ import (
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 
 	"github.com/mizzen-mesh/mizzen/internal/literal"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/identity"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/matcher"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
-
-const spiffe = "spiffe://"
 
 var claimKey = regexp.MustCompile(`^request\.auth\.claims\[([^\[\]]+(?:\]\[[^\[\]]+)*)\]$`)
 
@@ -60,7 +59,7 @@ func inState(m *matcherv3.FilterStateMatcher) principal {
 }
 
 func (c *converter) named(expression string) principal {
-	return c.peer(matcher.Regex(spiffe + expression))
+	return c.peer(matcher.Regex(identity.Scheme + expression))
 }
 
 // principal takes the mesh's trust domain, its aliases and the default one to mean each other.
@@ -71,7 +70,7 @@ func (c *converter) principal(value string) (principal, error) {
 	}
 	var forms []principal
 	for _, domain := range c.TrustDomains {
-		forms = append(forms, c.peer(pattern(spiffe+domain+"/"+rest)))
+		forms = append(forms, c.peer(pattern(identity.Scheme+domain+"/"+rest)))
 	}
 	return who.anyOf(forms...), nil
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/literal"
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/identity"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/matcher"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
@@ -95,7 +96,7 @@ func (r *Rules) RefuseAll(name string) { r.put(true, name, who.always, what.alwa
 
 // RefusePlaintext adds a rule of that name which refuses callers that have no identity.
 func (r *Rules) RefusePlaintext(name string) {
-	r.put(true, name, who.not(r.peer(matcher.Regex(spiffe+".+"))), what.always)
+	r.put(true, name, who.not(r.peer(matcher.Regex(identity.Scheme+".+"))), what.always)
 }
 
 func (r *Rules) put(deny bool, name string, from principal, to permission) {

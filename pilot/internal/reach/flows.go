@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/mizzen-mesh/mizzen/internal/report"
+	spiffe "github.com/mizzen-mesh/mizzen/pilot/internal/identity"
 	"github.com/mizzen-mesh/mizzen/pkg/workloadapi/security"
 )
 
@@ -62,7 +63,7 @@ func (s *survey) answering(side int, p probe, o outcome) set {
 func namedBy(p probe) (names []string) {
 	switch p := p.(type) {
 	case certified:
-		if principal, exact := strings.CutPrefix(p.matcher.GetExact(), "spiffe://"); exact && !p.matcher.IgnoreCase {
+		if principal, exact := strings.CutPrefix(p.matcher.GetExact(), spiffe.Scheme); exact && !p.matcher.IgnoreCase {
 			names = []string{principal}
 		}
 	case identified:

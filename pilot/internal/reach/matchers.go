@@ -14,6 +14,8 @@ import (
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	spiffe "github.com/mizzen-mesh/mizzen/pilot/internal/identity"
 )
 
 // This file has Envoy's tests of callers and requests.
@@ -78,19 +80,30 @@ type certified struct {
 }
 
 func (c certified) ask(p *party) outcome {
-	return outcomeOf(c.waypoint.matches(c.matcher, "spiffe://"+p.identity.principal))
+	return outcomeOf(c.waypoint.matches(c.matcher, spiffe.Scheme+p.identity.principal))
+}
+
+// compound reads the logic that principals and permissions share, and is nil for a test of any other kind. Envoy
+// takes no empty list.
+func compound[T any](always bool, all, some []*T, negated *T, holds func(*T) *cond) *cond {
+	switch {
+	case always:
+		return yes
+	case len(all) > 0:
+		return allOf(all, holds)
+	case len(some) > 0:
+		return anyOf(some, holds)
+	case negated != nil:
+		return not(holds(negated))
+	}
+	return nil
 }
 
 func (p passage) isPrincipal(principal *rbacv3.Principal) *cond {
+	if c := compound(principal.GetAny(), principal.GetAndIds().GetIds(), principal.GetOrIds().GetIds(), principal.GetNotId(), p.isPrincipal); c != nil {
+		return c
+	}
 	switch id := principal.Identifier.(type) {
-	case *rbacv3.Principal_Any:
-		return yes
-	case *rbacv3.Principal_AndIds:
-		return allOf(id.AndIds.Ids, p.isPrincipal)
-	case *rbacv3.Principal_OrIds:
-		return anyOf(id.OrIds.Ids, p.isPrincipal)
-	case *rbacv3.Principal_NotId:
-		return not(p.isPrincipal(id.NotId))
 	case *rbacv3.Principal_RemoteIp:
 		return p.forwardedFor(blockOf(id.RemoteIp))
 	case *rbacv3.Principal_SourcedMetadata:
@@ -123,15 +136,10 @@ func (p passage) forwardedFor(block netip.Prefix) *cond {
 }
 
 func (p passage) isPermission(permission *rbacv3.Permission) *cond {
+	if c := compound(permission.GetAny(), permission.GetAndRules().GetRules(), permission.GetOrRules().GetRules(), permission.GetNotRule(), p.isPermission); c != nil {
+		return c
+	}
 	switch rule := permission.Rule.(type) {
-	case *rbacv3.Permission_Any:
-		return yes
-	case *rbacv3.Permission_AndRules:
-		return allOf(rule.AndRules.Rules, p.isPermission)
-	case *rbacv3.Permission_OrRules:
-		return anyOf(rule.OrRules.Rules, p.isPermission)
-	case *rbacv3.Permission_NotRule:
-		return not(p.isPermission(rule.NotRule))
 	case *rbacv3.Permission_DestinationPort:
 		return known(rule.DestinationPort == uint32(p.port))
 	case *rbacv3.Permission_DestinationIp:
