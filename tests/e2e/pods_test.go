@@ -204,11 +204,12 @@ func (p *pod) rebuildSandbox(t testing.TB) {
 // them, and fails the test unless every answer contained answer.
 func startLoad(t testing.TB, node string, from *pod, url, answer string) (finish func()) {
 	t.Helper()
-	return startClient(t, "load", node, from, url, answer)
+	return startClient(t, "load", node, from, url, answer, nil)
 }
 
-// startClient is startLoad for any of the application's commands that take a URL and an answer.
-func startClient(t testing.TB, mode, node string, from *pod, url, answer string) (finish func()) {
+// startClient is startLoad for any of the application's commands that take a URL and an answer. Excused, if
+// not nil, can let failures pass; it gets the first five.
+func startClient(t testing.TB, mode, node string, from *pod, url, answer string, excused func(failures []string) bool) (finish func()) {
 	t.Helper()
 	script := fmt.Sprintf("%s %s %s '%s' 2>&1", testapp, mode, url, answer)
 	if from != nil {
@@ -223,7 +224,7 @@ func startClient(t testing.TB, mode, node string, from *pod, url, answer string)
 		t.Helper()
 		stdin.Close()
 		summary := strings.TrimSpace(string(must(io.ReadAll(stdout))(t)))
-		if err := command.Wait(); err != nil {
+		if err := command.Wait(); err != nil && (excused == nil || !excused(strings.Split(summary, "\n")[1:])) {
 			t.Errorf("to %s: %s", url, summary)
 		} else {
 			t.Logf("to %s: %s", url, summary)

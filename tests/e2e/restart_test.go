@@ -3,10 +3,12 @@
 package e2e
 
 import (
+	"context"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/mizzen-mesh/mizzen/pkg/config/enrol"
 )
@@ -15,20 +17,25 @@ import (
 // otherwise than enabled, for however short a time.
 func stayEnrolled(t *testing.T, pods ...*pod) (finish func()) {
 	t.Helper()
+	// The watches start now, because the API server remembers little more than a minute.
+	var histories []watch.Interface
 	for _, p := range pods {
 		p.awaitAnnotation(t, enrol.Enabled)
+		history := must(client.CoreV1().Pods(p.Namespace).Watch(context.Background(), metav1.ListOptions{
+			FieldSelector: "metadata.name=" + p.Name, ResourceVersion: p.ResourceVersion,
+		}))(t)
+		t.Cleanup(history.Stop)
+		histories = append(histories, history)
 	}
 	return func() {
 		t.Helper()
-		for _, p := range pods {
-			history := must(client.CoreV1().Pods(p.Namespace).Watch(t.Context(), metav1.ListOptions{
-				FieldSelector: "metadata.name=" + p.Name, ResourceVersion: p.ResourceVersion,
-			}))(t)
+		for i, p := range pods {
 			p.set(t, "labels", "history", "end")
-			for event := range history.ResultChan() {
+			for {
+				event := <-histories[i].ResultChan()
 				object, ok := event.Object.(*corev1.Pod)
 				if !ok {
-					t.Fatalf("watch %s: %v", p.Name, event.Object)
+					t.Fatalf("the watch of %s ended: %v", p.Name, event.Object)
 				}
 				if was := (&pod{Pod: object}); was.annotation() != enrol.Enabled || !was.isReady() {
 					t.Errorf("%s was annotated %q, and ready: %t", p.Name, was.annotation(), was.isReady())
@@ -37,7 +44,6 @@ func stayEnrolled(t *testing.T, pods ...*pod) (finish func()) {
 					break
 				}
 			}
-			history.Stop()
 		}
 	}
 }

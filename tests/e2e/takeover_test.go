@@ -4,10 +4,18 @@ package e2e
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // listRules prints which of the backends have rules in a network namespace, and whether we do.
@@ -25,12 +33,42 @@ func awaitRules(t *testing.T, want string, pods ...*pod) {
 	}
 }
 
+// resetAsZtunnelStopped excuses one reset for each ztunnel that is told to stop from now on, if it comes within a second
+// of that. The stock ztunnel can reset a connection that arrives as it starts to drain, under Istio too.
+func resetAsZtunnelStopped(t *testing.T) func(failures []string) bool {
+	changes := must(client.CoreV1().Pods(systemNamespace).Watch(t.Context(), metav1.ListOptions{LabelSelector: ztunnels}))(t)
+	stops := map[types.UID]time.Time{}
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		for event := range changes.ResultChan() {
+			if p, ok := event.Object.(*corev1.Pod); ok && p.DeletionTimestamp != nil && stops[p.UID].IsZero() {
+				stops[p.UID] = time.Now()
+			}
+		}
+	})
+	return func(failures []string) bool {
+		changes.Stop()
+		watching.Wait()
+		unused := slices.SortedFunc(maps.Values(stops), time.Time.Compare)
+		for _, failure := range failures {
+			stamp, cause, _ := strings.Cut(failure, ": ")
+			at, err := time.Parse(time.RFC3339Nano, stamp)
+			i := slices.IndexFunc(unused, func(stop time.Time) bool { return at.Sub(stop).Abs() < time.Second })
+			if err != nil || i < 0 || !strings.HasSuffix(cause, "connection reset by peer") {
+				return false
+			}
+			unused = slices.Delete(unused, i, i+1)
+		}
+		return len(failures) > 0 && len(failures) < 5
+	}
+}
+
 // underLoad runs work while pods call each other, and the node probes one. Under STRICT, a request that missed
 // capture at either end fails.
 func underLoad(t *testing.T, name string, caller, server *pod, service string, work func(*testing.T)) {
 	t.Helper()
 	t.Run(name, func(t *testing.T) {
-		defer startLoad(t, node1, caller, "http://"+service, "server saw "+caller.Status.PodIP)()
+		defer startClient(t, "load", node1, caller, "http://"+service, "server saw "+caller.Status.PodIP, resetAsZtunnelStopped(t))()
 		defer startLoad(t, node2, nil, server.url(), "server saw "+probeSource)()
 		work(t)
 	})

@@ -78,13 +78,13 @@ func TestWaypoint(t *testing.T) {
 	})
 	t.Run("a rolling restart loses no request", func(t *testing.T) {
 		for _, mode := range []string{"load", "reuse"} {
-			defer startClient(t, mode, node1, caller, url, "server saw")()
+			defer startClient(t, mode, node1, caller, url, "server saw", nil)()
 		}
 		must(kubectl("", "-n", namespace, "rollout", "restart", "deployment/waypoint"))(t)
 		proxy = awaitWaypointPod(t, namespace, proxy)
 	})
 	t.Run("a pod that is deleted finishes a slow request", func(t *testing.T) {
-		defer startClient(t, "hold", node1, caller, url, "server saw "+proxy.Status.PodIP)()
+		defer startClient(t, "hold", node1, caller, url, "server saw "+proxy.Status.PodIP, nil)()
 		check(t, client.CoreV1().Pods(namespace).Delete(t.Context(), proxy.Name, metav1.DeleteOptions{}))
 	})
 

@@ -117,7 +117,7 @@ func load(send func(url string) (string, error), url, answer string) error {
 	var failures []error
 	for sent, tick := 1, time.Tick(20*time.Millisecond); ; sent++ {
 		if body, err := send(url); err != nil || !strings.Contains(body, answer) {
-			failures = append(failures, fmt.Errorf("%s: %q, %w", time.Now().Format(time.StampMilli), body, err))
+			failures = append(failures, fmt.Errorf("%s: %q, %w", time.Now().Format(time.RFC3339Nano), body, err))
 		}
 		if sent == 1 {
 			fmt.Println("started")
