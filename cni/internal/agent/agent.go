@@ -16,9 +16,9 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/cni/internal/capture"
 	"github.com/mizzen-mesh/mizzen/cni/internal/conflist"
-	"github.com/mizzen-mesh/mizzen/cni/internal/enroll"
 	"github.com/mizzen-mesh/mizzen/cni/internal/netns"
 	"github.com/mizzen-mesh/mizzen/cni/internal/protocol"
+	"github.com/mizzen-mesh/mizzen/cni/internal/reconcile"
 	"github.com/mizzen-mesh/mizzen/internal/version"
 )
 
@@ -36,7 +36,7 @@ type agent struct {
 	// These are set before serving is.
 	hostNetns  *netns.Handle
 	host       *capture.Host
-	reconciler *enroll.Reconciler
+	reconciler *reconcile.Reconciler
 	serving    atomic.Bool
 	released   atomic.Bool
 }
@@ -72,7 +72,7 @@ func Run(ctx context.Context, settings *Settings) error {
 	a.readiness.set(stageStart, errStarting)
 	defer a.hostNetns.Close()
 	defer a.host.Close()
-	return a.serve(ctx, a.hostNetns.ID())
+	return a.serve(ctx)
 }
 
 func (a *agent) openNode() (*netns.Handle, error) {
@@ -82,9 +82,9 @@ func (a *agent) openNode() (*netns.Handle, error) {
 			return nil, err
 		}
 	}
-	ns, err := netns.Open(filepath.Join(a.settings.hostRoot, "proc/1/ns/net"))
+	ns, err := openHostNetns(a.settings.hostRoot)
 	if err != nil {
-		return nil, fmt.Errorf("cannot open the node's network namespace, which needs the node's /proc mounted and the capability SYS_PTRACE: %w", err)
+		return nil, err
 	}
 	if a.host, err = capture.OpenHost(ns, a.settings.capture.Probes); err != nil {
 		ns.Close()
@@ -93,17 +93,25 @@ func (a *agent) openNode() (*netns.Handle, error) {
 	return ns, nil
 }
 
-func (a *agent) serve(ctx context.Context, hostNetns netns.ID) error {
-	s := a.settings
-	cache := enroll.NewCache(s.install.Entry.Rule, s.capture)
-	a.reconciler = enroll.New(enroll.Options{
+func openHostNetns(hostRoot string) (*netns.Handle, error) {
+	ns, err := netns.Open(filepath.Join(hostRoot, "proc/1/ns/net"))
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the node's network namespace, which needs the node's /proc mounted and the capability SYS_PTRACE: %w", err)
+	}
+	return ns, nil
+}
+
+func (a *agent) serve(ctx context.Context) error {
+	s, hostNetns := a.settings, a.hostNetns.ID()
+	cache := reconcile.NewCache(s.install.Entry.Rule, s.capture)
+	a.reconciler = reconcile.New(reconcile.Options{
 		Cache: cache, Finder: netns.NewFinder(filepath.Join(s.hostRoot, "proc"), hostNetns), Host: a.host,
 		HostNetns: hostNetns, HostRoot: s.hostRoot, Reporter: a.reporter, Patch: a.cluster.patchPod,
 	})
 	// They stop in the reverse order, and outlast ctx so that an uninstall can use them.
-	core, fronts, installing := newTasks(), newTasks(), newTasks()
+	core, serving, installing := newTasks(), newTasks(), newTasks()
 	defer core.stop()
-	defer fronts.stop()
+	defer serving.stop()
 	defer installing.stop()
 	core.start(cache.Graph.Run)
 	core.start(func(ctx context.Context) { a.cluster.watch(ctx, cache) })
@@ -114,7 +122,7 @@ func (a *agent) serve(ctx context.Context, hostNetns netns.ID) error {
 	follow := sync.OnceFunc(func() { core.start(a.reconciler.Run) })
 	if a.prepare(ctx, installing) {
 		follow()
-		if err := a.open(ctx, fronts, installing); err != nil {
+		if err := a.serveSockets(ctx, serving, installing); err != nil {
 			return err
 		}
 	}
@@ -138,8 +146,8 @@ func (a *agent) prepare(ctx context.Context, installing *tasks) bool {
 	return ctx.Err() == nil
 }
 
-// open starts to serve ztunnel and the plugin, and returns when ctx ends or one of their sockets fails.
-func (a *agent) open(ctx context.Context, fronts, installing *tasks) error {
+// serveSockets starts to serve ztunnel and the plugin, and returns when ctx ends or one of their sockets fails.
+func (a *agent) serveSockets(ctx context.Context, serving, installing *tasks) error {
 	ztunnels, err := listen("unixpacket", a.settings.zdsSocket)
 	if err != nil {
 		return err
@@ -150,14 +158,13 @@ func (a *agent) open(ctx context.Context, fronts, installing *tasks) error {
 		return err
 	}
 	broken := make(chan error, 2)
-	fronts.start(func(ctx context.Context) { broken <- a.reconciler.Ztunnels().Serve(ctx, ztunnels) })
-	fronts.start(func(ctx context.Context) { broken <- servePlugin(ctx, plugins, a.reconciler) })
-	fronts.start(a.keepAuditing)
-	fronts.start(a.keepHost)
+	serving.start(func(ctx context.Context) { broken <- a.reconciler.Ztunnels().Serve(ctx, ztunnels) })
+	serving.start(func(ctx context.Context) { broken <- servePlugin(ctx, plugins, a.reconciler) })
+	serving.start(a.keepAuditing)
+	serving.start(a.keepHost)
 	if a.settings.enabled {
-		fronts.start(a.removeIstioFromHost)
-	}
-	if !a.settings.enabled {
+		serving.start(a.removeIstioFromHost)
+	} else {
 		a.readiness.set(stageRelease, errStarting)
 		installing.start(a.keepReleased)
 	}
@@ -190,10 +197,10 @@ func (a *agent) keepHost(ctx context.Context) {
 	for {
 		repaired, err := a.host.Audit()
 		if a.readiness.set(stageHost, err) {
-			a.reporter.Failed(nil, enroll.PartHost, fmt.Sprintf("Cannot let probes past ztunnel: %v.", err))
+			a.reporter.Failed(nil, reconcile.PartHost, fmt.Sprintf("Cannot let probes past ztunnel: %v.", err))
 		}
 		if repaired {
-			a.reporter.Repaired(nil, enroll.PartHost, "The node's rules for kubelet's probes had been changed or removed, and have been written again.")
+			a.reporter.Repaired(nil, reconcile.PartHost, "The node's rules for kubelet's probes had been changed or removed, and have been written again.")
 		}
 		if !sleep(ctx, hostAuditInterval) {
 			return

@@ -23,9 +23,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/mizzen-mesh/mizzen/cni/internal/capture"
-	"github.com/mizzen-mesh/mizzen/cni/internal/enroll"
 	"github.com/mizzen-mesh/mizzen/cni/internal/nodetest"
 	"github.com/mizzen-mesh/mizzen/cni/internal/protocol"
+	"github.com/mizzen-mesh/mizzen/cni/internal/reconcile"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/config/enrol"
 )
@@ -168,7 +168,7 @@ func TestTheAgentsLife(t *testing.T) {
 	var printed strings.Builder
 	var status nodeStatus
 	check(t, errors.Join(PrintStatus(t.Context(), s.settings, &printed), json.Unmarshal([]byte(printed.String()), &status)))
-	check(t, errors.Join(nodetest.Equal(status.Pods[0].State, enroll.StatePending), nodetest.Equal(status.Pods[0].Rules, capture.Intact)))
+	check(t, errors.Join(nodetest.Equal(status.Pods[0].State, reconcile.StatePending), nodetest.Equal(status.Pods[0].Rules, capture.Intact)))
 
 	var credentials protocol.Credentials
 	nodetest.Eventually(t, func() error {

@@ -22,8 +22,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
-	"github.com/mizzen-mesh/mizzen/cni/internal/enroll"
 	"github.com/mizzen-mesh/mizzen/cni/internal/protocol"
+	"github.com/mizzen-mesh/mizzen/cni/internal/reconcile"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/source/kube"
 	"github.com/mizzen-mesh/mizzen/pkg/config/enrol"
@@ -65,14 +65,14 @@ func connect(settings *Settings) (*cluster, error) {
 }
 
 // watch fills the cache until ctx ends.
-func (c *cluster) watch(ctx context.Context, cache *enroll.Cache) {
+func (c *cluster) watch(ctx context.Context, cache *reconcile.Cache) {
 	c.meetOwner(ctx)
 	var watches sync.WaitGroup
 	defer watches.Wait()
 	watches.Go(func() {
-		kube.Run(ctx, c.core.Pods(""), kube.Watch[*corev1.Pod, *enroll.Pod]{
+		kube.Run(ctx, c.core.Pods(""), kube.Watch[*corev1.Pod, *reconcile.Pod]{
 			Resource: "pods", FieldSelector: fields.OneTermEqualSelector("spec.nodeName", c.settings.node).String(),
-			Convert: func(pod *corev1.Pod) (*enroll.Pod, bool) { return enroll.NewPod(pod), true },
+			Convert: func(pod *corev1.Pod) (*reconcile.Pod, bool) { return reconcile.NewPod(pod), true },
 			Sink:    cache.Pods, Health: &c.health,
 		})
 	})
@@ -156,7 +156,7 @@ func (c *cluster) proofOfUninstall(ctx context.Context) string {
 }
 
 // patchPod goes through the status subresource, so that the agent needs no right to change what pods run.
-func (c *cluster) patchPod(ctx context.Context, pod *enroll.Pod, patch []byte) error {
+func (c *cluster) patchPod(ctx context.Context, pod *reconcile.Pod, patch []byte) error {
 	_, err := c.core.Pods(pod.Namespace).Patch(ctx, pod.Name, types.JSONPatchType, patch, metav1.PatchOptions{}, "status")
 	return err
 }

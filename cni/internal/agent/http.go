@@ -14,15 +14,15 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/mizzen-mesh/mizzen/cni/internal/enroll"
+	"github.com/mizzen-mesh/mizzen/cni/internal/reconcile"
 )
 
 // nodeStatus is the answer of /pods.
 type nodeStatus struct {
-	Node     string          `json:"node"`
-	Ztunnels int             `json:"ztunnels"`
-	Released bool            `json:"released"`
-	Pods     []enroll.Status `json:"pods"`
+	Node     string             `json:"node"`
+	Ztunnels int                `json:"ztunnels"`
+	Released bool               `json:"released"`
+	Pods     []reconcile.Status `json:"pods"`
 }
 
 func (s *Settings) stateAddress() string { return fmt.Sprintf("127.0.0.1:%d", s.statePort) }
@@ -74,7 +74,7 @@ func (a *agent) servePods(w http.ResponseWriter, r *http.Request) {
 	}
 	status := nodeStatus{a.settings.node, a.reconciler.Ztunnels().Connected(), a.released.Load(), a.reconciler.Statuses()}
 	for _, pod := range status.Pods {
-		status.Released = status.Released && pod.State == enroll.StateOutside
+		status.Released = status.Released && pod.State == reconcile.StateOutside
 	}
 	w.Header().Set("Content-Type", "application/json")
 	encoder := json.NewEncoder(w)
@@ -96,7 +96,7 @@ func (a *agent) metrics() *prometheus.Registry {
 	}
 	gauge("ztunnel_connected", "The ztunnels connected to the agent.", nil, func() int { return a.reconciler.Ztunnels().Connected() })
 	gauge("istio_cni_install_ready", "Whether the agent is ready.", nil, func() int { return 1 - min(1, len(a.readiness.problems())) })
-	for _, state := range enroll.States {
+	for _, state := range reconcile.States {
 		gauge("mizzen_cni_pods", "The node's pods, by the state that the agent last left them in.",
 			prometheus.Labels{"state": string(state)}, func() int { return a.reconciler.Census()[state] })
 	}

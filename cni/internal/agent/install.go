@@ -13,15 +13,12 @@ import (
 	"time"
 
 	"github.com/mizzen-mesh/mizzen/cni/internal/conflist"
-	"github.com/mizzen-mesh/mizzen/cni/internal/enroll"
+	"github.com/mizzen-mesh/mizzen/cni/internal/nodefile"
 	"github.com/mizzen-mesh/mizzen/cni/internal/protocol"
+	"github.com/mizzen-mesh/mizzen/cni/internal/reconcile"
 )
 
-const (
-	credentialsCheck = 10 * time.Second
-	// leaveLimit keeps an uninstall within the pod's usual grace period of 30 s.
-	leaveLimit = 20 * time.Second
-)
+const credentialsCheck = 10 * time.Second
 
 // keepInstalled calls installed whenever the plugin is found in place.
 func (a *agent) keepInstalled(ctx context.Context, installed func()) {
@@ -32,13 +29,13 @@ func (a *agent) keepInstalled(ctx context.Context, installed func()) {
 	first := true
 	a.installer.Watch(ctx, func(round conflist.Round) {
 		if a.readiness.set(stagePlugin, round.Err) {
-			a.reporter.Failed(nil, enroll.PartPlugin, fmt.Sprintf("Cannot install the CNI plugin: %v.", round.Err))
+			a.reporter.Failed(nil, reconcile.PartPlugin, fmt.Sprintf("Cannot install the CNI plugin: %v.", round.Err))
 		}
 		switch paths := strings.Join(round.Written, " and "); {
 		case paths != "" && first:
 			slog.Info("installed the CNI plugin", "wrote", paths)
 		case paths != "":
-			a.reporter.Repaired(nil, enroll.PartPlugin, "The CNI plugin or its network had been changed. Wrote "+paths+".")
+			a.reporter.Repaired(nil, reconcile.PartPlugin, "The CNI plugin or its network had been changed. Wrote "+paths+".")
 		}
 		if round.Err == nil {
 			first = false
@@ -84,67 +81,5 @@ func (a *agent) writeCredentials(ctx context.Context) error {
 	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, contents) {
 		return nil
 	}
-	return conflist.WriteFile(path, contents, 0o600)
-}
-
-// keepReleased holds the agent unready while anything of ours is left on the node.
-func (a *agent) keepReleased(ctx context.Context) {
-	for {
-		err := a.finishRelease()
-		a.readiness.set(stageRelease, err)
-		a.released.Store(err == nil)
-		pause := hostAuditInterval
-		if err != nil {
-			pause = 200 * time.Millisecond
-		}
-		if !sleep(ctx, pause) {
-			return
-		}
-	}
-}
-
-// finishRelease removes the plugin, and returns nil if the reconciler has released every pod too.
-func (a *agent) finishRelease() error {
-	if err := a.installer.Remove(); err != nil {
-		return fmt.Errorf("remove the CNI plugin: %w", err)
-	}
-	if err := conflist.RemoveFile(filepath.Join(a.settings.runDir, protocol.CredentialsName)); err != nil {
-		return err
-	}
-	if left := a.reconciler.Unreleased(); len(left) > 0 {
-		return fmt.Errorf("%w: %d pods are not released yet, such as %s", errStarting, len(left), left[0])
-	}
-	if len(a.host.Pods()) > 0 {
-		return fmt.Errorf("%w: the node's table still has addresses", errStarting)
-	}
-	if err := a.removeIstioRule(); err != nil {
-		return err
-	}
-	_, err := a.host.Audit()
-	return err
-}
-
-// leave releases the node if no agent will follow this one. Otherwise it leaves everything, so that mesh pods keep
-// their capture and new ones wait. follow starts the reconciler, if start-up did not get that far.
-func (a *agent) leave(follow func()) error {
-	ctx, cancel := context.WithTimeout(context.Background(), leaveLimit)
-	defer cancel()
-	proof := a.cluster.proofOfUninstall(ctx)
-	if proof == "" {
-		slog.Info("stopping, and leaving the plugin and all rules for the next agent")
-		return nil
-	}
-	slog.Info("stopping for good: releasing every pod and removing the plugin", "because", proof)
-	a.reconciler.Release()
-	a.reconciler.Audit(ctx)
-	follow()
-	for {
-		err := a.finishRelease()
-		if err == nil {
-			return conflist.RemoveFile(filepath.Join(a.settings.runDir, protocol.SocketName))
-		}
-		if !sleep(ctx, 100*time.Millisecond) {
-			return fmt.Errorf("release the node: %w", err)
-		}
-	}
+	return nodefile.Write(path, contents, 0o600)
 }

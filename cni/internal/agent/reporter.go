@@ -10,7 +10,7 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
 
-	"github.com/mizzen-mesh/mizzen/cni/internal/enroll"
+	"github.com/mizzen-mesh/mizzen/cni/internal/reconcile"
 )
 
 // reporter makes a log line, an Event and a count of each repair and failure. A nil pod stands for the node.
@@ -25,7 +25,7 @@ func newReporter(c *cluster, node string) *reporter {
 	counter := func(name, help string) *prometheus.CounterVec {
 		vec := prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{"part"})
 		// A series that starts at zero lets an alert see its first increase.
-		for _, part := range []enroll.Part{enroll.PartSandbox, enroll.PartRules, enroll.PartProxy, enroll.PartAnnotation, enroll.PartIstio, enroll.PartHost, enroll.PartPlugin} {
+		for _, part := range []reconcile.Part{reconcile.PartSandbox, reconcile.PartRules, reconcile.PartProxy, reconcile.PartAnnotation, reconcile.PartIstio, reconcile.PartHost, reconcile.PartPlugin} {
 			vec.WithLabelValues(string(part))
 		}
 		return vec
@@ -42,17 +42,17 @@ func newReporter(c *cluster, node string) *reporter {
 
 func (r *reporter) close() { r.broadcaster.Shutdown() }
 
-func (r *reporter) Repaired(pod *enroll.Pod, part enroll.Part, message string) {
+func (r *reporter) Repaired(pod *reconcile.Pod, part reconcile.Part, message string) {
 	r.repairs.WithLabelValues(string(part)).Inc()
 	r.Notice(pod, "MeshRepaired", message)
 }
 
-func (r *reporter) Failed(pod *enroll.Pod, part enroll.Part, message string) {
+func (r *reporter) Failed(pod *reconcile.Pod, part reconcile.Part, message string) {
 	r.failures.WithLabelValues(string(part)).Inc()
 	r.Notice(pod, "MeshFailed", message)
 }
 
-func (r *reporter) Notice(pod *enroll.Pod, reason, message string) {
+func (r *reporter) Notice(pod *reconcile.Pod, reason, message string) {
 	// kubectl describe finds a Node's events by its name in place of a UID, as kubelet writes them.
 	object := &corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: r.node, UID: types.UID(r.node)}
 	subject := slog.String("node", r.node)

@@ -12,16 +12,16 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mizzen-mesh/mizzen/cni/internal/conflist"
-	"github.com/mizzen-mesh/mizzen/cni/internal/enroll"
+	"github.com/mizzen-mesh/mizzen/cni/internal/nodefile"
 	"github.com/mizzen-mesh/mizzen/cni/internal/protocol"
+	"github.com/mizzen-mesh/mizzen/cni/internal/reconcile"
 )
 
 const maxRequest = 64 << 10
 
 // listen binds a socket that only our own user can use, since either of ours gives power over pods' networks.
 func listen(network, path string) (*net.UnixListener, error) {
-	if err := conflist.RemoveFile(path); err != nil {
+	if err := nodefile.Remove(path); err != nil {
 		return nil, err
 	}
 	listener, err := net.ListenUnix(network, &net.UnixAddr{Name: path})
@@ -37,7 +37,7 @@ func listen(network, path string) (*net.UnixListener, error) {
 }
 
 // servePlugin answers the plugin until ctx ends, and closes the listener.
-func servePlugin(ctx context.Context, listener *net.UnixListener, reconciler *enroll.Reconciler) error {
+func servePlugin(ctx context.Context, listener *net.UnixListener, reconciler *reconcile.Reconciler) error {
 	var calls sync.WaitGroup
 	defer calls.Wait()
 	defer context.AfterFunc(ctx, func() { listener.Close() })()
@@ -64,7 +64,7 @@ func servePlugin(ctx context.Context, listener *net.UnixListener, reconciler *en
 	}
 }
 
-func answer(ctx context.Context, conn net.Conn, reconciler *enroll.Reconciler) error {
+func answer(ctx context.Context, conn net.Conn, reconciler *reconcile.Reconciler) error {
 	var request protocol.Request
 	if err := json.NewDecoder(io.LimitReader(conn, maxRequest)).Decode(&request); err != nil {
 		return fmt.Errorf("read the plugin's request: %w", err)

@@ -29,14 +29,14 @@ var (
 	standard = Config{IPv6: true, DNS: true, Probes: probes}
 )
 
-func open(t testing.TB, ns *netns.Handle) *Pod {
+func open(t testing.TB, ns *netns.Handle) *Session {
 	t.Helper()
 	p := nodetest.Must(Open(ns))(t)
 	t.Cleanup(p.Close)
 	return p
 }
 
-func wantCondition(t *testing.T, p *Pod, c Config, want Condition) {
+func wantCondition(t *testing.T, p *Session, c Config, want Condition) {
 	t.Helper()
 	check(t, nodetest.Equal(nodetest.Must(p.Inspect(c))(t), want))
 }
@@ -195,14 +195,14 @@ func TestDNSIsRedirected(t *testing.T) {
 
 func TestInspectNoticesEveryChange(t *testing.T) {
 	outbound := &nftables.Chain{Table: inet(tableName), Name: "outbound"}
-	edit := func(change func(*nftables.Conn, []*nftables.Rule) error) func(*Pod) error {
-		return func(p *Pod) error {
+	edit := func(change func(*nftables.Conn, []*nftables.Rule) error) func(*Session) error {
+		return func(p *Session) error {
 			rules, err := p.nft.GetRules(outbound.Table, outbound)
 			return errors.Join(err, change(p.nft, rules), p.nft.Flush())
 		}
 	}
 	for name, c := range map[string]struct {
-		damage func(*Pod) error
+		damage func(*Session) error
 		want   Condition
 	}{
 		"ruleset flushed": {edit(func(c *nftables.Conn, _ []*nftables.Rule) error { c.FlushRuleset(); return nil }), Absent},
@@ -218,9 +218,9 @@ func TestInspectNoticesEveryChange(t *testing.T) {
 			c.ReplaceRule(&nftables.Rule{Table: outbound.Table, Chain: outbound, Handle: last.Handle, Exprs: slices.Concat(tcp, redirect(15002))})
 			return nil
 		}), Altered},
-		"policy rule deleted": {func(p *Pod) error { return p.routes.RuleDel(returnRule(unix.AF_INET)) }, Altered},
-		"IPv6 route deleted":  {func(p *Pod) error { return p.routes.RouteDel(returnRoute(unix.AF_INET6)) }, Altered},
-		"other settings":      {func(p *Pod) error { return p.Apply(Config{Probes: probes}) }, Outdated},
+		"policy rule deleted": {func(p *Session) error { return p.routes.RuleDel(returnRule(unix.AF_INET)) }, Altered},
+		"IPv6 route deleted":  {func(p *Session) error { return p.routes.RouteDel(returnRoute(unix.AF_INET6)) }, Altered},
+		"other settings":      {func(p *Session) error { return p.Apply(Config{Probes: probes}) }, Outdated},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := open(t, nodetest.NewNamespace(t))

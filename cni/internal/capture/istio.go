@@ -65,10 +65,12 @@ func (r IstioRules) Remove() error {
 }
 
 // IstioRules finds Istio's capture rules. The result is good until the session ends.
-func (p *Pod) IstioRules() (IstioRules, error) { return findIstio(p.ns, p.nft, istioPodChains) }
+func (s *Session) IstioRules() (IstioRules, error) { return findIstio(s.ns, s.nft, istioPodChains) }
 
 // IstioHostRules finds the rule with which Istio's agent lets probes past, in a session with the node's namespace.
-func (p *Pod) IstioHostRules() (IstioRules, error) { return findIstio(p.ns, p.nft, istioHostChains) }
+func (s *Session) IstioHostRules() (IstioRules, error) {
+	return findIstio(s.ns, s.nft, istioHostChains)
+}
 
 // RemoveIstioFromHost deletes Istio's rule for probes from the node's namespace ns, with its sets of addresses.
 // lockFile is the node's lock on legacy iptables, which its other users, such as kube-proxy, hold while they edit.

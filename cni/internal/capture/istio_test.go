@@ -16,7 +16,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/cni/internal/nodetest"
 )
 
-func istioRules(t *testing.T, p *Pod) IstioRules { return nodetest.Must(p.IstioRules())(t) }
+func istioRules(t *testing.T, p *Session) IstioRules { return nodetest.Must(p.IstioRules())(t) }
 
 // Each call that the proxy did not see would have left the pod uncaptured.
 func TestAPodChangesHandsWithNoGap(t *testing.T) {

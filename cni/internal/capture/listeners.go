@@ -18,9 +18,9 @@ const (
 
 // Listening reports whether ztunnel's three TCP ports are open in the pod. It asks for listeners alone, since
 // /proc/net/tcp would walk every connection of the node.
-func (p *Pod) Listening() (bool, error) {
+func (s *Session) Listening() (bool, error) {
 	var conn *netlink.Conn
-	if err := p.ns.Do(func() (err error) {
+	if err := s.ns.Do(func() (err error) {
 		conn, err = netlink.Dial(unix.NETLINK_SOCK_DIAG, nil)
 		return err
 	}); err != nil {

@@ -47,8 +47,8 @@ func consistent[T any](list func() ([]T, error)) (items []T, err error) {
 }
 
 // Addresses lists the addresses on the pod's interfaces.
-func (p *Pod) Addresses() ([]netip.Addr, error) {
-	found, err := consistent(func() ([]netlink.Addr, error) { return p.routes.AddrList(nil, netlink.FAMILY_ALL) })
+func (s *Session) Addresses() ([]netip.Addr, error) {
+	found, err := consistent(func() ([]netlink.Addr, error) { return s.routes.AddrList(nil, netlink.FAMILY_ALL) })
 	if err != nil {
 		return nil, fmt.Errorf("list the pod's addresses: %w", err)
 	}
@@ -61,23 +61,23 @@ func (p *Pod) Addresses() ([]netip.Addr, error) {
 }
 
 // families leaves out IPv6 where the kernel or the pod has turned it off, which loopback shows.
-func (p *Pod) families(c Config) ([]int, error) {
-	addresses, err := p.Addresses()
+func (s *Session) families(c Config) ([]int, error) {
+	addresses, err := s.Addresses()
 	if c.IPv6 && slices.Contains(addresses, localhost6) {
 		return []int{unix.AF_INET, unix.AF_INET6}, nil
 	}
 	return []int{unix.AF_INET}, err
 }
 
-func (p *Pod) hasReturnPath(family int) (bool, error) {
+func (s *Session) hasReturnPath(family int) (bool, error) {
 	rules, err := consistent(func() ([]netlink.Rule, error) {
-		return p.routes.RuleListFiltered(family, returnRule(family), netlink.RT_FILTER_PRIORITY|netlink.RT_FILTER_TABLE|netlink.RT_FILTER_MARK|netlink.RT_FILTER_MASK)
+		return s.routes.RuleListFiltered(family, returnRule(family), netlink.RT_FILTER_PRIORITY|netlink.RT_FILTER_TABLE|netlink.RT_FILTER_MARK|netlink.RT_FILTER_MASK)
 	})
 	if err != nil {
 		return false, fmt.Errorf("list policy rules: %w", err)
 	}
 	routes, err := consistent(func() ([]netlink.Route, error) {
-		return p.routes.RouteListFiltered(family, returnRoute(family), netlink.RT_FILTER_TABLE|netlink.RT_FILTER_TYPE|netlink.RT_FILTER_OIF|netlink.RT_FILTER_DST)
+		return s.routes.RouteListFiltered(family, returnRoute(family), netlink.RT_FILTER_TABLE|netlink.RT_FILTER_TYPE|netlink.RT_FILTER_OIF|netlink.RT_FILTER_DST)
 	})
 	if err != nil {
 		return false, fmt.Errorf("list routes: %w", err)
@@ -85,21 +85,21 @@ func (p *Pod) hasReturnPath(family int) (bool, error) {
 	return len(rules) > 0 && len(routes) > 0, nil
 }
 
-func (p *Pod) addReturnPath(family int) error {
-	if err := p.routes.RouteReplace(returnRoute(family)); err != nil {
+func (s *Session) addReturnPath(family int) error {
+	if err := s.routes.RouteReplace(returnRoute(family)); err != nil {
 		return fmt.Errorf("add the route of table %d: %w", returnTable, err)
 	}
-	if err := p.routes.RuleAdd(returnRule(family)); err != nil && !errors.Is(err, unix.EEXIST) {
+	if err := s.routes.RuleAdd(returnRule(family)); err != nil && !errors.Is(err, unix.EEXIST) {
 		return fmt.Errorf("add policy rule %d: %w", returnPriority, err)
 	}
 	return nil
 }
 
-func (p *Pod) removeReturnPath(family int) error {
-	if err := p.routes.RuleDel(returnRule(family)); !gone(err) {
+func (s *Session) removeReturnPath(family int) error {
+	if err := s.routes.RuleDel(returnRule(family)); !gone(err) {
 		return fmt.Errorf("delete policy rule %d: %w", returnPriority, err)
 	}
-	if err := p.routes.RouteDel(returnRoute(family)); !gone(err) {
+	if err := s.routes.RouteDel(returnRoute(family)); !gone(err) {
 		return fmt.Errorf("delete the route of table %d: %w", returnTable, err)
 	}
 	return nil

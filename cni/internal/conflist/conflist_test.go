@@ -133,9 +133,9 @@ func TestEnsureAndRemove(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			o := newNode(t, c.files)
 			o.Style, o.ConfName = c.style, c.confName
-			nodetest.Must(New(o).Ensure())(t)
+			nodetest.Must(New(o).ensure())(t)
 			check(t, nodetest.Equal(seen(o), "istio-cni; "+c.installed))
-			if again := nodetest.Must(New(o).Ensure())(t); len(again) > 0 {
+			if again := nodetest.Must(New(o).ensure())(t); len(again) > 0 {
 				t.Errorf("the next agent rewrote %v", again)
 			}
 			check(t, errors.Join(New(o).Remove(), New(o).Remove(), nodetest.Equal(seen(o), c.removed)))
@@ -147,7 +147,7 @@ func TestTheOwnersFileKeepsItsModeAndFields(t *testing.T) {
 	o := newNode(t, map[string]string{"10-a.conflist": list})
 	path := filepath.Join(o.ConfDir, "10-a.conflist")
 	check(t, os.Chmod(path, 0o640))
-	nodetest.Must(New(o).Ensure())(t)
+	nodetest.Must(New(o).ensure())(t)
 	var got struct {
 		DisableGC bool
 		Plugins   []struct {
@@ -164,8 +164,8 @@ func TestTheOwnersFileKeepsItsModeAndFields(t *testing.T) {
 func TestAnEntryWithEmptySelectorsIsWrittenOnce(t *testing.T) {
 	o := newNode(t, map[string]string{"10-a.conflist": list})
 	o.Entry.Selectors = []enrol.Pair{{Pod: enrol.Selector{MatchLabels: map[string]string{}}, Namespace: enrol.Selector{MatchExpressions: []enrol.Requirement{}}}}
-	nodetest.Must(New(o).Ensure())(t)
-	if again := nodetest.Must(New(o).Ensure())(t); len(again) > 0 {
+	nodetest.Must(New(o).ensure())(t)
+	if again := nodetest.Must(New(o).ensure())(t); len(again) > 0 {
 		t.Errorf("the next round rewrote %v", again)
 	}
 }
@@ -193,7 +193,7 @@ func TestAnUnusableNodeIsLeftAlone(t *testing.T) {
 			c.change(&o)
 		}
 		before := seen(o)
-		if _, err := New(o).Ensure(); err == nil || !strings.Contains(err.Error(), want) || seen(o) != before {
+		if _, err := New(o).ensure(); err == nil || !strings.Contains(err.Error(), want) || seen(o) != before {
 			t.Errorf("want %q and no change; got %v, and %s", want, err, seen(o))
 		}
 	}
@@ -203,7 +203,7 @@ func TestAStandaloneFileNeverReplacesANetwork(t *testing.T) {
 	for name, contents := range map[string]string{"10-a.conflist": list, "10-a.conf": single} {
 		o := newNode(t, map[string]string{name: contents})
 		o.Style, o.ConfName = Standalone, name
-		_, err := New(o).Ensure()
+		_, err := New(o).ensure()
 		if err == nil || !strings.Contains(err.Error(), name+" is another plugin's") {
 			t.Errorf("%s: got %v", name, err)
 		}
@@ -212,7 +212,7 @@ func TestAStandaloneFileNeverReplacesANetwork(t *testing.T) {
 	// Istio's own standalone file is ours to replace.
 	o := newNode(t, map[string]string{standaloneName: `{"cniVersion": "0.3.1", "name": "istio-cni", "type": "istio-cni"}`})
 	o.Style = Standalone
-	check(t, nodetest.Equal(len(nodetest.Must(New(o).Ensure())(t)), 2))
+	check(t, nodetest.Equal(len(nodetest.Must(New(o).ensure())(t)), 2))
 }
 
 func TestAnEditNeverUndoesTheOwners(t *testing.T) {

@@ -3,50 +3,13 @@ package conflist
 import (
 	"bytes"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
+
+	"github.com/mizzen-mesh/mizzen/cni/internal/nodefile"
 )
-
-// WriteFile gives path these contents and this mode, so that a reader or a reboot sees the old file or the new one.
-func WriteFile(path string, contents []byte, mode fs.FileMode) error {
-	return replace(path, bytes.NewReader(contents), mode, nil)
-}
-
-// replace calls lastCheck, if there is one, just before the new file takes the old one's place. The temporary file's
-// name is one that runtimes do not load, and is fixed so that a crash leaves at most one behind.
-func replace(path string, contents io.Reader, mode fs.FileMode, lastCheck func() error) error {
-	temporary := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".mizzen-tmp")
-	if err := RemoveFile(temporary); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temporary)
-	_, err = io.Copy(file, contents)
-	if err = errors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	if lastCheck != nil {
-		if err := lastCheck(); err != nil {
-			return err
-		}
-	}
-	return os.Rename(temporary, path)
-}
-
-// RemoveFile succeeds also if there is no such file.
-func RemoveFile(path string) error {
-	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
-}
 
 // shared is a file that another program owns, as we read it.
 type shared struct {
@@ -67,7 +30,7 @@ func readShared(path string) (shared, error) {
 // writeAs writes contents to path, unless the owner has changed the file since we read it. A symbolic link at path is
 // replaced and its target left alone.
 func (s shared) writeAs(path string, contents []byte) error {
-	return replace(path, bytes.NewReader(contents), s.mode, func() error {
+	return nodefile.Replace(path, bytes.NewReader(contents), s.mode, func() error {
 		if now, err := os.ReadFile(s.path); err != nil || !bytes.Equal(now, s.contents) {
 			return fmt.Errorf("%s changed while we were editing it", s.path)
 		}
@@ -96,7 +59,7 @@ func (p *program) ensure() (changed bool, err error) {
 			return false, err
 		}
 		defer source.Close()
-		if err := replace(p.target, source, 0o755, nil); err != nil {
+		if err := nodefile.Replace(p.target, source, 0o755, nil); err != nil {
 			return false, err
 		}
 		changed = true

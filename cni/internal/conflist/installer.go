@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mizzen-mesh/mizzen/cni/internal/nodefile"
 	"github.com/mizzen-mesh/mizzen/cni/internal/protocol"
 )
 
@@ -64,9 +65,9 @@ func New(options Options) *Installer {
 	return &Installer{options, program{source: options.Source, target: filepath.Join(options.BinDir, protocol.PluginName)}}
 }
 
-// Ensure installs whatever is missing or wrong, and returns the paths that it wrote. It writes nothing unless the
+// ensure installs whatever is missing or wrong, and returns the paths that it wrote. It writes nothing unless the
 // folders exist and the primary file is usable.
-func (in *Installer) Ensure() (written []string, err error) {
+func (in *Installer) ensure() (written []string, err error) {
 	if _, err := os.Stat(in.options.BinDir); err != nil {
 		return nil, fmt.Errorf("the node's folder of CNI programs is missing: %w", err)
 	}
@@ -93,7 +94,7 @@ func (in *Installer) Ensure() (written []string, err error) {
 	// A file of ours from another style, or under another name, could sort ahead.
 	for _, path := range own {
 		if path != target {
-			err = errors.Join(err, RemoveFile(path))
+			err = errors.Join(err, nodefile.Remove(path))
 		}
 	}
 	return written, err
@@ -143,7 +144,7 @@ func (in *Installer) plan(others []string) (target string, write func() error, e
 		if err := file.writeAs(target, doc.bytes()); err != nil || target == path {
 			return err
 		}
-		return RemoveFile(path)
+		return nodefile.Remove(path)
 	}, nil
 }
 
@@ -179,7 +180,7 @@ func (in *Installer) planOwnFile(name string, contents []byte) (target string, w
 	if file, err := readShared(target); err == nil && bytes.Equal(file.contents, contents) && file.mode == in.options.Mode {
 		return target, nil, nil
 	}
-	return target, func() error { return WriteFile(target, contents, in.options.Mode) }, nil
+	return target, func() error { return nodefile.Write(target, contents, in.options.Mode) }, nil
 }
 
 func (in *Installer) primary(paths []string) (string, error) {
@@ -221,7 +222,7 @@ func (in *Installer) Remove() error {
 		err = nil
 	}
 	for _, path := range own {
-		err = errors.Join(err, RemoveFile(path))
+		err = errors.Join(err, nodefile.Remove(path))
 	}
 	for _, path := range others {
 		file, doc, unusable := load(path)
@@ -230,7 +231,7 @@ func (in *Installer) Remove() error {
 			err = errors.Join(err, unusable)
 		case unusable != nil || !doc.remove():
 		case len(doc.plugins) == 0:
-			err = errors.Join(err, RemoveFile(path))
+			err = errors.Join(err, nodefile.Remove(path))
 		default:
 			err = errors.Join(err, file.writeAs(path, doc.bytes()))
 		}
@@ -238,7 +239,7 @@ func (in *Installer) Remove() error {
 	if err != nil {
 		return err
 	}
-	return RemoveFile(in.program.target)
+	return nodefile.Remove(in.program.target)
 }
 
 func load(path string) (shared, *document, error) {

@@ -17,7 +17,7 @@ const (
 	rivalRounds = 5
 )
 
-// Round is the outcome of one [Installer.Ensure].
+// Round is the outcome of one pass over the two folders.
 type Round struct {
 	Written []string
 	// Disturbed says that something in the folders changed since the last round.
@@ -25,7 +25,7 @@ type Round struct {
 	Err       error
 }
 
-// Watch runs Ensure at once, then on every change to the two folders, until ctx ends.
+// Watch runs ensure at once, then on every change to the two folders, until ctx ends.
 func (in *Installer) Watch(ctx context.Context, report func(Round)) {
 	var events <-chan fsnotify.Event
 	var overflows <-chan error
@@ -41,10 +41,10 @@ func (in *Installer) Watch(ctx context.Context, report func(Round)) {
 	var lastRewrite time.Time
 	for {
 		if watcher != nil {
-			// A folder that is missing is Ensure's to report.
+			// A folder that is missing is ensure's to report.
 			_, _ = watcher.Add(in.options.ConfDir), watcher.Add(in.options.BinDir)
 		}
-		round.Written, round.Err = in.Ensure()
+		round.Written, round.Err = in.ensure()
 		report(round)
 		pause := settle
 		if len(round.Written) > 0 {

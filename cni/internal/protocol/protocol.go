@@ -1,5 +1,5 @@
 // Package protocol is what the node agent and the CNI plugin share: the plugin's entry in the network's
-// configuration, its credentials, and its requests. It has no dependencies, which keeps the plugin small.
+// configuration, its credentials, and its requests. It needs no library, which keeps the plugin small.
 //
 // During an upgrade a plugin meets an agent, and files, of another release. So fields are only ever added, and each
 // format has a version for the day when that is not enough.

@@ -1,10 +1,10 @@
-// Package enroll makes the node agree with what is wanted of each pod: first the rules in the pod's network namespace,
+// Package reconcile makes the node agree with what is wanted of each pod: first the rules in the pod's network namespace,
 // then every connected ztunnel, and last the annotation.
 //
 // It is level-triggered. The plugin's ADD, a watch event, start-up and the audit all run the same step for a pod, one
 // at a time for each UID, and that step reads the kernel and not the annotation. The annotation is written by a queue
 // of its own, so an API server that is away holds up nothing else.
-package enroll
+package reconcile
 
 import (
 	"context"
@@ -27,28 +27,6 @@ import (
 
 // workers is how many pods are worked on at once, which mostly means waiting for the kernel, ztunnel or the API.
 const workers = 4
-
-// Part names what was repaired, or could not be.
-type Part string
-
-// The parts of a pod's enrolment, and then those of the node.
-const (
-	PartSandbox    Part = "sandbox"
-	PartRules      Part = "rules"
-	PartProxy      Part = "proxy"
-	PartAnnotation Part = "annotation"
-	PartIstio      Part = "takeover"
-	PartHost       Part = "host"
-	PartPlugin     Part = "plugin"
-)
-
-// Reporter tells the operator what happened. Its methods must not block.
-type Reporter interface {
-	Repaired(pod *Pod, part Part, message string)
-	Failed(pod *Pod, part Part, message string)
-	// Notice points out something that the pod's owner asked for.
-	Notice(pod *Pod, reason, message string)
-}
 
 // Options are what a Reconciler works with.
 type Options struct {

@@ -1,4 +1,4 @@
-package enroll
+package reconcile
 
 import (
 	"context"
@@ -254,7 +254,7 @@ func (p *pod) delete() {
 	p.w.cache.Graph.Flush()
 }
 
-func (p *pod) kernel(use func(*capture.Pod) error) {
+func (p *pod) kernel(use func(*capture.Session) error) {
 	kernel := nodetest.Must(capture.Open(p.Netns))(p.w)
 	defer kernel.Close()
 	check(p.w, use(kernel))
@@ -274,7 +274,7 @@ func (p *pod) describe() string {
 		facts = append(facts, "annotated:"+object.Annotations[enrol.AnnotationRedirection])
 	}
 	p.w.mu.Unlock()
-	p.kernel(func(kernel *capture.Pod) error {
+	p.kernel(func(kernel *capture.Session) error {
 		condition, _ := kernel.Inspect(defaults) // A table that is being replaced can fail to list.
 		facts = append(facts, "rules:"+string(condition))
 		_, blocked, err := kernel.Tables()

@@ -1,4 +1,4 @@
-package enroll
+package reconcile
 
 import (
 	"context"
@@ -182,14 +182,14 @@ func TestTheAuditRepairs(t *testing.T) {
 		w.reported(want)
 	}
 
-	p.kernel((*capture.Pod).Remove)
+	p.kernel((*capture.Session).Remove)
 	audit("web repaired rules")
 
 	w.ztunnel.Stop()
 	check(t, nodetest.Equal(p.status().State, StatePending))
 	audit("web repaired proxy")
 
-	other.kernel(func(kernel *capture.Pod) error { return kernel.Apply(defaults) })
+	other.kernel(func(kernel *capture.Session) error { return kernel.Apply(defaults) })
 	check(t, nodetest.Equal(other.status().State, StateReleasing))
 	audit("other repaired rules")
 

@@ -1,7 +1,6 @@
-package enroll
+package reconcile
 
 import (
-	"net/netip"
 	"sync"
 	"time"
 
@@ -22,14 +21,6 @@ type visit struct {
 	cause cause
 	// since is the age beyond which a scan of the node's processes is too old.
 	since time.Time
-}
-
-// sandbox is what the plugin's ADD said.
-type sandbox struct {
-	id    string
-	path  string
-	netns netns.ID
-	ips   []netip.Addr
 }
 
 // record is what we remember of a pod between steps. Its lock is held for a whole step.
@@ -68,23 +59,4 @@ func (rec *record) hold(ns *netns.Handle) {
 		rec.ns.Close()
 	}
 	rec.ns, rec.served, rec.blocked = ns, false, false
-}
-
-// find opens the pod's present namespace, or returns nil. Processes are the better evidence, because a sandbox can be
-// rebuilt without the plugin. But a new one has none yet, nor has one whose runtime keeps no pause process.
-func (r *Reconciler) find(rec *record, v visit) (*netns.Handle, error) {
-	if v.cause != byPlugin {
-		if ns, err := r.options.Finder.Find(rec.uid, v.since); ns != nil || err != nil {
-			return ns, err
-		}
-	}
-	if rec.sandbox.path != "" {
-		if ns := netns.Reopen(rec.sandbox.path, rec.sandbox.netns); ns != nil {
-			return ns, nil
-		}
-	}
-	if rec.ns != nil && v.cause != byPlugin && rec.ns.Reachable() {
-		return rec.ns.Clone()
-	}
-	return nil, nil
 }

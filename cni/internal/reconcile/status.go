@@ -1,4 +1,4 @@
-package enroll
+package reconcile
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-package enroll
+package reconcile
 
 import (
 	"context"
@@ -25,7 +25,7 @@ func (w *world) underIstio(namespace, name string, backends ...string) *pod {
 }
 
 func (p *pod) hasIstioRules() (has bool) {
-	p.kernel(func(kernel *capture.Pod) error {
+	p.kernel(func(kernel *capture.Session) error {
 		rules, err := kernel.IstioRules()
 		has = len(rules) > 0
 		return err

@@ -1,13 +1,9 @@
-package enroll
+package reconcile
 
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io/fs"
-	"path/filepath"
 
-	"github.com/mizzen-mesh/mizzen/cni/internal/netns"
 	"github.com/mizzen-mesh/mizzen/cni/internal/protocol"
 	"github.com/mizzen-mesh/mizzen/cni/internal/zds"
 	"github.com/mizzen-mesh/mizzen/pkg/config/enrol"
@@ -15,11 +11,11 @@ import (
 
 // Add answers the plugin's ADD. It returns nil once the pod may start, and waits until ctx ends for what it lacks.
 func (r *Reconciler) Add(ctx context.Context, request protocol.Request) error {
-	w, err := r.await(ctx, request)
+	w, err := r.awaitVerdict(ctx, request)
 	if err != nil {
 		return err
 	}
-	box, unusable := r.describe(request)
+	box, unusable := r.sandboxOf(request)
 	return r.withRecord(w.UID, func(rec *record) error {
 		// Any change from here on is reconciled after us, and finds the sandbox even before it has a process.
 		rec.sandbox, rec.stopped = box, false
@@ -36,7 +32,7 @@ func (r *Reconciler) Add(ctx context.Context, request protocol.Request) error {
 		// The runtime discards the sandbox, and may not tell us.
 		if !rec.forgotten {
 			r.annotator.report(rec.uid, enrol.Pending)
-			err = errors.Join(err, r.stop(ctx, rec))
+			err = errors.Join(err, r.dropSandbox(ctx, rec))
 		}
 		return err
 	})
@@ -48,23 +44,23 @@ func (r *Reconciler) Del(ctx context.Context, request protocol.Request) error {
 	if !found {
 		return nil // Its deletion has done the work.
 	}
-	box, _ := r.describe(request)
+	box, _ := r.sandboxOf(request)
 	return r.withRecord(w.UID, func(rec *record) error {
 		if rec.sandbox.id == request.Sandbox || rec.ns != nil && rec.ns.ID() == box.netns {
-			return r.stop(ctx, rec)
+			return r.dropSandbox(ctx, rec)
 		}
 		r.queue.Add(w.UID) // Which also drops this record if the pod has just gone.
 		return nil
 	})
 }
 
-func (r *Reconciler) stop(ctx context.Context, rec *record) error {
+func (r *Reconciler) dropSandbox(ctx context.Context, rec *record) error {
 	rec.sandbox, rec.stopped = sandbox{}, true
 	return r.letGo(ctx, rec)
 }
 
-// await returns the request's pod once it is decided and, if it is a mesh pod, a ztunnel is there to take it.
-func (r *Reconciler) await(ctx context.Context, request protocol.Request) (wanted, error) {
+// awaitVerdict returns the request's pod once it is decided and, if it is a mesh pod, a ztunnel is there to take it.
+func (r *Reconciler) awaitVerdict(ctx context.Context, request protocol.Request) (wanted, error) {
 	for {
 		changed := r.nextChange()
 		w, found := r.options.Cache.match(request)
@@ -85,32 +81,4 @@ func (r *Reconciler) await(ctx context.Context, request protocol.Request) (wante
 			return w, obstacle
 		}
 	}
-}
-
-// describe gives the sandbox a path only if that leads to a namespace that we may enrol.
-func (r *Reconciler) describe(request protocol.Request) (sandbox, error) {
-	box := sandbox{id: request.Sandbox, ips: request.IPs}
-	ns, path, err := r.openSandbox(request.Netns)
-	if err != nil {
-		return box, fmt.Errorf("open its network namespace: %w", err)
-	}
-	defer ns.Close()
-	if ns.ID() == r.options.HostNetns {
-		return box, fmt.Errorf("%s is the node's own network namespace", request.Netns)
-	}
-	box.path, box.netns = path, ns.ID()
-	return box, nil
-}
-
-func (r *Reconciler) openSandbox(onNode string) (*netns.Handle, string, error) {
-	path := filepath.Join(r.options.HostRoot, filepath.Join("/", onNode))
-	ns, err := netns.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		// Charts mount the runtime's folder of namespaces here, whatever its path on the node.
-		usual := filepath.Join(r.options.HostRoot, "var/run/netns", filepath.Base(path))
-		if ns, err := netns.Open(usual); err == nil {
-			return ns, usual, nil
-		}
-	}
-	return ns, path, err
 }

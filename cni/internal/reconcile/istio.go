@@ -1,4 +1,4 @@
-package enroll
+package reconcile
 
 import (
 	"context"
@@ -12,7 +12,7 @@ import (
 
 // istioRules returns what Istio's agent left in the pod's namespace ns. Only one agent runs on a node, so a namespace
 // that was found clean is not searched again, nor one that the plugin is only now announcing.
-func (rec *record) istioRules(ns *netns.Handle, kernel *capture.Pod, v visit) (capture.IstioRules, error) {
+func (rec *record) istioRules(ns *netns.Handle, kernel *capture.Session, v visit) (capture.IstioRules, error) {
 	if v.cause == byPlugin || rec.clean == ns.ID() {
 		return nil, nil
 	}

@@ -1,0 +1,77 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"time"
+
+	"github.com/mizzen-mesh/mizzen/cni/internal/nodefile"
+	"github.com/mizzen-mesh/mizzen/cni/internal/protocol"
+)
+
+// leaveLimit keeps an uninstall within the pod's usual grace period of 30 s.
+const leaveLimit = 20 * time.Second
+
+// keepReleased holds the agent unready while anything of ours is left on the node.
+func (a *agent) keepReleased(ctx context.Context) {
+	for {
+		err := a.finishRelease()
+		a.readiness.set(stageRelease, err)
+		a.released.Store(err == nil)
+		pause := hostAuditInterval
+		if err != nil {
+			pause = 200 * time.Millisecond
+		}
+		if !sleep(ctx, pause) {
+			return
+		}
+	}
+}
+
+// finishRelease removes the plugin, and returns nil if the reconciler has released every pod too.
+func (a *agent) finishRelease() error {
+	if err := a.installer.Remove(); err != nil {
+		return fmt.Errorf("remove the CNI plugin: %w", err)
+	}
+	if err := nodefile.Remove(filepath.Join(a.settings.runDir, protocol.CredentialsName)); err != nil {
+		return err
+	}
+	if left := a.reconciler.Unreleased(); len(left) > 0 {
+		return fmt.Errorf("%w: %d pods are not released yet, such as %s", errStarting, len(left), left[0])
+	}
+	if len(a.host.Pods()) > 0 {
+		return fmt.Errorf("%w: the node's table still has addresses", errStarting)
+	}
+	if err := a.removeIstioRule(); err != nil {
+		return err
+	}
+	_, err := a.host.Audit()
+	return err
+}
+
+// leave releases the node if no agent will follow this one. Otherwise it leaves everything, so that mesh pods keep
+// their capture and new ones wait. follow starts the reconciler, if start-up did not get that far.
+func (a *agent) leave(follow func()) error {
+	ctx, cancel := context.WithTimeout(context.Background(), leaveLimit)
+	defer cancel()
+	proof := a.cluster.proofOfUninstall(ctx)
+	if proof == "" {
+		slog.Info("stopping, and leaving the plugin and all rules for the next agent")
+		return nil
+	}
+	slog.Info("stopping for good: releasing every pod and removing the plugin", "because", proof)
+	a.reconciler.Release()
+	a.reconciler.Audit(ctx)
+	follow()
+	for {
+		err := a.finishRelease()
+		if err == nil {
+			return nodefile.Remove(filepath.Join(a.settings.runDir, protocol.SocketName))
+		}
+		if !sleep(ctx, 100*time.Millisecond) {
+			return fmt.Errorf("release the node: %w", err)
+		}
+	}
+}

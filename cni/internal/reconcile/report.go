@@ -1,0 +1,76 @@
+package reconcile
+
+import (
+	"fmt"
+
+	"github.com/mizzen-mesh/mizzen/pkg/config/enrol"
+)
+
+// Part names what was repaired, or could not be.
+type Part string
+
+// The parts of a pod's enrolment, and then those of the node.
+const (
+	PartSandbox    Part = "sandbox"
+	PartRules      Part = "rules"
+	PartProxy      Part = "proxy"
+	PartAnnotation Part = "annotation"
+	PartIstio      Part = "takeover"
+	PartHost       Part = "host"
+	PartPlugin     Part = "plugin"
+)
+
+// Reporter tells the operator what happened. Its methods must not block.
+type Reporter interface {
+	Repaired(pod *Pod, part Part, message string)
+	Failed(pod *Pod, part Part, message string)
+	// Notice points out something that the pod's owner asked for.
+	Notice(pod *Pod, reason, message string)
+}
+
+// fail reports a failure once, however often it recurs.
+func (r *Reconciler) fail(rec *record, w wanted, part Part, err error) error {
+	if problem := err.Error(); problem != rec.problem {
+		rec.problem, rec.failed = problem, part
+		goal := "enrol"
+		if w.verdict != enrol.Selected {
+			goal = "release"
+		} else if part == PartIstio {
+			goal = "take over"
+		}
+		r.options.Reporter.Failed(w.Pod, part, fmt.Sprintf("Cannot %s the pod: %s.", goal, problem))
+	}
+	return err
+}
+
+func (r *Reconciler) clearProblem(rec *record, w wanted) {
+	if rec.problem != "" && w.verdict == enrol.Selected {
+		r.options.Reporter.Repaired(w.Pod, rec.failed, "The pod is enrolled, after an earlier failure.")
+	}
+	rec.problem, rec.failed = "", ""
+}
+
+// notify tells the pod's owner, once, of an annotation that may not do what they think.
+func (r *Reconciler) notify(rec *record, w wanted) {
+	var reason, message string
+	switch {
+	case w.verdict == enrol.OptedOut:
+		reason, message = "MeshOptOut", fmt.Sprintf("The pod is outside the mesh because %s, which Istio would ignore.", w.verdict)
+	case w.verdict == enrol.Selected && w.ignored != "":
+		reason, message = "MeshAnnotationIgnored", "Ignored "+w.ignored+"."
+	}
+	if message != "" && message != rec.notice {
+		r.options.Reporter.Notice(w.Pod, reason, message)
+	}
+	rec.notice = message
+}
+
+// reportRefusal tells of a ztunnel that refuses a pod which another serves. During an upgrade, that one may be the
+// only one that stays.
+func (r *Reconciler) reportRefusal(rec *record, w wanted) {
+	refusal := r.ztunnels.Refusal(rec.uid)
+	if refusal != "" && refusal != rec.refusal {
+		r.options.Reporter.Failed(w.Pod, PartProxy, "One of the node's ztunnels serves the pod, but another will not: "+refusal+".")
+	}
+	rec.refusal = refusal
+}
