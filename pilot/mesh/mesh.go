@@ -1,5 +1,8 @@
 // Package mesh runs the control plane's derivation with no server: Kubernetes objects in, what a ztunnel would be
 // sent out, and what follows from that. It is the same code that pilot-discovery runs.
+//
+// [Translate] is for any program. [Open] and [Mesh] are exported only because istioctl lies outside this folder: they
+// speak in internal types, and may change in any release.
 package mesh
 
 import (

@@ -25,8 +25,8 @@ import (
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-// Nowhere names no cluster. It gets the share of a backend that cannot be used.
-const Nowhere = "invalid-backend"
+// nowhere names no cluster. It gets the share of a backend that cannot be used.
+const nowhere = "invalid-backend"
 
 // setAction says what becomes of the requests that a choice matches.
 func (g *Generator) setAction(ctx *krt.Context, r *routev3.Route, p post, choice route.Choice, port uint16) {
@@ -74,7 +74,7 @@ func (g *Generator) toBackends(ctx *krt.Context, p post, choice route.Choice) *r
 		return upstream{Name: b.Name, service: b.Service}, b.Reason == "" && !foreign
 	}
 	for _, backend := range rule.Backends {
-		share := &routev3.WeightedCluster_ClusterWeight{Name: Nowhere, Weight: wrapperspb.UInt32(backend.Weight)}
+		share := &routev3.WeightedCluster_ClusterWeight{Name: nowhere, Weight: wrapperspb.UInt32(backend.Weight)}
 		if u, usable := resolve(backend.BackendRef); usable {
 			share.Name = u.String()
 			for _, hash := range g.hashPolicy(ctx, p, u) {

@@ -35,7 +35,7 @@ func (g *Generator) serviceEndpoints(ctx *krt.Context, v Variant) *endpointv3.Cl
 		}
 		address := netip.AddrPortFrom(e.IPs[0], e.Port).String()
 		tunnel := internalEndpoint(originate, address+"/"+e.UID, map[string]*structpb.Struct{
-			endpointMetadata: {Fields: texts(fieldAddress, address, FieldIdentities, strings.Join(names, ","), fieldUID, cmp.Or(e.UID, address))},
+			endpointMetadata: {Fields: texts(fieldAddress, address, fieldIdentities, strings.Join(names, ","), fieldUID, cmp.Or(e.UID, address))},
 		})
 		listed.HostIdentifier, listed.Metadata = tunnel.GetHostIdentifier(), tunnel.GetMetadata()
 	})
@@ -105,7 +105,7 @@ func (g *Generator) workloadEndpoints(ctx *krt.Context, gateway model.Key) *endp
 		m := owners[ip]
 		endpoints = append(endpoints, internalEndpoint(Direct, ip.String()+"/"+m.uid, map[string]*structpb.Struct{
 			subsetMetadata:   {Fields: texts(subsetKey, ip.String())},
-			endpointMetadata: {Fields: texts(FieldIdentities, strings.Join(m.account.URIs(domains), ","), fieldUID, m.uid)},
+			endpointMetadata: {Fields: texts(fieldIdentities, strings.Join(m.account.URIs(domains), ","), fieldUID, m.uid)},
 		}))
 	}
 	return assignment(Main, endpoints...)

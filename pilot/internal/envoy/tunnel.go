@@ -40,8 +40,8 @@ const (
 	// An endpoint's metadata is under the name at which Envoy looks for the address to tunnel to.
 	endpointMetadata = "envoy.filters.listener.original_dst"
 	fieldAddress     = "local"
-	// FieldIdentities lists the identities that an endpoint may show, with commas between.
-	FieldIdentities = "identities"
+	// fieldIdentities lists the identities that an endpoint may show, with commas between.
+	fieldIdentities = "identities"
 	fieldUID        = "uid"
 
 	stateDestination = "envoy.filters.listener.original_dst.local_ip"
@@ -156,7 +156,7 @@ func mainCluster() *clusterv3.Cluster {
 func (g *Generator) directListener(ctx *krt.Context, p post) *listenerv3.Listener {
 	endpoint := setState(
 		handOn(stateDestination, "", "%DOWNSTREAM_LOCAL_ADDRESS%"),
-		handOn(stateIdentities, hashable, endpointField(FieldIdentities)),
+		handOn(stateIdentities, hashable, endpointField(fieldIdentities)),
 		handOn(stateUID, hashable, endpointField(fieldUID)))
 	http := g.httpChain(ctx, p, Direct, model.ServicePort{}, endpoint)
 	tcp := g.tcpChain(ctx, p, Direct, model.ServicePort{}, &tcpv3.TcpProxy{ClusterSpecifier: &tcpv3.TcpProxy_Cluster{Cluster: encap}}, endpoint)
@@ -180,7 +180,7 @@ func originateListener() *listenerv3.Listener {
 	either := func(field, state string) string { return endpointField(field) + "%FILTER_STATE(" + state + ":PLAIN)%" }
 	return internalListener(originate, &listenerv3.FilterChain{Name: originate, Filters: []*listenerv3.Filter{
 		setState(
-			handOn("envoy.network.upstream_subject_alt_names", "", either(FieldIdentities, stateIdentities)),
+			handOn("envoy.network.upstream_subject_alt_names", "", either(fieldIdentities, stateIdentities)),
 			handOn("mizzen.tunnel", hashable, either(fieldUID, stateUID))),
 		extension.NetworkFilter(tcpFilter, &tcpv3.TcpProxy{
 			StatPrefix: originate, ClusterSpecifier: &tcpv3.TcpProxy_Cluster{Cluster: originate}, IdleTimeout: unlimited(),

@@ -166,8 +166,8 @@ type Outcome struct {
 	plan  uint64
 }
 
-// ReasonNameInUse says that an object which a waypoint needs exists, and is not the Gateway's.
-const ReasonNameInUse gatewayv1.GatewayConditionReason = "NameInUse"
+// reasonNameInUse says that an object which a waypoint needs exists, and is not the Gateway's.
+const reasonNameInUse gatewayv1.GatewayConditionReason = "NameInUse"
 
 // Done is the outcome of work that the API server took.
 func (w *Work) Done() Outcome { return Outcome{plan: w.plan.hash} }
@@ -178,7 +178,7 @@ func (w *Work) InUse(o Object) Outcome {
 	if o.Kind == serviceAccounts {
 		remedy = "Name it, or another account, in the annotation " + config.AnnotationGatewayAccount
 	}
-	return Outcome{Fault{ReasonNameInUse, fmt.Sprintf("%s %s exists and is not this Gateway's. %s", o.Kind.Name, o.Name, remedy)}, w.plan.hash}
+	return Outcome{Fault{reasonNameInUse, fmt.Sprintf("%s %s exists and is not this Gateway's. %s", o.Kind.Name, o.Name, remedy)}, w.plan.hash}
 }
 
 // Invalid is the outcome of work with an object that the API server found invalid.

@@ -91,8 +91,8 @@ func newWorld(install model.Install, namespace string) *World {
 	return w
 }
 
-// ErrNoWorkloads refuses files about which every answer would be an empty pass.
-var ErrNoWorkloads = errors.New("the input has no workloads: give the Deployments or Pods along with the policies")
+// errNoWorkloads refuses files about which every answer would be an empty pass.
+var errNoWorkloads = errors.New("the input has no workloads: give the Deployments or Pods along with the policies")
 
 // FromFiles reads a mesh from manifests.
 func FromFiles(ctx context.Context, install model.Install, namespace string, files Files) (*World, error) {
@@ -111,7 +111,7 @@ func FromFiles(ctx context.Context, install model.Install, namespace string, fil
 			return w, nil
 		}
 	}
-	return nil, ErrNoWorkloads
+	return nil, errNoWorkloads
 }
 
 // Change deletes the objects that some files name, and then applies those of others, each in place of any with its name.
