@@ -29,23 +29,16 @@ func (g *Generator) serviceEndpoints(ctx *krt.Context, v Variant) *endpointv3.Cl
 		if !e.Tunnel {
 			return
 		}
-		names := identities(e.Account, domains)
+		names := e.Account.URIs(domains)
 		if service.Entry != nil {
 			names = append(names, service.Entry.Spec.GetSubjectAltNames()...)
 		}
 		address := netip.AddrPortFrom(e.IPs[0], e.Port).String()
 		tunnel := internalEndpoint(originate, address+"/"+e.UID, map[string]*structpb.Struct{
-			endpointMetadata: {Fields: texts(fieldAddress, address, FieldIdentities, strings.Join(names, ","), fieldUID, cmp.Or(e.UID, address))},
+			endpointMetadata: {Fields: texts(fieldAddress, address, fieldIdentities, strings.Join(names, ","), fieldUID, cmp.Or(e.UID, address))},
 		})
 		listed.HostIdentifier, listed.Metadata = tunnel.GetHostIdentifier(), tunnel.GetMetadata()
 	})
-}
-
-func identities(account identity.Account, domains []string) (names []string) {
-	for _, domain := range domains {
-		names = append(names, spiffe+domain+"/ns/"+account.Namespace+"/sa/"+account.ServiceAccount)
-	}
-	return names
 }
 
 func internalEndpoint(listener, id string, metadata map[string]*structpb.Struct) *endpointv3.LbEndpoint {
@@ -112,7 +105,7 @@ func (g *Generator) workloadEndpoints(ctx *krt.Context, gateway model.Key) *endp
 		m := owners[ip]
 		endpoints = append(endpoints, internalEndpoint(Direct, ip.String()+"/"+m.uid, map[string]*structpb.Struct{
 			subsetMetadata:   {Fields: texts(subsetKey, ip.String())},
-			endpointMetadata: {Fields: texts(FieldIdentities, strings.Join(identities(m.account, domains), ","), fieldUID, m.uid)},
+			endpointMetadata: {Fields: texts(fieldIdentities, strings.Join(m.account.URIs(domains), ","), fieldUID, m.uid)},
 		}))
 	}
 	return assignment(Main, endpoints...)
