@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,14 +21,14 @@ type Pod struct {
 	PodFacts
 	// IPs is empty until the pod has an address, and also if any of them does not parse.
 	IPs []netip.Addr
-	// Ports are the named TCP ports: the containers' first, then the native sidecars'.
-	Ports []NamedPort
 }
 
 // PodFacts are the fields of a [Pod] that == can compare.
 type PodFacts struct {
-	UID            string
-	Labels         krt.Labels
+	UID    string
+	Labels krt.Labels
+	// Ports has the numbers of the named TCP ports. Replicas have the same, and so share them.
+	Ports          krt.Labels
 	Node           string
 	ServiceAccount string
 	// Owner is the name of the Deployment, CronJob or the like that made the pod, or empty.
@@ -50,12 +51,6 @@ const (
 	Finished
 )
 
-// NamedPort is a port that a Service can target by name.
-type NamedPort struct {
-	Name   string
-	Number uint16
-}
-
 // NewPod makes the model of pod. An error describes a field that was left out; the model is usable all the same.
 func NewPod(pod *corev1.Pod) (*Pod, error) {
 	p := &Pod{PodFacts: PodFacts{
@@ -75,14 +70,16 @@ func NewPod(pod *corev1.Pod) (*Pod, error) {
 			break
 		}
 	}
+	ports := map[string]string{}
 	for i := range pod.Spec.Containers {
-		p.addPorts(&pod.Spec.Containers[i])
+		addPorts(ports, &pod.Spec.Containers[i])
 	}
 	for i := range pod.Spec.InitContainers {
 		if c := &pod.Spec.InitContainers[i]; c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
-			p.addPorts(c)
+			addPorts(ports, c)
 		}
 	}
+	p.Ports = krt.NewLabels(ports)
 	var err error
 	p.IPs, err = podIPs(&pod.Status)
 	return p, err
@@ -90,28 +87,27 @@ func NewPod(pod *corev1.Pod) (*Pod, error) {
 
 // Equal reports whether the two are the same in every field.
 func (p *Pod) Equal(other *Pod) bool {
-	return p.PodFacts == other.PodFacts && slices.Equal(p.IPs, other.IPs) && slices.Equal(p.Ports, other.Ports)
+	return p.PodFacts == other.PodFacts && slices.Equal(p.IPs, other.IPs)
 }
 
 // Live reports whether the pod holds addresses: it has some, and has not finished.
 func (p *Pod) Live() bool { return p.Phase != Finished && len(p.IPs) > 0 }
 
 // Port returns the number of the named TCP port.
-func (p *Pod) Port(name string) (uint16, bool) { return findPort(p.Ports, name) }
-
-func findPort(ports []NamedPort, name string) (uint16, bool) {
-	for _, port := range ports {
-		if port.Name == name {
-			return port.Number, true
-		}
+func (p *Pod) Port(name string) (uint16, bool) {
+	text, has := p.Ports.Lookup(name)
+	if !has {
+		return 0, false
 	}
-	return 0, false
+	number, _ := strconv.Atoi(text)
+	return uint16(number), true
 }
 
-func (p *Pod) addPorts(container *corev1.Container) {
+// addPorts leaves a name to the first container that has it.
+func addPorts(ports map[string]string, container *corev1.Container) {
 	for _, port := range container.Ports {
-		if port.Name != "" && isTCP(port.Protocol) {
-			p.Ports = append(p.Ports, NamedPort{shared(port.Name), uint16(port.ContainerPort)})
+		if port.Name != "" && isTCP(port.Protocol) && ports[port.Name] == "" {
+			ports[port.Name] = strconv.Itoa(int(port.ContainerPort))
 		}
 	}
 }

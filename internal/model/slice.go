@@ -37,6 +37,12 @@ type Endpoint struct {
 	Ready bool
 }
 
+// NamedPort is where a slice's endpoints take the Service's port of that name.
+type NamedPort struct {
+	Name   string
+	Number uint16
+}
+
 // NewEndpointSlice makes the model of slice, or nil if the mesh has no use for it. An error describes endpoints
 // that were left out; the model is usable all the same.
 func NewEndpointSlice(slice *discoveryv1.EndpointSlice) (*EndpointSlice, error) {
@@ -68,7 +74,14 @@ func NewEndpointSlice(slice *discoveryv1.EndpointSlice) (*EndpointSlice, error) 
 }
 
 // Port returns the number of the TCP port that pairs with the Service's port of that name.
-func (s *EndpointSlice) Port(name string) (uint16, bool) { return findPort(s.Ports, name) }
+func (s *EndpointSlice) Port(name string) (uint16, bool) {
+	for _, port := range s.Ports {
+		if port.Name == name {
+			return port.Number, true
+		}
+	}
+	return 0, false
+}
 
 // Equal reports whether the two are the same in every field.
 func (s *EndpointSlice) Equal(other *EndpointSlice) bool {

@@ -74,10 +74,10 @@ func convertAuthorization(key model.Key, object *model.AuthorizationPolicy, mesh
 	var bound binding
 	scope := key.Namespace
 	if scope == mesh.Root {
-		scope = everywhere
+		scope = krt.Everywhere
 	}
 	switch selector := krt.NewLabels(spec.GetSelector().GetMatchLabels()); {
-	case spec.GetSelector() == nil && scope == everywhere:
+	case spec.GetSelector() == nil && scope == krt.Everywhere:
 		out.Scope = security.Scope_GLOBAL
 	case spec.GetSelector() == nil:
 		out.Scope = security.Scope_NAMESPACE

@@ -24,7 +24,7 @@ func RuleOfGroups(key model.Key, object *model.AuthorizationPolicy, mesh setting
 
 // ModeSetBy returns the PeerAuthentication from which a workload has its mode, which is the narrowest that sets one.
 func (p *Policies) ModeSetBy(ctx *krt.Context, namespace string, labels krt.Labels) model.Key {
-	for _, at := range []krt.Scoped{{Scope: namespace, Labels: labels}, {Scope: namespace}, {Scope: everywhere}} {
+	for _, at := range []krt.Scoped{{Scope: namespace, Labels: labels}, {Scope: namespace}, {Scope: krt.Everywhere}} {
 		_, peer := p.applying(ctx, at.Scope, at.Labels)
 		if object, has := p.peerObjects.Fetch(ctx, peer.age.Key); has && modeOf(object) != unset {
 			return peer.age.Key

@@ -87,7 +87,7 @@ func convertPeer(key model.Key, object *model.PeerAuthentication, root string, d
 		n.unsupported("This policy is not enforced: one in the root namespace cannot have a selector.")
 		return &Converted{Verdict: n.verdict(false)}
 	case key.Namespace == root:
-		b.level, b.on.Scope = meshWide, everywhere
+		b.level, b.on.Scope = meshWide, krt.Everywhere
 	case selector.Empty():
 		b.level, above = namespaceWide, []string{root}
 	default:

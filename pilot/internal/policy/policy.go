@@ -68,9 +68,6 @@ const (
 	workloadOnly
 )
 
-// everywhere is the scope of a binding in the root namespace.
-const everywhere = ""
-
 // New adds the policies to the inputs' graph.
 func New(in *model.Inputs, mesh *settings.Settings, options Options) *Policies {
 	// The root namespace counts even if discovery selectors hide it, or a mistake in them would lift mesh-wide policy.
@@ -121,14 +118,12 @@ func (p *Policies) Listed(ctx *krt.Context, namespace string, labels krt.Labels)
 
 // applying returns the selector policies of a workload, and the PeerAuthentication that governs it.
 func (p *Policies) applying(ctx *krt.Context, namespace string, labels krt.Labels) (names []string, peer binding) {
-	for _, scope := range [...]string{namespace, everywhere} {
-		for _, b := range p.bindings.Fetch(ctx, krt.Scoped{Scope: scope, Labels: labels}) {
-			switch {
-			case b.level == authorization:
-				names = append(names, b.lists)
-			case b.level > peer.level, b.level == peer.level && b.age.Compare(peer.age) < 0:
-				peer = b
-			}
+	for _, b := range p.bindings.Fetch(ctx, krt.Scoped{Scope: namespace, Labels: labels}) {
+		switch {
+		case b.level == authorization:
+			names = append(names, b.lists)
+		case b.level > peer.level, b.level == peer.level && b.age.Compare(peer.age) < 0:
+			peer = b
 		}
 	}
 	return names, peer

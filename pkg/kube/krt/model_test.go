@@ -68,7 +68,7 @@ func newWorld() *world {
 
 func drawThing(t *rapid.T, names []string) thing {
 	labels := rapid.MapOfN(rapid.SampledFrom([]string{"a", "b", "c"}), rapid.SampledFrom([]string{"", "x"}), 0, 3).Draw(t, "labels")
-	return thing{seeded.OneOf(t, "n", "n", "m"), seeded.OneOf(t, names...), NewLabels(labels), seeded.OneOf(t, 0, 1, 1, 2, 3)}
+	return thing{seeded.OneOf(t, "n", "n", "n", "m", Everywhere), seeded.OneOf(t, names...), NewLabels(labels), seeded.OneOf(t, 0, 1, 1, 2, 3)}
 }
 
 func TestAnyHistoryGivesWhatARebuildDoes(t *testing.T) {
@@ -146,12 +146,12 @@ func replay(t *rapid.T, state map[string]string, changes []Change[string, string
 
 // checkSelection compares the indexes with a scan, since a rebuild would share their mistakes.
 func checkSelection(t *rapid.T, w *world, pods, services map[string]thing, query thing) {
-	scan := func(things map[string]thing, order func(query, item Labels) (selector, labels Labels)) (keys []string) {
+	scan := func(things map[string]thing, order func(query, item thing) (selector, labels thing)) (keys []string) {
 		for key, item := range things {
-			selector, labels := order(query.labels, item.labels)
-			merged := maps.Collect(labels.All())
-			maps.Insert(merged, selector.All())
-			if item.scope == query.scope && item.size != 3 && maps.Equal(merged, maps.Collect(labels.All())) {
+			selector, labels := order(query, item)
+			merged := maps.Collect(labels.labels.All())
+			maps.Insert(merged, selector.labels.All())
+			if (item.scope == query.scope || selector.scope == Everywhere) && item.size != 3 && maps.Equal(merged, maps.Collect(labels.labels.All())) {
 				keys = append(keys, key)
 			}
 		}
@@ -159,10 +159,10 @@ func checkSelection(t *rapid.T, w *world, pods, services map[string]thing, query
 	}
 	w.graph.Read(func(ctx *Context) {
 		at := Scoped{query.scope, query.labels}
-		if got, want := sortedKeys(w.byLabels.Fetch(ctx, at)), scan(pods, func(q, i Labels) (_, _ Labels) { return q, i }); !slices.Equal(got, want) {
+		if got, want := sortedKeys(w.byLabels.Fetch(ctx, at)), scan(pods, func(q, i thing) (_, _ thing) { return q, i }); !slices.Equal(got, want) {
 			t.Fatalf("selected %v, want %v", got, want)
 		}
-		if got, want := sortedKeys(w.bySelector.Fetch(ctx, at)), scan(services, func(q, i Labels) (_, _ Labels) { return i, q }); !slices.Equal(got, want) {
+		if got, want := sortedKeys(w.bySelector.Fetch(ctx, at)), scan(services, func(q, i thing) (_, _ thing) { return i, q }); !slices.Equal(got, want) {
 			t.Fatalf("selected by %v, want %v", got, want)
 		}
 	})

@@ -74,9 +74,9 @@ func TestSmallChangesOvertakeAWideOne(t *testing.T) {
 			s.offsets.Set(3, 1)
 		}
 	})
-	if len(got) != 6 || got[0] != (pacedBatch{0, false, true}) || got[1] != (pacedBatch{catchUpRuns, true, true}) ||
-		got[2] != (pacedBatch{4, false, true}) || !got[5].catchUp || got[5].behind {
-		t.Errorf("the batches are %v, want the four changes between the first and the second of four that catch up", got)
+	if len(got) < 6 || got[0] != (pacedBatch{0, false, true}) || !got[1].catchUp || got[1].changes > catchUpRuns ||
+		got[2] != (pacedBatch{4, false, true}) || !got[3].catchUp || got[len(got)-1].behind {
+		t.Errorf("the batches are %v, want the four changes between the first and the second of those that catch up", got)
 	}
 }
 

@@ -3,11 +3,14 @@ package krt
 import "iter"
 
 // Scoped is a label set or a selector together with where it applies, such as a namespace. A selector matches only
-// within its own scope.
+// within its own scope, unless that is [Everywhere].
 type Scoped struct {
 	Scope  string
 	Labels Labels
 }
+
+// Everywhere is the scope of a selector that matches in every scope.
+const Everywhere = "*"
 
 // SelectorIndex finds the items whose selector matches a label set: the Services of a pod, say.
 type SelectorIndex[K comparable, V any] struct{ *matchIndex[K, V] }
@@ -88,24 +91,26 @@ func (x *matchIndex[K, V]) remove(at Scoped, key K) {
 }
 
 func (x *matchIndex[K, V]) notify(item Scoped) {
-	for query := range x.queries.matches(item) {
-		x.topics[Scoped{item.Scope, query}].notify()
-	}
+	x.queries.matches(item, func(query Scoped) bool {
+		x.topics[query].notify()
+		return true
+	})
 }
 
 func (x *matchIndex[K, V]) fetch(ctx *Context, query Scoped) iter.Seq2[K, V] {
 	if ctx.tracks(x.source.node) {
 		ctx.record(x.topic(query))
 	}
-	return x.source.lookup(func(yield func(K) bool) {
-		for item := range x.items.matches(query) {
-			for key := range x.keys[Scoped{query.Scope, item}].all {
-				if !yield(key) {
-					return
+	return func(yield func(K, V) bool) {
+		x.items.matches(query, func(item Scoped) bool {
+			for key := range x.keys[item].all {
+				if !yield(key, x.source.items[key]) {
+					return false
 				}
 			}
-		}
-	})
+			return true
+		})
+	}
 }
 
 func (x *matchIndex[K, V]) topic(query Scoped) *topic {

@@ -3,7 +3,7 @@ package krt
 import "slices"
 
 // smallSet is the size up to which a set is a slice. Most hold one key or a few, and a map would be far larger.
-const smallSet = 16
+const smallSet = 64
 
 type set[K comparable] struct {
 	few  []K
@@ -28,16 +28,17 @@ func (s set[K]) all(yield func(K) bool) {
 // sets is a set of K for each I. It holds no empty set.
 type sets[I, K comparable] map[I]set[K]
 
+// add takes a key that is new to the set, or that was the last to be added.
 func (m sets[I, K]) add(at I, key K) {
 	s := m[at]
 	switch {
 	case s.many != nil:
 		s.many[key] = struct{}{}
 		return
-	case slices.Contains(s.few, key):
+	case len(s.few) > 0 && s.few[len(s.few)-1] == key:
 		return
 	case len(s.few) < smallSet:
-		s.few = append(s.few, key)
+		s.few = appendSparingly(s.few, key)
 	default:
 		s.many = map[K]struct{}{key: {}}
 		for _, k := range s.few {
@@ -59,4 +60,12 @@ func (m sets[I, K]) remove(at I, key K) {
 	} else {
 		m[at] = s
 	}
+}
+
+// appendSparingly grows a slice by a quarter, where append would double it. There is a short one for every few items.
+func appendSparingly[T any](list []T, item T) []T {
+	if len(list) == cap(list) {
+		list = append(slices.Grow([]T(nil), len(list)+len(list)/4+1), list...)
+	}
+	return append(list, item)
 }

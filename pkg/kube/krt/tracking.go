@@ -74,7 +74,7 @@ func (t *task) relink(topics []*topic) {
 	t.topics = make([]topicLink, len(topics))
 	for i, to := range topics {
 		t.topics[i] = topicLink{to, len(to.tasks)}
-		to.tasks = append(to.tasks, taskLink{t, i})
+		to.tasks = appendSparingly(to.tasks, taskLink{t, i})
 	}
 	for _, link := range old {
 		if len(link.topic.tasks) == 0 && link.topic.release != nil {
