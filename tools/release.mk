@@ -3,7 +3,7 @@ RELEASE_PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 RELEASE_DIR = out/release
 
 # istioctl installs the images of its own build unless it is told otherwise.
-LDFLAGS += -X $(MODULE)/operator.hub=$(HUB) -X $(MODULE)/operator.tag=$(TAG)
+LDFLAGS += -X $(MODULE)/istioctl/internal/operator.hub=$(HUB) -X $(MODULE)/istioctl/internal/operator.tag=$(TAG)
 
 .PHONY: push release
 

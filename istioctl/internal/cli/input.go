@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mizzen-mesh/mizzen/operator"
+	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator"
 )
 
 // inputFlags are the flags that make up an installation's input.

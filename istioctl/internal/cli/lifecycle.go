@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mizzen-mesh/mizzen/operator"
+	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator"
 )
 
 // planner is one of the installer's Plan methods.

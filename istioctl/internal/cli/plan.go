@@ -5,7 +5,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/mizzen-mesh/mizzen/operator"
+	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator"
 )
 
 // listedPods is how many of the pods to be released a plan names, unless it is verbose.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mizzen-mesh/mizzen/operator"
+	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator"
 )
 
 func precheckCommand(target *target) *cobra.Command {

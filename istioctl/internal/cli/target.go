@@ -17,7 +17,7 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/version"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/connect"
-	"github.com/mizzen-mesh/mizzen/operator"
+	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator"
 )
 
 // completionTimeout keeps a shell from hanging on a cluster that does not answer.
