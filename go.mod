@@ -116,7 +116,6 @@ require (
 require (
 	github.com/go-jose/go-jose/v4 v4.1.4
 	github.com/prometheus/procfs v0.22.0
-	go.yaml.in/yaml/v2 v2.4.4
 	golang.org/x/tools v0.49.0
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20260817212433-ac3dfec99bb1
 	gopkg.in/evanphx/json-patch.v4 v4.13.0
@@ -140,5 +139,6 @@ require (
 	github.com/stretchr/testify v1.12.1 // indirect
 	go.uber.org/multierr v1.11.0 // indirect
 	go.uber.org/zap v1.28.0 // indirect
+	go.yaml.in/yaml/v2 v2.4.4 // indirect
 	golang.org/x/mod v0.41.0 // indirect
 )

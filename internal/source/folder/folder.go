@@ -82,6 +82,9 @@ func (s *Source) Load(stdin io.Reader) error {
 	if _, problems := s.scan(); len(problems) > 0 {
 		return errors.New(strings.Join(problems, "\n"))
 	}
+	if len(s.served) == 0 { // As when the command before a pipe has failed.
+		s.warn("the input has no object that the mesh reads")
+	}
 	return nil
 }
 

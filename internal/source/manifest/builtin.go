@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -15,7 +16,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/model"
 )
 
-// envelope is what every custom resource has.
+// envelope is what every object has, with its spec and status unread.
 type envelope struct {
 	metav1.TypeMeta
 	Metadata metav1.ObjectMeta `json:"metadata"`
@@ -25,22 +26,35 @@ type envelope struct {
 
 func refuseUnknown[T any](document []byte) error {
 	unknown, err := kubejson.UnmarshalStrict(document, new(T))
-	return cmp.Or(append(unknown, err)...)
+	return cmp.Or(append(unknown, mistyped("", document, err))...)
 }
 
-// decode only warns of unknown fields, since they may come from a later Kubernetes.
-func decode[T any](r reading) (*T, error) {
+// decode only warns of unknown fields, since they may come from a later Kubernetes. Under the strict
+// top-level fields it refuses them.
+func decode[T any](r reading, strict ...string) (*T, error) {
 	object := new(T)
-	unknown, err := kubejson.UnmarshalStrict(r.document, object)
-	for _, field := range unknown {
-		r.warn(field.Error() + " is ignored")
+	faults, err := kubejson.UnmarshalStrict(r.document, object)
+	for _, fault := range faults {
+		path, isUnknown := strings.CutPrefix(fault.Error(), `unknown field "`)
+		if top, _, _ := strings.Cut(path, "."); !isUnknown || slices.Contains(strict, top) {
+			return nil, fault
+		}
+		r.warn(fault.Error() + " is ignored")
 	}
-	return object, err
+	return object, mistyped("", r.document, err)
 }
 
-func readNamespace(r reading) (model.Namespace, error) { return model.NewNamespace(r.meta) }
+func readNamespace(r reading) (model.Namespace, error) {
+	if _, err := decode[envelope](r); err != nil {
+		return model.Namespace{}, err
+	}
+	return model.NewNamespace(r.meta)
+}
 
-func readNode(r reading) (model.Node, error) { return model.NewNode(r.meta), nil }
+func readNode(r reading) (model.Node, error) {
+	_, err := decode[envelope](r)
+	return model.NewNode(r.meta), err
+}
 
 func readPod(r reading) (*model.Pod, error) {
 	pod, err := decode[corev1.Pod](r)

@@ -58,15 +58,15 @@ var kinds = []kind{
 	feeds(kind{group: discoveryv1.GroupName, name: "EndpointSlice", versions: v1}, readSlice, (*model.EndpointSlice).Equal,
 		func(in *model.Inputs) *krt.Input[model.Key, *model.EndpointSlice] { return in.Slices }),
 	feeds(kind{group: "security.istio.io", name: "AuthorizationPolicy", versions: securityVersions},
-		readAuthorizationPolicy, (*model.AuthorizationPolicy).Equal,
+		readPolicy[securityapi.AuthorizationPolicy](config.ValidateAuthorizationPolicy), (*model.AuthorizationPolicy).Equal,
 		func(in *model.Inputs) *krt.Input[model.Key, *model.AuthorizationPolicy] {
 			return in.AuthorizationPolicies
 		}),
 	feeds(kind{group: "security.istio.io", name: "PeerAuthentication", versions: securityVersions},
-		readCustom[securityapi.PeerAuthentication](config.ValidatePeerAuthentication), (*model.PeerAuthentication).Equal,
+		readPolicy[securityapi.PeerAuthentication](config.ValidatePeerAuthentication), (*model.PeerAuthentication).Equal,
 		func(in *model.Inputs) *krt.Input[model.Key, *model.PeerAuthentication] { return in.PeerAuthentications }),
 	feeds(kind{group: "security.istio.io", name: "RequestAuthentication", versions: securityVersions},
-		readCustom[securityapi.RequestAuthentication](config.ValidateRequestAuthentication), (*model.RequestAuthentication).Equal,
+		readPolicy[securityapi.RequestAuthentication](config.ValidateRequestAuthentication), (*model.RequestAuthentication).Equal,
 		func(in *model.Inputs) *krt.Input[model.Key, *model.RequestAuthentication] {
 			return in.RequestAuthentications
 		}),
@@ -181,18 +181,23 @@ func readCustom[T any, S interface {
 			return nil, err
 		}
 		if object.Unreadable != "" {
-			return nil, fmt.Errorf("spec: %s", object.Unreadable)
+			return nil, unreadable(r.document, S(new(T)), object.Unreadable)
 		}
 		return object, validate(object.Spec)
 	}
 }
 
-func readAuthorizationPolicy(r reading) (*model.AuthorizationPolicy, error) {
-	policy, err := readCustom[securityapi.AuthorizationPolicy](config.ValidateAuthorizationPolicy)(r)
-	if err != nil {
-		return nil, err
+func readPolicy[T any, S interface {
+	*T
+	proto.Message
+}](validate func(S) error) func(reading) (*model.Custom[S], error) {
+	return func(r reading) (*model.Custom[S], error) {
+		policy, err := readCustom[T](validate)(r)
+		if err != nil {
+			return nil, err
+		}
+		return policy, checkEmptied(r)
 	}
-	return policy, checkEmptiedLists(r.document)
 }
 
 func readServiceEntry(r reading) (*model.ServiceEntry, error) {
@@ -216,7 +221,8 @@ func readGatewayAPI[T any, O interface {
 	metav1.Object
 }, V comparable](convert func(O) (V, error)) func(reading) (V, error) {
 	return func(r reading) (none V, err error) {
-		object, err := decode[T](r)
+		// A route or a grant that lacks a misspelt field would match more.
+		object, err := decode[T](r, "spec")
 		if err != nil {
 			return none, err
 		}

@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	kubejson "sigs.k8s.io/json"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 )
@@ -46,15 +46,16 @@ func (p *parser) object(place string, typeMeta metav1.TypeMeta, metadata, docume
 		if err := checkUnread(gvk); err != nil {
 			return fmt.Errorf("%s: %w", place, err)
 		}
+		if text := whySkipped(gvk, document); text != "" {
+			p.warn(place, text)
+		}
 		if gvk.Group != "" && !IsIstio(gvk.Group) {
 			return nil
 		}
 	}
-	var meta metav1.ObjectMeta
-	if metadata != nil {
-		if err := json.Unmarshal(metadata, &meta); err != nil {
-			return fmt.Errorf("%s: %s: metadata: %w", place, gvk.Kind, err)
-		}
+	meta, err := readMeta(metadata)
+	if err != nil {
+		return fmt.Errorf("%s: %s: %w", place, strings.TrimSpace(gvk.Kind+" "+meta.Name), err)
 	}
 	switch {
 	case meta.Name == "" && (at >= 0 || meta.GenerateName == ""): // Also catches a file cut off within its kind.
@@ -87,6 +88,14 @@ func (p *parser) object(place string, typeMeta metav1.TypeMeta, metadata, docume
 		p.file.Objects = append(p.file.Objects, Object{id, place, v})
 	}
 	return nil
+}
+
+// readMeta returns what it could read even with an error.
+func readMeta(metadata []byte) (meta metav1.ObjectMeta, err error) {
+	if metadata != nil {
+		err = mistyped("metadata", metadata, kubejson.UnmarshalCaseSensitivePreserveInts(metadata, &meta))
+	}
+	return meta, err
 }
 
 // IsIstio reports whether an API group holds Istio's mesh configuration.

@@ -3,18 +3,14 @@
 package manifest
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"path/filepath"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/mizzen-mesh/mizzen/internal/document"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 )
 
@@ -41,27 +37,22 @@ func (p *parser) parse(name string, text []byte) (File, error) {
 	if len(text) > MaxSize {
 		return File{}, fmt.Errorf("%s: %w", name, ErrTooLarge)
 	}
-	decoded := transform.NewReader(bytes.NewReader(text), unicode.BOMOverride(transform.Nop))
-	next := yamlDocuments(decoded)
-	if strings.EqualFold(filepath.Ext(name), ".json") {
-		next = jsonDocuments(decoded)
-	}
-	for number := 1; ; number++ {
+	number := 0
+	for d, err := range document.All(name, text) {
+		number++
 		place := fmt.Sprintf("%s: document %d", name, number)
-		document, err := next()
+		var object []byte
 		if err == nil {
-			err = checkDepth(document)
+			object, err = d.JSON()
 		}
-		switch {
-		case errors.Is(err, io.EOF):
-			return p.file, nil
-		case err != nil:
-			return File{}, fmt.Errorf("%s: %s", place, strings.Join(strings.Fields(err.Error()), " "))
+		if err = cmp.Or(err, checkDepth(object)); err != nil {
+			return File{}, fmt.Errorf("%s: %w", place, err)
 		}
-		if err := p.document(place, document, metav1.TypeMeta{}); err != nil {
+		if err := p.document(place, object, metav1.TypeMeta{}); err != nil {
 			return File{}, err
 		}
 	}
+	return p.file, nil
 }
 
 type parser struct {
@@ -86,7 +77,7 @@ func (p *parser) document(place string, document []byte, implied metav1.TypeMeta
 		return fmt.Errorf("%s: expected a Kubernetes object, with apiVersion and kind", place)
 	}
 	head.TypeMeta = implied
-	if err := json.Unmarshal(document, &head); err != nil {
+	if err := Unmarshal("", document, &head); err != nil {
 		return fmt.Errorf("%s: %w", place, err)
 	}
 	itemKind, isList := strings.CutSuffix(head.Kind, "List")
@@ -96,6 +87,11 @@ func (p *parser) document(place string, document []byte, implied metav1.TypeMeta
 	case head.APIVersion == "" || head.Kind == "":
 		return fmt.Errorf("%s: apiVersion and kind are required", place)
 	case isList && (itemKind == "" || head.Items != nil):
+		if head.Items == nil { // A misspelt "items" would lose them all.
+			if err := refuseUnknown[metav1.List](document); err != nil {
+				return fmt.Errorf("%s: List: %w", place, err)
+			}
+		}
 		for i, item := range head.Items {
 			if err := p.document(fmt.Sprintf("%s: item %d", place, i+1), item, metav1.TypeMeta{APIVersion: head.APIVersion, Kind: itemKind}); err != nil {
 				return err

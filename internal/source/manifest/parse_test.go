@@ -33,17 +33,19 @@ func TestFilesAsUsersSaveThem(t *testing.T) {
 	list := `{"apiVersion": "v1", "items": [` + podJSON + "," + nodeJSON + `], "kind": "List"}`
 	want := parse(t, "clean.yaml", clean).Objects
 	for name, text := range map[string]string{
-		"crlf.yaml":       strings.ReplaceAll(clean, "\n", "\r\n"),
-		"cr.yaml":         strings.ReplaceAll(clean, "\n", "\r"),
-		"bom.yaml":        "\ufeff---\n" + clean,
-		"powershell.yaml": utf16,
-		"empty.yaml":      "---\n# Source: chart\n---\n\n" + pod + "--- # next\n---\nnull\n---\n" + node + "...\n---",
-		"unrelated.yaml":  clean + "---\n{apiVersion: apps/v1, kind: Deployment, spec: 7}\n---\n{apiVersion: serving.knative.dev/v1, kind: Service}\n---\n{apiVersion: v1, kind: Secret, metadata: {name: s}}",
-		"list.yaml":       "apiVersion: v1\nitems:\n- " + podJSON + "\n- {apiVersion: v1, kind: Node, metadata: {name: a}}\nkind: List\n",
-		"typed-list.yaml": "{apiVersion: v1, kind: PodList, items: [{metadata: {name: web, namespace: shop}, status: {podIPs: [{ip: 10.0.0.1}]}}]}\n---\n" + node,
-		"list.json":       "\ufeff" + list,
-		"json-in.yaml":    list,
-		"stream.JSON":     podJSON + "\r\n" + nodeJSON,
+		"crlf.yaml":                strings.ReplaceAll(clean, "\n", "\r\n"),
+		"cr.yaml":                  strings.ReplaceAll(clean, "\n", "\r"),
+		"bom.yaml":                 "\ufeff---\n" + clean,
+		"powershell.yaml":          utf16,
+		"empty.yaml":               "---\n# Source: chart\n---\n\n" + pod + "--- # next\n---\nnull\n---\n" + node + "...\n---",
+		"unrelated.yaml":           clean + "---\n{apiVersion: apps/v1, kind: Deployment, spec: 7}\n---\n{apiVersion: serving.knative.dev/v1, kind: Service}\n---\n{apiVersion: v1, kind: Secret, metadata: {name: s}}",
+		"list.yaml":                "apiVersion: v1\nitems:\n- " + podJSON + "\n- {apiVersion: v1, kind: Node, metadata: {name: a}}\nkind: List\n",
+		"typed-list.yaml":          "{apiVersion: v1, kind: PodList, items: [{metadata: {name: web, namespace: shop}, status: {podIPs: [{ip: 10.0.0.1}]}}]}\n---\n" + node,
+		"list.json":                "\ufeff" + list,
+		"json-in.yaml":             list,
+		"stream on standard input": podJSON + "\n" + nodeJSON,
+		"merge.yaml":               strings.Replace(clean, "{name: web, namespace: shop}", "{<<: {name: other, namespace: shop}, name: web}", 1),
+		"stream.JSON":              podJSON + "\r\n" + nodeJSON,
 	} {
 		file := parse(t, name, text)
 		if len(want) != 2 || !slices.EqualFunc(file.Objects, want, func(a, b Object) bool { return a.ID == b.ID && a.Equal(b) }) || len(file.Warnings) > 0 {
@@ -79,6 +81,18 @@ func policy(kind, rest string) string {
 	return fmt.Sprintf("{apiVersion: security.istio.io/v1, kind: %s, metadata: {name: p}, %s}", kind, rest)
 }
 
+func route(kind, rest string) string {
+	return fmt.Sprintf(`{apiVersion: gateway.networking.k8s.io/v1, kind: %s, metadata: {name: r}, spec: {parentRefs: [{group: "", kind: Service, name: s}], %s}}`, kind, rest)
+}
+
+func TestEmptyFieldsThatMeanWhatTheySay(t *testing.T) {
+	for _, spec := range []string{"", "{rules: }", "{rules: [{when: , from: [{source: {namespaces: [a], notNamespaces: }}]}]}"} {
+		if file := parse(t, "f.yaml", policy("AuthorizationPolicy", "spec: "+spec+" ")); len(file.Objects) != 1 || len(file.Warnings) > 0 {
+			t.Errorf("%s: got %v", spec, file)
+		}
+	}
+}
+
 func TestErrorsNameThePlaceAndTheCause(t *testing.T) {
 	service := func(spec string) string {
 		return "{apiVersion: v1, kind: Service, metadata: {name: s}, spec: " + spec + "}"
@@ -86,7 +100,7 @@ func TestErrorsNameThePlaceAndTheCause(t *testing.T) {
 	rule := func(rule string) string { return policy("AuthorizationPolicy", "spec: {rules: ["+rule+"]}") }
 	for _, c := range [][2]string{
 		{"kind: Pod\nmetadata: {name: [\n", "yaml: line 6"},
-		{pod + pod, `line 10: key "apiVersion" already set`},
+		{pod + pod, `line 10: mapping key "apiVersion" already defined`},
 		{"apiVersion: v1\nkind: Pod.", `"Pod." is not the name of a kind`},
 		{strings.Replace(rule("{}"), "/v1", "", 1), "apiVersion: AuthorizationPolicy has security.istio.io/v1"},
 		{strings.Replace(rule("{}"), "istio", "isto", 1), "apiVersion: AuthorizationPolicy has"},
@@ -94,6 +108,18 @@ func TestErrorsNameThePlaceAndTheCause(t *testing.T) {
 		{strings.Replace(rule("{}"), "iza", "isa", 1), "Istio has no AuthorisationPolicy"},
 		{rule("{from: }"), "spec.rules[0].from: is empty"},
 		{rule("{to: []}"), "spec.rules[0].to: is empty"},
+		{rule("{from: [{source: {namespaces: , ipBlocks: [10.0.0.0/8]}}]}"), "spec.rules[0].from[0].source.namespaces: has no value"},
+		{policy("AuthorizationPolicy", "spec: {selector: , rules: [{}]}"), "spec.selector: has no value"},
+		{policy("AuthorizationPolicy", "spec: {action: , rules: [{}]}"), "spec.action: has no value"},
+		{policy("PeerAuthentication", "spec: {mtls: {mode: }}"), "spec.mtls.mode: has no value"},
+		{policy("RequestAuthentication", "spec: {jwtRules: [{issuer: a, jwksUri: 'https://a', audiences: }]}"), "audiences: has no value"},
+		{rule("{to: [{operation: {paths: [/ééééééééé], ports: ['1', 80]}}]}"), "operation.ports[1]: must be text, not 80; put it in quotes"},
+		{rule("{from: [{source: {namespaces: shop}}]}"), `source.namespaces: cannot be the text "shop"`},
+		{service("{ports: [{port: 1}, {port: '80'}]}"), `spec.ports[1].port: must be a whole number in range, not the text "80"; take the quotes off`},
+		{service("{ports: [{port: 1, targetPort: true}]}"), "spec.ports.targetPort: must be a whole number"},
+		{"{apiVersion: v1, kind: List, item: []}", `List: unknown field "item"`},
+		{route("HTTPRoute", "rules: [{match: []}]"), `unknown field "spec.rules[0].match"`},
+		{strings.Replace(route("HTTPRoute", ""), "networking.", "", 1), "apiVersion: HTTPRoute has gateway.networking.k8s.io/v1"},
 		{"apiVer", "expected a Kubernetes object"},
 		{"apiVersion: v1\nitems:\n- " + podJSON, "apiVersion and kind are required"},
 		{"apiVersion: v1\nkind: Po", "metadata.name is required"},
@@ -101,8 +127,8 @@ func TestErrorsNameThePlaceAndTheCause(t *testing.T) {
 		{strings.Replace(pod, "web", "Web", 1), "metadata.name"},
 		{strings.Replace(pod, "10.0.0.1", "10.0.0", 1), `Pod shop/web: status.podIP: "10.0.0" is not an IP address`},
 		{pod + "  phase: Runn", `status.phase: "Runn"`},
-		{pod + "  conditions: [{type: Ready, status: True}]", "status.conditions.status"},
-		{`{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: Node, metadata: {name: b, labels: {a: 1}}}]}`, "item 1: Node: metadata"},
+		{pod + "  conditions: [{type: Ready, status: True}]", "status.conditions[0].status: must be text, not true; put it in quotes"},
+		{`{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: Node, metadata: {name: b, labels: {a: 1}}}]}`, "item 1: Node b: metadata.labels.a: must be text, not 1; put it in quotes"},
 		{service("{ports: [{port: 70000}]}"), "spec.ports[0].port: 70000"},
 		{service("{ports: [{port: 80, targetPort: '8080'}]}"), "without quotes"},
 		{service("{clusterIP: nowhere, ports: [{port: 80}]}"), "spec.clusterIPs"},
@@ -139,7 +165,12 @@ func TestWhatHasNoEffectGetsAWarning(t *testing.T) {
 		"{apiVersion: v1, kind: ConfigMap, metadata: {name: istio}}":                          "only in namespace istio-system",
 		"{apiVersion: v1, kind: ConfigMap, metadata: {name: istio, namespace: istio-system}}": "has no data.mesh",
 		"{apiVersion: networking.istio.io/v1, kind: ServiceEntry, metadata: {name: a}, spec: {hosts: [a.example]}, status: {addresses: [{host: a.example, value: x}]}}": "status.addresses[0] is ignored",
-		"replicas: 3": "not a Kubernetes object",
+		policy("AuthorizationPolicy", "spec: {rules: [{to: [{operation: {ports: [], methods: [GET]}}]}]}"):                                                              "operation.ports: is empty",
+		"{apiVersion: v1, kind: Namespace, metadata: {name: a, lables: {}}}":                                                                                            `unknown field "metadata.lables"`,
+		"{apiVersion: v1, kind: Servce, metadata: {name: a}}":                                                                                                           "v1 has no kind Servce",
+		route("HTPRoute", ""): "has no kind HTPRoute",
+		route("TCPRoute", ""): "does not implement TCPRoute",
+		"replicas: 3":         "not a Kubernetes object",
 		"{apiVersion: networking.istio.io/v1, kind: Sidecar, metadata: {name: a}}":                                     "does not implement Sidecar",
 		"{apiVersion: v1, kind: Service, metadata: {name: s}, spec: {ports: [{port: 80}]}}":                            "no spec.clusterIP",
 		"{apiVersion: security.istio.io/v1, kind: PeerAuthentication, metadata: {name: a, labels: {istio.io/rev: b}}}": "another revision",

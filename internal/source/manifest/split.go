@@ -3,6 +3,7 @@ package manifest
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -22,11 +23,9 @@ type Document struct {
 
 // Split returns the objects of a file, with lists taken apart, and warnings of what else it holds.
 func Split(name string, text []byte) (documents []Document, warnings []string, err error) {
-	file, err := (&parser{keep: func(d Document) error {
-		if d.metadata != nil {
-			if err := json.Unmarshal(d.metadata, &d.Meta); err != nil {
-				return fmt.Errorf("%s: %s: metadata: %w", d.Place, d.Kind, err)
-			}
+	file, err := (&parser{keep: func(d Document) (err error) {
+		if d.Meta, err = readMeta(d.metadata); err != nil {
+			return fmt.Errorf("%s: %s: %w", d.Place, strings.TrimSpace(d.Kind+" "+d.Meta.Name), err)
 		}
 		documents = append(documents, d)
 		return nil

@@ -10,8 +10,6 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-
-	"github.com/mizzen-mesh/mizzen/istioctl/internal/inspect"
 )
 
 // Main runs the command that the process's arguments name, and returns its exit status.
@@ -39,7 +37,7 @@ func root() *cobra.Command {
 	target := newTarget(cmd)
 
 	experimental := group("experimental", "Inspect and explain the mesh", "x", "exp")
-	experimental.AddCommand(precheckCommand(target), inspect.TranslateCommand(), inspect.WatchCommand())
+	experimental.AddCommand(precheckCommand(target), translateCommand(target), watchCommand(target))
 	experimental.AddCommand(caCommand(target))
 	experimental.AddCommand(canReachCommand(target), previewCommand(target), graphCommand(target), checkCommand(target))
 

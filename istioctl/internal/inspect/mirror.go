@@ -35,8 +35,8 @@ const (
 	slowAnswer     = 3 * time.Second
 )
 
-// connection says how to reach a control plane.
-type connection struct{ address, rootFile, tokenFile, namespace string }
+// Connection says how to reach a control plane.
+type Connection struct{ Address, RootFile, TokenFile, Namespace string }
 
 // item is one resource that the mirror holds: a Workload, a Service or an Authorization.
 type item struct {
@@ -60,7 +60,7 @@ type mirror struct {
 var types = []string{security.AuthorizationType, workloadapi.AddressType}
 
 // follow gives up if the first connection fails, and afterwards reconnects until ctx ends.
-func (m *mirror) follow(ctx context.Context, c connection) error {
+func (m *mirror) follow(ctx context.Context, c Connection) error {
 	m.items, m.answered = map[string]map[string]*item{types[0]: {}, types[1]: {}}, map[string]bool{}
 	for {
 		err := m.stream(ctx, c)
@@ -71,10 +71,10 @@ func (m *mirror) follow(ctx context.Context, c connection) error {
 		case !fromServer:
 			return err
 		case !m.isSynced():
-			return fmt.Errorf("cannot watch %s: %s", c.address, cause.Message())
+			return fmt.Errorf("cannot watch %s: %s", c.Address, cause.Message())
 		case !m.lost:
 			m.lost = true
-			m.notice(fmt.Sprintf("Lost %s, and reconnecting: %s", c.address, cause.Message()))
+			m.notice(fmt.Sprintf("Lost %s, and reconnecting: %s", c.Address, cause.Message()))
 		}
 		select {
 		case <-ctx.Done():
@@ -85,43 +85,43 @@ func (m *mirror) follow(ctx context.Context, c connection) error {
 
 func (m *mirror) isSynced() bool { return len(m.answered) == len(types) }
 
-func (c connection) dial(ctx context.Context) (context.Context, *grpc.ClientConn, error) {
+func (c Connection) dial(ctx context.Context) (context.Context, *grpc.ClientConn, error) {
 	transport := insecure.NewCredentials()
-	if c.rootFile != "" {
-		roots, err := os.ReadFile(c.rootFile)
+	if c.RootFile != "" {
+		roots, err := os.ReadFile(c.RootFile)
 		if err != nil {
 			return nil, nil, fmt.Errorf("--root-cert: %w", err)
 		}
-		config := &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "istiod." + c.namespace + ".svc"}
+		config := &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "istiod." + c.Namespace + ".svc"}
 		if !config.RootCAs.AppendCertsFromPEM(roots) {
-			return nil, nil, fmt.Errorf("--root-cert: %s holds no PEM certificate", c.rootFile)
+			return nil, nil, fmt.Errorf("--root-cert: %s holds no PEM certificate", c.RootFile)
 		}
-		token, err := os.ReadFile(c.tokenFile)
+		token, err := os.ReadFile(c.TokenFile)
 		if err != nil {
 			return nil, nil, fmt.Errorf("--token-file: %w", err)
 		}
 		transport = credentials.NewTLS(config)
 		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+strings.TrimSpace(string(token)))
 	}
-	conn, err := grpc.NewClient("passthrough:///"+c.address, grpc.WithTransportCredentials(transport),
+	conn, err := grpc.NewClient("passthrough:///"+c.Address, grpc.WithTransportCredentials(transport),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxResponse)))
 	return ctx, conn, err
 }
 
-func (m *mirror) stream(ctx context.Context, c connection) error {
+func (m *mirror) stream(ctx context.Context, c Connection) error {
 	ctx, conn, err := c.dial(ctx)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	slow := time.AfterFunc(slowAnswer, func() { m.notice("No answer from " + c.address + " yet. If it is not ready, its /ready says why.") })
+	slow := time.AfterFunc(slowAnswer, func() { m.notice("No answer from " + c.Address + " yet. If it is not ready, its /ready says why.") })
 	defer slow.Stop()
 	stream, err := discoveryv3.NewAggregatedDiscoveryServiceClient(conn).DeltaAggregatedResources(ctx)
 	if err != nil {
 		return err
 	}
 	// A send that fails shows as the error of the next receive.
-	node := &corev3.Node{Id: "sidecar~127.0.0.1~istioctl." + c.namespace + "~" + c.namespace + ".svc.cluster.local"}
+	node := &corev3.Node{Id: "sidecar~127.0.0.1~istioctl." + c.Namespace + "~" + c.Namespace + ".svc.cluster.local"}
 	for _, typeURL := range types {
 		held := map[string]string{}
 		for name, item := range m.items[typeURL] {

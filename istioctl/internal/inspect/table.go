@@ -1,4 +1,4 @@
-// Package inspect has the commands that show what a ztunnel is sent: from files, and from a running control plane.
+// Package inspect shows what a ztunnel is sent: from files, and from a running control plane.
 package inspect
 
 import (
@@ -11,38 +11,12 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/spf13/cobra"
-
 	"github.com/mizzen-mesh/mizzen/pilot/mesh"
 	"github.com/mizzen-mesh/mizzen/pkg/workloadapi"
 )
 
-// format is the value of --output.
-type format string
-
-const (
-	formatTable format = "table"
-	formatJSON  format = "json"
-)
-
-func (f *format) addFlag(cmd *cobra.Command) {
-	*f = formatTable
-	cmd.Flags().VarP(f, "output", "o", "table or json")
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{string(formatTable), string(formatJSON)}, cobra.ShellCompDirectiveNoFileComp))
-}
-
-func (f *format) String() string { return string(*f) }
-func (*format) Type() string     { return "format" }
-
-func (f *format) Set(text string) error {
-	if *f = format(text); *f != formatTable && *f != formatJSON {
-		return fmt.Errorf("expected %s or %s", formatTable, formatJSON)
-	}
-	return nil
-}
-
-// printTables prints a table for each sort of resource that there is.
-func printTables(out io.Writer, s *mesh.Snapshot) error {
+// PrintTables prints a table for each sort of resource that there is.
+func PrintTables(out io.Writer, s *mesh.Snapshot) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	rows := 0
 	row := func(cells ...string) {

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -9,54 +10,32 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/cobra"
-
 	"github.com/mizzen-mesh/mizzen/internal/render"
 )
 
-// WatchCommand returns "x watch".
-func WatchCommand() *cobra.Command {
-	var c connection
-	var output format
-	cmd := &cobra.Command{
-		Use:   "watch",
-		Short: "Print what a control plane sends to ztunnels, and then each change",
-		Example: `  istioctl x watch --xds-address 127.0.0.1:15010
-  istioctl x watch --xds-address 127.0.0.1:15012 --root-cert root-cert.pem --token-file token -o json`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			out := cmd.OutOrStdout()
-			m := &mirror{notice: func(text string) { fmt.Fprintln(cmd.ErrOrStderr(), text) }}
-			if output == formatJSON {
-				encoder := json.NewEncoder(out)
-				m.changed = func(c change) error { return encoder.Encode(c.event()) }
-				m.synced = func() error {
-					for _, item := range m.sorted() {
-						if err := m.changed(change{new: item}); err != nil {
-							return err
-						}
-					}
-					return encoder.Encode(event{Time: time.Now(), Event: "synced"})
-				}
-			} else {
-				m.changed = func(c change) error { return c.print(out) }
-				m.synced = func() error {
-					err := printTables(out, m.snapshot())
-					m.notice("\nWatching for changes. Press Ctrl-C to stop.")
+// Watch prints what a control plane sends and then each change, until ctx ends. Notice hears how the connection fares.
+func Watch(ctx context.Context, c Connection, out io.Writer, asJSON bool, notice func(string)) error {
+	m := &mirror{notice: notice}
+	if asJSON {
+		encoder := json.NewEncoder(out)
+		m.changed = func(c change) error { return encoder.Encode(c.event()) }
+		m.synced = func() error {
+			for _, item := range m.sorted() {
+				if err := m.changed(change{new: item}); err != nil {
 					return err
 				}
 			}
-			return m.follow(cmd.Context(), c)
-		},
+			return encoder.Encode(event{Time: time.Now(), Event: "synced"})
+		}
+	} else {
+		m.changed = func(c change) error { return c.print(out) }
+		m.synced = func() error {
+			err := PrintTables(out, m.snapshot())
+			notice("\nWatching for changes. Press Ctrl-C to stop.")
+			return err
+		}
 	}
-	flags := cmd.Flags()
-	flags.StringVar(&c.address, "xds-address", "127.0.0.1:15010", "the control plane's xDS port")
-	flags.StringVar(&c.rootFile, "root-cert", "", "use TLS, and trust the roots in this file")
-	flags.StringVar(&c.tokenFile, "token-file", "", "with TLS, a file that holds a token for the audience istio-ca")
-	flags.StringVarP(&c.namespace, "istioNamespace", "i", "istio-system", "with TLS, the namespace of the control plane and of the token's service account")
-	cmd.MarkFlagsRequiredTogether("root-cert", "token-file")
-	output.addFlag(cmd)
-	return cmd
+	return m.follow(ctx, c)
 }
 
 // change is a resource before and after. Either may be nil.

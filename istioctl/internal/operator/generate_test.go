@@ -95,7 +95,8 @@ func TestInputReachesObjects(t *testing.T) {
 		platform string
 		words    []string
 		// want gives text that each object must have or, after a "!", must lack.
-		want has
+		want     has
+		warnings string
 	}{
 		"selectors are Istio's": {want: has{
 			istiod: {`"selector":{"matchLabels":{"istio":"pilot"}}`}, agent: {`"selector":{"matchLabels":{"k8s-app":"istio-cni-node"}}`},
@@ -140,7 +141,7 @@ func TestInputReachesObjects(t *testing.T) {
 		"istiod trusts ztunnel wherever it is": {words: []string{"components.ztunnel.namespace=nodes", "values.ztunnel.resourceName=z"}, want: has{
 			istiod: {`"nodes/z"`}, "DaemonSet nodes/z": {"istiod.istio-system.svc"},
 		}},
-		"every setting": {words: []string{everySetting(t)}, want: has{
+		"every setting": {words: []string{everySetting(t)}, warnings: "a manifest has no Namespace, so " + networkAdvice(system, "east"), want: has{
 			istiod + "-blue": {`"NUMBER","value":"1000000"`, `"value":"a: b\n- \"c\" {{ .d }}"`, `"defaultMode":288`, "--grpcAddr=:15010", `"number":"1"`},
 			"ConfigMap istio-system/istio-cni-config": {`"AMBIENT_DNS_CAPTURE":"false"`, `"kube-system,123"`, `"CHAINED_CNI_PLUGIN":"false"`},
 			"DaemonSet istio-system/tunnel":           {"example.com/ztunnel/ztunnel:3.0-debug", `"updateStrategy":{"type":"OnDelete"}`, `"value":"east"`},
@@ -169,14 +170,15 @@ func TestInputReachesObjects(t *testing.T) {
   {path: "spec.template.spec.containers.[name:discovery].args.[--domain=.*]", value: --domain=x},
   {path: "spec.template.spec.containers[0].args[-1]", value: 5},
   {path: "spec.template.spec.containers[0].env.[name:CLUSTER_ID]"},
+  {path: metadata.labels.version, value: 1.10},
   {path: 'metadata.annotations.a\.b', value: "c: d"},
   {path: spec.template.spec.dnsConfig, value: "nameservers: [192.0.2.1]"}`)},
-			want: has{istiod: {`"--domain=x"`, `"5"]`, "!CLUSTER_ID", `"a.b":"c: d"`, `"dnsConfig":{"nameservers":["192.0.2.1"]}`}},
+			want: has{istiod: {`"--domain=x"`, `"5"]`, "!CLUSTER_ID", `"version":"1.10"`, `"a.b":"c: d"`, `"dnsConfig":{"nameservers":["192.0.2.1"]}`}},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			objects, warnings := rendered(t, c.platform, c.words...)
-			same(t, "warnings", "", warnings)
+			same(t, "warnings", c.warnings, warnings)
 			for object, parts := range c.want {
 				for _, part := range parts {
 					if text, lacks := strings.CutPrefix(part, "!"); objects[object] == "" || strings.Contains(objects[object], text) == lacks {
@@ -209,10 +211,17 @@ func TestBadInput(t *testing.T) {
 		return "{spec: {components: {pilot: {k8s: {overlays: [{kind: Deployment, name: istiod, patches: [" + text + "]}]}}}}}"
 	}
 	for word, want := range map[string]string{
-		"{spec: {componets: {}}}":                           `mesh.yaml: componets: unknown field; the nearest valid name is "components"`,
-		"{sepc: {}}":                                        `mesh.yaml: sepc: unknown field; the nearest valid name is "spec"`,
-		"{kind: Deployment}":                                "mesh.yaml: kind: must be IstioOperator, not Deployment",
-		"{spec: {tag: a, tag: b}}":                          `mapping key "tag" already defined`,
+		"{spec: {componets: {}}}":            `mesh.yaml: componets: unknown field; the nearest valid name is "components"`,
+		"{sepc: {}}":                         `mesh.yaml: sepc: unknown field; the nearest valid name is "spec"`,
+		"{kind: Deployment}":                 "mesh.yaml: kind: must be IstioOperator, not Deployment",
+		"{spec: {tag: a, tag: b}}":           `mapping key "tag" already defined`,
+		`{"spec": {"tag": "a", "tag": "b"}}`: `mapping key "tag" already defined`,
+		"{profile: minimal}":                 "mesh.yaml: profile: belongs under spec",
+		"{global: {hub: a}}":                 "mesh.yaml: global: belongs under spec.values",
+		"hub=https://example.com":            `"https://example.com/pilot:`,
+		"hub=example.com/":                   "no slash at its end",
+		"{spec: {tag: '1 '}}":                "is not an image's name",
+		"{spec: {meshConfig: {discoverySelectors: [{matchLabels: {a: }}]}}}": "meshConfig.discoverySelectors[0].matchLabels.a: has no value",
 		"{spec: [":                                          "mesh.yaml: yaml: line 1",
 		"{spec: &a {values: *a}}":                           "contains itself",
 		"{spec: {}}\n---\n{spec: {}}":                       "mesh.yaml: holds 2 objects",
@@ -254,18 +263,19 @@ func TestBadInput(t *testing.T) {
 
 func TestIgnoredSettingsAreNamed(t *testing.T) {
 	for word, want := range map[string]string{
-		"components.egressGateways[0].name=out":                        "components.egressGateways[name:out] is a setting of Istio's",
-		"{spec: {components: {ingressGateways: [{enabled: false}]}}}":  "",
-		"values.profile=ambient":                                       "",
-		"values.global.proxy.privileged=true":                          "values.global.proxy.privileged is a setting of Istio's",
-		"values.sidecarInjectorWebhook.enableNamespacesByDefault=true": "values.sidecarInjectorWebhook is",
-		"meshConfig.accessLogFile=/dev/stdout":                         "meshConfig.accessLogFile is",
-		"compatibilityVersion=1.30":                                    "compatibilityVersion is",
-		"values.pilot.replicaCount=3":                                  "values.pilot.replicaCount is ignored",
-		"namespace=elsewhere":                                          "namespace is ignored",
-		"components.pilot.k8s.podDisruptionBudget.minAvailable=1":      "pilot has no PodDisruptionBudget",
-		"components.cni.k8s.replicaCount=2":                            "cni has no Deployment",
-		"components.pilot.k8s.replicaCount=2":                          "until the autoscaler acts",
+		"components.egressGateways[0].name=out":                         "components.egressGateways[name:out] is a setting of Istio's",
+		"{spec: {components: {ingressGateways: [{enabled: false}]}}}":   "",
+		"values.profile=ambient":                                        "",
+		"values.global.proxy.privileged=true":                           "values.global.proxy.privileged is a setting of Istio's",
+		"values.sidecarInjectorWebhook.enableNamespacesByDefault=true":  "values.sidecarInjectorWebhook is",
+		"meshConfig.accessLogFile=/dev/stdout":                          "meshConfig.accessLogFile is",
+		"compatibilityVersion=1.30":                                     "compatibilityVersion is",
+		"values.pilot.replicaCount=3":                                   "values.pilot.replicaCount is ignored",
+		"{spec: {meshConfig: {discoverySelectors: [{matchLabels: }]}}}": "every namespace is in the mesh",
+		"namespace=elsewhere":                                           "namespace is ignored",
+		"components.pilot.k8s.podDisruptionBudget.minAvailable=1":       "pilot has no PodDisruptionBudget",
+		"components.cni.k8s.replicaCount=2":                             "cni has no Deployment",
+		"components.pilot.k8s.replicaCount=2":                           "until the autoscaler acts",
 	} {
 		if _, warnings := rendered(t, "", word); !strings.Contains(warnings, want) || want == "" && warnings != "" {
 			t.Errorf("%s warns %q, want %q", word, warnings, want)
@@ -288,6 +298,8 @@ func TestFilesAsUsersSaveThem(t *testing.T) {
 		"empty documents": "---\n# nothing\n---\n" + clean + "---\n",
 		"empty keys":      clean + "  values:\n  meshConfig:\n  components:\n    pilot:\n",
 		"JSON":            "{\n\t\"kind\": \"IstioOperator\",\n\t\"spec\": {\"profile\": \"minimal\", \"tag\": \"1.10\"}\n}",
+		"JSON's escapes":  `{"apiVersion": "install.istio.io\/v1alpha1", "spec": {"profile": "minimal", "tag": 1.10, "values": null}}`,
+		"an empty List":   clean + "---\nkind: List\nitems:\n",
 		"a List": `{apiVersion: v1, kind: List, metadata: {resourceVersion: ""}, items: [{kind: IstioOperator, status: {status: HEALTHY},
   metadata: {generation: 2, creationTimestamp: "2024-01-01T00:00:00Z", managedFields: [{fieldsV1: {"f:spec": {}}}]}, spec: {profile: minimal, tag: 1.10}}]}`,
 	} {

@@ -250,16 +250,25 @@ func (i *Installer) checkPurge(ctx context.Context, p *Plan) error {
 	if !p.intent.purge {
 		return nil
 	}
-	others, err := i.client.Typed.AppsV1().Deployments("").List(ctx, metav1.ListOptions{LabelSelector: "app=istiod"})
-	if err != nil {
-		return fmt.Errorf("look for other control planes: %w", err)
+	others, err := i.otherControlPlanes(ctx, p)
+	for _, other := range others {
+		p.refuse("%s is another installation's, and needs the CRDs: remove it first", other)
 	}
-	for _, other := range others.Items {
+	return err
+}
+
+// otherControlPlanes lists the Deployments of istiod that the plan does not prune.
+func (i *Installer) otherControlPlanes(ctx context.Context, p *Plan) (others []cluster.Ref, err error) {
+	all, err := i.client.Typed.AppsV1().Deployments("").List(ctx, metav1.ListOptions{LabelSelector: "app=istiod"})
+	if err != nil {
+		return nil, fmt.Errorf("look for other control planes: %w", err)
+	}
+	for _, other := range all.Items {
 		if ref := (cluster.Ref{Group: appsv1.GroupName, Kind: "Deployment", Namespace: other.Namespace, Name: other.Name}); find(p.prunes, ref) == nil {
-			p.refuse("%s is another installation's, and needs the CRDs: remove it first", ref)
+			others = append(others, ref)
 		}
 	}
-	return nil
+	return others, nil
 }
 
 // abridge lists the first few names.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/version"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator/cluster"
-	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator/precheck"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator/inventory"
+	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator/precheck"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator/render"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator/spec"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator/tree"
@@ -33,9 +33,9 @@ type intent struct {
 	purge    bool
 
 	// crds are applied and gatewayAPI created, but neither is owned.
-	crds, gatewayAPI []render.Object
-	platform         string
-	warnings         []string
+	crds, gatewayAPI  []render.Object
+	platform, network string
+	warnings          []string
 }
 
 var defaultValidator = cluster.Ref{Group: admissionv1.GroupName, Kind: "ValidatingWebhookConfiguration", Name: "istiod-default-validator"}
@@ -237,7 +237,7 @@ func (i *Installer) planInput(ctx context.Context, want *intent, input spec.Inpu
 	if err != nil {
 		return nil, err
 	}
-	want.platform = config.Platform
+	want.platform, want.network = config.Platform, config.Network
 	want.warnings = slices.Concat(want.warnings, config.Warnings, manifest.Warnings)
 	want.next = &inventory.Generation{Client: version.Get().Version, Input: input}
 	for _, object := range manifest.Objects {

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator/cluster"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator/tree"
 )
 
@@ -64,7 +66,16 @@ func TestInstallThenAgain(t *testing.T) {
 	wantText(t, changes(w.do("install", words[0], "values.global.network=west")), "change Namespace fresh", "+    topology.istio.io/network: west")
 	same(t, "network", "west", w.get("Namespace", "fresh").GetLabels()["topology.istio.io/network"])
 
+	second := append([]string{"profile=minimal", "revision=second"}, words...)
+	wantText(t, strings.Join(must(w.plan("install", second...))(t).Warnings, "\n"), "has no ztunnel", "label namespace fresh topology.istio.io/network=east")
+
 	w.refused([]string{"uninstall"}, "no installation of revision default in istio-system", "--istioNamespace")
+	w.define(gatewayAPI, "Gateway", "gateways")
+	w.create(gateway("left", waypointClass))
+	w.Cleanup(func() {
+		w.check(w.installer().client.Delete(context.Background(), w.get("Gateway."+gatewayAPI, "default/left"), cluster.Real))
+	})
+	wantText(t, strings.Join(must(w.plan("uninstall", words...))(t).Warnings, "\n"), "waypoints stay", "default/left")
 	w.do("uninstall", words...)
 	w.wantNothingLeft()
 }

@@ -48,18 +48,22 @@ func (i *Installer) planNamespaces(ctx context.Context, p *Plan) error {
 // labelNetwork gives the Istio namespace the label from which the control plane learns the cluster's network, if that
 // is not ztunnel's already. A ztunnel finds none of its pods in a network other than its own.
 func (p *Plan) labelNetwork(desired, live *unstructured.Unstructured) error {
+	label := ""
+	if live != nil {
+		label = live.GetLabels()[config.LabelNetwork]
+	}
 	n := slices.IndexFunc(p.writes, func(s *step) bool { return s.component == spec.Ztunnel && s.ref.Kind == "DaemonSet" })
-	if n < 0 {
+	if n < 0 { // The label is left alone, since some other installation's ztunnel may depend on it.
+		if network := p.intent.network; network != "" && network != label {
+			p.Warnings = append(p.Warnings, "this installation has no ztunnel, so "+networkAdvice(desired.GetName(), network))
+		}
 		return nil
 	}
 	ztunnel, err := cluster.As[appsv1.DaemonSet](p.writes[n].desired)
 	if err != nil {
 		return err
 	}
-	network, label := env(&ztunnel.Spec.Template.Spec, "NETWORK"), ""
-	if live != nil {
-		label = live.GetLabels()[config.LabelNetwork]
-	}
+	network := env(&ztunnel.Spec.Template.Spec, "NETWORK")
 	if network == "" && label != "" {
 		p.refuse("ztunnel would have no network, and namespace %s is labelled %s=%s: set values.global.network, or remove the label",
 			desired.GetName(), config.LabelNetwork, label)
@@ -67,4 +71,9 @@ func (p *Plan) labelNetwork(desired, live *unstructured.Unstructured) error {
 		desired.SetLabels(map[string]string{config.LabelNetwork: network})
 	}
 	return nil
+}
+
+func networkAdvice(namespace, network string) string {
+	return fmt.Sprintf("values.global.network does not reach the control plane: label namespace %s %s=%s, and give ztunnel the same network",
+		namespace, config.LabelNetwork, network)
 }

@@ -22,11 +22,11 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/mizzen-mesh/mizzen/internal/version"
-	"github.com/mizzen-mesh/mizzen/manifests"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator/cluster"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator/precheck"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator/render"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator/spec"
+	"github.com/mizzen-mesh/mizzen/manifests"
 )
 
 // The Makefile says at link time where this build's images are. Otherwise they have the charts' hub, and the
@@ -149,6 +149,9 @@ func generate(in Input, force bool, platform string) (*render.Manifest, error) {
 		return nil, err
 	}
 	manifest.Warnings = slices.Concat(warnings, config.Warnings, manifest.Warnings)
+	if config.Network != "" {
+		manifest.Warnings = append(manifest.Warnings, "a manifest has no Namespace, so "+networkAdvice(config.Namespace, config.Network))
+	}
 	return manifest, nil
 }
 
@@ -187,32 +190,14 @@ func (i *Installer) absent(ctx context.Context, objects []render.Object) ([]rend
 	return absent, nil
 }
 
-// Finding is something that [Installer.Precheck] noticed.
-type Finding struct {
-	// Level is Info, Warning or Error.
-	Level   string `json:"level"`
-	Subject string `json:"subject"`
-	Message string `json:"message"`
-}
-
 // Precheck looks for what would keep the mesh from working in this cluster. With permissions it also checks that the
 // caller may install into the namespace.
-func (i *Installer) Precheck(ctx context.Context, namespace string, permissions bool) ([]Finding, error) {
+func (i *Installer) Precheck(ctx context.Context, namespace string, permissions bool) ([]precheck.Finding, error) {
 	namespace = cmp.Or(namespace, spec.DefaultNamespace)
 	found, err := precheck.Compatibility(ctx, i.client, []string{namespace})
-	if err != nil {
-		return nil, err
+	if err != nil || !permissions {
+		return found, err
 	}
-	if permissions {
-		denied, err := precheck.Permissions(ctx, i.client, namespace)
-		if err != nil {
-			return nil, err
-		}
-		found = append(found, denied...)
-	}
-	findings := make([]Finding, len(found))
-	for n, finding := range found {
-		findings[n] = Finding(finding)
-	}
-	return findings, nil
+	denied, err := precheck.Permissions(ctx, i.client, namespace)
+	return append(found, denied...), err
 }

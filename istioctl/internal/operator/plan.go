@@ -11,12 +11,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/mizzen-mesh/mizzen/manifests"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator/cluster"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator/inventory"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator/render"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator/spec"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator/tree"
+	"github.com/mizzen-mesh/mizzen/manifests"
 )
 
 // concurrency bounds the requests in flight.
@@ -145,13 +145,13 @@ func (i *Installer) plan(ctx context.Context, want *intent) (*Plan, error) {
 		for _, object := range want.next.Objects {
 			p.writes = append(p.writes, newStep(object.Component, want.subjects[0].Claim(object.Content)))
 		}
-		p.Images = images(want.next.Objects)
+		p.Images = render.Images(want.next.Objects)
 		if inv := want.subjects[0]; inv.Stamp() != "" {
 			p.InputDiff = unified(inv.Remembered().Input, want.next.Input)
 		}
 	}
 	for _, stage := range []func(context.Context, *Plan) error{
-		i.planPrunes, i.planPurge, i.planNamespaces, i.validate, i.guard, i.checkPurge, i.planTakeover,
+		i.planPrunes, i.planPurge, i.planNamespaces, i.validate, i.guard, i.checkPurge, i.warnOfLeftovers, i.planTakeover,
 	} {
 		if err := stage(ctx, p); err != nil {
 			return nil, err
@@ -291,15 +291,4 @@ func (p *Plan) checkOwners() {
 	if len(foreign) > 0 {
 		p.refuse("it would overwrite what something else installed: %s", strings.Join(foreign, ", "))
 	}
-}
-
-func images(objects []render.Object) []string {
-	var names []string
-	for _, object := range objects {
-		for _, container := range tree.Get[[]any](object.Content.Object, "spec", "template", "spec", "containers") {
-			fields, _ := container.(tree.Map)
-			names = append(names, tree.Get[string](fields, "image"))
-		}
-	}
-	return names
 }

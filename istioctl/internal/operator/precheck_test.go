@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"k8s.io/client-go/rest"
+
+	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator/precheck"
 )
 
 func TestPrecheck(t *testing.T) {
@@ -68,7 +70,7 @@ func TestPermissionsThatPrecheckNamesSuffice(t *testing.T) {
   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: installer}, subjects: [{kind: User, name: installer}]}`)
 	w.config = user
 	w.await("the rights are in force", func() bool {
-		return !slices.ContainsFunc(must(w.installer().Precheck(t.Context(), system, true))(t), func(f Finding) bool { return f.Level == "Error" })
+		return !slices.ContainsFunc(must(w.installer().Precheck(t.Context(), system, true))(t), func(f precheck.Finding) bool { return f.Level == "Error" })
 	})
 	w.do("install")
 	w.do("upgrade", "tag=2")

@@ -19,10 +19,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/mizzen-mesh/mizzen/internal/pki"
-	"github.com/mizzen-mesh/mizzen/manifests"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator/cluster"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator/render"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator/tree"
+	"github.com/mizzen-mesh/mizzen/manifests"
 )
 
 // likeIstio renders our own charts, relabelled and with a setting that ours lack, to stand in for Istio's.

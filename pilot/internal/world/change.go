@@ -54,7 +54,7 @@ func (w *World) identify(d manifest.Document) object {
 func (o object) fault(err error) error { return fmt.Errorf("%s: %s: %w", o.Place, o.id, err) }
 
 func (o object) decode(into any) error {
-	if err := json.Unmarshal(o.JSON, into); err != nil {
+	if err := manifest.Unmarshal("", o.JSON, into); err != nil {
 		return o.fault(err)
 	}
 	return nil

@@ -198,7 +198,7 @@ func (w *World) readTemplate(o object, path []string) (*model.Pod, *corev1.Pod, 
 		}
 	}
 	var written corev1.Pod
-	if err := json.Unmarshal(text, &written); err != nil {
+	if err := manifest.Unmarshal(strings.Join(path, "."), text, &written); err != nil {
 		return nil, nil, o.fault(err)
 	}
 	written.Name, written.Namespace = cmp.Or(o.Meta.Name, strings.TrimRight(o.Meta.GenerateName, "-")), o.Meta.Namespace

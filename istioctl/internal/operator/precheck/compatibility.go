@@ -29,7 +29,9 @@ var (
 
 // Finding is one thing that was noticed.
 type Finding struct {
-	Level, Subject, Message string
+	Level   string `json:"level"`
+	Subject string `json:"subject"`
+	Message string `json:"message"`
 }
 
 type check func(context.Context, *cluster.Client) ([]Finding, error)

@@ -64,7 +64,7 @@ func applyPatch(object *unstructured.Unstructured, patch spec.Patch) error {
 	err = set(patch.Value)
 	// Overlays written for Istio often give a map as a block of YAML text.
 	if text, isText := patch.Value.(string); isText && err != nil {
-		if documents, _ := tree.Parse([]byte(text)); len(documents) == 1 {
+		if documents, _ := tree.Parse("", []byte(text)); len(documents) == 1 {
 			if fields, isMap := documents[0].(tree.Map); isMap {
 				return set(fields)
 			}

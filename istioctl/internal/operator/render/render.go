@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -70,7 +71,7 @@ func Render(config *spec.Config) (*Manifest, error) {
 		if err := applyOverlays(objects, component); err != nil {
 			return nil, err
 		}
-		if err := updateChecksums(objects); err != nil {
+		if err := errors.Join(checkImages(objects, component), updateChecksums(objects)); err != nil {
 			return nil, err
 		}
 		Sort(objects)
@@ -84,6 +85,31 @@ func Render(config *spec.Config) (*Manifest, error) {
 		}
 	}
 	return &manifest, nil
+}
+
+// imagePattern is looser than a registry. It is for a hub that is a URL or ends in a slash, and for a stray space.
+var imagePattern = regexp.MustCompile(`^[^\s/]*[^\s/:](/[^\s/]+)*$`)
+
+// checkImages refuses what the API server would store and no node could pull.
+func checkImages(objects []Object, component spec.Component) error {
+	for _, image := range Images(objects) {
+		if !imagePattern.MatchString(image) {
+			return fmt.Errorf("%s: %q is not an image's name: a hub has no scheme and no slash at its end, and neither it nor a tag has spaces", component.Name, image)
+		}
+	}
+	return nil
+}
+
+// Images lists those of the objects' containers.
+func Images(objects []Object) []string {
+	var names []string
+	for _, object := range objects {
+		for _, container := range tree.Get[[]any](object.Content.Object, "spec", "template", "spec", "containers") {
+			fields, _ := container.(tree.Map)
+			names = append(names, tree.Get[string](fields, "image"))
+		}
+	}
+	return names
 }
 
 func load(assets fs.FS, folder string) (*chart.Chart, error) {

@@ -57,6 +57,9 @@ func (r *Result) message(path string, node any, message protoreflect.MessageDesc
 }
 
 func (r *Result) field(path string, node any, field protoreflect.FieldDescriptor) any {
+	if node == nil {
+		return r.fault(path, nil, "has no value")
+	}
 	switch field.Kind() {
 	case protoreflect.MessageKind:
 		return r.message(path, node, field.Message())

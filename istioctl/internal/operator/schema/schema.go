@@ -15,6 +15,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/mizzen-mesh/mizzen/internal/document"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator/tree"
 )
 
@@ -50,7 +51,7 @@ func (r *Result) conform(path string, node any, t reflect.Type) any {
 		t = t.Elem()
 	}
 	if node == nil || t.Kind() == reflect.Interface {
-		return tree.Guess(node)
+		return tree.GuessLosslessly(node)
 	}
 	switch target := reflect.New(t).Interface().(type) {
 	case *Text:
@@ -158,9 +159,6 @@ func (r *Result) elements(path string, node any, each func(path string, value an
 	return out
 }
 
-// yamlBooleans are YAML 1.1's further spellings, which Kubernetes' tools accept.
-var yamlBooleans = map[string]bool{"yes": true, "y": true, "on": true, "no": false, "n": false, "off": false}
-
 func (r *Result) scalar(path string, node any, t reflect.Type) any {
 	text, isScalar := scalarText(node)
 	switch {
@@ -173,7 +171,7 @@ func (r *Result) scalar(path string, node any, t reflect.Type) any {
 		if b, err := strconv.ParseBool(text); err == nil {
 			return b
 		}
-		if b, ok := yamlBooleans[strings.ToLower(text)]; ok {
+		if b, ok := document.Boolean(text); ok {
 			return b
 		}
 		return r.mismatch(path, node, "true or false")

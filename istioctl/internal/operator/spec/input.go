@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"reflect"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -46,7 +48,7 @@ type document struct {
 
 // File reads an IstioOperator from a file.
 func File(name string, content io.Reader) (Layer, error) {
-	root, err := readDocument(content)
+	root, err := readDocument(name, content)
 	if err != nil {
 		return Layer{}, fmt.Errorf("%s: %w", name, err)
 	}
@@ -60,7 +62,7 @@ func File(name string, content io.Reader) (Layer, error) {
 	}, nil
 }
 
-func readDocument(content io.Reader) (tree.Map, error) {
+func readDocument(name string, content io.Reader) (tree.Map, error) {
 	text, err := io.ReadAll(io.LimitReader(content, maxFileSize+1))
 	if err != nil {
 		return nil, err
@@ -68,14 +70,14 @@ func readDocument(content io.Reader) (tree.Map, error) {
 	if len(text) > maxFileSize {
 		return nil, errors.New("is larger than 1 MiB")
 	}
-	documents, err := tree.Parse(text)
+	documents, err := tree.Parse(name, text)
 	if err != nil {
 		return nil, err
 	}
 	var objects []any
 	for _, document := range documents {
 		root, _ := document.(tree.Map)
-		if items, ok := root["items"].([]any); ok && strings.HasSuffix(fmt.Sprint(root["kind"]), "List") {
+		if items, ok := root["items"].([]any); (ok || root["items"] == nil) && strings.HasSuffix(fmt.Sprint(root["kind"]), "List") {
 			objects = append(objects, items...)
 		} else {
 			objects = append(objects, document)
@@ -93,7 +95,19 @@ func readDocument(content io.Reader) (tree.Map, error) {
 			return nil, fmt.Errorf("%s: must be %s, not %v", field[0], field[1], got)
 		}
 	}
-	return root, nil
+	return root, checkPlacement(root)
+}
+
+// checkPlacement knows a spec that has lost its indentation, and a file of Helm's values.
+func checkPlacement(root tree.Map) error {
+	for _, key := range slices.Sorted(maps.Keys(root)) {
+		if len(conform(tree.Nest(nil, key)).Problems) == 0 {
+			return fmt.Errorf("%s: belongs under spec", key)
+		} else if len(conform(tree.Nest(nil, "values", key)).Problems) == 0 {
+			return fmt.Errorf("%s: belongs under spec.values, in an %s", key, kind)
+		}
+	}
+	return nil
 }
 
 // Assignment reads the argument of --set. The value null takes a setting out.

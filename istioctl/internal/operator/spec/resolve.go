@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/mizzen-mesh/mizzen/manifests"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator/tree"
+	"github.com/mizzen-mesh/mizzen/manifests"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
 
@@ -59,6 +59,8 @@ type Config struct {
 	// Revision is empty for the default one.
 	Revision string
 	Platform string
+	// Network is values.global.network.
+	Network string
 	// Components has the enabled ones, in the order of installation.
 	Components []Component
 	Warnings   []string
@@ -119,6 +121,7 @@ func Resolve(in Input, defaults Defaults) (*Config, error) {
 			c.Components = append(c.Components, component)
 		}
 	}
+	c.Network = tree.Get[string](values, "global", "network")
 	warnings, err := checkMesh(tree.Get[tree.Map](values, "meshConfig"))
 	c.Warnings = append(unimplemented(spec, values, c.Namespace), warnings...)
 	return c, errors.Join(err, c.validate())
@@ -293,6 +296,11 @@ func checkMesh(settings tree.Map) (warnings []string, err error) {
 	mesh, err := config.ParseMesh(string(text))
 	if err != nil {
 		return nil, fmt.Errorf("meshConfig: %w", err)
+	}
+	for i, selector := range tree.Get[[]any](settings, "discoverySelectors") {
+		if fields, _ := selector.(tree.Map); len(tree.Get[tree.Map](fields, "matchLabels"))+len(tree.Get[[]any](fields, "matchExpressions")) == 0 {
+			warnings = append(warnings, fmt.Sprintf("meshConfig.discoverySelectors[%d] is empty, so every namespace is in the mesh", i))
+		}
 	}
 	for _, name := range mesh.Ignored {
 		warnings = append(warnings, ignored("meshConfig."+name))

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mizzen-mesh/mizzen/manifests"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator/schema"
+	"github.com/mizzen-mesh/mizzen/manifests"
 )
 
 // A setting that the schema lacked would be refused, and one that the charts lacked would be silently ignored.

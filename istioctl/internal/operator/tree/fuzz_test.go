@@ -29,7 +29,7 @@ func FuzzYAML(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
-		documents, _ := Parse(text)
+		documents, _ := Parse("a.yaml", text)
 		for _, document := range documents {
 			if document == nil || !reflect.DeepEqual(Copy(document), document) {
 				t.Fatalf("%#v is not a tree", document)

@@ -46,6 +46,21 @@ func Guess(node any) any {
 	})
 }
 
+// GuessLosslessly is [Guess] for a value whose field is not known yet. It leaves as text what would not read the same
+// as a fraction, such as the version 1.10.
+func GuessLosslessly(node any) any {
+	return transform(node, func(leaf any) any {
+		literal, ok := leaf.(Literal)
+		if !ok {
+			return leaf
+		}
+		if f, ok := literal.Guess().(float64); ok && (f == math.Trunc(f) || strconv.FormatFloat(f, 'f', -1, 64) != string(literal)) {
+			return string(literal)
+		}
+		return literal.Guess()
+	})
+}
+
 func transform(node any, leaf func(any) any) any {
 	switch node := node.(type) {
 	case Map:

@@ -1,35 +1,31 @@
 package tree
 
 import (
-	"bytes"
-	"errors"
-	"io"
-
 	"go.yaml.in/yaml/v3"
+
+	"github.com/mizzen-mesh/mizzen/internal/document"
 )
 
-// Parse returns the documents of a YAML or JSON text that are not empty. Unquoted scalars become literals.
-func Parse(text []byte) ([]any, error) {
+// Parse returns the documents that are not empty, of the file called name. Unquoted scalars become literals.
+func Parse(name string, text []byte) ([]any, error) {
 	var documents []any
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
-		var node yaml.Node
-		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
-			return documents, nil
-		} else if err != nil {
+	for d, err := range document.All(name, text) {
+		if err != nil {
 			return nil, err
 		}
 		// The library refuses runaway and circular aliases only when it decodes a document in one piece.
-		if err := node.Decode(new(any)); err != nil {
+		if err := d.Decode(new(any)); err != nil {
 			return nil, err
 		}
-		var document decoded
-		if err := node.Decode(&document); err != nil {
+		var root decoded
+		if err := d.Decode(&root); err != nil {
 			return nil, err
 		}
-		if document.node != nil {
-			documents = append(documents, document.node)
+		if root.node != nil {
+			documents = append(documents, root.node)
 		}
 	}
+	return documents, nil
 }
 
 type decoded struct{ node any }
