@@ -95,8 +95,7 @@ func TestInputReachesObjects(t *testing.T) {
 		platform string
 		words    []string
 		// want gives text that each object must have or, after a "!", must lack.
-		want     has
-		warnings string
+		want has
 	}{
 		"selectors are Istio's": {want: has{
 			istiod: {`"selector":{"matchLabels":{"istio":"pilot"}}`}, agent: {`"selector":{"matchLabels":{"k8s-app":"istio-cni-node"}}`},
@@ -141,7 +140,7 @@ func TestInputReachesObjects(t *testing.T) {
 		"istiod trusts ztunnel wherever it is": {words: []string{"components.ztunnel.namespace=nodes", "values.ztunnel.resourceName=z"}, want: has{
 			istiod: {`"nodes/z"`}, "DaemonSet nodes/z": {"istiod.istio-system.svc"},
 		}},
-		"every setting": {words: []string{everySetting(t)}, warnings: "a manifest has no Namespace, so " + networkAdvice(system, "east"), want: has{
+		"every setting": {words: []string{everySetting(t)}, want: has{
 			istiod + "-blue": {`"NUMBER","value":"1000000"`, `"value":"a: b\n- \"c\" {{ .d }}"`, `"defaultMode":288`, "--grpcAddr=:15010", `"number":"1"`},
 			"ConfigMap istio-system/istio-cni-config": {`"AMBIENT_DNS_CAPTURE":"false"`, `"kube-system,123"`, `"CHAINED_CNI_PLUGIN":"false"`},
 			"DaemonSet istio-system/tunnel":           {"example.com/ztunnel/ztunnel:3.0-debug", `"updateStrategy":{"type":"OnDelete"}`, `"value":"east"`},
@@ -178,7 +177,7 @@ func TestInputReachesObjects(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			objects, warnings := rendered(t, c.platform, c.words...)
-			same(t, "warnings", c.warnings, warnings)
+			same(t, "warnings", "", warnings)
 			for object, parts := range c.want {
 				for _, part := range parts {
 					if text, lacks := strings.CutPrefix(part, "!"); objects[object] == "" || strings.Contains(objects[object], text) == lacks {
@@ -272,6 +271,7 @@ func TestIgnoredSettingsAreNamed(t *testing.T) {
 		"compatibilityVersion=1.30":                                     "compatibilityVersion is",
 		"values.pilot.replicaCount=3":                                   "values.pilot.replicaCount is ignored",
 		"{spec: {meshConfig: {discoverySelectors: [{matchLabels: }]}}}": "every namespace is in the mesh",
+		"values.global.network=east":                                    "label namespace istio-system topology.istio.io/network=east",
 		"namespace=elsewhere":                                           "namespace is ignored",
 		"components.pilot.k8s.podDisruptionBudget.minAvailable=1":       "pilot has no PodDisruptionBudget",
 		"components.cni.k8s.replicaCount=2":                             "cni has no Deployment",

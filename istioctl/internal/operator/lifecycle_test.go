@@ -1,7 +1,6 @@
 package operator
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -72,9 +71,9 @@ func TestInstallThenAgain(t *testing.T) {
 	w.refused([]string{"uninstall"}, "no installation of revision default in istio-system", "--istioNamespace")
 	w.define(gatewayAPI, "Gateway", "gateways")
 	w.create(gateway("left", waypointClass))
-	w.Cleanup(func() {
-		w.check(w.installer().client.Delete(context.Background(), w.get("Gateway."+gatewayAPI, "default/left"), cluster.Real))
-	})
+	defer func() {
+		w.check(w.installer().client.Delete(t.Context(), w.get("Gateway."+gatewayAPI, "default/left"), cluster.Real))
+	}()
 	wantText(t, strings.Join(must(w.plan("uninstall", words...))(t).Warnings, "\n"), "waypoints stay", "default/left")
 	w.do("uninstall", words...)
 	w.wantNothingLeft()
