@@ -27,6 +27,12 @@ func (i *Installer) surveyWaypoints(ctx context.Context, found uses, namespaces 
 	for _, kind := range []string{"HTTPRoute", "GRPCRoute", "TCPRoute", "TLSRoute"} {
 		errs = append(errs, eachTyped(ctx, i.client, gatewayAPI, kind, s.route))
 	}
+	// Istio makes a DestinationRule of it, so without it a waypoint would send plaintext.
+	if len(namespaces) > 0 {
+		errs = append(errs, i.client.Each(ctx, cluster.Ref{Group: gatewayAPI, Kind: "BackendTLSPolicy"}, "", func(policy *unstructured.Unstructured) {
+			found.add("BackendTLSPolicy", policy)
+		}))
+	}
 	return cmp.Or(errs...)
 }
 

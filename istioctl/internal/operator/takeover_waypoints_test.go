@@ -12,7 +12,7 @@ import (
 func TestATakeoverListsWhatWaypointsCannotDo(t *testing.T) {
 	w := newWorld(t)
 	put := func(group, kind, namespace, name, spec string) {
-		w.define(group, kind, strings.ToLower(kind)+"s")
+		w.define(group, kind, strings.Replace(strings.ToLower(kind)+"s", "policys", "policies", 1))
 		w.create(fmt.Sprintf(`{apiVersion: %s/v1, kind: %s, metadata: {name: %s, namespace: %s}, spec: %s}`, group, kind, name, namespace, spec))
 		object := w.get(kind+"."+group, namespace+"/"+name)
 		t.Cleanup(func() { w.check(must(cluster.New(w.config))(t).Delete(context.Background(), object, cluster.Real)) })
@@ -39,6 +39,7 @@ func TestATakeoverListsWhatWaypointsCannotDo(t *testing.T) {
 	}
 
 	put(gatewayAPI, "Gateway", "default", "waypoint", `{gatewayClassName: istio-waypoint, listeners: [{name: mesh, port: 15008, protocol: HBONE}]}`)
+	put(gatewayAPI, "BackendTLSPolicy", "default", "tls", `{targetRefs: [`+target+`], validation: {hostname: example.com, wellKnownCACertificates: System}}`)
 	put(gatewayAPI, "ReferenceGrant", system, "one",
 		`{from: [{group: `+gatewayAPI+`, kind: HTTPRoute, namespace: default}], to: [{group: "", kind: Service, name: granted}]}`)
 	const (
@@ -65,6 +66,7 @@ func TestATakeoverListsWhatWaypointsCannotDo(t *testing.T) {
 	plan := must(w.plan("install"))(t)
 	wantError(t, plan.Err(), "does not implement")
 	same(t, "what is not implemented", []string{
+		"BackendTLSPolicy: default/tls",
 		"DestinationRule with tls.caCertCredentialName: default/port",
 		"DestinationRule with tls.caCrl: default/port",
 		"DestinationRule with tls.credentialName: default/secret",
