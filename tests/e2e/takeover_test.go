@@ -4,31 +4,19 @@ package e2e
 
 import (
 	"cmp"
-	"fmt"
+	"maps"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
-	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
-
-// installIstio runs Istio's own installer, with its agent on one of its backends and a control plane of this image.
-func installIstio(t *testing.T, backend, pilot string) {
-	t.Helper()
-	path := "/usr/local/bin:/" + backend
-	args := []string{"install", "-y", "--readiness-timeout", (2 * patience).String()}
-	for _, setting := range []string{
-		"profile=ambient", "values.global.imagePullPolicy=Never", "values.global.nativeNftables=" + fmt.Sprint(backend == "nftables"),
-		"values.pilot.image=" + hub + "/" + pilot + ":" + tag, "values.pilot.resources.requests.cpu=10m", "values.pilot.resources.requests.memory=100Mi",
-		"values.cni.image=" + hub + "/istio-cni:" + tag, "values.cni.env.PATH=" + path,
-		"values.ztunnel.image=" + hub + "/ztunnel:" + tag, "values.ztunnel.terminationGracePeriodSeconds=6",
-	} {
-		args = append(args, "--set", setting)
-	}
-	must(output(outside(os.Getenv("ISTIOCTL_BIN"), args...)))(t)
-	check(t, awaitRollout("deployment/istiod", "daemonset/istio-cni-node", "daemonset/ztunnel"))
-}
 
 // listRules prints which of the backends have rules in a network namespace, and whether we do.
 const listRules = `sh -ec 'for flavour in nft legacy; do
@@ -45,43 +33,53 @@ func awaitRules(t *testing.T, want string, pods ...*pod) {
 	}
 }
 
+// resetAsZtunnelStopped excuses one reset for each ztunnel that is told to stop from now on, if it comes within a second
+// of that. The stock ztunnel can reset a connection that arrives as it starts to drain, under Istio too.
+func resetAsZtunnelStopped(t *testing.T) func(failures []string) bool {
+	changes := must(client.CoreV1().Pods(systemNamespace).Watch(t.Context(), metav1.ListOptions{LabelSelector: ztunnels}))(t)
+	stops := map[types.UID]time.Time{}
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		for event := range changes.ResultChan() {
+			if p, ok := event.Object.(*corev1.Pod); ok && p.DeletionTimestamp != nil && stops[p.UID].IsZero() {
+				stops[p.UID] = time.Now()
+			}
+		}
+	})
+	return func(failures []string) bool {
+		changes.Stop()
+		watching.Wait()
+		unused := slices.SortedFunc(maps.Values(stops), time.Time.Compare)
+		for _, failure := range failures {
+			stamp, cause, _ := strings.Cut(failure, ": ")
+			at, err := time.Parse(time.RFC3339Nano, stamp)
+			i := slices.IndexFunc(unused, func(stop time.Time) bool { return at.Sub(stop).Abs() < time.Second })
+			if err != nil || i < 0 || !strings.HasSuffix(cause, "connection reset by peer") {
+				return false
+			}
+			unused = slices.Delete(unused, i, i+1)
+		}
+		return len(failures) > 0 && len(failures) < 5
+	}
+}
+
 // underLoad runs work while pods call each other, and the node probes one. Under STRICT, a request that missed
 // capture at either end fails.
 func underLoad(t *testing.T, name string, caller, server *pod, service string, work func(*testing.T)) {
 	t.Helper()
 	t.Run(name, func(t *testing.T) {
-		defer startLoad(t, node1, caller, "http://"+service, "server saw "+caller.Status.PodIP)()
+		defer startClient(t, "load", node1, caller, "http://"+service, "server saw "+caller.Status.PodIP, resetAsZtunnelStopped(t))()
 		defer startLoad(t, node2, nil, server.url(), "server saw "+probeSource)()
 		work(t)
 	})
 }
 
-func strictPair(t *testing.T) (caller, server *pod, service string) {
-	ns := newNamespace(t, "ambient")
-	must(kubectl(`{"apiVersion": "security.istio.io/v1", "kind": "PeerAuthentication", "metadata": {"name": "strict"},
-		"spec": {"mtls": {"mode": "STRICT"}}}`, "-n", ns, "apply", "-f", "-"))(t)
-	caller, server, service = createPod(t, ns, "caller", node1), createPod(t, ns, "server", node2), createService(t, ns, "server")
-	awaitReady(t, caller, server)
-	awaitMeshed(t, caller, server, "http://"+service)
-	return caller, server, service
-}
-
 func TestTakeover(t *testing.T) {
-	if !stock || os.Getenv("ISTIOD_BIN") == "" || os.Getenv("ISTIOCTL_BIN") == "" || os.Getenv("ISTIO_CNI_DIR") == "" {
+	if !haveIstio {
 		t.Skip("needs Istio: set ZTUNNEL_BIN, ISTIOD_BIN, ISTIOCTL_BIN and ISTIO_CNI_DIR")
 	}
-	var loading errgroup.Group
-	for _, node := range nodes {
-		loading.Go(func() error {
-			return feed(node, map[string]string{"e2e/istiod.tar": importImage, "e2e/istio-cni.tar": importImage})
-		})
-	}
-	must(istioctl("uninstall", "-y"))(t)
-	must(kubectl("", "-n", systemNamespace, "delete", "secret/istio-ca-secret", "configmap/istio-ca-root-cert"))(t)
-	check(t, loading.Wait())
-
 	backends := strings.Split(cmp.Or(os.Getenv("E2E_ISTIO_BACKENDS"), "iptables-nft,nftables,iptables-legacy"), ",")
-	installIstio(t, backends[0], "istiod")
+	startOverWithIstio(t, backends[0])
 	caller, server, service := strictPair(t)
 	leaver := createPod(t, caller.Namespace, "leaver", node2)
 	awaitReady(t, leaver)
