@@ -13,18 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/mizzen-mesh/mizzen/istioctl/internal/connect"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator/tree"
 )
 
 // logLines is how much of a failing container's log an error quotes.
 const logLines = 5
-
-// PodReady tells whether a pod is ready and not on its way out.
-func PodReady(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
-}
 
 // firstUnready prefers a pod that should be starting to one that is stopping.
 func firstUnready(pods []corev1.Pod) *corev1.Pod {
@@ -33,7 +27,7 @@ func firstUnready(pods []corev1.Pod) *corev1.Pod {
 		switch pod := &pods[i]; {
 		case pod.DeletionTimestamp != nil:
 			stopping = cmp.Or(stopping, pod)
-		case !PodReady(pod):
+		case !connect.IsReady(pod):
 			return pod
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/mizzen-mesh/mizzen/istioctl/internal/connect"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/operator/tree"
 )
 
@@ -186,7 +187,7 @@ func (c *Client) onlyDownNodes(ctx context.Context, object *unstructured.Unstruc
 		current := pod.Labels[appsv1.DefaultDaemonSetUniqueLabelKey] == newest.Labels[appsv1.DefaultDaemonSetUniqueLabelKey]
 		if node := nodeOf(&pod); down[node] {
 			excused = append(excused, node)
-		} else if !current || !PodReady(&pod) {
+		} else if !current || !connect.IsReady(&pod) {
 			return nil, nil
 		}
 	}

@@ -79,7 +79,7 @@ func Render(config *spec.Config) (*Manifest, error) {
 		manifest.Warnings = append(manifest.Warnings, warnings...)
 		// The chart looks these up in the cluster, which is the planner's business here.
 		if component.Name == spec.Base && component.Values["installGatewayAPI"] != false {
-			if manifest.GatewayAPI, err = GatewayAPI(config.Assets); err != nil {
+			if manifest.GatewayAPI, err = gatewayAPI(config.Assets); err != nil {
 				return nil, err
 			}
 		}
@@ -175,8 +175,8 @@ func parse(component string, text io.Reader) ([]Object, error) {
 	}
 }
 
-// GatewayAPI returns the Gateway API's CRDs.
-func GatewayAPI(assets fs.FS) ([]Object, error) {
+// gatewayAPI returns the Gateway API's CRDs.
+func gatewayAPI(assets fs.FS) ([]Object, error) {
 	names, err := fs.Glob(assets, "charts/base/files/gateway-api/*.yaml")
 	if err != nil {
 		return nil, err
