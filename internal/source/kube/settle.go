@@ -14,6 +14,8 @@ import (
 const (
 	settleQuiet   = 100 * time.Millisecond
 	settleLongest = 500 * time.Millisecond
+	// settleMost keeps a flood of changes from making one batch that holds up every pod.
+	settleMost = 200
 )
 
 // settler holds back changes to several inputs, and then queues them as one batch.
@@ -43,7 +45,10 @@ func (s *settler) pass(change func()) {
 func (s *settler) hold(change func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.held = append(s.held, change)
+	if s.held = append(s.held, change); len(s.held) >= settleMost {
+		s.releaseLocked()
+		return
+	}
 	select {
 	case s.changed <- struct{}{}:
 	default:
@@ -72,6 +77,10 @@ func (s *settler) run(ctx context.Context) {
 func (s *settler) release() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.releaseLocked()
+}
+
+func (s *settler) releaseLocked() {
 	s.graph.Atomically(func() {
 		for _, change := range s.held {
 			change()

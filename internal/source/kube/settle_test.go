@@ -2,6 +2,7 @@ package kube
 
 import (
 	"slices"
+	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -36,4 +37,20 @@ func TestPolicyEditsSettleIntoOneBatch(t *testing.T) {
 			t.Errorf("batches at %v and %d more, want %v", got, len(batches), want)
 		}
 	})
+}
+
+func TestAFloodOfEditsIsReleasedInParts(t *testing.T) {
+	g := krt.NewGraph()
+	in := krt.NewInput[model.Key](g, "policies", krt.Same[model.Meta])
+	in.Replace(nil)
+	var sizes []int
+	in.Subscribe(func(changes []krt.Change[model.Key, model.Meta]) { sizes = append(sizes, len(changes)) })
+	sink := settled(newSettler(g), in)
+	for n := range 2*settleMost + 1 {
+		sink.Set(model.Key{Name: strconv.Itoa(n)}, model.Meta{})
+		g.Flush()
+	}
+	if want := []int{settleMost, settleMost}; !slices.Equal(sizes, want) {
+		t.Errorf("batches of %v, want %v", sizes, want)
+	}
 }

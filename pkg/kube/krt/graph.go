@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -15,6 +16,7 @@ type Graph struct {
 	afterBatch []func(Batch)
 	wake       chan struct{}
 	synced     chan struct{}
+	running    atomic.Bool
 
 	writer  sync.Mutex   // Held for a whole batch, handlers included.
 	state   sync.RWMutex // Guards the contents of every collection.
@@ -68,6 +70,8 @@ func NewGraph() *Graph {
 
 // Run processes batches until ctx ends. Between them, it catches up on what a [PacedMap] has put off.
 func (g *Graph) Run(ctx context.Context) {
+	g.running.Store(true)
+	defer g.running.Store(false)
 	for ctx.Err() == nil {
 		if g.step(putOff).Behind && g.step(catchUp).Behind {
 			continue
@@ -79,15 +83,27 @@ func (g *Graph) Run(ctx context.Context) {
 	}
 }
 
-// Flush processes whatever is queued or was put off as one batch, on the caller's goroutine. It reports false, and
-// does nothing, while some input has not synced. A handler must not call it.
+// Flush processes whatever is queued as one batch, on the caller's goroutine. Unless [Graph.Run] is there to catch up,
+// it leaves nothing put off. It reports false, and does nothing, while some input has not synced. A handler must not
+// call it.
 func (g *Graph) Flush() bool {
-	g.step(doAll)
+	if !g.running.Load() {
+		g.step(doAll)
+	} else if g.step(putOff).Behind {
+		g.wakeUp()
+	}
 	select {
 	case <-g.synced:
 		return true
 	default:
 		return false
+	}
+}
+
+func (g *Graph) wakeUp() {
+	select {
+	case g.wake <- struct{}{}:
+	default:
 	}
 }
 

@@ -66,10 +66,7 @@ func (in *Input[K, V]) announceLocked() {
 	if in.queued.oldest.IsZero() {
 		in.queued.oldest = time.Now()
 	}
-	select {
-	case in.node.graph.wake <- struct{}{}:
-	default:
-	}
+	in.node.graph.wakeUp()
 }
 
 func (in *Input[K, V]) unsynced() (string, bool) {

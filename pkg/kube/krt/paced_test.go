@@ -92,6 +92,16 @@ func TestWideChangesCannotKeepAMapBehindForEver(t *testing.T) {
 	}
 }
 
+func TestAFlushOfARunningGraphPutsOffAsMuch(t *testing.T) {
+	got := runSums(t, func(s *sums) {
+		s.offsets.Set(-1, 5000)
+		s.graph.Flush()
+	}, func(*sums, int) {})
+	if slices.ContainsFunc(got, func(b pacedBatch) bool { return b.changes > catchUpRuns }) {
+		t.Errorf("the batches are %v, want small ones", got)
+	}
+}
+
 func TestFlushFinishesWhatWasPutOff(t *testing.T) {
 	g := NewGraph()
 	in := NewInput[int](g, "in", Same[int])
