@@ -52,6 +52,7 @@ type builder struct {
 	services           *krt.Collection[serviceKey, *service]
 	servicesBySelector *krt.SelectorIndex[serviceKey, *service]
 	slicesByPod        *krt.Index[model.Key, model.Key, *model.EndpointSlice]
+	scratch            scratch
 }
 
 // New adds the addresses to the graph of their sources.

@@ -15,9 +15,8 @@ import (
 // workload is a Workload being put together.
 type workload struct {
 	*api.Workload
-	// admittedBy names its services that take unhealthy members. ztunnel decides that once, when a Workload arrives,
-	// so it has to be sent again when this changes although its content has not.
-	admittedBy []string
+	members []member
+	scratch *scratch
 }
 
 // newWorkload fills in what every Workload has. Source is the middle of the uid: the API group, kind and object.
@@ -33,7 +32,7 @@ func (b *builder) newWorkload(ctx *krt.Context, source string, key model.Key, ip
 	for _, ip := range ips {
 		w.Addresses = append(w.Addresses, ip.AsSlice())
 	}
-	return workload{Workload: w}
+	return workload{Workload: w, scratch: &b.scratch}
 }
 
 // describe sets the names that telemetry uses, and the tunnel that peers must use.
@@ -56,26 +55,6 @@ func firstLabel(labels krt.Labels, fallback string, keys ...string) string {
 	return fallback
 }
 
-// join makes w a member of s. A port for which target reports false is left out, and w is a member all the same.
-func (w *workload) join(s *service, target func(model.ServicePort) (uint16, bool)) {
-	if w.Services[s.name] != nil {
-		return
-	}
-	list := &api.PortList{}
-	for _, port := range s.ports {
-		if number, ok := target(port); ok {
-			list.Ports = append(list.Ports, &api.Port{ServicePort: uint32(port.Number), TargetPort: uint32(number)})
-		}
-	}
-	if w.Services == nil {
-		w.Services = map[string]*api.PortList{}
-	}
-	w.Services[s.name] = list
-	if s.admitsAll {
-		w.admittedBy = append(w.admittedBy, s.name)
-	}
-}
-
 func (w *workload) setHealth(healthy bool) {
 	if !healthy {
 		w.Status = api.WorkloadStatus_UNHEALTHY
@@ -86,13 +65,6 @@ func (w *workload) setLocality(l model.Locality) {
 	if l != (model.Locality{}) {
 		w.Locality = &api.Locality{Region: l.Region, Zone: l.Zone, Subzone: l.Subzone}
 	}
-}
-
-func (w *workload) encode() *resource.Resource {
-	slices.Sort(w.admittedBy)
-	r := resource.New(resource.Workload, w.Uid, &api.Address{Type: &api.Address_Workload{Workload: w.Workload}}, w.admittedBy...)
-	r.Node = w.Node
-	return r
 }
 
 func (b *builder) podAddress(ctx *krt.Context, key model.Key, pod *model.Pod) (*resource.Resource, bool) {

@@ -60,26 +60,28 @@ const (
 
 const versionSize = 11 // 64 bits in base 64.
 
-// New encodes message. The version is a hash of the encoding and of salt, so that replicas agree on it; salt covers
-// anything else that must make a client receive the resource again.
-func New(class Class, name string, message proto.Message, salt ...string) *Resource {
-	return frame(class, name, TypeURL(message), marshal(message), salt)
+// New encodes message.
+func New(class Class, name string, message proto.Message) *Resource {
+	return Frame(class, name, TypeURL(message), Marshal(nil, message))
 }
 
 // Pack encodes a message that goes inside a resource, in such a way that replicas agree on that one's version.
 func Pack(message proto.Message) *anypb.Any {
-	return &anypb.Any{TypeUrl: TypeURL(message), Value: marshal(message)}
+	return &anypb.Any{TypeUrl: TypeURL(message), Value: Marshal(nil, message)}
 }
 
-func marshal(message proto.Message) []byte {
-	body, err := proto.MarshalOptions{Deterministic: true}.Marshal(message)
+// Marshal appends the encoding of message, which is the same on every replica.
+func Marshal(out []byte, message proto.Message) []byte {
+	body, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend(out, message)
 	if err != nil { // Only text that is not UTF-8 fails, and the model holds none.
 		panic(fmt.Sprintf("encode %s: %v", proto.MessageName(message), err))
 	}
 	return body
 }
 
-func frame(class Class, name, typeURL string, body []byte, salt []string) *Resource {
+// Frame copies an encoded message. The version is a hash of that and of salt, so that replicas agree on it; salt covers
+// anything else that must make a client receive the resource again.
+func Frame(class Class, name, typeURL string, body []byte, salt ...string) *Resource {
 	var hash xxhash.Digest
 	hash.Reset()
 	_, _ = hash.Write(body)
@@ -141,7 +143,7 @@ func (r *Resource) Decode(message proto.Message) error { return proto.Unmarshal(
 // Unwrap makes a resource of another type from the message in r's only field.
 func (r *Resource) Unwrap(typeURL string) *Resource {
 	inner, _ := protowire.ConsumeBytes(r.body()[1:])
-	return frame(r.Class, r.Name, typeURL, inner, nil)
+	return Frame(r.Class, r.Name, typeURL, inner)
 }
 
 func (r *Resource) body() []byte {
