@@ -6,8 +6,6 @@ import (
 	"io"
 	"slices"
 
-	"k8s.io/client-go/rest"
-
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/analysis"
@@ -23,14 +21,14 @@ type Mesh struct {
 	before *reach.Mesh
 }
 
-// Open reads the files of options, or the cluster if that is not nil. It needs only the rights to get, list and watch.
+// Open reads the files of options, or the cluster of scope. It needs only the rights to get, list and watch.
 // In files, a pod template stands for a ready pod, and a waypoint's Gateway for a running waypoint. The path "-" stands
 // for options.Stdin, which is not read otherwise.
-func Open(ctx context.Context, cluster *rest.Config, options Options) (*Mesh, error) {
-	m, namespace := &Mesh{stdin: options.Stdin}, cmp.Or(options.Namespace, "default")
+func Open(ctx context.Context, scope report.Scope, options Options) (*Mesh, error) {
+	m, namespace := &Mesh{stdin: options.Stdin}, cmp.Or(scope.Namespace, "default")
 	var err error
-	if cluster != nil {
-		m.world, err = world.FromCluster(ctx, options.install(), namespace, cluster)
+	if scope.Cluster != nil {
+		m.world, err = world.FromCluster(ctx, options.install(), namespace, scope.Cluster)
 	} else {
 		m.world, err = world.FromFiles(ctx, options.install(), namespace, world.Files{Paths: options.Paths, Stdin: m.stdin})
 	}

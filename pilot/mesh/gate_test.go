@@ -70,7 +70,7 @@ func TestAPolicyOutsideTheMeshsNamespacesIsNotPassedInSilence(t *testing.T) {
 		}
 	}
 	stdin := strings.NewReader(app)
-	m, err := mesh.Open(t.Context(), nil, mesh.Options{Paths: []string{"-"}, Stdin: stdin})
+	m, err := mesh.Open(t.Context(), report.Scope{}, mesh.Options{Paths: []string{"-"}, Stdin: stdin})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,8 +1,8 @@
 // Package mesh runs the control plane's derivation with no server: Kubernetes objects in, what a ztunnel would be
 // sent out, and what follows from that. It is the same code that pilot-discovery runs.
 //
-// [Translate] is for any program. [Open] and [Mesh] are exported only because istioctl lies outside this folder: they
-// speak in internal types, and may change in any release.
+// [Translate] is for any program. [Open] is for istioctl, which lies outside this folder: it takes a type that no other
+// module can name.
 package mesh
 
 import (
@@ -31,8 +31,6 @@ type Options struct {
 	Revision        string
 	ClusterID       string
 	Domain          string
-	// Namespace is where [Open] puts an object or a name that gives none.
-	Namespace string
 }
 
 func (o Options) install() model.Install {

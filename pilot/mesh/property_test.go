@@ -112,7 +112,7 @@ func drawMesh(t *rapid.T) objects {
 type fataler interface{ Fatal(...any) }
 
 func open(t fataler, text string) *mesh.Mesh {
-	m, err := mesh.Open(context.Background(), nil, mesh.Options{Paths: []string{"-"}, Stdin: strings.NewReader(text)})
+	m, err := mesh.Open(context.Background(), report.Scope{}, mesh.Options{Paths: []string{"-"}, Stdin: strings.NewReader(text)})
 	if err != nil {
 		t.Fatal(err)
 	}

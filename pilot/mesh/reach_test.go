@@ -91,7 +91,7 @@ func TestInputThatProvesNothingIsAnError(t *testing.T) {
 		object("apps/v1", "Deployment", "template: {metadata: {labels: {app: 'a b'}}}"):                "Deployment default/it: Pod default/it: metadata.labels",
 		object("apps/v1", "Deployment", "template: {}") + object("apps/v1", "Deployment", "paused: 1"): "is defined differently",
 	} {
-		if _, err := mesh.Open(t.Context(), nil, mesh.Options{Paths: []string{"-"}, Stdin: strings.NewReader(text)}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := mesh.Open(t.Context(), report.Scope{}, mesh.Options{Paths: []string{"-"}, Stdin: strings.NewReader(text)}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: want %q, got %v", text, want, err)
 		}
 	}

@@ -133,7 +133,7 @@ func (r *rounds) next(t *testing.T, objects []string) *mesh.Mesh {
 		serve(nil)
 	}
 	serve(objects)
-	m, err := mesh.Open(t.Context(), nil, mesh.Options{Paths: []string{r.Folder}})
+	m, err := mesh.Open(t.Context(), report.Scope{}, mesh.Options{Paths: []string{r.Folder}})
 	must(t, err)
 	return m
 }

@@ -58,7 +58,7 @@ func (s *storefront) round(number int, objects []string) *mesh.Mesh {
 	for _, part := range []string{"dynamic_route_configs", "dynamic_listeners&mask=active_state"} {
 		awaitRound(s.t, number, func() (string, error) { return s.Envoy.Get("/config_dump?resource=" + part) })
 	}
-	m, err := mesh.Open(s.t.Context(), nil, mesh.Options{Paths: []string{s.Folder}})
+	m, err := mesh.Open(s.t.Context(), report.Scope{}, mesh.Options{Paths: []string{s.Folder}})
 	must(s.t, err)
 	return m
 }

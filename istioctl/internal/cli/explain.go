@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
+	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/explain"
 	"github.com/mizzen-mesh/mizzen/pilot/mesh"
 )
@@ -85,21 +85,21 @@ func (s *subject) open(cmd *cobra.Command) (*mesh.Mesh, error) {
 	klog.SetSlogLogger(slog.Default())
 
 	options := s.options
-	options.Stdin, options.SystemNamespace, options.Namespace = cmd.InOrStdin(), s.system(), s.namespace
-	var cluster *rest.Config
+	options.Stdin, options.SystemNamespace = cmd.InOrStdin(), s.system()
+	scope := report.Scope{Namespace: s.namespace}
 	if len(options.Paths) == 0 {
 		var err error
-		if cluster, err = s.config(); errors.Is(err, errNoCluster) {
+		if scope.Cluster, err = s.config(); errors.Is(err, errNoCluster) {
 			return nil, fmt.Errorf("%w, or name files with -f", err)
 		} else if err != nil {
 			return nil, err
 		}
-		options.Namespace = s.podNamespaces()[0]
+		scope.Namespace = s.podNamespaces()[0]
 	}
 	ctx, cancel := s.deadline(cmd)
 	defer cancel()
-	m, err := mesh.Open(ctx, cluster, options)
-	if err != nil && cluster != nil {
+	m, err := mesh.Open(ctx, scope, options)
+	if err != nil && scope.Cluster != nil {
 		return nil, err
 	}
 	if err == nil && s.changes() {

@@ -64,7 +64,7 @@ func company() string {
 }
 
 func graphOf(t *testing.T, stdin string, paths []string, apply ...string) *report.Graph {
-	m, err := mesh.Open(t.Context(), nil, mesh.Options{Paths: paths, Stdin: strings.NewReader(stdin)})
+	m, err := mesh.Open(t.Context(), report.Scope{}, mesh.Options{Paths: paths, Stdin: strings.NewReader(stdin)})
 	must(t, err)
 	if apply != nil {
 		must(t, m.Change(t.Context(), apply, nil))

@@ -1,0 +1,13 @@
+package report
+
+import "k8s.io/client-go/rest"
+
+// Scope is what reports are to be about.
+type Scope struct {
+	// This keeps another module from passing a struct of the same fields, and so from depending on the reports.
+	_ struct{}
+	// Cluster is nil for files.
+	Cluster *rest.Config
+	// Namespace is where an object or a name goes that gives none.
+	Namespace string
+}
