@@ -14,9 +14,10 @@ var IgnoredKinds = []IgnoredKind{
 	{"EnvoyFilter", schema.GroupVersionResource{Group: NetworkingGroup, Version: "v1alpha3", Resource: "envoyfilters"}},
 	{"WasmPlugin", schema.GroupVersionResource{Group: "extensions.istio.io", Version: "v1alpha1", Resource: "wasmplugins"}},
 	{"Telemetry", schema.GroupVersionResource{Group: "telemetry.istio.io", Version: "v1", Resource: "telemetries"}},
+	{"BackendTLSPolicy", schema.GroupVersionResource{Group: "gateway.networking.k8s.io", Version: "v1", Resource: "backendtlspolicies"}},
 }
 
-// Unimplemented is the warning for an object of an Istio kind that the mesh does not read.
+// Unimplemented is the warning for an object of a kind that the mesh does not read.
 func Unimplemented(kind string) string {
 	return "Mizzen does not implement " + kind + ", so this object has no effect"
 }

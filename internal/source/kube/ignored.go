@@ -20,7 +20,7 @@ func (s *Source) warnOfIgnored(ctx context.Context, kind model.IgnoredKind) {
 		return
 	}
 	Run(ctx, s.metadata.Resource(kind.Resource), Watch[metav1.Object, struct{}]{
-		Resource: kind.Resource.GroupResource().String(), Optional: true, Sink: &warner{kind.Kind, map[model.Key]struct{}{}},
+		Resource: kind.Resource.GroupResource().String(), Optional: true, Unmissed: true, Sink: &warner{kind.Kind, map[model.Key]struct{}{}},
 		Convert: func(object metav1.Object) (struct{}, bool) { return struct{}{}, s.install.Reads(object) },
 	})
 }

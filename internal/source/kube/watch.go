@@ -57,6 +57,8 @@ type Watch[O metav1.Object, V any] struct {
 	// Optional marks a custom resource whose definition may be absent; it then counts as empty until one appears.
 	// Only NotFound proves absence. Taking a refusal or a timeout for it would erase every policy.
 	Optional bool
+	// Unmissed marks an optional one whose absence is not logged, and is looked into only once a minute.
+	Unmissed bool
 	// Convert makes the model of an object, or reports false to leave it out.
 	Convert func(O) (V, bool)
 	Sink    Sink[V]
@@ -122,8 +124,10 @@ func Run[L runtime.Object, O metav1.Object, V any](ctx context.Context, client C
 		case ctx.Err() != nil:
 		case w.Optional && apierrors.IsNotFound(err):
 			w.Sink.Replace(nil)
-			warnOfAbsence()
-			pause = absentPoll
+			if pause = time.Minute; !w.Unmissed {
+				warnOfAbsence()
+				pause = absentPoll
+			}
 		case err == nil, apierrors.IsResourceExpired(err): // The Reflector gives no error for a watch that ends in one.
 			w.Health.expired(w.Resource)
 			if time.Since(lastExpiry) > longestBehind {

@@ -43,6 +43,9 @@ rules:
 - apiGroups: [networking.istio.io, extensions.istio.io, telemetry.istio.io]
   resources: [envoyfilters, telemetries, virtualservices, wasmplugins]
   verbs: [list, watch]
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [backendtlspolicies]
+  verbs: [list, watch]
 # The mesh settings, and the root certificate in every namespace.
 - apiGroups: [""]
   resources: [configmaps]
