@@ -66,6 +66,11 @@ func (s *Service) Passthrough() bool {
 	return s.Spec.GetResolution() == networkingapi.ServiceEntry_NONE
 }
 
+// Races reports whether a waypoint is to try all of a host's addresses at once.
+func (s *Service) Races() bool {
+	return strings.EqualFold(s.Annotations.Get(config.AnnotationConnectStrategy), "RACE_FIRST_TCP_CONNECT")
+}
+
 // ResolvesHosts reports whether each host is its own endpoint, to be looked up in DNS.
 func (s *Service) ResolvesHosts() bool {
 	return !s.Passthrough() && s.Spec.GetResolution() != networkingapi.ServiceEntry_STATIC &&

@@ -25,7 +25,6 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/eds"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/extension"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
-	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -175,7 +174,7 @@ func (g *Generator) discover(ctx *krt.Context, w resource.Waypoint, u upstream, 
 	default:
 		endpoints := g.Endpoints.Ready(ctx, service, u.Name)
 		if slices.ContainsFunc(endpoints, func(e eds.Endpoint) bool { return e.Hostname != "" }) {
-			race := strings.EqualFold(entry.Annotations.Get(config.AnnotationConnectStrategy), "RACE_FIRST_TCP_CONNECT")
+			race := entry.Races()
 			// Such a cluster has no way to a tunnel, and must not go round one.
 			endpoints = slices.DeleteFunc(endpoints, func(e eds.Endpoint) bool { return e.Tunnel || isProxyPort(e.Port) })
 			return dnsCluster(name, w, endpoints, race || entry.Spec.GetResolution() == networkingapi.ServiceEntry_DNS_ROUND_ROBIN)

@@ -46,7 +46,7 @@ func AuthorizationNotes(key model.Key, object *model.AuthorizationPolicy) (notes
 
 // JudgeAuthorization gives the condition of a policy that has targets.
 func (g *Generator) JudgeAuthorization(ctx *krt.Context, key model.Key, object *model.AuthorizationPolicy) []finding.Finding {
-	if len(references(object.Spec)) == 0 || !g.counts(ctx, key) {
+	if len(references(object.Spec)) == 0 || !g.Settings.HeedsPolicies(ctx, key.Namespace) {
 		return nil
 	}
 	f := g.judgeTargets(ctx, key, object.Spec)
@@ -64,7 +64,7 @@ func (g *Generator) JudgeAuthorization(ctx *krt.Context, key model.Key, object *
 
 // JudgeAuthentication says in what ways a RequestAuthentication does not do what it says.
 func (g *Generator) JudgeAuthentication(ctx *krt.Context, key model.Key, object *model.RequestAuthentication) (findings []finding.Finding) {
-	if !g.counts(ctx, key) {
+	if !g.Settings.HeedsPolicies(ctx, key.Namespace) {
 		return nil
 	}
 	for _, note := range AuthenticationNotes(object) {
@@ -82,10 +82,6 @@ func AuthenticationNotes(object *model.RequestAuthentication) []string {
 		return []string{"This object has no effect: only a waypoint checks tokens, and it takes those that have targetRefs."}
 	}
 	return newAuthentication(object).notes
-}
-
-func (g *Generator) counts(ctx *krt.Context, key model.Key) bool {
-	return key.Namespace == g.Settings.Fetch(ctx).Root || g.Settings.Discovers(ctx, key.Namespace)
 }
 
 func (g *Generator) judgeTargets(ctx *krt.Context, key model.Key, spec targeted) finding.Finding {

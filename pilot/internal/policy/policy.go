@@ -70,14 +70,10 @@ const (
 
 // New adds the policies to the inputs' graph.
 func New(in *model.Inputs, mesh *settings.Settings, options Options) *Policies {
-	// The root namespace counts even if discovery selectors hide it, or a mistake in them would lift mesh-wide policy.
-	counts := func(ctx *krt.Context, key model.Key) bool {
-		return key.Namespace == mesh.Fetch(ctx).Root || mesh.Discovers(ctx, key.Namespace)
-	}
 	p := &Policies{peerObjects: in.PeerAuthentications.Collection}
 	p.Authorizations = krt.Map("authorizations", in.AuthorizationPolicies.Collection, (*Converted).equal,
 		func(ctx *krt.Context, key model.Key, object *model.AuthorizationPolicy) (*Converted, bool) {
-			if !counts(ctx, key) {
+			if !mesh.HeedsPolicies(ctx, key.Namespace) {
 				return nil, false
 			}
 			return convertAuthorization(key, object, mesh.Fetch(ctx), options), true
@@ -86,7 +82,7 @@ func New(in *model.Inputs, mesh *settings.Settings, options Options) *Policies {
 	peers := newPeers(in.PeerAuthentications.Collection, mesh)
 	p.PeerAuthentications = krt.Map("peer authentications", in.PeerAuthentications.Collection, (*Converted).equal,
 		func(ctx *krt.Context, key model.Key, object *model.PeerAuthentication) (*Converted, bool) {
-			if !counts(ctx, key) {
+			if !mesh.HeedsPolicies(ctx, key.Namespace) {
 				return nil, false
 			}
 			return peers.convert(ctx, key, object), true

@@ -10,6 +10,7 @@ import (
 	securityapi "istio.io/api/security/v1beta1"
 
 	"github.com/mizzen-mesh/mizzen/internal/literal"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/identity"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/workloadapi/security"
 )
@@ -187,7 +188,7 @@ func stringMatch(text string) *security.StringMatch {
 // principal matches an identity in the mesh's trust domain, or in an alias of it, in all of them. In a principal,
 // the API lets the default trust domain stand for the mesh's own.
 func (c *converter) principal(text string) ([]*security.StringMatch, error) {
-	if strings.HasPrefix(text, "spiffe://") || strings.Contains(strings.Trim(text, "*"), "*") {
+	if strings.HasPrefix(text, identity.Scheme) || strings.Count(text, "*") > 1 || strings.Contains(strings.Trim(text, "*"), "*") {
 		c.unsupported("The principal %q matches nobody: write it with no spiffe://, and with a wildcard only at one end.", text)
 	}
 	domain, rest, found := strings.Cut(text, "/")

@@ -67,6 +67,12 @@ func (s *Settings) Discovers(ctx *krt.Context, namespace string) bool {
 	return discovered
 }
 
+// HeedsPolicies is Discovers for policies. The root namespace counts even if discovery selectors hide it, or a mistake
+// in them would lift mesh-wide policy.
+func (s *Settings) HeedsPolicies(ctx *krt.Context, namespace string) bool {
+	return namespace == s.Fetch(ctx).Root || s.Discovers(ctx, namespace)
+}
+
 // Distribution is the preference in force for a service: its own, or failing that its namespace's.
 func (s *Settings) Distribution(ctx *krt.Context, namespace string, own model.Distribution) model.Distribution {
 	if own != model.DistributionUnset {

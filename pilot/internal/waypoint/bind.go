@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/entries"
@@ -229,7 +228,7 @@ func (w *Waypoints) JudgeServiceEntry(ctx *krt.Context, s *entries.Service) []fi
 	missing := finding.Finding{Type: Missing, Holds: true, Severity: finding.Warning}
 	switch {
 	case b.Bound():
-	case strings.EqualFold(s.Annotations.Get(config.AnnotationConnectStrategy), "RACE_FIRST_TCP_CONNECT"):
+	case s.Races():
 		missing.Reason, missing.Message = "NoWaypointForRacingConnectStrategy", "Its connect strategy has no effect without a waypoint."
 	case slices.ContainsFunc(s.Spec.GetHosts(), entries.IsWildcard):
 		missing.Reason, missing.Message = "NoWaypointForWildcardService", "Only a waypoint can tell which host under a wildcard is meant, and it has none."

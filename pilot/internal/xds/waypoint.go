@@ -7,14 +7,12 @@ import (
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 
 	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
+	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-const (
-	gatewayLabel = "gateway.networking.k8s.io/gateway-name"
-	// identityCarrier keeps callers apart in connection pools.
-	identityCarrier = "envoy.hashable_string"
-)
+// identityCarrier keeps callers apart in connection pools.
+const identityCarrier = "envoy.hashable_string"
 
 // parseWaypoint goes by what the proxy says and not by its pod, so that it can be configured before the pod has been
 // seen, and while it drains after the pod has gone.
@@ -23,7 +21,7 @@ func parseWaypoint(node *corev3.Node, namespace string, ips []string) (w resourc
 	for key, value := range node.GetMetadata().GetFields()["LABELS"].GetStructValue().GetFields() {
 		labels[key] = value.GetStringValue()
 	}
-	w = resource.Waypoint{Namespace: namespace, Name: labels[gatewayLabel], Labels: krt.NewLabels(labels)}
+	w = resource.Waypoint{Namespace: namespace, Name: labels[config.LabelGatewayName], Labels: krt.NewLabels(labels)}
 	for _, text := range ips {
 		ip, _ := netip.ParseAddr(text)
 		w.IPv4, w.IPv6 = w.IPv4 || ip.Is4(), w.IPv6 || ip.Is6() && !ip.IsLinkLocalUnicast()
@@ -37,7 +35,7 @@ func parseWaypoint(node *corev3.Node, namespace string, ips []string) (w resourc
 	w.Telemetry = has("io.istio.http.peer_metadata.Config") && has("stats.PluginConfig")
 	switch {
 	case w.Name == "":
-		unfit = "the waypoint's node metadata has no " + gatewayLabel + " in LABELS"
+		unfit = "the waypoint's node metadata has no " + config.LabelGatewayName + " in LABELS"
 	case len(node.GetExtensions()) > 0 && !has(identityCarrier):
 		unfit = "the waypoint's Envoy is too old: it lacks " + identityCarrier
 	}

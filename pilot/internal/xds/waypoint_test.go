@@ -13,15 +13,16 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
+	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 	"github.com/mizzen-mesh/mizzen/pkg/workloadapi"
 )
 
-var edge = resource.Waypoint{Namespace: "shop", Name: "edge", IPv4: true, Labels: krt.NewLabels(map[string]string{gatewayLabel: "edge"})}
+var edge = resource.Waypoint{Namespace: "shop", Name: "edge", IPv4: true, Labels: krt.NewLabels(map[string]string{config.LabelGatewayName: "edge"})}
 
 func edgeNode(extensions ...string) *corev3.Node {
 	n := node(typeWaypoint)
-	n.Metadata.Fields["LABELS"] = structpb.NewStructValue(&structpb.Struct{Fields: map[string]*structpb.Value{gatewayLabel: structpb.NewStringValue("edge")}})
+	n.Metadata.Fields["LABELS"] = structpb.NewStructValue(&structpb.Struct{Fields: map[string]*structpb.Value{config.LabelGatewayName: structpb.NewStringValue("edge")}})
 	for _, name := range extensions {
 		n.Extensions = append(n.Extensions, &corev3.Extension{Name: name})
 	}
