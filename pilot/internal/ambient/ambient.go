@@ -19,7 +19,7 @@ import (
 
 // promptWorkloads is how many pods a second may be derived at once because something else has changed, such as a
 // policy or their node. Any more give way to pods that have changed themselves.
-const promptWorkloads = 500
+const promptWorkloads = 128
 
 // Sources are what addresses are derived from.
 type Sources struct {
