@@ -17,10 +17,8 @@ export MIZZEN_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mizzen
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(MIZZEN_CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 WITH_ASSETS := KUBEBUILDER_ASSETS=$$(tools/kube-assets) && export KUBEBUILDER_ASSETS &&
-# Most of istiod's default delay is debounce, so a fair comparison shows it tuned as well.
-TUNED := PILOT_DEBOUNCE_AFTER=1ms PILOT_DEBOUNCE_MAX=100ms PILOT_MAX_REQUESTS_PER_SECOND=1000
 
-.PHONY: build run test lint gen bench clean help
+.PHONY: build run test lint gen clean help
 
 build: ## Build the programs into out/.
 	@echo Building $(notdir $(PROGRAMS)) into out/
@@ -39,10 +37,6 @@ lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint.
 gen: ## Regenerate the code that comes from .proto files.
 	go generate ./...
 
-bench: build ## Run the Go benchmarks, then the whole program under load: beside istiod, if ISTIOD_BIN names it.
-	$(WITH_ASSETS) go test -p 1 -run '^$$' -bench . -benchmem ./...
-	$(WITH_ASSETS) go run ./tests/meshprobe $(BENCH_FLAGS) $(if $(ISTIOD_BIN),'$(ISTIOD_BIN)' '$(TUNED) $(ISTIOD_BIN)') out/pilot-discovery
-
 clean: ## Remove out/.
 	rm -rf out
 
@@ -52,5 +46,5 @@ help: ## List the targets.
 $(GOLANGCI_LINT):
 	CGO_ENABLED=0 GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 
-# Images, releases and the real-cluster suite keep their targets beside their scripts.
+# Images, releases, benchmarks and the real-cluster suite keep their targets beside their scripts.
 include $(wildcard tools/*.mk)

@@ -50,7 +50,7 @@ func BenchmarkWaypointRouteChange(b *testing.B) {
 				b.Skip("needs a peer: set ISTIOD_BIN")
 			}
 			responses := followAsWaypoint(b, harness.StartPlane(b, harness.PlaneOptions{Program: plane[1], Args: []string{"--kubeconfig=" + c.Kubeconfig}}).AwaitReady(b))
-			first, _ := awaitText(b, responses, fmt.Sprintf("s%d.shop", benchServices-1))
+			first, _ := awaitText(b, responses, fmt.Sprintf("s%d.shop", benchServices-1), 20*time.Second) // istiod pauses within its first push.
 			var delays []time.Duration
 			var sent int
 			for b.Loop() {
@@ -59,7 +59,7 @@ func BenchmarkWaypointRouteChange(b *testing.B) {
 				_, err := c.Dynamic.Resource(httpRoutes).Namespace("shop").Patch(b.Context(), fmt.Sprint("s", edits*37%benchServices), types.JSONPatchType,
 					fmt.Appendf(nil, `[{"op": "replace", "path": "/spec/rules/0/matches/0/path/value", "value": %q}]`, path), metav1.PatchOptions{})
 				must(b, err)
-				bytes, arrived := awaitText(b, responses, path)
+				bytes, arrived := awaitText(b, responses, path, 1500*time.Millisecond)
 				delays, sent = append(delays, arrived.Sub(began)), sent+bytes
 			}
 			slices.Sort(delays)
@@ -77,13 +77,13 @@ type arrival struct {
 	encoded string
 }
 
-// awaitText returns when a response with the text arrived, and the bytes of all until the stream has gone quiet.
-func awaitText(b *testing.B, responses <-chan arrival, text string) (bytes int, at time.Time) {
+// awaitText returns when a response with the text arrived, and the bytes of all until the stream has been calm so long.
+func awaitText(b *testing.B, responses <-chan arrival, text string, calm time.Duration) (bytes int, at time.Time) {
 	for quiet := harness.Patience; ; {
 		select {
 		case r := <-responses:
 			if bytes += len(r.encoded); at.IsZero() && strings.Contains(r.encoded, text) {
-				at, quiet = r.at, 1500*time.Millisecond
+				at, quiet = r.at, calm
 			}
 		case <-time.After(quiet):
 			if at.IsZero() {
