@@ -4,13 +4,16 @@ BENCH_SUITES ?= steady awkward secure
 BENCH_DIR ?= out/bench
 # Most of istiod's default delay is debounce, so a fair comparison shows it tuned as well.
 TUNED := PILOT_DEBOUNCE_AFTER=1ms PILOT_DEBOUNCE_MAX=100ms PILOT_MAX_REQUESTS_PER_SECOND=1000
-BENCH_PROGRAMS = $(if $(ISTIOD_BIN),'istiod: $(ISTIOD_BIN)' 'istiod tuned: $(TUNED) $(ISTIOD_BIN)') 'Mizzen: out/pilot-discovery'
+# istiod needs a quarter of an hour for the awkward suite, so it goes through that one only once.
+BENCH_PROGRAMS = $(if $(ISTIOD_BIN),'istiod: $(ISTIOD_BIN)' $(if $(filter-out awkward,$*),'istiod tuned: $(TUNED) $(ISTIOD_BIN)')) 'Mizzen: out/pilot-discovery'
 
-bench: build ## Measure the whole program, beside istiod if ISTIOD_BIN names it. Tables and charts go into out/bench.
+bench: $(BENCH_SUITES:%=bench-suite-%) ## Measure the whole program, beside istiod if ISTIOD_BIN names it. Tables and charts go into out/bench.
+
+.NOTPARALLEL: bench
+
+bench-suite-%: build
 	@mkdir -p '$(BENCH_DIR)'
-	@$(WITH_ASSETS) for suite in $(BENCH_SUITES); do \
-		CGO_ENABLED=0 go run ./tests/meshprobe -suite $$suite -chart '$(BENCH_DIR)'/$$suite.svg $(BENCH_FLAGS) $(BENCH_PROGRAMS) | tee '$(BENCH_DIR)'/$$suite.md; \
-	done
+	@$(WITH_ASSETS) CGO_ENABLED=0 go run ./tests/meshprobe -suite $* -chart '$(BENCH_DIR)/$*.svg' $(BENCH_FLAGS) $(BENCH_PROGRAMS) | tee '$(BENCH_DIR)/$*.md'
 
 BENCH ?= .
 
