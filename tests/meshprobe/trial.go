@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"slices"
@@ -73,7 +74,9 @@ func (t *trial) measure(ctx context.Context, run func(*trial, context.Context) e
 	if err := t.timed("Start to first full sync", func() error { return t.firstSync(ctx) }); err != nil {
 		return err
 	}
-	t.calm()
+	if t.calm(); t.plane.Ended() {
+		return errors.New("the program exited")
+	}
 	t.note("Resident with no proxies", "MiB", t.mebibytes("VmRSS"))
 	return run(t, ctx)
 }

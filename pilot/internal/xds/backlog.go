@@ -14,6 +14,7 @@ const (
 // backlog is how far one stream has got with the parcels, and what waits for it to finish.
 type backlog struct {
 	client *client
+	turn   turn
 	// taken is the revision up to which the client has been sent every parcel.
 	taken  uint64
 	behind bool
@@ -23,6 +24,10 @@ type backlog struct {
 	// owed, unless it is 0, is the cursor since which policies have been neither removed nor reworded.
 	owed      uint64
 	owedSince time.Time
+}
+
+func newBacklog(s *store, c *client) *backlog {
+	return &backlog{client: c, turn: turn{places: s.turns, wake: c.wakeUp}}
 }
 
 // appendParcels adds the next parcels to a push, if the client is ready for them. One that is not following the log
@@ -36,22 +41,27 @@ func (b *backlog) appendParcels(push []response, l *log, following bool) ([]resp
 		b.taken, b.behind = l.revision, false
 		return push, nil
 	}
-	hurry := b.owed != 0 && time.Since(b.owedSince) >= policyPatience
-	if b.behind = true; !hurry && time.Since(b.sentAt) < parcelPatience && b.client.owesAnswer(l.typeURL) {
-		return push, nil
+	b.behind = true
+	hurry, endTurn := b.owed != 0 && time.Since(b.owedSince) >= policyPatience, func() {}
+	if !hurry {
+		if time.Since(b.sentAt) < parcelPatience && b.client.owesAnswer(l.typeURL) {
+			return push, nil
+		}
+		if endTurn = b.turn.take(); endTurn == nil {
+			return push, nil
+		}
 	}
-	for len(left) > 0 {
-		r := response{typeURL: l.typeURL, stage: stageAddresses, queued: left[0].queued, awaited: true}
+	for more := true; more; more = hurry && len(left) > 0 {
+		r := response{typeURL: l.typeURL, stage: stageAddresses, queued: left[0].queued, answered: endTurn}
 		for ; len(left) > 0 && r.size() < parcelWindow; left = left[1:] {
 			r.parts, b.taken = append(r.parts, left[0].encode()...), left[0].revision
 		}
-		if len(r.parts) > 0 {
-			push = append(push, r)
-			b.awaitAnswer()
-		}
-		if !hurry {
+		if len(r.parts) == 0 { // All that they held has changed again.
+			endTurn()
 			break
 		}
+		push = append(push, r)
+		b.awaitAnswer()
 	}
 	b.behind = len(left) > 0
 	return push, nil

@@ -33,6 +33,7 @@ type progress struct {
 	sentAt      time.Time
 	answered    uint64
 	awaited     uint64
+	onAnswer    func()
 	rejection   string
 	outstanding []outstanding
 }
@@ -63,8 +64,8 @@ func (c *client) sending(r *response, now time.Time) *typeMetrics {
 	r.seal(c.nonce)
 	p := c.types[r.typeURL]
 	p.sent, p.sentAt = c.nonce, now
-	if r.awaited {
-		p.awaited = c.nonce
+	if r.answered != nil {
+		p.awaited, p.onAnswer = c.nonce, r.answered
 	}
 	if !r.queued.IsZero() && len(p.outstanding) < maxUnanswered {
 		p.outstanding = append(p.outstanding, outstanding{c.nonce, r.queued})
@@ -82,6 +83,7 @@ func (c *client) answered(r *request) {
 		return
 	}
 	if p.answered < p.awaited && p.awaited <= nonce {
+		p.onAnswer()
 		c.wakeUp()
 	}
 	p.answered, p.rejection = nonce, ""

@@ -90,3 +90,32 @@ func TestANewClientIsSentTheParcelsWithTheRest(t *testing.T) {
 		f.ztunnel("back", f.current["old"], hefty("a"), hefty("b", "!old")).expect("wads[] wds[+b +c]")
 	})
 }
+
+func TestClientsTakeTurnsWithParcels(t *testing.T) {
+	serve(t, func(f *fixture) {
+		f.publish()
+		f.publish(workload("first", "10.0.0.2"))
+		var proxies []*deltaProxy
+		for range parcelsAtOnce + 2 {
+			p := f.ztunnel("far")
+			p.expect("wads[] wds[+first]")
+			proxies = append(proxies, p)
+		}
+		served := func() (got []*deltaProxy) {
+			for _, p := range proxies {
+				if len(p.received()) > 0 {
+					got = append(got, p)
+				}
+			}
+			return got
+		}
+		f.publishAs(true, hefty("a"))
+		atOnce := served()
+		answer(atOnce[0], addresses, atOnce[0].last.GetNonce())
+		afterAnAnswer := served()
+		time.Sleep(turnLease)
+		if got := [...]int{len(atOnce), len(afterAnAnswer), len(served())}; got != [...]int{parcelsAtOnce, 1, 1} {
+			t.Errorf("%v are served at once, after one answer and when the others' time is up", got)
+		}
+	})
+}

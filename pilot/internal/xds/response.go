@@ -66,13 +66,13 @@ func shortName(typeURL string) string { return cmp.Or(knownTypes[typeURL].short,
 // response is a DeltaDiscoveryResponse or a DiscoveryResponse, as parts that may be shared with other streams.
 // Protobuf lets the fields of one message be laid end to end.
 type response struct {
-	typeURL string
-	stage   stage
-	parts   [][]byte
-	queued  time.Time          // When the oldest change that it carries arrived; zero if it answers a request.
-	awaited bool               // The client's answer lets more go, and so wakes its stream.
-	written func()             // If set, is called once the transport has let go of the parts.
-	sealed  func(nonce uint64) // If set, is told the response's nonce.
+	typeURL  string
+	stage    stage
+	parts    [][]byte
+	queued   time.Time          // When the oldest change that it carries arrived; zero if it answers a request.
+	answered func()             // If set, is called on the client's answer, which then wakes its stream.
+	written  func()             // If set, is called once the transport has let go of the parts.
+	sealed   func(nonce uint64) // If set, is told the response's nonce.
 }
 
 // Both kinds of response give these fields the same numbers.

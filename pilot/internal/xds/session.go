@@ -30,7 +30,7 @@ type session struct {
 	watches map[string]watch
 	// order has the same watches, with that of addresses first: what it sends decides which policies may go.
 	order   []typedWatch
-	backlog backlog
+	backlog *backlog
 	// hold is set while a ztunnel's first addresses wait for its request for policies.
 	hold  <-chan time.Time
 	stall *time.Timer
@@ -59,7 +59,7 @@ func (s *session) run(ctx context.Context) error {
 		return err
 	}
 	defer s.close()
-	s.backlog.client = s.client
+	s.backlog = newBacklog(s.server.store, s.client)
 	s.stall = time.AfterFunc(stallLimit, func() { s.end(errStalled) })
 	s.stall.Stop()
 	requests := make(chan *request)
@@ -163,9 +163,9 @@ func (s *session) newWatch(r *request) (watch, error) {
 				s.hold = time.After(resumedPolicyWait)
 			}
 		}
-		w := &deltaWatch{store: store, log: l, client: s.client, backlog: &s.backlog}
+		w := &deltaWatch{store: store, log: l, client: s.client, backlog: s.backlog}
 		if r.typeURL == workloadType { // Nothing waits for these.
-			w.backlog = &backlog{client: s.client}
+			w.backlog = newBacklog(store, s.client)
 		}
 		return w, nil
 	case s.client.Type == typeWaypoint && (r.typeURL == clusterType || r.typeURL == listenerType):

@@ -37,6 +37,7 @@ type store struct {
 	owned       owned
 
 	pacer  pacer
+	turns  chan struct{}
 	synced chan struct{}
 }
 
@@ -45,7 +46,7 @@ func newStore(deriver Deriver) *store {
 		addresses: newLog(workloadapi.AddressType), policies: newLog(security.AuthorizationType),
 		nodeOnly: map[string]map[string]*resource.Resource{},
 		deriver:  deriver, derived: map[resource.Key]*resource.Resource{}, subscribers: map[resource.Key]map[*namedWatch]struct{}{},
-		owned: newOwned(), pacer: newPacer(), synced: make(chan struct{}),
+		owned: newOwned(), pacer: newPacer(), turns: make(chan struct{}, parcelsAtOnce), synced: make(chan struct{}),
 	}
 }
 
