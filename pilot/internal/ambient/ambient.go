@@ -71,8 +71,7 @@ func New(sources Sources) *Addresses {
 		return pods
 	})
 	equal := (*resource.Resource).Equal
-	limit := rate.NewLimiter(promptWorkloads, promptWorkloads)
-	allow := func(pods int) bool { return limit.AllowN(time.Now(), pods) }
+	allow := b.promptly()
 	return &Addresses{
 		Services:  krt.Map("Service addresses", in.Services.Collection, equal, b.serviceAddress),
 		Pods:      krt.PacedMap("pod Workloads", in.Pods.Collection, equal, b.podAddress, allow),
@@ -83,4 +82,16 @@ func New(sources Sources) *Addresses {
 		WorkloadEntries: krt.Map("WorkloadEntry Workloads", b.Entries.Workloads, equal, b.workloadEntryAddress),
 		NetworkGateways: krt.Map("network gateway Workloads", b.Networks.Gateways, equal, b.networkGatewayAddress),
 	}
+}
+
+// promptly decides whether pods that have not changed themselves are derived at once.
+//
+// ztunnel forgets the members of a service that goes, and the unhealthy ones of a service that stops taking them, until
+// they are sent again. So those never wait: were the change undone before its turn, a pod would come out as it was,
+// and would not be sent.
+func (b *builder) promptly() func(pods int) bool {
+	admitting := krt.Map("services that take unhealthy members", b.services, krt.Same,
+		func(_ *krt.Context, _ serviceKey, s *service) (struct{}, bool) { return struct{}{}, s.admitsAll })
+	limit := rate.NewLimiter(promptWorkloads, promptWorkloads)
+	return func(pods int) bool { return b.services.Lost() || admitting.Lost() || limit.AllowN(time.Now(), pods) }
 }

@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/derive"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
 	"github.com/mizzen-mesh/mizzen/pkg/workloadapi"
 )
@@ -71,4 +72,47 @@ func TestAPolicyOutlastsTheWorkloadsThatNameIt(t *testing.T) {
 			t.Errorf("in parts, removed, reworded and the last pod's policies are %s, want %s", got, want)
 		}
 	})
+}
+
+// ztunnel drops endpoints with their Service, and unhealthy ones when it stops taking them. Only a Workload that is sent
+// again comes back.
+func TestMembersAreSentAgainWhenAServiceComesStraightBack(t *testing.T) {
+	key, strict := service(wideName, wideName, 5000, map[string]string{"team": "payments"})
+	lax := *strict
+	lax.PublishUnready = true
+	for name, interrupt := range map[string]func(*derive.Mesh){
+		"deleted":            func(m *derive.Mesh) { m.Services.Delete(key) },
+		"refusing unhealthy": func(m *derive.Mesh) { m.Services.Set(key, strict) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				const pods = 1000
+				m := newMesh(shape{pods: pods, wide: pods})
+				m.Services.Set(key, &lax)
+				updates, sent, parts := 0, map[string]bool{}, 0
+				m.OnUpdate(func(update *resource.Update) {
+					if updates++; updates == 2 {
+						m.Services.Set(key, &lax)
+					}
+					for _, c := range update.Addresses {
+						if updates > 2 && c.New != nil && c.New.Class == resource.Workload {
+							sent[c.New.Name] = true
+						}
+					}
+					if update.Bulk {
+						parts++
+					}
+				})
+				ctx, stop := context.WithCancel(t.Context())
+				defer stop()
+				go m.Graph.Run(ctx)
+				synctest.Wait()
+				interrupt(m)
+				synctest.Wait()
+				if len(sent) != pods || parts < 2 {
+					t.Errorf("%d of %d members were sent again, in %d parts; want all, in several", len(sent), pods, parts)
+				}
+			})
+		})
+	}
 }

@@ -14,6 +14,7 @@ type Collection[K comparable, V any] struct {
 	mirrors  []func(Change[K, V]) // Indexes and derived collections; told at once, in the middle of a batch.
 	handlers []func([]Change[K, V])
 	changes  []Change[K, V]
+	lost     bool
 }
 
 // Change is what one batch did to one key.
@@ -78,6 +79,7 @@ func (c *Collection[K, V]) put(key K, value V, has bool) {
 		c.items[key], change.New = value, value
 	} else {
 		delete(c.items, key)
+		c.lost = true
 	}
 	c.announce(change)
 }
@@ -98,6 +100,7 @@ func (c *Collection[K, V]) drop(key K) {
 }
 
 func (c *Collection[K, V]) deliver() {
+	c.lost = false
 	changes := c.changes
 	if len(changes) == 0 {
 		return

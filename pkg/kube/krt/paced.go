@@ -27,6 +27,9 @@ func PacedMap[K comparable, In, Out any](
 	return c
 }
 
+// Lost reports whether the batch being computed has deleted an item. It is for the allow of a later [PacedMap].
+func (c *Collection[K, V]) Lost() bool { return c.lost }
+
 type pacer[K comparable] struct {
 	*runner[K]
 	size  func() int
