@@ -53,6 +53,7 @@ func TestErrorsNameTheLineAndTheCause(t *testing.T) {
 		{"a.yaml", "a: 1\nhosts: [*.example.com]", "quote a value that starts with *"},
 		{"a.yaml", "a: {{ .Values.a }}", "render it first"},
 		{"a.yaml", "a: 1\n...\nb: 1", "put --- between documents"},
+		{"a.yaml", "apiVersion: v1\napiVersion: v1", "put --- between documents"},
 		{"a.yaml", "a: 1\n# caf\xe9", "line 2: is not UTF-8"},
 		{"a.yaml", "a\x00:\x00 \x001\x00", "line 1: is not UTF-8"},
 		{"a.yaml", "a: 1\n<<: {a: 2}", `line 1: key "a" also comes from the <<`},

@@ -83,6 +83,7 @@ var usualCauses = [][2]string{
 	{"expected alphabetic or numeric character", "quote a value that starts with * or &"},
 	{"mapping values are not allowed", "look for wrong indentation, a no-break space, or a value with a colon and no quotes"},
 	{"expected <document start>", "put --- between documents"},
+	{`"apiVersion" already defined`, "put --- between documents"},
 	{"invalid map key", "if this is a template, render it first"},
 }
 
