@@ -78,13 +78,21 @@ func (b *bench) compare(ctx context.Context, programs []string) (results []resul
 	case !known:
 		return nil, fmt.Errorf("-suite: %q is not steady, awkward or secure", b.suite)
 	case b.pods <= 0 || b.pods%(2*podsPerNamespace) != 0:
-		return nil, fmt.Errorf("-pods: %d is not a multiple of %d", b.pods, 2*podsPerNamespace)
+		return nil, fmt.Errorf("-pods: %d is not a positive multiple of %d", b.pods, 2*podsPerNamespace)
 	case b.suite == "steady" && b.events+loneChanges > b.pods:
 		return nil, fmt.Errorf("-events: %d pods allow %d at most", b.pods, b.pods-loneChanges)
 	case b.clients < 0 || b.events <= 0 || b.rate <= 0:
 		return nil, errors.New("-clients, -events and -rate must be above 0")
 	case b.clients == 0:
 		b.clients = s.clients
+	}
+	var trials []*trial
+	for _, program := range programs {
+		t, err := newTrial(b, program)
+		if err != nil {
+			return nil, err
+		}
+		trials = append(trials, t)
 	}
 	if b.dir, err = os.MkdirTemp("", "meshprobe"); err != nil {
 		return nil, err
@@ -100,8 +108,7 @@ func (b *bench) compare(ctx context.Context, programs []string) (results []resul
 	if err := errors.Join(b.InstallCRDs(ctx), s.seed(ctx, b), b.store.Flush()); err != nil {
 		return nil, err
 	}
-	for _, program := range programs {
-		t := newTrial(b, program)
+	for _, t := range trials {
 		if failure := t.measure(ctx, s.run); failure != nil {
 			err = errors.Join(err, fmt.Errorf("%s: %w", t.label, failure))
 		}

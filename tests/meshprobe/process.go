@@ -2,10 +2,8 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -14,16 +12,8 @@ import (
 	"github.com/mizzen-mesh/mizzen/tests/internal/harness"
 )
 
-func (t *trial) start() error {
-	last := len(t.command) - 1
-	if last < 0 {
-		return errors.New("it names no program")
-	}
-	path, err := filepath.Abs(t.command[last])
-	if err != nil {
-		return err
-	}
-	t.plane, err = harness.Launch(harness.PlaneOptions{Program: path, Dir: t.dir, Env: t.command[:last], Args: []string{"--kubeconfig=" + t.Kubeconfig}})
+func (t *trial) start() (err error) {
+	t.plane, err = harness.Launch(harness.PlaneOptions{Program: t.program, Dir: t.dir, Env: t.env, Args: []string{"--kubeconfig=" + t.Kubeconfig}})
 	return err
 }
 

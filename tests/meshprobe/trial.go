@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -21,8 +23,8 @@ const patience = 10 * time.Minute
 type trial struct {
 	*bench
 	result
-	// command is the program's path, which settings for its environment may precede.
-	command []string
+	program string
+	env     []string
 	plane   *harness.Plane
 	// known has the version of every address at the start.
 	known   map[string]string
@@ -32,12 +34,20 @@ type trial struct {
 	sweep   atomic.Pointer[sweep]
 }
 
-func newTrial(b *bench, program string) *trial {
-	label, command, labelled := strings.Cut(program, ": ")
+func newTrial(b *bench, argument string) (*trial, error) {
+	label, command, labelled := strings.Cut(argument, ": ")
 	if !labelled {
-		command = program
+		command = argument
 	}
-	return &trial{bench: b, result: result{label: label}, command: strings.Fields(command)}
+	words := strings.Fields(command)
+	if len(words) == 0 {
+		return nil, fmt.Errorf("%q names no program", argument)
+	}
+	program, err := filepath.Abs(words[len(words)-1])
+	if err == nil {
+		_, err = exec.LookPath(program)
+	}
+	return &trial{bench: b, result: result{label: label}, program: program, env: words[:len(words)-1]}, err
 }
 
 func (t *trial) note(name, unit string, value float64) {

@@ -71,6 +71,11 @@ func New(sources Sources) *Addresses {
 		return pods
 	})
 	equal := (*resource.Resource).Equal
+	// ztunnel forgets the members of a service that goes, and the unhealthy ones of a service that stops taking them,
+	// until they are sent again. Were the change undone before its turn, a pod would come out as it was, and not be sent.
+	b.services.Barrier(func(c krt.Change[serviceKey, *service]) bool {
+		return !c.Has || c.Had && c.Old.admitsAll && !c.New.admitsAll
+	})
 	limit := rate.NewLimiter(promptWorkloads, promptWorkloads)
 	allow := func(pods int) bool { return limit.AllowN(time.Now(), pods) }
 	return &Addresses{

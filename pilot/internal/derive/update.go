@@ -37,7 +37,7 @@ func (m *Mesh) OnUpdate(publish func(*resource.Update)) {
 	var behindSince time.Time
 	m.Graph.AfterBatch(func(batch krt.Batch) {
 		whole := update
-		whole.Queued, whole.Bulk = cmp.Or(batch.Queued, behindSince), batch.CatchUp
+		whole.Queued, whole.Bulk, whole.Barrier = cmp.Or(batch.Queued, behindSince), batch.CatchUp, batch.Barrier
 		whole.Policies = held.pass(whole.Policies, batch.Behind)
 		if behindSince = cmp.Or(behindSince, batch.Queued); !batch.Behind {
 			behindSince = time.Time{}

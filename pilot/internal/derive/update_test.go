@@ -4,10 +4,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 
+	securityapi "istio.io/api/security/v1beta1"
+
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/derive"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
 	"github.com/mizzen-mesh/mizzen/pkg/workloadapi"
 )
@@ -69,6 +73,78 @@ func TestAPolicyOutlastsTheWorkloadsThatNameIt(t *testing.T) {
 		got := fmt.Sprint(parts > 1, policies["wide/gone"] == nil, policies["wide/moved"] != firstText, named["Kubernetes//Pod/"+last.String()])
 		if want := "true true true [wide/new]"; got != want {
 			t.Errorf("in parts, removed, reworded and the last pod's policies are %s, want %s", got, want)
+		}
+	})
+}
+
+// ztunnel drops endpoints with their Service, and unhealthy ones when it stops taking them. Only a Workload that is sent
+// again comes back.
+func TestMembersAreSentAgainWhenAServiceComesStraightBack(t *testing.T) {
+	key, strict := service(wideName, wideName, 5000, map[string]string{"team": "payments"})
+	lax := *strict
+	lax.PublishUnready = true
+	for name, interrupt := range map[string]func(*derive.Mesh){
+		"deleted":            func(m *derive.Mesh) { m.Services.Delete(key) },
+		"refusing unhealthy": func(m *derive.Mesh) { m.Services.Set(key, strict) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				const pods = 1000
+				m := newMesh(shape{pods: pods, wide: pods})
+				m.Services.Set(key, &lax)
+				updates, sent, parts := 0, map[string]bool{}, 0
+				m.OnUpdate(func(update *resource.Update) {
+					if updates++; updates == 2 {
+						m.Services.Set(key, &lax)
+					}
+					for _, c := range update.Addresses {
+						if updates > 2 && c.New != nil && c.New.Class == resource.Workload {
+							sent[c.New.Name] = true
+						}
+					}
+					if update.Bulk {
+						parts++
+					}
+				})
+				ctx, stop := context.WithCancel(t.Context())
+				defer stop()
+				go m.Graph.Run(ctx)
+				synctest.Wait()
+				interrupt(m)
+				synctest.Wait()
+				if len(sent) != pods || parts < 2 {
+					t.Errorf("%d of %d members were sent again, in %d parts; want all, in several", len(sent), pods, parts)
+				}
+			})
+		})
+	}
+}
+
+func TestADefaultDenyDoesNotOvertakeTheAllowBeforeIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const pods = 1000
+		m := newMesh(shape{pods: pods, wide: pods})
+		deny := sound(model.NewCustom[securityapi.AuthorizationPolicy]([]byte(`{"spec": {}}`)))
+		allowed, allowedByThen, barrier := 0, -1, false
+		m.OnUpdate(func(update *resource.Update) {
+			for _, c := range update.Addresses {
+				if strings.Contains(c.New.Delta(), "wide/allow") {
+					allowed++
+				}
+			}
+			if update.Bulk {
+				m.AuthorizationPolicies.Set(model.Key{Namespace: wideName, Name: "deny"}, deny)
+			}
+			if slices.ContainsFunc(update.Policies, func(c resource.Change) bool { return c.New.Name == "wide/deny" }) {
+				allowedByThen, barrier = allowed, update.Barrier
+			}
+		})
+		go m.Graph.Run(t.Context())
+		synctest.Wait()
+		m.AuthorizationPolicies.Set(model.Key{Namespace: wideName, Name: "allow"}, allow(t, "team", "payments"))
+		synctest.Wait()
+		if allowedByThen != pods || !barrier {
+			t.Errorf("the default-deny came when %d of %d pods had their ALLOW; as a barrier: %v", allowedByThen, pods, barrier)
 		}
 	})
 }

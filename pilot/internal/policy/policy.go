@@ -79,6 +79,11 @@ func New(in *model.Inputs, mesh *settings.Settings, options Options) *Policies {
 			return convertAuthorization(key, object, mesh.Fetch(ctx), options), true
 		})
 
+	// One for a namespace or the mesh takes effect on arrival, and a selector policy only with each Workload that names it.
+	p.Authorizations.Barrier(func(c krt.Change[model.Key, *Converted]) bool {
+		return c.Has && c.New.Resource != nil && c.New.Resource.Class == resource.BroadPolicy
+	})
+
 	peers := newPeers(in.PeerAuthentications.Collection, mesh)
 	p.PeerAuthentications = krt.Map("peer authentications", in.PeerAuthentications.Collection, (*Converted).equal,
 		func(ctx *krt.Context, key model.Key, object *model.PeerAuthentication) (*Converted, bool) {

@@ -11,7 +11,9 @@ type Update struct {
 	Queued    time.Time
 	Addresses []Change
 	// Bulk marks Addresses as a part of a change to many Workloads, which later updates may overtake.
-	Bulk     bool
+	Bulk bool
+	// Barrier marks an update that must not overtake those.
+	Barrier  bool
 	Policies []Change
 	// Subscribed has a nil resource for each that is no longer derived.
 	Subscribed map[Key]*Resource

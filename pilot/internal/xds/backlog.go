@@ -13,13 +13,15 @@ const (
 
 // backlog is how far one stream has got with the parcels, and what waits for it to finish.
 type backlog struct {
+	store  *store
 	client *client
 	turn   turn
 	// taken is the revision up to which the client has been sent every parcel.
-	taken  uint64
-	behind bool
-	sentAt time.Time
-	timer  *time.Timer
+	taken    uint64
+	behind   bool
+	barriers uint64 // Those of the store that it has seen.
+	sentAt   time.Time
+	timer    *time.Timer
 
 	// owed, unless it is 0, is the cursor since which policies have been neither removed nor reworded.
 	owed      uint64
@@ -27,13 +29,15 @@ type backlog struct {
 }
 
 func newBacklog(s *store, c *client) *backlog {
-	return &backlog{client: c, turn: turn{places: s.turns, wake: c.wakeUp}}
+	return &backlog{store: s, client: c, turn: turn{places: s.turns, wake: c.wakeUp}}
 }
 
 // appendParcels adds the next parcels to a push, if the client is ready for them. One that is not following the log
 // has just been given all that it wants of it.
 func (b *backlog) appendParcels(push []response, l *log, following bool) ([]response, error) {
 	left := l.parcels.from(b.taken + 1)
+	hurry := b.barriers != b.store.barriers || b.owed != 0 && time.Since(b.owedSince) >= policyPatience
+	b.barriers = b.store.barriers
 	switch {
 	case following && b.taken < l.parcels.horizon:
 		return nil, errFarBehind
@@ -42,7 +46,7 @@ func (b *backlog) appendParcels(push []response, l *log, following bool) ([]resp
 		return push, nil
 	}
 	b.behind = true
-	hurry, endTurn := b.owed != 0 && time.Since(b.owedSince) >= policyPatience, func() {}
+	endTurn := func() {}
 	if !hurry {
 		if time.Since(b.sentAt) < parcelPatience && b.client.owesAnswer(l.typeURL) {
 			return push, nil

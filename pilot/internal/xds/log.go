@@ -173,6 +173,11 @@ func (l *log) forget(before time.Time) {
 	}
 }
 
+// revives reports whether a change brings back a name whose removal some client may not have been sent.
+func (l *log) revives(c resource.Change) bool {
+	return c.Old == nil && l.entries[c.New.Name] != nil
+}
+
 // get returns the live resource of that name, or nil.
 func (l *log) get(name string) *resource.Resource {
 	if e := l.entries[name]; e != nil && !e.removed() {

@@ -52,7 +52,7 @@ func TestAChangeThatHasYetToGoOutIsNotPutBehindTheParcels(t *testing.T) {
 func TestAPolicyLeavesAfterTheLastParcel(t *testing.T) {
 	serve(t, func(f *fixture) {
 		p := behind(f)
-		f.publish(gone("old"), policy(resource.BroadPolicy, "new", ""))
+		f.publish(gone("old"), policy(resource.SelectorPolicy, "new", ""))
 		p.expectNow("wads[+new]")
 		time.Sleep(parcelPatience) // It does not answer.
 		p.expectNow("wds[+b]")
@@ -117,5 +117,23 @@ func TestClientsTakeTurnsWithParcels(t *testing.T) {
 		if got := [...]int{len(atOnce), len(afterAnAnswer), len(served())}; got != [...]int{parcelsAtOnce, 1, 1} {
 			t.Errorf("%v are served at once, after one answer and when the others' time is up", got)
 		}
+	})
+}
+
+func TestABarrierTakesTheParcelsAlong(t *testing.T) {
+	serve(t, func(f *fixture) {
+		p := behind(f)
+		f.server.Publish(&resource.Update{Barrier: true, Policies: []resource.Change{{New: policy(resource.BroadPolicy, "deny", "")}}})
+		p.expectNow("wads[+deny] wds[+b] wds[+c]")
+	})
+}
+
+func TestSoDoesAPolicyThatComesBack(t *testing.T) {
+	serve(t, func(f *fixture) {
+		p := behind(f)
+		f.publish(gone("old"))
+		p.expect("")
+		f.publish(policy(resource.SelectorPolicy, "old", "laxer"))
+		p.expectNow("wads[+old] wds[+b] wds[+c]")
 	})
 }

@@ -28,6 +28,8 @@ type store struct {
 	addresses *log
 	policies  *log
 	workloads *log // Nil until a client asks for that type.
+	// barriers counts the updates that may not overtake parcels.
+	barriers uint64
 	// nodeOnly has, by node and name, the Workloads that only the ztunnel on that node may see.
 	nodeOnly map[string]map[string]*resource.Resource
 
@@ -65,6 +67,9 @@ func (s *store) logOf(typeURL string) *log {
 func (s *store) publish(update *resource.Update) {
 	s.mu.Lock()
 	var wake audience
+	if update.Barrier || slices.ContainsFunc(update.Policies, s.policies.revives) {
+		s.barriers++
+	}
 	public := s.setNodeOnly(update, &wake)
 	s.addresses.apply(public, update.Queued, update.Bulk)
 	s.policies.apply(update.Policies, update.Queued, false)

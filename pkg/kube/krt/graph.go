@@ -34,6 +34,8 @@ type Batch struct {
 	// CatchUp means that the batch took nothing from the inputs, and did only work that a [PacedMap] had put off.
 	// Behind means that some such work is still to be done.
 	CatchUp, Behind bool
+	// Barrier means that a change which [Collection.Barrier] names kept it from putting work off.
+	Barrier bool
 }
 
 // mode says what a batch does about work that may be put off.
@@ -42,6 +44,7 @@ type mode uint8
 const (
 	doAll mode = iota
 	putOff
+	barrier
 	catchUp
 )
 
@@ -128,7 +131,7 @@ func (g *Graph) step(m mode) Batch {
 	for _, n := range g.nodes {
 		n.compute()
 	}
-	batch.Behind = g.behind
+	batch.Behind, batch.Barrier = g.behind, g.mode == barrier
 	g.state.Unlock()
 
 	for _, n := range g.nodes {

@@ -27,6 +27,16 @@ func PacedMap[K comparable, In, Out any](
 	return c
 }
 
+// Barrier names the changes to c that must not overtake what a later [PacedMap] has put off. A batch with such a change
+// finishes all of that, and puts off nothing.
+func (c *Collection[K, V]) Barrier(is func(Change[K, V]) bool) {
+	c.mirror(func(change Change[K, V]) {
+		if graph := c.node.graph; graph.mode == putOff && is(change) {
+			graph.mode = barrier
+		}
+	})
+}
+
 type pacer[K comparable] struct {
 	*runner[K]
 	size  func() int
@@ -58,7 +68,7 @@ func (p *pacer[K]) compute() {
 	p.runner.compute()
 
 	switch {
-	case graph.mode == doAll, graph.mode == catchUp && p.worked > 2*p.size():
+	case graph.mode == doAll, graph.mode == barrier, graph.mode == catchUp && p.worked > 2*p.size():
 		p.catchUp(len(p.backlog))
 	case graph.mode == catchUp:
 		p.catchUp(catchUpRuns)
