@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	corev1 "k8s.io/api/core/v1"
@@ -51,11 +52,27 @@ func (c podClient) List(ctx context.Context, options metav1.ListOptions) (*inter
 		return nil, err
 	}
 	defer body.Close()
-	list, err := readPodList(bufio.NewReaderSize(body, 256<<10))
+	list, err := readPodList(bufio.NewReaderSize(&gulping{Reader: body}, 256<<10))
 	if err != nil {
 		return nil, fmt.Errorf("read the list of pods: %w", err)
 	}
 	return list, nil
+}
+
+// gulping lets data gather after a short read. We read faster than the API server writes, and HTTP/2 answers each read
+// with a frame of its own: pod by pod, that is a fifth of the cost of starting.
+type gulping struct {
+	io.Reader
+	short bool
+}
+
+func (g *gulping) Read(into []byte) (int, error) {
+	if g.short {
+		time.Sleep(4 * time.Millisecond)
+	}
+	n, err := g.Reader.Read(into)
+	g.short = n < len(into)/2
+	return n, err
 }
 
 // readPodList fails on a list that ends early, even between two pods: a part must never pass for the whole.

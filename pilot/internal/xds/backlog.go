@@ -4,7 +4,7 @@ import "time"
 
 const (
 	// parcelWindow is the size after which a response takes no more parcels.
-	parcelWindow = 64 << 10
+	parcelWindow = 384 << 10
 	// parcelPatience is how long the next parcels wait for a client's answer to the last.
 	parcelPatience = time.Second
 	// policyPatience is how long a change to a policy waits for parcels, before they are all sent at once.

@@ -22,6 +22,8 @@ const (
 	subscribeField       = 3 // Also DiscoveryRequest.resource_names.
 	unsubscribeField     = 4
 	initialVersionsField = 5
+	deltaTypeField       = 2
+	deltaNonceField      = 6
 	deltaErrorField      = 7
 	worldErrorField      = 6
 )
@@ -94,10 +96,10 @@ func (r *request) parse() error {
 		var m discoveryv3.DiscoveryRequest
 		err = proto.Unmarshal(rest, &m)
 		r.node, r.typeURL, r.nonce, r.resumes = m.GetNode(), m.GetTypeUrl(), m.GetResponseNonce(), m.GetVersionInfo() != ""
-	default:
+	case len(rest) > 0: // An ACK has no more than its type and nonce.
 		var m discoveryv3.DeltaDiscoveryRequest
 		err = proto.Unmarshal(rest, &m)
-		r.node, r.typeURL, r.nonce = m.GetNode(), m.GetTypeUrl(), m.GetResponseNonce()
+		r.node = m.GetNode()
 	}
 	switch {
 	case status.Code(err) == codes.ResourceExhausted:
@@ -118,7 +120,7 @@ var (
 	errLargeRest = status.Errorf(codes.ResourceExhausted, "apart from its names, the request is larger than the limit of %d MiB", maxRest>>20)
 )
 
-// sift reads the fields that may be large, and returns the rest. A message can take a hundred times its size once it
+// sift reads the fields that may be large and those of a delta ACK, and returns the rest. A message can take a hundred times its size once it
 // is decoded, so the limits come first. initial_resource_versions, which names every resource in the mesh on a
 // reconnect, is only checked.
 func (r *request) sift() (rest []byte, err error) {
@@ -154,6 +156,10 @@ func (r *request) sift() (rest []byte, err error) {
 			}
 		case len(field.Raw) > maxRest:
 			return nil, errLargeRest
+		case !r.world && n == deltaTypeField && utf8.Valid(field.Bytes):
+			r.typeURL = string(field.Bytes)
+		case !r.world && n == deltaNonceField && utf8.Valid(field.Bytes):
+			r.nonce = string(field.Bytes)
 		default:
 			rest = append(rest, field.Raw...)
 		}

@@ -2,7 +2,12 @@ package xds
 
 import (
 	"iter"
+	"math/bits"
 	"weak"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
 )
 
 // tail is what a wildcard client at cursor lacks, but for the parcels unless it holds nothing. Clients at the same
@@ -35,32 +40,45 @@ func (l *log) tail(cursor uint64) *encoded {
 func (l *log) compare(held iter.Seq2[[]byte, []byte], spare func(name, version string) bool) *encoded {
 	var d difference
 	seen, seenCount := make([]uint64, l.slots/64+1), 0
+	firstSight := func(slot int32) bool {
+		if seen[slot/64]&(1<<(slot%64)) != 0 {
+			return false
+		}
+		seen[slot/64] |= 1 << (slot % 64)
+		seenCount++
+		return true
+	}
 	for name, version := range held {
-		e := l.entries[string(name)]
-		switch {
+		if slot, same := l.current[fingerprint(xxhash.Sum64(name), xxhash.Sum64(version))]; same {
+			firstSight(slot)
+			continue
+		}
+		switch e := l.entries[string(name)]; {
 		case e == nil || e.removed():
 			if !spare(string(name), string(version)) {
 				d.removed = append(d.removed, string(name))
 			}
-		case seen[e.slot/64]&(1<<(e.slot%64)) == 0:
-			seen[e.slot/64] |= 1 << (e.slot % 64)
-			seenCount++
-			if e.resource.Version != string(version) {
-				d.add(e.resource, true)
-			}
+		case firstSight(e.slot):
+			d.add(e.resource, true)
 		}
 	}
 	if seenCount == 0 && len(d.removed) == 0 {
 		return l.tail(0)
 	}
 	for e := range l.after(0) {
-		if seenCount == l.live {
+		if seenCount == len(l.current) {
 			break
 		}
-		if seen[e.slot/64]&(1<<(e.slot%64)) == 0 {
+		if firstSight(e.slot) {
 			d.add(e.resource, false)
-			seenCount++
 		}
 	}
 	return d.encode()
+}
+
+// fingerprint stands for a name and a version, given their hashes. It has as many bits as a version has.
+func fingerprint(name, version uint64) uint64 { return name ^ bits.RotateLeft64(version, 1) }
+
+func fingerprintOf(r *resource.Resource) uint64 {
+	return fingerprint(xxhash.Sum64String(r.Name), xxhash.Sum64String(r.Version))
 }

@@ -20,8 +20,10 @@ type log struct {
 	entries map[string]*entry
 	// The entries form two lists, each from its newest. Those in parcels are apart, so that nobody has to pass them.
 	prompt, parcelled *entry
-	live              int
-	revision          uint64
+	// current has the slot of each live entry by [fingerprint]. It is small enough to stay in the processor's cache
+	// while a reconnect is compared, as the entries are not.
+	current  map[uint64]int32
+	revision uint64
 	// horizon is the newest removal that has been forgotten. A cursor before it cannot be brought up to date.
 	horizon  uint64
 	removals []removal
@@ -72,7 +74,7 @@ func (l *log) apply(changes []resource.Change, queued time.Time, bulk bool) {
 	now := time.Now()
 	second := int32(now.Sub(l.began)/time.Second) + 1
 	if len(l.entries) == 0 {
-		l.entries = make(map[string]*entry, len(changes))
+		l.entries, l.current = make(map[string]*entry, len(changes)), make(map[uint64]int32, len(changes))
 	}
 	for _, c := range changes {
 		if c.Old != nil && (c.New == nil || c.New.Name != c.Old.Name) {
@@ -113,12 +115,12 @@ func (l *log) put(r *resource.Resource, second int32, bulk bool) *entry {
 	if e.removed() {
 		e.born = l.revision
 	} else {
-		l.live--
+		delete(l.current, fingerprintOf(e.resource))
 		l.lookup.remove(e.resource)
 	}
 	e.resource, e.revision = r, l.revision
 	if !e.removed() {
-		l.live++
+		l.current[fingerprintOf(r)] = e.slot
 		l.lookup.add(r)
 	}
 	l.entries[r.Name] = e // Also for a known name, whose old key would keep the old encoding alive.

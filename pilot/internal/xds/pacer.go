@@ -9,7 +9,7 @@ import (
 // spacingPerClient for each client that the last round woke, up to longestSpacing. A lone change finds the interval
 // over and goes out at once.
 const (
-	spacingPerClient = 650 * time.Microsecond
+	spacingPerClient = 800 * time.Microsecond
 	longestSpacing   = 200 * time.Millisecond
 )
 

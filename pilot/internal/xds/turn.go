@@ -10,7 +10,7 @@ import (
 // to other clients. Only parcelsAtOnce are, and clients take turns. One that has not answered within turnLease no
 // longer counts, so that slow clients do not hold up the rest.
 const (
-	parcelsAtOnce = 24
+	parcelsAtOnce = 12
 	turnLease     = 100 * time.Millisecond
 )
 
