@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/internal/wire"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
 	api "github.com/mizzen-mesh/mizzen/pkg/workloadapi"
 )
@@ -34,7 +35,7 @@ func (w *workload) join(s *service, target func(model.ServicePort) (uint16, bool
 	var list []byte
 	for _, port := range s.ports {
 		if number, ok := target(port); ok {
-			list = appendBytes(list, listPorts, appendNumber(appendNumber(make([]byte, 0, 8), portService, port.Number), portTarget, number))
+			list = wire.AppendField(list, listPorts, appendNumber(appendNumber(make([]byte, 0, 8), portService, port.Number), portTarget, number))
 		}
 	}
 	w.members = append(w.members, member{s, list})
@@ -50,12 +51,12 @@ func (w *workload) encode() *resource.Resource {
 	// sent again when this changes, although its content has not.
 	var admittedBy []string
 	for _, m := range members {
-		entry := appendBytes(appendBytes(make([]byte, 0, 256), entryKey, m.name), entryValue, m.portList)
-		if fields = appendBytes(fields, workloadServices, entry); m.admitsAll {
+		entry := wire.AppendField(wire.AppendField(make([]byte, 0, 256), entryKey, m.name), entryValue, m.portList)
+		if fields = wire.AppendField(fields, workloadServices, entry); m.admitsAll {
 			admittedBy = append(admittedBy, m.name)
 		}
 	}
-	w.scratch.fields, w.scratch.address = fields, appendBytes(w.scratch.address[:0], addressWorkload, fields)
+	w.scratch.fields, w.scratch.address = fields, wire.AppendField(w.scratch.address[:0], addressWorkload, fields)
 	r := resource.Frame(resource.Workload, w.Uid, api.AddressType, w.scratch.address, admittedBy...)
 	r.Node = w.Node
 	return r
@@ -63,10 +64,6 @@ func (w *workload) encode() *resource.Resource {
 
 // scratch is reused from one Workload to the next, since the graph has one writer.
 type scratch struct{ fields, address []byte }
-
-func appendBytes[T string | []byte](out []byte, field protowire.Number, value T) []byte {
-	return append(protowire.AppendVarint(protowire.AppendTag(out, field, protowire.BytesType), uint64(len(value))), value...)
-}
 
 func appendNumber(out []byte, field protowire.Number, value uint16) []byte {
 	return protowire.AppendVarint(protowire.AppendTag(out, field, protowire.VarintType), uint64(value))

@@ -1,8 +1,7 @@
 package xds
 
 import (
-	"google.golang.org/protobuf/encoding/protowire"
-
+	"github.com/mizzen-mesh/mizzen/internal/wire"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
 	"github.com/mizzen-mesh/mizzen/pkg/workloadapi/security"
 )
@@ -73,7 +72,7 @@ func (d *difference) encode() *encoded {
 		e.last = d.append(e.last, r)
 	}
 	for _, name := range d.removed {
-		e.last = protowire.AppendString(protowire.AppendTag(e.last, removedResourcesField, protowire.BytesType), name)
+		e.last = wire.AppendField(e.last, removedResourcesField, name)
 	}
 	return e
 }

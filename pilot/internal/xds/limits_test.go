@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/mizzen-mesh/mizzen/internal/wire"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
 )
 
@@ -125,7 +126,7 @@ func TestAReconnectMayNameAMillionResources(t *testing.T) {
 		kept := workload("kept")
 		f.publish(kept, workload("new"))
 		entry := func(out []byte, name, version string) []byte {
-			return protowire.AppendBytes(protowire.AppendTag(out, initialVersionsField, protowire.BytesType), appendText(appendText(nil, 1, name), 2, version))
+			return protowire.AppendBytes(protowire.AppendTag(out, initialVersionsField, protowire.BytesType), wire.AppendField(wire.AppendField(nil, 1, name), 2, version))
 		}
 		held := entry(make([]byte, 0, 100*million), kept.Name, kept.Version)
 		for i := range million {

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
-	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/mizzen-mesh/mizzen/internal/wire"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
 	"github.com/mizzen-mesh/mizzen/pkg/workloadapi"
 	"github.com/mizzen-mesh/mizzen/pkg/workloadapi/security"
@@ -82,17 +82,13 @@ const (
 	nonceField   = 5
 )
 
-func appendText(out []byte, field protowire.Number, text string) []byte {
-	return protowire.AppendString(protowire.AppendTag(out, field, protowire.BytesType), text)
-}
-
 // seal adds the only part that is the stream's own.
 func (r *response) seal(nonce uint64) {
 	if r.sealed != nil {
 		r.sealed(nonce)
 	}
-	trailer := appendText(make([]byte, 0, len(r.typeURL)+24), typeURLField, r.typeURL)
-	r.parts = append(r.parts, appendText(trailer, nonceField, strconv.FormatUint(nonce, 10)))
+	trailer := wire.AppendField(make([]byte, 0, len(r.typeURL)+24), typeURLField, r.typeURL)
+	r.parts = append(r.parts, wire.AppendField(trailer, nonceField, strconv.FormatUint(nonce, 10)))
 }
 
 func (r *response) size() (bytes int) {
@@ -124,5 +120,5 @@ func worldResponse(typeURL string, resources []*resource.Resource) (r response, 
 		body = append(body, r.World()...)
 	}
 	version = strconv.FormatUint(hash.Sum64(), 36)
-	return response{typeURL: typeURL, stage: stageOf(typeURL), parts: [][]byte{appendText(body, versionField, version)}}, version
+	return response{typeURL: typeURL, stage: stageOf(typeURL), parts: [][]byte{wire.AppendField(body, versionField, version)}}, version
 }
