@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/mizzen-mesh/mizzen/internal/visit"
 )
 
 // The ports that ztunnel opens in each pod.
@@ -53,7 +55,7 @@ func Relay(netns *os.File, route Route) (stop func(), err error) {
 		var listener net.Listener
 		config := net.ListenConfig{Control: Sockets}
 		config.SetMultipathTCP(false)
-		if err := Enter(netns, func() (err error) {
+		if err := visit.Netns(netns, func() (err error) {
 			listener, err = config.Listen(ctx, "tcp", fmt.Sprintf(":%d", port))
 			return err
 		}); err != nil {
@@ -85,7 +87,7 @@ func relay(ctx context.Context, netns *os.File, client *net.TCPConn, port int, r
 		dialer.LocalAddr = &net.TCPAddr{IP: client.RemoteAddr().(*net.TCPAddr).IP}
 	}
 	var server net.Conn
-	if Enter(netns, func() (err error) {
+	if visit.Netns(netns, func() (err error) {
 		server, err = dialer.DialContext(ctx, "tcp", target.String())
 		return err
 	}) != nil {

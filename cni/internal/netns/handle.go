@@ -3,20 +3,14 @@
 package netns
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"runtime"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/mizzen-mesh/mizzen/internal/visit"
 )
-
-const ownThread = "/proc/thread-self/ns/net"
-
-// The main thread is kept for the main goroutine, so that it never visits a pod. /proc shows a process in that
-// thread's namespace, and a Finder would take the pod's namespace for ours.
-func init() { runtime.LockOSThread() }
 
 // ID tells namespaces apart. The kernel reuses it once a namespace is gone.
 type ID struct{ Device, Inode uint64 }
@@ -66,8 +60,8 @@ func Reopen(path string, id ID) *Handle {
 
 // New makes an empty namespace, which lives until its handle is closed.
 func New() (h *Handle, err error) {
-	err = visit(func() error { return os.NewSyscallError("unshare", unix.Unshare(unix.CLONE_NEWNET)) }, func() (err error) {
-		h, err = Open(ownThread)
+	err = visit.NewNetns(func() (err error) {
+		h, err = Open(visit.OwnNetns)
 		return err
 	})
 	return h, err
@@ -99,32 +93,4 @@ func (h *Handle) Reachable() bool {
 }
 
 // Do calls work on a thread inside the namespace. Sockets that it opens stay there.
-func (h *Handle) Do(work func() error) error { return visit(h.enter, work) }
-
-func (h *Handle) enter() error {
-	return os.NewSyscallError("setns", unix.Setns(h.Fd(), unix.CLONE_NEWNET))
-}
-
-func visit(enter, work func() error) error {
-	done := make(chan error)
-	go func() {
-		runtime.LockOSThread()
-		home, err := Open(ownThread)
-		if err != nil {
-			runtime.UnlockOSThread()
-			done <- err
-			return
-		}
-		if err = enter(); err == nil {
-			err = work()
-		}
-		// A thread that cannot go home stays locked, and so ends with this goroutine.
-		stranded := home.enter()
-		if stranded == nil {
-			runtime.UnlockOSThread()
-		}
-		home.Close()
-		done <- errors.Join(err, stranded)
-	}()
-	return <-done
-}
+func (h *Handle) Do(work func() error) error { return visit.Netns(h.file, work) }

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/net/dns/dnsmessage"
 
+	"github.com/mizzen-mesh/mizzen/internal/visit"
 	"github.com/mizzen-mesh/mizzen/internal/zdstest"
 	"github.com/mizzen-mesh/mizzen/pkg/workloadapi"
 )
@@ -18,7 +19,7 @@ import (
 // serveDNS answers captured UDP queries for the full names of Services. It forwards nothing: no other name exists.
 func serveDNS(netns *os.File, plane *controlPlane) (stop func(), err error) {
 	var conn net.PacketConn
-	if err := zdstest.Enter(netns, func() (err error) {
+	if err := visit.Netns(netns, func() (err error) {
 		conn, err = (&net.ListenConfig{Control: zdstest.Sockets}).ListenPacket(context.Background(), "udp4", fmt.Sprintf("127.0.0.1:%d", zdstest.PortDNS))
 		return err
 	}); err != nil {

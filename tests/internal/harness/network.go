@@ -7,12 +7,11 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/mizzen-mesh/mizzen/internal/visit"
 )
 
 // Netns is a network namespace that lasts for one test.
@@ -69,18 +68,7 @@ func (n *Netns) Start(t testing.TB, command ...string) *Process {
 }
 
 // Do runs f on a thread in the namespace. Sockets that f opens stay there.
-func (n *Netns) Do(f func() error) error {
-	done := make(chan error)
-	go func() {
-		runtime.LockOSThread() // It is never unlocked, so the thread ends with the goroutine.
-		err := unix.Setns(int(n.file.Fd()), unix.CLONE_NEWNET)
-		if err == nil {
-			err = f()
-		}
-		done <- err
-	}()
-	return <-done
-}
+func (n *Netns) Do(f func() error) error { return visit.Netns(n.file, f) }
 
 // Listen opens a TCP port in the namespace for the length of the test.
 func (n *Netns) Listen(t testing.TB, address string) (listener net.Listener) {
