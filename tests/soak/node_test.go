@@ -118,10 +118,10 @@ func (n *node) startProcess(cgroup, ip string) *harness.Process {
 	holder, err := harness.Start(n.root, nil, unshare, "--net", "sh", "-ec", `ip link set lo up; ip address add "$0/32" dev lo; echo up; exec sleep infinity`, ip)
 	must(n, err)
 	holder.AwaitLog(n, "up")
-	folder, netns := n.path(fmt.Sprint("proc/", n.made)), fmt.Sprintf("/proc/%d/ns/net", holder.PID())
+	folder, actual := n.path(fmt.Sprint("proc/", n.made)), fmt.Sprint("/proc/", holder.PID())
 	harness.WriteFile(n, folder+"/stat", fmt.Sprintf("%d (pause) S 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 %[1]d 0\n", n.made))
 	harness.WriteFile(n, folder+"/cgroup", cgroup+"\n")
-	must(n, errors.Join(os.Mkdir(folder+"/ns", 0o755), os.Symlink(netns, folder+"/ns/net"), os.Symlink(netns, n.path(netnsPath(n.made)))))
+	must(n, errors.Join(os.Symlink(actual+"/ns", folder+"/ns"), os.Symlink(actual+"/task", folder+"/task"), os.Symlink(actual+"/ns/net", n.path(netnsPath(n.made)))))
 	return holder
 }
 

@@ -17,9 +17,10 @@ import (
 
 // Finder finds the namespaces of running pods from the node's processes, with no help from the container runtime.
 //
-// A namespace belongs to the pod of its oldest process, which rules out visitors from other pods. Of several, a
-// pod's own is the one with the oldest process, which rules out those that its containers made. Addresses play no
-// part, because a pod's status can lag its sandbox by many seconds.
+// A namespace belongs to the pod of the oldest process that has most of its threads there. Age rules out the programs
+// that other pods start in it, and the threads rule out older daemons, such as ztunnel and the runtime, that have one
+// passing through. Of several, a pod's own is the one with the oldest process, which rules out those that its
+// containers made. Addresses play no part, because a pod's status can lag its sandbox by many seconds.
 type Finder struct {
 	proc string
 	host ID
@@ -85,7 +86,7 @@ func (f *Finder) scanLocked() error {
 	oldest := map[ID]process{}
 	for _, entry := range entries {
 		if p, ok := f.read(entry.Name()); ok {
-			if rival, taken := oldest[p.netns]; !taken || p.before(rival) {
+			if rival, taken := oldest[p.netns]; (!taken || p.before(rival)) && f.resides(p) {
 				oldest[p.netns] = p
 			}
 		}
@@ -118,6 +119,22 @@ func (f *Finder) read(name string) (p process, ok bool) {
 	}
 	p.started, err = strconv.ParseUint(fields[19], 10, 64)
 	return p, err == nil
+}
+
+// resides reports whether most threads of p are in the namespace that /proc shows for it, which is its main thread's.
+func (f *Finder) resides(p process) bool {
+	threads, _ := os.ReadDir(f.path(p.pid, "task"))
+	lead := 0
+	for _, thread := range threads {
+		switch id, err := Identify(f.path(p.pid, "task/"+thread.Name()+"/ns/net")); {
+		case err != nil: // It has ended.
+		case id == p.netns:
+			lead++
+		default:
+			lead--
+		}
+	}
+	return lead > 0
 }
 
 func (f *Finder) path(pid int, name string) string {

@@ -69,6 +69,18 @@ func TestFindIsNotMisled(t *testing.T) {
 	nodetest.Check(t, nodetest.Equal(found(t, finder, uid, since), own.ID()))
 }
 
+func TestAnOlderDaemonThatPassesThroughTakesNoNamespace(t *testing.T) {
+	node, finder := newFinder(t)
+	own, daemons := nodetest.NewNamespace(t), nodetest.NewNamespace(t)
+	node.StartProcess(t, own, "0::/system.slice/containerd.service", node.Netns)
+	node.StartProcess(t, own, "0::/pod"+otherUID+"/ztunnel", own, daemons, daemons, daemons)
+	// The pod's only process has a thread away too.
+	node.StartProcess(t, own, "0::/pod"+uid+"/app", own, daemons)
+	since := time.Now()
+	nodetest.Check(t, nodetest.Equal(found(t, finder, uid, since), own.ID()))
+	nodetest.Check(t, nodetest.Equal(found(t, finder, otherUID, since), netns.ID{}))
+}
+
 func TestOpenRefusesOtherFiles(t *testing.T) {
 	for _, path := range []string{"/proc/self/ns/mnt", "/proc/self/stat", t.TempDir()} {
 		if _, err := netns.Open(path); err == nil || !strings.Contains(err.Error(), "not a network namespace") {

@@ -95,17 +95,23 @@ func NewNode(t testing.TB) *Node {
 	return n
 }
 
-// StartProcess declares a process, younger than all before it, and returns how to end it.
-func (n *Node) StartProcess(t testing.TB, ns *netns.Handle, cgroups string) (end func()) {
+// StartProcess declares a process, younger than all before it, and returns how to end it. Its main thread is in ns,
+// and it has one more in each of others.
+func (n *Node) StartProcess(t testing.TB, ns *netns.Handle, cgroups string, others ...*netns.Handle) (end func()) {
 	t.Helper()
 	n.processes++
 	folder := filepath.Join(n.Root, "proc", strconv.Itoa(n.processes))
+	place := func(thread string, ns *netns.Handle) {
+		Check(t, errors.Join(os.MkdirAll(filepath.Join(thread, "ns"), 0o755), os.Symlink(Path(ns), filepath.Join(thread, "ns/net"))))
+	}
+	for i, ns := range append([]*netns.Handle{ns}, others...) {
+		place(filepath.Join(folder, "task", strconv.Itoa(i)), ns)
+	}
 	stat := fmt.Sprintf("%d (a) b) S 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 %[1]d 0\n", n.processes)
 	Check(t, errors.Join(
-		os.MkdirAll(filepath.Join(folder, "ns"), 0o755),
 		os.WriteFile(filepath.Join(folder, "stat"), []byte(stat), 0o644),
-		os.WriteFile(filepath.Join(folder, "cgroup"), []byte(cgroups+"\n"), 0o644),
-		os.Symlink(Path(ns), filepath.Join(folder, "ns/net"))))
+		os.WriteFile(filepath.Join(folder, "cgroup"), []byte(cgroups+"\n"), 0o644)))
+	place(folder, ns)
 	return func() { Check(t, os.RemoveAll(folder)) }
 }
 

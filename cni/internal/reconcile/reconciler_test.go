@@ -205,6 +205,18 @@ func TestTheAuditRepairs(t *testing.T) {
 	audit("web repaired sandbox")
 }
 
+func TestAHostNetworkPodThatVisitsCostsNoPodItsRules(t *testing.T) {
+	w := running(t)
+	daemon, p := w.create("plain", "daemon"), w.create("mesh", "web")
+	daemon.edit(func(object *corev1.Pod) { object.Spec.HostNetwork, object.Status.Phase = true, corev1.PodRunning })
+	w.node.StartProcess(t, p.Netns, "0::/pod"+daemon.uid+"/cni")
+	check(t, w.Add(t.Context(), p.request()))
+	p.run().becomes(enrolled)
+	w.Audit(t.Context())
+	check(t, nodetest.Equal(p.describe(), enrolled))
+	w.reported()
+}
+
 func TestAPodThatMissedThePluginIsCaught(t *testing.T) {
 	w := running(t)
 	p := w.create("mesh", "web")

@@ -29,6 +29,10 @@ func (r *Reconciler) release(ctx context.Context, rec *record, w wanted, v visit
 }
 
 func (r *Reconciler) removeRules(ctx context.Context, rec *record, w wanted, v visit, enrolled bool) (Part, error) {
+	// Any other namespace that its processes are seen in is another pod's.
+	if w.HostNetwork {
+		return "", nil
+	}
 	ns := rec.ns
 	if ns == nil || !ns.Reachable() {
 		found, err := r.find(rec, v)
