@@ -64,8 +64,9 @@ func TestRestarts(t *testing.T) {
 		must(kubectl("", "-n", systemNamespace, "delete", "pods", "-l", agents))(t)
 		for _, node := range nodes {
 			awaitAgreement(t, node)
-			if repairs := must(daemon(t, agents, node).metric(15014, "mizzen_cni_repairs_total"))(t); repairs != 0 {
-				t.Errorf("the new agent on %s made %v repairs", node, repairs)
+			agent := daemon(t, agents, node)
+			if repairs := must(agent.metric(15014, "mizzen_cni_repairs_total"))(t); repairs != 0 {
+				t.Errorf("the new agent on %s made %v repairs:\n%s", node, repairs, must(kubectl("", "-n", systemNamespace, "logs", agent.Name))(t))
 			}
 		}
 	})
