@@ -46,6 +46,7 @@ type Source struct {
 	discovery *discoveryclient.DiscoveryV1Client
 	metadata  metadata.Interface
 	dynamic   dynamic.Interface
+	bulk      *bulkClient
 
 	probing sync.Mutex
 	probed  time.Time
@@ -67,6 +68,9 @@ func NewSource(config *rest.Config, install model.Install, inputs *model.Inputs)
 	if err == nil {
 		s.dynamic, err = dynamic.NewForConfigAndClient(config, connection)
 	}
+	if err == nil {
+		s.bulk, err = newBulkClient(config, s.reachable)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("make a Kubernetes client: %w", err)
 	}
@@ -79,7 +83,7 @@ func (s *Source) Run(ctx context.Context) error {
 	var watches sync.WaitGroup
 	defer watches.Wait()
 	watches.Go(func() {
-		Run(ctx, podClient{s.core.Pods(""), s.core.RESTClient()}, Watch[*corev1.Pod, *model.Pod]{
+		Run(ctx, podClient{s.core.Pods(""), s.bulk}, Watch[*corev1.Pod, *model.Pod]{
 			Resource: "pods", FieldSelector: "status.phase!=Failed,status.phase!=Succeeded",
 			Convert: convertPod, Sink: in.Pods, Health: &s.Health,
 		})

@@ -45,9 +45,7 @@ func (s *Source) Current() bool {
 	if s.caughtUp() && time.Since(s.probed) > shared {
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		defer cancel()
-		// This route is exempt from the API server's queues. Any answer will do.
-		err := s.core.RESTClient().Get().AbsPath("/livez").Param("exclude", "etcd").MaxRetries(0).Do(ctx).Error()
-		if _, answered := errors.AsType[*apierrors.StatusError](err); err != nil && !answered {
+		if !s.reachable(ctx) {
 			s.mu.Lock()
 			s.fallBehindLocked("/livez", catchUp)
 			s.mu.Unlock()
@@ -55,6 +53,13 @@ func (s *Source) Current() bool {
 		s.probed = time.Now()
 	}
 	return s.caughtUp()
+}
+
+// reachable asks the API server for a sign of life. The route is exempt from its queues, and any answer will do.
+func (s *Source) reachable(ctx context.Context) bool {
+	err := s.core.RESTClient().Get().AbsPath("/livez").Param("exclude", "etcd").MaxRetries(0).Do(ctx).Error()
+	_, answered := errors.AsType[*apierrors.StatusError](err)
+	return err == nil || answered
 }
 
 type vigilant struct{ next http.RoundTripper }

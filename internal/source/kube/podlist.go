@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	corev1 "k8s.io/api/core/v1"
@@ -19,7 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/scheme"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/rest"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/wire"
@@ -38,41 +36,23 @@ var (
 // response, a copy of it and every decoded pod at once, which is most of the cost of starting.
 type podClient struct {
 	pods coreclient.PodInterface
-	rest rest.Interface
+	bulk *bulkClient
 }
 
 func (c podClient) Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	return c.pods.Watch(ctx, options)
 }
 
-func (c podClient) List(ctx context.Context, options metav1.ListOptions) (*internalversion.List, error) {
-	body, err := c.rest.Get().Resource("pods").VersionedParams(&options, scheme.ParameterCodec).
-		SetHeader("Accept", runtime.ContentTypeProtobuf).Stream(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer body.Close()
-	list, err := readPodList(bufio.NewReaderSize(&gulping{Reader: body}, 256<<10))
-	if err != nil {
-		return nil, fmt.Errorf("read the list of pods: %w", err)
-	}
-	return list, nil
-}
-
-// gulping lets data gather after a short read. We read faster than the API server writes, and HTTP/2 answers each read
-// with a frame of its own: pod by pod, that is a fifth of the cost of starting.
-type gulping struct {
-	io.Reader
-	short bool
-}
-
-func (g *gulping) Read(into []byte) (int, error) {
-	if g.short {
-		time.Sleep(4 * time.Millisecond)
-	}
-	n, err := g.Reader.Read(into)
-	g.short = n < len(into)/2
-	return n, err
+func (c podClient) List(ctx context.Context, options metav1.ListOptions) (list *internalversion.List, err error) {
+	request := c.bulk.rest.Get().Resource("pods").VersionedParams(&options, scheme.ParameterCodec).
+		SetHeader("Accept", runtime.ContentTypeProtobuf)
+	err = c.bulk.fetch(ctx, request, func(body *bufio.Reader) (err error) {
+		if list, err = readPodList(body); err != nil {
+			return fmt.Errorf("read the list of pods: %w", err)
+		}
+		return nil
+	})
+	return list, err
 }
 
 // readPodList fails on a list that ends early, even between two pods: a part must never pass for the whole.

@@ -1,0 +1,72 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+)
+
+// pausingList is a client of a server that sends so many bytes of a list of two pods, and the rest once resume is closed.
+func pausingList(t *testing.T, sent int, resume <-chan struct{}, reachable func(context.Context) bool) podClient {
+	encoded := encodeList(t, corev1.Pod{}, corev1.Pod{})
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.ProtoMajor != 1 || !r.Close {
+			t.Errorf("the list came by %s, and its connection is to be closed: %t", r.Proto, r.Close)
+		}
+		if sent > 0 {
+			_, _ = w.Write(encoded[:sent])
+			_ = http.NewResponseController(w).Flush()
+		}
+		select {
+		case <-resume:
+			_, _ = w.Write(encoded[sent:])
+		case <-r.Context().Done():
+		}
+	}))
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	t.Cleanup(server.Close)
+	bulk, err := newBulkClient(&rest.Config{Host: server.URL, TLSClientConfig: rest.TLSClientConfig{Insecure: true}}, reachable)
+	if err != nil {
+		t.Fatal(err)
+	}
+	bulk.quiet = 20 * time.Millisecond
+	return podClient{bulk: bulk}
+}
+
+var pauses = map[string]int{"before the answer": 0, "within it": 60}
+
+func TestASilentListIsGivenUpWithTheAPIServer(t *testing.T) {
+	for name, sent := range pauses {
+		t.Run(name, func(t *testing.T) {
+			client := pausingList(t, sent, nil, func(context.Context) bool { return false })
+			if list, err := client.List(t.Context(), metav1.ListOptions{}); !errors.Is(err, errNoAnswer) || list != nil {
+				t.Errorf("got %v, %v", list, err)
+			}
+		})
+	}
+}
+
+func TestASlowListIsAwaited(t *testing.T) {
+	for name, sent := range pauses {
+		t.Run(name, func(t *testing.T) {
+			probes, resume := 0, make(chan struct{})
+			client := pausingList(t, sent, resume, func(context.Context) bool {
+				if probes++; probes == 5 {
+					close(resume)
+				}
+				return true
+			})
+			if list, err := client.List(t.Context(), metav1.ListOptions{}); err != nil || len(list.Items) != 2 {
+				t.Errorf("got %v, %v", list, err)
+			}
+		})
+	}
+}
