@@ -12,7 +12,7 @@ type Update struct {
 	Addresses []Change
 	// Bulk marks Addresses as a part of a change to many Workloads, which later updates may overtake.
 	Bulk bool
-	// Barrier marks an update that must not overtake those.
+	// Barrier marks an update that takes all of those along, in one push.
 	Barrier  bool
 	Policies []Change
 	// Subscribed has a nil resource for each that is no longer derived.

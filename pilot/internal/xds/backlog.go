@@ -82,15 +82,16 @@ func (b *backlog) awaitAnswer() {
 // policies is what a client at cursor may be told of the log of policies. A Workload in a parcel may be leaving a
 // policy, so removals and new texts wait until there are no parcels left.
 func (b *backlog) policies(l *log, cursor uint64) ([]*encoded, error) {
+	at := position{cursor, cursor}
 	if b.owed != 0 && !b.behind {
-		if cursor, b.owed = b.owed, 0; cursor < l.horizon {
+		if at.settled, b.owed = b.owed, 0; at.settled < l.horizon {
 			return nil, errFarBehind
 		}
 	}
-	if cursor == l.revision {
+	if at.settled == l.revision {
 		return nil, nil
 	}
-	tail := l.tail(cursor)
+	tail := l.lackedAt(at)
 	if b.behind && len(tail.last) > 0 {
 		if b.owed == 0 {
 			b.owed, b.owedSince = cursor, time.Now()

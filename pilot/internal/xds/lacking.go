@@ -10,28 +10,35 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/resource"
 )
 
-// tail is what a wildcard client at cursor lacks, but for the parcels unless it holds nothing. Clients at the same
-// cursor share one encoding.
-func (l *log) tail(cursor uint64) *encoded {
+// position is how far a wildcard client has got. It has all that was new up to cursor, but the removals and new texts
+// only up to settled.
+type position struct{ settled, cursor uint64 }
+
+// tail is what a wildcard client at cursor lacks, but for the parcels unless it holds nothing.
+func (l *log) tail(cursor uint64) *encoded { return l.lackedAt(position{cursor, cursor}) }
+
+// lackedAt is tail for any position. Clients at the same one share an encoding.
+func (l *log) lackedAt(at position) *encoded {
 	l.sharedMu.Lock()
 	defer l.sharedMu.Unlock()
-	if shared := l.shared[cursor].Value(); shared != nil {
+	if shared := l.shared[at].Value(); shared != nil {
 		return shared
 	}
 	var d difference
-	lacked := since(cursor, l.prompt)
-	if cursor == 0 {
+	lacked := since(at.settled, l.prompt)
+	if at.settled == 0 {
 		lacked = l.after(0)
 	}
 	for e := range lacked {
-		if e.removed() {
+		switch {
+		case e.removed():
 			d.removed = append(d.removed, e.resource.Name)
-		} else {
-			d.add(e.resource, e.born <= cursor)
+		case e.revision > at.cursor, e.resource.Class == resource.SelectorPolicy && e.born < e.revision:
+			d.add(e.resource, e.born <= at.cursor)
 		}
 	}
 	tail := d.encode()
-	l.shared[cursor] = weak.Make(tail)
+	l.shared[at] = weak.Make(tail)
 	return tail
 }
 

@@ -34,10 +34,10 @@ type log struct {
 	queued   [256]time.Time // For recent revisions, when their oldest change arrived.
 	lookup   *lookup        // Nil until a client asks for an address by anything but its name.
 
-	// shared has the encoded tail after each cursor, for as long as the log stays at this revision. It is guarded by
+	// shared has what is lacked at each position, for as long as the log stays at this revision. It is guarded by
 	// sharedMu and not the store's lock, since readers fill it.
 	sharedMu sync.Mutex
-	shared   map[uint64]weak.Pointer[encoded]
+	shared   map[position]weak.Pointer[encoded]
 }
 
 type entry struct {
@@ -57,7 +57,7 @@ type removal struct {
 }
 
 func newLog(typeURL string) *log {
-	return &log{typeURL: typeURL, began: time.Now(), entries: map[string]*entry{}, shared: map[uint64]weak.Pointer[encoded]{}}
+	return &log{typeURL: typeURL, began: time.Now(), entries: map[string]*entry{}, shared: map[position]weak.Pointer[encoded]{}}
 }
 
 func (e *entry) removed() bool  { return e.resource.Class == resource.Missing }

@@ -57,8 +57,26 @@ func TestAPolicyLeavesAfterTheLastParcel(t *testing.T) {
 		time.Sleep(parcelPatience) // It does not answer.
 		p.expectNow("wds[+b]")
 		answer(p, addresses, p.last.GetNonce())
-		p.expectNow("wads[+new] wds[+c] wads[-old]")
+		p.expectNow("wds[+c] wads[-old]")
 	})
+}
+
+func TestAPolicyThatCameWhileAnotherWaitedIsRewordedLastToo(t *testing.T) {
+	for name, class := range map[string]resource.Class{"with a selector": resource.SelectorPolicy, "for a namespace": resource.BroadPolicy} {
+		t.Run(name, func(t *testing.T) {
+			serve(t, func(f *fixture) {
+				p := behind(f)
+				f.publish(gone("old"), policy(class, "new", "strict"))
+				p.expectNow("wads[+new]")
+				f.publish(policy(resource.SelectorPolicy, "new", "lax"))
+				p.expect("")
+				time.Sleep(parcelPatience)
+				p.expectNow("wds[+b]")
+				answer(p, addresses, p.last.GetNonce())
+				p.expectNow("wds[+c] wads[+new -old]")
+			})
+		})
+	}
 }
 
 func TestAPolicyDoesNotWaitForEverBehindParcels(t *testing.T) {

@@ -28,7 +28,7 @@ type store struct {
 	addresses *log
 	policies  *log
 	workloads *log // Nil until a client asks for that type.
-	// barriers counts the updates that may not overtake parcels.
+	// barriers counts the updates that take all parcels along.
 	barriers uint64
 	// nodeOnly has, by node and name, the Workloads that only the ztunnel on that node may see.
 	nodeOnly map[string]map[string]*resource.Resource

@@ -27,8 +27,8 @@ func PacedMap[K comparable, In, Out any](
 	return c
 }
 
-// Barrier names the changes to c that must not overtake what a later [PacedMap] has put off. A batch with such a change
-// finishes all of that, and puts off nothing.
+// Barrier names the changes to c that must not leave behind what a later [PacedMap] has put off. A batch with such a
+// change finishes all of that, and puts off nothing.
 func (c *Collection[K, V]) Barrier(is func(Change[K, V]) bool) {
 	c.mirror(func(change Change[K, V]) {
 		if graph := c.node.graph; graph.mode == putOff && is(change) {
