@@ -30,10 +30,15 @@ type bulkClient struct {
 }
 
 func newBulkClient(config *rest.Config, reachable func(context.Context) bool) (*bulkClient, error) {
+	// Behind a load balancer the probe may reach another API server, so TCP looks after this connection too.
+	dialer := net.Dialer{
+		Timeout:         30 * time.Second,
+		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 2 * time.Second, Interval: time.Second, Count: 5},
+	}
 	config = rest.CopyConfig(config)
 	config.NextProtos = []string{"http/1.1"}
 	config.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := (&net.Dialer{Timeout: 30 * time.Second}).DialContext(ctx, network, address)
+		conn, err := dialer.DialContext(ctx, network, address)
 		if err != nil {
 			return nil, err
 		}
@@ -71,7 +76,11 @@ func (c *bulkClient) awaitLoss(ctx context.Context, heard *atomic.Bool) {
 	for last := time.Now(); sleep(ctx, c.quiet); {
 		if heard.Swap(false) {
 			last = time.Now()
-		} else if time.Since(last) > longestSilence || !c.reachable(ctx) {
+			continue
+		}
+		limited, cancel := context.WithDeadline(ctx, last.Add(longestSilence))
+		reached := c.reachable(limited)
+		if cancel(); !reached && !heard.Load() { // The response may have gone on while the probe failed.
 			return
 		}
 	}

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -67,6 +69,30 @@ func TestASlowListIsAwaited(t *testing.T) {
 			if list, err := client.List(t.Context(), metav1.ListOptions{}); err != nil || len(list.Items) != 2 {
 				t.Errorf("got %v, %v", list, err)
 			}
+		})
+	}
+}
+
+func TestSilenceHasItsLimits(t *testing.T) {
+	for name, c := range map[string]struct {
+		probe func(context.Context, *atomic.Bool) bool
+		want  time.Duration
+	}{
+		"a server that answers only probes": {func(ctx context.Context, _ *atomic.Bool) bool { return ctx.Err() == nil }, longestSilence},
+		"a probe that hangs":                {func(ctx context.Context, _ *atomic.Bool) bool { return sleep(ctx, 2*time.Hour) }, longestSilence},
+		"none while the response goes on":   {func(_ context.Context, heard *atomic.Bool) bool { heard.Store(true); return false }, time.Hour},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+				defer cancel()
+				var heard atomic.Bool
+				client := bulkClient{quiet: time.Second, reachable: func(ctx context.Context) bool { return c.probe(ctx, &heard) }}
+				began := time.Now()
+				if client.awaitLoss(ctx, &heard); time.Since(began) != c.want {
+					t.Errorf("it waited for %v, want %v", time.Since(began), c.want)
+				}
+			})
 		})
 	}
 }

@@ -57,7 +57,9 @@ func (c podClient) List(ctx context.Context, options metav1.ListOptions) (list *
 
 // readPodList fails on a list that ends early, even between two pods: a part must never pass for the whole.
 func readPodList(body *bufio.Reader) (*internalversion.List, error) {
-	if magic, _ := body.Peek(len(protobufMagic)); !bytes.Equal(magic, protobufMagic) {
+	if magic, err := body.Peek(len(protobufMagic)); err != nil {
+		return nil, err
+	} else if !bytes.Equal(magic, protobufMagic) {
 		return nil, errors.New("the response is not Kubernetes protobuf")
 	}
 	_, _ = body.Discard(len(protobufMagic))
