@@ -79,13 +79,12 @@ func (b *bench) compare(ctx context.Context, programs []string) (results []resul
 		return nil, fmt.Errorf("-suite: %q is not steady, awkward or secure", b.suite)
 	case b.pods <= 0 || b.pods%(2*podsPerNamespace) != 0:
 		return nil, fmt.Errorf("-pods: %d is not a positive multiple of %d", b.pods, 2*podsPerNamespace)
-	case b.suite == "steady" && b.events+loneChanges > b.pods:
-		return nil, fmt.Errorf("-events: %d pods allow %d at most", b.pods, b.pods-loneChanges)
 	case b.clients < 0 || b.events <= 0 || b.rate <= 0:
 		return nil, errors.New("-clients, -events and -rate must be above 0")
 	case b.clients == 0:
 		b.clients = s.clients
 	}
+	b.events = min(b.events, b.pods-loneChanges) // Each takes a pod of its own.
 	var trials []*trial
 	for _, program := range programs {
 		t, err := newTrial(b, program)
