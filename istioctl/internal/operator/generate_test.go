@@ -87,6 +87,7 @@ func TestDefaultManifest(t *testing.T) {
 }
 
 func TestInputReachesObjects(t *testing.T) {
+	digest := "sha256:" + strings.Repeat("0", 64)
 	overlay := func(component, kind, name, patches string) string {
 		return "{spec: {components: {" + component + ": {k8s: {overlays: [{kind: " + kind + ", name: " + name + ", patches: [" + patches + "]}]}}}}}"
 	}
@@ -116,8 +117,8 @@ func TestInputReachesObjects(t *testing.T) {
 		"no rights to deploy without the controller": {words: []string{"values.pilot.env.PILOT_ENABLE_GATEWAY_API_DEPLOYMENT_CONTROLLER=false"}, want: has{
 			"ClusterRole istiod-clusterrole-istio-system": {"!deployments", "gateways/status"},
 		}},
-		"values beat the fields that stand for them": {words: []string{"values.global.hub=v", "hub=h", "components.cni.hub=c", "values.pilot.image=a/b@sha256:0"}, want: has{
-			agent: {`"c/install-cni:`}, istiod: {`"a/b@sha256:0"`},
+		"values beat the fields that stand for them": {words: []string{"values.global.hub=v", "hub=h", "components.cni.hub=c", "values.pilot.image=a/b@" + digest}, want: has{
+			agent: {`"c/install-cni:`}, istiod: {`"a/b@` + digest + `"`},
 		}},
 		"later files win, and --set wins over all": {
 			words: []string{"values.pilot.env.C=set", "{spec: {values: {pilot: {env: {A: one, B: one, C: one}}}}}", "{spec: {values: {pilot: {env: {B: two}}}}}"},
@@ -219,6 +220,10 @@ func TestBadInput(t *testing.T) {
 		"{global: {hub: a}}":                 "mesh.yaml: global: belongs under spec.values",
 		"hub=https://example.com":            `"https://example.com/pilot:`,
 		"hub=example.com/":                   "no slash at its end",
+		"{spec: {tag: “1.10”}}":              "is not an image's name",
+		"tag=v1+x":                           "is not an image's name",
+		"hub=<your-registry>":                "is not an image's name",
+		"hub=example.com/MyOrg":              "no capitals in its path",
 		"{spec: {tag: '1 '}}":                "is not an image's name",
 		"{spec: {meshConfig: {discoverySelectors: [{matchLabels: {a: }}]}}}": "meshConfig.discoverySelectors[0].matchLabels.a: has no value",
 		"{spec: [":                                          "mesh.yaml: yaml: line 1",

@@ -87,14 +87,16 @@ func Render(config *spec.Config) (*Manifest, error) {
 	return &manifest, nil
 }
 
-// imagePattern is looser than a registry. It is for a hub that is a URL or ends in a slash, and for a stray space.
-var imagePattern = regexp.MustCompile(`^[^\s/]*[^\s/:](/[^\s/]+)*$`)
+// imagePattern is a registry with its port, a path in lower case, a tag and a digest. Only the path is required.
+var imagePattern = regexp.MustCompile(`^(([A-Za-z0-9.-]+|\[[0-9A-Fa-f:]+\])(:[0-9]+)?/)?[a-z0-9][a-z0-9._-]*(/[a-z0-9][a-z0-9._-]*)*` +
+	`(:\w[\w.-]{0,127})?(@[a-z0-9]+:[0-9a-f]{32,})?$`)
 
 // checkImages refuses what the API server would store and no node could pull.
 func checkImages(objects []Object, component spec.Component) error {
 	for _, image := range Images(objects) {
 		if !imagePattern.MatchString(image) {
-			return fmt.Errorf("%s: %q is not an image's name: a hub has no scheme and no slash at its end, and neither it nor a tag has spaces", component.Name, image)
+			return fmt.Errorf("%s: %q is not an image's name: a hub has no scheme, no capitals in its path and no slash at its end, "+
+				"and a tag has only letters, digits, dots, hyphens and underscores", component.Name, image)
 		}
 	}
 	return nil
