@@ -23,7 +23,7 @@ func graphCommand(t *target) *cobra.Command {
 -o html writes one page that needs no network, and can be searched.`,
 		Example: `  istioctl x graph -o html > mesh.html
   istioctl x graph -f samples/store/app --apply samples/store/steps/1-default-deny.yaml`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 	}
 	subject, format := newSubject(t, cmd), choiceFlag(cmd, "output", "o", "the output format", "mermaid", "html", "json", "yaml")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -69,7 +69,7 @@ func manifestCommand(target *target) *cobra.Command {
 		clusterSpecific bool
 	)
 	generate := &cobra.Command{
-		Use: "generate", Short: "Print the objects that install would apply", Args: cobra.NoArgs,
+		Use: "generate", Short: "Print the objects that install would apply", Args: noArgs,
 		Long: "Print the objects that install would apply, but for the namespace. The Gateway API's CRDs are left out, " +
 			"unless --cluster-specific finds them absent.",
 	}

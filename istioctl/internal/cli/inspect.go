@@ -16,7 +16,7 @@ func translateCommand(t *target) *cobra.Command {
 		Short: "Print what a ztunnel would be sent for some files, with no server",
 		Example: `  istioctl x translate -f samples/shop
   kubectl get pods,services,authorizationpolicies -A -o yaml | istioctl x translate -f - -o json`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 	}
 	var options mesh.Options
 	flags := cmd.Flags()

@@ -30,7 +30,7 @@ type lifecycle struct {
 
 func newLifecycle(cmd *cobra.Command, target *target, plan planner) *lifecycle {
 	l := &lifecycle{target: target, plan: plan}
-	cmd.Args, cmd.ValidArgsFunction, cmd.RunE = cobra.NoArgs, cobra.NoFileCompletions, l.run
+	cmd.Args, cmd.ValidArgsFunction, cmd.RunE = noArgs, cobra.NoFileCompletions, l.run
 	flags := cmd.Flags()
 	flags.BoolVarP(&l.yes, "skip-confirmation", "y", false, "apply the plan without asking")
 	flags.BoolVar(&l.dryRun, "dry-run", false, "show the plan, as the API server validated it, and stop")

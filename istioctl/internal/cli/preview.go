@@ -20,7 +20,7 @@ making it.
 The exit status is 1 if --fail-on names something that the change does, and 2 after an error.`,
 		Example: `  istioctl x preview --apply default-deny.yaml --fail-on closed
   istioctl x preview -f samples/store/app --apply samples/store/steps/1-default-deny.yaml`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 	}
 	subject, format := newSubject(t, cmd), choiceFlag(cmd, "output", "o", "the output format", "text", "json", "yaml")
 	gates := cmd.Flags().StringSlice("fail-on", nil, "fail if any flow is closed, or opened; may be both")

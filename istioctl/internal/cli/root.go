@@ -57,3 +57,12 @@ func group(name, short string, aliases ...string) *cobra.Command {
 		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 }
+
+// noArgs is cobra.NoArgs, with advice for one who has left out the -f.
+func noArgs(cmd *cobra.Command, args []string) error {
+	err := cobra.NoArgs(cmd, args)
+	if err != nil && cmd.Flags().Lookup("filename") != nil {
+		return fmt.Errorf("%w; if that is a file, put -f before it", err)
+	}
+	return err
+}
