@@ -2,6 +2,7 @@ package policy
 
 import (
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -111,6 +112,9 @@ func (c *converter) condition(path string, when *securityapi.Condition) term {
 	return t
 }
 
+// strayCharacter comes of a list typed as one value, or of quotes that a word processor has curled.
+var strayCharacter = regexp.MustCompile(`[,"'[:^graph:]]`)
+
 // pair converts a field and its negated twin. A value that does not parse could have meant anything, so it is read
 // in the way that is worst for the caller: under ALLOW it admits nobody and excludes everybody, and under DENY it
 // names everybody and excepts nobody.
@@ -121,6 +125,8 @@ func pair[T any](c *converter, t *term, field string, values, notValues []string
 			if err != nil {
 				faulty = true
 				c.broken("%s.%s[%d]: %q %v, so %s", t.path, field, i, value, err, c.consequence())
+			} else if stray := strayCharacter.FindString(value); stray != "" {
+				c.unsupported("%s.%s[%d]: %q matches nobody, since no name has %q in it.", t.path, field, i, value, stray)
 			}
 			list = append(list, parsed...)
 		}

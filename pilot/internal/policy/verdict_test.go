@@ -36,6 +36,8 @@ func TestWhatCannotBeEnforcedIsSaid(t *testing.T) {
 		{`spec: {targetRefs: [{kind: Service, name: web}]}`, "", "", false, true},
 		{`spec: {action: DENY, rules: [{from: [{source: {principals: ["spiffe://a/ns/b/sa/c"]}}]}]}`, policy.ReasonUnsupported, "matches nobody", true, true},
 		{`spec: {action: DENY, rules: [{from: [{source: {principals: ["*/ns/b/*"]}}]}]}`, policy.ReasonUnsupported, "matches nobody", true, true},
+		{`spec: {action: DENY, rules: [{from: [{source: {namespaces: [“a”]}}]}]}`, policy.ReasonUnsupported, `namespaces[0]: "“a”" matches nobody`, true, true},
+		{`spec: {action: DENY, rules: [{from: [{source: {serviceAccounts: ["a, b"]}}]}]}`, policy.ReasonUnsupported, `no name has ","`, true, true},
 		{`spec: {rules: [{to: [{operation: {methods: [GET]}}]}]}`, policy.ReasonUnsupported, "rules[0] admits nothing: ztunnel cannot check methods", true, false},
 		{`spec: {action: DENY, rules: [{to: [{operation: {ports: ["80"], paths: [/a]}}]}]}`, policy.ReasonUnsupported, "more than it says", true, false},
 		{`spec: {action: DENY, rules: [{to: [{operation: {paths: [/a]}}]}]}`, policy.ReasonUnsupported, "rules[0] is not enforced", true, true},
