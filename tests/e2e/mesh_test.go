@@ -182,28 +182,36 @@ func awaitAgreement(t testing.TB, node string) {
 	t.Helper()
 	agent, ztunnel := daemon(t, agents, node), daemon(t, ztunnels, node)
 	eventually(t, "everything on "+node+" agrees", func() error {
+		pods, podsErr := client.CoreV1().Pods("").List(t.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
+		status, statusErr := agent.status()
+		table, tableErr := onNode(node, "nft list table inet mizzen 2>/dev/null || true")
+		proxies, proxiesErr := ztunnel.proxies()
+		served, servedErr := ztunnel.heldNamespaces()
+		held, heldErr := agent.heldNamespaces()
+		if err := errors.Join(podsErr, statusErr, tableErr, proxiesErr, servedErr, heldErr); err != nil {
+			return err
+		}
 		var annotated, enrolled, probed, namespaces []string
-		for _, object := range must(client.CoreV1().Pods("").List(t.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName=" + node}))(t).Items {
+		for _, object := range pods.Items {
 			if (&pod{Pod: &object}).annotation() == enrol.Enabled {
 				annotated = append(annotated, string(object.UID))
 			}
 		}
-		for _, p := range must(agent.status())(t).Pods {
+		for _, p := range status.Pods {
 			if p.State == "enrolled" {
 				enrolled, namespaces = append(enrolled, p.UID), append(namespaces, fmt.Sprint(p.Netns))
 			}
 		}
-		for _, match := range uidComment.FindAllStringSubmatch(must(onNode(node, "nft list table inet mizzen 2>/dev/null || true"))(t), -1) {
+		for _, match := range uidComment.FindAllStringSubmatch(table, -1) {
 			probed = append(probed, match[1])
 		}
 		same := func(what string, got, want []string) error {
 			got, want = slices.Compact(slices.Sorted(slices.Values(got))), slices.Sorted(slices.Values(want))
 			return expect(slices.Equal(got, want), "%s: %v, and not %v", what, got, want)
 		}
-		held := must(agent.heldNamespaces())(t)
 		return errors.Join(
-			same("annotated", annotated, enrolled), same("in the node's table", probed, enrolled), same("proxies", must(ztunnel.proxies())(t), enrolled),
-			same("namespaces that ztunnel holds", must(ztunnel.heldNamespaces())(t), namespaces),
+			same("annotated", annotated, enrolled), same("in the node's table", probed, enrolled), same("proxies", proxies, enrolled),
+			same("namespaces that ztunnel holds", served, namespaces),
 			same("namespaces that the agent holds", held, namespaces), expect(len(held) == len(namespaces), "the agent holds one twice: %v", held),
 		)
 	})
