@@ -76,9 +76,16 @@ func (h *Handle) Fd() int { return int(h.file.Fd()) }
 // Close lets go of the namespace.
 func (h *Handle) Close() { h.file.Close() }
 
-// Clone returns a second handle, with a life of its own.
+// Clone returns a second handle, with a life of its own. It may overlap with Close, and then either works or fails.
 func (h *Handle) Clone() (*Handle, error) {
-	fd, err := unix.FcntlInt(h.file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	raw, err := h.file.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	var fd int
+	if closed := raw.Control(func(own uintptr) { fd, err = unix.FcntlInt(own, unix.F_DUPFD_CLOEXEC, 0) }); closed != nil {
+		return nil, closed
+	}
 	if err != nil {
 		return nil, os.NewSyscallError("dup", err)
 	}

@@ -101,9 +101,9 @@ func (s *Server) Refusal(uid string) (reason string) {
 	return reason
 }
 
-// Add has every ztunnel, now and later, serve the pod in ns, which must stay open until Remove or another Add. It
-// returns as soon as one has accepted. Otherwise the error is a refusal, or ErrNoZtunnel. Calling it again sends only
-// what is missing.
+// Add has every ztunnel, now and later, serve the pod in ns, which must stay open until Remove or another Add: a
+// ztunnel that needs it once it is closed is cut off, and keeps its proxies. Add returns as soon as one has accepted.
+// Otherwise the error is a refusal, or ErrNoZtunnel. Calling it again sends only what is missing.
 func (s *Server) Add(ctx context.Context, pod Pod, ns *netns.Handle) error {
 	return s.add(ctx, &entry{pod, ns}, false)
 }
