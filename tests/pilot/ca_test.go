@@ -11,7 +11,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
 	"net/url"
 	"path"
 	"strings"
@@ -157,10 +156,7 @@ func TestACertificateHasTheCheckedIdentityAndNothingFromTheCSR(t *testing.T) {
 // The control plane reaches the API server through a proxy that lets no watch of pods or namespaces say anything.
 func TestAFreshPodIsCertifiedAtOnceThoughTheWatchLags(t *testing.T) {
 	c := harness.SharedCluster(t)
-	forward := &httputil.ReverseProxy{
-		Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(&url.URL{Scheme: "https", Host: c.Address}) },
-		Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}},
-	}
+	forward := c.Proxy(t)
 	lagging := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if kind := path.Base(r.URL.Path); r.URL.Query().Get("watch") == "true" && (kind == "pods" || kind == "namespaces") {
 			<-r.Context().Done()

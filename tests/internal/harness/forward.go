@@ -1,13 +1,10 @@
 package harness
 
 import (
-	"crypto/tls"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"sync"
 	"testing"
 
@@ -29,14 +26,10 @@ type Forwarder struct {
 func NewForwarder(t testing.TB, c *Cluster) *Forwarder {
 	t.Helper()
 	f := &Forwarder{pods: map[string]func(string) (net.Conn, error){}}
-	rest := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: c.Address})
-	transport := &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}} // The cluster is the test's own.
-	rest.Transport = transport
 	mux := http.NewServeMux()
-	mux.Handle("/", rest)
+	mux.Handle("/", c.Proxy(t))
 	mux.HandleFunc("/api/v1/namespaces/{namespace}/pods/{name}/portforward", f.forward)
 	server := httptest.NewTLSServer(mux)
-	t.Cleanup(transport.CloseIdleConnections)
 	t.Cleanup(server.Close)
 	var err error
 	f.Kubeconfig, err = WriteKubeconfig(t.TempDir(), server.Listener.Addr().String(), c.AdminToken)

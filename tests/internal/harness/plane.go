@@ -111,12 +111,13 @@ func (p *Plane) AwaitReady(t testing.TB) *Plane {
 func (p *Process) AwaitLog(t testing.TB, texts ...string) {
 	t.Helper()
 	Eventually(t, func() error {
-		for line := range strings.Lines(p.Log()) {
+		log := p.Log()
+		for line := range strings.Lines(log) {
 			if !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(line, text) }) {
 				return nil
 			}
 		}
-		return fmt.Errorf("no line of the log has %q", texts)
+		return fmt.Errorf("no line of the log has %q; it ends:\n%s", texts, log[max(0, len(log)-2000):])
 	})
 }
 
