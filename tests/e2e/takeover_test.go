@@ -34,9 +34,14 @@ func awaitRules(t *testing.T, want string, pods ...*pod) {
 }
 
 // resetAsZtunnelStopped excuses one reset for each ztunnel that is told to stop from now on, if it comes within a second
-// of that. The stock ztunnel can reset a connection that arrives as it starts to drain, under Istio too.
+// of that, or of the end of its drain. The stock ztunnel can reset a connection that arrives as it starts to drain, or
+// leave it unanswered until it exits, under Istio too.
 func resetAsZtunnelStopped(t *testing.T) func(failures []string) bool {
 	const watchDelay = 100 * time.Millisecond // kubelet may hear of a stop before the test does.
+	const drain = 5 * time.Second             // A second less than the grace period that the suite gives ztunnel.
+	soonAfter := func(at, moment time.Time) bool {
+		return at.After(moment.Add(-watchDelay)) && at.Sub(moment) < time.Second
+	}
 	changes := must(client.CoreV1().Pods(systemNamespace).Watch(t.Context(), metav1.ListOptions{LabelSelector: ztunnels}))(t)
 	stops := map[types.UID]time.Time{}
 	var watching sync.WaitGroup
@@ -54,7 +59,7 @@ func resetAsZtunnelStopped(t *testing.T) func(failures []string) bool {
 		for _, failure := range failures {
 			stamp, cause, _ := strings.Cut(failure, ": ")
 			at, err := time.Parse(time.RFC3339Nano, stamp)
-			i := slices.IndexFunc(unused, func(stop time.Time) bool { return at.After(stop.Add(-watchDelay)) && at.Sub(stop) < time.Second })
+			i := slices.IndexFunc(unused, func(stop time.Time) bool { return soonAfter(at, stop) || soonAfter(at, stop.Add(drain)) })
 			if err != nil || i < 0 || !strings.HasSuffix(cause, "connection reset by peer") {
 				return false
 			}
