@@ -9,13 +9,13 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
 )
 
 // listRules prints which of the backends have rules in a network namespace, and whether we do.
@@ -42,20 +42,29 @@ func resetAsZtunnelStopped(t *testing.T) func(failures []string) bool {
 	soonAfter := func(at, moment time.Time) bool {
 		return at.After(moment.Add(-watchDelay)) && at.Sub(moment) < time.Second
 	}
-	changes := must(client.CoreV1().Pods(systemNamespace).Watch(t.Context(), metav1.ListOptions{LabelSelector: ztunnels}))(t)
+	// Without a version, a watch waits for the API server's cache to catch up, and with an old etcd it gives up.
+	changes := must(client.CoreV1().Pods(systemNamespace).Watch(t.Context(), metav1.ListOptions{LabelSelector: ztunnels, ResourceVersion: "0"}))(t)
 	stops := map[types.UID]time.Time{}
-	var watching sync.WaitGroup
-	watching.Go(func() {
-		for event := range changes.ResultChan() {
-			if p, ok := event.Object.(*corev1.Pod); ok && p.DeletionTimestamp != nil && stops[p.UID].IsZero() {
+	var last watch.Event
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		for last = range changes.ResultChan() {
+			if p, ok := last.Object.(*corev1.Pod); ok && p.DeletionTimestamp != nil && stops[p.UID].IsZero() {
 				stops[p.UID] = time.Now()
 			}
 		}
-	})
+	}()
 	return func(failures []string) bool {
-		changes.Stop()
-		watching.Wait()
+		select {
+		case <-ended:
+			t.Errorf("the watch of the ztunnels ended early: %v", last.Object)
+		default:
+			changes.Stop()
+			<-ended
+		}
 		unused := slices.SortedFunc(maps.Values(stops), time.Time.Compare)
+		t.Logf("ztunnels were told to stop at %v", unused)
 		for _, failure := range failures {
 			stamp, cause, _ := strings.Cut(failure, ": ")
 			at, err := time.Parse(time.RFC3339Nano, stamp)
