@@ -38,7 +38,7 @@ linters:
           deny:
             - {pkg: k8s.io/client-go, desc: only sources and writers touch a Kubernetes client}
             - {pkg: github.com/mizzen-mesh/mizzen/internal/source, desc: sources produce the model}
-        # Each folder of pilot/internal imports only those that come before it in docs/architecture.md.
+        # Each folder of pilot/internal imports only those that come before it in docs/internals/architecture.md.
         stages:
           list-mode: lax
           files: ["**/pilot/internal/{registry,attach,authz,ir,translate,emit,derive}/**", "!**/meshtest/**", "!$test"]

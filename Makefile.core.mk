@@ -40,7 +40,7 @@ test-unit: ## Run the tests that need no API server, Envoy or root, without the 
 golden: ## Rewrite the golden files of what waypoints and gRPC clients are sent.
 	CGO_ENABLED=0 go test ./pilot/internal/derive -run TestGolden -update
 
-compat: ## Check that nothing released has been removed or changed. See docs/compatibility.md.
+compat: ## Check that nothing released has been removed or changed. See docs/reference/compatibility.md.
 	$(WITH_ASSETS) CGO_ENABLED=0 go test -tags compat -count 1 -vet=off -timeout 20m -v $(COMPAT_FLAGS) ./tests/compat
 
 lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint.

@@ -4,14 +4,14 @@ e2e-prepare: images
 	$(MAKE) release RELEASE_PLATFORMS=$$(go env GOOS)-$(ARCH) RELEASE_DIR=out/e2e/release
 	HUB='$(HUB)' TAG='$(TAG)' tools/e2e-prepare
 
-e2e: e2e-prepare ## Run the suite on two real nodes. Needs root; see docs/e2e.md.
+e2e: e2e-prepare ## Run the suite on two real nodes. Needs root; see docs/internals/e2e.md.
 	HUB='$(HUB)' TAG='$(TAG)' tools/e2e $(E2E_FLAGS)
 
-conformance: ## Run the Gateway API's mesh tests on two real nodes. Needs root and Istio's programs; see docs/waypoints-deploy.md.
+conformance: ## Run the Gateway API's mesh tests on two real nodes. Needs root and Istio's programs; see docs/reference/waypoints-deploy.md.
 	$(MAKE) e2e E2E_FLAGS='-tags e2e,conformance -run TestMeshConformance $(E2E_FLAGS)'
 
-bench-cni: build ## Measure the CNI plugin and the node agent. Needs root; see docs/node-agent.md.
+bench-cni: build ## Measure the CNI plugin and the node agent. Needs root; see docs/reference/node-agent.md.
 	tools/bench-cni
 
-bench-start: ## Time new pods to their first mesh connection, on two real nodes. Needs root and ZTUNNEL_BIN; see docs/e2e.md.
+bench-start: ## Time new pods to their first mesh connection, on two real nodes. Needs root and ZTUNNEL_BIN; see docs/internals/e2e.md.
 	$(MAKE) e2e E2E_FLAGS='-run NONE -bench FirstConnection -benchtime 15x $(E2E_FLAGS)'

@@ -2,7 +2,7 @@ package diag
 
 import "github.com/mizzen-mesh/mizzen/pkg/config"
 
-// Code says what sort of problem a diagnostic reports. docs/analyze.md has a section for each.
+// Code says what sort of problem a diagnostic reports. docs/reference/analyze.md has a section for each.
 type Code string
 
 // These codes mean what Istio's of the same number do, so that users' suppressions carry over.

@@ -1,5 +1,5 @@
 // Package limit bounds what one object can make the control plane do. Each limit is on a product, such as hosts by
-// endpoints, whose factors an API server limits only one by one. docs/limits.md states them for users.
+// endpoints, whose factors an API server limits only one by one. docs/reference/limits.md states them for users.
 package limit
 
 const (

@@ -1,4 +1,4 @@
-# Prometheus rules for Mizzen. docs/operating.md says what to do about each alert.
+# Prometheus rules for Mizzen. docs/reference/operating.md says what to do about each alert.
 groups:
 - name: mizzen-control-plane
   rules:

@@ -1,7 +1,7 @@
 //go:build compat
 
 // Package compat holds today's source to every release in releases.txt. `make compat` runs it, and
-// docs/compatibility.md describes it.
+// docs/reference/compatibility.md describes it.
 package compat
 
 import (

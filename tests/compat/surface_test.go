@@ -109,7 +109,7 @@ func (s *surface) manifestBreaks(t *testing.T, current tree) (found []string) {
 func TestNothingReleasedIsRemovedOrChanged(t *testing.T) {
 	forEachRelease(t, releases(t), func(t *testing.T, folder string) {
 		if found := surfaceOf(t, folder).breaks(t, surfaceOf(t, today)); len(found) > 0 {
-			t.Errorf("these changes break users of the release (see docs/compatibility.md):\n%s",
+			t.Errorf("these changes break users of the release (see docs/reference/compatibility.md):\n%s",
 				strings.Join(found, "\n"))
 		}
 	})

@@ -94,7 +94,7 @@ func TestWrongCNIFolder(t *testing.T) {
 	step("the documented commands repair a broken node", func(t *testing.T) {
 		useSecondFolder(t)
 		breakChain(t, func() *pod { return createPod(t, ns, "first", node2, inMode("none")) })
-		manual := must(os.ReadFile(root + "/docs/node-agent.md"))(t)
+		manual := must(os.ReadFile(root + "/docs/reference/node-agent.md"))(t)
 		commands := regexp.MustCompile(`(?s)### Repairing a node.*?\n\n(    kubectl .*?)\n\n`).FindSubmatch(manual)
 		must(output(exec.Command("timeout", fmt.Sprint(patience.Seconds()), "sh", "-ec", string(commands[1]))))(t)
 		check(t, nodeIsClean(node2))

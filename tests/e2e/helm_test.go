@@ -25,7 +25,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/netns"
 )
 
-// helmUser follows docs/helm.md.
+// helmUser follows docs/reference/helm.md.
 type helmUser struct {
 	hub string
 	env []string
@@ -63,11 +63,11 @@ func newHelmUser(t *testing.T) *helmUser {
 // follow runs the commands under one heading of the page, as they are written there.
 func (h *helmUser) follow(t *testing.T, heading string, env ...string) string {
 	t.Helper()
-	_, section, _ := strings.Cut(string(must(os.ReadFile(root+"/docs/helm.md"))(t)), "\n## "+heading+"\n")
+	_, section, _ := strings.Cut(string(must(os.ReadFile(root+"/docs/reference/helm.md"))(t)), "\n## "+heading+"\n")
 	section, _, _ = strings.Cut(section, "\n## ")
 	script := regexp.MustCompile("(?s)```sh\n(.*?)```").FindStringSubmatch(section)
 	if script == nil {
-		t.Fatalf("docs/helm.md has no commands under %q", heading)
+		t.Fatalf("docs/reference/helm.md has no commands under %q", heading)
 	}
 	command := exec.Command("bash", "-euc", script[1])
 	command.Dir, command.Env = root, slices.Concat(h.env, env)

@@ -1,6 +1,6 @@
 //go:build e2e
 
-// Package e2e runs the built images on real nodes. `make e2e` starts it; docs/e2e.md describes it.
+// Package e2e runs the built images on real nodes. `make e2e` starts it; docs/internals/e2e.md describes it.
 package e2e
 
 import (

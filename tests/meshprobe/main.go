@@ -2,7 +2,7 @@
 //
 //	meshprobe [flags] "[LABEL:] [VARIABLE=value ...] PROGRAM" ...
 //
-// It prints a table, whose ratios are the first program's figure over each other's. docs/performance.md describes
+// It prints a table, whose ratios are the first program's figure over each other's. docs/reference/performance.md describes
 // the method.
 package main
 

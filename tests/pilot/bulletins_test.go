@@ -38,10 +38,10 @@ import (
 	"github.com/mizzen-mesh/mizzen/tests/internal/harness"
 )
 
-// These tests try inputs of the kinds in Istio's security bulletins. docs/bulletins.md says which is for which.
+// These tests try inputs of the kinds in Istio's security bulletins. docs/reference/bulletins.md says which is for which.
 
 func TestEachTestInTheTableOfBulletinsExists(t *testing.T) {
-	page, err := os.ReadFile("../../docs/bulletins.md")
+	page, err := os.ReadFile("../../docs/reference/bulletins.md")
 	must(t, err)
 	rows := 0
 	for row := range strings.Lines(string(page)) {
@@ -49,8 +49,8 @@ func TestEachTestInTheTableOfBulletinsExists(t *testing.T) {
 			continue
 		}
 		rows++
-		links := regexp.MustCompile(`\[(\w+)\]\(\.\./([\w/]+_test\.go)\)`).FindAllStringSubmatch(row, -1)
-		if len(links) == 0 || len(links) != strings.Count(row, "](../") {
+		links := regexp.MustCompile(`\[(\w+)\]\(\.\./\.\./([\w/]+_test\.go)\)`).FindAllStringSubmatch(row, -1)
+		if len(links) == 0 || len(links) != strings.Count(row, "](../../") {
 			t.Errorf("this row links to no test, or to something else: %s", row)
 		}
 		for _, link := range links {

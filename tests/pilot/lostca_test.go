@@ -38,7 +38,7 @@ func caSecret(name string, ca operatorCA) string {
 
 // lostCAProcedures returns the blocks of commands of the docs' section, in order.
 func lostCAProcedures(t *testing.T) (blocks [][]string) {
-	page, err := os.ReadFile("../../docs/identity.md")
+	page, err := os.ReadFile("../../docs/reference/identity.md")
 	must(t, err)
 	_, section, _ := strings.Cut(string(page), "\n## If the CA is lost\n")
 	section, _, _ = strings.Cut(section, "\n## ")

@@ -26,11 +26,11 @@ func TestAlertsAndDashboardUseWhatIsExported(t *testing.T) {
 			monitoringtest.Check(t, query, metrics)
 		}
 	}
-	page, err := os.ReadFile("../../docs/operating.md")
+	page, err := os.ReadFile("../../docs/reference/operating.md")
 	must(t, err)
 	for _, alert := range alerts {
 		if !strings.Contains(string(page), "| `"+alert+"` |") {
-			t.Errorf("docs/operating.md does not say what to do about %s", alert)
+			t.Errorf("docs/reference/operating.md does not say what to do about %s", alert)
 		}
 	}
 }

@@ -185,7 +185,7 @@ func TestAWaypointIsWhatItsPodSaysAndNoLonger(t *testing.T) {
 
 func TestTheManualsRemedyAdmitsProxiesThatAreDeployedByHand(t *testing.T) {
 	t.Parallel()
-	page, err := os.ReadFile("../../docs/callers.md")
+	page, err := os.ReadFile("../../docs/reference/callers.md")
 	must(t, err)
 	_, gateway, _ := strings.Cut(string(page), "```yaml\n")
 	gateway, _, _ = strings.Cut(gateway, "```")

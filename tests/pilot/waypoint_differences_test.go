@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// listedDifference is a row of docs/differences.md, with the differences from istiod that it accounts for.
+// listedDifference is a row of docs/reference/differences.md, with the differences from istiod that it accounts for.
 type listedDifference struct {
 	subject string
 	// aspects is nil if it can be any.

@@ -77,11 +77,11 @@ func TestWaypointsBehaveAsIstiodsDo(t *testing.T) {
 }
 
 func TestTheDifferencesFromIstiodsWaypointsAreDocumented(t *testing.T) {
-	page, err := os.ReadFile("../../docs/differences.md")
+	page, err := os.ReadFile("../../docs/reference/differences.md")
 	must(t, err)
 	for _, listed := range listedDifferences {
 		if !strings.Contains(string(page), "\n| "+listed.subject+" |") {
-			t.Errorf("docs/differences.md has no row for %q", listed.subject)
+			t.Errorf("docs/reference/differences.md has no row for %q", listed.subject)
 		}
 	}
 }

@@ -113,7 +113,7 @@ func TestAReconnectNames200000Resources(t *testing.T) {
 		_, err := addresses(t,
 			dial(t, istiod.AwaitReady(t).XDS, grpc.WithTransportCredentials(insecure.NewCredentials())), held)
 		if t.Logf("istiod answers the same request with: %v", err); status.Code(err) != codes.ResourceExhausted {
-			t.Error("docs/callers.md says that istiod refuses it")
+			t.Error("docs/reference/callers.md says that istiod refuses it")
 		}
 	})
 }

@@ -21,7 +21,7 @@ var (
 // Every command line in the docs and in --help names a command, flags and arguments that exist, and samples that do.
 func TestDocumentedCommandsParse(t *testing.T) {
 	const repository = "../../../"
-	pages, _ := filepath.Glob(repository + "docs/*.md")
+	pages, _ := filepath.Glob(repository + "docs/*/*.md")
 	var all []string
 	for _, page := range append(pages, repository+"README.md") {
 		text, err := os.ReadFile(page)

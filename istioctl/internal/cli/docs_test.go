@@ -15,7 +15,7 @@ var update = flag.Bool("update", false, "rewrite the output in the docs")
 
 // The page's console blocks are one shell session in samples/store.
 func TestTheWalkthroughShowsTrueOutput(t *testing.T) {
-	const page, mark = "../../../docs/default-deny.md", "\x1e"
+	const page, mark = "../../../docs/tasks/default-deny.md", "\x1e"
 	text, err := os.ReadFile(page)
 	if err != nil {
 		t.Fatal(err)

@@ -68,7 +68,7 @@ func (r *results) certificates(o *Observation) {
 			if metric == metricRootExpiry && (root.IsZero() || expiry.Before(root)) {
 				root = expiry
 			}
-			const fix = "replace the CA, as docs/identity.md describes"
+			const fix = "replace the CA, as docs/reference/identity.md describes"
 			switch left := expiry.Sub(o.Time); {
 			case left <= 0:
 				r.add(Failure, checkCertificates, "", fix, "the %s certificate expired at %s", what,

@@ -78,7 +78,7 @@ func (a *analyzer) add(level report.Level, code diag.Code, id model.ID, format s
 	a.messages = append(a.messages, report.Message{
 		Code: string(code), Level: level, Origin: id.String(), Reference: a.Places[id],
 		Text:          fmt.Sprintf(format, args...),
-		Documentation: "docs/analyze.md#" + strings.ToLower(string(code)),
+		Documentation: "docs/reference/analyze.md#" + strings.ToLower(string(code)),
 		Namespace:     cmp.Or(id.Key.Namespace, id.Key.Name),
 	})
 }

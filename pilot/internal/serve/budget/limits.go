@@ -45,7 +45,7 @@ var kindNames = [kinds]string{
 // Quota has a limit for each [Kind]. Zero is no limit.
 type Quota [kinds]int
 
-// Limits are those of one class. docs/callers.md states them for operators.
+// Limits are those of one class. docs/reference/callers.md states them for operators.
 type Limits struct {
 	// Caller is for each caller, Namespace for those of one namespace together, and All for the whole class.
 	Caller, Namespace, All Quota

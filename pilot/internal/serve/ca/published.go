@@ -14,7 +14,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/pki"
 )
 
-const wayOut = `restore the CA, or see "If the CA is lost" in docs/identity.md`
+const wayOut = `restore the CA, or see "If the CA is lost" in docs/reference/identity.md`
 
 // errRefused marks a start that would replace the mesh's root. It is tried again, since restoring the Secret fixes it.
 var errRefused = errors.New(wayOut)

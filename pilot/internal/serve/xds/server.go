@@ -23,7 +23,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/serve/budget"
 )
 
-// Limits for every caller, beside those of its budget. docs/xds.md states them for operators.
+// Limits for every caller, beside those of its budget. docs/internals/xds.md states them for operators.
 const (
 	maxLogNames     = 2_000_000
 	maxDerivedNames = 100_000
