@@ -102,6 +102,8 @@ func parseService(d Document) (*model.Service, error) {
 	err = metavalidation.ValidateLabels(spec.Selector, field.NewPath("spec.selector")).ToAggregate()
 	err = cmp.Or(err, oneOf("spec.type", spec.Type, corev1.ServiceTypeClusterIP, corev1.ServiceTypeNodePort,
 		corev1.ServiceTypeLoadBalancer, corev1.ServiceTypeExternalName))
+	err = cmp.Or(err, oneOf("spec.sessionAffinity", spec.SessionAffinity,
+		corev1.ServiceAffinityNone, corev1.ServiceAffinityClientIP))
 	for _, family := range spec.IPFamilies {
 		err = cmp.Or(err, oneOf("spec.ipFamilies", family, corev1.IPv4Protocol, corev1.IPv6Protocol))
 	}

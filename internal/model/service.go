@@ -51,6 +51,8 @@ type ServiceFacts struct {
 	Distribution   Distribution
 	NodeLocal      bool
 	PublishUnready bool
+	// SessionAffinity is true for sessionAffinity: ClientIP.
+	SessionAffinity bool
 }
 
 // ServicePort is one port of a Service. Exactly one of TargetNumber and TargetName is set.
@@ -74,9 +76,10 @@ func NewService(service *corev1.Service) (*Service, error) {
 	}
 	s := &Service{Families: spec.IPFamilies, ServiceFacts: ServiceFacts{
 		UID: string(service.UID), Labels: istioKeys(service.Labels), Annotations: istioKeys(service.Annotations),
-		Selector:       krt.NewLabels(spec.Selector),
-		NodeLocal:      deref(spec.InternalTrafficPolicy) == corev1.ServiceInternalTrafficPolicyLocal,
-		PublishUnready: spec.PublishNotReadyAddresses,
+		Selector:        krt.NewLabels(spec.Selector),
+		NodeLocal:       deref(spec.InternalTrafficPolicy) == corev1.ServiceInternalTrafficPolicyLocal,
+		PublishUnready:  spec.PublishNotReadyAddresses,
+		SessionAffinity: spec.SessionAffinity == corev1.ServiceAffinityClientIP,
 	}}
 	s.Distribution = ParseDistribution(deref(spec.TrafficDistribution))
 	if s.Distribution == DistributionUnset || s.Distribution == DistributionUnknown {
