@@ -35,9 +35,9 @@ type Flow struct {
 	// Ports are those that it covers, or with AllBut those that it does not.
 	Ports  []uint16 `json:"ports"`
 	AllBut bool     `json:"allBut,omitempty"`
-	// When is set if it holds only for some requests, or depends on something that cannot be known.
-	When      string `json:"when,omitempty"`
-	Plaintext bool   `json:"plaintext,omitempty"`
+	// Condition is set if the flow has only some requests, or depends on something that cannot be known.
+	Condition
+	Plaintext bool `json:"plaintext,omitempty"`
 	// Via is the waypoint on the way.
 	Via    string `json:"via,omitempty"`
 	Reason string `json:"reason"`

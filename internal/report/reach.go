@@ -26,6 +26,21 @@ type Query struct {
 	// are never printed, since one may hold a token.
 	Headers map[string]string `json:"-"`
 	Absent  []string          `json:"-"`
+	// NoToken says that no header, query parameter or cookie holds a token, unless Headers or Path shows one.
+	NoToken bool `json:"noToken,omitempty"`
+}
+
+// Condition says on what an answer depends. It is zero if the answer is certain.
+type Condition struct {
+	// When is the whole condition on one line, to follow the word "if".
+	When string `json:"when,omitempty"`
+	// Cases is the same as a short list. The condition holds in any of these cases, or with Unless in none of them.
+	// It is empty if there are too many cases to list.
+	Cases  []string `json:"cases,omitempty"`
+	Unless bool     `json:"unless,omitempty"`
+	// Flags are those of can-reach that settle the condition. Hints are sentences about the rest.
+	Flags []string `json:"flags,omitempty"`
+	Hints []string `json:"hints,omitempty"`
 }
 
 // Reach is the answer to a [Query].
@@ -33,8 +48,8 @@ type Reach struct {
 	Query
 	Verdict Verdict `json:"verdict"`
 	Reason  string  `json:"reason"`
-	// When is the condition on which it is allowed, if the verdict is unknown.
-	When string `json:"when,omitempty"`
+	// Condition says when the connection is allowed, if the verdict is unknown.
+	Condition
 	// Service is the hostname of the service that is called, if one is.
 	Service string `json:"service,omitempty"`
 	// Hops has one first hop for each way that the connection can take.
@@ -60,6 +75,8 @@ type Hop struct {
 	Waypoint bool   `json:"waypoint,omitempty"`
 	// Route is the waypoint's route that leads to this hop.
 	Route string `json:"route,omitempty"`
+	// Via is the load balancer, external IP, node port or host port that leads to this hop.
+	Via string `json:"via,omitempty"`
 	// Transport is empty if nothing is sent. Identity is the one that the receiver sees.
 	Transport string `json:"transport,omitempty"`
 	Identity  string `json:"identity,omitempty"`
@@ -68,6 +85,8 @@ type Hop struct {
 	Reason  string  `json:"reason"`
 	Rules   []Rule  `json:"decidedBy,omitempty"`
 	Next    []Hop   `json:"next,omitempty"`
+	// MoreRoutes counts the routes of a waypoint whose hops are left out of Next, to keep the answer short.
+	MoreRoutes int `json:"moreRoutes,omitempty"`
 }
 
 // Rule names a user's policy, and one of its rules if one decides.

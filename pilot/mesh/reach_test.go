@@ -46,12 +46,7 @@ func TestWhatIsNotKnownIsSaid(t *testing.T) {
 	}
 	hosts := policy("") + pod("real", "one", "10.1.0.1", "") + pod("near", "one", "192.0.2.1", "hostNetwork: true") +
 		pod("far", "two", "192.0.2.2", "hostNetwork: true")
-	for _, c := range []struct {
-		objects string
-		query   report.Query
-		verdict report.Verdict
-		says    string
-	}{
+	for _, q := range []question{
 		{policy("rules: [{from: [{source: {ipBlocks: [10.0.0.0/8]}}]}]"), report.Query{Destination: "web"},
 			report.Unknown, "the caller's address is in 10.0.0.0/8"},
 		{policy("rules: [{from: [{source: {ipBlocks: [10.0.0.0/8]}}, {source: {notIpBlocks: [10.0.0.0/8]}}]}]"),
@@ -85,16 +80,7 @@ func TestWhatIsNotKnownIsSaid(t *testing.T) {
 		{network("podSelector: {}, ingress: [{from: [{podSelector: {matchLabels: {app: client}}}], ports: [{port: " +
 			"15000, endPort: 15010}]}]"), report.Query{Destination: "web"}, report.Allowed, "Notes:[] "},
 	} {
-		if c.query.Source == "" {
-			c.query.Source = "deploy/client"
-		}
-		if c.query.Port == 0 {
-			c.query.Port = 80
-		}
-		answer, err := open(t, shop+c.objects).CanReach(c.query)
-		if err != nil || answer.Verdict != c.verdict || !strings.Contains(fmt.Sprintf("%+v", answer), c.says) {
-			t.Errorf("under %s want %s and %q, got %+v, %v", c.objects, c.verdict, c.says, answer, err)
-		}
+		q.check(t, shop)
 	}
 }
 

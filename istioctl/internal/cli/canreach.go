@@ -16,14 +16,18 @@ import (
 func canReachCommand(t *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "can-reach SOURCE DEST:PORT",
-		Short: "Say whether one workload can reach another, by which path, and what decides it",
-		Long: `Say whether one workload can reach another, by which path, and what decides it.
+		Short: "Check whether one workload can reach another, and which policy decides",
+		Long: `Check whether one workload can reach another. The answer shows the path and the policy that decides.
+The command reads configuration only, and makes no connection.
 
-SOURCE is pod/NAME.NAMESPACE, deploy/NAME.NAMESPACE (or sts, ds, job) or an IP. DEST is one of those,
-svc/NAME.NAMESPACE or a hostname. No connection is made.
+SOURCE is pod/NAME.NAMESPACE, deploy/NAME.NAMESPACE (or sts, ds, job) or an IP address. DEST is one of those,
+svc/NAME.NAMESPACE or a hostname. --method, --path, --header and --no-token describe an HTTP request. They matter
+only if a waypoint is on the path.
 
-The exit status is 0 if it is allowed, 1 if any endpoint refuses it or there is none, and 2 if there is no
-answer: after an error, or because it depends on something that is not known.`,
+Exit status:
+  0  allowed
+  1  refused by at least one endpoint, or there is no endpoint
+  2  unknown, or an error`,
 		Example: `  istioctl x can-reach deploy/web.store svc/cart.store:80
   istioctl x can-reach -f samples/store/app deploy/web.store svc/cart.store:80 --method GET --path /items`,
 		Args: cobra.ExactArgs(2),
@@ -31,10 +35,12 @@ answer: after an error, or because it depends on something that is not known.`,
 	var query report.Query
 	var headers []string
 	subject, format := newSubject(t, cmd), choiceFlag(cmd, "output", "o", "the output format", "text", "json", "yaml")
-	cmd.Flags().StringVar(&query.Method, "method", "", "the request's method, for a waypoint")
-	cmd.Flags().StringVar(&query.Path, "path", "", "the request's path and query, for a waypoint")
+	cmd.Flags().StringVar(&query.Method, "method", "", "the HTTP method of the request, such as GET")
+	cmd.Flags().StringVar(&query.Path, "path", "", "the path and query of the request, such as /items?page=2")
 	cmd.Flags().StringArrayVarP(&headers, "header", "H", nil,
 		"a header of the request as 'NAME: VALUE', or 'NAME:' for one that is not sent; may be repeated")
+	cmd.Flags().BoolVar(&query.NoToken, "no-token", false,
+		"the request has no JWT in any header, query parameter or cookie that the waypoint reads")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := completeQuery(&query, args[0], args[1], headers); err != nil {
 			return err
@@ -69,7 +75,7 @@ func completeQuery(query *report.Query, source, destination string, headers []st
 	}
 	if query.Method != "" &&
 		(!httpguts.ValidHeaderFieldName(query.Method) || query.Method != strings.ToUpper(query.Method)) {
-		return fmt.Errorf("--method: %q is not a method in capitals, such as GET", query.Method)
+		return fmt.Errorf("--method: %q is not an HTTP method; write it in upper case, such as GET", query.Method)
 	}
 	if query.Path != "" && !strings.HasPrefix(query.Path, "/") {
 		return fmt.Errorf("--path: %q does not start with /", query.Path)

@@ -57,10 +57,11 @@ type subject struct {
 func newSubject(t *target, cmd *cobra.Command) *subject {
 	s, flags := &subject{target: t}, cmd.Flags()
 	flags.StringArrayVarP(&s.options.Paths, "filename", "f", nil,
-		"read the mesh from this file or folder, or - for standard input, and not from the cluster; may be repeated")
-	flags.StringArrayVar(&s.apply, "apply", nil, "a file or folder to apply first, in thought only; may be repeated")
+		"read this file or folder (- for standard input) instead of the cluster; may be repeated")
+	flags.StringArrayVar(&s.apply, "apply", nil,
+		"simulate applying this file or folder; nothing in the cluster changes; may be repeated")
 	flags.StringArrayVar(&s.remove, "delete", nil,
-		"a file or folder whose objects to delete first, in thought only; may be repeated")
+		"simulate deleting the objects in this file or folder; nothing in the cluster changes; may be repeated")
 	flags.StringVar(&s.options.Domain, "domain", "", "the cluster's DNS suffix (default cluster.local)")
 	flags.DurationVar(&s.timeout, "timeout", 2*time.Minute, "how long reading the cluster may take")
 	t.revisionFlag(cmd, &s.options.Revision, "the revision of the control plane")
@@ -70,7 +71,7 @@ func newSubject(t *target, cmd *cobra.Command) *subject {
 func (s *subject) changes() bool { return len(s.apply)+len(s.remove) > 0 }
 
 func (s *subject) deadline(cmd *cobra.Command) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(cmd.Context(), s.timeout, fmt.Errorf("no answer within --timeout %v", s.timeout))
+	return context.WithTimeoutCause(cmd.Context(), s.timeout, fmt.Errorf("the cluster did not answer within --timeout %v", s.timeout))
 }
 
 // inputError is a fault in the files, and not in reaching the cluster.
@@ -82,7 +83,7 @@ func (s *subject) open(cmd *cobra.Command) (*mesh.Mesh, error) {
 	signal.Reset() // There is nothing to clean up, and standard input may never end.
 	if paths := slices.Concat(s.options.Paths, s.apply,
 		s.remove); len(slices.DeleteFunc(paths, func(path string) bool { return path != "-" })) > 1 {
-		return nil, errors.New("standard input can be read only once")
+		return nil, errors.New("standard input can be read only once: give - to just one of -f, --apply and --delete")
 	}
 	// The source's log lines are meant for a server. What matters here comes back as an error or a warning.
 	slog.SetDefault(slog.New(slog.DiscardHandler))

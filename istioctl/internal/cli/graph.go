@@ -16,11 +16,11 @@ const mermaidEdges = 500
 func graphCommand(t *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "graph",
-		Short: "Draw who may reach whom, as Mermaid or as a page",
-		Long: `Draw who may reach whom, by namespace, with plaintext marked and the deciding policy on each edge. With --apply or
---delete it also marks the flows that the change would open and close.
+		Short: "Draw which workloads can reach which, as Mermaid or HTML",
+		Long: `Draw which workloads can reach which, grouped by namespace. Each edge names the policy that decides, and plaintext
+edges are dotted. With --apply or --delete, the graph also marks the flows that the change would open and close.
 
--o html writes one page that needs no network, and can be searched.`,
+-o html writes one searchable page that works offline.`,
 		Example: `  istioctl x graph -o html > mesh.html
   istioctl x graph -f samples/store/app --apply samples/store/steps/1-default-deny.yaml`,
 		Args: noArgs,

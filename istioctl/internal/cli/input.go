@@ -22,13 +22,13 @@ type inputFlags struct {
 func (f *inputFlags) add(cmd *cobra.Command, target *target) {
 	flags := cmd.Flags()
 	flags.StringSliceVarP(&f.files, "filename", "f", nil,
-		"an IstioOperator file, or - for standard input; later ones win")
+		"an IstioOperator file, or - for standard input; a later file overrides an earlier one")
 	flags.StringArrayVarP(&f.sources.Sets, "set", "s", nil,
-		"PATH=VALUE, a field of the IstioOperator's spec; wins over the files")
+		"set a field of the IstioOperator's spec, as PATH=VALUE; overrides the files")
 	flags.StringVarP(&f.sources.Manifests, "manifests", "d", "",
 		"a folder with charts/ and profiles/, to use instead of the built-in ones")
 	flags.StringVar(&f.sources.Manifests, "charts", "", "")
-	flags.BoolVar(&f.force, "force", false, "go on in spite of faults in the input, and of refusals")
+	flags.BoolVar(&f.force, "force", false, "continue even if the input has errors or a safety check fails")
 	target.revisionFlag(cmd, &f.sources.Revision, "the revision of the control plane")
 	cobra.CheckErr(errors.Join(
 		flags.MarkDeprecated("charts", "use --manifests"),
@@ -71,9 +71,9 @@ func manifestCommand(target *target) *cobra.Command {
 	)
 	generate := &cobra.Command{
 		Use: "generate", Short: "Print the objects that install would apply", Args: noArgs,
-		Long: "Print the objects that install would apply, but for the namespace. " +
-			"The Gateway API's CRDs are left out, " +
-			"unless --cluster-specific finds them absent.",
+		Long: `Print the objects that install would apply. The Namespace is not among them.
+
+The Gateway API's CRDs are printed only with --cluster-specific, and only if the cluster does not have them.`,
 	}
 	generate.RunE = func(cmd *cobra.Command, _ []string) error {
 		in, err := input.read(cmd)
@@ -104,9 +104,9 @@ func manifestCommand(target *target) *cobra.Command {
 	input.add(generate, target)
 	generate.Flags().StringVarP(&output, "output", "o", "", "the file to write, instead of standard output")
 	generate.Flags().BoolVar(&clusterSpecific, "cluster-specific", false,
-		"look at the cluster, for its platform and the CRDs that it lacks")
+		"read the cluster, to detect its platform and find missing CRDs")
 
-	manifest := group("manifest", "Work with an installation's objects as text")
+	manifest := group("manifest", "Generate the manifests of an installation")
 	manifest.AddCommand(generate)
 	return manifest
 }

@@ -14,16 +14,19 @@ func previewCommand(t *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "preview --apply FILE --delete FILE",
 		Short: "List the flows that a change would open and close, without making it",
-		Long: `List the flows that a change would open and close, and the pods that would enter or leave the mesh, without
-making it.
+		Long: `List the flows that a change would open and close, and the pods that would enter or leave the mesh. A flow is the
+connections from some callers to some ports of a workload. Nothing in the cluster changes.
 
-The exit status is 1 if --fail-on names something that the change does, and 2 after an error.`,
+Exit status:
+  0  the preview was printed
+  1  the change opens or closes a flow, and --fail-on forbids that
+  2  an error`,
 		Example: `  istioctl x preview --apply default-deny.yaml --fail-on closed
   istioctl x preview -f samples/store/app --apply samples/store/steps/1-default-deny.yaml`,
 		Args: noArgs,
 	}
 	subject, format := newSubject(t, cmd), choiceFlag(cmd, "output", "o", "the output format", "text", "json", "yaml")
-	gates := cmd.Flags().StringSlice("fail-on", nil, "fail if any flow is closed, or opened; may be both")
+	gates := cmd.Flags().StringSlice("fail-on", nil, "exit with status 1 if a flow would be: closed, opened, or closed,opened")
 	complete(cmd, "fail-on", func(*cobra.Command) []string {
 		return []string{string(report.Closed), string(report.Opened)}
 	})

@@ -74,10 +74,10 @@ func Mermaid(g *report.Graph) string {
 				arrow, parts = "-.->", append(parts, "plaintext")
 			}
 			if f.When != "" {
-				parts = append(parts, "in part")
+				parts = append(parts, "conditional")
 			}
 			if f.From.Except != nil {
-				parts = append(parts, "but for "+callers(f.From.Except))
+				parts = append(parts, "except "+callers(f.From.Except))
 			}
 			label, drawn := quoted(strings.Join(append(parts, decider(f)), ", ")), map[string]bool{}
 			for _, name := range f.From.Names {

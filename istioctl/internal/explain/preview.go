@@ -3,6 +3,7 @@ package explain
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -32,7 +33,7 @@ func sources(s report.Sources) string {
 	if len(s.Except) == 0 {
 		return callers(s.Names)
 	}
-	return callers(s.Names) + ", but for " + callers(s.Except)
+	return callers(s.Names) + ", except " + callers(s.Except)
 }
 
 func ports(f report.Flow) string {
@@ -44,7 +45,7 @@ func ports(f report.Flow) string {
 	case f.AllBut && len(numbers) == 0:
 		return "all ports"
 	case f.AllBut:
-		return "all ports but " + list(numbers)
+		return "all ports except " + list(numbers)
 	case len(numbers) == 1:
 		return "port " + numbers[0]
 	}
@@ -71,6 +72,7 @@ func Preview(p *report.Preview) string {
 	out.add("This change closes %s and opens %d. It brings %s into the mesh and takes %d out.",
 		Count(p.Count(report.Closed), "flow"), p.Count(report.Opened), Count(pods(p.Entering), "pod"), pods(p.Leaving))
 	var heading string
+	var flags []string
 	for _, target := range p.Targets {
 		if next := cmp.Or(target.Workload, target.Name); next != heading {
 			heading = next
@@ -92,7 +94,8 @@ func Preview(p *report.Preview) string {
 			}
 			out.add("  %s  %s%s, from %s", f.Change, ports(f), way, sources(f.From))
 			if f.When != "" {
-				out.add("          if %s", f.When)
+				out.condition("", f.Condition, "          ", "")
+				flags = append(flags, f.Flags...)
 			}
 			out.add("          %s", f.Reason)
 		}
@@ -109,6 +112,13 @@ func Preview(p *report.Preview) string {
 				out.add("  %s: %s", move.Workload, list(move.Pods))
 			}
 		}
+	}
+	if flags != nil {
+		slices.Sort(flags)
+		flags = slices.Compact(flags)
+		out.add("")
+		out.add("Some flows depend on the request. To check one request, run istioctl x can-reach with %s.",
+			inWords(flags[:min(len(flags), maxListed)]))
 	}
 	return out.String()
 }

@@ -30,6 +30,30 @@ func (l *lines) add(format string, args ...any) {
 	l.WriteString(printable.Line(fmt.Sprintf(format, args...)) + "\n")
 }
 
+// inWords writes "a, b and c".
+func inWords(items []string) string {
+	if last := len(items) - 1; last > 0 {
+		return strings.Join(items[:last], ", ") + " and " + items[last]
+	}
+	return strings.Join(items, "")
+}
+
+// condition writes a sentence, or a list if there are several cases. The sentence begins with start and ends with end.
+func (l *lines) condition(start string, c report.Condition, indent, end string) {
+	word := map[bool]string{false: "if", true: "unless"}[c.Unless]
+	switch len(c.Cases) {
+	case 0:
+		l.add("%s%sif %s%s", indent, start, c.When, end)
+	case 1:
+		l.add("%s%s%s %s%s", indent, start, word, c.Cases[0], end)
+	default:
+		l.add("%s%s%s one of these is true:", indent, start, word)
+		for _, one := range c.Cases {
+			l.add("%s  - %s", indent, one)
+		}
+	}
+}
+
 func hostPort(host string, port uint16) string {
 	return net.JoinHostPort(host, strconv.Itoa(int(port)))
 }
@@ -43,7 +67,13 @@ func Reach(r *report.Reach) string {
 	out.add("%s: %s %s reach %s", strings.ToUpper(string(r.Verdict)), r.Source, verb,
 		strings.TrimSpace(hostPort(r.Destination, r.Port)+" "+request(r.Query)))
 	if r.When != "" {
-		out.add("It is allowed if %s.", r.When)
+		out.condition("It is allowed ", r.Condition, "", ".")
+		if r.Flags != nil {
+			out.add("To settle this, add %s.", inWords(r.Flags))
+		}
+		for _, hint := range r.Hints {
+			out.add("%s", hint)
+		}
 	}
 	for hops := r.Hops; len(hops) > 0; {
 		n := 1
@@ -76,10 +106,17 @@ func Reach(r *report.Reach) string {
 }
 
 func request(q report.Query) string {
-	if q.Method == "" && q.Path == "" {
+	var parts []string
+	if line := strings.TrimSpace(q.Method + " " + q.Path); line != "" {
+		parts = append(parts, line)
+	}
+	if q.NoToken {
+		parts = append(parts, "no token")
+	}
+	if parts == nil {
 		return ""
 	}
-	return "with " + strings.TrimSpace(q.Method+" "+q.Path)
+	return "with " + inWords(parts)
 }
 
 // hops groups the endpoints that have the same outcome.
@@ -110,6 +147,9 @@ func (l *lines) hops(hops []report.Hop, indent string) {
 		if h.Route != "" {
 			l.add("%sby %s", inner, h.Route)
 		}
+		if h.Via != "" {
+			l.add("%sthrough %s", inner, h.Via)
+		}
 		switch h.Transport {
 		case report.MutualTLS:
 			l.add("%smTLS, as %s", inner, h.Identity)
@@ -126,6 +166,10 @@ func (l *lines) hops(hops []report.Hop, indent string) {
 			l.add("%s%s: %s", inner, h.Verdict, h.Reason)
 		}
 		l.hops(h.Next, inner)
+		if h.MoreRoutes > 0 {
+			l.add("%s-> %s not shown. To follow one request, add --path, --method or --header", inner,
+				Count(h.MoreRoutes, "more route"))
+		}
 	}
 }
 

@@ -37,7 +37,7 @@ function count(n, noun) {
 }
 
 function portsOf(flow) {
-  if (flow.allBut) return flow.ports.length ? "all ports but " + flow.ports.join(", ") : "all ports";
+  if (flow.allBut) return flow.ports.length ? "all ports except " + flow.ports.join(", ") : "all ports";
   return (flow.ports.length > 1 ? "ports " : "port ") + flow.ports.join(", ");
 }
 

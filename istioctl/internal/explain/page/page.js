@@ -32,7 +32,7 @@ function labelsOf(group) {
   const change = flow.change === "kept" ? "" : flow.change + ": ";
   const policies = [...new Set(flows.flatMap(policiesOf))];
   const what = new Set(flows.map(portsOf)).size === 1 && new Set(group.map((edge) => edge.to)).size === 1 ? portsOf(flow) : count(group.length, "flow");
-  const partly = group.some((edge) => edge.flow.when || edge.target.pods || (edge.flow.from.except && !edge.as)) ? ", in part" : "";
+  const partly = group.some((edge) => edge.flow.when || edge.target.pods || (edge.flow.from.except && !edge.as)) ? ", conditional" : "";
   const decider = policies.length > 1 ? policies.length + " policies" : (policies[0] ?? (flow.change === "closed" ? flow.reason : "no policy"));
   return [change + what + partly, decider];
 }
@@ -111,8 +111,11 @@ function listFlows(heading, shown, ends) {
     if (ends !== "from") link(item, edge.to.name, linkTo("node", edge.to.name));
     const facts = html(item, "p", [portsOf(flow), edge.target.pods && "of " + some(edge.target.pods, 3), flow.via && "through " + flow.via].filter(Boolean).join(" ") + ", ");
     html(facts, flow.plaintext ? "b" : "span", flow.plaintext ? "plaintext" : "mTLS");
-    if (flow.from.except && edge.from.kind === "crowd") html(item, "p", "but for " + some(flow.from.except.map(spell), 8));
-    if (flow.when) html(item, "p", "if " + flow.when);
+    if (flow.from.except && edge.from.kind === "crowd") html(item, "p", "except " + some(flow.from.except.map(spell), 8));
+    if (flow.cases && (flow.unless || flow.cases.length > 1)) {
+      html(item, "p", (flow.unless ? "unless" : "if") + " one of these is true:");
+      for (const one of flow.cases) html(item, "p", "- " + one);
+    } else if (flow.when) html(item, "p", "if " + flow.when);
     html(item, "p", flow.reason);
   }
   if (shown.length > maxListed) html(panel, "p", `and ${shown.length - maxListed} more: choose a workload, or search`);

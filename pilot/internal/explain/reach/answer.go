@@ -50,38 +50,51 @@ func (m *Mesh) Check(query report.Query, namespace string, remark func(Leg) []st
 	// A replica that answers an earlier one's probes alike has its fate, and is not shown.
 	var hops []*hop
 	var tried [][]answered
+	forwarded := map[forwardingKey]forwarding{}
 	for _, p := range sources {
 		if slices.ContainsFunc(tried, func(probes []answered) bool { return p.answersAlike(probes) }) {
 			continue
 		}
 		var probes []answered
 		from := caller{p, func(q probe, o outcome) { probes = append(probes, answered{q, o}) }}
-		hops, tried = append(hops, call(attempt{m, from, request})...), append(tried, probes)
+		hops, tried = append(hops, call(attempt{Mesh: m, caller: from, request: request, forwarded: forwarded})...), append(tried, probes)
 	}
 
 	ok := passAll(hops).settled()
 	answer := &report.Reach{
-		Query: query, Verdict: ok.verdict(), When: ok.when(), Reason: deciding(hops, ok).reason(), Hops: describe(hops),
+		Query: query, Verdict: ok.verdict(), Condition: ok.condition(), Reason: deciding(hops, ok).reason(),
+		Hops: describe(hops),
 	}
 	if s := hops[0].service; s != nil {
 		answer.Service = s.Hostname
 	}
+	var notes distinct[string]
+	var fixes distinct[report.Fix]
 	walk(hops, func(h *hop) {
-		notes := m.notes(h, query)
+		if len(notes.items) < maxNotes {
+			notes.add(m.notes(h, query)...)
+		}
 		if h.sent && h.to != nil && h.to.Pod {
 			leg := Leg{From: h.from.workload, To: h.to, Tunnel: h.mutual, Port: h.port}
 			if address := h.from.address(h.ip.Is6()); address.IsSingleIP() && !StandIns.Contains(address.Addr()) {
 				leg.FromIP = address.Addr()
 			}
-			notes = append(notes, remark(leg)...)
+			notes.add(remark(leg)...)
 		}
-		answer.Notes = appendNew(answer.Notes, notes...)
-		if h.ok == no && ok != yes {
-			answer.Fixes = appendNew(answer.Fixes, m.fixes(h, request)...)
+		if h.ok == no && ok != yes && len(fixes.items) < maxNotes {
+			fixes.add(m.fixes(h, request)...)
 		}
 	})
+	answer.Notes, answer.Fixes = notes.first(maxNotes), fixes.first(maxNotes)
 	return answer, nil
 }
+
+// maxNotes is how many notes an answer has, and how many fixes. maxRoutes is for how many groups of routes it shows
+// the hops behind a waypoint.
+const (
+	maxNotes  = 12
+	maxRoutes = 8
+)
 
 type answered struct {
 	probe   probe
@@ -122,8 +135,7 @@ func (a attempt) dial(ip netip.Addr, port uint16, meant ...*Workload) []*hop {
 	unplaced := func(w *Workload) bool { return len(w.addresses) > 0 && StandIns.Contains(w.addresses[0].Addr()) }
 	if h := hops[0]; h.ok == yes && h.to == nil && h.service == nil && inClusterRange(ip) &&
 		slices.ContainsFunc(a.Workloads, unplaced) {
-		h.decision = because(maybe(ip.String()+
-			" is no pod's or Service's address, or that of one that admits the caller"),
+		h.decision = because(maybe(topic{name: "the server at " + ip.String()}, admits, "the caller"),
 			"the files do not say which pod or Service has that address, if any: name the destination instead")
 	}
 	return hops
@@ -169,12 +181,40 @@ func deciding(hops []*hop, ok *cond) (best *hop) {
 	return best
 }
 
+// abridge keeps the hops of a few groups of routes, and counts the routes that it leaves out. The groups that refuse
+// are the first to be kept.
+func abridge(hops []*hop) (kept []*hop, routes int) {
+	var groups distinct[*routeGroup]
+	for _, h := range hops {
+		groups.add(h.route)
+	}
+	if len(groups.items) <= maxRoutes {
+		return hops, 0
+	}
+	rank := map[report.Verdict]int{report.Unknown: 1, report.Allowed: 2}
+	slices.SortStableFunc(groups.items, func(a, b *routeGroup) int {
+		return rank[a.passes.verdict()] - rank[b.passes.verdict()]
+	})
+	for _, g := range groups.items[maxRoutes:] {
+		routes += len(g.matches)
+	}
+	return slices.DeleteFunc(slices.Clone(hops), func(h *hop) bool {
+		return h.route != nil && !slices.Contains(groups.first(maxRoutes), h.route)
+	}), routes
+}
+
 func describe(hops []*hop) []report.Hop {
 	var out []report.Hop
+	routes := map[*routeGroup]string{}
 	for _, h := range hops {
+		if _, named := routes[h.route]; !named {
+			routes[h.route] = h.route.String()
+		}
+		next, moreRoutes := abridge(h.next)
 		d := report.Hop{
-			From: h.from.name, To: h.name, Port: h.port, Waypoint: h.waypoint, Route: h.route,
-			Verdict: h.ok.settled().verdict(), Reason: h.reason(), Rules: h.rules, Next: describe(h.next),
+			From: h.from.name, To: h.name, Port: h.port, Waypoint: h.waypoint, Route: routes[h.route],
+			Verdict: h.ok.settled().verdict(), Reason: h.reason(), Rules: h.cited(), Next: describe(next),
+			MoreRoutes: moreRoutes,
 		}
 		if h.to != nil {
 			d.To = h.to.Ref
@@ -198,7 +238,12 @@ func describe(hops []*hop) []report.Hop {
 // notes says what a user may not expect of a hop.
 func (m *Mesh) notes(h *hop, query report.Query) (notes []string) {
 	note := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
+	notes = slices.Clone(h.notes)
 	from, to := h.from.workload, h.to
+	if from != nil && from.IsWaypoint() && h.mutual && h.ok == no && h.ground != circumstance {
+		note("%s sees the identity of the waypoint, not that of the caller. Its policies must allow %s.", to.Group,
+			from.Principal())
+	}
 	first := from == nil || !from.IsWaypoint() || h.service != nil
 	if first && !h.from.captured && h.sent {
 		if from == nil {
@@ -220,8 +265,9 @@ func (m *Mesh) notes(h *hop, query report.Query) (notes []string) {
 	if s := h.service; s != nil && len(s.blocks) == 0 {
 		note("%s is headless: DNS gives its endpoints' own addresses, so the port is not mapped.", s.Ref())
 	}
-	if first && !h.waypoint && h.sent && (query.Method != "" || query.Path != "" || len(query.Headers) > 0) {
-		note("No waypoint is on this path, so nothing looks at the method, path or headers.")
+	if first && !h.waypoint && h.sent && (query.Method != "" || query.Path != "" || len(query.Headers) > 0 ||
+		query.NoToken) {
+		note("No waypoint is on this path, so nothing looks at the method, path, headers or token.")
 	}
 	if to == nil || !h.sent {
 		return notes

@@ -57,9 +57,10 @@ func within(address, block netip.Prefix) outcome {
 	return outcomeOf(block.Bits() <= address.Bits() && block.Contains(address.Addr()))
 }
 
-func (o outcome) cond(fact func() string) *cond {
+// cond takes the outcome of asking whether an address is in a block.
+func (o outcome) cond(address topic, block netip.Prefix) *cond {
 	if o == unsure {
-		return maybe(fact())
+		return maybe(address, isIn, block.String())
 	}
 	return known(o == holds)
 }
@@ -86,7 +87,7 @@ func (c caller) is(p probe) bool { return c.ask(p) == holds }
 
 // from says whether the caller's address is in a block.
 func (c caller) from(block netip.Prefix, v6 bool) *cond {
-	return c.ask(fromBlock{block, v6}).cond(func() string { return "the caller's address is in " + block.String() })
+	return c.ask(fromBlock{block, v6}).cond(callersAddress, block)
 }
 
 type fromBlock struct {

@@ -1,30 +1,42 @@
 package reach
 
 import (
-	"slices"
-	"strings"
+	"hash/maphash"
 
 	"github.com/mizzen-mesh/mizzen/internal/report"
 )
 
-// cond is a truth that may depend on facts that are not known. It is [yes], [no], or a formula over such facts.
+// cond is a truth that may depend on facts that are not known. It is [yes], [no], or a formula over such facts. Only
+// facts are negated, and no term of a conjunction or a disjunction has its parent's operator.
+//
+// Joining costs as much as the joined terms, so join a list at once, and never term by term.
 type cond struct {
-	op    operator
-	fact  string
-	terms []*cond
+	op operator
+	// id is a hash of the formula, whatever the order of its terms. The id of the formula's negation is ^id.
+	id uint64
+	// size counts the facts in the formula.
+	size int
+
+	fact   *fact
+	denied bool
+	terms  []*cond
+
+	opposite *cond // Set by the first call of not.
 }
 
 type operator uint8
 
 const (
 	constant operator = iota
-	unknownFact
-	negation
+	literal
 	conjunction
 	disjunction
 )
 
-var yes, no = &cond{fact: "always"}, &cond{fact: "never"}
+var (
+	yes, no = &cond{id: 1}, &cond{id: ^uint64(1)}
+	seed    = maphash.MakeSeed()
+)
 
 func known(holds bool) *cond {
 	if holds {
@@ -33,120 +45,116 @@ func known(holds bool) *cond {
 	return no
 }
 
-// maybe is a fact that is not known, as a clause. Equal words mean the same fact.
-func maybe(fact string) *cond { return &cond{op: unknownFact, fact: fact} }
-
-func not(c *cond) *cond {
-	switch c.op {
-	case constant:
-		return known(c == no)
-	case negation:
-		return c.terms[0]
-	}
-	return &cond{op: negation, terms: []*cond{c}}
+// maybe is a fact that is not known. Equal words mean the same fact.
+func maybe(about topic, v verb, value string) *cond {
+	return (&fact{topic: about, verb: v, value: value}).cond()
 }
 
-func and(a, b *cond) *cond { return join(conjunction, yes, a, b) }
-func or(a, b *cond) *cond  { return join(disjunction, no, a, b) }
+func (f *fact) cond() *cond {
+	return &cond{op: literal, size: 1, fact: f, id: maphash.Comparable(seed, [...]string{f.name, f.verb.holds, f.value})}
+}
 
-func join(op operator, neutral, a, b *cond) *cond {
-	switch {
-	case a == neutral:
-		return b
-	case b == neutral, a.op == constant:
-		return a
-	case b.op == constant:
-		return b
+func not(c *cond) *cond {
+	if c.op == constant {
+		return known(c == no)
 	}
-	joined := &cond{op: op}
-	for _, side := range [...]*cond{a, b} {
-		terms := []*cond{side}
-		if side.op == op {
-			terms = side.terms
-		}
-		for _, term := range terms {
-			if slices.ContainsFunc(joined.terms, not(term).equal) {
-				return not(neutral)
-			}
-			if !slices.ContainsFunc(joined.terms, term.equal) {
-				joined.terms = append(joined.terms, term)
+	if c.opposite == nil {
+		o := &cond{op: literal, id: ^c.id, size: c.size, fact: c.fact, denied: !c.denied, opposite: c}
+		if c.op != literal {
+			o.op, o.terms = conjunction+disjunction-c.op, make([]*cond, len(c.terms))
+			for i, term := range c.terms {
+				o.terms[i] = not(term)
 			}
 		}
+		c.opposite = o
+	}
+	return c.opposite
+}
+
+func and(terms ...*cond) *cond { return allOf(terms, itsOwn) }
+func or(terms ...*cond) *cond  { return anyOf(terms, itsOwn) }
+
+func itsOwn(c *cond) *cond { return c }
+
+// anyOf stops at the first item that surely passes the test, and allOf at the first that surely fails it.
+func anyOf[T any](items []T, test func(T) *cond) *cond { return joinEach(disjunction, items, test) }
+func allOf[T any](items []T, test func(T) *cond) *cond { return joinEach(conjunction, items, test) }
+
+func joinEach[T any](op operator, items []T, test func(T) *cond) *cond {
+	neutral, open := known(op == conjunction), make([]*cond, 0, 4)
+	for _, item := range items {
+		if c := test(item); c.op != constant {
+			open = append(open, c)
+		} else if c != neutral {
+			return c
+		}
+	}
+	switch len(open) {
+	case 0:
+		return neutral
+	case 1:
+		return open[0]
+	}
+	return join(op, open)
+}
+
+// join takes no constants.
+func join(op operator, sides []*cond) *cond {
+	joined, seen := &cond{op: op}, map[uint64]bool{}
+	var flip, sum uint64 // A disjunction is hashed as the negation of a conjunction.
+	if op == disjunction {
+		flip = ^flip
+	}
+	for _, side := range sides {
+		for _, term := range side.termsOf(op) {
+			if seen[^term.id] || seen[^side.id] {
+				return known(op == disjunction)
+			}
+			if !seen[term.id] {
+				seen[term.id], joined.terms, joined.size = true, append(joined.terms, term), joined.size+term.size
+				sum += maphash.Comparable(seed, term.id^flip)
+			}
+		}
+		seen[side.id] = true
 	}
 	if len(joined.terms) == 1 {
 		return joined.terms[0]
 	}
+	joined.id = maphash.Comparable(seed, sum) ^ flip
 	return joined
 }
 
-func anyOf[T any](items []T, test func(T) *cond) *cond {
-	result := no
-	for i := 0; i < len(items) && result != yes; i++ {
-		result = or(result, test(items[i]))
+// termsOf reads c as a conjunction or a disjunction, which may have c as its only term.
+func (c *cond) termsOf(op operator) []*cond {
+	if c.op == op {
+		return c.terms
 	}
-	return result
+	return []*cond{c}
 }
 
-func allOf[T any](items []T, test func(T) *cond) *cond {
-	result := yes
-	for i := 0; i < len(items) && result != no; i++ {
-		result = and(result, test(items[i]))
-	}
-	return result
-}
-
-func (c *cond) equal(other *cond) bool {
-	return c == other || c.op == other.op && c.fact == other.fact &&
-		slices.EqualFunc(c.terms, other.terms, (*cond).equal)
-}
-
-// given returns c with one fact settled.
-func (c *cond) given(fact string, holds bool) *cond {
-	settle := func(term *cond) *cond { return term.given(fact, holds) }
+// ifElse is then where test holds, and otherwise elsewhere.
+func ifElse(test, then, otherwise *cond) *cond {
 	switch {
-	case c.op == unknownFact && c.fact == fact:
-		return known(holds)
-	case c.op == negation:
-		return not(settle(c.terms[0]))
-	case c.op == conjunction:
-		return allOf(c.terms, settle)
-	case c.op == disjunction:
-		return anyOf(c.terms, settle)
+	case then.equal(otherwise):
+		return then
+	case then == yes:
+		return or(test, otherwise)
+	case otherwise == yes:
+		return or(not(test), then)
 	}
-	return c
+	return or(and(test, then), and(not(test), otherwise))
 }
 
-// maxSplits bounds the search in [cond.possible].
-const maxSplits = 4096
+func (c *cond) equal(other *cond) bool { return c.id == other.id }
 
-// possible reports whether c can hold. It takes the facts to be independent, and says true if the search is too
-// long, so it errs only towards true.
-func (c *cond) possible() bool {
-	budget := maxSplits
-	var search func(*cond) bool
-	search = func(c *cond) bool {
-		if budget--; c.op == constant || budget < 0 {
-			return c != no
-		}
-		first := c
-		for first.op != unknownFact {
-			first = first.terms[0]
-		}
-		return search(c.given(first.fact, true)) || search(c.given(first.fact, false))
+// eachFact visits the facts of the formula in the order in which they were joined.
+func (c *cond) eachFact(visit func(*fact)) {
+	if c.op == literal {
+		visit(c.fact)
 	}
-	return search(c)
-}
-
-// settled turns a formula that holds always, or never, into a constant.
-func (c *cond) settled() *cond {
-	switch {
-	case c.op == constant:
-	case !c.possible():
-		return no
-	case !not(c).possible():
-		return yes
+	for _, term := range c.terms {
+		term.eachFact(visit)
 	}
-	return c
 }
 
 func (c *cond) verdict() report.Verdict {
@@ -157,27 +165,4 @@ func (c *cond) verdict() report.Verdict {
 		return report.Refused
 	}
 	return report.Unknown
-}
-
-// when is the formula in words, or nothing for a constant.
-func (c *cond) when() string {
-	switch c.op {
-	case constant:
-		return ""
-	case unknownFact:
-		return c.fact
-	case negation:
-		return "not (" + c.terms[0].when() + ")"
-	}
-	parts := make([]string, len(c.terms))
-	for i, term := range c.terms {
-		parts[i] = term.when()
-		if term.op > negation {
-			parts[i] = "(" + parts[i] + ")"
-		}
-	}
-	if c.op == conjunction {
-		return strings.Join(parts, " and ")
-	}
-	return strings.Join(parts, " or ")
 }

@@ -28,7 +28,7 @@ type hop struct {
 	encrypted bool
 	// service is the one that was called, at a first hop. Route is the one that was taken, behind a waypoint.
 	service *Service
-	route   string
+	route   *routeGroup
 	decision
 	// unresolved marks a hostname that only DNS can explain.
 	unresolved bool
@@ -57,6 +57,8 @@ type attempt struct {
 	*Mesh
 	caller
 	request request
+	// forwarded keeps what waypoints do with the request, for other callers' attempts.
+	forwarded map[forwardingKey]forwarding
 }
 
 func (a attempt) deadEnd(name string, port uint16, d decision) []*hop {
@@ -77,7 +79,10 @@ func (a attempt) toHost(hostname string, port uint16) []*hop {
 	switch {
 	case s == nil, s.Entry && len(s.blocks) == 0 && s.passthrough():
 		hops = a.deadEnd(hostname, port,
-			because(maybe("DNS gives "+hostname+" an address outside the mesh, or one that admits the caller"),
+			because(maybe(topic{
+				name: "the server that DNS gives for " + hostname,
+				hint: "can-reach makes no DNS queries. Look the name up, and ask about the IP address.",
+			}, admits, "the caller"),
 				"the mesh has no address for it, so it goes wherever DNS says, and no policy applies outside the mesh"))
 		hops[0].unresolved = true
 		return hops
@@ -210,8 +215,8 @@ func (a attempt) acrossNetworks(w *Workload, port uint16) []*hop {
 		return a.deadEnd(w.Ref, port, because(no, "it is on network %q, which has no gateway", w.Network))
 	}
 	return []*hop{{from: a.party, to: w, port: port, sent: true, mutual: true, decision: because(
-		maybe("network "+w.Network+" admits the caller"),
-		"it goes through the gateway of network %q, whose proxies are not configured from here", w.Network)}}
+		maybe(foreign("network "+w.Network), admits, "the caller"),
+		"it goes through the gateway of network %q, which this control plane does not configure", w.Network)}}
 }
 
 // deliver sends a connection to an address. W is the workload that the sender takes to be there, or nil.
@@ -233,7 +238,7 @@ func (a attempt) deliver(w *Workload, ip netip.Addr, port uint16, mutual bool) *
 	case w.Captured:
 		h.decision = w.admit(arrival{a.caller, mutual, ip, port})
 	case mutual:
-		h.decision = because(maybe(w.Group+" admits the caller"),
+		h.decision = because(maybe(foreign(w.Group), admits, "the caller"),
 			"it ends the tunnel itself, so ztunnel enforces no policy for it")
 	default:
 		h.decision = decision{ok: yes, text: "it is outside the mesh, so no policy applies"}
@@ -264,8 +269,8 @@ func (a attempt) toWaypoint(gateway *api.GatewayAddress, called netip.AddrPort) 
 		if config := a.Waypoints[w.Gateway]; config != nil && !w.Captured {
 			a.through(config, h)
 		} else {
-			h.decision = because(maybe("waypoint "+gatewayName(gateway)+" lets it through"),
-				"this waypoint is not configured from here")
+			h.decision = because(maybe(foreign("waypoint "+gatewayName(gateway)), admits, "the caller"),
+				"this control plane does not configure the waypoint")
 		}
 		hops = append(hops, h)
 	}

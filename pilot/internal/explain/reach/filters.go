@@ -15,7 +15,8 @@ import (
 // cannotJudge is for a part of the IR that this package has no code for. That part may do anything.
 func cannotJudge[T any](ok *cond, part T) decision {
 	name := fmt.Sprintf("%T", part)
-	return because(and(ok, maybe(name+" lets it pass")), "the waypoint has %s, which this command cannot judge", name)
+	return because(and(ok, maybe(topic{name: name}, admits, "the request")),
+		"the waypoint has %s, which this command cannot judge", name)
 }
 
 // refusesNothing tells the filters that neither refuse a request nor send it elsewhere than its route says.
@@ -39,7 +40,13 @@ func filterOf[F ir.Filter](c *chain) (found F) {
 
 // authorize applies the chain's filters.
 func (p passage) authorize() decision {
-	denied, allowed := tally{matched: no}, tally{matched: no}
+	d := p.applyFilters()
+	d.notes = p.keyNotes(filterOf[ir.JWT](p.chain))
+	return d
+}
+
+func (p passage) applyFilters() decision {
+	var denied, allowed tally
 	var rules ir.Authorization
 	var unjudged ir.Filter
 	for _, filter := range p.filters {
@@ -78,7 +85,7 @@ func (p passage) authorize() decision {
 
 func (p passage) count(into *tally, rules []ir.Rule) {
 	for _, rule := range rules {
-		if into.matched == yes {
+		if into.sure() {
 			return
 		}
 		matches := p.holds(rule.Caller)

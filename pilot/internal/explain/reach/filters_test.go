@@ -52,8 +52,8 @@ func TestWhatCannotBeJudgedIsUnknown(t *testing.T) {
 		"a test in an ALLOW": ir.Authorization{Allow: []ir.Rule{rule}, DefaultDeny: true, Policies: allowing},
 	} {
 		if got := passageThrough(filter).authorize().ok; got.verdict() != report.Unknown ||
-			!strings.Contains(got.when(), "future") {
-			t.Errorf("%s: the verdict is %v, when %q", name, got.verdict(), got.when())
+			!strings.Contains(got.condition().When, "future") {
+			t.Errorf("%s: the verdict is %v, when %q", name, got.verdict(), got.condition().When)
 		}
 	}
 

@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3" //nolint:depguard // It only writes, with the fields in their order.
 
 	"github.com/mizzen-mesh/mizzen/internal/report"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
 
@@ -68,6 +69,8 @@ func (m *Mesh) fixes(h *hop, r request) (fixes []report.Fix) {
 	case h.ground == deniedBy && h.rules[0].Kind == KindPeer:
 		advise("No ALLOW policy lets plaintext past %s. Either %s, or make port %d of %s PERMISSIVE with "+
 			"portLevelMtls.", h.rules[0], enrol, h.port, h.to.Group)
+	case h.ground == deniedBy && h.rules[0].Kind == istioapi.KindAuthentication:
+		advise("Send a token that %s accepts. No ALLOW policy lifts this refusal.", h.rules[0])
 	case h.ground == deniedBy:
 		advise("No ALLOW policy overrules a DENY. Narrow or remove %s.", h.rules[0])
 	}

@@ -26,12 +26,40 @@ type survey struct {
 	answers [2]map[probe]*[unsure + 1]set
 	// kept asks for the flows that stay open too.
 	kept bool
+	// conditions has the words for each formula so far, by its id. It has nil for a formula that never holds.
+	conditions map[uint64]*report.Condition
+	// forwarded is for the target at hand.
+	forwarded map[forwardingKey]forwarding
+}
+
+// settle is [cond.settled], done once for each formula.
+func (s *survey) settle(c *cond) *cond {
+	switch words := s.condition(c); {
+	case words == nil:
+		return no
+	case words.When == "":
+		return yes
+	}
+	return c
+}
+
+// condition returns nil if c never holds.
+func (s *survey) condition(c *cond) *report.Condition {
+	words, done := s.conditions[c.id]
+	if !done {
+		if settled := c.settled(); settled != no {
+			words = new(settled.condition())
+		}
+		s.conditions[c.id] = words
+	}
+	return words
 }
 
 func newSurvey(was, now *Mesh, kept bool) *survey {
 	sides := [2]*Mesh{was, now}
 	s := &survey{sides: sides, pairs: pairs(sides), distinctions: distinguish(sides), kept: kept}
 	s.callers = newCallers(sides, s.pairs, s.distinctions)
+	s.conditions, s.forwarded = map[uint64]*report.Condition{}, map[forwardingKey]forwarding{}
 	s.answers = [2]map[probe]*[unsure + 1]set{{}, {}}
 	return s
 }
@@ -98,14 +126,15 @@ type fate struct {
 
 type finding struct {
 	fate
-	rules   []report.Rule
-	callers set
-	ports   []uint16
+	condition *report.Condition
+	rules     []report.Rule
+	callers   set
+	ports     []uint16
 }
 
 // atPort finds the fate of every caller but one, which is -1 or the target itself.
 func (s *survey) atPort(dial dialer, port uint16, self int) (findings []finding) {
-	remaining := slices.Clone(s.callers.everyone)
+	remaining, index := slices.Clone(s.callers.everyone), map[fate]int{}
 	if self >= 0 {
 		remaining.drop(self)
 	}
@@ -122,18 +151,19 @@ func (s *survey) atPort(dial dialer, port uint16, self int) (findings []finding)
 			default:
 				alike.keep(s.callers.present[side])
 				from := caller{p, func(q probe, o outcome) { alike.keep(s.answering(side, q, o)) }}
-				if hops[side] = dial(side, attempt{Mesh: s.sides[side], caller: from}, port); hops[side] != nil {
-					ok[side] = passAll(hops[side]).settled()
+				a := attempt{Mesh: s.sides[side], caller: from, forwarded: s.forwarded}
+				if hops[side] = dial(side, a, port); hops[side] != nil {
+					ok[side] = s.settle(passAll(hops[side]))
 				}
 			}
 		}
 		remaining = remaining.without(alike)
 		for _, f := range s.fates(hops, ok, s.callers.classes[i].parties[after] == nil) {
-			if at := slices.IndexFunc(findings, func(other finding) bool { return other.fate == f.fate }); at >= 0 {
+			if at, seen := index[f.fate]; seen {
 				findings[at].callers.merge(alike)
 			} else {
 				f.callers = slices.Clone(alike)
-				findings = append(findings, f)
+				index[f.fate], findings = len(findings), append(findings, f)
 			}
 		}
 	}
@@ -142,16 +172,19 @@ func (s *survey) atPort(dial dialer, port uint16, self int) (findings []finding)
 
 func (s *survey) fates(hops [2][]*hop, ok [2]*cond, callerGone bool) (findings []finding) {
 	add := func(change report.Change, when *cond, path []*hop) {
-		when = when.settled()
-		if when == no || s.kept && path[0].unresolved {
+		words := s.condition(when)
+		if words == nil || s.kept && path[0].unresolved {
 			return
 		}
-		f := finding{fate: fate{change: change, when: when.when(), reason: "the destination is deleted"}}
+		f := finding{fate: fate{change: change, when: words.When, reason: "the destination is deleted"}, condition: words}
 		if callerGone {
 			f.reason = "the caller is deleted"
 		} else if hops[after] != nil {
 			decider := deciding(hops[after], ok[after])
-			f.reason, f.rules = decider.reason(), decider.rules
+			if decider.ok == no && change != report.Closed { // The flow is the requests that get through.
+				decider = deciding(hops[after], yes)
+			}
+			f.reason, f.rules = decider.reason(), decider.cited()
 		}
 		walk(path, func(h *hop) {
 			f.isPlaintext = f.isPlaintext || h.sent && !h.mutual && !h.encrypted && (s.kept || change == report.Opened)
@@ -181,22 +214,24 @@ func (s *survey) flows(dial dialer, named []uint16, others bool, self int) (flow
 		other = otherPort(named)
 		ports = append(slices.Clone(named), other)
 	}
+	clear(s.forwarded)
 	var merged []finding
+	index := map[fate][]int{}
 	for _, port := range ports {
 		for _, f := range s.atPort(dial, port, self) {
-			at := slices.IndexFunc(merged, func(m finding) bool {
-				return m.fate == f.fate && slices.Equal(m.callers, f.callers)
-			})
+			at := slices.IndexFunc(index[f.fate], func(i int) bool { return slices.Equal(merged[i].callers, f.callers) })
 			if at < 0 {
-				at, merged = len(merged), append(merged, f)
+				at, index[f.fate] = len(index[f.fate]), append(index[f.fate], len(merged))
+				merged = append(merged, f)
 			}
-			merged[at].ports = append(merged[at].ports, port)
+			same := &merged[index[f.fate][at]]
+			same.ports = append(same.ports, port)
 		}
 	}
 	for _, f := range merged {
 		flow := report.Flow{
 			Change: f.change, From: s.callers.describe(f.callers, self), Ports: f.ports,
-			When: f.when, Plaintext: f.isPlaintext, Via: f.via, Reason: f.reason, Rules: f.rules,
+			Condition: *f.condition, Plaintext: f.isPlaintext, Via: f.via, Reason: f.reason, Rules: f.rules,
 		}
 		if others && slices.Contains(f.ports, other) {
 			flow.AllBut, flow.Ports = true, slices.DeleteFunc(append([]uint16{}, named...), func(port uint16) bool {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/authz"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 	"github.com/mizzen-mesh/mizzen/pkg/workloadapi/security"
 )
 
@@ -79,6 +80,8 @@ type decision struct {
 	text   string // For the ground circumstance.
 	// unlisted means that no ALLOW rule matches, whatever the ground.
 	unlisted bool
+	// notes are sentences that help to understand the decision.
+	notes []string
 }
 
 type ground uint8
@@ -97,8 +100,13 @@ func because(ok *cond, format string, args ...any) decision {
 	return decision{ok: ok, text: fmt.Sprintf(format, args...)}
 }
 
-// maxNamed is how many policies a reason names.
-const maxNamed = 3
+// maxNamed is how many rules a reason names, and maxCited how many an answer lists as data.
+const (
+	maxNamed = 3
+	maxCited = 50
+)
+
+func (d decision) cited() []report.Rule { return d.rules[:min(len(d.rules), maxCited)] }
 
 func (d decision) reason() string {
 	var names []string
@@ -124,10 +132,16 @@ func (d decision) reason() string {
 		if d.rules[0].Kind == KindPeer {
 			return list + " requires mTLS"
 		}
+		if d.rules[0].Kind == istioapi.KindAuthentication {
+			return list + " requires a valid token, so the waypoint answers 401"
+		}
 		return "denied by " + list
 	case unlisted:
 		return "no rule allows it in " + list
 	case undecided:
+		if d.ok.settled() == no {
+			return "no request gets past all of " + list
+		}
 		return "depends on " + list
 	}
 	return d.text
@@ -135,34 +149,38 @@ func (d decision) reason() string {
 
 // tally gathers the rules of one action that match.
 type tally struct {
-	matched *cond
-	rules   []report.Rule // The one that surely matches, or else all that may.
+	// matches and rules have the one rule that surely matches, or else all that may.
+	matches []*cond
+	rules   []report.Rule
 }
+
+func (t *tally) sure() bool { return len(t.matches) == 1 && t.matches[0] == yes }
 
 // add reports whether it is worth going on.
 func (t *tally) add(matches *cond, rule func() report.Rule) bool {
 	if matches == yes {
-		t.rules = nil
+		*t = tally{}
 	}
 	if matches != no {
-		t.matched, t.rules = or(t.matched, matches), append(t.rules, rule())
+		t.matches, t.rules = append(t.matches, matches), append(t.rules, rule())
 	}
-	return t.matched != yes
+	return !t.sure()
 }
 
 // decide is the order that ztunnel and waypoints share: any DENY refuses; then, if there are ALLOW policies, one of
 // them has to match.
 func decide(denied, allowed tally, anyDeny bool, allowing []report.Rule) decision {
-	if len(allowing) == 0 {
-		allowed.matched = yes
+	isDenied, isAllowed := or(denied.matches...), yes
+	if len(allowing) > 0 {
+		isAllowed = or(allowed.matches...)
 	}
-	d := decision{ok: and(not(denied.matched), allowed.matched), unlisted: allowed.matched == no}
+	d := decision{ok: and(not(isDenied), isAllowed), unlisted: isAllowed == no}
 	switch {
-	case denied.matched == yes:
+	case isDenied == yes:
 		d.ground, d.rules = deniedBy, denied.rules
 	case d.unlisted:
 		d.ground, d.rules = unlisted, allowing
-	case d.ok != yes && allowed.matched == yes:
+	case d.ok != yes && isAllowed == yes:
 		d.ground, d.rules = undecided, denied.rules
 	case d.ok != yes:
 		d.ground, d.rules = undecided, slices.Concat(denied.rules, allowed.rules)
@@ -179,7 +197,7 @@ func decide(denied, allowed tally, anyDeny bool, allowing []report.Rule) decisio
 // admit applies the workload's policies as ztunnel does.
 func (w *Workload) admit(a arrival) decision {
 	count := func(policies []*Policy) tally {
-		t := tally{matched: no}
+		var t tally
 		for _, p := range policies {
 			for i, group := range p.Groups {
 				if !t.add(a.inGroup(group), func() report.Rule { return w.origin(p, i) }) {
@@ -231,7 +249,7 @@ func (a arrival) inMatch(m *security.Match) *cond {
 }
 
 func (a arrival) to(block netip.Prefix) *cond {
-	return within(only(a.ip), block).cond(func() string { return "the destination's address is in " + block.String() })
+	return within(only(a.ip), block).cond(calledAddress, block)
 }
 
 func prefixOf(block *security.Address) netip.Prefix {

@@ -1,7 +1,6 @@
 package reach
 
 import (
-	"cmp"
 	"fmt"
 	"net/netip"
 	"regexp"
@@ -39,21 +38,6 @@ func (w *Waypoint) matchesWhole(expression, text string) bool {
 	return compiled != nil && compiled.MatchString(text)
 }
 
-// phrase says what a match asks of a subject.
-func phrase(subject string, m ir.StringMatch) *cond {
-	switch m.Kind {
-	case ir.MatchPrefix:
-		return maybe(subject + " starts with " + m.Value)
-	case ir.MatchSuffix:
-		return maybe(subject + " ends with " + m.Value)
-	case ir.MatchRegex:
-		return maybe(subject + " matches " + m.Value)
-	case ir.MatchNotEmpty:
-		return maybe(subject + " is not empty")
-	}
-	return maybe(subject + " is " + m.Value)
-}
-
 // certified asks whether the identity in a party's certificate matches.
 type certified struct {
 	waypoint *Waypoint
@@ -89,7 +73,7 @@ func (p passage) holds(predicate ir.Predicate) *cond {
 	case ir.DestinationIP:
 		return p.to(test.Block)
 	case ir.ServerName:
-		return phrase("the TLS server name", test.Match)
+		return theServer.matching(test.Match)
 	case ir.Path:
 		return p.hasPath(test.Match)
 	case ir.Header:
@@ -97,7 +81,8 @@ func (p passage) holds(predicate ir.Predicate) *cond {
 	case ir.HasHeader:
 		return p.request.has(test.Name)
 	}
-	return maybe(fmt.Sprintf("a test of type %T, which this command cannot judge, holds", predicate))
+	return maybe(topic{name: fmt.Sprintf("a test of type %T", predicate), hint: "This command cannot judge such a test."},
+		verb{"holds", "fails"}, "")
 }
 
 // forwardedFor tests the last address in X-Forwarded-For, and with none the caller's own.
@@ -110,12 +95,8 @@ func (p passage) forwardedFor(block netip.Prefix) *cond {
 		}
 		return own
 	}
-	sent := p.request.has(name)
-	return or(and(not(sent), own), and(sent, maybe("header "+name+" ends with an address in "+block.String())))
-}
-
-var headerWords = map[string]string{
-	":method": "the method", ":authority": "the host", ":path": "the path with its query",
+	endsIn := verb{"ends with an address in", "does not end with an address in"}
+	return ifElse(p.request.has(name), maybe(headerTopic(name), endsIn, block.String()), own)
 }
 
 func (p passage) hasHeader(m ir.NamedMatch) *cond {
@@ -125,14 +106,14 @@ func (p passage) hasHeader(m ir.NamedMatch) *cond {
 	if value, given := p.request.headers[m.Name]; given {
 		return known(p.matches(m.StringMatch, value))
 	}
-	return phrase(cmp.Or(headerWords[m.Name], "header "+m.Name), m.StringMatch)
+	return headerTopic(m.Name).matching(m.StringMatch)
 }
 
 func (p passage) hasPath(m ir.StringMatch) *cond {
 	switch whole, given := p.request.headers[":path"]; {
 	case m.Kind == ir.MatchPathPrefix && m.Value == "":
 		return yes
-	case m.Kind == ir.MatchPathPrefix:
+	case m.Kind == ir.MatchPathPrefix && given:
 		return or(p.hasPath(ir.Exact(m.Value)), p.hasPath(ir.Prefix(m.Value+"/")))
 	case given:
 		path, _, _ := strings.Cut(whole, "?")
@@ -140,14 +121,14 @@ func (p passage) hasPath(m ir.StringMatch) *cond {
 	case m.Kind == ir.MatchPrefix && len(m.Value) <= 1:
 		return known(m.Value == "" || m.Value == "/")
 	}
-	return phrase("the path", m)
+	return thePath.matching(m)
 }
 
 // parameter returns the first value of a query parameter as it is written, and whether there is one.
 func (p passage) parameter(name string) (value string, present *cond) {
 	whole, given := p.request.headers[":path"]
 	if !given {
-		return "", maybe("the query has " + name)
+		return "", maybe(parameterTopic(name), isSent, "")
 	}
 	_, query, _ := strings.Cut(whole, "?")
 	for pair := range strings.SplitSeq(query, "&") {
@@ -165,7 +146,7 @@ func (p passage) inDomain(domain string) *cond {
 	case domain == "*":
 		return yes
 	case !given:
-		return maybe("the host is " + domain)
+		return maybe(theHost, is, domain)
 	case wild:
 		return known(strings.HasSuffix(host, suffix))
 	}
@@ -175,11 +156,11 @@ func (p passage) inDomain(domain string) *cond {
 func (p passage) hasParameter(m ir.NamedMatch) *cond {
 	value, present := p.parameter(m.Name)
 	if present.op != constant {
-		return phrase("query parameter "+m.Name, m.StringMatch)
+		return parameterTopic(m.Name).matching(m.StringMatch)
 	}
 	return and(present, known(p.matches(m.StringMatch, value)))
 }
 
 func (p passage) inRoute(m ir.RouteMatch) *cond {
-	return and(and(p.hasPath(m.Path), allOf(m.Headers, p.hasHeader)), allOf(m.Query, p.hasParameter))
+	return and(p.hasPath(m.Path), allOf(m.Headers, p.hasHeader), allOf(m.Query, p.hasParameter))
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/report"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 	api "github.com/mizzen-mesh/mizzen/pkg/workloadapi"
@@ -71,6 +72,14 @@ func (s *Service) Ref() string {
 	return "svc/" + s.Name + "." + s.Namespace
 }
 
+// id names the object that defines the service. It is zero for nil.
+func (s *Service) id() model.ID {
+	if s == nil {
+		return model.ID{}
+	}
+	return attach.ServiceID(model.ServiceRef{Key: model.Key{Namespace: s.Namespace, Name: s.Name}, Entry: s.Entry})
+}
+
 // Members lists its Workloads, healthy or not.
 func (s *Service) Members() []*Workload { return s.members }
 
@@ -102,6 +111,8 @@ type Mesh struct {
 	TrustDomain string
 	// Waypoints has the configuration of each waypoint that this control plane serves.
 	Waypoints map[model.Key]*Waypoint
+	// Problems has the control plane's warnings about routes and services.
+	Problems map[model.ID][]string
 
 	byUID     map[string]*Workload
 	byName    map[string][]*Workload // By Ref and by Group.

@@ -18,10 +18,11 @@ type request struct {
 	// headers includes :method, :path and :authority.
 	headers map[string]string
 	absent  []string
+	noToken bool
 }
 
 func newRequest(query report.Query) request {
-	r := request{headers: map[string]string{}, absent: query.Absent}
+	r := request{headers: map[string]string{}, absent: query.Absent, noToken: query.NoToken}
 	maps.Copy(r.headers, query.Headers)
 	if query.Method != "" {
 		r.headers[":method"] = query.Method
@@ -29,7 +30,7 @@ func newRequest(query report.Query) request {
 	if query.Path != "" {
 		r.headers[":path"] = query.Path
 	}
-	r.given = len(r.headers)+len(r.absent) > 0
+	r.given = len(r.headers)+len(r.absent) > 0 || r.noToken
 	// A client names the host that it has dialled.
 	switch host, said := r.headers["host"]; {
 	case said:
@@ -46,7 +47,7 @@ func (r request) has(name string) *cond {
 	if _, sent := r.headers[name]; sent || name[0] == ':' || slices.Contains(r.absent, name) {
 		return known(!slices.Contains(r.absent, name))
 	}
-	return maybe("header " + name + " is sent")
+	return maybe(headerTopic(name), isSent, "")
 }
 
 var (

@@ -87,7 +87,8 @@ func (s *Service) endpoints(c caller, usable func(*Workload) bool) ([]*Workload,
 		}
 		rank, whole := nearness(c, w, balancing.GetRoutingPreference())
 		if balancing.GetMode() == api.LoadBalancing_STRICT && (w.Pod && w.Node == "" || c.is(trait{onNode, ""})) {
-			rank, placed = 0, maybe("an endpoint of "+s.Ref()+" runs on the caller's node")
+			rank, placed = 0, maybe(topic{name: "an endpoint of " + s.Ref(), hint: unplacedHint},
+				verb{"runs on", "does not run on"}, "the caller's node")
 		} else if balancing.GetMode() == api.LoadBalancing_STRICT && !whole {
 			continue
 		}

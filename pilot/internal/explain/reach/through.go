@@ -2,7 +2,6 @@ package reach
 
 import (
 	"cmp"
-	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/waypoint"
 	api "github.com/mizzen-mesh/mizzen/pkg/workloadapi"
 )
 
@@ -25,22 +25,30 @@ type passage struct {
 
 // through fills in what a waypoint makes of a hop that arrives at it.
 func (a attempt) through(w *Waypoint, h *hop) {
-	isHTTP := maybe(speaksHTTP)
+	isHTTP := speaksHTTP()
 	if a.request.given {
 		isHTTP = yes
 	}
-	h.decision, h.onward = because(no, "the waypoint serves nothing at that address on port %d", h.called.Port()), no
-	for i, b := range w.accept(a.caller, h.called, isHTTP) {
+	branches := w.accept(a.caller, h.called, isHTTP)
+	if h.onward = no; branches == nil {
+		h.decision = a.faultOf(a.serviceAt(a.caller, h.called.Addr()).id(),
+			"the waypoint serves nothing at that address on port %d", h.called.Port())
+	}
+	onward := a
+	onward.caller = caller{party: &h.to.party}
+	for i, b := range branches {
 		p := passage{
-			w, b.chain, arrival{a.caller, true, h.called.Addr(), h.called.Port()}, a.request.normalised(b.http),
-			attempt{Mesh: a.Mesh, caller: caller{party: &h.to.party}},
+			w, b.chain, arrival{a.caller, true, h.called.Addr(), h.called.Port()},
+			a.request.normalised(b.http).withoutTokens(filterOf[ir.JWT](b.chain)), onward,
 		}
 		d := p.authorize()
 		if d.ok != no {
-			next, passes := p.forward()
-			h.onward = or(h.onward, and(b.when, and(d.ok, passes)))
-			if h.next == nil || slices.ContainsFunc(h.next, func(h *hop) bool { return h.route != "" }) {
-				h.next = append(h.next, next...)
+			f := p.forward()
+			h.onward = or(h.onward, and(b.when, d.ok, f.passes))
+			if h.next == nil {
+				h.next = f.next
+			} else if slices.ContainsFunc(h.next, (*hop).isRouted) {
+				h.next = slices.Concat(h.next, f.next)
 			}
 		}
 		h.http = h.http || b.http != nil
@@ -48,84 +56,40 @@ func (a attempt) through(w *Waypoint, h *hop) {
 		case i == 0:
 			h.decision, h.ok = d, ok
 		case !or(h.ok, ok).settled().equal(d.ok): // HTTP and the rest fare differently.
-			h.decision = decision{ok: or(h.ok, ok), ground: undecided, rules: appendRules(h.rules, d.rules)}
+			h.decision = decision{ok: or(h.ok, ok), ground: undecided, rules: appendRules(h.rules, d.rules), notes: h.notes}
 		default:
 			h.ok = d.ok
 		}
 	}
 }
 
+// isRouted reports whether a user's route leads to the hop.
+func (h *hop) isRouted() bool { return h.route != nil && h.route.sources.items != nil }
+
 func appendRules(list, more []report.Rule) []report.Rule {
+	seen := map[[2]string]bool{}
+	for _, rule := range list {
+		seen[[...]string{rule.Namespace, rule.Name}] = true
+	}
+	list = slices.Clip(list)
 	for _, rule := range more {
-		if !slices.ContainsFunc(list, func(other report.Rule) bool {
-			return other.Name == rule.Name && other.Namespace == rule.Namespace
-		}) && rule.Name != "" {
-			list = append(list[:len(list):len(list)], rule)
+		if key := [...]string{rule.Namespace, rule.Name}; !seen[key] && rule.Name != "" {
+			seen[key], list = true, append(list, rule)
 		}
 	}
 	return list
 }
 
-// forward returns the hops that may follow, and whether the one that does lets the connection through.
-func (p passage) forward() (next []*hop, passes *cond) {
-	switch {
-	case p.http == nil:
-		next = p.toCluster(p.upstream)
-		return next, passAll(next)
-	case len(p.hosts) != 1:
-		next = p.endsHere(cannotJudge(yes, p.hosts))
-		return next, passAll(next)
+// faultOf is a refusal that the control plane's warnings about an object explain.
+func (m *Mesh) faultOf(id model.ID, format string, args ...any) decision {
+	d := because(no, format, args...)
+	for _, problem := range m.Problems[id] {
+		d.notes = append(d.notes, id.String()+": "+problem)
 	}
-	passes, untaken := no, anyOf(p.hosts[0].Hostnames, p.inDomain)
-	if untaken == no {
-		return p.endsHere(because(no, "the waypoint answers 404, since the request is for another host")), no
-	}
-	for _, route := range p.hosts[0].Routes {
-		matches := p.inRoute(route.Match)
-		taken := and(untaken, matches).settled()
-		if taken == no {
-			continue
-		}
-		hops := p.toAction(route)
-		for _, h := range hops {
-			if route.Source != (model.ID{}) {
-				h.route = route.Source.String()
-			}
-			if taken != yes {
-				h.route = strings.TrimSpace(h.route + " if " + taken.when())
-			}
-		}
-		next, passes = append(next, hops...), or(passes, and(taken, passAll(hops)))
-		untaken = and(untaken, not(matches))
-		if untaken == no {
-			break
-		}
-	}
-	return next, passes
+	return d
 }
 
 func (p passage) endsHere(d decision) []*hop { return p.onward.deadEnd("", p.port, d) }
-
-func (p passage) toAction(route ir.Route) (hops []*hop) {
-	for _, filter := range route.Filters {
-		if !refusesNothing(filter) {
-			return p.endsHere(cannotJudge(yes, filter))
-		}
-	}
-	switch {
-	case route.Redirect != nil:
-		return p.endsHere(because(no, "the waypoint answers with a redirect, and calls no endpoint"))
-	case route.Status == http.StatusNotFound:
-		return p.endsHere(because(no, "the waypoint answers 404, since no route matches"))
-	case route.Forward == nil:
-		return p.endsHere(because(no, "the waypoint answers %d, since %s has no usable backend or filter", route.Status,
-			route.Source))
-	}
-	for _, backend := range route.Forward.Backends {
-		hops = append(hops, p.toCluster(backend.Upstream)...) // No cluster has the upstream of an invalid backend.
-	}
-	return hops
-}
 
 func (p passage) toCluster(u ir.Upstream) []*hop {
 	a := p.onward
@@ -137,19 +101,38 @@ func (p passage) toCluster(u ir.Upstream) []*hop {
 		return p.endsHere(because(no,
 			"the waypoint answers with an error, since a backend of the route cannot be used"))
 	}
-	hops := p.toEndpoints(cluster)
+	hops, withheld := p.toEndpoints(cluster), p.withheld[u]
 	for _, h := range hops {
 		h.encrypted = cluster.TLS != nil && !h.mutual
 	}
-	if hops != nil {
-		return hops
+	if hops == nil {
+		hops = a.deadEnd(u.Hostname, p.port, a.noEndpoint(u, withheld))
+		withheld = withheld[min(1, len(withheld)):] // The reason has the first.
 	}
-	if s := a.choose(a.byHost[u.Hostname]); s != nil && s.LoadBalancing.GetMode() == api.LoadBalancing_STRICT {
-		local := maybe("an endpoint of " + s.Ref() + " runs on the waypoint's node and admits it")
-		return a.deadEnd(u.Hostname, p.port, because(local, "%s keeps traffic on one node", s.Ref()))
+	for _, w := range withheld[:min(len(withheld), maxShown)] {
+		hops[0].notes = append(hops[0].notes, "The waypoint leaves out an endpoint of "+u.Hostname+": "+w.Cause+".")
 	}
-	return a.deadEnd(u.Hostname, p.port,
-		because(no, "the waypoint has no ready endpoint of %s that it can use", u.Hostname))
+	return hops
+}
+
+// noEndpoint says why a waypoint's cluster is empty.
+func (a attempt) noEndpoint(u ir.Upstream, withheld []waypoint.Withheld) decision {
+	s := a.choose(a.byHost[u.Hostname])
+	switch {
+	case withheld != nil:
+		d := because(no, "the waypoint sends nothing to %s: %s", u.Hostname, withheld[0].Cause)
+		d.rules = []report.Rule{ruleOf(withheld[0].By.Kind, withheld[0].By.Key)}
+		return d
+	case s != nil && s.LoadBalancing.GetMode() == api.LoadBalancing_STRICT:
+		local := maybe(topic{name: "an endpoint of " + s.Ref(), hint: "The answer differs from node to node."},
+			verb{"on the waypoint's node admits", "on the waypoint's node does not admit"}, "the waypoint")
+		return because(local, "%s has internalTrafficPolicy: Local, so traffic stays on the waypoint's node", s.Ref())
+	case s != nil && len(s.members) > 0 &&
+		!slices.ContainsFunc(s.members, func(w *Workload) bool { return w.Network == a.Network }):
+		return because(no, "every endpoint of %s is on another network, such as %q, and a waypoint uses only its own",
+			u.Hostname, s.members[0].Network)
+	}
+	return because(no, "the waypoint has no ready endpoint of %s for port %d", u.Hostname, u.Port)
 }
 
 func (p passage) toEndpoints(cluster ir.Cluster) (hops []*hop) {

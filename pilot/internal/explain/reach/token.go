@@ -1,11 +1,13 @@
 package reach
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 )
 
 // This file has a waypoint's tests of a request's tokens. It never reads one: what a token says counts only if its
@@ -18,7 +20,11 @@ type token struct {
 	name string
 }
 
-const onlyToken = "the token"
+const (
+	onlyToken = "the token"
+	tokenHint = "can-reach does not verify tokens or read their claims. " +
+		"To ask about a request without a token, use --no-token."
+)
 
 // token has no providers if the chain checks none with that index.
 func (p passage) token(index int) token {
@@ -45,39 +51,96 @@ func (p passage) carries(t token) *cond {
 		}
 		return p.request.has(name)
 	}
-	somewhere := no
-	for _, provider := range t.Providers {
+	inCookie := func(name string) *cond {
+		cookies, given := p.request.headers["cookie"]
+		if !given {
+			return p.request.has("cookie")
+		}
+		return known(slices.ContainsFunc(strings.FieldsFunc(cookies, func(r rune) bool { return r == ';' || r == ',' }),
+			func(cookie string) bool { return strings.HasPrefix(strings.TrimSpace(cookie), name+"=") }))
+	}
+	somewhere := anyOf(t.Providers, func(provider ir.JWTProvider) *cond {
 		headers, parameters := provider.FromHeaders, provider.FromParams
 		if len(headers)+len(parameters)+len(provider.FromCookies) == 0 {
 			headers, parameters = []ir.TokenHeader{{Name: "authorization", Prefix: "Bearer "}}, []string{"access_token"}
 		}
-		somewhere = or(somewhere, or(anyOf(headers, inHeader), anyOf(parameters, inQuery)))
-		if len(provider.FromCookies) > 0 && p.request.has("cookie") != no {
-			somewhere = or(somewhere, maybe("a cookie holds a token"))
-		}
-	}
+		return or(anyOf(headers, inHeader), anyOf(parameters, inQuery), anyOf(provider.FromCookies, inCookie))
+	})
 	switch {
 	case somewhere.op == constant:
 		return somewhere
+	case p.request.noToken:
+		return no
 	case t.name == onlyToken:
-		return maybe("a token is sent")
+		return maybe(topic{name: "a token", hint: tokenHint}, isSent, "")
 	}
-	return maybe(t.name + " is sent")
+	return maybe(topic{name: t.name, hint: tokenHint}, isSent, "")
+}
+
+// withoutTokens adds to the absent headers those that can hold nothing but a token, if the request has no token.
+func (r request) withoutTokens(f ir.JWT) request {
+	for _, t := range f.Tokens {
+		for _, provider := range t.Providers {
+			for _, h := range provider.FromHeaders {
+				name := strings.ToLower(h.Name)
+				if _, given := r.headers[name]; r.noToken && h.Prefix == "" && !given {
+					r.absent = append(slices.Clip(r.absent), name)
+				}
+			}
+		}
+	}
+	return r
+}
+
+// keyless says why the waypoint has no key to check a provider's tokens with. It is empty if it may have one.
+func (p passage) keyless(provider ir.JWTProvider) string {
+	if istioapi.HasNoKeys(provider) {
+		return "has no usable keys"
+	} else if provider.Remote == nil {
+		return ""
+	}
+	if cluster, exists := p.config.Clusters[provider.Remote.Upstream]; exists && cluster.Discovery == nil {
+		return "has a jwksUri that the waypoint may not connect to"
+	}
+	// A key server that is merely missing from the input does not count.
+	hops := p.toCluster(provider.Remote.Upstream)
+	if slices.ContainsFunc(hops, func(h *hop) bool { return h.ok != no || h.to == nil }) {
+		return ""
+	}
+	return fmt.Sprintf("has a jwksUri at %s, which refuses the waypoint (%s)", hops[0].to.Group, hops[0].reason())
+}
+
+// keyNotes tells of the issuers whose tokens are all refused.
+func (p passage) keyNotes(f ir.JWT) (notes []string) {
+	for _, t := range f.Tokens {
+		for _, provider := range t.Providers {
+			if cause := p.keyless(provider); cause != "" {
+				notes = append(notes, fmt.Sprintf("%s jwtRules[%d] %s, so the waypoint refuses every token of %s.",
+					ruleOf(istioapi.KindAuthentication, provider.Source), provider.Rule, cause, issuerOf(provider)))
+			}
+		}
+	}
+	return notes
+}
+
+func issuerOf(provider ir.JWTProvider) string {
+	return "issuer " + cmp.Or(provider.Issuer, "*")
 }
 
 func (p passage) passesJWT(f ir.JWT) *cond {
-	all := yes
+	var all []*cond
 	for i := range f.Tokens {
 		t := p.token(i)
-		passes := anyOf(t.Providers, func(provider ir.JWTProvider) *cond {
-			return and(p.carries(t), maybe(t.name+" is valid for issuer "+provider.Issuer))
+		valid := anyOf(t.Providers, func(provider ir.JWTProvider) *cond {
+			if p.keyless(provider) != "" {
+				return no
+			}
+			return maybe(topic{name: t.name, hint: tokenHint}, verb{"is valid for", "is not valid for"},
+				issuerOf(provider))
 		})
-		if !t.Required {
-			passes = or(passes, not(p.carries(t)))
-		}
-		all = and(all, passes)
+		all = append(all, ifElse(p.carries(t), valid, known(!t.Required)))
 	}
-	return or(p.preflight(), all)
+	return or(p.preflight(), and(all...))
 }
 
 // preflight says whether the request is one of CORS, which the JWT filter lets by. Only a known method counts, or every
@@ -90,13 +153,15 @@ func (p passage) preflight() *cond {
 }
 
 func (p passage) hasClaim(claim ir.Claim) *cond {
-	t := p.token(claim.Token)
+	t, isIssuer := p.token(claim.Token), slices.Equal(claim.Path, []string{"iss"})
 	// A provider with no issuer takes any.
-	trusts := func(provider ir.JWTProvider) bool {
-		return provider.Issuer == "" || p.matches(claim.Match, provider.Issuer)
+	mayVouch := func(provider ir.JWTProvider) bool {
+		return (!isIssuer || provider.Issuer == "" || p.matches(claim.Match, provider.Issuer)) &&
+			p.keyless(provider) == ""
 	}
-	if slices.Equal(claim.Path, []string{"iss"}) && !slices.ContainsFunc(t.Providers, trusts) {
+	if !slices.ContainsFunc(t.Providers, mayVouch) {
 		return no
 	}
-	return and(p.carries(t), phrase(t.name+"'s claim "+strings.Join(claim.Path, "."), claim.Match))
+	about := topic{name: t.name + "'s claim " + strings.Join(claim.Path, "."), hint: tokenHint}
+	return and(p.carries(t), about.matching(claim.Match))
 }

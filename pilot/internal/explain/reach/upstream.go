@@ -1,6 +1,7 @@
 package reach
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
@@ -22,14 +23,15 @@ func (a attempt) tunnel(to netip.AddrPort, identities []string) *hop {
 	at := slices.IndexFunc(claimants, expected)
 	if at < 0 {
 		return &hop{from: a.party, to: w, ip: to.Addr(), port: to.Port(), sent: true, mutual: true,
-			decision: because(no, "the waypoint expects another identity at that address than %s", w.Principal())}
+			decision: because(no, "the waypoint accepts only %s at that address, and the server there is %s",
+				cmp.Or(enumerate(identities), "its own namespace's workloads"), w.Principal())}
 	}
 	w = claimants[at]
 	h := a.deliver(w, to.Addr(), to.Port(), true)
 	if at = slices.IndexFunc(claimants, func(rival *Workload) bool {
 		return rival.Namespace != w.Namespace && !expected(rival)
 	}); at >= 0 && h.ok != no {
-		h.decision = because(and(h.ok, maybe(w.Ref+" is the one at "+to.Addr().String())),
+		h.decision = because(and(h.ok, maybe(topic{name: "the workload at " + to.Addr().String()}, is, w.Ref)),
 			"%s has that address too, and the waypoint would refuse its identity", claimants[at].Ref)
 	}
 	return h

@@ -12,7 +12,8 @@ import (
 
 // Waypoint is the IR of a waypoint, prepared for questions.
 type Waypoint struct {
-	config waypoint.Config
+	config   waypoint.Config
+	withheld map[ir.Upstream][]waypoint.Withheld
 	// bound has the addresses of its workloads, each with the identities that the server there may prove.
 	bound map[netip.Addr][]string
 	// guarded has the services for which it enforces some AuthorizationPolicy.
@@ -24,11 +25,11 @@ type Waypoint struct {
 	expressions map[string]*regexp.Regexp
 }
 
-// NewWaypoint indexes a waypoint's configuration.
-func NewWaypoint(config waypoint.Config) *Waypoint {
+// NewWaypoint indexes a waypoint's configuration. withheld says why a cluster does not have some ready endpoints.
+func NewWaypoint(config waypoint.Config, withheld map[ir.Upstream][]waypoint.Withheld) *Waypoint {
 	w := &Waypoint{
 		config: config, bound: map[netip.Addr][]string{}, guarded: map[model.ServiceRef]bool{},
-		expressions: map[string]*regexp.Regexp{},
+		withheld: withheld, expressions: map[string]*regexp.Regexp{},
 	}
 	for _, workload := range config.Bound {
 		w.bound[workload.IP] = workload.Identities
@@ -38,7 +39,7 @@ func NewWaypoint(config waypoint.Config) *Waypoint {
 		ports = append(ports, destination.Ports...)
 	}
 	for _, port := range ports {
-		for _, b := range w.branches(&port, maybe(speaksHTTP)) {
+		for _, b := range w.branches(&port, speaksHTTP()) {
 			w.index(b.chain)
 		}
 	}
@@ -102,8 +103,6 @@ func (w *Waypoint) httpChain(http *ir.HTTPChain) *chain {
 	}
 	return c
 }
-
-const speaksHTTP = "the caller speaks HTTP"
 
 // branch is a chain, and the condition on which a connection takes it.
 type branch struct {

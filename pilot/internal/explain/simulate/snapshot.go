@@ -10,11 +10,14 @@ import (
 	"google.golang.org/protobuf/proto"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/reach"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/waypoint"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 	api "github.com/mizzen-mesh/mizzen/pkg/workloadapi"
@@ -32,7 +35,9 @@ func (w *World) Snapshot() *reach.Mesh {
 	w.Graph.Read(func(ctx *krt.Context) {
 		m.Network, m.TrustDomain = w.Settings.Fetch(ctx).Network, w.Settings.Fetch(ctx).TrustDomain
 		w.addPolicies(ctx, m)
-		m.Waypoints = w.waypoints(ctx)
+		if m.Waypoints = w.waypoints(ctx); len(m.Waypoints) > 0 {
+			m.Problems = w.problems(ctx)
+		}
 		modes := map[krt.Scoped]model.Key{}
 		for r := range w.sent {
 			switch {
@@ -108,7 +113,22 @@ func (w *World) addPolicies(ctx *krt.Context, m *reach.Mesh) {
 func (w *World) waypoints(ctx *krt.Context) map[model.Key]*reach.Waypoint {
 	found := map[model.Key]*reach.Waypoint{}
 	for _, key := range w.Bindings.Own(ctx) {
-		found[key] = reach.NewWaypoint(w.Waypoint(ctx, key))
+		config, withheld := w.Waypoint(ctx, key), map[ir.Upstream][]waypoint.Withheld{}
+		for u := range config.Clusters {
+			withheld[u] = w.Withheld(ctx, key, u)
+		}
+		found[key] = reach.NewWaypoint(config, withheld)
+	}
+	return found
+}
+
+// problems gathers the warnings about each object.
+func (w *World) problems(ctx *krt.Context) map[model.ID][]string {
+	found := map[model.ID][]string{}
+	for _, d := range w.Diagnostics.All(ctx) {
+		if d.Severity >= diag.Warning {
+			found[d.Object] = append(found[d.Object], d.Message)
+		}
 	}
 	return found
 }

@@ -1,0 +1,169 @@
+package reach
+
+import (
+	"fmt"
+	"net/http"
+	"net/netip"
+	"slices"
+
+	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
+)
+
+// This file follows a request through a waypoint's routes. The work is linear in their number.
+
+// forwarding is what follows a waypoint's filters: the hops that may be next, and whether the one that is taken lets
+// the connection through. It does not depend on who called the waypoint.
+type forwarding struct {
+	next   []*hop
+	passes *cond
+}
+
+// forwardingKey is all that a forwarding depends on, beside the request.
+type forwardingKey struct {
+	pod      *Workload
+	upstream ir.Upstream
+	http     bool
+	called   netip.AddrPort
+}
+
+// routeGroup is the routes that do the same with a request.
+type routeGroup struct {
+	forwarding
+	sources distinct[string]
+	matches []*cond
+	// alone means that every request ends in this group.
+	alone bool
+}
+
+// String names the routes, and says which requests they match if that takes few words.
+func (g *routeGroup) String() string {
+	if g == nil || g.sources.items == nil {
+		return ""
+	}
+	names, match := enumerate(g.sources.items), or(g.matches...)
+	if g.alone {
+		return names
+	} else if match == yes {
+		return names + " if no other route matches"
+	}
+	if c := match.condition(); len(c.Cases) == 1 && !c.Unless {
+		return names + " if " + c.When
+	}
+	return names
+}
+
+func (p passage) forward() forwarding {
+	key := forwardingKey{p.onward.party.workload, p.upstream, p.http != nil, netip.AddrPortFrom(p.ip, p.port)}
+	f, done := p.onward.forwarded[key]
+	switch {
+	case done:
+	case p.http == nil:
+		f = forwardTo(p.toCluster(p.upstream))
+	case len(p.hosts) != 1:
+		f = forwardTo(p.endsHere(cannotJudge(yes, p.hosts)))
+	default:
+		f = p.route(p.hosts[0])
+	}
+	p.onward.forwarded[key] = f
+	return f
+}
+
+func forwardTo(next []*hop) forwarding { return forwarding{next, passAll(next)} }
+
+func (p passage) route(host ir.VirtualHost) (f forwarding) {
+	inHost := anyOf(host.Hostnames, p.inDomain)
+	if inHost == no {
+		return forwardTo(p.endsHere(because(no, "the waypoint answers 404, since the request is for another host")))
+	}
+	// A run is some routes in a row that let a request through on the same condition.
+	type run struct {
+		matches []*cond
+		passes  *cond
+	}
+	var runs []run
+	groups, tried := map[string]*routeGroup{}, map[uint64]bool{}
+	for _, route := range host.Routes {
+		match := p.inRoute(route.Match)
+		if match == no || tried[match.id] || slices.ContainsFunc(match.termsOf(conjunction), func(part *cond) bool {
+			return tried[part.id] // An earlier route takes every request that this one would.
+		}) {
+			continue
+		}
+		tried[match.id] = true
+		key := actionKey(route)
+		g := groups[key]
+		if g == nil {
+			g = &routeGroup{forwarding: forwardTo(p.toAction(route))}
+			for _, h := range g.next {
+				h.route = g
+			}
+			groups[key], f.next = g, append(f.next, g.next...)
+		}
+		if g.matches = append(g.matches, match); route.Source != (model.ID{}) {
+			g.sources.add(route.Source.String())
+		}
+		if len(runs) == 0 || !runs[len(runs)-1].passes.equal(g.passes) {
+			runs = append(runs, run{passes: g.passes})
+		}
+		runs[len(runs)-1].matches = append(runs[len(runs)-1].matches, match)
+		if match == yes {
+			g.alone = len(groups) == 1
+			break
+		}
+	}
+	f.passes = no
+	for _, r := range slices.Backward(runs) {
+		f.passes = ifElse(or(r.matches...), r.passes, f.passes)
+	}
+	f.passes = and(inHost, f.passes)
+	return f
+}
+
+// actionKey is equal for routes for which [passage.toAction] gives the same.
+func actionKey(route ir.Route) string {
+	isInvalid := func(b ir.Backend) bool { return b.Invalid }
+	switch {
+	case slices.ContainsFunc(route.Filters, func(f ir.Filter) bool { return !refusesNothing(f) }):
+		return fmt.Sprint("filters ", route.Source)
+	case route.Redirect != nil:
+		return "redirect"
+	case route.Forward == nil:
+		return fmt.Sprint(route.Status, route.Source)
+	}
+	var key []byte
+	for _, backend := range route.Forward.Backends {
+		key = fmt.Append(key, backend.Upstream)
+	}
+	if slices.ContainsFunc(route.Forward.Backends, isInvalid) {
+		key = fmt.Append(key, route.Source)
+	}
+	return string(key)
+}
+
+func (p passage) toAction(route ir.Route) (hops []*hop) {
+	for _, filter := range route.Filters {
+		if !refusesNothing(filter) {
+			return p.endsHere(cannotJudge(yes, filter))
+		}
+	}
+	switch {
+	case route.Redirect != nil:
+		return p.endsHere(because(no, "the waypoint answers with a redirect, and calls no endpoint"))
+	case route.Status == http.StatusNotFound:
+		return p.endsHere(because(no, "the waypoint answers 404, since no route matches"))
+	case route.Forward == nil:
+		return p.endsHere(p.onward.faultOf(route.Source, "the waypoint answers %d, since %s has no usable backend or filter",
+			route.Status, route.Source))
+	}
+	for _, backend := range route.Forward.Backends {
+		if backend.Invalid {
+			hops = append(hops, p.endsHere(p.onward.faultOf(route.Source,
+				"the waypoint answers %d, since a backend of %s cannot be used", route.Forward.InvalidStatus,
+				route.Source))...)
+		} else {
+			hops = append(hops, p.toCluster(backend.Upstream)...)
+		}
+	}
+	return hops
+}

@@ -1,0 +1,73 @@
+package waypoint
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+)
+
+// Withheld says why a waypoint is kept from some ready endpoints. It is for explaining a mesh.
+type Withheld struct {
+	// By is the object to change.
+	By model.ID
+	// Cause is a clause that names the rule.
+	Cause string
+}
+
+// Withheld explains what [Translator.Cluster] and [Translator.Endpoints] leave out of an upstream.
+func (t *Translator) Withheld(ctx *krt.Context, w ir.Waypoint, u ir.Upstream) (found []Withheld) {
+	if u.Scheme != "" {
+		return nil
+	}
+	key := t.rules.For(ctx, u.Hostname, u.Service.Key.Namespace, krt.Scoped{Scope: w.Namespace, Labels: w.Labels})
+	ruleID, serviceID := model.ID{Kind: attach.KindDestinationRule, Key: key}, attach.ServiceID(u.Service)
+	policy, possible := t.trafficPolicy(ctx, w, u)
+	if !possible {
+		rule, _ := t.from.Inputs.DestinationRules.Fetch(ctx, key)
+		if sentences := istioapi.Obstacles(rule, policy); sentences != nil {
+			return []Withheld{{ruleID, ruleID.String() + " cannot be applied. " + strings.TrimSuffix(sentences[0], ".")}}
+		}
+		return []Withheld{{ruleID, t.refuseCertificate(ctx, w.Gateway(), u.Service, key, policy)}}
+	}
+
+	needsTunnel := func(what string) Withheld {
+		return Withheld{ruleID, fmt.Sprintf("%s sets tls.mode ISTIO_MUTUAL, and %s is not in the mesh", ruleID, what)}
+	}
+	ownPort := func(what string) Withheld {
+		return Withheld{serviceID, what + " uses port 15000, 15004 or 15020. These are the waypoint's own admin ports, " +
+			"so it connects to them only through a tunnel"}
+	}
+	service, author := t.from.Endpoints.Service(ctx, u.Service), t.tenantOf(ctx, w.Gateway(), u.Service)
+	_, canTunnel := t.discovery(ctx, w, u, service).(ir.Listed)
+	if port, _ := service.Port(u.Port); !canTunnel && istioapi.NeedsTunnel(policy) {
+		return []Withheld{needsTunnel(u.Hostname)}
+	} else if !canTunnel && reachesProxy(port) {
+		return []Withheld{ownPort(serviceID.String())}
+	}
+	if service.Entry != nil && (service.Entry.Passthrough() || resolvesRequests(service)) {
+		return nil
+	}
+	names := t.altNames(ctx, author, service)
+	for _, e := range t.from.Endpoints.Ready(ctx, service, u.Hostname, u.Port) {
+		switch cause := t.refuseEndpoint(ctx, author, names, e); {
+		case cause != "":
+			found = append(found, Withheld{serviceID, fmt.Sprintf("waypoint %s keeps namespaces apart, and %s %s",
+				w.Gateway(), describeEndpoint(e), strings.Join(append([]string{cause}, names.refused...), "; "))})
+		case !e.Tunnel && istioapi.NeedsTunnel(policy):
+			found = append(found, needsTunnel(describeEndpoint(e)))
+		case !e.Tunnel && isProxyPort(e.Port):
+			found = append(found, ownPort(describeEndpoint(e)))
+		case e.Tunnel && !canTunnel:
+			found = append(found, Withheld{serviceID, fmt.Sprintf("%s needs a tunnel, which the waypoint cannot open "+
+				"while other endpoints of %s are DNS names", describeEndpoint(e), serviceID)})
+		}
+	}
+	slices.SortFunc(found, func(a, b Withheld) int { return strings.Compare(a.Cause, b.Cause) })
+	return found
+}
