@@ -117,8 +117,8 @@ func hostileGraph() *report.Graph {
 	return &report.Graph{
 		Nodes: []report.Node{{Name: "deploy/" + hostile, Namespace: hostile}},
 		Targets: []report.Target{{Name: "deploy/" + hostile, Flows: []report.Flow{{
-			Change: report.Kept, From: report.Sources{Names: []string{hostile}}, Ports: []uint16{80}, Condition: report.Condition{When: hostile},
-			Reason: hostile, Rules: []report.Rule{{Name: hostile}},
+			Change: report.Kept, From: report.Sources{Names: []string{hostile}}, Ports: []uint16{80},
+			Condition: report.Condition{When: hostile}, Reason: hostile, Rules: []report.Rule{{Name: hostile}},
 		}}}},
 	}
 }

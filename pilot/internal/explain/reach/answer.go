@@ -86,6 +86,14 @@ func (m *Mesh) Check(query report.Query, namespace string, remark func(Leg) []st
 		}
 	})
 	answer.Notes, answer.Fixes = notes.first(maxNotes), fixes.first(maxNotes)
+	policies := 0
+	for i, fix := range answer.Fixes {
+		if fix.Manifest != "" {
+			if policies++; policies > 1 {
+				answer.Fixes[i].Advice = "Other endpoints refuse it too, and need this policy:"
+			}
+		}
+	}
 	return answer, nil
 }
 
@@ -212,12 +220,9 @@ func describe(hops []*hop) []report.Hop {
 		}
 		next, moreRoutes := abridge(h.next)
 		d := report.Hop{
-			From: h.from.name, To: h.name, Port: h.port, Waypoint: h.waypoint, Route: routes[h.route],
+			From: h.from.name, To: h.target(), Port: h.port, Waypoint: h.waypoint, Route: routes[h.route],
 			Verdict: h.ok.settled().verdict(), Reason: h.reason(), Rules: h.cited(), Next: describe(next),
 			MoreRoutes: moreRoutes,
-		}
-		if h.to != nil {
-			d.To = h.to.Ref
 		}
 		if h.ip.IsValid() && !StandIns.Contains(h.ip) {
 			d.Address = h.ip.String()

@@ -41,6 +41,14 @@ type hop struct {
 	onward *cond
 }
 
+// target names where the hop leads.
+func (h *hop) target() string {
+	if h.to != nil {
+		return h.to.Ref
+	}
+	return h.name
+}
+
 // passes says whether the connection gets through this hop and all that follow it.
 func (h *hop) passes() *cond {
 	if h.onward == nil {

@@ -161,6 +161,7 @@ func (p passage) toEndpoints(cluster ir.Cluster) (hops []*hop) {
 				hops = append(hops, a.plaintext(e.IPs[0], e.Port)...)
 			}
 		}
+		slices.SortStableFunc(hops, func(a, b *hop) int { return strings.Compare(a.target(), b.target()) })
 	default:
 		return p.endsHere(cannotJudge(yes, discovery))
 	}
