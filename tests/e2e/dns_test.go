@@ -7,6 +7,7 @@ import (
 	"log"
 	"net"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"golang.org/x/net/dns/dnsmessage"
@@ -15,8 +16,11 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// serveClusterDNS answers queries for Services' IPv4 addresses, for as long as the suite runs. Like the real thing,
-// it answers from a cache while the API server is down.
+// externalHosts stand for the internet. They resolve to the name server's own address, where a test can serve them.
+var externalHosts = []string{"example.com.", "example.org."}
+
+// serveClusterDNS answers queries for the IPv4 addresses of Services and externalHosts, for as long as the suite runs.
+// Like the real thing, it answers from a cache while the API server is down.
 func serveClusterDNS(address string) error {
 	conn, err := net.ListenPacket("udp", net.JoinHostPort(address, "53"))
 	if err != nil {
@@ -32,7 +36,7 @@ func serveClusterDNS(address string) error {
 			if query.Unpack(packet[:n]) != nil || len(query.Questions) != 1 {
 				continue
 			}
-			reply, err := clusterAnswer(services, &query).Pack()
+			reply, err := clusterAnswer(services, address, &query).Pack()
 			if err == nil {
 				_, err = conn.WriteTo(reply, asker)
 			}
@@ -44,7 +48,7 @@ func serveClusterDNS(address string) error {
 	return nil
 }
 
-func clusterAnswer(services cache.Store, query *dnsmessage.Message) *dnsmessage.Message {
+func clusterAnswer(services cache.Store, ownAddress string, query *dnsmessage.Message) *dnsmessage.Message {
 	question := query.Questions[0]
 	reply := &dnsmessage.Message{
 		Header: dnsmessage.Header{
@@ -56,12 +60,14 @@ func clusterAnswer(services cache.Store, query *dnsmessage.Message) *dnsmessage.
 	host, inCluster := strings.CutSuffix(strings.ToLower(question.Name.String()), ".svc.cluster.local.")
 	name, namespace, _ := strings.Cut(host, ".")
 	stored, _, _ := services.GetByKey(namespace + "/" + name)
-	service, exists := stored.(*corev1.Service)
-	if !inCluster || !exists {
+	address := ownAddress
+	if service, exists := stored.(*corev1.Service); inCluster && exists {
+		address = service.Spec.ClusterIP
+	} else if !slices.Contains(externalHosts, host) {
 		return reply
 	}
 	reply.RCode = dnsmessage.RCodeSuccess
-	if ip, err := netip.ParseAddr(service.Spec.ClusterIP); err == nil && ip.Is4() && question.Type == dnsmessage.TypeA {
+	if ip, err := netip.ParseAddr(address); err == nil && ip.Is4() && question.Type == dnsmessage.TypeA {
 		reply.Answers = []dnsmessage.Resource{{
 			Header: dnsmessage.ResourceHeader{Name: question.Name, Class: question.Class, TTL: 5},
 			Body:   &dnsmessage.AResource{A: ip.As4()},

@@ -12,11 +12,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
-	"path/filepath"
-	"regexp"
 	"runtime"
-	"slices"
 	"strings"
 	"testing"
 
@@ -25,14 +21,9 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/netns"
 )
 
-// helmUser follows docs/reference/helm.md.
-type helmUser struct {
-	hub string
-	env []string
-}
-
-// newHelmUser starts a registry on loopback: without TLS on each node, for images, and with TLS for charts.
-func newHelmUser(t *testing.T) *helmUser {
+// serveRegistry starts a registry on loopback: without TLS on each node, for images, and with TLS for charts. It returns
+// the hub of the images, and the environment in which make and Helm use the registry.
+func serveRegistry(t *testing.T) (imageHub string, env []string) {
 	store := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
 	images, charts := httptest.NewServer(store), httptest.NewTLSServer(store)
 	t.Cleanup(images.Close)
@@ -50,29 +41,12 @@ func newHelmUser(t *testing.T) *helmUser {
 
 	home, repository := t.TempDir(), charts.Listener.Addr().String()+"/mizzen/charts"
 	trusted := scratchFile(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: charts.Certificate().Raw}))
-	h := &helmUser{hub: images.Listener.Addr().String() + "/mizzen"}
-	h.env = append(os.Environ(),
-		"VERSION=1.2.3", "HUB="+h.hub, "CHART_HUB="+repository, "CHARTS=oci://"+repository,
-		"PUSH_ARCHES="+runtime.GOARCH, "MAKEFLAGS=", "SSL_CERT_FILE="+trusted,
-		"PATH="+filepath.Dir(os.Getenv("E2E_HELM"))+":"+os.Getenv("PATH"),
-		"HELM_CACHE_HOME="+home, "HELM_CONFIG_HOME="+home, "HELM_DATA_HOME="+home, "KUBECACHEDIR="+home,
-		"DOCKER_CONFIG="+home)
-	return h
-}
-
-// follow runs the commands under one heading of the page, as they are written there.
-func (h *helmUser) follow(t *testing.T, heading string, env ...string) string {
-	t.Helper()
-	_, section, _ := strings.Cut(string(must(os.ReadFile(root+"/docs/reference/helm.md"))(t)), "\n## "+heading+"\n")
-	section, _, _ = strings.Cut(section, "\n## ")
-	script := regexp.MustCompile("(?s)```sh\n(.*?)```").FindStringSubmatch(section)
-	if script == nil {
-		t.Fatalf("docs/reference/helm.md has no commands under %q", heading)
+	imageHub = images.Listener.Addr().String() + "/mizzen"
+	return imageHub, []string{
+		"VERSION=1.2.3", "HUB=" + imageHub, "CHART_HUB=" + repository, "CHARTS=oci://" + repository,
+		"PUSH_ARCHES=" + runtime.GOARCH, "MAKEFLAGS=", "SSL_CERT_FILE=" + trusted,
+		"HELM_CACHE_HOME=" + home, "HELM_CONFIG_HOME=" + home, "HELM_DATA_HOME=" + home, "DOCKER_CONFIG=" + home,
 	}
-	command := exec.Command("bash", "-euc", script[1])
-	command.Dir, command.Env = root, slices.Concat(h.env, env)
-	t.Logf("running:\n%s", script[1])
-	return must(output(command))(t)
 }
 
 // helm starts in a cluster with no mesh and no CRDs, and ends in one with no mesh.
@@ -84,14 +58,15 @@ func (p pair) helm(t *testing.T) {
 	must(kubectl("", "delete", "crds", "-l", "!absent"))(t)
 	ns := p.server.Namespace
 	must(kubectl("", "label", "namespace", ns, "istio.io/dataplane-mode-"))(t)
-	h := newHelmUser(t)
+	imageHub, env := serveRegistry(t)
+	h := openPage(t, "docs/tasks/gitops.md", append(env, "NAMESPACE="+ns)...)
 	h.follow(t, "Publish the charts")
 
 	if notes := h.follow(t, "Install"); strings.Contains(notes, "WARNING") {
 		t.Errorf("the notes have a warning:\n%s", notes)
 	}
 	matches(t, must(kubectl("", "-n", systemNamespace, "get", "deployments,daemonsets", "-o", "wide"))(t),
-		h.hub+"/pilot:", h.hub+"/install-cni:", "docker.io/istio/ztunnel:")
+		imageHub+"/pilot:", imageHub+"/install-cni:", "docker.io/istio/ztunnel:")
 	state := func() string {
 		return objects(t, "app.kubernetes.io/part-of=mizzen") + objects(t, "istio.io/dataplane-mode=none")
 	}
@@ -104,7 +79,8 @@ func (p pair) helm(t *testing.T) {
 		t.Errorf("a second sync changed\n%s\nto\n%s", before, state())
 	}
 
-	h.follow(t, "Enrol a namespace", "NAMESPACE="+ns)
+	h.follow(t, "Install with Flux or Argo CD")
+	h.follow(t, "Enrol a namespace")
 	p.awaitMeshed(t)
 	// The webhook admits this, and it makes each side refuse the other unless they leave the mesh in the right order.
 	must(kubectl(strict, "-n", ns, "apply", "-f", "-"))(t)

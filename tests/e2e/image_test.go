@@ -44,15 +44,26 @@ func withLibraries(program, path string) []string {
 	return files
 }
 
-func scratchFile(t *testing.T, contents []byte) string {
+func scratchFile(t testing.TB, contents []byte) string {
 	t.Helper()
 	name := filepath.Join(t.TempDir(), "file")
 	check(t, os.WriteFile(name, contents, 0o600))
 	return name
 }
 
-// loadProxyImage gives waypoints a stand-in for Istio's proxy image, made of Istio's agent and upstream Envoy.
+var haveWaypoint = stock && os.Getenv("PILOT_AGENT_BIN") != "" && os.Getenv("ENVOY_BIN") != "" &&
+	os.Getenv("PROXY_BOOTSTRAP_TEMPLATE") != ""
+
+// loadProxyImage makes the mesh run its waypoints in the image of proxyFiles.
 func loadProxyImage(t *testing.T) {
+	t.Helper()
+	image := hub + "/proxyv2:" + tag
+	loadImage(t, image, proxyFiles(t)...)
+	check(t, installMesh("--set", "values.global.proxy.image="+image))
+}
+
+// proxyFiles lists the files of a stand-in for Istio's proxy image, made of Istio's agent and upstream Envoy.
+func proxyFiles(t *testing.T) []string {
 	t.Helper()
 	peer(t, "ZTUNNEL_BIN")
 	agent, envoy := peer(t, "PILOT_AGENT_BIN"), peer(t, "ENVOY_BIN")
@@ -60,7 +71,5 @@ func loadProxyImage(t *testing.T) {
 	// The agent always asks a waypoint for Istio's extension that looks workloads up, which upstream Envoy lacks.
 	template = regexp.MustCompile(`if \.metadata_discovery\b`).ReplaceAll(template, []byte("if false"))
 	files := append(withLibraries(agent, "/usr/local/bin/pilot-agent"), withLibraries(envoy, "/usr/local/bin/envoy")...)
-	image := hub + "/proxyv2:" + tag
-	loadImage(t, image, append(files, scratchFile(t, template)+"=/var/lib/istio/envoy/envoy_bootstrap_tmpl.json")...)
-	check(t, installMesh("--set", "values.global.proxy.image="+image))
+	return append(files, scratchFile(t, template)+"=/var/lib/istio/envoy/envoy_bootstrap_tmpl.json")
 }

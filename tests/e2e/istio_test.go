@@ -25,24 +25,32 @@ func startOverWithIstio(t testing.TB, backend string) {
 	must(istioctl("uninstall", "-y"))(t)
 	must(kubectl("", "-n", systemNamespace, "delete", "secret/istio-ca-secret", "configmap/istio-ca-root-cert"))(t)
 	check(t, loading.Wait())
-	installIstio(t, backend, "istiod")
+	installIstio(t, backend)
 }
 
-// installIstio runs Istio's own installer, with its agent on one of its backends and a control plane of this image.
-func installIstio(t testing.TB, backend, pilot string) {
+// installIstio runs Istio's own installer.
+func installIstio(t testing.TB, backend string) {
 	t.Helper()
-	path := "/usr/local/bin:/" + backend
-	args := []string{"install", "-y", "--readiness-timeout", (2 * patience).String()}
-	for _, setting := range []string{
-		"profile=ambient", "values.global.imagePullPolicy=Never",
-		"values.global.nativeNftables=" + fmt.Sprint(backend == "nftables"),
-		"values.pilot.image=" + hub + "/" + pilot + ":" + tag, "values.pilot.resources.requests.cpu=10m",
-		"values.pilot.resources.requests.memory=100Mi",
-		"values.cni.image=" + hub + "/istio-cni:" + tag, "values.cni.env.PATH=" + path,
-		"values.ztunnel.image=" + hub + "/ztunnel:" + tag, "values.ztunnel.terminationGracePeriodSeconds=6",
-	} {
-		args = append(args, "--set", setting)
-	}
-	must(output(outside(os.Getenv("ISTIOCTL_BIN"), args...)))(t)
+	must(output(outside(os.Getenv("ISTIOCTL_BIN"), "install", "-y", "-f", scratchFile(t, []byte(istioInput(backend))),
+		"--readiness-timeout", (2 * patience).String())))(t)
+	awaitIstio(t)
+}
+
+// istioInput is the file for Istio's own installer, with Istio's agent on one of its backends.
+func istioInput(backend string) string {
+	return fmt.Sprintf(`apiVersion: install.istio.io/v1alpha1
+kind: IstioOperator
+spec:
+  profile: ambient
+  values:
+    global: {imagePullPolicy: Never, nativeNftables: %[3]t}
+    pilot: {image: "%[1]s/istiod:%[2]s", resources: {requests: {cpu: 10m, memory: 100Mi}}}
+    cni: {image: "%[1]s/istio-cni:%[2]s", env: {PATH: "/usr/local/bin:/%[4]s"}}
+    ztunnel: {image: "%[1]s/ztunnel:%[2]s", terminationGracePeriodSeconds: 6}
+`, hub, tag, backend == "nftables", backend)
+}
+
+func awaitIstio(t testing.TB) {
+	t.Helper()
 	check(t, awaitRollout("deployment/istiod", "daemonset/istio-cni-node", "daemonset/ztunnel"))
 }

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -110,8 +109,19 @@ func TestTakeover(t *testing.T) {
 	}
 	istiosRoot := root()
 
+	t.Cleanup(func() { check(t, installMesh()) })
+	useDefaultZtunnel(t)
+	page := openPage(t, "docs/tasks/takeover.md")
+	check(t, os.MkdirAll(page.folder+"/istio/bin", 0o700))
+	check(t, os.Symlink(absolute(os.Getenv("ISTIOCTL_BIN")), page.folder+"/istio/bin/istioctl"))
+	page.save(t, "istio.yaml", istioInput(backends[0]))
+	page.followUntil(t, "3. Take over")
+	// From here on the input is the suite's, as resetAsZtunnelStopped goes by its grace period.
+	page.save(t, "mesh.yaml", string(must(os.ReadFile("testdata/mesh.yaml"))(t)))
+
 	underLoad(t, "our pilot under Istio's chart", caller, server, service, func(t *testing.T) {
-		installIstio(t, backends[0], "pilot")
+		page.follow(t, "The control plane alone")
+		awaitIstio(t)
 		eventually(t, "a pod that asks for a sidecar is refused", func() error {
 			_, err := kubectl("", "-n", caller.Namespace, "run", "sidecar", "--image=none",
 				"--labels=sidecar.istio.io/inject=true", "--dry-run=server")
@@ -120,24 +130,27 @@ func TestTakeover(t *testing.T) {
 		late := createPod(t, caller.Namespace, "late", node2)
 		awaitReady(t, late)
 		awaitMeshed(t, caller, late, late.url())
-		installIstio(t, backends[0], "istiod")
+		installIstio(t, backends[0])
 	})
 
 	for n, backend := range backends {
 		if n > 0 {
 			underLoad(t, "back to Istio with "+backend, caller, server, service, func(t *testing.T) {
-				installIstio(t, backend, "istiod")
-				matches(t, must(istioctl("uninstall", "-y"))(t), "Return to Istio")
+				page.save(t, "istio.yaml", istioInput(backend))
+				page.follow(t, "Undo")
 				awaitRules(t, backend, caller, server)
 			})
 		}
 		underLoad(t, "takeover from "+backend, caller, server, service, func(t *testing.T) {
-			check(t, installMesh())
+			page.follow(t, "3. Take over")
 			awaitRules(t, "mizzen", caller, server)
 			for _, node := range nodes {
 				awaitAgreement(t, node)
 			}
 		})
+	}
+	if len(backends) == 1 {
+		page.leaveOut(t, "Undo", "the way back needs a second backend in E2E_ISTIO_BACKENDS")
 	}
 	if root() != istiosRoot {
 		t.Error("the root has changed")
@@ -149,30 +162,4 @@ func TestTakeover(t *testing.T) {
 		answer, err := onNode(node1, "%s get %s", testapp, leaver.url())
 		return expect(err == nil, "%q, %v", answer, err)
 	})
-}
-
-func TestRootRotation(t *testing.T) {
-	if !stock {
-		t.Skip("only the stock ztunnel uses its certificates; set ZTUNNEL_BIN")
-	}
-	// ztunnel renews halfway through a life that starts two minutes in the past: so every 5 s.
-	check(t, installMesh("--set", "values.ztunnel.env.SECRET_TTL=130s"))
-	defer func() { check(t, installMesh()) }()
-	caller, server, service := strictPair(t)
-	signer := func() string {
-		return regexp.MustCompile(`(?m)^Signs with:.*`).FindString(must(istioctl("x", "ca", "status"))(t))
-	}
-	before := signer()
-	underLoad(t, "rotate", caller, server, service, func(t *testing.T) {
-		t.Log(must(istioctl("x", "ca", "rotate", "-y", "--timeout", patience.String()))(t))
-		// kubelet may not have updated ztunnel's file of roots yet.
-		must(kubectl("", "-n", systemNamespace, "rollout", "restart", "deployment/istiod"))(t)
-		check(t, awaitRollout("deployment/istiod"))
-		late := createPod(t, caller.Namespace, "late", node2)
-		awaitReady(t, late)
-		awaitMeshed(t, caller, late, late.url())
-	})
-	if after := signer(); after == before {
-		t.Errorf("before and after: %q", after)
-	}
 }

@@ -156,9 +156,10 @@ func TestUpgradeFromTheLastReleaseAndRollBack(t *testing.T) {
 	defer startClient(t, "load", node1, caller, "http://"+service, "server saw "+caller.Status.PodIP, excused)()
 	defer startLoad(t, node2, nil, server.url(), "server saw "+probeSource)()
 
+	page := openPage(t, "docs/tasks/upgrade.md")
 	var upgraded storedInventory
 	t.Run("upgrade", func(t *testing.T) {
-		current.apply(t, "upgrade")
+		page.followUntil(t, "Undo")
 		wantImages(t, newImages)
 		wantSameCA(t)
 		upgraded = readInventory(t)
@@ -170,7 +171,7 @@ func TestUpgradeFromTheLastReleaseAndRollBack(t *testing.T) {
 	})
 
 	t.Run("rollback", func(t *testing.T) {
-		current.apply(t, "rollback")
+		page.follow(t, "Undo")
 		wantImages(t, oldImages)
 		wantSameCA(t)
 		wantEqual(t, "the inventory", storedInventory{

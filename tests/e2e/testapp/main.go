@@ -9,6 +9,7 @@
 //	testapp reuse URL ANSWER    as load, but post, which is never sent twice, on a connection that is kept alive
 //	testapp hold URL ANSWER     get URL/slow, whose answer takes 12 s to end; fail unless it has ANSWER in it
 //	testapp resolve SERVER NAME print NAME's first IPv4 address
+//	testapp proxy ...           pass a waypoint's probes, and carry no traffic
 package main
 
 import (
@@ -48,6 +49,8 @@ func run(args []string) error {
 		return hold(args[1], args[2])
 	case len(args) == 3 && args[0] == "resolve":
 		return resolve(args[1], args[2])
+	case len(args) > 0 && args[0] == "proxy":
+		return http.ListenAndServe(":15021", http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	}
 	return errors.New("usage: testapp serve | get|first URL | load|reuse|hold URL ANSWER | resolve SERVER NAME")
 }
