@@ -10,6 +10,8 @@ type Scope struct {
 	Cluster *rest.Config
 	// Namespace is where an object or a name goes that gives none.
 	Namespace string
+	// SkipAddresses saves reading a cluster's Pods and Nodes in full. Answers about connections are then incomplete.
+	SkipAddresses bool
 }
 
 // Survey is what an operator should know of a mesh before Mizzen takes it over.

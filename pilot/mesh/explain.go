@@ -32,6 +32,9 @@ func Open(ctx context.Context, scope report.Scope, options Options) (*Mesh, erro
 	var err error
 	if scope.Cluster != nil {
 		m.world, err = simulate.FromCluster(ctx, options.install(), namespace, scope.Cluster)
+		if err == nil && !scope.SkipAddresses {
+			err = m.world.ReadAddresses(ctx)
+		}
 	} else {
 		m.world, err = simulate.FromFiles(ctx, options.install(), namespace,
 			simulate.Files{Paths: options.Paths, Stdin: m.stdin})

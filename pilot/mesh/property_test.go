@@ -103,11 +103,14 @@ func drawMesh(t *rapid.T) objects {
 				o.add("v1", "Service", namespace, app, "",
 					fmt.Sprintf("spec: {selector: {%s}, %s ports: [{name: %s, port: 80, targetPort: %d}]}",
 						proptest.OneOf(t, "app: "+app, "app: "+app, "track: stable"),
-						proptest.OneOf(t, "", "", "", "clusterIP: None,", "internalTrafficPolicy: Local,"),
+						proptest.OneOf(t, "", "", "", "clusterIP: None,", "internalTrafficPolicy: Local,",
+							"type: LoadBalancer,", "type: NodePort, externalTrafficPolicy: Local,"),
 						proptest.OneOf(t, "http", "http", "tcp"), proptest.OneOf(t, 8080, 9090)))
 			}
 		}
 	}
+	o.add("v1", "Service", "x", "alias", "", "spec: {type: ExternalName, externalName: "+
+		proptest.OneOf(t, "a.x.svc.cluster.local", "b.y.svc.cluster.local", "example.com")+"}")
 	for i := range rapid.IntRange(0, 4).Draw(t, "policies") {
 		namespace := proptest.OneOf(t, "x", "x", "y", "istio-system")
 		target := proptest.OneOf(t, "", "selector: {matchLabels: {app: a}},",
@@ -155,10 +158,10 @@ func change(t fataler, dir string, m *mesh.Mesh, apply, remove string) {
 
 // everyPair lists every question that can be asked of a small mesh.
 func everyPair() (queries []report.Query) {
-	var pods, services []string
+	pods, services := []string{}, []string{"svc/alias.x"}
 	for _, app := range apps {
 		pods = append(pods, "pod/"+app+"-0.x", "pod/"+app+"-1.x", "deploy/"+app+".y")
-		services = append(services, "svc/"+app+".x", "svc/"+app+".y")
+		services = append(services, "svc/"+app+".x", "svc/"+app+".y", "external/"+app+".x", "external/"+app+".y")
 	}
 	for _, source := range slices.Concat(pods, slices.Sorted(maps.Keys(outsiders))) {
 		for _, pod := range pods {
@@ -266,7 +269,8 @@ func TestPreviewIsTheDifferenceOfCanReach(t *testing.T) {
 		now, nowAsked, preview := verdicts(m, queries), verdicts(m, requests), m.Preview()
 
 		for i, query := range queries {
-			if !present[query.Source] || !present[query.Destination] && !strings.HasPrefix(query.Destination, "svc/") {
+			isService := strings.HasPrefix(query.Destination, "svc/") || strings.HasPrefix(query.Destination, "external/")
+			if !present[query.Source] || !present[query.Destination] && !isService {
 				continue
 			}
 			got, from, to := changesOf(preview, query, enrolled), was[i], now[i]

@@ -36,6 +36,10 @@ func TestAClusterIsExplainedWithReadOnlyRights(t *testing.T) {
 			"{selector: {matchLabels: {app: web}}, rules: [{from: [{source: {serviceAccounts: [client, old/job]}}]}]}"),
 		"{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: only-http, namespace: shop}, spec: "+
 			"{podSelector: {}, ingress: [{ports: [{port: 8080}]}]}}",
+		"{apiVersion: v1, kind: Service, metadata: {name: alias, namespace: old}, spec: {type: ExternalName, "+
+			"externalName: web.shop.svc.cluster.local}}",
+		"{apiVersion: v1, kind: Service, metadata: {name: front, namespace: shop}, spec: {externalIPs: [192.0.2.50], "+
+			"selector: {app: web}, ports: [{port: 80, targetPort: 8080}]}}",
 	)))
 	run := func(account, stdin string, status int, wanted []string, args ...string) string {
 		t.Helper()
@@ -61,6 +65,10 @@ func TestAClusterIsExplainedWithReadOnlyRights(t *testing.T) {
 		"NetworkPolicy shop/only-http would block", "15008",
 	},
 		"x", "can-reach", "deploy/client.shop", "svc/web.shop:80")
+	run("reader", "", 0, []string{"is an ExternalName for web.shop", "pod/web-1.shop (10.1.0.1), port 8080"},
+		"x", "can-reach", "deploy/client.shop", "alias.old:80")
+	run("reader", "", 1, []string{"through an external IP of svc/front.shop", "no rule allows it"},
+		"x", "can-reach", "deploy/client.shop", "192.0.2.50:80")
 	// Without the policies, everything would look allowed.
 	run("partial", "", 2, []string{"missing permission", "security.istio.io"}, "x", "can-reach", "pod/job.old",
 		"svc/web.shop:80")

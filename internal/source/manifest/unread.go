@@ -30,6 +30,9 @@ func (p *parser) unreadObject(place string, gvk schema.GroupVersionKind, metadat
 	if isUnknownKind(gvk) {
 		p.warn(place, fmt.Sprintf("skipped, since %s has no kind %s", gvk.GroupVersion(), gvk.Kind))
 	}
+	if gvk.GroupKind() == (schema.GroupKind{Kind: "Endpoints"}) {
+		p.warn(place, "skipped, since only a cluster mirrors Endpoints into EndpointSlices: write an EndpointSlice")
+	}
 	meta, err := readMeta(metadata)
 	name := cmp.Or(meta.Name, meta.GenerateName)
 	if gvk.Group == "" || kinds.IsIstio(gvk.Group) {

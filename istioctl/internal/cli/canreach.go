@@ -21,8 +21,9 @@ func canReachCommand(t *target) *cobra.Command {
 The command reads configuration only, and makes no connection.
 
 SOURCE is pod/NAME.NAMESPACE, deploy/NAME.NAMESPACE (or sts, ds, job) or an IP address. DEST is one of those,
-svc/NAME.NAMESPACE or a hostname. --method, --path, --header and --no-token describe an HTTP request. They matter
-only if a waypoint is on the path.
+a hostname, svc/NAME.NAMESPACE, or external/NAME.NAMESPACE for a Service's load balancer, external IP or node port.
+
+--method, --path, --header and --no-token describe an HTTP request. They matter only if a waypoint is on the path.
 
 Exit status:
   0  allowed

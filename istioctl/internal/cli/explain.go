@@ -52,6 +52,8 @@ type subject struct {
 	options       mesh.Options
 	apply, remove []string
 	timeout       time.Duration
+	// followsCalls is set by the commands that say where connections end.
+	followsCalls bool
 }
 
 func newSubject(t *target, cmd *cobra.Command) *subject {
@@ -91,7 +93,7 @@ func (s *subject) open(cmd *cobra.Command) (*mesh.Mesh, error) {
 
 	options := s.options
 	options.Stdin, options.SystemNamespace = cmd.InOrStdin(), s.system()
-	scope := report.Scope{Namespace: s.namespace}
+	scope := report.Scope{Namespace: s.namespace, SkipAddresses: !s.followsCalls}
 	if len(options.Paths) == 0 {
 		var err error
 		scope.Cluster, err = s.config()
@@ -117,8 +119,9 @@ func (s *subject) open(cmd *cobra.Command) (*mesh.Mesh, error) {
 	return m, nil
 }
 
-// openAndWarn also tells of the input that has no effect.
+// openAndWarn opens the mesh for questions about connections, and warns of the input that has no effect.
 func (s *subject) openAndWarn(cmd *cobra.Command) (*mesh.Mesh, error) {
+	s.followsCalls = true
 	m, err := s.open(cmd)
 	if err == nil {
 		warn(cmd, m.Warnings()...)

@@ -1,6 +1,7 @@
 package reach
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -45,7 +46,6 @@ func (m *Mesh) Check(query report.Query, namespace string, remark func(Leg) []st
 		return nil, err
 	}
 	request := newRequest(query)
-	query.Destination = name
 
 	// A replica that answers an earlier one's probes alike has its fate, and is not shown.
 	var hops []*hop
@@ -56,8 +56,18 @@ func (m *Mesh) Check(query report.Query, namespace string, remark func(Leg) []st
 			continue
 		}
 		var probes []answered
-		from := caller{p, func(q probe, o outcome) { probes = append(probes, answered{q, o}) }}
-		hops, tried = append(hops, call(attempt{Mesh: m, caller: from, request: request, forwarded: forwarded})...), append(tried, probes)
+		from := caller{party: p, record: func(q probe, o outcome) { probes = append(probes, answered{q, o}) }}
+		hops = append(hops, call(attempt{Mesh: m, caller: from, request: request, forwarded: forwarded, onePod: true})...)
+		tried = append(tried, probes)
+	}
+	if hops[0].noSuchName && hops[0].name == name && m.byHost[name] == nil {
+		return nil, m.noSuchName(name)
+	}
+	query.Destination = cmp.Or(hops[0].canonical, name)
+	if hops[0].unresolved && hops[0].name == name {
+		if best := m.closestService(name, namespace); best != "" {
+			noting(hops, "The cluster has no Service called %s. Did you mean %s?", name, best)
+		}
 	}
 
 	ok := passAll(hops).settled()
@@ -65,7 +75,7 @@ func (m *Mesh) Check(query report.Query, namespace string, remark func(Leg) []st
 		Query: query, Verdict: ok.verdict(), Condition: ok.condition(), Reason: deciding(hops, ok).reason(),
 		Hops: describe(hops),
 	}
-	if s := hops[0].service; s != nil {
+	if s := hops[0].service; s != nil && hops[0].via == "" {
 		answer.Service = s.Hostname
 	}
 	var notes distinct[string]
@@ -76,7 +86,8 @@ func (m *Mesh) Check(query report.Query, namespace string, remark func(Leg) []st
 		}
 		if h.sent && h.to != nil && h.to.Pod {
 			leg := Leg{From: h.from.workload, To: h.to, Tunnel: h.mutual, Port: h.port}
-			if address := h.from.address(h.ip.Is6()); address.IsSingleIP() && !StandIns.Contains(address.Addr()) {
+			if address := h.from.address(h.ip.Is6()); address.IsSingleIP() && !StandIns.Contains(address.Addr()) &&
+				!h.masked {
 				leg.FromIP = address.Addr()
 			}
 			notes.add(remark(leg)...)
@@ -120,45 +131,6 @@ func appendNew[T comparable](list []T, items ...T) []T {
 		}
 	}
 	return list
-}
-
-// dial is [attempt.toAddress], with what depends on the very pod that calls. Meant is the workload that was named.
-func (a attempt) dial(ip netip.Addr, port uint16, meant ...*Workload) []*hop {
-	from, to := a.party.workload, a.workloadAt(ip)
-	local := &hop{from: a.party, to: to, ip: ip, port: port, sent: true}
-	switch {
-	case from == nil || to == nil:
-	case a.is(itself{to}):
-		local.decision = because(yes, toItself)
-		return []*hop{local}
-	case from.Pod && from.NetworkMode == api.NetworkMode_HOST_NETWORK && to.Captured && to.Node != "" &&
-		a.is(trait{onNode, to.Node}):
-		local.decision = because(yes, "connections from a pod's own node pass as kubelet's probes do, with no policy")
-		return []*hop{local}
-	}
-	if len(meant) > 0 {
-		return a.toWorkload(meant[0], port)
-	}
-	hops := a.toAddress(ip, port)
-	unplaced := func(w *Workload) bool { return len(w.addresses) > 0 && StandIns.Contains(w.addresses[0].Addr()) }
-	if h := hops[0]; h.ok == yes && h.to == nil && h.service == nil && inClusterRange(ip) &&
-		slices.ContainsFunc(a.Workloads, unplaced) {
-		h.decision = because(maybe(topic{name: "the server at " + ip.String()}, admits, "the caller"),
-			"the files do not say which pod or Service has that address, if any: name the destination instead")
-	}
-	return hops
-}
-
-// sharedSpace is the block of RFC 6598, which clusters use beside the private ones.
-var sharedSpace = netip.MustParsePrefix("100.64.0.0/10")
-
-func inClusterRange(ip netip.Addr) bool { return ip.IsPrivate() || sharedSpace.Contains(ip) }
-
-// itself asks whether a party is the very pod that is called.
-type itself struct{ workload *Workload }
-
-func (i itself) ask(p *party) outcome {
-	return outcomeOf(p.workload == i.workload && !i.workload.Template)
 }
 
 func walk(hops []*hop, visit func(*hop)) {
@@ -220,7 +192,7 @@ func describe(hops []*hop) []report.Hop {
 		}
 		next, moreRoutes := abridge(h.next)
 		d := report.Hop{
-			From: h.from.name, To: h.target(), Port: h.port, Waypoint: h.waypoint, Route: routes[h.route],
+			From: h.from.name, To: h.target(), Port: h.port, Waypoint: h.waypoint, Route: routes[h.route], Via: h.via,
 			Verdict: h.ok.settled().verdict(), Reason: h.reason(), Rules: h.cited(), Next: describe(next),
 			MoreRoutes: moreRoutes,
 		}
@@ -249,25 +221,25 @@ func (m *Mesh) notes(h *hop, query report.Query) (notes []string) {
 		note("%s sees the identity of the waypoint, not that of the caller. Its policies must allow %s.", to.Group,
 			from.Principal())
 	}
-	first := from == nil || !from.IsWaypoint() || h.service != nil
+	first := from == nil || !from.IsWaypoint()
 	if first && !h.from.captured && h.sent {
 		if from == nil {
-			note("%s is no workload that the mesh knows, so it has no identity. "+
+			note("%s is not the address of a known workload, so the caller has no identity. "+
 				"A load balancer or a node on the way may replace its address.", h.from.name)
-		} else if !from.IsWaypoint() {
+		} else {
 			note("%s is not in the mesh, so it sends plaintext and has no identity.", from.Group)
 		}
 	}
 	if from != nil && from.Pod && from.NetworkMode == api.NetworkMode_HOST_NETWORK && to != nil && to.Captured &&
 		h.ground != circumstance {
-		note("%s uses its node's network. This answer is for pods on other nodes: "+
-			"on its own it passes as kubelet's probes do, with no policy.", from.Group)
+		note("%s uses its node's network. This answer is for destinations on other nodes. "+
+			"On the same node it bypasses policy, as kubelet's probes do.", from.Group)
 	}
 	if s := h.service; s != nil && len(s.Waypoints()) > 0 && !h.waypoint && h.sent {
 		note("This connection does not pass through the waypoint of %s, so that waypoint's policies and routes do "+
 			"not apply.", s.Ref())
 	}
-	if s := h.service; s != nil && len(s.blocks) == 0 {
+	if s := h.service; s != nil && len(s.blocks) == 0 && h.via == "" {
 		note("%s is headless: DNS gives its endpoints' own addresses, so the port is not mapped.", s.Ref())
 	}
 	if first && !h.waypoint && h.sent && (query.Method != "" || query.Path != "" || len(query.Headers) > 0 ||
@@ -278,7 +250,7 @@ func (m *Mesh) notes(h *hop, query report.Query) (notes []string) {
 		return notes
 	}
 	if to.Hostname != "" && !h.ip.IsValid() {
-		note("The address of %s comes from DNS, and is taken to be outside the mesh.", to.Hostname)
+		note("The address of %s comes from DNS, and is assumed to be outside the mesh.", to.Hostname)
 	}
 	if to.Status != api.WorkloadStatus_HEALTHY {
 		note("%s is not ready.", to.Ref)

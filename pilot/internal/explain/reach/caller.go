@@ -73,6 +73,8 @@ type probe interface{ ask(*party) outcome }
 type caller struct {
 	party  *party
 	record func(probe, outcome) // May be nil.
+	// masked means that a node or a load balancer on the way replaces the party's address.
+	masked bool
 }
 
 func (c caller) ask(p probe) outcome {
@@ -87,6 +89,11 @@ func (c caller) is(p probe) bool { return c.ask(p) == holds }
 
 // from says whether the caller's address is in a block.
 func (c caller) from(block netip.Prefix, v6 bool) *cond {
+	if c.masked && block.Bits() > 0 {
+		return maybe(topic{name: "the address that replaces the caller's", hint: "A node or a load balancer on the way " +
+			"replaces the caller's address with its own, and ipBlocks are checked against that address."},
+			isIn, block.String())
+	}
 	return c.ask(fromBlock{block, v6}).cond(callersAddress, block)
 }
 
@@ -108,6 +115,8 @@ type attribute uint8
 const (
 	isCaptured attribute = iota
 	isWaypoint
+	isWorkload
+	hasMeshDNS
 	hasIPv4
 	hasIPv6
 	inNamespace
@@ -125,6 +134,10 @@ func (t trait) ask(p *party) outcome {
 		return outcomeOf(p.captured)
 	case isWaypoint:
 		return outcomeOf(p.workload != nil && p.workload.IsWaypoint())
+	case isWorkload:
+		return outcomeOf(p.workload != nil || p.captured)
+	case hasMeshDNS:
+		return outcomeOf(p.captured && (p.workload == nil || !p.workload.Spec.NoMeshDNS))
 	case hasIPv4:
 		return outcomeOf(p.address(false).Addr().Is4())
 	case hasIPv6:

@@ -106,10 +106,11 @@ type likeness struct {
 	blocks           [2]netip.Prefix
 	odd              *Workload // Set if its address does not simply mean it.
 
-	identity identity
-	node     string
-	locality model.Locality
-	serves   string
+	identity  identity
+	node      string
+	locality  model.Locality
+	serves    string
+	noMeshDNS bool
 
 	tunnels  bool
 	guard    *guard
@@ -138,7 +139,7 @@ func (d *distinctions) base(m *Mesh, w *Workload) likeness {
 
 func (d *distinctions) asCaller(m *Mesh, w *Workload) likeness {
 	l := d.base(m, w)
-	l.identity = w.identity
+	l.identity, l.noMeshDNS = w.identity, w.Spec.NoMeshDNS
 	if d.node {
 		l.node = w.Node
 	}

@@ -1,6 +1,7 @@
 package reach
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 
@@ -30,8 +31,13 @@ type hop struct {
 	service *Service
 	route   *routeGroup
 	decision
-	// unresolved marks a hostname that only DNS can explain.
-	unresolved bool
+	// unresolved marks a hostname that only DNS can explain, and noSuchName one that the cluster's DNS does not have.
+	unresolved, noSuchName bool
+	// canonical names the Service whose hostname was called, at the first of a call's hops.
+	canonical string
+	// via is the external address that leads to the hop. masked is as in [caller].
+	via    string
+	masked bool
 
 	// called is the address that a waypoint is asked for, and http whether it reads requests there.
 	called netip.AddrPort
@@ -67,53 +73,70 @@ type attempt struct {
 	request request
 	// forwarded keeps what waypoints do with the request, for other callers' attempts.
 	forwarded map[forwardingKey]forwarding
+
+	// onePod means that the caller does not stand for a class of callers.
+	onePod bool
+	// dialled is an address that may be anyone's, since nothing in the mesh has led to it.
+	dialled netip.Addr
+	// byProxy means that a waypoint or ztunnel makes the connection, so that nothing captures it.
+	byProxy bool
+	// rerouted means that the network has changed the destination.
+	rerouted bool
+}
+
+// noting adds a note to some hops, of which there is at least one.
+func noting(hops []*hop, format string, args ...any) []*hop {
+	hops[0].notes = slices.Insert(slices.Clip(hops[0].notes), 0, fmt.Sprintf(format, args...))
+	return hops
+}
+
+// dial is [attempt.toAddress], with what depends on the very pod that calls. meant is the workload that was named.
+func (a attempt) dial(ip netip.Addr, port uint16, meant ...*Workload) []*hop {
+	if d, local := a.staysLocal(ip, port); local {
+		h := &hop{from: a.party, to: a.workloadAt(ip), name: ip.String(), ip: ip, port: port, sent: d.ok == yes, decision: d}
+		return []*hop{h}
+	} else if len(meant) > 0 {
+		return a.toWorkload(meant[0], port)
+	}
+	a.dialled = ip
+	return a.toAddress(ip, port)
+}
+
+// staysLocal decides a connection that does not leave the caller's pod or node.
+func (a attempt) staysLocal(ip netip.Addr, port uint16) (_ decision, local bool) {
+	from, to, isLoopback := a.party.workload, a.workloadAt(ip), ip.IsLoopback() || ip.IsUnspecified()
+	onHost := a.onePod && from != nil && from.Pod && from.NetworkMode == api.NetworkMode_HOST_NETWORK
+	switch {
+	case ip.IsMulticast():
+		return because(no, "%s is a multicast address, which TCP cannot connect to", ip), true
+	case isLoopback && onHost:
+	case isLoopback && slices.Contains(ztunnelPorts, port) && a.is(trait{attribute: isCaptured}):
+		return because(no, "port %d is ztunnel's own", port), true
+	case isLoopback:
+		return because(yes, "a loopback connection stays with the caller, so no policy applies"), true
+	case !a.onePod || a.byProxy || from == nil:
+	case to != nil && a.is(itself{to}):
+		return because(yes, toItself), true
+	case to != nil && onHost && to.Captured && to.Node != "" && a.is(trait{onNode, to.Node}):
+		return because(yes, "a connection from a pod's own node bypasses policy, as kubelet's probes do"), true
+	case !from.Pod || from.unplaced() || StandIns.Contains(ip) || onHost:
+	case ip.Is6() && !a.is(trait{attribute: hasIPv6}):
+		return because(no, "%s has no IPv6 address, so it cannot call %s", from.Ref, ip), true
+	case ip.Is4() && !a.is(trait{attribute: hasIPv4}):
+		return because(no, "%s has no IPv4 address, so it cannot call %s", from.Ref, ip), true
+	}
+	return decision{}, false
+}
+
+// itself asks whether a party is the very pod that is called.
+type itself struct{ workload *Workload }
+
+func (i itself) ask(p *party) outcome {
+	return outcomeOf(p.workload == i.workload && !i.workload.Template)
 }
 
 func (a attempt) deadEnd(name string, port uint16, d decision) []*hop {
 	return []*hop{{from: a.party, name: name, port: port, decision: d}}
-}
-
-// toHost calls a hostname, which is a service's if the mesh knows it.
-func (a attempt) toHost(hostname string, port uint16) []*hop {
-	rivals := a.byHost[hostname]
-	if !a.is(trait{attribute: isCaptured}) { // The cluster's DNS knows no ServiceEntry.
-		rivals = slices.DeleteFunc(slices.Clone(rivals), func(s *Service) bool { return s.Entry })
-	}
-	s := a.choose(rivals)
-	if _, inCluster := a.Install.ServiceAt(hostname); s == nil && inCluster {
-		return a.deadEnd(hostname, port, because(no, "there is no such Service"))
-	}
-	var hops []*hop
-	switch {
-	case s == nil, s.Entry && len(s.blocks) == 0 && s.passthrough():
-		hops = a.deadEnd(hostname, port,
-			because(maybe(topic{
-				name: "the server that DNS gives for " + hostname,
-				hint: "can-reach makes no DNS queries. Look the name up, and ask about the IP address.",
-			}, admits, "the caller"),
-				"the mesh has no address for it, so it goes wherever DNS says, and no policy applies outside the mesh"))
-		hops[0].unresolved = true
-		return hops
-	case len(s.blocks) > 0:
-		hops = a.toAddress(a.callable(s.blocks), port)
-	default:
-		hops = a.toHeadless(s, port)
-	}
-	return hops
-}
-
-// toHeadless follows DNS, which gives the members' own addresses. So the port is not mapped.
-func (a attempt) toHeadless(s *Service, port uint16) (hops []*hop) {
-	for _, w := range s.members {
-		if len(w.addresses) > 0 && (w.Status == api.WorkloadStatus_HEALTHY ||
-			s.LoadBalancing.GetHealthPolicy() == api.LoadBalancing_ALLOW_ALL) {
-			hops = append(hops, a.toWorkload(w, port)...)
-		}
-	}
-	if hops == nil {
-		hops = a.deadEnd(s.Ref(), port, because(no, "%s has no ready endpoint", s.Ref()))
-	}
-	return calling(s, hops)
 }
 
 func calling(s *Service, hops []*hop) []*hop {
@@ -135,15 +158,13 @@ func (a attempt) toWorkload(w *Workload, port uint16) []*hop {
 // toAddress follows the caller's ztunnel, or the cluster's own routing if it has none.
 func (a attempt) toAddress(ip netip.Addr, port uint16) []*hop {
 	w := a.workloadAt(ip)
-	if !a.is(trait{attribute: isCaptured}) {
-		tunnels := a.is(trait{attribute: isWaypoint})
-		if i := slices.IndexFunc(a.byVIP[ip], func(s *Service) bool { return !s.Entry }); i >= 0 {
-			return calling(a.byVIP[ip][i],
-				a.toEndpoints(a.byVIP[ip][i], ip, port, func(w *Workload, ip netip.Addr, port uint16) []*hop {
-					return []*hop{a.deliver(w, ip, port, tunnels && w.tunnels())}
-				}))
+	if a.byProxy || !a.is(trait{attribute: isCaptured}) {
+		if a.byProxy || !a.is(trait{attribute: isWaypoint}) {
+			return a.plaintext(w, ip, port)
+		} else if s := a.clusterIPOwner(ip); s != nil {
+			return calling(s, a.toEndpoints(s, s.choice(), ip, port, a.send))
 		}
-		return []*hop{a.deliver(w, ip, port, tunnels && w != nil && w.tunnels())}
+		return a.send(w, ip, port)
 	}
 
 	// ztunnel looks for a waypoint with workloads first, and for an upstream with services first.
@@ -155,7 +176,7 @@ func (a attempt) toAddress(ip netip.Addr, port uint16) []*hop {
 		case w != nil && to.Waypoint != nil && !a.behind(to.Waypoint):
 			return a.toWaypoint(to.Waypoint, called)
 		}
-		return []*hop{a.deliver(to, ip, port, to.tunnels())}
+		return a.send(to, ip, port)
 	}
 	switch {
 	case w == nil && s != nil && len(s.Waypoints()) > 0:
@@ -165,13 +186,32 @@ func (a attempt) toAddress(ip netip.Addr, port uint16) []*hop {
 		}
 		return calling(s, hops)
 	case s != nil && s.passthrough():
-		return calling(s, []*hop{a.deliver(w, ip, port, false)})
+		return calling(s, a.plaintext(w, ip, port))
 	case s != nil:
-		return calling(s, a.toEndpoints(s, ip, port, direct))
+		return calling(s, a.toEndpoints(s, s.choice(), ip, port, direct))
 	case w != nil:
 		return direct(w, ip, port)
 	}
-	return []*hop{a.deliver(nil, ip, port, false)}
+	return a.plaintext(nil, ip, port)
+}
+
+// choice is ztunnel's.
+func (s *Service) choice() choice {
+	return choice{s.LoadBalancing, func(*Workload) bool { return true }}
+}
+
+// send connects to a workload as a proxy does: through a tunnel, if the workload takes one. w may be nil.
+func (a attempt) send(w *Workload, ip netip.Addr, port uint16) []*hop {
+	switch {
+	case w != nil && w.tunnels():
+		return []*hop{a.deliver(w, ip, port, true)}
+	case w == nil || ip.IsValid():
+		return a.plaintext(w, ip, port)
+	}
+	if hops := a.lookUp(w.Hostname, a.Install.Namespace, port); !hops[0].unresolved {
+		return hops
+	}
+	return []*hop{a.deliver(w, ip, port, false)}
 }
 
 // workloadAt returns the workload that has an address on the caller's network, or nil.
@@ -192,13 +232,15 @@ func (a attempt) behind(waypoint *api.GatewayAddress) bool {
 }
 
 func (a attempt) toEndpoints(
-	s *Service, vip netip.Addr, port uint16, send func(*Workload, netip.Addr, uint16) []*hop,
+	s *Service, how choice, vip netip.Addr, port uint16, send func(*Workload, netip.Addr, uint16) []*hop,
 ) (hops []*hop) {
-	if findPort(s.Ports, port) == nil || slices.Contains(s.Datagram, port) && !a.is(trait{attribute: isCaptured}) {
+	if findPort(s.Ports, port) == nil {
 		return a.deadEnd(s.Ref(), port, because(no, "%s has no TCP port %d", s.Ref(), port))
 	}
-	endpoints, placed := s.endpoints(a.caller, func(w *Workload) bool { return s.Target(w, port) != 0 })
-	if len(endpoints) == 0 && s.LoadBalancing.GetMode() == api.LoadBalancing_STRICT {
+	endpoints, placed := s.endpoints(a.caller, choice{how.balancing, func(w *Workload) bool {
+		return s.Target(w, port) != 0 && how.usable(w)
+	}})
+	if len(endpoints) == 0 && how.balancing.GetMode() == api.LoadBalancing_STRICT {
 		return a.deadEnd(s.Ref(), port,
 			because(no, "%s has no ready endpoint for port %d on the caller's node", s.Ref(), port))
 	} else if len(endpoints) == 0 {
@@ -207,7 +249,7 @@ func (a attempt) toEndpoints(
 	for _, w := range endpoints {
 		ip := w.addressFor(vip, s)
 		if !ip.IsValid() && w.Hostname == "" && w.NetworkGateway == nil {
-			hops = append(hops, a.deadEnd(w.Ref, port, because(no, "it has no address of the service's IP family"))...)
+			hops = append(hops, a.deadEnd(w.Ref, port, because(no, "%s has no address of the service's IP family", w.Ref))...)
 		} else {
 			hops = append(hops, send(w, ip, s.Target(w, port))...)
 		}
@@ -220,7 +262,7 @@ func (a attempt) toEndpoints(
 
 func (a attempt) acrossNetworks(w *Workload, port uint16) []*hop {
 	if w.NetworkGateway == nil {
-		return a.deadEnd(w.Ref, port, because(no, "it is on network %q, which has no gateway", w.Network))
+		return a.deadEnd(w.Ref, port, because(no, "%s is on network %q, which has no gateway", w.Ref, w.Network))
 	}
 	return []*hop{{from: a.party, to: w, port: port, sent: true, mutual: true, decision: because(
 		maybe(foreign("network "+w.Network), admits, "the caller"),
@@ -239,7 +281,7 @@ func (a attempt) deliver(w *Workload, ip netip.Addr, port uint16, mutual bool) *
 	switch {
 	case w == nil:
 		h.name, h.decision = ip.String(), decision{ok: yes, text: "it is outside the mesh, so no policy applies"}
-	case w.Captured && !mutual && a.is(trait{attribute: isCaptured}) && a.is(itself{w}):
+	case w.Captured && !mutual && !a.rerouted && a.is(trait{attribute: isCaptured}) && a.is(itself{w}):
 		h.decision = because(yes, toItself)
 	case w.Captured && slices.Contains(ztunnelPorts, port):
 		h.decision = because(no, "port %d is ztunnel's own", port)
@@ -247,7 +289,7 @@ func (a attempt) deliver(w *Workload, ip netip.Addr, port uint16, mutual bool) *
 		h.decision = w.admit(arrival{a.caller, mutual, ip, port})
 	case mutual:
 		h.decision = because(maybe(foreign(w.Group), admits, "the caller"),
-			"it ends the tunnel itself, so ztunnel enforces no policy for it")
+			"%s terminates HBONE itself, so ztunnel enforces no policy for it", w.Group)
 	default:
 		h.decision = decision{ok: yes, text: "it is outside the mesh, so no policy applies"}
 	}
@@ -258,9 +300,9 @@ func (a attempt) deliver(w *Workload, ip netip.Addr, port uint16, mutual bool) *
 func (a attempt) toWaypoint(gateway *api.GatewayAddress, called netip.AddrPort) (hops []*hop) {
 	pods, port := a.GatewayPods(gateway), uint16(gateway.HboneMtlsPort)
 	if own := a.gatewayService(gateway); own != nil {
-		pods, _ = own.endpoints(a.caller, func(w *Workload) bool {
+		pods, _ = own.endpoints(a.caller, choice{own.LoadBalancing, func(w *Workload) bool {
 			return own.Target(w, port) != 0 || w.ApplicationTunnel != nil
-		})
+		}})
 	}
 	if len(pods) == 0 {
 		return a.deadEnd(gatewayName(gateway), port, because(no, "waypoint %s has no ready pod", gatewayName(gateway)))

@@ -33,6 +33,7 @@ var (
 	isSent     = verb{"is sent", "is not sent"}
 	isUnder    = verb{"is at or under", "is not at or under"}
 	startsWith = verb{"starts with", "does not start with"}
+	runsOn     = verb{"runs on", "does not run on"}
 	admits     = verb{"admits", "refuses"}
 
 	matchVerbs = map[ir.MatchKind]verb{

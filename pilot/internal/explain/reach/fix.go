@@ -61,7 +61,14 @@ func (m *Mesh) fixes(h *hop, r request) (fixes []report.Fix) {
 		fixes = append(fixes, report.Fix{Advice: fmt.Sprintf(format, args...)})
 	}
 	enrol := "let it connect from inside the mesh"
-	if w := h.from.workload; w != nil {
+	switch w := h.from.workload; {
+	case w != nil && w.IsWaypoint():
+		enrol = "make the pod an endpoint by a selector or a targetRef, so that the waypoint uses mTLS"
+	case h.from.captured && h.via != "" && h.service != nil:
+		enrol = "call " + h.service.Hostname + ", which keeps the connection in the mesh"
+	case h.from.captured:
+		enrol = "call the pod through a Service that selects it, which keeps the connection in the mesh"
+	case w != nil:
 		enrol = fmt.Sprintf("put %s in the mesh, with the label %s=ambient on it or its namespace", w.Group,
 			config.LabelDataplaneMode)
 	}
@@ -84,10 +91,14 @@ func (m *Mesh) fixes(h *hop, r request) (fixes []report.Fix) {
 	switch address := h.from.address(h.ip.Is6()); {
 	case h.mutual:
 		from.Source.Principals = []string{h.from.identity.principal}
+	case h.from.workload == nil && h.masked:
+		advise("A policy cannot name this caller, since %s replaces its address. Set externalTrafficPolicy: Local, "+
+			"or allow port %d for every caller.", h.via, h.port)
+		return fixes
 	case h.from.workload == nil:
 		from.Source.IPBlocks = []string{address.Addr().String()}
 	default:
-		advise("A policy can name a caller only by its identity, or by an address that lasts. First %s.", enrol)
+		advise("This connection has no identity for a policy to allow. First %s.", enrol)
 		return fixes
 	}
 	rule, target, port := &s.Spec.Rules[0], h.to.Group, h.port

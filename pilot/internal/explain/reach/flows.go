@@ -150,7 +150,7 @@ func (s *survey) atPort(dial dialer, port uint16, self int) (findings []finding)
 				alike = alike.without(s.callers.present[side])
 			default:
 				alike.keep(s.callers.present[side])
-				from := caller{p, func(q probe, o outcome) { alike.keep(s.answering(side, q, o)) }}
+				from := caller{party: p, record: func(q probe, o outcome) { alike.keep(s.answering(side, q, o)) }}
 				a := attempt{Mesh: s.sides[side], caller: from, forwarded: s.forwarded}
 				if hops[side] = dial(side, a, port); hops[side] != nil {
 					ok[side] = s.settle(passAll(hops[side]))
@@ -277,6 +277,8 @@ func (s *Service) TCPPorts() (ports []uint16) {
 	return ports
 }
 
+func (s *Service) isWaypoint() bool { return len(s.members) > 0 && s.members[0].IsWaypoint() }
+
 // soleGroup returns the group that all its members are in, if there is one.
 func (s *Service) soleGroup() string {
 	if len(s.members) == 0 ||
@@ -322,22 +324,29 @@ func (s *survey) targets(wanted func(*Service) bool) []report.Target {
 	}
 	for _, host := range slices.Sorted(maps.Keys(hosts)) {
 		services := hosts[host]
-		isWaypoint := func(s *Service) bool { return len(s.members) > 0 && s.members[0].IsWaypoint() }
-		if !slices.ContainsFunc(services, wanted) || slices.ContainsFunc(services, isWaypoint) {
+		if !slices.ContainsFunc(services, wanted) || slices.ContainsFunc(services, (*Service).isWaypoint) {
 			continue
 		}
 		var named []uint16
 		for _, service := range services {
 			named = append(named, service.TCPPorts()...)
 		}
+		for _, m := range s.sides { // The Service may be an ExternalName on the other side.
+			ports, _ := m.aliasPorts(host)
+			named = append(named, ports...)
+		}
 		last := services[len(services)-1]
 		targets = append(targets, report.Target{Name: last.Ref(), Namespace: last.Namespace, Workload: last.soleGroup(),
 			Flows: s.flows(func(side int, a attempt, port uint16) []*hop {
-				if _, inCluster := a.Install.ServiceAt(host); inCluster && s.sides[side].byHost[host] == nil {
+				if _, inCluster := a.Install.ServiceAt(host); inCluster && !a.hasService(host) {
 					return nil
 				}
 				return a.toHost(host, port)
 			}, named, false, -1)})
+	}
+	targets = append(targets, s.externalTargets()...)
+	if !s.kept {
+		targets = append(targets, s.aliasTargets(hosts)...)
 	}
 	targets = slices.DeleteFunc(targets, func(t report.Target) bool { return len(t.Flows) == 0 })
 	bare := func(t report.Target) string {
@@ -399,19 +408,29 @@ func Draw(was, now *Mesh) *report.Graph {
 	for _, node := range graph.Nodes {
 		workloads[node.Name] = true
 	}
+	addService := func(name string, service *Service) {
+		node := report.Node{Name: name, Namespace: service.Namespace, Service: true}
+		for _, w := range service.members {
+			if workloads[w.Group] {
+				node.Backends = appendNew(node.Backends, w.Group)
+			}
+		}
+		graph.Nodes = append(graph.Nodes, node)
+	}
 	seen := map[string]bool{}
 	for _, m := range []*Mesh{now, was} {
 		for _, service := range m.Services {
 			if !drawn(service) || seen[service.Hostname] {
 				continue
 			}
-			node := report.Node{Name: service.Ref(), Namespace: service.Namespace, Service: true}
-			for _, w := range service.members {
-				if workloads[w.Group] {
-					node.Backends = appendNew(node.Backends, w.Group)
-				}
+			seen[service.Hostname] = true
+			addService(service.Ref(), service)
+		}
+		for _, e := range m.Cluster.Exposures {
+			if name, service := externalRef(e.Service), m.exposedService(e); service != nil && !seen[name] {
+				seen[name] = true
+				addService(name, service)
 			}
-			seen[service.Hostname], graph.Nodes = true, append(graph.Nodes, node)
 		}
 	}
 	return graph

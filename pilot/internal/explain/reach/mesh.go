@@ -42,6 +42,7 @@ type Workload struct {
 	Gateway model.Key
 	// Strict is the PeerAuthentication that makes it require mTLS on every port, if one does.
 	Strict model.Key
+	Spec   PodSpec
 
 	party
 	guard *guard
@@ -69,8 +70,13 @@ func (s *Service) Ref() string {
 	if s.Entry {
 		return s.Hostname
 	}
-	return "svc/" + s.Name + "." + s.Namespace
+	return serviceRef(model.Key{Namespace: s.Namespace, Name: s.Name})
 }
+
+func serviceRef(key model.Key) string { return "svc/" + key.Name + "." + key.Namespace }
+
+// externalRef names a Service as it is called at its load balancer, external IP or node port.
+func externalRef(key model.Key) string { return "external/" + key.Name + "." + key.Namespace }
 
 // id names the object that defines the service. It is zero for nil.
 func (s *Service) id() model.ID {
@@ -113,7 +119,9 @@ type Mesh struct {
 	Waypoints map[model.Key]*Waypoint
 	// Problems has the control plane's warnings about routes and services.
 	Problems map[model.ID][]string
+	Cluster  Cluster
 
+	exposed
 	byUID     map[string]*Workload
 	byName    map[string][]*Workload // By Ref and by Group.
 	byAddress map[networkAddress]*Workload
@@ -163,6 +171,7 @@ func (m *Mesh) Index() {
 		w.guard = guards[key]
 		m.indexWorkload(w)
 	}
+	m.indexExposed()
 	seen := map[string]bool{}
 	for _, w := range m.Workloads {
 		if (w.Captured || w.IsWaypoint()) && !seen[w.Group] {
@@ -253,7 +262,7 @@ func (w *Workload) Account() model.Key {
 
 // IP is its first address, unless that is not known.
 func (w *Workload) IP() (netip.Addr, bool) {
-	if len(w.addresses) == 0 || StandIns.Contains(w.addresses[0].Addr()) {
+	if len(w.addresses) == 0 || w.unplaced() {
 		return netip.Addr{}, false
 	}
 	return w.addresses[0].Addr(), true

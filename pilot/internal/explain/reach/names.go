@@ -25,7 +25,7 @@ var words = map[string]string{
 	"po": "pod", "pod": "pod", "deploy": "deploy", "deployment": "deploy", "sts": "sts", "statefulset": "sts",
 	"ds": "ds", "daemonset": "ds",
 	"job": "job", "cronjob": "job", "workload": "workload", "workloadentry": "workloadentry", "svc": "svc",
-	"service": "svc",
+	"service": "svc", "external": "external",
 }
 
 // parseName reads TYPE/NAME[.NAMESPACE].
@@ -35,7 +35,7 @@ func parseName(text, namespace string) (word string, key model.Key, err error) {
 	word = cmp.Or(words[kind], words[strings.TrimSuffix(kind, "s")])
 	if word == "" || name == "" {
 		return "", key, fmt.Errorf(
-			"%q is not TYPE/NAME.NAMESPACE, with a type of pod, deploy, sts, ds, job, workloadentry or svc", text)
+			"%q is not TYPE/NAME.NAMESPACE, where TYPE is pod, deploy, sts, ds, job, workloadentry, svc or external", text)
 	}
 	if dot := strings.LastIndex(name, "."); dot >= 0 {
 		name, namespace = name[:dot], name[dot+1:]
@@ -49,10 +49,10 @@ func (m *Mesh) Find(text, namespace string) ([]*Workload, error) {
 	if err != nil {
 		return nil, err
 	}
-	if word == "svc" {
+	if word == "svc" || word == "external" {
 		return nil, fmt.Errorf("%s is a Service, which makes no connections: name a pod or a Deployment", text)
 	}
-	name := "/" + key.Name + "." + key.Namespace
+	name := strings.ToLower("/" + key.Name + "." + key.Namespace)
 	found := m.byName[word+name]
 	if found == nil && word != "pod" {
 		found = m.byName["workload"+name]
@@ -93,16 +93,30 @@ func (m *Mesh) outsider(block netip.Prefix) *party {
 // destination returns how to call a query's destination, and its name in full.
 func (m *Mesh) destination(text, namespace string, port uint16) (call func(attempt) []*hop, name string, err error) {
 	if ip, err := netip.ParseAddr(text); err == nil {
-		return func(a attempt) []*hop { return a.dial(ip.Unmap(), port) }, ip.String(), nil
+		if ip = ip.Unmap().WithZone(""); StandIns.Contains(ip) {
+			return nil, "", fmt.Errorf("%s is in %s, which is reserved: name the destination instead", ip, StandIns)
+		}
+		return func(a attempt) []*hop { return a.dial(ip, port) }, ip.String(), nil
 	}
 	if !strings.Contains(text, "/") {
-		return m.hostDestination(strings.TrimSuffix(strings.ToLower(text), "."), namespace, port)
+		name = strings.TrimSuffix(strings.ToLower(text), ".")
+		if len(validation.IsDNS1123Subdomain(name)) > 0 {
+			return nil, "", fmt.Errorf("%q is neither TYPE/NAME.NAMESPACE, an IP address nor a hostname", text)
+		}
+		return func(a attempt) []*hop { return a.toName(text, namespace, port) }, name, nil
 	}
-	word, key, err := parseName(text, namespace)
-	if word == "svc" {
-		return m.hostDestination(m.Install.Hostname(key), namespace, port)
-	} else if err != nil {
+	word, key, err := parseName(strings.ToLower(text), namespace)
+	switch host := m.Install.Hostname(key); {
+	case err != nil:
 		return nil, "", err
+	case (word == "svc" || word == "external") && !m.hasService(host):
+		return nil, "", m.noSuchName(host)
+	case word == "svc":
+		return func(a attempt) []*hop { return a.toHost(host, port) }, serviceRef(key), nil
+	case word == "external" && m.byService[key] == nil:
+		return nil, "", fmt.Errorf("%s has no load balancer, external IP or node port", serviceRef(key))
+	case word == "external":
+		return func(a attempt) []*hop { return a.toExternal(key, port) }, externalRef(key), nil
 	}
 	workloads, err := m.Find(text, namespace)
 	if err != nil {
@@ -123,48 +137,37 @@ func (m *Mesh) destination(text, namespace string, port uint16) (call func(attem
 	}, word + "/" + key.Name + "." + key.Namespace, nil
 }
 
-// hostDestination searches as a pod's resolver does, from the caller's namespace.
-func (m *Mesh) hostDestination(host, namespace string, port uint16) (func(attempt) []*hop, string, error) {
-	if causes := validation.IsDNS1123Subdomain(host); len(causes) > 0 {
-		return nil, "", fmt.Errorf("%q is neither TYPE/NAME.NAMESPACE, an IP nor a hostname", host)
+func (m *Mesh) hasService(hostname string) bool {
+	return m.byHost[hostname] != nil || m.Cluster.Aliases[hostname] != "" || m.Cluster.UnwatchedServices[hostname]
+}
+
+// noSuchName is the error for a name in the cluster's domain that has no record.
+func (m *Mesh) noSuchName(hostname string) error {
+	key, isService := m.Install.ServiceAt(hostname)
+	if !isService || strings.Contains(key.Namespace, ".") {
+		return fmt.Errorf("the cluster's DNS has no record for %s. A pod has a name under a Service only if its "+
+			"spec.hostname and spec.subdomain say so, as in a StatefulSet", hostname)
 	}
-	suffix := "." + m.Install.Domain
-	candidates := []string{host, host + "." + namespace + ".svc" + suffix, host + ".svc" + suffix, host + suffix}
-	for rest := host; strings.Contains(rest, "."); {
-		_, rest, _ = strings.Cut(rest, ".")
-		candidates = append(candidates, "*."+rest)
+	return fmt.Errorf("the mesh has no %s%s", serviceRef(key), Suggest(serviceRef(key), m.serviceRefs()))
+}
+
+func (m *Mesh) serviceRefs() (refs []string) {
+	for _, s := range m.Services {
+		refs = append(refs, s.Ref())
 	}
-	for _, candidate := range candidates {
-		if services := m.byHost[candidate]; services != nil {
-			name := host
-			if !services[0].Entry {
-				name = services[0].Ref()
-			}
-			return func(a attempt) []*hop { return a.toHost(candidate, port) }, name, nil
-		}
+	for hostname := range m.Cluster.Aliases {
+		key, _ := m.Install.ServiceAt(hostname)
+		refs = append(refs, serviceRef(key))
 	}
-	// A pod behind a headless Service has a name of its own.
-	pod, rest, _ := strings.Cut(host, ".")
-	for _, candidate := range []string{
-		rest, rest + "." + namespace + ".svc" + suffix, rest + ".svc" + suffix, rest + suffix,
-	} {
-		for _, s := range m.byHost[candidate] {
-			if i := slices.IndexFunc(s.members, func(w *Workload) bool {
-				return w.Pod && w.Name == pod
-			}); i >= 0 && len(s.blocks) == 0 {
-				return m.destination(s.members[i].Ref, namespace, port)
-			}
-		}
+	return refs
+}
+
+// closestService returns the Service that NAME or NAME.NAMESPACE is likely a typo for, if any.
+func (m *Mesh) closestService(name, namespace string) string {
+	if !strings.Contains(name, ".") {
+		name += "." + namespace
 	}
-	if key, inCluster := m.Install.ServiceAt(host); inCluster {
-		var names []string
-		for _, s := range m.Services {
-			names = append(names, s.Ref())
-		}
-		name := "svc/" + key.Name + "." + key.Namespace
-		return nil, "", fmt.Errorf("the mesh has no %s%s", name, Suggest(name, names))
-	}
-	return func(a attempt) []*hop { return a.toHost(host, port) }, host, nil
+	return Closest("svc/"+name, m.serviceRefs())
 }
 
 // Closest returns the candidate that text is most likely a slip for, if any is near.

@@ -73,13 +73,18 @@ func (s *Service) Target(w *Workload, port uint16) uint16 {
 		findPort(s.Ports, port).GetTargetPort()))
 }
 
+// choice is how a proxy picks among the members of a service.
+type choice struct {
+	balancing *api.LoadBalancing
+	usable    func(*Workload) bool
+}
+
 // endpoints returns the members that the caller may be sent to. The condition says whether one is near enough.
-func (s *Service) endpoints(c caller, usable func(*Workload) bool) ([]*Workload, *cond) {
+func (s *Service) endpoints(c caller, how choice) ([]*Workload, *cond) {
 	var nearest []*Workload
-	balancing, best, placed := s.LoadBalancing, 0, yes
+	balancing, best, placed := how.balancing, 0, yes
 	for _, w := range s.members {
-		if w.Status != api.WorkloadStatus_HEALTHY && balancing.GetHealthPolicy() != api.LoadBalancing_ALLOW_ALL ||
-			!usable(w) {
+		if !s.publishes(w) || !how.usable(w) {
 			continue
 		}
 		if len(w.addresses) == 0 && w.Hostname == "" && (w.NetworkGateway == nil || c.is(trait{onNetwork, w.Network})) {
@@ -88,7 +93,7 @@ func (s *Service) endpoints(c caller, usable func(*Workload) bool) ([]*Workload,
 		rank, whole := nearness(c, w, balancing.GetRoutingPreference())
 		if balancing.GetMode() == api.LoadBalancing_STRICT && (w.Pod && w.Node == "" || c.is(trait{onNode, ""})) {
 			rank, placed = 0, maybe(topic{name: "an endpoint of " + s.Ref(), hint: unplacedHint},
-				verb{"runs on", "does not run on"}, "the caller's node")
+				runsOn, "the caller's node")
 		} else if balancing.GetMode() == api.LoadBalancing_STRICT && !whole {
 			continue
 		}

@@ -35,7 +35,7 @@ func (a attempt) through(w *Waypoint, h *hop) {
 			"the waypoint serves nothing at that address on port %d", h.called.Port())
 	}
 	onward := a
-	onward.caller = caller{party: &h.to.party}
+	onward.caller, onward.byProxy = caller{party: &h.to.party}, true
 	for i, b := range branches {
 		p := passage{
 			w, b.chain, arrival{a.caller, true, h.called.Addr(), h.called.Port()},
@@ -137,20 +137,22 @@ func (a attempt) noEndpoint(u ir.Upstream, withheld []waypoint.Withheld) decisio
 
 func (p passage) toEndpoints(cluster ir.Cluster) (hops []*hop) {
 	a := p.onward
+	namespace := a.party.identity.namespace
+	plaintext := func(ip netip.Addr, port uint16) []*hop { return a.plaintext(a.workloadAt(ip), ip, port) }
 	switch discovery := cluster.Discovery.(type) {
 	case nil:
 	case ir.OriginalDestination:
-		return a.plaintext(p.ip, cmp.Or(discovery.Port, p.port))
+		return plaintext(p.ip, cmp.Or(discovery.Port, p.port))
 	case ir.RequestHost:
 		asked, _, _ := strings.Cut(p.request.headers[":authority"], ":")
-		return a.lookUp(cmp.Or(asked, cluster.Upstream.Hostname),
+		return a.lookUp(cmp.Or(asked, cluster.Upstream.Hostname), namespace,
 			cmp.Or(filterOf[ir.ForwardProxy](p.chain).Port, p.port))
 	case ir.DNS:
 		for _, h := range discovery.Hosts {
 			if ip, err := netip.ParseAddr(h.Host); err == nil {
-				hops = append(hops, a.plaintext(ip, h.Port)...)
+				hops = append(hops, plaintext(ip, h.Port)...)
 			} else {
-				hops = append(hops, a.lookUp(h.Host, h.Port)...)
+				hops = append(hops, a.lookUp(h.Host, namespace, h.Port)...)
 			}
 		}
 	case ir.Listed:
@@ -158,7 +160,7 @@ func (p passage) toEndpoints(cluster ir.Cluster) (hops []*hop) {
 			if e.Tunnel != nil {
 				hops = append(hops, a.tunnel(netip.AddrPortFrom(e.IPs[0], e.Port), e.Tunnel.Identities))
 			} else {
-				hops = append(hops, a.plaintext(e.IPs[0], e.Port)...)
+				hops = append(hops, plaintext(e.IPs[0], e.Port)...)
 			}
 		}
 		slices.SortStableFunc(hops, func(a, b *hop) int { return strings.Compare(a.target(), b.target()) })

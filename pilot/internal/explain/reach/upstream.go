@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
-	"strings"
 
 	meshidentity "github.com/mizzen-mesh/mizzen/internal/identity"
 	api "github.com/mizzen-mesh/mizzen/pkg/workloadapi"
@@ -51,63 +50,4 @@ func (m *Mesh) claimants(w *Workload, ip netip.Addr) []*Workload {
 		}
 	}
 	return all
-}
-
-// plaintext connects to an address with no tunnel, by the cluster's own routing.
-func (a attempt) plaintext(ip netip.Addr, port uint16) []*hop {
-	direct := func(w *Workload, ip netip.Addr, port uint16) []*hop { return []*hop{a.deliver(w, ip, port, false)} }
-	if i := slices.IndexFunc(a.byVIP[ip], func(s *Service) bool { return !s.Entry }); i >= 0 {
-		return a.toEndpoints(a.byVIP[ip][i], ip, port, direct)
-	}
-	return direct(a.workloadAt(ip), ip, port)
-}
-
-// lookUp connects to a name with no tunnel. It knows the names that the cluster's DNS gives to Services and pods.
-func (a attempt) lookUp(hostname string, port uint16) (hops []*hop) {
-	name, domain := strings.ToLower(hostname), "."+a.Install.Domain
-	for _, full := range [...]string{
-		strings.TrimSuffix(name, "."), name + "." + a.party.identity.namespace + ".svc" + domain,
-		name + ".svc" + domain, name + domain,
-	} {
-		for _, ip := range a.clusterAddresses(full) {
-			hops = append(hops, a.plaintext(ip, port)...)
-		}
-		if hops != nil {
-			return hops
-		}
-	}
-	return []*hop{
-		{from: a.party, name: hostname, port: port, sent: true,
-			decision: because(yes, "its address comes from DNS, and is taken to be outside the mesh")},
-	}
-}
-
-func (a attempt) clusterAddresses(name string) (ips []netip.Addr) {
-	label, rest, _ := strings.Cut(name, ".")
-	if ip, err := netip.ParseAddr(strings.ReplaceAll(label, "-", ".")); err == nil &&
-		strings.HasSuffix(rest, "."+a.Install.Domain) {
-		return []netip.Addr{ip}
-	}
-	service := func(name string) *Service {
-		key, _ := a.Install.ServiceAt(name)
-		if s := a.byKey[key.Namespace+"/"+name]; s != nil && !s.Entry {
-			return s
-		}
-		return nil
-	}
-	s, pod := service(name), ""
-	if s == nil {
-		s, pod = service(rest), label
-	} else if len(s.blocks) > 0 {
-		return []netip.Addr{a.callable(s.blocks)}
-	}
-	if s == nil {
-		return nil
-	}
-	for _, w := range s.members {
-		if len(w.addresses) > 0 && w.Status == api.WorkloadStatus_HEALTHY && (pod == "" || pod == w.Name) {
-			ips = append(ips, a.callable(w.addresses))
-		}
-	}
-	return ips
 }

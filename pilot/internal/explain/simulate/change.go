@@ -28,6 +28,10 @@ var (
 	kindNamespace     = kinds.Namespace.GroupKind()
 	kindPod           = kinds.Pod.GroupKind()
 	kindService       = kinds.Service.GroupKind()
+	kindNode          = kinds.Node.GroupKind()
+	kindSlice         = kinds.EndpointSlice.GroupKind()
+	kindEndpoints     = schema.GroupKind{Kind: "Endpoints"}
+	kindServiceCIDR   = schema.GroupKind{Group: networkingv1.GroupName, Kind: "ServiceCIDR"}
 	kindAccount       = schema.GroupKind{Kind: "ServiceAccount"}
 	kindConfigMap     = kinds.ConfigMap.GroupKind()
 	kindNetworkPolicy = schema.GroupKind{Group: networkingv1.GroupName, Kind: "NetworkPolicy"}
@@ -96,8 +100,10 @@ func (w *World) change(ctx context.Context, applied, removed []manifest.Document
 	w.snapshot = nil
 	before := w.enrolment()
 	pods := w.podsByOwner(removed)
+	var gone []object
 	for _, d := range removed {
 		o := w.identify(d)
+		gone = append(gone, o)
 		found := w.remove(o, pods)
 		if !found {
 			return o.fault(errors.New("cannot be deleted, since there is no such object"))
@@ -116,6 +122,7 @@ func (w *World) change(ctx context.Context, applied, removed []manifest.Document
 		w.Graph.Flush()
 	}
 	each(w.apply)
+	w.mirrorEndpoints(append(gone, objects...))
 	w.implyNamespaces(objects)
 	err = errors.Join(err, w.enrolAgain(ctx, before))
 	pods, now := w.podsByOwner(applied), w.enrolment()
@@ -148,7 +155,10 @@ func (w *World) agree(a, b object) bool {
 	}
 	_, isTemplate := templates[a.kind]
 	isAgentSettings := a.kind == kindConfigMap && a.id.Key.Name == agentSettings
-	if isTemplate || isAgentSettings || a.kind == kindNetworkPolicy {
+	if isTemplate || isAgentSettings || a.kind == kindNetworkPolicy || a.kind == kindEndpoints {
+		return false
+	}
+	if a.kind == kindService && !sameAddresses(a, b) {
 		return false
 	}
 	one, errOne := a.Read(w.install)
@@ -181,6 +191,8 @@ func (w *World) apply(o object) (err error) {
 				err = o.fault(err)
 			}
 		}
+	case kindEndpoints:
+		return w.keepEndpoints(o)
 	case kindService:
 		o, err = w.withAddress(o)
 	case kindPod:
@@ -196,13 +208,19 @@ func (w *World) apply(o object) (err error) {
 		return err
 	}
 	models, err := w.read(o.Document, o.id)
-	if err == nil && len(models) == 0 { // The mesh leaves this version out, so an earlier one must not stay.
+	if err == nil {
+		err = w.keepAddresses(o)
+	}
+	if err != nil {
+		return err
+	}
+	if len(models) == 0 { // The mesh leaves this version out, so an earlier one must not stay.
 		w.deleteInput(o)
 	}
 	for _, m := range models {
 		m.Set(w.Inputs)
 	}
-	return err
+	return nil
 }
 
 // withAddress gives a Service the addresses that it has, or else one that stands for the cluster's choice.
@@ -259,6 +277,7 @@ func (w *World) remove(o object, pods podIndex) bool {
 	_, isTemplate := templates[o.kind]
 	w.deleted[o.id] = true
 	delete(w.Metadata, o.id)
+	held := w.forget(o)
 	w.Notices = slices.DeleteFunc(w.Notices, func(n Notice) bool { return n.ID == o.id })
 	switch {
 	case key.Name == "": // Such as a Kustomization, in a folder that is deleted whole.
@@ -285,7 +304,7 @@ func (w *World) remove(o object, pods podIndex) bool {
 		return true
 	}
 	// The mesh leaves some objects of its kinds out, such as a route for an ingress, so absence proves little.
-	if o.row.Input.Get(w.Inputs, key) == nil {
+	if !held && o.row.Input.Get(w.Inputs, key) == nil {
 		if kinds.IsIstio(o.kind.Group) || o.kind == kindNamespace {
 			return false
 		}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	discoveryclient "k8s.io/client-go/kubernetes/typed/discovery/v1"
 	networkingclient "k8s.io/client-go/kubernetes/typed/networking/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
@@ -31,6 +32,7 @@ const syncPoll = 10 * time.Millisecond
 // cluster reads what the control plane does not.
 type cluster struct {
 	core       *coreclient.CoreV1Client
+	discovery  *discoveryclient.DiscoveryV1Client
 	networking *networkingclient.NetworkingV1Client
 	metadata   metadata.Interface
 	dynamic    dynamic.Interface
@@ -51,6 +53,9 @@ func FromCluster(ctx context.Context, install model.Install, namespace string, c
 		w.cluster.networking, err = networkingclient.NewForConfig(config)
 	}
 	if err == nil {
+		w.cluster.discovery, err = discoveryclient.NewForConfig(config)
+	}
+	if err == nil {
 		w.cluster.metadata, err = metadata.NewForConfig(config)
 	}
 	if err == nil {
@@ -60,7 +65,7 @@ func FromCluster(ctx context.Context, install model.Install, namespace string, c
 		err = w.sync(ctx, source)
 	}
 	if err == nil {
-		err = w.readSurroundings(ctx)
+		err = errors.Join(w.readServices(ctx), w.readSurroundings(ctx))
 	}
 	return w, err
 }

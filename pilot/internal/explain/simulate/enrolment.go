@@ -37,7 +37,8 @@ func (w *World) setRule(namespace string, settings map[string]string) error {
 	if err != nil {
 		return fmt.Errorf("data.AMBIENT_ENABLEMENT_SELECTOR: %w", err)
 	}
-	w.rule = rule
+	captures, err := strconv.ParseBool(settings["AMBIENT_DNS_CAPTURE"])
+	w.rule, w.noMeshDNS = rule, err == nil && !captures
 	return nil
 }
 

@@ -155,6 +155,10 @@ func (w *World) applyTemplate(o object, pods podIndex, now enrolment) error {
 	if pod == nil {
 		return err
 	}
+	spec, err := templateSpec(o, written)
+	if err != nil {
+		return err
+	}
 	existing := pods.of(o)
 	if len(existing) == 0 {
 		key := o.id.Key
@@ -164,6 +168,7 @@ func (w *World) applyTemplate(o object, pods podIndex, now enrolment) error {
 		pod.Phase, pod.Ready, pod.IPs = model.Running, true, []netip.Addr{w.newAddress()}
 		w.written[key] = writtenPod{o.id, kind.word, written.Annotations}
 		pod.Redirected = now.enrols(key, pod, written.Annotations)
+		w.podSpecs[key] = spec
 		w.Pods.Set(key, pod)
 	}
 	for _, key := range existing {
@@ -181,6 +186,7 @@ func (w *World) applyTemplate(o object, pods podIndex, now enrolment) error {
 			pod.HostNetwork, pod.Ports
 		next.Redirected = now.enrols(key, &next, written.Annotations)
 		w.written[key] = writtenPod{o.id, w.written[key].word, written.Annotations}
+		w.podSpecs[key] = spec.over(w.podSpecs[key])
 		w.Pods.Set(key, &next)
 	}
 	return nil

@@ -34,6 +34,7 @@ func (w *World) Snapshot() *reach.Mesh {
 	}
 	w.Graph.Read(func(ctx *krt.Context) {
 		m.Network, m.TrustDomain = w.Settings.Fetch(ctx).Network, w.Settings.Fetch(ctx).TrustDomain
+		m.Cluster = w.surroundings(ctx)
 		w.addPolicies(ctx, m)
 		if m.Waypoints = w.waypoints(ctx); len(m.Waypoints) > 0 {
 			m.Problems = w.problems(ctx)
@@ -164,6 +165,7 @@ func (w *World) workload(ctx *krt.Context, sent *api.Workload) *reach.Workload {
 		pod, _ := w.Pods.Fetch(ctx, key)
 		out.Pod, out.Labels, out.Captured = true, pod.Labels, pod.Redirected
 		out.Ref, out.Group = w.names(key, pod)
+		out.Spec = w.specAt(key)
 		out.Template = w.written[key].word != "" && w.written[key].origin.Kind != kindPod.Kind
 		if gateway := (model.Key{Namespace: key.Namespace, Name: pod.Labels.Get(
 			config.LabelGatewayName)}); gateway.Name != "" {

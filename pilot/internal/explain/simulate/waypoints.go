@@ -125,6 +125,7 @@ func (w *World) stopWaypoint(key model.Key, pods podIndex) {
 		name, _ := w.install.ServiceAt(address.Value)
 		if service, has := fetch(w, w.Services, name); has && service.Labels.Has(config.LabelGatewayManaged) {
 			w.Services.Delete(name)
+			delete(w.ServiceObjects, name)
 		}
 	}
 }

@@ -48,6 +48,7 @@ type World struct {
 	Forbidden []string
 	// Derived has the derivation's own warnings, in the order of their appearance.
 	Derived []string
+	addresses
 
 	install model.Install
 	rule    enrol.Rule
@@ -78,6 +79,7 @@ type Files struct {
 func newWorld(install model.Install, namespace string) *World {
 	w := &World{
 		Mesh: derive.New(install, policy.Options{}), Namespace: namespace, install: install, rule: enrol.Default(),
+		addresses: newAddresses(),
 
 		Accounts:             map[model.Key]bool{},
 		NetworkPolicies:      map[model.Key]*networkingv1.NetworkPolicy{},

@@ -1,0 +1,109 @@
+package simulate
+
+import (
+	"cmp"
+	"math"
+	"net/netip"
+	"slices"
+	"strconv"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/reach"
+)
+
+// annotationDNS turns the capture of one pod's DNS queries on or off.
+const annotationDNS = "ambient.istio.io/dns-capture"
+
+// podSpec is what a pod says about names and addresses.
+type podSpec struct {
+	reach.PodSpec
+	nodeIPs []netip.Addr
+	// dnsCapture is the value of [annotationDNS].
+	dnsCapture string
+}
+
+func specOf(pod *corev1.Pod) podSpec {
+	spec := &pod.Spec
+	policy := cmp.Or(spec.DNSPolicy, corev1.DNSClusterFirst)
+	s := podSpec{dnsCapture: pod.Annotations[annotationDNS], PodSpec: reach.PodSpec{
+		Hostname: spec.Hostname, Subdomain: spec.Subdomain,
+		// With the policy None, the pod's own nameservers may well be the cluster's.
+		NoClusterDNS: policy == corev1.DNSDefault || policy == corev1.DNSClusterFirst && spec.HostNetwork,
+	}}
+	if spec.DNSConfig != nil {
+		for _, domain := range spec.DNSConfig.Searches {
+			s.Searches = append(s.Searches, dnsName(domain))
+		}
+	}
+	for _, alias := range slices.Backward(spec.HostAliases) { // The first line of a hosts file wins.
+		for _, name := range alias.Hostnames {
+			if ip, err := netip.ParseAddr(alias.IP); err == nil {
+				if s.HostAliases == nil {
+					s.HostAliases = map[string]netip.Addr{}
+				}
+				s.HostAliases[dnsName(name)] = ip.Unmap()
+			}
+		}
+	}
+	for _, container := range slices.Concat(spec.Containers, spec.InitContainers) {
+		for _, port := range container.Ports {
+			if port.HostPort == 0 || !isTCP(port.Protocol) || spec.HostNetwork {
+				continue
+			}
+			hostPort := reach.HostPort{Host: uint16(port.HostPort), Container: uint16(port.ContainerPort)}
+			if ip, err := netip.ParseAddr(port.HostIP); err == nil && !ip.IsUnspecified() {
+				hostPort.IP = ip.Unmap()
+			}
+			s.HostPorts = append(s.HostPorts, hostPort)
+		}
+	}
+	for _, host := range append(pod.Status.HostIPs, corev1.HostIP{IP: pod.Status.HostIP}) {
+		if ip, err := netip.ParseAddr(host.IP); err == nil {
+			s.nodeIPs = append(s.nodeIPs, ip.Unmap())
+		}
+	}
+	return s
+}
+
+// templateSpec is [specOf] with the hostnames that a StatefulSet gives its pods. Without spec.replicas, an autoscaler
+// may make any number of them.
+func templateSpec(o object, template *corev1.Pod) (podSpec, error) {
+	s := specOf(template)
+	if o.Kind != "StatefulSet" {
+		return s, nil
+	}
+	var set struct {
+		Spec struct {
+			ServiceName string                     `json:"serviceName"`
+			Replicas    *int32                     `json:"replicas"`
+			Ordinals    appsv1.StatefulSetOrdinals `json:"ordinals"`
+		} `json:"spec"`
+	}
+	err := o.decode(&set)
+	s.Hostname, s.Subdomain = o.id.Key.Name, set.Spec.ServiceName
+	s.Ordinals = &reach.Ordinals{First: int(set.Spec.Ordinals.Start), Last: math.MaxInt}
+	if replicas := set.Spec.Replicas; replicas != nil {
+		s.Ordinals.Last = s.Ordinals.First + max(1, int(*replicas)) - 1
+	}
+	return s, err
+}
+
+// over returns a template's spec for a pod that exists, which keeps its node and its place in a StatefulSet.
+func (s podSpec) over(old podSpec) podSpec {
+	if s.nodeIPs = old.nodeIPs; s.Ordinals != nil && old.Ordinals == nil {
+		s.Hostname, s.Ordinals = old.Hostname, nil
+	}
+	return s
+}
+
+func (w *World) specAt(pod model.Key) reach.PodSpec {
+	s := w.podSpecs[pod]
+	s.NoMeshDNS = w.noMeshDNS
+	if captures, err := strconv.ParseBool(s.dnsCapture); err == nil {
+		s.NoMeshDNS = !captures
+	}
+	return s.PodSpec
+}
