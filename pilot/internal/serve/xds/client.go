@@ -1,6 +1,7 @@
 package xds
 
 import (
+	"cmp"
 	"log/slog"
 	"slices"
 	"strconv"
@@ -38,7 +39,8 @@ type progress struct {
 	answered    uint64
 	awaited     uint64
 	onAnswer    func()
-	rejection   string
+	rejection   string     // Of the last response.
+	rejected    rejections // Of earlier ones too. It is kept for a waypoint's listeners and clusters.
 	outstanding []outstanding
 }
 
@@ -68,6 +70,9 @@ func (c *client) sending(r *response, now time.Time) *typeMetrics {
 	r.setNonce(c.nonce)
 	p := c.types[r.typeURL]
 	p.sent, p.sentAt = c.nonce, now
+	if r.tracked != nil {
+		p.rejected.sent(c.nonce, r.tracked)
+	}
 	if r.answered != nil {
 		p.awaited, p.onAnswer = c.nonce, r.answered
 	}
@@ -96,6 +101,7 @@ func (c *client) answered(r *request) {
 		p.metrics.rejects.Inc()
 		slog.Warn("a proxy rejected its configuration", "proxy", c.ID, "type", r.typeURL, "reason", p.rejection)
 	}
+	p.rejected.answered(nonce, p.rejection)
 	p.outstanding = slices.DeleteFunc(p.outstanding, func(o outstanding) bool {
 		if o.nonce == nonce && !r.rejected {
 			p.metrics.changeToACK.Observe(time.Since(o.queued).Seconds())
@@ -147,9 +153,10 @@ func (c *client) state() Client {
 		out.Identity = c.caller.String()
 	}
 	for typeURL, p := range c.types {
-		t := TypeState{State: "SYNCED", LastSent: p.sentAt, Error: strings.ToValidUTF8(p.rejection, "")}
+		rejection := cmp.Or(p.rejection, p.rejected.standing())
+		t := TypeState{State: "SYNCED", LastSent: p.sentAt, Error: strings.ToValidUTF8(rejection, "")}
 		switch {
-		case p.rejection != "":
+		case rejection != "":
 			t.State = "ERROR"
 		case p.sent == 0:
 			t.State = "NOT_SENT"

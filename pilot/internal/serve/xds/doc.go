@@ -30,6 +30,7 @@
 //	watch_sotw.go      the same over SotW
 //	watch_waypoint.go  all the listeners or clusters of a waypoint
 //	watch_named.go     resources that are derived when a client names them: EDS, and all of gRPC's types
+//	rejections.go      the listeners and clusters that a waypoint has rejected and still does not have
 //	watch_routes.go    a waypoint's RDS, with a fallback after a NACK
 //
 // # Guarantees

@@ -133,6 +133,9 @@ func (w *waypointWatch) take() (out []response, changed []*resource.Resource) {
 	}
 	d := w.compare(current)
 	out = d.encode().responses(w.key.TypeURL, first)
+	if len(out) > 0 {
+		out[len(out)-1].tracked = &d
+	}
 	if len(out) > 0 && !first {
 		out[0].queued = w.queued
 	}

@@ -207,3 +207,32 @@ func TestWorkloadsAreServedWithNoWrapper(t *testing.T) {
 		p.expect("wds[+b -a]")
 	})
 }
+
+func TestARejectedClusterIsReportedUntilItIsReplaced(t *testing.T) {
+	serve(t, func(f *fixture) {
+		p := f.startEdge()
+		change := func(sent, rejection, state string, parts ...part) {
+			t.Helper()
+			f.configure(parts...)
+			p.expect(sent)
+			reply := &deltaRequest{TypeUrl: clusterType, ResponseNonce: p.last.GetNonce()}
+			if rejection != "" {
+				reply.ErrorDetail = &statuspb.Status{Message: rejection}
+			}
+			p.send(reply)
+			p.expect("")
+			if got := f.server.Clients()[0].Types[clusterType]; got.State != state {
+				t.Errorf("after %s: %+v, want %s", sent, got, state)
+			}
+		}
+		change("cds[+b +c]", "Error adding/updating cluster(s) b: no such file", "ERROR", part{clusterType, "b", 1},
+			part{clusterType, "c", 1})
+		change("cds[+d]", "", "ERROR", part{clusterType, "d", 1})
+		change("cds[+b]", "", "SYNCED", part{clusterType, "b", 2})
+
+		// A reason that names no cluster stands for all that the response carried.
+		change("cds[+b +c]", "cannot parse", "ERROR", part{clusterType, "b", 3}, part{clusterType, "c", 3})
+		change("cds[+b]", "", "ERROR", part{clusterType, "b", 4})
+		change("cds[+c]", "", "SYNCED", part{clusterType, "c", 4})
+	})
+}
