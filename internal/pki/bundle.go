@@ -16,6 +16,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -112,9 +113,10 @@ func ParseAnyStrength(files Files, selfSigned bool) (*Bundle, error) {
 			root = cert
 		}
 	}
+	needed := slices.Compact(slices.Sorted(slices.Values([]string{cert, key, chain, root})))
 	for _, name := range []string{cert, key, chain, root} {
 		if len(files[name]) == 0 {
-			return nil, fmt.Errorf("%s is missing or empty", name)
+			return nil, fmt.Errorf("%s is missing or empty. This CA needs %s", name, strings.Join(needed, ", "))
 		}
 	}
 	pair, err := tls.X509KeyPair(files[cert], files[key])

@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 
+	"github.com/mizzen-mesh/mizzen/internal/printable"
 	"github.com/mizzen-mesh/mizzen/internal/version"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/serve/authn"
@@ -77,6 +78,11 @@ func (s *server) routes() http.Handler {
 			return
 		}
 		fmt.Fprintln(w, "ready")
+	})
+	mux.HandleFunc("GET /problems", func(w http.ResponseWriter, _ *http.Request) {
+		for _, problem := range s.sourceProblems() {
+			fmt.Fprintln(w, printable.Line(problem))
+		}
 	})
 	mux.HandleFunc("GET /version", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, version.Get()) })
 	mux.Handle("GET /ca", s.authority)

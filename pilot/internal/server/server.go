@@ -102,6 +102,10 @@ func (s *server) run(ctx context.Context) error {
 		s.mesh.Graph.Run(ctx)
 		return nil
 	})
+	running.Go(func() error {
+		remind(ctx, slog.Default(), s.unready, s.sourceProblems)
+		return nil
+	})
 	select {
 	case <-s.mesh.Graph.Synced():
 		slog.Info("synced, and serving", "took", time.Since(began).Round(time.Millisecond))

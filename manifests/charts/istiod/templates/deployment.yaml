@@ -88,6 +88,7 @@ spec:
         - {name: tls-xds, containerPort: 15012, protocol: TCP}
         - {name: https-webhooks, containerPort: 15017, protocol: TCP}
         - {name: http-monitoring, containerPort: 15014, protocol: TCP}
+        terminationMessagePolicy: FallbackToLogsOnError
         readinessProbe:
           httpGet: {path: /ready, port: 8080}
           periodSeconds: 1
