@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,6 +22,15 @@ import (
 	"k8s.io/streaming/pkg/httpstream"
 
 	"github.com/mizzen-mesh/mizzen/pkg/config"
+)
+
+const (
+	// ProxyAdminPort is the admin port of ztunnel and of Envoy.
+	ProxyAdminPort = 15000
+	// MaxForwards bounds the port-forwards that a command has open at once.
+	MaxForwards = 16
+	// PodTimeout keeps one pod that does not answer from using up the time of the rest.
+	PodTimeout = 10 * time.Second
 )
 
 // Cluster is a cluster with a mesh in it.
@@ -112,6 +122,11 @@ func (c *Cluster) Forward(ctx context.Context, pod *corev1.Pod, port int, use fu
 	return use(net.JoinHostPort("127.0.0.1", strconv.Itoa(int(ports[0].Local))))
 }
 
+// StatusError is a pod's answer with a status other than 200.
+type StatusError struct{ Request, Status, Body string }
+
+func (e *StatusError) Error() string { return e.Request + ": " + e.Status + ": " + e.Body }
+
 // HTTP makes a request to a port of the pod, and returns the body of a successful response.
 func (c *Cluster) HTTP(ctx context.Context, pod *corev1.Pod, port int, method, path string) (body []byte, err error) {
 	err = c.Forward(ctx, pod, port, func(address string) error {
@@ -127,7 +142,7 @@ func (c *Cluster) HTTP(ctx context.Context, pod *corev1.Pod, port int, method, p
 		defer response.Body.Close()
 		body, err = io.ReadAll(response.Body)
 		if err == nil && response.StatusCode != http.StatusOK {
-			err = fmt.Errorf("%s %s: %s: %s", method, path, response.Status, strings.TrimSpace(string(body)))
+			err = &StatusError{method + " " + path, response.Status, strings.TrimSpace(string(body))}
 		}
 		return err
 	})

@@ -29,19 +29,22 @@ func TestIstioctlWaypoint(t *testing.T) {
 	base := harness.Documents(waypointValues, webService, readyEdge.YAML(),
 		strings.Replace(undeployed("ingress", "", ""), "istio-waypoint", "istio", 1))
 	c.become(base)
+	const uncounted = "Warning: connections that are already open bypass waypoint shop/edge.*\n" +
+		"They could not be counted: no ztunnel is running.*\nTo be sure, restart every caller.*"
 	run("list", true, "No waypoints found.")
 	run("apply --name edge --enroll-namespace --wait", true,
-		`Warning: namespace shop lacks the label istio.io/dataplane-mode=ambient.*
+		`Warning: namespace shop does not have the label istio.io/dataplane-mode=ambient.*
 waypoint shop/edge applied
 waypoint shop/edge is ready
-namespace shop labeled with "istio.io/use-waypoint: edge"`)
+namespace shop labeled with "istio.io/use-waypoint: edge"
+`+uncounted)
 	run("apply --name other --enroll-namespace", true,
 		"Warning: nothing was applied: .*istio.io/use-waypoint=edge. Add --overwrite.*")
-	run("apply --name ingress", false, "Error: .*Gateway shop/ingress is of class istio.*")
+	run("apply --name ingress", false, "Error: .*Gateway shop/ingress of class istio already exists.*")
 	run("apply --name web --wait", false,
 		"waypoint shop/web applied\nError: waypoint shop/web is not ready: NameInUse: Service web exists.*")
 	run("apply --name next -r canary --for all -w --waypoint-timeout 1ms", false,
-		"waypoint shop/next applied\nError: .*Does its revision run\\?")
+		"waypoint shop/next applied\nError: .*istiod of its revision is running.")
 	run("list -A", true, `NAMESPACE +NAME +REVISION +TRAFFIC TYPE +PROGRAMMED
 shop +edge +default +service +True
 shop +next +canary +all +Unknown
@@ -58,11 +61,13 @@ shop +web +default +service +False`)
 	}
 	admit("cart")
 	run("apply --name edge", true, `waypoint shop/edge applied
-Warning: these would refuse waypoint shop/edge.*
+Warning: these workloads would deny connections from waypoint shop/edge.*
   pod/web-1.shop:8080: no rule allows it in AuthorizationPolicy shop/callers
-For those that are to use it, admit the service account shop/edge.*`)
+A workload behind.*
+Allow service account shop/edge.*
+`+uncounted)
 	admit("edge")
-	run("apply --name edge", true, "waypoint shop/edge applied")
+	run("apply --name edge", true, "waypoint shop/edge applied\n"+uncounted)
 
 	c.become(base, harness.Pod{Name: "web-1", Labels: "istio.io/use-waypoint: edge"}.YAML(),
 		harness.Pod{
@@ -75,9 +80,9 @@ For those that are to use it, admit the service account shop/edge.*`)
 			"{targetRefs: [{group: gateway.networking.k8s.io, kind: Gateway, name: edge}]}"))
 	run("delete edge ingress", true, `waypoint shop/ingress not found
 waypoint shop/edge deleted
-Warning: these still name waypoint shop/edge in the label istio.io/use-waypoint: Namespace shop, Pod shop/web-1. Their traffic now goes direct.*
+Warning: these objects still name waypoint shop/edge in the label istio.io/use-waypoint: Namespace shop, Pod shop/web-1. Their traffic now goes direct.*
 Warning: AuthorizationPolicy shop/by-service is no longer enforced.*
-Warning: AuthorizationPolicy shop/only-edge admits the identity of waypoint shop/edge.*
+Warning: AuthorizationPolicy shop/only-edge allows the identity of waypoint shop/edge.*
 Warning: RequestAuthentication shop/jwt is no longer enforced.*`)
 	run("delete --all", true, "waypoint shop/web deleted")
 	c.awaitStatus("ingress", "^$")

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,19 +14,18 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/connect"
 	"github.com/mizzen-mesh/mizzen/internal/document"
 	"github.com/mizzen-mesh/mizzen/internal/model"
-	"github.com/mizzen-mesh/mizzen/internal/printable"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/waypoint"
-	"github.com/mizzen-mesh/mizzen/pilot/mesh"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
 
-const (
-	defaultWaypointTimeout = 90 * time.Second
-	policyCheckTimeout     = 30 * time.Second
-)
+const defaultWaypointTimeout = 90 * time.Second
 
 func waypointCommand(t *target) *cobra.Command {
 	cmd := group("waypoint", "Manage waypoints, the proxies that apply L7 routing and policy")
+	cmd.Long = `Create, list and delete waypoints. A waypoint is an Envoy proxy that applies HTTP routing and policy to the
+services or workloads that are labelled to use it. Each waypoint is a Gateway of class istio-waypoint.`
+	cmd.Example = `  istioctl waypoint apply -n shop --enroll-namespace --wait
+  istioctl waypoint list -A`
 	cmd.AddCommand(waypointApply(t), waypointGenerate(t), waypointList(t), waypointStatus(t), waypointDelete(t))
 	return cmd
 }
@@ -58,7 +56,11 @@ func manifestFlags(cmd *cobra.Command, t *target) func(namespace string) (*waypo
 }
 
 func waypointGenerate(t *target) *cobra.Command {
-	cmd := &cobra.Command{Use: "generate", Short: "Print a waypoint's Gateway", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use: "generate", Short: "Print a waypoint's Gateway as YAML", Args: cobra.NoArgs,
+		Long:    `Print the Gateway that waypoint apply would create, to keep in Git or to edit. The cluster is not contacted.`,
+		Example: `  istioctl waypoint generate -n shop --for all`,
+	}
 	describe := manifestFlags(cmd, t)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		manifest, err := describe(t.namespace)
@@ -77,7 +79,13 @@ func waypointGenerate(t *target) *cobra.Command {
 func waypointApply(t *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "apply", Short: "Create or update a waypoint", Args: cobra.NoArgs,
-		Example: "  istioctl waypoint apply -n shop --enroll-namespace --wait",
+		Long: `Create or update a waypoint. Traffic goes through it once a Namespace, Service or pod has the label
+istio.io/use-waypoint. With --enroll-namespace, this command sets that label on the namespace.
+
+Connections that are already open keep bypassing the waypoint and its policies until they close. The command counts
+them and names the callers to restart. It also warns of policies that would deny the waypoint's own connections.`,
+		Example: `  istioctl waypoint apply -n shop --enroll-namespace --wait
+  istioctl waypoint apply -n shop --name pods --for workload`,
 	}
 	describe := manifestFlags(cmd, t)
 	enrol := cmd.Flags().Bool("enroll-namespace", false, "label the namespace, so that its services use the waypoint")
@@ -107,7 +115,10 @@ func waypointApply(t *target) *cobra.Command {
 			return err
 		}
 		fmt.Fprintf(out, "waypoint %s applied\n", key)
-		warnOfRefusals(cmd, t, applied)
+		takesTraffic := client.Traffic(ctx, applied) != "none"
+		if takesTraffic {
+			warnOfRefusals(cmd, t, applied)
+		}
 		if *wait {
 			found, err := client.Await(ctx, key.Namespace, key.Name, *limit)
 			if err == nil && len(found) == 0 {
@@ -116,6 +127,7 @@ func waypointApply(t *target) *cobra.Command {
 			if err := cmp.Or(err, unready(found)); err != nil {
 				return err
 			}
+			applied = found[0]
 			fmt.Fprintf(out, "waypoint %s is ready\n", key)
 		}
 		if *enrol {
@@ -123,6 +135,9 @@ func waypointApply(t *target) *cobra.Command {
 				return err
 			}
 			fmt.Fprintf(out, "namespace %s labeled with \"%s: %s\"\n", key.Namespace, config.LabelUseWaypoint, key.Name)
+		}
+		if takesTraffic {
+			warnOfBypass(cmd, t, client, applied)
 		}
 		return nil
 	}
@@ -147,50 +162,10 @@ func mayEnrol(cmd *cobra.Command, client *waypoint.Client, key model.Key, overwr
 	}
 	if labels[config.LabelDataplaneMode] != "ambient" {
 		warn(cmd,
-			fmt.Sprintf("namespace %s lacks the label %s=ambient, and callers outside the mesh do not use waypoints",
+			fmt.Sprintf("namespace %s does not have the label %s=ambient. Only callers in the mesh use a waypoint",
 				key.Namespace, config.LabelDataplaneMode))
 	}
 	return true, nil
-}
-
-// warnOfRefusals names the workloads of its namespace that would turn a waypoint away. Behind one, a workload sees the
-// waypoint's identity and no longer its callers'.
-func warnOfRefusals(cmd *cobra.Command, t *target, w *waypoint.Waypoint) {
-	if w.Labels[config.LabelWaypointFor] == "none" {
-		return
-	}
-	cluster := &subject{
-		target: t, timeout: policyCheckTimeout, options: mesh.Options{Revision: w.Labels[config.LabelRevision]},
-	}
-	m, err := cluster.open(cmd)
-	if err != nil {
-		cause, _, _ := strings.Cut(err.Error(), "\n")
-		warn(cmd, "cannot check whether a policy would refuse the waypoint: "+cause)
-		return
-	}
-	refusals := m.Refusals(w.Namespace, w.Account(), w.Namespace)
-	if len(refusals) == 0 {
-		return
-	}
-	const few = 10
-	lines := []string{
-		fmt.Sprintf("these would refuse waypoint %s, whose identity they see in place of their callers':",
-			model.KeyOf(w)),
-	}
-	for _, r := range refusals[:min(few, len(refusals))] {
-		if r.Port != 0 {
-			r.Workload += fmt.Sprint(":", r.Port)
-		}
-		lines = append(lines, "  "+r.Workload+": "+r.Reason)
-	}
-	if len(refusals) > few {
-		lines = append(lines, fmt.Sprintf("  and %d more", len(refusals)-few))
-	}
-	lines = append(lines,
-		fmt.Sprintf("For those that are to use it, admit the service account %s/%s, "+
-			"and check their callers at the waypoint, in a policy with targetRefs.",
-			w.Namespace, w.Account()))
-	warnLines(cmd, printable.Errors("", lines))
 }
 
 // unready has a line for each waypoint that is not programmed.
@@ -238,7 +213,13 @@ func scopeFlag(cmd *cobra.Command, t *target) func() (*waypoint.Client, string, 
 }
 
 func waypointList(t *target) *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List waypoints", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use: "list", Short: "List waypoints", Args: cobra.NoArgs,
+		Long: `List the waypoints of a namespace, with each one's revision and traffic type. PROGRAMMED is True once a pod of
+the waypoint is ready.`,
+		Example: `  istioctl waypoint list -n shop
+  istioctl waypoint list -A`,
+	}
 	scope := scopeFlag(cmd, t)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		client, namespace, err := scope()
@@ -265,7 +246,13 @@ func revisionOf(w *waypoint.Waypoint) string {
 }
 
 func waypointStatus(t *target) *cobra.Command {
-	cmd := &cobra.Command{Use: "status", Short: "Show whether waypoints are ready, and why not", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use: "status", Short: "Show whether waypoints are ready, and if not, why", Args: cobra.NoArgs,
+		Long: `Wait until every waypoint of a namespace is ready, and show the status of each. The command fails if a waypoint is
+rejected, or is still not ready after --waypoint-timeout.`,
+		Example: `  istioctl waypoint status -n shop
+  istioctl waypoint status -A --wait=false`,
+	}
 	scope := scopeFlag(cmd, t)
 	wait := cmd.Flags().BoolP("wait", "w", true, "wait until each is ready, and fail if one is not")
 	limit := cmd.Flags().Duration("waypoint-timeout", defaultWaypointTimeout, "how long to wait")
@@ -295,7 +282,13 @@ func waypointStatus(t *target) *cobra.Command {
 }
 
 func waypointDelete(t *target) *cobra.Command {
-	cmd := &cobra.Command{Use: "delete [NAME...]", Short: "Delete waypoints, and say what still points at them"}
+	cmd := &cobra.Command{
+		Use: "delete [NAME...]", Short: "Delete waypoints, and list the objects that still refer to them",
+		Long: `Delete waypoints. Labels and policies are not changed, so traffic then goes directly to the workloads, without the
+waypoint's routing and policy. The command warns of each label and policy that still refers to a deleted waypoint.`,
+		Example: `  istioctl waypoint delete waypoint -n shop
+  istioctl waypoint delete --all -n shop`,
+	}
 	all := cmd.Flags().Bool("all", false, "delete every waypoint of the namespace")
 	var revision string
 	t.revisionFlag(cmd, &revision, "delete only waypoints of this revision; with no name, all of them")

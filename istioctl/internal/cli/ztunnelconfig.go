@@ -20,7 +20,36 @@ import (
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/ztunnel"
 )
 
-const ztunnelAdminPort = 15000
+// ztunnelHelp has each subcommand's long help, and the flags of its example.
+var ztunnelHelp = map[string]struct{ long, example string }{
+	"workload": {
+		"List each workload's addresses, node and waypoint. PROTOCOL is HBONE for a workload that is in the mesh.",
+		"--workload-namespace shop",
+	},
+	"service": {
+		"List each service's addresses and waypoint, and how many of its endpoints are healthy.",
+		"--service-namespace shop",
+	},
+	"policy": {
+		"List the authorization policies that ztunnel enforces. Policies that a waypoint enforces are not listed.",
+		"--policy-namespace shop -o yaml",
+	},
+	"certificate": {
+		"List the certificate chain and the roots of each identity on one node, and when they expire.",
+		"--node worker-1",
+	},
+	"connections": {
+		"List the open inbound and outbound connections of the pods on one node.",
+		"--node worker-1 --direction outbound",
+	},
+	"all": {
+		"Show a ztunnel's workloads, services, policies, certificates and connections.", "--node worker-1 -o json",
+	},
+	"log": {
+		"Show or set the log level of every ztunnel, or of one. A level lasts until the ztunnel restarts.",
+		"--level debug",
+	},
+}
 
 // ztunnelSource is the flags and argument that choose a ztunnel.
 type ztunnelSource struct {
@@ -32,11 +61,14 @@ type ztunnelSource struct {
 func newZtunnelCommand(target *target, name, short string, aliases ...string) (*cobra.Command, *ztunnelSource) {
 	cmd := &cobra.Command{
 		Use: name + " [[TYPE/]NAME[.NAMESPACE]]", Short: short, Aliases: aliases, Args: cobra.MaximumNArgs(1),
+		Long: ztunnelHelp[name].long + "\n\nTo choose a ztunnel, name it, name any pod on its node, or use --node.",
+		Example: "  istioctl zc " + name + " " + ztunnelHelp[name].example + "\n  istioctl zc " + name +
+			" deployment/cart.shop",
 		ValidArgsFunction: completion(target.names(ztunnelNames)),
 	}
 	s := &ztunnelSource{target: target}
 	cmd.Flags().StringVar(&s.node, "node", "", "ask the ztunnel on this node")
-	cmd.Flags().IntVar(&s.port, "proxy-admin-port", ztunnelAdminPort, "ztunnel's admin port")
+	cmd.Flags().IntVar(&s.port, "proxy-admin-port", connect.ProxyAdminPort, "ztunnel's admin port")
 	complete(cmd, "node", target.names(func(ctx context.Context, cluster *connect.Cluster) (nodes []string) {
 		pods, _ := cluster.Ztunnels(ctx, "")
 		for _, pod := range pods {
@@ -183,7 +215,10 @@ func ztunnelConfigCommand(target *target) *cobra.Command {
 		})
 	all.Flags().BoolVar(&headers, "with-headers", false, "put a title above each table")
 
-	cmd := group("ztunnel-config", "Show what a ztunnel knows, or set its log level", "zc")
+	cmd := group("ztunnel-config", "Show a ztunnel's configuration and connections, or set its log level", "zc")
+	cmd.Long = `Show the workloads, services, policies, certificates and connections that a ztunnel has, or set its log level.`
+	cmd.Example = `  istioctl ztunnel-config workload
+  istioctl zc connections --node worker-1`
 	cmd.AddCommand(workloads.Command, services.Command, policies.Command, certificates.Command, connections.Command,
 		all.Command, ztunnelLogCommand(target))
 	return cmd

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	monitoringPort, adminPort = 15014, 15000
+	monitoringPort, adminPort = 15014, connect.ProxyAdminPort
 	rootConfigMap             = "istio-ca-root-cert"
 
 	concurrency = 8

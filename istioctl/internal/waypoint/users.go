@@ -11,38 +11,41 @@ import (
 	typeapi "istio.io/api/type/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/mizzen-mesh/mizzen/internal/kinds"
 	"github.com/mizzen-mesh/mizzen/internal/model"
-	"github.com/mizzen-mesh/mizzen/internal/source/kube"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
 
 // labelled are the kinds that can ask for a waypoint. A policy can target the two kinds of service.
-var labelled = []struct {
-	kind     string
-	resource schema.GroupVersionResource
-}{
-	{"Namespace", namespaces}, {"Service", kinds.Service.Resource}, {"ServiceEntry", kinds.ServiceEntry.Resource},
-	{"Pod", kinds.Pod.Resource}, {"WorkloadEntry", kinds.WorkloadEntry.Resource},
-}
+var labelled = []*kinds.Kind{kinds.Namespace, kinds.Service, kinds.ServiceEntry, kinds.Pod, kinds.WorkloadEntry}
 
-type object struct {
-	kind string
-	key  model.Key
+// labelPair is the label that has a waypoint's name, and the one that has its namespace.
+type labelPair struct{ name, namespace string }
+
+var (
+	useLabels    = labelPair{config.LabelUseWaypoint, config.LabelUseWaypointNamespace}
+	canaryLabels = labelPair{config.LabelCanary, config.LabelCanaryNamespace}
+)
+
+// named returns the waypoint that an object of namespace home names, or the zero Key.
+func named(labels map[string]string, pair labelPair, home string) model.Key {
+	if name := labels[pair.name]; name != "" && name != "none" {
+		return model.Key{Namespace: cmp.Or(labels[pair.namespace], home), Name: name}
+	}
+	return model.Key{}
 }
 
 // request is one label that names a waypoint. The waypoint is the zero Key for "none".
 type request struct {
-	object
+	object   model.ID
 	label    string
 	waypoint model.Key
 }
 
 // policy is what an AuthorizationPolicy or a RequestAuthentication says of waypoints.
 type policy struct {
-	object
+	object  model.ID
 	targets []*typeapi.PolicyTargetReference
 	// admits has the sources of an ALLOW.
 	admits []*securityapi.Source
@@ -60,57 +63,46 @@ type Users struct {
 // Users reads the labels and policies of the whole cluster, or, for a user who may not, those of one namespace.
 func (c *Client) Users(ctx context.Context, home string) *Users {
 	u := &Users{}
-	read := func(kind string, resource schema.GroupVersionResource, list func(namespace string) error) {
-		err := list(metav1.NamespaceAll)
+	read := func(k *kinds.Kind, list func(context.Context, *Client, *kinds.Kind, string) error) {
+		err := list(ctx, c, k, metav1.NamespaceAll)
 		if apierrors.IsNotFound(err) {
-			err = c.confirmAbsent(ctx, resource)
+			err = c.confirmAbsent(ctx, k.Resource)
 		}
-		if apierrors.IsForbidden(err) && kind != "Namespace" && list(home) == nil {
-			u.Unknown = append(u.Unknown,
-				fmt.Sprintf("you may not list each %s, so only those of namespace %s were checked", kind, home))
+		if apierrors.IsForbidden(err) && k != kinds.Namespace && list(ctx, c, k, home) == nil {
+			u.Unknown = append(u.Unknown, fmt.Sprintf(
+				"you may not list %s in all namespaces, so only those in namespace %s were checked",
+				k.Resource.Resource, home))
 		} else if err != nil {
-			u.Unknown = append(u.Unknown, fmt.Sprintf("no %s was checked: %v", kind, err))
+			u.Unknown = append(u.Unknown,
+				fmt.Sprintf("cannot check whether any %s refers to the waypoint: %v", k.Name, err))
 		}
 	}
 	for _, k := range labelled {
-		read(k.kind, k.resource, func(namespace string) error {
-			return u.readLabels(ctx, c, k.kind, k.resource, namespace)
-		})
+		read(k, u.readLabels)
 	}
-	for _, k := range []*kinds.Kind{kinds.AuthorizationPolicy, kinds.RequestAuthentication} {
-		read(k.Name, k.Resource, func(namespace string) error {
-			return u.readPolicies(ctx, c, k.Name, k.Resource, namespace)
-		})
-	}
+	read(kinds.AuthorizationPolicy, u.readPolicies)
+	read(kinds.RequestAuthentication, u.readPolicies)
 	return u
 }
 
-func (u *Users) readLabels(
-	ctx context.Context, c *Client, kind string, resource schema.GroupVersionResource, namespace string,
-) error {
-	for _, labels := range [][2]string{
-		{config.LabelUseWaypoint, config.LabelUseWaypointNamespace}, {config.LabelCanary, config.LabelCanaryNamespace},
-	} {
-		list, err := kube.List(ctx, c.metadata.Resource(resource).Namespace(namespace),
-			metav1.ListOptions{LabelSelector: labels[0]})
+func (u *Users) readLabels(ctx context.Context, c *Client, k *kinds.Kind, namespace string) error {
+	for _, pair := range []labelPair{useLabels, canaryLabels} {
+		items, err := c.labelled(ctx, k, namespace, pair.name)
 		if err != nil {
 			return err
 		}
-		for _, item := range list.Items {
-			r := request{object: object{kind, model.KeyOf(&item)}, label: labels[0]}
-			if name := item.Labels[labels[0]]; name != "none" {
-				r.waypoint = model.Key{Namespace: cmp.Or(item.Labels[labels[1]], item.Namespace, item.Name), Name: name}
-			}
-			u.requests = append(u.requests, r)
+		for _, item := range items {
+			u.requests = append(u.requests, request{
+				model.ID{Kind: k.Name, Key: model.KeyOf(&item)}, pair.name,
+				named(item.Labels, pair, cmp.Or(item.Namespace, item.Name)),
+			})
 		}
 	}
 	return nil
 }
 
-func (u *Users) readPolicies(
-	ctx context.Context, c *Client, kind string, resource schema.GroupVersionResource, namespace string,
-) error {
-	list, err := c.objects.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
+func (u *Users) readPolicies(ctx context.Context, c *Client, k *kinds.Kind, namespace string) error {
+	list, err := c.objects.Resource(k.Resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return err
 	}
@@ -125,7 +117,7 @@ func (u *Users) readPolicies(
 			return err
 		}
 		p := policy{
-			object:  object{kind, model.KeyOf(&item)},
+			object:  model.ID{Kind: k.Name, Key: model.KeyOf(&item)},
 			targets: append(read.Spec.GetTargetRefs(), read.Spec.GetTargetRef()),
 		}
 		for _, rule := range read.Spec.GetRules() {
@@ -141,8 +133,8 @@ func (u *Users) readPolicies(
 }
 
 // waypointOf returns the waypoint that a service asks for, by its own label or else its namespace's.
-func (u *Users) waypointOf(service object) model.Key {
-	for _, asker := range []object{service, {"Namespace", model.Key{Name: service.key.Namespace}}} {
+func (u *Users) waypointOf(service model.ID) model.Key {
+	for _, asker := range []model.ID{service, namespaceID(service.Key.Namespace)} {
 		if i := slices.IndexFunc(u.requests, func(r request) bool {
 			return r.object == asker && r.label == config.LabelUseWaypoint
 		}); i >= 0 {
@@ -157,33 +149,33 @@ func (u *Users) Orphaned(w *Waypoint) (warnings []string) {
 	key := model.KeyOf(w)
 	for _, label := range [][2]string{
 		{config.LabelUseWaypoint, "Their traffic now goes direct, with no L7 policy or routing"},
-		{config.LabelCanary, "Their other waypoint now gets all their traffic"},
+		{config.LabelCanary, "Their primary waypoint now gets all their traffic"},
 	} {
-		var askers []object
+		var askers []string
 		for _, r := range u.requests {
 			if r.waypoint == key && r.label == label[0] {
-				askers = append(askers, r.object)
+				askers = append(askers, r.object.String())
 			}
 		}
 		if len(askers) > 0 {
-			warnings = append(warnings, fmt.Sprintf("these still name waypoint %s in the label %s: %s. %s", key,
-				label[0], some(askers), label[1]))
+			warnings = append(warnings, fmt.Sprintf("these objects still name waypoint %s in the label %s: %s. %s. "+
+				"Remove the label, or name another waypoint", key, label[0], Some(askers), label[1]))
 		}
 	}
 	for _, p := range u.policies {
+		home := p.object.Key.Namespace
 		if slices.ContainsFunc(p.targets, func(t *typeapi.PolicyTargetReference) bool {
-			target := object{t.GetKind(), model.Key{Namespace: p.key.Namespace, Name: t.GetName()}}
-			return target == object{"Gateway", key} ||
-				(target.kind == "Service" || target.kind == "ServiceEntry") && u.waypointOf(target) == key
+			target := model.ID{Kind: t.GetKind(), Key: model.Key{Namespace: home, Name: t.GetName()}}
+			return target == model.ID{Kind: "Gateway", Key: key} ||
+				(target.Kind == "Service" || target.Kind == "ServiceEntry") && u.waypointOf(target) == key
 		}) {
-			warnings = append(warnings, fmt.Sprintf("%s %s is no longer enforced by waypoint %s", p.kind, p.key, key))
+			warnings = append(warnings, fmt.Sprintf("%s is no longer enforced by waypoint %s", p.object, key))
 		}
 		if slices.ContainsFunc(p.admits, func(source *securityapi.Source) bool {
-			return names(source, p.key.Namespace, key.Namespace, w.Account())
+			return names(source, home, key.Namespace, w.Account())
 		}) {
-			warnings = append(warnings,
-				fmt.Sprintf("%s %s admits the identity of waypoint %s, and may refuse the callers that now come direct",
-					p.kind, p.key, key))
+			warnings = append(warnings, fmt.Sprintf("%s allows the identity of waypoint %s. Callers now connect "+
+				"directly with their own identities, so check that the policy allows them", p.object, key))
 		}
 	}
 	return warnings
@@ -198,15 +190,11 @@ func names(source *securityapi.Source, from, namespace, account string) bool {
 		from == namespace && slices.Contains(source.GetServiceAccounts(), account)
 }
 
-// some names the first few objects.
-func some(objects []object) string {
+// Some joins the first few names.
+func Some(names []string) string {
 	const few = 10
-	var parts []string
-	for _, o := range objects[:min(few, len(objects))] {
-		parts = append(parts, o.kind+" "+o.key.String())
+	if len(names) > few {
+		return fmt.Sprintf("%s, and %d more", strings.Join(names[:few], ", "), len(names)-few)
 	}
-	if len(objects) > few {
-		parts = append(parts, fmt.Sprintf("and %d more", len(objects)-few))
-	}
-	return strings.Join(parts, ", ")
+	return strings.Join(names, ", ")
 }

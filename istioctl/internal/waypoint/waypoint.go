@@ -32,6 +32,7 @@ import (
 
 const (
 	fieldManager = "istioctl"
+	portHBONE    = 15008
 	pollInterval = 500 * time.Millisecond
 )
 
@@ -40,7 +41,7 @@ var (
 	classes    = schema.GroupVersion(gatewayv1.GroupVersion).WithResource("gatewayclasses")
 	namespaces = corev1.SchemeGroupVersion.WithResource("namespaces")
 
-	errNoGatewayAPI = errors.New("the cluster lacks the Gateway API's CRDs, which `istioctl install` creates")
+	errNoGatewayAPI = errors.New("the Gateway API's CRDs are not installed. Run istioctl install, which creates them")
 )
 
 // Manifest is the Gateway of a waypoint, as users would write it.
@@ -53,7 +54,7 @@ type Manifest struct {
 // NewManifest describes a waypoint. The traffic type, the revision and the key's namespace may be empty.
 func NewManifest(key model.Key, traffic, revision string) (*Manifest, error) {
 	if key.Name == "none" {
-		return nil, fmt.Errorf(`--name: "none" is taken: as the value of %s it means no waypoint`,
+		return nil, fmt.Errorf(`--name: "none" is reserved, because the label %s=none means no waypoint`,
 			config.LabelUseWaypoint)
 	}
 	for _, given := range [][2]string{
@@ -68,7 +69,7 @@ func NewManifest(key model.Key, traffic, revision string) (*Manifest, error) {
 		ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name},
 		Spec: gatewayv1.GatewaySpec{
 			GatewayClassName: config.WaypointClass,
-			Listeners:        []gatewayv1.Listener{{Name: "mesh", Port: 15008, Protocol: "HBONE"}},
+			Listeners:        []gatewayv1.Listener{{Name: "mesh", Port: portHBONE, Protocol: "HBONE"}},
 		},
 	}
 	for label, value := range map[string]string{config.LabelWaypointFor: traffic, config.LabelRevision: revision} {
@@ -97,7 +98,7 @@ func (w *Waypoint) State() metav1.Condition {
 		return metav1.Condition{
 			Type: string(gatewayv1.GatewayConditionProgrammed), Status: metav1.ConditionUnknown,
 			Reason:  string(gatewayv1.GatewayReasonPending),
-			Message: "No control plane has reported on it yet. Does its revision run?",
+			Message: "No control plane has written its status yet. Check that istiod of its revision is running.",
 		}
 	}
 	return *state
@@ -166,6 +167,14 @@ func (c *Client) DefaultTraffic(ctx context.Context) string {
 	return cmp.Or(class.Labels[config.LabelWaypointFor], "service")
 }
 
+// Traffic is the type of traffic that a waypoint takes.
+func (c *Client) Traffic(ctx context.Context, w *Waypoint) string {
+	if traffic := w.Labels[config.LabelWaypointFor]; traffic != "" {
+		return traffic
+	}
+	return c.DefaultTraffic(ctx)
+}
+
 // NamespaceLabels returns the labels of a namespace.
 func (c *Client) NamespaceLabels(ctx context.Context, name string) (map[string]string, error) {
 	namespace, err := c.metadata.Resource(namespaces).Get(ctx, name, metav1.GetOptions{})
@@ -184,7 +193,7 @@ func (c *Client) Apply(ctx context.Context, m *Manifest) (*Waypoint, error) {
 	}
 	for _, w := range neighbours {
 		if w.Name == key.Name && w.Spec.GatewayClassName != config.WaypointClass {
-			return nil, fmt.Errorf("the name is taken: Gateway %s is of class %s. Choose another --name", key,
+			return nil, fmt.Errorf("a Gateway %s of class %s already exists. Choose another --name", key,
 				w.Spec.GatewayClassName)
 		}
 	}

@@ -4,6 +4,7 @@ package ztunnel
 import (
 	"encoding/json"
 	"errors"
+	"net/netip"
 	"time"
 )
 
@@ -54,6 +55,8 @@ type workload struct {
 	Protocol  string   `json:"protocol"`
 	Status    string   `json:"status"`
 	Waypoint  waypoint `json:"waypoint"`
+	// NetworkMode is HostNetwork for a pod that has its node's addresses.
+	NetworkMode string `json:"networkMode"`
 }
 
 type service struct {
@@ -61,7 +64,10 @@ type service struct {
 	Namespace string `json:"namespace"`
 	Hostname  string `json:"hostname"`
 	// VIPs have the form NETWORK/ADDRESS.
-	VIPs      []string `json:"vips"`
+	VIPs   []string `json:"vips"`
+	Blocks []struct {
+		CIDR netip.Prefix `json:"cidr"`
+	} `json:"cidrVips"`
 	Waypoint  waypoint `json:"waypoint"`
 	Endpoints map[string]struct {
 		WorkloadUID string `json:"workloadUid"`
