@@ -43,27 +43,40 @@ func podState(pod *corev1.Pod) string {
 	if pod.DeletionTimestamp != nil {
 		return name + " is stopping"
 	}
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
-			return clauses(name, condition.Reason, condition.Message)
-		}
-	}
-	container := troubledContainer(pod)
-	switch {
-	case container == nil:
-		return clauses(name, string(pod.Status.Phase), pod.Status.Reason, pod.Status.Message)
-	case container.State.Running != nil:
+	if container := TroubledContainer(pod); container != nil && container.State.Running != nil {
 		return name + " is running and not ready"
 	}
-	if ended := cmp.Or(container.State.Terminated, container.LastTerminationState.Terminated); ended != nil {
-		return clauses(name, fmt.Sprintf("%s exited with status %d", container.Name, ended.ExitCode), ended.Reason,
-			ended.Message)
-	}
-	waiting := cmp.Or(container.State.Waiting, &corev1.ContainerStateWaiting{})
-	return clauses(name, waiting.Reason, waiting.Message)
+	return clauses(name, PodFault(pod))
 }
 
-func troubledContainer(pod *corev1.Pod) *corev1.ContainerStatus {
+// PodFault says, from its status alone, why a pod that is not stopping is not ready.
+func PodFault(pod *corev1.Pod) string {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
+			return clauses(condition.Reason, condition.Message)
+		}
+	}
+	container := TroubledContainer(pod)
+	switch {
+	case container == nil:
+		return clauses(string(pod.Status.Phase), pod.Status.Reason, pod.Status.Message)
+	case container.State.Running != nil:
+		return "it fails its readiness probe"
+	}
+	if ended := cmp.Or(container.State.Terminated, container.LastTerminationState.Terminated); ended != nil {
+		return Exit(container.Name, ended, ended.Message)
+	}
+	waiting := cmp.Or(container.State.Waiting, &corev1.ContainerStateWaiting{})
+	return clauses(waiting.Reason, waiting.Message)
+}
+
+// Exit says how a container ended, followed by the container's own message.
+func Exit(container string, ended *corev1.ContainerStateTerminated, message string) string {
+	return clauses(fmt.Sprintf("%s exited with status %d", container, ended.ExitCode), ended.Reason, message)
+}
+
+// TroubledContainer returns the first container that is not ready, or nil.
+func TroubledContainer(pod *corev1.Pod) *corev1.ContainerStatus {
 	statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
 	if i := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return !s.Ready }); i >= 0 {
 		return &statuses[i]
@@ -92,7 +105,7 @@ func (c *Client) explain(ctx context.Context, workload *unstructured.Unstructure
 		return lines
 	}
 	lines := append([]string{podState(pod)}, c.lastWarning(ctx, pod.Namespace, pod.UID)...)
-	if container := troubledContainer(pod); container != nil && hasRun(container) {
+	if container := TroubledContainer(pod); container != nil && hasRun(container) {
 		options := &corev1.PodLogOptions{Container: container.Name, TailLines: new(int64(logLines))}
 		if log, err := c.Typed.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).DoRaw(ctx); err == nil {
 			for line := range strings.Lines(string(log)) {

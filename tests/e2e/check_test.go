@@ -32,7 +32,7 @@ func TestCheck(t *testing.T) {
 			return nil
 		})
 	}
-	says(0, `^(OK .*\n){5}OK +pods +\d+ pods are enrolled`, "x", "check")
+	says(0, `^(OK .*\n){6}OK +pods +\d+ pods are enrolled`, "x", "check")
 	says(0, `pod/server\.`+ns+` \(\S+\), port 8080\s+mTLS`, "x", "can-reach", "pod/caller."+ns,
 		"pod/server."+ns+":8080")
 
@@ -51,7 +51,7 @@ func TestCheck(t *testing.T) {
 
 	aside.set(t, "annotations", enrol.AnnotationRedirection, string(enrol.Disabled))
 	stopDaemon(t, ztunnels, node2)
-	says(1, `(?s)^ERROR +nodes +a node's ztunnel is not ready\s+`+node2+
-		`.*ERROR +pods +a pod belongs in the mesh and is [^\n]*\s+[^\n]*server\.`+ns+
+	says(1, `(?s)^ERROR +nodes +a node's ztunnel is not ready[^\n]*\s+`+node2+
+		`.*ERROR +pods +a pod should be in the mesh, but its state is [^\n]*\s+[^\n]*server\.`+ns+
 		`.*WARNING +pods +[^\n]*annotated[^\n]*\s+aside\.`+ns+`.*OK +control plane`, "x", "check")
 }

@@ -13,11 +13,14 @@ import (
 func checkCommand(t *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check",
-		Short: "Examine a running mesh, and list what is wrong with it, worst first",
-		Long: `Examine a running mesh: the control plane, certificates, each node's agent and ztunnel, the proxies' configuration,
-and whether each pod is truly enrolled as its labels say.
+		Short: "Check the health of a running mesh, and list its faults, worst first",
+		Long: `Check the control plane, the certificates, each node's agent and ztunnel, the proxies' configuration and versions,
+the waypoints' replicas and disruption budgets, and whether each pod is enrolled as its labels say.
+Each fault comes with its cause and the next step.
 
-The exit status is 1 if it finds an error, and 2 if the cluster cannot be read. Warnings leave it at 0.`,
+The exit status is 1 if there is an error, and 2 if the cluster cannot be read. Warnings leave it at 0.`,
+		Example: `  istioctl x check
+  istioctl x check -o json`,
 		Args: cobra.NoArgs,
 	}
 	format := choiceFlag(cmd, "output", "o", "the output format", "text", "json", "yaml")

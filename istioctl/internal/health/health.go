@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/mizzen-mesh/mizzen/internal/skew"
@@ -34,10 +35,13 @@ const (
 	checkNodes        = "nodes"
 	checkProxies      = "proxies"
 	checkVersions     = "versions"
+	checkWaypoints    = "waypoints"
 	checkPods         = "pods"
 )
 
-var checks = []string{checkPlane, checkCertificates, checkNodes, checkProxies, checkVersions, checkPods}
+var checks = []string{
+	checkPlane, checkCertificates, checkNodes, checkProxies, checkVersions, checkWaypoints, checkPods,
+}
 
 // Result is one thing that was found, about some subjects.
 type Result struct {
@@ -50,9 +54,19 @@ type Result struct {
 
 // Observation is what was seen of a mesh. Wherever asking failed, the error is kept: not knowing is a result too.
 type Observation struct {
-	Time     time.Time
+	Time time.Time
+	// System is the control plane's namespace.
+	System   string
 	Replicas []Replica
-	Nodes    []Node
+	// Deployments has those of the control plane, if it has no replica.
+	Deployments      []appsv1.Deployment
+	DeploymentsError error
+	// Unready has the causes for the mesh's own pods that are not ready. Its keys point into Pods.
+	Unready        map[*corev1.Pod][]string
+	Waypoints      []Waypoint
+	WaypointsError error
+	Envoys         []Envoy
+	Nodes          []Node
 	// Proxies is whole only if ProxiesError is nil.
 	Proxies      []syncz.Proxy
 	ProxiesError error
@@ -69,7 +83,9 @@ type Observation struct {
 type Replica struct {
 	Pod     *corev1.Pod
 	Metrics map[string]float64
-	Error   error
+	// Problems are the faults that it reports although it is ready.
+	Problems []string
+	Error    error
 }
 
 // Node is a node, and the mesh's pods on it, which are nil if it has none.
@@ -122,21 +138,33 @@ func (r *results) okIfEmpty(check, format string, args ...any) {
 	}
 }
 
+// counted puts a number before the words that agree with it, such as "pod is" or "pods are".
+func counted(n int, singular, plural string) string {
+	if n == 1 {
+		return "1 " + singular
+	}
+	return fmt.Sprint(n, " ", plural)
+}
+
 // Judge returns the results, the worst first. Every check has at least one.
 func Judge(o *Observation) []Result {
 	r := &results{at: map[[2]string]int{}}
 	r.controlPlane(o)
 	r.certificates(o)
 	r.nodes(o)
+	r.envoys(o)
 	r.proxies(o)
 	r.versions(o)
+	r.waypoints(o)
 	r.pods(o)
 	for _, result := range r.list {
 		slices.Sort(result.Subjects)
 	}
 	slices.SortFunc(r.list, func(a, b Result) int {
 		return cmp.Or(slices.Index(levels, a.Level)-slices.Index(levels, b.Level),
-			slices.Index(checks, a.Check)-slices.Index(checks, b.Check), strings.Compare(a.Text, b.Text))
+			slices.Index(checks, a.Check)-slices.Index(checks, b.Check),
+			min(len(a.Subjects), 1)-min(len(b.Subjects), 1), // What is said of the whole check comes first.
+			strings.Compare(a.Text, b.Text))
 	})
 	return r.list
 }

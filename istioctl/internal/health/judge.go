@@ -16,6 +16,7 @@ import (
 // The series that are read from the control plane.
 const (
 	metricConnected   = "mizzen_api_server_connected"
+	metricProblems    = "mizzen_source_problems"
 	metricRootExpiry  = "citadel_server_root_cert_expiry_timestamp"
 	metricChainExpiry = "citadel_server_cert_chain_expiry_timestamp"
 )
@@ -26,40 +27,15 @@ const (
 	expiryWarning, expiryFailure = 30 * day, 7 * day
 )
 
+const fixForwarding = "check that you may create pods/portforward, and that the API server can reach the node"
+
 // cause leaves out which pod an error is about, so that like errors merge.
 func cause(err error) error { return cmp.Or(errors.Unwrap(err), err) }
-
-func (r *results) controlPlane(o *Observation) {
-	ready := 0
-	for _, replica := range o.Replicas {
-		if connect.IsReady(replica.Pod) {
-			ready++
-		}
-	}
-	if ready == 0 {
-		r.add(Failure, checkPlane, "", "kubectl describe its pods, or istioctl install",
-			"no replica is ready, so proxies get no changes and no certificates")
-	}
-	for _, replica := range o.Replicas {
-		connected, reports := replica.Metrics[metricConnected]
-		switch name := replica.Pod.Name; {
-		case !connect.IsReady(replica.Pod):
-			r.add(Warning, checkPlane, name, "kubectl logs says what it waits for", "a replica is not ready")
-		case replica.Error != nil:
-			r.add(Failure, checkPlane, name, "this needs create on pods/portforward", "a replica cannot be asked: %v",
-				cause(replica.Error))
-		case reports && connected == 0:
-			r.add(Failure, checkPlane, name, "kubectl logs has the cause",
-				"a replica has lost the API server, and serves what it last saw")
-		}
-	}
-	r.okIfEmpty(checkPlane, "%d of %d replicas are ready", ready, len(o.Replicas))
-}
 
 func (r *results) certificates(o *Observation) {
 	var root time.Time
 	for _, replica := range o.Replicas {
-		for metric, what := range map[string]string{metricRootExpiry: "root", metricChainExpiry: "CA's own"} {
+		for metric, what := range map[string]string{metricRootExpiry: "root", metricChainExpiry: "CA's signing"} {
 			seconds := replica.Metrics[metric]
 			if seconds <= 0 {
 				continue
@@ -82,12 +58,12 @@ func (r *results) certificates(o *Observation) {
 		}
 	}
 	if root.IsZero() {
-		r.add(Warning, checkCertificates, "", "", "no replica says when the root certificate expires")
+		r.add(Warning, checkCertificates, "", "", "the root certificate was not checked, because no replica answered")
 	}
 	held := 0
 	for _, node := range o.Nodes {
 		for identity, expiry := range node.Certificates {
-			const fix = "istioctl ztunnel-config certificate --node NODE has the state"
+			const fix = "see istioctl ztunnel-config certificate --node NODE, and that ztunnel's log"
 			held++
 			if expiry.IsZero() {
 				r.add(Failure, checkCertificates, identity+" on "+node.Name, fix,
@@ -98,8 +74,8 @@ func (r *results) certificates(o *Observation) {
 			}
 		}
 	}
-	r.okIfEmpty(checkCertificates, "the root is valid until %s, and ztunnels hold %d valid certificates",
-		root.Format(time.DateOnly), held)
+	r.okIfEmpty(checkCertificates, "the root is valid until %s, and ztunnels hold %s",
+		root.Format(time.DateOnly), counted(held, "valid certificate", "valid certificates"))
 }
 
 func (r *results) nodes(o *Observation) {
@@ -118,17 +94,15 @@ func (r *results) nodes(o *Observation) {
 		part := func(name string, pod *corev1.Pod, err error) bool {
 			switch {
 			case pod == nil && absence == Warning:
-				r.add(absence, checkNodes, node.Name, "look at the DaemonSet's tolerations and node selector",
+				r.add(absence, checkNodes, node.Name, "check the DaemonSet's tolerations and node selector",
 					"a node has no %s, and no pod there needs one yet", name)
 			case pod == nil:
-				r.add(absence, checkNodes, node.Name, "look at the DaemonSet's tolerations and node selector",
+				r.add(absence, checkNodes, node.Name, "check the DaemonSet's tolerations and node selector",
 					"a node has no %s", name)
 			case !connect.IsReady(pod):
-				r.add(Failure, checkNodes, node.Name, "kubectl logs says what it waits for",
-					"a node's %s is not ready", name)
+				r.unready(o, Failure, checkNodes, node.Name, "a node's "+name, pod)
 			case err != nil:
-				r.add(Failure, checkNodes, node.Name, "this needs create on pods/portforward",
-					"a node's %s cannot be asked: %v", name, cause(err))
+				r.add(Failure, checkNodes, node.Name, fixForwarding, "cannot reach a node's %s: %v", name, cause(err))
 			default:
 				return true
 			}
@@ -136,11 +110,11 @@ func (r *results) nodes(o *Observation) {
 		}
 		agent, ztunnel := part("agent", node.Agent, node.AgentError), part("ztunnel", node.Ztunnel, node.ZtunnelError)
 		if agent && ztunnel && node.State.Ztunnels == 0 {
-			r.add(Failure, checkNodes, node.Name, "kubectl logs of the ztunnel has the cause",
+			r.add(Failure, checkNodes, node.Name, "see the log of the ztunnel on that node",
 				"a node's ztunnel is not connected to its agent")
 		}
 	}
-	r.okIfEmpty(checkNodes, "each of %d nodes has a ready agent and ztunnel", len(o.Nodes))
+	r.okIfEmpty(checkNodes, "%s a ready agent and ztunnel", counted(len(o.Nodes), "node has", "nodes have"))
 }
 
 // staleAfter is how long a proxy may take to acknowledge.
@@ -152,27 +126,31 @@ func (r *results) proxies(o *Observation) {
 		connected[proxy.Name] = true
 		for _, state := range proxy.Types {
 			if state.Status == "ERROR" {
-				r.add(Failure, checkProxies, proxy.Name, "istioctl proxy-status has the whole reason",
+				r.add(Failure, checkProxies, proxy.Name, "run istioctl proxy-status for the whole reason",
 					"a proxy rejects its %s: %.120s", state.Name, state.Error)
 			} else if state.Status == "STALE" && o.Time.Sub(state.Updated) > staleAfter {
-				r.add(Warning, checkProxies, proxy.Name, "look at its load and its logs",
+				r.add(Warning, checkProxies, proxy.Name, "check the proxy's CPU usage and its log",
 					"a proxy has not acknowledged its %s", state.Name)
 			}
 		}
 	}
 	if o.ProxiesError != nil {
-		r.add(Failure, checkProxies, "", "", "the control plane cannot be asked about its proxies: %v", o.ProxiesError)
+		r.add(Failure, checkProxies, "", "", "cannot get the list of proxies from the control plane: %v",
+			o.ProxiesError)
 		return
 	}
 	for i := range o.Pods {
 		pod := &o.Pods[i]
 		if name := pod.Name + "." + pod.Namespace; (o.isZtunnel(pod) || connect.IsWaypoint(pod)) &&
 			connect.IsReady(pod) && !connected[name] {
-			r.add(Failure, checkProxies, name, "kubectl logs has the cause",
-				"a proxy is not connected to the control plane, and keeps its last configuration")
+			r.add(Failure, checkProxies, name, "see the proxy's log",
+				"a proxy is not connected to the control plane, so it gets no configuration changes")
 		}
 	}
-	r.okIfEmpty(checkProxies, "%d proxies are connected and up to date", len(o.Proxies))
+	if len(o.Proxies) == 0 {
+		r.add(Warning, checkProxies, "", "", "no proxy is connected to the control plane")
+	}
+	r.okIfEmpty(checkProxies, "%s connected and up to date", counted(len(o.Proxies), "proxy is", "proxies are"))
 }
 
 func (o *Observation) isZtunnel(pod *corev1.Pod) bool {
@@ -207,7 +185,7 @@ func (r *results) pods(o *Observation) {
 			running[pod.Name+"."+pod.Namespace] = pod
 		}
 	}
-	const fix = "the agent's log on that node has more"
+	const fix = "see the log of the istio-cni-node pod on the same node"
 	enrolled := 0
 	for _, node := range o.Nodes {
 		for _, status := range node.State.Pods {
@@ -221,26 +199,28 @@ func (r *results) pods(o *Observation) {
 			switch {
 			case pod == nil:
 			case status.Wanted && status.State != "enrolled":
-				r.add(Failure, checkPods, name, fix, "a pod belongs in the mesh and is %s%s", status.State, problem)
+				r.add(Failure, checkPods, name, fix, "a pod should be in the mesh, but its state is %s%s",
+					status.State, problem)
 			case status.Wanted && status.Annotation != string(enrol.Enabled):
 				r.add(Failure, checkPods, name, fix,
-					"a pod is enrolled and not annotated so, so its peers send it plaintext")
+					"a pod is enrolled but does not have the redirection annotation, so its peers send it plaintext")
 			case status.Wanted:
 				enrolled++
 			case status.State != "outside":
-				r.add(Failure, checkPods, name, fix, "a pod does not belong in the mesh and is %s%s", status.State,
-					problem)
+				r.add(Failure, checkPods, name, fix, "a pod should be outside the mesh, but its state is %s%s",
+					status.State, problem)
 			case o.optsIn(pod) && status.Reason != string(enrol.MeshComponent):
-				r.add(Warning, checkPods, name, "label it "+config.LabelDataplaneMode+"=none if that is meant",
-					"a pod's labels ask for the mesh, and it is outside since %s", status.Reason)
+				r.add(Warning, checkPods, name, "if that is intended, label the pod "+config.LabelDataplaneMode+"=none",
+					"a pod is labelled for the mesh, but is not enrolled because %s", status.Reason)
 			}
 		}
 	}
 	for name, pod := range running {
 		if o.asksForMesh(pod) || pod.Annotations[enrol.AnnotationRedirection] == string(enrol.Enabled) {
-			r.add(Failure, checkPods, name, "mend the agent of its node",
-				"a pod's labels ask for the mesh, and no agent confirms that it is enrolled")
+			r.add(Failure, checkPods, name, "get the istio-cni-node pod on the same node running and ready",
+				"a pod is labelled for the mesh, but no node agent confirms that it is enrolled")
 		}
 	}
-	r.okIfEmpty(checkPods, "%d pods are enrolled, and every pod is as its labels say", enrolled)
+	r.okIfEmpty(checkPods, "%s enrolled, and every pod's state matches its labels",
+		counted(enrolled, "pod is", "pods are"))
 }

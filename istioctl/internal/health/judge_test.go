@@ -63,11 +63,11 @@ func TestTheWorstFaultComesFirst(t *testing.T) {
 		"error: a replica has lost the API server": func(o *Observation) {
 			o.Replicas[0].Metrics[metricConnected] = 0
 		},
-		"error: a replica cannot be asked: forbidden": func(o *Observation) {
+		"error: cannot reach a replica: forbidden": func(o *Observation) {
 			o.Replicas[0].Error = errors.New("forbidden")
 		},
 		"warning: the root certificate expires in 20 days": expiry(metricRootExpiry, 20*day),
-		"error: the CA's own certificate expires at":       expiry(metricChainExpiry, day),
+		"error: the CA's signing certificate expires at":   expiry(metricChainExpiry, day),
 		"error: the root certificate expired at":           expiry(metricRootExpiry, -day),
 		"error: a workload's certificate has expired": func(o *Observation) {
 			o.Nodes[0].Certificates["web"] = o.Time.Add(-time.Minute)
@@ -89,20 +89,20 @@ func TestTheWorstFaultComesFirst(t *testing.T) {
 			o.Time = o.Time.Add(time.Minute)
 		},
 		"error: a proxy is not connected": func(o *Observation) { o.Proxies = nil },
-		"error: the control plane cannot be asked": func(o *Observation) {
+		"error: cannot get the list of proxies": func(o *Observation) {
 			o.ProxiesError = errors.New("no token")
 		},
-		"error: a pod belongs in the mesh and is blocked": func(o *Observation) {
+		"error: a pod should be in the mesh, but its state is blocked": func(o *Observation) {
 			o.Nodes[0].State.Pods[0].State = "blocked"
 		},
-		"error: a pod is enrolled and not annotated": func(o *Observation) {
+		"error: a pod is enrolled but does not have": func(o *Observation) {
 			o.Nodes[0].State.Pods[0].Annotation = ""
 		},
-		"error: a pod does not belong in the mesh": func(o *Observation) {
+		"error: a pod should be outside the mesh": func(o *Observation) {
 			o.Nodes[0].State.Pods[0].Wanted = false
 		},
-		"error: a pod's labels ask for the mesh, and no agent": func(o *Observation) { o.Nodes[0].State.Pods = nil },
-		"warning: a pod's labels ask for the mesh, and it is outside since it has a sidecar": func(o *Observation) {
+		"error: a pod is labelled for the mesh, but no node": func(o *Observation) { o.Nodes[0].State.Pods = nil },
+		"warning: a pod is labelled for the mesh, but is not enrolled because it has a sidecar": func(o *Observation) {
 			pod := &o.Nodes[0].State.Pods[0]
 			pod.Wanted, pod.State, pod.Reason = false, "outside", "it has a sidecar"
 		},
@@ -140,8 +140,8 @@ func TestProxiesThatAreTooOldAreNamed(t *testing.T) {
 		{Since: 31, Fault: "ignores visibility", Objects: []string{"ServiceEntry shop/db"}},
 	}
 	waypoints := []string{
-		"error [old.shop] a proxy is of Istio 1.29, and the oldest supported release is 1.30",
-		"warning [mirrored.shop] a proxy reports no release of Istio, and its image's tag names none",
+		"error [old.shop] a proxy is from Istio 1.29, but the oldest supported release is 1.30",
+		"warning [mirrored.shop] a proxy's version is unknown: neither the proxy nor its image tag gives one",
 	}
 	const visibility = "error [ztunnel.istio-system] a ztunnel older than 1.31 ignores visibility: ServiceEntry shop/db"
 	for version, more := range map[string][]string{
@@ -150,7 +150,7 @@ func TestProxiesThatAreTooOldAreNamed(t *testing.T) {
 		"1.24.2": {
 			visibility,
 			"error [ztunnel.istio-system] a ztunnel older than 1.25 ignores accounts: AuthorizationPolicy shop/web",
-			"error [ztunnel.istio-system] a proxy is of Istio 1.24, and the oldest supported release is 1.30",
+			"error [ztunnel.istio-system] a proxy is from Istio 1.24, but the oldest supported release is 1.30",
 		},
 	} {
 		o.Proxies[0].Version = version

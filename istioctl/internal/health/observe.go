@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -26,15 +27,7 @@ import (
 const (
 	portXDS        = 15012
 	portMonitoring = 15014
-	portAdmin      = 15000
 	portAgent      = 8001
-)
-
-const (
-	// parallel bounds the port-forwards that are open at once.
-	parallel = 16
-	// podTimeout keeps one pod that does not answer from using up the time of the rest.
-	podTimeout = 10 * time.Second
 )
 
 // Observe asks every part of the mesh. It fails only if the cluster itself cannot be read.
@@ -44,15 +37,18 @@ func Observe(ctx context.Context, cluster *connect.Cluster) (*Observation, error
 		return nil, err
 	}
 	var asking errgroup.Group
-	asking.SetLimit(parallel)
+	asking.SetLimit(connect.MaxForwards)
+	start := func(question func(context.Context)) {
+		asking.Go(func() error {
+			ctx, cancel := context.WithTimeout(ctx, connect.PodTimeout)
+			defer cancel()
+			question(ctx)
+			return nil
+		})
+	}
 	ask := func(pod *corev1.Pod, failure *error, question func(context.Context) error) {
 		if pod != nil && connect.IsReady(pod) {
-			asking.Go(func() error {
-				ctx, cancel := context.WithTimeout(ctx, podTimeout)
-				defer cancel()
-				*failure = question(ctx)
-				return nil
-			})
+			start(func(ctx context.Context) { *failure = question(ctx) })
 		}
 	}
 	get := func(pod *corev1.Pod, failure *error, port int, path string, parse func([]byte) error) {
@@ -71,10 +67,7 @@ func Observe(ctx context.Context, cluster *connect.Cluster) (*Observation, error
 	proxies, failures := make([][]syncz.Proxy, len(o.Replicas)), make([]error, len(o.Replicas))
 	for i := range o.Replicas {
 		replica := &o.Replicas[i]
-		get(replica.Pod, &replica.Error, portMonitoring, "/metrics", func(body []byte) (err error) {
-			replica.Metrics, err = gauges(body)
-			return err
-		})
+		ask(replica.Pod, &replica.Error, func(ctx context.Context) error { return replica.ask(ctx, cluster) })
 		ask(replica.Pod, &failures[i], func(ctx context.Context) error {
 			caller, err := caller()
 			if err != nil {
@@ -91,18 +84,51 @@ func Observe(ctx context.Context, cluster *connect.Cluster) (*Observation, error
 		get(node.Agent, &node.AgentError, portAgent, "/pods", func(body []byte) error {
 			return json.Unmarshal(body, &node.State)
 		})
-		get(node.Ztunnel, &node.ZtunnelError, portAdmin, "/config_dump", func(body []byte) (err error) {
+		get(node.Ztunnel, &node.ZtunnelError, connect.ProxyAdminPort, "/config_dump", func(body []byte) (err error) {
 			node.Certificates, err = ztunnel.Expiries(body)
 			return err
 		})
 	}
+	for i := range o.Envoys { // An Envoy that waits for a cluster at its start is running and not ready.
+		start(func(ctx context.Context) { o.Envoys[i].Error = o.Envoys[i].ask(ctx, cluster) })
+	}
+	unready := o.unreadyPods()
+	causes := make([][]string, len(unready))
+	for i, pod := range unready {
+		start(func(ctx context.Context) { causes[i] = whyUnready(ctx, cluster, pod) })
+	}
 	_ = asking.Wait() // Each failure is kept where it belongs.
+	for i, pod := range unready {
+		o.Unready[pod] = causes[i]
+	}
+	if len(o.Replicas) == 0 {
+		o.Deployments, o.DeploymentsError = planeDeployments(ctx, cluster)
+	}
+	o.Waypoints, o.WaypointsError = listWaypoints(ctx, cluster)
 	for _, some := range proxies {
 		o.Proxies = append(o.Proxies, some...)
 	}
 	o.ProxiesError = errors.Join(failures...)
 	o.Risks, o.RisksError = o.surveyRisks(ctx, cluster)
 	return o, nil
+}
+
+// unreadyPods returns the replicas, agents, ztunnels and waypoints that are not ready and are not stopping.
+func (o *Observation) unreadyPods() (pods []*corev1.Pod) {
+	for _, replica := range o.Replicas {
+		pods = append(pods, replica.Pod)
+	}
+	for _, node := range o.Nodes {
+		pods = append(pods, node.Agent, node.Ztunnel)
+	}
+	for i := range o.Pods {
+		if connect.IsWaypoint(&o.Pods[i]) {
+			pods = append(pods, &o.Pods[i])
+		}
+	}
+	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
+		return pod == nil || connect.IsReady(pod) || pod.DeletionTimestamp != nil
+	})
 }
 
 // list reads the cluster, and finds the mesh's own pods in it.
@@ -124,6 +150,7 @@ func list(ctx context.Context, cluster *connect.Cluster) (*Observation, error) {
 	}
 	o := &Observation{
 		Time: time.Now(), Pods: pods.Items, Enrolling: map[string]bool{}, Nodes: make([]Node, len(nodes.Items)),
+		System: cluster.System, Unready: map[*corev1.Pod][]string{},
 	}
 	for _, namespace := range namespaces.Items {
 		o.Enrolling[namespace.Name] = true
@@ -139,8 +166,10 @@ func list(ctx context.Context, cluster *connect.Cluster) (*Observation, error) {
 	}
 	for i := range o.Pods {
 		switch pod, node := &o.Pods[i], byName[o.Pods[i].Spec.NodeName]; {
+		case connect.IsWaypoint(pod) && pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil:
+			o.Envoys = append(o.Envoys, Envoy{Pod: pod})
 		case pod.Namespace != cluster.System && pod.Namespace != metav1.NamespaceSystem:
-		case pod.Namespace == cluster.System && pod.Labels["app"] == "istiod" && pod.DeletionTimestamp == nil:
+		case pod.Namespace == cluster.System && isReplica(pod) && pod.DeletionTimestamp == nil:
 			o.Replicas = append(o.Replicas, Replica{Pod: pod})
 		case node != nil && connect.IsZtunnel(pod):
 			prefer(&node.Ztunnel, pod)

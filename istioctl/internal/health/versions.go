@@ -62,11 +62,11 @@ func (r *results) versions(o *Observation) {
 	for _, p := range releases {
 		if !p.known {
 			r.add(Warning, checkVersions, p.name,
-				"make sure that it is of Istio "+istiorelease.Oldest.String()+" or later",
-				"a proxy reports no release of Istio, and its image's tag names none")
+				"make sure that it is from Istio "+istiorelease.Oldest.String()+" or later",
+				"a proxy's version is unknown: neither the proxy nor its image tag gives one")
 		} else if p.release < istiorelease.Oldest {
-			r.add(Failure, checkVersions, p.name, fix, "a proxy is of Istio %s, and the oldest supported release is %s",
-				p.release, istiorelease.Oldest)
+			r.add(Failure, checkVersions, p.name, fix,
+				"a proxy is from Istio %s, but the oldest supported release is %s", p.release, istiorelease.Oldest)
 		}
 		for _, risk := range o.Risks {
 			if p.isZtunnelBefore(risk.Since) {
@@ -77,8 +77,9 @@ func (r *results) versions(o *Observation) {
 	}
 	if o.RisksError != nil {
 		r.add(Failure, checkVersions, "",
-			"this needs list on AuthorizationPolicies, ServiceEntries and the control plane's ConfigMaps",
-			"it is not known whether the older ztunnels can enforce every policy: %v", o.RisksError)
+			"this needs the right to list AuthorizationPolicies, ServiceEntries and the control plane's ConfigMaps",
+			"cannot check whether the older ztunnels can enforce every policy: %v", o.RisksError)
 	}
-	r.okIfEmpty(checkVersions, "%d proxies are of Istio %s or later", len(releases), istiorelease.Oldest)
+	r.okIfEmpty(checkVersions, "%s from Istio %s or later", counted(len(releases), "proxy is", "proxies are"),
+		istiorelease.Oldest)
 }
