@@ -18,6 +18,9 @@ import (
 
 func caCommand(target *target) *cobra.Command {
 	cmd := group("ca", "Show and rotate the mesh's certificate authority")
+	cmd.Long = "Show the certificate authority (CA) that signs the mesh's certificates, or replace its root."
+	cmd.Example = `  istioctl x ca status
+  istioctl x ca rotate`
 	cmd.AddCommand(caStatusCommand(target), caRotateCommand(target))
 	return cmd
 }
@@ -56,7 +59,11 @@ type caStatus struct {
 
 func caStatusCommand(target *target) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "status", Short: "Show the CA, its expiry and any rotation, and what each proxy holds", Args: cobra.NoArgs,
+		Use: "status", Short: "Show the CA, its expiry, and the roots that each proxy trusts", Args: cobra.NoArgs,
+		Long: `Show the CA's signing certificate, its roots, their expiry, and the stage of any rotation. Then ask every
+control plane replica, ztunnel and waypoint which roots it trusts, and whether its certificates are up to date.`,
+		Example: `  istioctl x ca status
+  istioctl x ca status -o json`,
 	}
 	format := choiceFlag(cmd, "output", "o", "the format", "table", "json", "yaml")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -118,15 +125,18 @@ type caRotate struct {
 func caRotateCommand(target *target) *cobra.Command {
 	r := &caRotate{target: target}
 	cmd := &cobra.Command{
-		Use: "rotate", Short: "Replace the root without an outage, or go on with that, or undo it", Args: cobra.NoArgs,
-		RunE: r.run,
-		Long: "Replace the root in three stages: trust both, sign with the new one, drop the old. " +
-			"Each waits until every proxy " +
-			"has shown that it is ready, which takes half a certificate's life: 12 hours by default. " +
-			"It can be stopped at any " +
-			"time, and the same command goes on from there.",
-		Example: "  istioctl x ca rotate\n  istioctl x ca rotate --to new-ca/ --until sign\n  istioctl x ca " +
-			"rotate --undo",
+		Use: "rotate", Short: "Replace the root certificate without an outage", Args: cobra.NoArgs, RunE: r.run,
+		Long: `Replace the root certificate in three stages:
+
+  trust  proxies trust both the old root and the new one
+  sign   the CA signs with the new root
+  drop   proxies stop trusting the old root
+
+Each stage waits until every proxy has renewed its certificates. That takes half of a certificate's lifetime, which is
+12 hours by default. You can stop the command at any time. Run it again to continue, or add --undo to go back.`,
+		Example: `  istioctl x ca rotate
+  istioctl x ca rotate --to new-ca/ --until sign
+  istioctl x ca rotate --undo`,
 	}
 	r.until = choiceFlag(cmd, "until", "", "the stage to stop in", "end", string(pki.Trust), string(pki.Sign),
 		string(pki.Drop))

@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 )
 
+const repository = "../../../"
+
 var (
 	// commandLine finds istioctl as a command: not in prose, and up to the end of the line or of its part of it.
 	commandLine = regexp.MustCompile(`(?m)(?:^ {2,}|^\$ |^ +\$ |^|\| )(?:out/)?istioctl ([a-z][^|>#;\n]*)`)
@@ -20,7 +22,6 @@ var (
 
 // Every command line in the docs and in --help names a command, flags and arguments that exist, and samples that do.
 func TestDocumentedCommandsParse(t *testing.T) {
-	const repository = "../../../"
 	pages, _ := filepath.Glob(repository + "docs/*/*.md")
 	var all []string
 	for _, page := range append(pages, repository+"README.md") {
@@ -42,26 +43,32 @@ func TestDocumentedCommandsParse(t *testing.T) {
 		if strings.Contains(line[1], " $") { // The walkthrough's own test runs these.
 			continue
 		}
-		words := shellWord.FindAllString(line[1], -1)
-		for i, word := range words {
-			words[i] = strings.Trim(word, `'"`)
-		}
-		cmd, rest, err := root().Find(words)
-		if err == nil {
-			err = cmd.ParseFlags(rest)
-		}
-		if err == nil {
-			err = errors.Join(cmd.ValidateArgs(cmd.Flags().Args()), cmd.ValidateRequiredFlags(),
-				cmd.ValidateFlagGroups())
-		}
-		for _, word := range slices.DeleteFunc(words, func(word string) bool {
-			return !strings.HasPrefix(word, "samples/")
-		}) {
-			_, missing := os.Stat(repository + word)
-			err = errors.Join(err, missing)
-		}
-		if err != nil {
+		if err := parse(line[1]); err != nil {
 			t.Errorf("istioctl %s: %v", line[1], err)
 		}
 	}
+}
+
+// parse checks the command, flags, arguments and samples of a command line that starts after "istioctl".
+func parse(line string) error {
+	words := shellWord.FindAllString(line, -1)
+	for i, word := range words {
+		words[i] = strings.Trim(word, `'"`)
+	}
+	top := root()
+	top.InitDefaultHelpCmd()
+	cmd, rest, err := top.Find(words)
+	if err == nil {
+		err = cmd.ParseFlags(rest)
+	}
+	if err == nil {
+		err = errors.Join(cmd.ValidateArgs(cmd.Flags().Args()), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+	}
+	for _, word := range slices.DeleteFunc(words, func(word string) bool {
+		return !strings.HasPrefix(word, "samples/")
+	}) {
+		_, missing := os.Stat(repository + word)
+		err = errors.Join(err, missing)
+	}
+	return err
 }

@@ -57,10 +57,12 @@ func (l *lifecycle) addInstallFlags(cmd *cobra.Command) {
 func installCommand(target *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "install", Aliases: []string{"apply"},
-		Short: "Install the mesh, or make an installation what the input says",
-		Long: "Install the mesh, or make an installation what the input says. " +
-			"The input is the whole of what is wanted: " +
-			"to change one setting and keep the rest, use upgrade.",
+		Short: "Install the mesh, or replace the settings of an installation",
+		Long: `Install the control plane, the node agent and ztunnel. The command shows its plan, asks, applies the plan,
+and waits until every component is ready.
+
+The files and --set flags are the complete settings: anything that you leave out returns to its default. To change
+one setting and keep the rest, use upgrade.`,
 		Example: "  istioctl install --set hub=registry.example.com/mizzen\n  istioctl install -f mesh.yaml --dry-run",
 	}
 	newLifecycle(cmd, target, installapi.Install).addInstallFlags(cmd)
@@ -69,9 +71,12 @@ func installCommand(target *target) *cobra.Command {
 
 func upgradeCommand(target *target) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "upgrade", Short: "Install the remembered input again, with this istioctl's charts and any changes",
-		Example: "  istioctl upgrade\n  istioctl upgrade --set values.cni.ambient.dnsCapture=false\n  istioctl " +
-			"upgrade --set tag=null",
+		Use: "upgrade", Short: "Upgrade the mesh to this istioctl's version, or change some settings",
+		Long: `Install this istioctl's version with the settings that were saved in the cluster by the last install or
+upgrade. Files and --set flags are applied on top of those settings. --set PATH=null returns a setting to its default.`,
+		Example: `  istioctl upgrade
+  istioctl upgrade --set values.cni.ambient.dnsCapture=false
+  istioctl upgrade --set tag=null`,
 	}
 	l := newLifecycle(cmd, target, installapi.Upgrade)
 	l.addInstallFlags(cmd)
@@ -80,7 +85,13 @@ func upgradeCommand(target *target) *cobra.Command {
 }
 
 func rollbackCommand(target *target) *cobra.Command {
-	cmd := &cobra.Command{Use: "rollback", Short: "Return an installation to what it was before its last change"}
+	cmd := &cobra.Command{
+		Use: "rollback", Short: "Undo the last install or upgrade",
+		Long: `Return an installation to the settings and objects that it had before its last change. Like install, the command
+shows its plan and asks before it changes anything.`,
+		Example: `  istioctl rollback --dry-run
+  istioctl rollback -r canary`,
+	}
 	l := newLifecycle(cmd, target, installapi.Rollback)
 	target.revisionFlag(cmd, &l.input.sources.Revision, "the revision of the control plane")
 	cmd.Flags().BoolVar(&l.input.force, "force", false, "go on in spite of refusals")
@@ -91,10 +102,9 @@ func rollbackCommand(target *target) *cobra.Command {
 
 func uninstallCommand(target *target) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "uninstall", Short: "Release the mesh's pods, and remove an installation",
-		Long: "Release the mesh's pods, and remove an installation: that of the default revision, " +
-			"unless a flag or file " +
-			"names another. The CRDs, your configuration and the root certificate stay.",
+		Use: "uninstall", Short: "Take every pod out of the mesh, and remove an installation",
+		Long: `Take every pod out of the mesh, and then remove the installation of the default revision, or the one that
+--revision, --name or a file names. The CRDs, your configuration and the root certificate are kept.`,
 		Example: "  istioctl uninstall\n  istioctl uninstall -r canary\n  istioctl uninstall --purge",
 	}
 	l := newLifecycle(cmd, target, installapi.Uninstall)

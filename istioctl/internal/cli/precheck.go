@@ -14,9 +14,10 @@ import (
 func precheckCommand(target *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "precheck", Short: "Check that the mesh can be installed in the cluster", Args: cobra.NoArgs,
-		Long: "Check your permissions, the versions of Kubernetes, the kernel and the Gateway API, Pod Security, " +
-			"and the " +
-			"known conflicts with Cilium and Calico. Any warning makes it fail.",
+		Long: `Check your permissions, the versions of Kubernetes, the kernel and the Gateway API, the Pod Security level,
+and the settings of Cilium and Calico that conflict with the mesh. The command fails on any warning or error.`,
+		Example: `  istioctl x precheck
+  istioctl x precheck --output-threshold Info -o json`,
 	}
 	format := choiceFlag(cmd, "output", "o", "the format", "log", "json", "yaml")
 	threshold := choiceFlag(cmd, "output-threshold", "", "the least level to print", installapi.Warning,

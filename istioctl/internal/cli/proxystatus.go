@@ -31,6 +31,11 @@ func proxyStatusCommand(target *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "proxy-status [[TYPE/]NAME[.NAMESPACE]]", Aliases: []string{"ps"}, Args: cobra.MaximumNArgs(1),
 		Short: "Show which proxies are connected, and whether they have the latest configuration", RunE: p.run,
+		Long: `List the proxies that are connected to the control plane. With a pod or -v 1, show the state of each type of
+configuration: SYNCED, STALE (sent but not acknowledged), NOT SENT, or ERROR (rejected by the proxy).`,
+		Example: `  istioctl proxy-status
+  istioctl proxy-status -v 1
+  istioctl proxy-status deployment/waypoint.shop`,
 		ValidArgsFunction: completion(target.names(ztunnelNames)),
 	}
 	p.format = choiceFlag(cmd, "output", "o", "the format", "table", "json", "yaml")

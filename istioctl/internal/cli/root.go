@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
 
 	"github.com/mizzen-mesh/mizzen/internal/printable"
 )
@@ -20,27 +22,49 @@ func Main() int {
 	defer stop()
 	// A second signal ends the process at once.
 	context.AfterFunc(ctx, stop)
-	err := root().ExecuteContext(ctx)
-	outcome, chosen := errors.AsType[exitError](err)
-	if err != nil && !chosen {
-		outcome = exitError{1, err}
-	}
+	// Libraries log for servers. What matters to a user comes back as an error or a warning.
+	slog.SetDefault(slog.New(slog.DiscardHandler))
+	klog.SetSlogLogger(slog.Default())
+	outcome := execute(ctx, root())
 	if outcome.cause != nil {
 		fmt.Fprintln(os.Stderr, "Error:", printable.Error(outcome.cause))
 	}
 	return outcome.status
 }
 
+// execute runs a command line, and returns the zero exitError on success.
+func execute(ctx context.Context, root *cobra.Command) exitError {
+	addUnsupported(root)
+	cmd, err := root.ExecuteContextC(ctx)
+	outcome, chosen := errors.AsType[exitError](err)
+	if err != nil && !chosen {
+		outcome = exitError{1, err}
+	}
+	outcome.cause = explainFlag(cmd, outcome.cause)
+	return outcome
+}
+
 func root() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "istioctl", Short: "The command line of Mizzen, a control plane for Istio's ambient mesh",
+		Long: `Install, upgrade and inspect Mizzen, a control plane for Istio's ambient mesh.
+
+Most commands have the names and flags of Istio's istioctl. If you type one of Istio's that Mizzen does not have,
+istioctl says what to use in its place.`,
+		Example: `  istioctl install
+  istioctl analyze -A
+  istioctl x check`,
 		SilenceUsage: true, SilenceErrors: true,
 	}
 	cmd.SetOut(printable.Writer{Raw: os.Stdout})
 	cmd.SetErr(printable.Writer{Raw: os.Stderr})
 	target := newTarget(cmd)
 
-	experimental := group("experimental", "Inspect and explain the mesh", "x", "exp")
+	experimental := group("experimental", "Check, explain and debug the mesh, and rotate its CA", "x", "exp")
+	experimental.Long = `Check a cluster or a running mesh, explain which calls are allowed, see what proxies are sent, and rotate the
+certificate authority. You can type x for experimental.`
+	experimental.Example = `  istioctl x check
+  istioctl x ca status`
 	experimental.AddCommand(precheckCommand(target), translateCommand(target), watchCommand(target))
 	experimental.AddCommand(caCommand(target))
 	experimental.AddCommand(canReachCommand(target), previewCommand(target), graphCommand(target), checkCommand(target))

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
 	"slices"
 	"time"
@@ -85,8 +84,6 @@ func (t *target) installer() (*operator.Installer, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A takeover reads the mesh, and the source's log lines are meant for a server.
-	slog.SetDefault(slog.New(slog.DiscardHandler))
 	return operator.New(installapi.Cluster{Config: config})
 }
 

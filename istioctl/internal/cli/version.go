@@ -47,6 +47,10 @@ type proxyVersion struct {
 func versionCommand(target *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "version", Short: "Print the versions of istioctl, the control plane and the proxies", Args: cobra.NoArgs,
+		Long: `Print the version of istioctl, and ask the cluster for those of the control plane and the proxies. If the
+cluster cannot be reached, the command prints a warning and still succeeds.`,
+		Example: `  istioctl version
+  istioctl version --remote=false`,
 	}
 	format := choiceFlag(cmd, "output", "o", "the format", "text", "json", "yaml")
 	remote := cmd.Flags().Bool("remote", true, "ask the cluster too")
@@ -158,6 +162,7 @@ func (v *versions) write(out io.Writer, short bool) {
 	}
 	var proxies []string
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		// Scripts that were written for Istio match this form, even for 1.
 		proxies = append(proxies, fmt.Sprintf("%s (%d proxies)", name, counts[name]))
 	}
 	fmt.Fprintln(out, "data plane version:", cmp.Or(strings.Join(proxies, ", "), "none"))
