@@ -136,12 +136,14 @@ func TestTheContentsListEveryPage(t *testing.T) {
 }
 
 func TestTheLinkCheckFindsFaults(t *testing.T) {
+	file := func(lines ...string) *fstest.MapFile { return &fstest.MapFile{Data: []byte(strings.Join(lines, "\n"))} }
 	all := readTree(t, fstest.MapFS{
-		contentsPage: {Data: []byte("# Top\n[a](a.md#the-x-cas-key) [b](a.md#again-1) [c](#top) [d](https://example.com/x)\n" +
-			"[e](gone.md) [f](a.md#comment) [g](#bottom) `[h](code.md)` ![i](gone.svg)\n\n[j]: ../gone.go\n")},
-		"docs/a.md":      {Data: []byte("# The `x ca`'s key\n## Again\n## Again\n```sh\n# comment\n[k](code.md)\n```\n")},
-		"docs/orphan.md": {Data: []byte("# Orphan\n")},
-		"main.go":        {Data: []byte("// See docs/a.md#again, docs/old.md and https://example.com/docs/theirs.md.\n")},
+		contentsPage: file("# Top", "[a](a.md#the-x-cas-key) [b](a.md#again-1) [c](#top) [d](https://example.com/x)",
+			"[e](gone.md) [f](a.md#comment) [g](#bottom) `[h](code.md)` ![i](gone.svg)", "[j]: ../gone.go"),
+		"docs/a.md": file("# The `x ca`'s key", "## Again", "## Again",
+			"```sh", "# comment", "[k](code.md)", "```"),
+		"docs/orphan.md": file("# Orphan"),
+		"main.go":        file("// See docs/a.md#again, docs/old.md and https://example.com/docs/theirs.md."),
 	})
 	if diff := cmp.Diff([]string{
 		"docs/README.md: docs/README.md has no heading #bottom",

@@ -21,8 +21,8 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/netns"
 )
 
-// serveRegistry starts a registry on loopback: without TLS on each node, for images, and with TLS for charts. It returns
-// the hub of the images, and the environment in which make and Helm use the registry.
+// serveRegistry starts a registry on loopback: without TLS on each node, for images, and with TLS for charts. It
+// returns the hub of the images, and the environment in which make and Helm use the registry.
 func serveRegistry(t *testing.T) (imageHub string, env []string) {
 	store := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
 	images, charts := httptest.NewServer(store), httptest.NewTLSServer(store)
