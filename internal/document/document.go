@@ -41,7 +41,7 @@ func all(name string, text []byte, aliasLimit int) iter.Seq2[Document, error] {
 			return
 		}
 		next := yamlDocuments(text, aliasLimit)
-		if strings.EqualFold(filepath.Ext(name), ".json") || isJSON(text) {
+		if hasJSONName(name) || isJSON(text) {
 			next = jsonDocuments(text)
 		}
 		for {
@@ -55,6 +55,8 @@ func all(name string, text []byte, aliasLimit int) iter.Seq2[Document, error] {
 		}
 	}
 }
+
+func hasJSONName(name string) bool { return strings.EqualFold(filepath.Ext(name), ".json") }
 
 func toUTF8(text []byte) ([]byte, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
@@ -76,7 +78,7 @@ func toUTF8(text []byte) ([]byte, error) {
 // whatever follows a document in any other way.
 func yamlDocuments(text []byte, aliasLimit int) func() (Document, error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	m := meter{limit: aliasLimit, anchors: map[*yaml.Node]expandedSize{}}
+	m := newMeter(aliasLimit)
 	return func() (Document, error) {
 		var root yaml.Node
 		if err := decoder.Decode(&root); err != nil {

@@ -25,6 +25,8 @@ type meter struct {
 	anchors map[*yaml.Node]expandedSize
 }
 
+func newMeter(limit int) *meter { return &meter{limit: limit, anchors: map[*yaml.Node]expandedSize{}} }
+
 func (m *meter) measure(node *yaml.Node) (expandedSize, error) {
 	if node.Kind == yaml.AliasNode {
 		e, complete := m.anchors[node.Alias]

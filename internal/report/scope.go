@@ -12,6 +12,8 @@ type Scope struct {
 	Namespace string
 	// SkipAddresses saves reading a cluster's Pods and Nodes in full. Answers about connections are then incomplete.
 	SkipAddresses bool
+	// OnBroken, if set, is told of each broken file and object, which is then left out. Otherwise they are an error.
+	OnBroken func(error)
 }
 
 // Survey is what an operator should know of a mesh before Mizzen takes it over.

@@ -28,16 +28,18 @@ type Mesh struct {
 // In files, a pod template stands for a ready pod, and a waypoint's Gateway for a running waypoint. The path "-" stands
 // for options.Stdin, which is not read otherwise.
 func Open(ctx context.Context, scope report.Scope, options Options) (*Mesh, error) {
-	m, namespace := &Mesh{stdin: options.Stdin}, cmp.Or(scope.Namespace, "default")
+	m := &Mesh{stdin: options.Stdin}
+	how := simulate.Options{
+		Install: options.install(), Namespace: cmp.Or(scope.Namespace, "default"), OnBroken: scope.OnBroken,
+	}
 	var err error
 	if scope.Cluster != nil {
-		m.world, err = simulate.FromCluster(ctx, options.install(), namespace, scope.Cluster)
+		m.world, err = simulate.FromCluster(ctx, how, scope.Cluster)
 		if err == nil && !scope.SkipAddresses {
 			err = m.world.ReadAddresses(ctx)
 		}
 	} else {
-		m.world, err = simulate.FromFiles(ctx, options.install(), namespace,
-			simulate.Files{Paths: options.Paths, Stdin: m.stdin})
+		m.world, err = simulate.FromFiles(ctx, how, simulate.Files{Paths: options.Paths, Stdin: m.stdin})
 	}
 	if err != nil {
 		return nil, err

@@ -36,6 +36,9 @@ func TestAClusterIsExplainedWithReadOnlyRights(t *testing.T) {
 			"{selector: {matchLabels: {app: web}}, rules: [{from: [{source: {serviceAccounts: [client, old/job]}}]}]}"),
 		"{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: only-http, namespace: shop}, spec: "+
 			"{podSelector: {}, ingress: [{ports: [{port: 8080}]}]}}",
+		strings.NewReplacer("containerPort: 8080", "containerPort: 8080, hostPort: 7000", "spec: {",
+			"spec: {hostname: one, subdomain: front, ", "status: {", "status: {hostIP: 192.0.2.60, ").
+			Replace(harness.Pod{Name: "web-2", IPs: []string{"10.1.0.5"}}.YAML()),
 		"{apiVersion: v1, kind: Service, metadata: {name: alias, namespace: old}, spec: {type: ExternalName, "+
 			"externalName: web.shop.svc.cluster.local}}",
 		"{apiVersion: v1, kind: Service, metadata: {name: front, namespace: shop}, spec: {externalIPs: [192.0.2.50], "+
@@ -61,14 +64,18 @@ func TestAClusterIsExplainedWithReadOnlyRights(t *testing.T) {
 	}
 
 	run("reader", "", 0, []string{
-		"pod/web-1.shop (10.1.0.1), port 8080", "AuthorizationPolicy shop/web rules[0]",
+		"pod/web-1.shop (10.1.0.1), pod/web-2.shop (10.1.0.5), port 8080", "AuthorizationPolicy shop/web rules[0]",
 		"NetworkPolicy shop/only-http would block", "15008",
 	},
 		"x", "can-reach", "deploy/client.shop", "svc/web.shop:80")
-	run("reader", "", 0, []string{"is an ExternalName for web.shop", "pod/web-1.shop (10.1.0.1), port 8080"},
+	run("reader", "", 0, []string{"is an ExternalName for web.shop", "pod/web-1.shop (10.1.0.1)"},
 		"x", "can-reach", "deploy/client.shop", "alias.old:80")
 	run("reader", "", 1, []string{"through an external IP of svc/front.shop", "no rule allows it"},
 		"x", "can-reach", "deploy/client.shop", "192.0.2.50:80")
+	run("reader", "", 1, []string{"through host port 7000 of pod/web-2.shop"},
+		"x", "can-reach", "deploy/client.shop", "192.0.2.60:7000")
+	run("reader", "", 0, []string{"-> pod/web-2.shop (10.1.0.5), port 8080"},
+		"x", "can-reach", "deploy/client.shop", "one.front:8080")
 	// Without the policies, everything would look allowed.
 	run("partial", "", 2, []string{"missing permission", "security.istio.io"}, "x", "can-reach", "pod/job.old",
 		"svc/web.shop:80")

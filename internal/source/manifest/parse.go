@@ -4,7 +4,9 @@ package manifest
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"iter"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,29 +33,50 @@ type File struct {
 // Parse reads the text of the file called name. The file counts as a whole: on any error, which names the file and
 // the document, it gives no objects. Other programs' kinds are skipped.
 func Parse(name string, text []byte, install model.Install) (File, error) {
-	return (&parser{install: install}).parse(name, text)
-}
-
-func (p *parser) parse(name string, text []byte) (File, error) {
 	if len(text) > MaxSize {
 		return File{}, fmt.Errorf("%s: %w", name, ErrTooLarge)
 	}
-	number := 0
-	for d, err := range document.All(name, text) {
-		number++
-		place := fmt.Sprintf("%s: document %d", name, number)
-		var object []byte
+	p := &parser{install: install}
+	for d := range asJSON(name, document.All(name, text)) {
+		err := d.err
 		if err == nil {
-			object, err = d.JSON()
+			err = p.document(d.place, d.json, metav1.TypeMeta{})
 		}
-		if err != nil {
-			return File{}, fmt.Errorf("%s: %w", place, err)
-		}
-		if err := p.document(place, object, metav1.TypeMeta{}); err != nil {
+		if err != nil && d.err == nil && isToolFile(d.json) {
+			p.warn(d.place, notAnObject)
+		} else if err != nil {
 			return File{}, err
 		}
 	}
 	return p.file, nil
+}
+
+const notAnObject = "skipped, since it is not a Kubernetes object"
+
+// placed is one document of a file, or the reason why it does not parse.
+type placed struct {
+	place string
+	json  []byte
+	err   error
+}
+
+func asJSON(name string, documents iter.Seq2[document.Document, error]) iter.Seq[placed] {
+	return func(yield func(placed) bool) {
+		number := 0
+		for d, err := range documents {
+			number++
+			next := placed{place: fmt.Sprintf("%s: document %d", name, number)}
+			if err == nil {
+				next.json, err = d.JSON()
+			}
+			if err != nil {
+				next.err = fmt.Errorf("%s: %w", next.place, err)
+			}
+			if !yield(next) {
+				return
+			}
+		}
+	}
 }
 
 type parser struct {
@@ -84,7 +107,7 @@ func (p *parser) document(place string, document []byte, implied metav1.TypeMeta
 	itemKind, isList := strings.CutSuffix(head.Kind, "List")
 	switch {
 	case head.APIVersion == "" && head.Kind == "" && head.Metadata == nil && head.Items == nil:
-		p.warn(place, "skipped, since it is not a Kubernetes object")
+		p.warn(place, notAnObject)
 	case head.APIVersion == "" || head.Kind == "":
 		return fmt.Errorf("%s: apiVersion and kind are required", place)
 	case isList && (itemKind == "" || head.Items != nil):
@@ -94,11 +117,15 @@ func (p *parser) document(place string, document []byte, implied metav1.TypeMeta
 			}
 		}
 		itemType := metav1.TypeMeta{APIVersion: head.APIVersion, Kind: itemKind}
+		var faults []error
 		for i, item := range head.Items {
-			if err := p.document(fmt.Sprintf("%s: item %d", place, i+1), item, itemType); err != nil {
+			if err := p.document(fmt.Sprintf("%s: item %d", place, i+1), item, itemType); err != nil && p.keep == nil {
 				return err
+			} else if err != nil {
+				faults = append(faults, err)
 			}
 		}
+		return errors.Join(faults...)
 	case p.keep != nil:
 		return p.keep(Document{Place: place, TypeMeta: head.TypeMeta, JSON: document, metadata: head.Metadata})
 	default:

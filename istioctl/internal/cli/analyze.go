@@ -30,13 +30,17 @@ type analysis struct {
 func analyzeCommand(t *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "analyze [FILE_OR_DIR...]",
-		Short: "Find configuration that is valid and does not do what it seems to",
-		Long: `Find configuration that is valid and does not do what it seems to, and say how to mend it.
+		Short: "Find configuration that is valid but does not do what it appears to",
+		Long: `Find configuration that is valid but does not do what it appears to, and say how to fix it.
 
-Files given as arguments are analyzed as if they were applied to the cluster. With -f or --use-kube=false the
-files are the whole mesh.
+Files given as arguments are analyzed as if they were applied to the cluster. With -f or --use-kube=false, the
+files are the whole mesh and no cluster is read. A broken file or object is reported and left out, and the rest
+is still analyzed.
 
-The exit status is 79 if a message reaches --failure-threshold, 65 if a file cannot be used and 64 for a wrong flag.`,
+Exit status:
+  79  a message is at or above --failure-threshold
+  65  a file or object is broken
+  64  a flag is wrong`,
 		Example: `  istioctl analyze -A
   istioctl analyze new-policy.yaml
   istioctl analyze -f samples/store/app -f samples/store/steps/2-draft.yaml`,
@@ -45,14 +49,14 @@ The exit status is 79 if a message reaches --failure-threshold, 65 if a file can
 	info, warning, failure := string(report.Info), string(report.Warning), string(report.Error)
 	a := &analysis{
 		subject: newSubject(t, cmd), format: choiceFlag(cmd, "output", "o", "the output format", "log", "json", "yaml"),
-		failAt: choiceFlag(cmd, "failure-threshold", "", "the least level that makes it fail", failure, warning, info),
-		showAt: choiceFlag(cmd, "output-threshold", "", "the least level to show", info, warning, failure),
+		failAt: choiceFlag(cmd, "failure-threshold", "", "the lowest level of message that makes the command fail", failure, warning, info),
+		showAt: choiceFlag(cmd, "output-threshold", "", "the lowest level of message to show", info, warning, failure),
 	}
 	cmd.Flags().BoolVarP(&a.all, "all-namespaces", "A", false,
-		"show the messages of every namespace, as is the default for -f")
+		"show messages from all namespaces (the default with -f)")
 	cmd.Flags().BoolVarP(&a.useKube, "use-kube", "k", true, "read the cluster")
 	cmd.Flags().StringArrayVarP(&a.suppress, "suppress", "S", nil,
-		"leave out a message, as 'CODE=KIND NAME.NAMESPACE', where * matches anything; may be repeated")
+		"hide matching messages, as 'CODE=KIND NAME.NAMESPACE', where * matches anything; may be repeated")
 	cmd.RunE = a.run
 	return withExitStatus(statusUsage, 1, cmd)
 }
@@ -72,9 +76,11 @@ func (a *analysis) run(cmd *cobra.Command, files []string) error {
 			return exitError{statusUsage, fmt.Errorf("--suppress: %q is not CODE=KIND NAME.NAMESPACE", suppression)}
 		}
 	}
+	var broken []error
+	a.onBroken = func(err error) { broken = append(broken, err) }
 	m, err := a.open(cmd)
 	if _, bad := errors.AsType[inputError](err); bad {
-		return exitError{statusData, err}
+		return exitError{statusData, errors.Join(append(broken, err)...)}
 	} else if err != nil {
 		return err
 	}
@@ -95,8 +101,7 @@ func (a *analysis) run(cmd *cobra.Command, files []string) error {
 		})
 		scope = "namespace " + namespace
 		if len(messages) < count {
-			warn(cmd,
-				fmt.Sprintf("-A shows %s about other namespaces", explain.Count(count-len(messages), "more message")))
+			warn(cmd, elsewhere(count-len(messages)))
 		}
 	}
 	reaches := func(threshold *choice) func(report.Message) bool {
@@ -107,6 +112,10 @@ func (a *analysis) run(cmd *cobra.Command, files []string) error {
 	if err := answer(cmd, a.format, shown, explain.Messages); err != nil {
 		return err
 	}
+	if broken != nil {
+		return exitError{statusData, errors.Join(append(broken,
+			errors.New("the analysis is incomplete, since it left out the broken input above"))...)}
+	}
 	if len(shown) == 0 {
 		fmt.Fprintf(cmd.ErrOrStderr(), "No validation issues found when analyzing %s.\n", scope)
 	}
@@ -116,6 +125,13 @@ func (a *analysis) run(cmd *cobra.Command, files []string) error {
 		return exitError{statusIssues, fmt.Errorf("issues were found when analyzing %s", scope)}
 	}
 	return nil
+}
+
+func elsewhere(messages int) string {
+	if messages == 1 {
+		return "1 more message is in another namespace. Add -A to see it"
+	}
+	return fmt.Sprintf("%d more messages are in other namespaces. Add -A to see them", messages)
 }
 
 // scope is the namespace whose messages count, or nothing for all.

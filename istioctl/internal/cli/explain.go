@@ -54,6 +54,8 @@ type subject struct {
 	timeout       time.Duration
 	// followsCalls is set by the commands that say where connections end.
 	followsCalls bool
+	// onBroken is as in [report.Scope].
+	onBroken func(error)
 }
 
 func newSubject(t *target, cmd *cobra.Command) *subject {
@@ -93,7 +95,7 @@ func (s *subject) open(cmd *cobra.Command) (*mesh.Mesh, error) {
 
 	options := s.options
 	options.Stdin, options.SystemNamespace = cmd.InOrStdin(), s.system()
-	scope := report.Scope{Namespace: s.namespace, SkipAddresses: !s.followsCalls}
+	scope := report.Scope{Namespace: s.namespace, SkipAddresses: !s.followsCalls, OnBroken: s.onBroken}
 	if len(options.Paths) == 0 {
 		var err error
 		scope.Cluster, err = s.config()

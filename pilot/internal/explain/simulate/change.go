@@ -104,34 +104,38 @@ func (w *World) change(ctx context.Context, applied, removed []manifest.Document
 	for _, d := range removed {
 		o := w.identify(d)
 		gone = append(gone, o)
-		found := w.remove(o, pods)
-		if !found {
-			return o.fault(errors.New("cannot be deleted, since there is no such object"))
+		if !w.remove(o, pods) {
+			w.fail(o.fault(errors.New("cannot be deleted, since there is no such object")))
 		}
 	}
 	w.Graph.Flush()
 
-	objects, err := w.distinct(applied)
-	if err == nil {
-		objects, err = w.deployWaypoints(objects, w.podsByOwner(applied))
-	}
+	objects := w.deployWaypoints(w.distinct(applied), w.podsByOwner(applied))
+	// each drops the objects for which a stage fails.
 	each := func(stage func(object) error) {
-		for _, o := range objects {
-			err = errors.Join(err, stage(o))
-		}
+		objects = slices.DeleteFunc(objects, func(o object) bool {
+			err := stage(o)
+			if err != nil {
+				w.fail(err)
+				delete(w.Metadata, o.id)
+			}
+			return err != nil
+		})
 		w.Graph.Flush()
 	}
 	each(w.apply)
 	w.mirrorEndpoints(append(gone, objects...))
 	w.implyNamespaces(objects)
-	err = errors.Join(err, w.enrolAgain(ctx, before))
+	if err := w.enrolAgain(ctx, before); err != nil {
+		return err
+	}
 	pods, now := w.podsByOwner(applied), w.enrolment()
 	each(func(o object) error { return w.applyTemplate(o, pods, now) })
-	return err
+	return w.failure()
 }
 
 // distinct lets an object be repeated, as Namespaces often are, so long as the copies agree.
-func (w *World) distinct(documents []manifest.Document) (objects []object, err error) {
+func (w *World) distinct(documents []manifest.Document) (objects []object) {
 	type identity struct {
 		group string
 		id    model.ID
@@ -143,10 +147,10 @@ func (w *World) distinct(documents []manifest.Document) (objects []object, err e
 		if !repeated || o.id.Key.Name == "" {
 			first[identity{o.kind.Group, o.id}], objects = o, append(objects, o)
 		} else if !w.agree(earlier, o) {
-			err = errors.Join(err, fmt.Errorf("%s: %s is defined differently in %s", o.Place, o.id, earlier.Place))
+			w.fail(fmt.Errorf("%s: %s is defined differently in %s", o.Place, o.id, earlier.Place))
 		}
 	}
-	return objects, err
+	return objects
 }
 
 func (w *World) agree(a, b object) bool {
@@ -177,13 +181,11 @@ func (w *World) apply(o object) (err error) {
 	w.Places[o.id], w.Metadata[o.id] = o.Place, &o.Meta
 	switch o.kind {
 	case kindKustomization:
-		w.Warnings = append(w.Warnings, o.Place+": a Kustomization is not rendered, "+
-			"so its namespace, labels and patches are missing: give the output of kubectl kustomize")
+		w.Warnings = append(w.Warnings, o.Place+": "+notRendered)
 	case kindAccount:
 		w.Accounts[key] = true
 	case kindNetworkPolicy:
-		w.NetworkPolicies[key] = &networkingv1.NetworkPolicy{}
-		err = o.decode(w.NetworkPolicies[key])
+		err = decodeAnd(o, func(p *networkingv1.NetworkPolicy) error { w.NetworkPolicies[key] = p; return nil })
 	case kindConfigMap:
 		var settings corev1.ConfigMap
 		if key.Name == agentSettings && o.decode(&settings) == nil {
@@ -265,8 +267,8 @@ func (w *World) implyNamespaces(objects []object) {
 	for _, name := range slices.Sorted(maps.Keys(missing)) {
 		namespace, _ := model.NewNamespace(&metav1.ObjectMeta{Name: name})
 		w.Namespaces.Set(model.Key{Name: name}, namespace)
-		w.Warnings = append(w.Warnings, "Namespace "+name+" is not in the input, so it counts as having no labels: "+
-			"they neither enrol its pods nor give them a waypoint")
+		w.Warnings = append(w.Warnings, "Namespace "+name+" is not in the input, so it is assumed to have no labels. "+
+			"If it has istio.io/dataplane-mode or istio.io/use-waypoint, add the Namespace to the input")
 	}
 	w.Graph.Flush()
 }

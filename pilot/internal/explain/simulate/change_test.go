@@ -19,7 +19,8 @@ func TestAChangeAddsAndDeletesObjectsOfUnimplementedKinds(t *testing.T) {
 	files := func(documents ...string) Files {
 		return Files{Paths: []string{"-"}, Stdin: strings.NewReader("---\n" + strings.Join(documents, "\n---\n"))}
 	}
-	w, err := FromFiles(t.Context(), model.DefaultInstall(), "shop", files(namespace, pod, gateway))
+	w, err := FromFiles(t.Context(), Options{Install: model.DefaultInstall(), Namespace: "shop"},
+		files(namespace, pod, gateway))
 	expect := func(err error, want ...string) {
 		t.Helper()
 		if err != nil {

@@ -39,12 +39,12 @@ type cluster struct {
 }
 
 // FromCluster reads a mesh from a cluster, once, through the control plane's own source. It writes nothing.
-func FromCluster(ctx context.Context, install model.Install, namespace string, config *rest.Config) (*World, error) {
+func FromCluster(ctx context.Context, options Options, config *rest.Config) (*World, error) {
 	config = rest.CopyConfig(config)
 	config.QPS, config.ContentType = -1, runtime.ContentTypeProtobuf
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
-	w := newWorld(install, namespace)
-	source, err := kube.NewSource(config, install, w.Inputs)
+	w := options.newWorld()
+	source, err := kube.NewSource(config, w.install, w.Inputs)
 	if err != nil {
 		return nil, err
 	}

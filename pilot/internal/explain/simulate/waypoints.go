@@ -23,7 +23,7 @@ func (w *World) Values() (values settings.Values) {
 
 // deployWaypoints plays the Gateway controller. It gives each Gateway the addresses that it has or would get, and
 // adds the objects of a waypoint that are neither in the mesh nor among the others.
-func (w *World) deployWaypoints(objects []object, pods podIndex) ([]object, error) {
+func (w *World) deployWaypoints(objects []object, pods podIndex) []object {
 	given := map[model.ID]bool{}
 	for _, o := range objects {
 		given[o.id] = true
@@ -32,40 +32,49 @@ func (w *World) deployWaypoints(objects []object, pods podIndex) ([]object, erro
 			pods.ofGateway[key] = append(pods.ofGateway[key], o.id.Key)
 		}
 	}
-	for i, o := range objects {
-		if o.kind != kindGateway {
-			continue
+	kept, added := make([]object, 0, len(objects)), []object(nil)
+	for _, o := range objects {
+		var parts []object
+		var err error
+		if o.kind == kindGateway {
+			o, parts, err = w.deploy(o, objects)
 		}
-		var written gatewayv1.Gateway
-		if err := o.decode(&written); err != nil {
-			return nil, err
+		if w.fail(err); err == nil {
+			kept = append(kept, o)
 		}
-		written.Namespace = o.id.Key.Namespace
-		parts, err := w.partsOf(o, &written, w.controllerOf(string(written.Spec.GatewayClassName), objects))
-		if err != nil {
-			return nil, err
-		}
-		addresses := w.heldAddresses(o.id.Key)
 		for _, part := range parts {
 			_, exists := fetch(w, w.Services, part.id.Key)
 			if part.kind != kindService {
 				exists = part.kind != kindAccount && len(pods.ofGateway[o.id.Key]) > 0
-			} else if addresses == nil {
-				addresses = []gatewayv1.GatewayStatusAddress{
-					{Type: new(gatewayv1.HostnameAddressType), Value: w.install.Hostname(part.id.Key)},
-				}
 			}
 			if !exists && !given[part.id] {
-				objects = append(objects, part)
-			}
-		}
-		if len(written.Status.Addresses) == 0 {
-			if objects[i], err = o.with("status", "addresses", addresses); err != nil {
-				return nil, err
+				added = append(added, part)
 			}
 		}
 	}
-	return objects, nil
+	return append(kept, added...)
+}
+
+// deploy returns a Gateway with its addresses, and the objects of its waypoint.
+func (w *World) deploy(o object, others []object) (_ object, parts []object, err error) {
+	var written gatewayv1.Gateway
+	if err := o.decode(&written); err != nil {
+		return o, nil, err
+	}
+	written.Namespace = o.id.Key.Namespace
+	parts, err = w.partsOf(o, &written, w.controllerOf(string(written.Spec.GatewayClassName), others))
+	if err != nil || len(written.Status.Addresses) > 0 {
+		return o, parts, err
+	}
+	addresses := w.heldAddresses(o.id.Key)
+	if at := slices.IndexFunc(parts, func(part object) bool { return part.kind == kindService }); at >= 0 &&
+		addresses == nil {
+		addresses = []gatewayv1.GatewayStatusAddress{
+			{Type: new(gatewayv1.HostnameAddressType), Value: w.install.Hostname(parts[at].id.Key)},
+		}
+	}
+	o, err = o.with("status", "addresses", addresses)
+	return o, parts, err
 }
 
 // controllerOf returns the controller of a class, which may be among the objects that are yet to be applied.

@@ -7,10 +7,10 @@
 package simulate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/netip"
 	"strings"
 
@@ -20,7 +20,6 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/model"
-	"github.com/mizzen-mesh/mizzen/internal/source/folder"
 	"github.com/mizzen-mesh/mizzen/internal/source/manifest"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/derive"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
@@ -50,9 +49,11 @@ type World struct {
 	Derived []string
 	addresses
 
-	install model.Install
-	rule    enrol.Rule
-	cluster *cluster // Nil for files.
+	install  model.Install
+	rule     enrol.Rule
+	cluster  *cluster // Nil for files.
+	onBroken func(error)
+	broken   []error
 	// written has the pods that came from files.
 	written  map[model.Key]writtenPod
 	deleted  map[model.ID]bool
@@ -69,11 +70,20 @@ type Notice struct {
 	Text string
 }
 
-// Files names some manifests.
-type Files struct {
-	// Paths are files and folders. The path "-" stands for Stdin.
-	Paths []string
-	Stdin io.Reader
+// Options say how to read a world.
+type Options struct {
+	Install model.Install
+	// Namespace is that of an object or a name that gives none.
+	Namespace string
+	// OnBroken, if set, is told of each file and object that is broken, and the world goes on without it. Otherwise they
+	// are an error.
+	OnBroken func(error)
+}
+
+func (o Options) newWorld() *World {
+	w := newWorld(o.Install, o.Namespace)
+	w.onBroken = o.OnBroken
+	return w
 }
 
 func newWorld(install model.Install, namespace string) *World {
@@ -110,15 +120,11 @@ func newWorld(install model.Install, namespace string) *World {
 var errNoWorkloads = errors.New("the input has no workloads: give the Deployments or Pods along with the policies")
 
 // FromFiles reads a mesh from manifests.
-func FromFiles(ctx context.Context, install model.Install, namespace string, files Files) (*World, error) {
-	w := newWorld(install, namespace)
+func FromFiles(ctx context.Context, options Options, files Files) (*World, error) {
+	w := options.newWorld()
 	manifest.Clear(w.Inputs)
 	w.Graph.Flush()
-	documents, err := w.split(files)
-	if err == nil {
-		err = w.change(ctx, documents, nil)
-	}
-	if err != nil {
+	if err := w.change(ctx, w.split(files), nil); err != nil {
 		return nil, err
 	}
 	for _, workload := range w.Snapshot().Workloads {
@@ -132,16 +138,9 @@ func FromFiles(ctx context.Context, install model.Install, namespace string, fil
 // Change deletes the objects that some files name, and then creates or replaces those of others.
 // After an error the world is of no use.
 func (w *World) Change(ctx context.Context, apply, remove Files) error {
-	applied, err := w.split(apply)
-	if err != nil {
-		return err
-	}
-	removed, err := w.split(remove)
-	if err != nil {
-		return err
-	}
+	applied, removed := w.split(apply), w.split(remove)
 	if len(applied)+len(removed) == 0 {
-		return errors.New("the change holds no objects")
+		return cmp.Or(w.failure(), errors.New("the files of --apply and --delete hold no objects"))
 	}
 	if err := w.change(ctx, applied, removed); err != nil {
 		return err
@@ -149,44 +148,20 @@ func (w *World) Change(ctx context.Context, apply, remove Files) error {
 	for _, d := range applied {
 		switch o := w.identify(d); {
 		case o.kind == kindNetworkPolicy:
-			warning := o.fault(errors.New("it opens and closes no flow here; can-reach notes what it would block"))
+			warning := o.fault(errors.New("it opens and closes no flow here, since NetworkPolicies are not part of a verdict; " +
+				"can-reach notes what it would block"))
 			w.Warnings = append(w.Warnings, warning.Error())
 		case d.Meta.Namespace == "" && w.isStray(o.id):
 			// It will be deployed to some other namespace. Here it would have no effect, and so would seem harmless.
-			err = errors.Join(err, o.fault(fmt.Errorf(
+			w.fail(o.fault(fmt.Errorf(
 				"metadata.namespace is not set, and the mesh has no namespace %s: set it, or give -n", w.Namespace)))
 		}
 	}
-	return err
+	return w.failure()
 }
 
 // Live reports whether it was read from a cluster.
 func (w *World) Live() bool { return w.cluster != nil }
-
-func (w *World) split(files Files) (documents []manifest.Document, err error) {
-	take := func(name string, text []byte) error {
-		found, warnings, err := manifest.Split(name, text)
-		documents, w.Warnings = append(documents, found...), append(w.Warnings, warnings...)
-		return err
-	}
-	var paths []string
-	for _, path := range files.Paths {
-		if path != "-" {
-			paths = append(paths, path)
-			continue
-		}
-		const name = "standard input"
-		text, err := io.ReadAll(io.LimitReader(files.Stdin, manifest.MaxSize+1))
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
-		}
-		if err := take(name, text); err != nil {
-			return nil, err
-		}
-	}
-	err = folder.Each(paths, take)
-	return documents, err
-}
 
 // read checks a document as the control plane would, and keeps what there is to say of it.
 func (w *World) read(d manifest.Document, id model.ID) ([]manifest.Object, error) {
