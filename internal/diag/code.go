@@ -39,13 +39,27 @@ const (
 	OutsideMesh Code = "MZN0011"
 	// Unreachable is for a policy that leaves a service with no callers.
 	Unreachable Code = "MZN0012"
+	// NeverMatches is for a rule, a match or a value that no connection or request can satisfy.
+	NeverMatches Code = "MZN0013"
+	// TunnelBlocked is for a NetworkPolicy that blocks the mesh's own traffic.
+	TunnelBlocked Code = "MZN0014"
+	// AddressConflict is for an address that several objects claim.
+	AddressConflict Code = "MZN0015"
+	// Overridden is for a policy that makes no difference, because of another one.
+	Overridden Code = "MZN0016"
 )
 
 var remedies = map[Code]string{
-	NotFound:      "Correct the name, or create what it names.",
-	NeedsWaypoint: "Give it a waypoint with istioctl waypoint apply, and the label " + config.LabelUseWaypoint + ".",
-	Unbound:       "Correct the label " + config.LabelUseWaypoint + ", or the Gateway that it names.",
-	HostConflict:  "Keep the host in one object alone.",
-	Ignored:       "Correct it, or remove it if it is not meant for this mesh.",
-	NotAsWritten:  "Change or remove that part.",
+	NotFound:       "Correct the name, or create the missing object.",
+	SelectsNothing: "Correct the selector. It selects pods by their labels, in its own namespace.",
+	NeedsWaypoint: "Create a waypoint with istioctl waypoint apply, and bind the service to it with the label " +
+		config.LabelUseWaypoint + ".",
+	Unbound:         "Correct the label " + config.LabelUseWaypoint + ", or the Gateway that it names.",
+	HostConflict:    "Define the host in only one object.",
+	Ignored:         "Correct it or remove it.",
+	NotAsWritten:    "Change or remove that part.",
+	OutsideMesh:     "Label the pods or their namespace " + config.LabelDataplaneMode + "=ambient.",
+	NeverMatches:    "Correct it or remove it.",
+	AddressConflict: "Give each entry its own address, or remove spec.addresses to get automatic ones.",
+	Overridden:      "Narrow or delete one of the two policies.",
 }

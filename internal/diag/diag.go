@@ -7,6 +7,7 @@ package diag
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
@@ -29,7 +30,7 @@ type Diagnostic struct {
 	Feature string
 	// Standalone means that it follows from the object and the mesh settings alone, so the webhook can give it.
 	Standalone bool
-	// Quiet keeps it out of the log, because the object may well be meant that way.
+	// Quiet keeps it out of the log, because the object may be meant that way, or may be waiting for another object.
 	Quiet bool
 }
 
@@ -47,6 +48,22 @@ const (
 // New returns a diagnostic with its code's usual remedy.
 func New(code Code, severity Severity, format string, args ...any) Diagnostic {
 	return Diagnostic{Code: code, Severity: severity, Message: fmt.Sprintf(format, args...), Remedy: remedies[code]}
+}
+
+// Differs warns that a field takes effect in another way than it says.
+func Differs(field, format string, args ...any) Diagnostic {
+	return New(NotAsWritten, Warning, format, args...).At(field)
+}
+
+// NoEffect warns that a field changes no proxy's behaviour.
+func NoEffect(field, format string, args ...any) Diagnostic {
+	return New(Ignored, Warning, format, args...).At(field)
+}
+
+// Quietly keeps it out of the log.
+func (d Diagnostic) Quietly() Diagnostic {
+	d.Quiet = true
+	return d
 }
 
 // At sets the field.
@@ -110,6 +127,18 @@ func Abridge(list []Diagnostic) []Diagnostic {
 		return kept
 	}
 	rest.Field, rest.Feature = "", ""
-	rest.Message = fmt.Sprintf("There are %d more notes like these.", len(list)-len(kept))
+	rest.Message = fmt.Sprintf("There are %d more messages like these.", len(list)-len(kept))
 	return append(kept, rest)
+}
+
+// maxNamed is how many names a message lists.
+const maxNamed = 4
+
+// Some lists a few names for a message, in order and without repeats, and counts the rest.
+func Some(names []string) string {
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	if len(names) > maxNamed+1 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamed], ", "), len(names)-maxNamed)
+	}
+	return strings.Join(names, ", ")
 }

@@ -1,8 +1,11 @@
 package diag
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/mizzen-mesh/mizzen/internal/model"
 )
 
 // Status places a diagnostic in a condition of its object.
@@ -40,6 +43,17 @@ func In(condition string, list ...Diagnostic) []Diagnostic {
 	return list
 }
 
+// InStatus gives each warning or error in list that has no condition to [model.ConfigWarning], so that the object's
+// status leaves nothing out. The reason is the code.
+func InStatus(list []Diagnostic) {
+	for i := range list {
+		if d := &list[i]; d.Severity >= Warning && d.Status.Type == "" {
+			d.Status.Type, d.Status.Holds = model.ConfigWarning, true
+			d.Status.Reason = cmp.Or(d.Status.Reason, string(d.Code))
+		}
+	}
+}
+
 // Condition is what an object's diagnostics make of one condition in its status.
 type Condition struct {
 	Status
@@ -51,6 +65,9 @@ func Conditions(list []Diagnostic) (conditions []Condition) {
 	for _, d := range list {
 		if d.Status.Type == "" {
 			continue
+		}
+		if d.Status.Type == model.ConfigWarning {
+			d.Message += " " + d.Remedy
 		}
 		at := slices.IndexFunc(conditions, func(c Condition) bool {
 			return c.Type == d.Status.Type && c.Parent == d.Status.Parent

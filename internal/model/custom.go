@@ -73,17 +73,6 @@ func (a Age) Compare(b Age) int {
 	return cmp.Or(cmp.Compare(a.Created, b.Created), a.Key.Compare(b.Key))
 }
 
-// Condition is an entry of status.conditions.
-type Condition struct {
-	Type               string      `json:"type"`
-	Status             string      `json:"status"`
-	Reason             string      `json:"reason,omitempty"`
-	Message            string      `json:"message,omitempty"`
-	ObservedGeneration json.Number `json:"observedGeneration,omitempty"`
-	LastTransitionTime string      `json:"lastTransitionTime,omitempty"`
-	LastProbeTime      string      `json:"lastProbeTime,omitempty"`
-}
-
 // NewCustom makes the model of an Istio object from its JSON. It fails only if the metadata cannot be read.
 func NewCustom[T any, S interface {
 	*T

@@ -29,7 +29,7 @@ const maxGranted = 4096
 // NewReferenceGrant makes the model of grant, or nil if it allows no reference that the mesh follows.
 func NewReferenceGrant(grant *gatewayv1.ReferenceGrant) (*ReferenceGrant, error) {
 	if pairs := len(grant.Spec.From) * len(grant.Spec.To); pairs > maxGranted {
-		return nil, fmt.Errorf("spec: from by to makes %d pairs, and the limit is %d", pairs, maxGranted)
+		return nil, fmt.Errorf("spec: from and to make %d pairs, and the limit is %d", pairs, maxGranted)
 	}
 	g := &ReferenceGrant{}
 	for _, from := range grant.Spec.From {

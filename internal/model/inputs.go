@@ -46,7 +46,7 @@ type Inputs struct {
 
 	GatewayClasses *krt.Input[Key, GatewayClass]
 	Gateways       *krt.Input[Key, *Gateway]
-	// HTTPRoutes and GRPCRoutes hold only those that attach to a service.
+	// HTTPRoutes and GRPCRoutes hold those that attach to a service or a Gateway.
 	HTTPRoutes, GRPCRoutes *krt.Input[Key, *Route]
 	ReferenceGrants        *krt.Input[Key, *ReferenceGrant]
 

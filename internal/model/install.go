@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
@@ -41,8 +42,13 @@ func (i Install) MeshConfigMap() Key { return Key{i.Namespace, i.Suffixed("istio
 
 // Reads reports whether an Istio object is meant for this revision. One that names none is meant for all.
 func (i Install) Reads(object metav1.Object) bool {
-	revision := object.GetLabels()[config.LabelRevision]
-	return revision == "" || revision == i.Revision
+	return !i.IsForAnotherRevision(labels.Set(object.GetLabels()))
+}
+
+// IsForAnotherRevision reports whether an object's labels name a revision, and not this one.
+func (i Install) IsForAnotherRevision(of labels.Labels) bool {
+	revision := of.Get(config.LabelRevision)
+	return revision != "" && revision != i.Revision
 }
 
 // Hostname returns the DNS name of a Kubernetes Service.

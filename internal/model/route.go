@@ -3,18 +3,25 @@ package model
 import (
 	"slices"
 	"time"
+
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-// Route is an HTTPRoute or a GRPCRoute that attaches to services. Both kinds are put in HTTP's terms.
+// Route is an HTTPRoute or a GRPCRoute. Both kinds are put in HTTP's terms.
 type Route struct {
-	// Created is as in [Meta].
-	Created int64
-	// Parents is empty only for a route that has lost its last service, while its status still has an entry for one.
-	Parents []RouteParent
-	Rules   []RouteRule
-	// Flaws has a line for each part that was left out or has no effect.
+	// Created and Annotations are as in [Meta].
+	Created     int64
+	Annotations krt.Labels
+	// Parents are the services among its parents. OtherParents are the others that may concern the mesh.
+	Parents      []RouteParent
+	OtherParents []OtherParent
+	// Rules is empty if Parents is.
+	Rules []RouteRule
+	// Flaws has a line for each part that is invalid or not implemented, and so was dropped.
 	Flaws string
-	State RouteState
+	// Unused has a line for each part that is valid and has no effect.
+	Unused string
+	State  RouteState
 }
 
 // RouteParent is a service that a route attaches to. A port's number or name, if set, narrows that to one port.
@@ -22,6 +29,15 @@ type RouteParent struct {
 	Service  ServiceRef
 	Port     uint16
 	PortName string
+
+	asJSON string // The parentRef as the user wrote it.
+}
+
+// OtherParent is a Gateway that a route attaches to, unless it has a Fault.
+type OtherParent struct {
+	Gateway Key
+	// Fault says why a parent that is meant to be a service is not one.
+	Fault string
 
 	asJSON string // The parentRef as the user wrote it.
 }
@@ -55,6 +71,8 @@ type RouteMatch struct {
 	// Rank is the Gateway API's precedence among the matches of one kind of route: the greater goes first,
 	// comparing element by element.
 	Rank [5]int
+	// Index is its place among the rule's matches as they were written.
+	Index int
 }
 
 // FieldMatch tests a header or a query parameter.
@@ -96,9 +114,14 @@ type RouteBackend struct {
 	Headers []HeaderEdit
 }
 
+// Metadata returns what the model keeps of it.
+func (r *Route) Metadata() Meta { return Meta{Created: r.Created, Annotations: r.Annotations} }
+
 // Equal reports whether the two are the same in every field.
 func (r *Route) Equal(other *Route) bool {
-	return r.Created == other.Created && r.Flaws == other.Flaws && r.State == other.State &&
+	return r.Created == other.Created && r.Annotations == other.Annotations &&
+		r.Flaws == other.Flaws && r.Unused == other.Unused &&
+		r.State == other.State && slices.Equal(r.OtherParents, other.OtherParents) &&
 		slices.Equal(r.Parents, other.Parents) && slices.EqualFunc(r.Rules, other.Rules, RouteRule.equal)
 }
 
@@ -121,6 +144,6 @@ func (b RouteBackend) equal(other RouteBackend) bool {
 }
 
 func (m RouteMatch) equal(other RouteMatch) bool {
-	return m.Path == other.Path && m.Method == other.Method && m.Rank == other.Rank &&
+	return m.Path == other.Path && m.Method == other.Method && m.Rank == other.Rank && m.Index == other.Index &&
 		slices.Equal(m.Headers, other.Headers) && slices.Equal(m.Query, other.Query)
 }

@@ -29,7 +29,7 @@ const (
 	maxFields  = 64
 )
 
-// NewHTTPRoute makes the model of route, or nil if it has nothing to do with a service. An error describes parents
+// NewHTTPRoute makes the model of route, or nil if it has no parent that the mesh knows. An error describes parents
 // and matches that were left out, and rules and backends that fail; the model is usable all the same.
 func NewHTTPRoute(route *gatewayv1.HTTPRoute) (*Route, error) {
 	c := newRouteConverter(route, route.Spec.ParentRefs, route.Status.RouteStatus)
@@ -42,7 +42,7 @@ func NewHTTPRoute(route *gatewayv1.HTTPRoute) (*Route, error) {
 		rule := RouteRule{Filters: c.filters(path, spec.Filters), Retry: c.retry(path+".retry", spec.Retry)}
 		for j, match := range orOneEmpty(spec.Matches) {
 			matchPath := fmt.Sprintf("%s.matches[%d]", path, j)
-			c.addMatchIfValid(&rule, func() RouteMatch { return c.httpMatch(matchPath, match) })
+			c.addMatchIfValid(&rule, j, func() RouteMatch { return c.httpMatch(matchPath, match) })
 		}
 		for j, backend := range spec.BackendRefs {
 			backendPath := fmt.Sprintf("%s.backendRefs[%d]", path, j)
@@ -68,7 +68,7 @@ func NewGRPCRoute(route *gatewayv1.GRPCRoute) (*Route, error) {
 		rule := RouteRule{Filters: c.filters(path, fromGRPC(spec.Filters))}
 		for j, match := range orOneEmpty(spec.Matches) {
 			matchPath := fmt.Sprintf("%s.matches[%d]", path, j)
-			c.addMatchIfValid(&rule, func() RouteMatch { return c.grpcMatch(matchPath, match) })
+			c.addMatchIfValid(&rule, j, func() RouteMatch { return c.grpcMatch(matchPath, match) })
 		}
 		for j, backend := range spec.BackendRefs {
 			backendPath := fmt.Sprintf("%s.backendRefs[%d]", path, j)
@@ -81,7 +81,7 @@ func NewGRPCRoute(route *gatewayv1.GRPCRoute) (*Route, error) {
 
 func (c *routeConverter) ignoreHostnames(hostnames []gatewayv1.Hostname) {
 	if len(hostnames) > 0 {
-		c.flaws = append(c.flaws, "spec.hostnames: has no effect on a service, whose routes apply whatever the Host")
+		c.unusedf("spec.hostnames", "routes on a service apply to every Host header")
 	}
 }
 
@@ -96,17 +96,21 @@ func (c *routeConverter) addRule(path string, rule RouteRule, persistence *gatew
 		c.flaws = append(c.flaws, cause+", so the rule's requests fail")
 	}
 	if persistence != nil {
-		c.flaws = append(c.flaws,
-			path+".sessionPersistence: has no effect; a DestinationRule's consistentHash does that job")
+		c.unusedf(path+".sessionPersistence", "Mizzen does not implement it; use consistentHash in a DestinationRule")
+	}
+	forwards := len(rule.Backends)+len(rule.Filters.Mirrors) > 0 || rule.Timeout+rule.TryTimeout > 0 ||
+		rule.Retry != nil || rule.Filters.Rewrite != Rewrite{}
+	if rule.Filters.Redirect.Code != 0 && forwards {
+		c.unusedf(path+": a backend, mirror, rewrite, timeout or retry", "the rule answers with a redirect")
 	}
 	c.Rules = append(c.Rules, rule)
 }
 
 func (c *routeConverter) result() (*Route, error) {
-	if len(c.Parents) == 0 && !c.hasStatus {
+	if len(c.Parents)+len(c.OtherParents) == 0 && !c.hasStatus {
 		return nil, errors.Join(c.problems...)
 	}
-	c.Flaws = strings.Join(c.flaws, "\n")
+	c.Flaws, c.Unused = strings.Join(c.flaws, "\n"), strings.Join(c.unused, "\n")
 	return c.Route, errors.Join(c.problems...)
 }
 
@@ -132,6 +136,7 @@ type routeConverter struct {
 	hasStatus bool // Its status has an entry that the mesh wrote.
 	problems  []error
 	flaws     []string // The problems, and what is valid and not implemented.
+	unused    []string
 
 	expressions regexChecker
 }
@@ -139,8 +144,9 @@ type routeConverter struct {
 func newRouteConverter(
 	route metav1.Object, parents []gatewayv1.ParentReference, status gatewayv1.RouteStatus,
 ) *routeConverter {
+	meta := NewMeta(route)
 	c := &routeConverter{
-		Route:     &Route{Created: NewMeta(route).Created, State: newRouteState(route, status)},
+		Route:     &Route{Created: meta.Created, Annotations: meta.Annotations, State: newRouteState(route, status)},
 		namespace: route.GetNamespace(), hasStatus: slices.ContainsFunc(status.Parents, IsMeshStatus),
 	}
 	for i, parent := range truncate(c, "spec.parentRefs", maxParents, parents) {
@@ -150,16 +156,18 @@ func newRouteConverter(
 		defaulted := parent.Group == nil || group == gatewayv1.GroupName
 		service := kind == "Service" && isCore(group)
 		entry := kind == "ServiceEntry" && group == NetworkingGroup
+		key := Key{cmp.Or(string(deref(parent.Namespace)), c.namespace), string(parent.Name)}
 		switch {
+		case defaulted && cmp.Or(kind, "Gateway") == "Gateway":
+			c.OtherParents = append(c.OtherParents, OtherParent{Gateway: key, asJSON: toJSON(parent)})
 		case defaulted && kind == "Service":
-			c.errorf(path+".group", `a Service needs group: ""`)
+			c.refuseParent(parent, path+`.group: a Service needs group: ""`)
 		case defaulted && kind == "ServiceEntry":
-			c.errorf(path+".group", "a ServiceEntry needs group: %s", NetworkingGroup)
+			c.refuseParent(parent, path+".group: a ServiceEntry needs group: "+NetworkingGroup)
 		case !service && !entry:
 		case parent.Port != nil && !isPort(*parent.Port):
 			c.errorf(path+".port", "%d is not a port number from 1 to 65535", *parent.Port)
 		default:
-			key := Key{cmp.Or(string(deref(parent.Namespace)), c.namespace), string(parent.Name)}
 			c.Parents = append(c.Parents, RouteParent{
 				Service: ServiceRef{key, entry}, Port: uint16(deref(parent.Port)),
 				PortName: string(deref(parent.SectionName)), asJSON: toJSON(parent),
@@ -167,6 +175,11 @@ func newRouteConverter(
 		}
 	}
 	return c
+}
+
+func (c *routeConverter) refuseParent(parent gatewayv1.ParentReference, fault string) {
+	c.problems = append(c.problems, errors.New(fault))
+	c.OtherParents = append(c.OtherParents, OtherParent{Fault: fault, asJSON: toJSON(parent)})
 }
 
 func isCore(group gatewayv1.Group) bool { return group == "" || group == "core" }
@@ -177,17 +190,29 @@ func (c *routeConverter) errorf(path, format string, args ...any) {
 	c.problems, c.flaws = append(c.problems, errors.New(text)), append(c.flaws, text)
 }
 
+// unusedf records why the field at path has no effect.
+func (c *routeConverter) unusedf(path, format string, args ...any) {
+	c.unused = append(c.unused, path+" has no effect: "+fmt.Sprintf(format, args...))
+}
+
 // addMatchIfValid drops the whole match if any part is invalid, since the rest would match more than was meant.
-func (c *routeConverter) addMatchIfValid(rule *RouteRule, convert func() RouteMatch) {
+func (c *routeConverter) addMatchIfValid(rule *RouteRule, index int, convert func() RouteMatch) {
 	before := len(c.problems)
 	match := convert()
+	match.Index = index
 	if len(c.problems) == before {
 		rule.Matches = append(rule.Matches, match)
 	}
 }
 
+// methods are those that the Gateway API lets a route match.
+var methods = []string{"GET", "HEAD", "POST", "PUT", "DELETE", "CONNECT", "OPTIONS", "TRACE", "PATCH"}
+
 func (c *routeConverter) httpMatch(path string, spec gatewayv1.HTTPRouteMatch) RouteMatch {
 	m := RouteMatch{Method: string(deref(spec.Method))}
+	if m.Method != "" && !slices.Contains(methods, m.Method) {
+		c.errorf(path+".method", "%q is not one of %s", m.Method, strings.Join(methods, ", "))
+	}
 	kind, value := deref(deref(spec.Path).Type), cmp.Or(deref(deref(spec.Path).Value), "/")
 	if kind == "" || kind == gatewayv1.PathMatchPathPrefix {
 		m.Path = TextMatch{MatchSegments, strings.TrimSuffix(value, "/")}
@@ -241,6 +266,7 @@ func (c *routeConverter) addField(fields []FieldMatch, path, name, kind, value s
 		c.errorf(path, "needs a name with no spaces or separators, and a value")
 	}
 	if slices.ContainsFunc(fields, func(f FieldMatch) bool { return f.Name == name }) {
+		c.unusedf(path, "only the first test of %.100q counts", name)
 		return fields
 	}
 	return append(fields, FieldMatch{name, c.text(path, kind, value)})

@@ -12,6 +12,10 @@ import (
 // replaces what the other wrote.
 const RouteController = "istio.io/gateway-controller"
 
+// MeshController is the controllerName of waypoints. A route on a Gateway gets its status under this name, so that
+// the entry of an istiod that serves the Gateway stays as it is.
+const MeshController = "istio.io/mesh-controller"
+
 // RouteState is what the writer of a route's status needs to know.
 type RouteState struct {
 	// Version is the resourceVersion. As a write's precondition, it protects other controllers' status entries.
@@ -31,15 +35,25 @@ func (s RouteState) Parents() (parents []gatewayv1.RouteParentStatus) {
 	return parents
 }
 
-// Reference returns the parent as it is written.
-func (p RouteParent) Reference() (ref gatewayv1.ParentReference) {
-	_ = json.Unmarshal([]byte(p.asJSON), &ref) // It came from toJSON.
-	return ref
+// References returns the route's parents as they are written: first its Parents, and then its OtherParents.
+func (r *Route) References() (refs []gatewayv1.ParentReference) {
+	add := func(asJSON string) {
+		var ref gatewayv1.ParentReference
+		_ = json.Unmarshal([]byte(asJSON), &ref) // It came from toJSON.
+		refs = append(refs, ref)
+	}
+	for _, parent := range r.Parents {
+		add(parent.asJSON)
+	}
+	for _, parent := range r.OtherParents {
+		add(parent.asJSON)
+	}
+	return refs
 }
 
 // IsMeshStatus reports whether an entry of status.parents is the mesh's to write.
 func IsMeshStatus(entry gatewayv1.RouteParentStatus) bool {
-	return entry.ControllerName == RouteController &&
+	return entry.ControllerName == MeshController || entry.ControllerName == RouteController &&
 		slices.Contains([]gatewayv1.Kind{"Service", "ServiceEntry"}, deref(entry.ParentRef.Kind))
 }
 

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
@@ -21,7 +19,7 @@ type Service struct {
 	Ports []ServicePort
 	// Families lists the primary family first.
 	Families []corev1.IPFamily
-	// Conditions holds only [WaypointBound].
+	// Conditions holds only [WaypointBound] and [ConfigWarning].
 	Conditions []Condition
 }
 
@@ -95,11 +93,9 @@ func NewService(service *corev1.Service) (*Service, error) {
 		}
 		s.Ports = append(s.Ports, p)
 	}
-	if c := meta.FindStatusCondition(service.Status.Conditions, WaypointBound); c != nil {
-		s.Conditions = []Condition{{
-			Type: c.Type, Status: string(c.Status), Reason: c.Reason, Message: c.Message,
-			ObservedGeneration: "0", LastTransitionTime: c.LastTransitionTime.UTC().Format(time.RFC3339),
-		}}
+	s.Conditions = conditionsOfTypes(service.Status.Conditions, WaypointBound, ConfigWarning)
+	for i := range s.Conditions {
+		s.Conditions[i].ObservedGeneration = "0" // A Service has no generation.
 	}
 
 	vips := spec.ClusterIPs

@@ -98,7 +98,7 @@ func TestTheRuleThatKeepsAWaypointFromAnEndpointIsNamed(t *testing.T) {
 		{fmt.Sprintf(guest, "{address: 10.1.0.1}"), entry, report.Refused,
 			"endpoint 10.1.0.1 is the address of another namespace's pod, which needs a ReferenceGrant"},
 		{fmt.Sprintf(guest, "{address: 127.0.0.1}, {address: 192.0.2.1}"), entry, report.Allowed,
-			"leaves out an endpoint of it.example: waypoint default/shared keeps namespaces apart"},
+			"leaves out an endpoint of it.example: waypoint default/shared is shared by several namespaces"},
 		{fmt.Sprintf(guest, "{address: 192.0.2.1, network: far}"), entry, report.Refused, "on another network"},
 		{selects + strings.Replace(routeOnAPI("r", "", "backendRefs: [{name: gone, port: 80}]"), "name: api", "name: it",
 			1), it, report.Refused, "Notes:[HTTPRoute default/r: "},

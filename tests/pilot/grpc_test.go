@@ -256,7 +256,7 @@ func TestGRPCAuthorization(t *testing.T) {
 			return unless(got == row.want, "under %s: got %s, want %s", row.spec, got, row.want)
 		})
 	}
-	m.AwaitLog(t, "AuthorizationPolicy shop/policy", "requestPrincipals", "a proxyless gRPC server cannot check")
+	m.AwaitLog(t, "AuthorizationPolicy shop/policy", "requestPrincipals", "cannot be checked by a proxyless gRPC server")
 	g.noRejections()
 }
 

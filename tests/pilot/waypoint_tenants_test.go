@@ -110,7 +110,7 @@ func TestAWaypointsRefusalsShowInStatus(t *testing.T) {
 	}
 	m.Become(t, objects...)
 	await(true)
-	m.AwaitLog(t, "Service shop/slice-target", "keeps namespaces apart")
+	m.AwaitLog(t, "Service shop/slice-target", "is shared by several namespaces")
 	m.Become(t, append(objects, bankGrant("shop"))...)
 	await(false)
 }

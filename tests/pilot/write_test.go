@@ -172,7 +172,7 @@ func TestTheAPIServerCallsTheWebhook(t *testing.T) {
 			"{action: DENY, rules: [{to: [{operation: {paths: [/admin]}}]}]}"), "rules[0] is not enforced"},
 		{"serviceentries", dnsEntry("name: a", "a.example.com", "exportTo: [.]"), "exportTo has no effect"},
 		{"destinationrules", networking("DestinationRule", "name: a", "{host: a, subsets: [{name: v1}]}"),
-			"These have no effect: subsets"},
+			"spec.subsets has no effect"},
 		{"sidecars", "{apiVersion: networking.istio.io/v1, kind: Sidecar, metadata: {name: a}, spec: {}}",
 			"Mizzen does not implement Sidecar"},
 	} {

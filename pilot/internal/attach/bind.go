@@ -24,7 +24,7 @@ const (
 const optOut = "none"
 
 // gatewayControllers make Services that lead to gateways, which never get a waypoint themselves.
-var gatewayControllers = []string{"istio.io-mesh-controller", "istio.io-eastwest-controller"}
+var gatewayControllers = []string{ManagedBy, "istio.io-eastwest-controller"}
 
 // Binding is the outcome of an object's request for a waypoint. It is zero if there was no request.
 type Binding struct {
@@ -40,6 +40,8 @@ type Binding struct {
 
 	// refused says why Gateway cannot be used, and canaryRefused why CanaryGateway cannot.
 	refused, canaryRefused refusal
+	// weighted means that the canary's weight is given, even if it is 0.
+	weighted bool
 }
 
 // Bound reports whether there is a waypoint.
@@ -85,7 +87,7 @@ func (w *Waypoints) attach(ctx *krt.Context, s subject, gateway model.Key, traff
 	switch {
 	case !found.listener.Admits(namespace.Labels, own):
 		return networks.Address{}, refusal{
-			reasonDenied, "does not admit namespace " + s.namespace + " in its listener's allowedRoutes",
+			reasonDenied, "does not allow namespace " + s.namespace + " in its listener's allowedRoutes",
 		}
 	case found.traffic != traffic && found.traffic != forAll:
 		return networks.Address{}, refusal{
@@ -144,11 +146,11 @@ func (w *Waypoints) addCanary(ctx *krt.Context, b *Binding, s subject, inherited
 	weight, err := strconv.Atoi(text)
 	switch {
 	case canary == b.Gateway:
-		refused.cause = "is the primary itself"
+		refused.cause = "is also the main waypoint"
 	case weighted && (err != nil || weight < 0 || weight > 100):
 		refused.cause = fmt.Sprintf("has the weight %.20q, which is not a whole number from 0 to 100", text)
 	}
-	b.CanaryGateway, b.canaryRefused = canary, refused
+	b.CanaryGateway, b.canaryRefused, b.weighted = canary, refused, weighted
 	if refused.cause == "" {
 		b.Canary, b.CanaryWeight = address, uint32(weight)
 	}

@@ -13,7 +13,14 @@ import (
 )
 
 // Controller is the controllerName of the GatewayClasses whose Gateways are Mizzen's waypoints.
-const Controller = "istio.io/mesh-controller"
+const Controller = model.MeshController
+
+const (
+	// ManagedBy is the value of [config.LabelGatewayManaged] on each object of a waypoint.
+	ManagedBy = "istio.io-mesh-controller"
+	// LabelClassDefaults, on a ConfigMap of the system namespace, names the class whose Gateways it patches.
+	LabelClassDefaults = "gateway.istio.io/defaults-for-class"
+)
 
 // istioControllers starts the name of each of Istio's controllers.
 const istioControllers = "istio.io/"

@@ -3,7 +3,6 @@ package attach
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/model"
@@ -29,9 +28,13 @@ func (b Binding) Diagnostics() []diag.Diagnostic {
 	}
 	switch {
 	case b.canaryRefused.cause != "":
-		list = append(list, diag.New(diag.NotAsWritten, diag.Warning,
-			"Canary %s gets no traffic, since it %s.", b.CanaryGateway, b.canaryRefused.cause).At("metadata.labels"))
-	case b.Canary != networks.Address{}:
+		list = append(list, diag.Differs("metadata.labels",
+			"Canary %s gets no traffic, since it %s.", b.CanaryGateway, b.canaryRefused.cause))
+	case b.Canary == networks.Address{}:
+	case !b.weighted:
+		list = append(list, diag.NoEffect("metadata.labels", "Canary %s gets no traffic, since it has no weight.",
+			b.CanaryGateway).WithRemedy("Set the annotation "+config.AnnotationCanaryWeight+" to a percentage."))
+	default:
 		list = append(list, diag.Diagnostic{
 			Message: fmt.Sprintf("Canary %s takes %d%% of it.", b.CanaryGateway, b.CanaryWeight),
 		})
@@ -44,13 +47,13 @@ func (b Binding) failure() []diag.Diagnostic {
 		return nil
 	}
 	d := diag.New(diag.Unbound, diag.Error,
-		"Waypoint %s %s. Traffic goes direct, and none of the waypoint's policies or routes apply to it.",
+		"Waypoint %s %s. Traffic skips the waypoint, and none of the waypoint's policies or routes apply to it.",
 		b.Gateway, b.refused.cause)
 	return []diag.Diagnostic{d.At("metadata.labels").Sets(model.WaypointBound, false, b.refused.reason)}
 }
 
 // DiagnoseNamespace reports a namespace whose label leads nowhere.
-func (w *Waypoints) DiagnoseNamespace(ctx *krt.Context, key model.Key, _ model.Namespace) []diag.Diagnostic {
+func (w *Waypoints) DiagnoseNamespace(ctx *krt.Context, key model.Key) []diag.Diagnostic {
 	b, _ := w.defaults.Fetch(ctx, key)
 	return b.failure()
 }
@@ -68,30 +71,41 @@ func (w *Waypoints) DiagnosePod(ctx *krt.Context, key model.Key, pod *model.Pod)
 // DiagnoseWorkloadEntry says how a WorkloadEntry is bound, by its own label or its namespace's.
 func (w *Waypoints) DiagnoseWorkloadEntry(ctx *krt.Context, key model.Key, entry *entries.Workload) []diag.Diagnostic {
 	b, _ := w.forWorkload(ctx, key.Namespace, entry.Labels, true)
-	return b.Diagnostics()
+	list := b.Diagnostics()
+	if b.Bound() && !entry.Tunnel() {
+		list = append(list, diag.In(model.WaypointBound, NeedsTunnel(b.Gateway))...)
+	}
+	return list
+}
+
+// NeedsTunnel says that a workload is bound to a waypoint, which cannot reach it.
+func NeedsTunnel(gateway model.Key) diag.Diagnostic {
+	return diag.Differs("metadata.labels", "Calls to this workload's own address fail: they go to waypoint %s, "+
+		"which forwards them only to workloads in the mesh.", gateway).
+		WithRemedy("Put the workload in the mesh, or label it " + config.LabelUseWaypoint + "=" + optOut + ".").Quietly()
+}
+
+// DiagnoseService says how a Service is bound.
+func (w *Waypoints) DiagnoseService(ctx *krt.Context, key model.Key, s *model.Service) []diag.Diagnostic {
+	return w.diagnoseBinding(ctx, model.ServiceRef{Key: key}, !s.Labels.Has(config.LabelUseWaypoint))
 }
 
 // DiagnoseServiceEntry says how a ServiceEntry and its inline endpoints are bound, and whether it can work unbound.
 func (w *Waypoints) DiagnoseServiceEntry(ctx *krt.Context, s *entries.Service) []diag.Diagnostic {
-	b, _ := w.Entries.Fetch(ctx, s.Key)
-	list := b.Diagnostics()
+	ref := model.ServiceRef{Key: s.Key, Entry: true}
+	list := w.diagnoseBinding(ctx, ref, !s.Labels.Has(config.LabelUseWaypoint))
 	switch {
-	case b.Bound():
+	case w.ForService(ctx, ref).Bound():
 	case s.Races():
-		d := diag.New(diag.NeedsWaypoint, diag.Warning, "Its connect strategy has no effect without a waypoint.")
+		d := diag.New(diag.NeedsWaypoint, diag.Warning, "The annotation %s has no effect without a waypoint.",
+			config.AnnotationConnectStrategy)
 		list = append(list, d.At("metadata.annotations").Sets(Missing, true, "NoWaypointForRacingConnectStrategy"))
 	case slices.ContainsFunc(s.Spec.GetHosts(), entries.IsWildcard):
 		d := diag.New(diag.NeedsWaypoint, diag.Warning,
-			"Only a waypoint can tell which host under a wildcard is meant, and it has none.")
+			"A wildcard host needs a waypoint to tell which name is meant, and this entry has none.")
 		list = append(list, d.At("spec.hosts").Sets(Missing, true, "NoWaypointForWildcardService"))
 	}
-	for _, block := range s.Addresses {
-		if owner := w.ForeignOwner(ctx, block, s.Key.Namespace); owner != "" {
-			list = append(list, diag.New(diag.NotAsWritten, diag.Warning,
-				"It is not served at %s, which is the address of %s.", block.Addr(), owner).At("spec.addresses"))
-			break
-		}
-	}
+	list = append(list, w.diagnoseAddresses(ctx, s)...)
 	for i, endpoint := range s.Spec.GetEndpoints() {
 		own, _ := w.forWorkload(ctx, s.Key.Namespace, krt.NewLabels(endpoint.GetLabels()), false)
 		if failure := own.failure(); failure != nil {
@@ -101,31 +115,4 @@ func (w *Waypoints) DiagnoseServiceEntry(ctx *krt.Context, s *entries.Service) [
 		}
 	}
 	return list
-}
-
-// DiagnoseGateway reports a Gateway of one of Istio's other classes, and settings of a waypoint that have no meaning.
-func (w *Waypoints) DiagnoseGateway(ctx *krt.Context, key model.Key, gateway *model.Gateway) (list []diag.Diagnostic) {
-	if !w.mesh.Discovers(ctx, key.Namespace) {
-		return nil
-	}
-	if found, _ := w.gateways.Fetch(ctx, key); found.fault.Message != "" {
-		list = append(list, found.fault)
-	}
-	controller := ControllerOf(ctx, w.in, gateway.Class)
-	// istiod can be given another controller name for its own classes.
-	istios := strings.HasPrefix(controller, istioControllers) ||
-		gateway.Class != config.WaypointClass && BuiltInController(gateway.Class) != ""
-	if controller == Controller || !istios {
-		return list
-	}
-	d := diag.New(diag.Ignored, diag.Warning, "Mizzen deploys and configures no proxy for a Gateway of class %s.",
-		gateway.Class).
-		WithRemedy("Use a class of another controller, unless another control plane serves this one.")
-	if gateway.Class == networks.RemoteClass {
-		d = diag.New(diag.Ignored, diag.Info,
-			"Mizzen reads no other cluster, so only entries can put workloads behind this Gateway.").
-			WithRemedy("Describe those workloads with WorkloadEntries or ServiceEntries.")
-		d.Quiet = true
-	}
-	return append(list, d.At("spec.gatewayClassName").Lacking("Gateways of the class "+gateway.Class))
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/entries"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/networks"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/podcache"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
@@ -72,10 +73,13 @@ type Waypoints struct {
 	// to a waypoint. Few meshes have such a one, and in the others a pod need not depend on its namespace.
 	defaults   *krt.Collection[model.Key, Binding]
 	anyDefault *krt.Singleton[bool]
+
+	serviceMisses, entryMisses *krt.Collection[model.Key, miss]
+	sharedAddresses            *krt.Collection[claimed, rivals]
 }
 
 // New adds the bindings to the inputs' graph.
-func New(in *model.Inputs, mesh *settings.Settings, external *entries.Entries) *Waypoints {
+func New(in *model.Inputs, mesh *settings.Settings, cache *podcache.Cache, external *entries.Entries) *Waypoints {
 	w := &Waypoints{in: in, mesh: mesh, entries: external}
 	w.gateways = krt.Map("waypoints", in.Gateways.Collection, krt.Same,
 		func(ctx *krt.Context, key model.Key, gateway *model.Gateway) (waypoint, bool) {
@@ -121,6 +125,8 @@ func New(in *model.Inputs, mesh *settings.Settings, external *entries.Entries) *
 		}
 		return false
 	})
+	w.findMisses(cache)
+	w.findSharedAddresses()
 	return w
 }
 

@@ -41,7 +41,8 @@ func TestDiagnosticsOfAnEntry(t *testing.T) {
 			`{apiVersion: v1, kind: ConfigMap, metadata: {namespace: istio-system, name: istio}, data: {mesh: "serviceEntryVisibility: {defaultVisibility: NAMESPACE}"}}`,
 			fmt.Sprintf(
 				`{apiVersion: networking.istio.io/v1, kind: ServiceEntry, metadata: {namespace: shop, name: db, labels: {%s}},
-  spec: {hosts: [%s], resolution: STATIC, endpoints: [{address: 192.0.2.1, labels: {%s}}]}}`, c.labels, c.host,
+  spec: {hosts: [%s], addresses: [198.51.100.1], ports: [{name: tcp, number: 1}], resolution: STATIC,
+    endpoints: [{address: 192.0.2.1, labels: {%s}}]}}`, c.labels, c.host,
 				c.endpoint))
 		var reasons []string
 		var severity diag.Severity

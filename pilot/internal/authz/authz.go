@@ -28,6 +28,10 @@ type Policies struct {
 	byTarget   *krt.Index[attach.Target, model.Key, *Policy]
 	bySelector *krt.SelectorIndex[model.Key, *Policy]
 	peers      *krt.SelectorIndex[model.Key, *PeerPolicy]
+
+	catchAlls           *krt.Collection[catchAllScope, model.Key]
+	catchAllsBySelector *krt.SelectorIndex[catchAllScope, model.Key]
+	oldestPeers         *krt.SelectorIndex[krt.Scoped, Precedence]
 }
 
 // New adds the policies to the inputs' graph.
@@ -53,7 +57,24 @@ func New(in *model.Inputs, mesh *settings.Settings) *Policies {
 	p.peers = krt.NewSelectorIndex(p.PeerAuthentications, func(_ model.Key, policy *PeerPolicy) (krt.Scoped, bool) {
 		return policy.Selector, policy.Level != Nowhere
 	})
+	p.findOverrides()
 	return p
+}
+
+// Selectors adds a collection with the selector of each policy that ztunnel enforces.
+func (p *Policies) Selectors() *krt.Collection[krt.Part[model.Key, string], krt.Scoped] {
+	return krt.Join("selectors of policies",
+		krt.Expand("selectors of AuthorizationPolicies", p.Authorizations, krt.Same,
+			func(_ *krt.Context, _ model.Key, policy *Policy) map[string]krt.Scoped {
+				if policy.Attachment.ForWaypoints() {
+					return nil
+				}
+				return map[string]krt.Scoped{KindAuthorization: policy.Attachment.Selector}
+			}),
+		krt.Expand("selectors of PeerAuthentications", p.PeerAuthentications, krt.Same,
+			func(_ *krt.Context, _ model.Key, policy *PeerPolicy) map[string]krt.Scoped {
+				return map[string]krt.Scoped{KindPeer: policy.Selector}
+			}))
 }
 
 // OnTargets returns the enforced policies that are attached to any of targets: in the order of those, and then by name.

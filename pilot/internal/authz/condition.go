@@ -43,6 +43,12 @@ const (
 // OfCaller reports whether it is about who calls.
 func (a Attribute) OfCaller() bool { return a <= Claim }
 
+// OfToken reports whether it is read from a token.
+func (a Attribute) OfToken() bool { return a == RequestPrincipal || a == Claim }
+
+// NeedsHTTP reports whether only a request has it.
+func (a Attribute) NeedsHTTP() bool { return a.OfToken() || a >= Host && a <= Header }
+
 // Condition matches if the attribute has one of Values, or there are none, and has none of NotValues.
 type Condition struct {
 	Attribute         Attribute
@@ -52,6 +58,14 @@ type Condition struct {
 	Claim  []string
 	// Field is the name of the list of values, such as "principals". Key is set for an entry of "when".
 	Field, Key string
+}
+
+// Name is what the user calls it: its key in "when", or else the first of its two fields that has values.
+func (c Condition) Name() string {
+	if !c.InWhen() && len(c.Values) == 0 {
+		return c.NotField()
+	}
+	return cmp.Or(c.Key, c.Field)
 }
 
 // InWhen reports whether it is an entry of "when".

@@ -11,6 +11,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
+	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -123,7 +124,7 @@ func parsePeer(
 	switch {
 	case key.Namespace == root && !labels.Empty():
 		p.report(diag.Warning, "spec.selector",
-			"This policy is not enforced: one in the root namespace cannot have a selector.")
+			"This policy is not enforced: a PeerAuthentication in the root namespace cannot have a selector.")
 		return p
 	case key.Namespace == root:
 		p.Level, p.Selector.Scope = MeshLevel, krt.Everywhere
@@ -134,7 +135,8 @@ func parsePeer(
 	}
 	if winner := defaultOf(key.Namespace).Key; labels.Empty() && winner != key {
 		p.Diagnostics = append(p.Diagnostics, diag.New(diag.NotAsWritten, diag.Warning,
-			"This policy is not enforced: %s has no selector either, and is older.", winner))
+			"This policy is not enforced: PeerAuthentication %s also covers the whole namespace, and is older.", winner).
+			WithRemedy("Keep only one PeerAuthentication without a selector in each namespace."))
 	}
 
 	const field = "spec.portLevelMtls"
@@ -156,8 +158,23 @@ func parsePeer(
 			}
 		}
 	}
-	p.Diagnostics = diag.Abridge(p.Diagnostics)
+	p.Diagnostics = diag.Abridge(append(p.Diagnostics, diag.Standalone(p.diagnoseModes()...)...))
 	return p
+}
+
+func (p *PeerPolicy) diagnoseModes() []diag.Diagnostic {
+	switch {
+	case len(p.Diagnostics) > 0:
+	case !p.SetsMode && len(p.PortModes) == 0:
+		return []diag.Diagnostic{diag.NoEffect("spec.mtls.mode", "This policy has no effect, because it sets no mode.").
+			WithRemedy("Set spec.mtls.mode to STRICT or PERMISSIVE.").Quietly()}
+	case p.SetsMode && p.Mode == Disable || slices.Contains(slices.Collect(maps.Values(p.PortModes)), Disable):
+		return []diag.Diagnostic{diag.Differs("spec",
+			"ztunnel treats the mode DISABLE as PERMISSIVE: callers in the mesh still use mTLS.").
+			WithRemedy("Write PERMISSIVE, or take the pods out of the mesh with the label " +
+				config.LabelDataplaneMode + "=none.").Quietly()}
+	}
+	return nil
 }
 
 func (p *PeerPolicy) report(severity diag.Severity, field, format string, args ...any) {

@@ -2,6 +2,7 @@ package authz
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 
@@ -58,6 +59,22 @@ type Clause struct {
 	Conditions []Condition
 	// Empty means that it has no values at all. That has no meaning, so the enforcer has to fail closed.
 	Empty bool
+}
+
+// Values yields the values of one of its conditions, negated ones included. Each comes with its path, such as
+// spec.rules[0].to[0].operation.paths[1].
+func (c Clause) Values(condition Condition) iter.Seq2[string, Value] {
+	return func(yield func(string, Value) bool) {
+		each := func(field string, values []Value) bool {
+			for i, value := range values {
+				if !yield("spec."+c.Path+"."+field+"["+strconv.Itoa(i)+"]", value) {
+					return false
+				}
+			}
+			return true
+		}
+		_ = each(condition.Field, condition.Values) && each(condition.NotField(), condition.NotValues)
+	}
 }
 
 // Enforced is false for a policy that only logs.

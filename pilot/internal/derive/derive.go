@@ -34,6 +34,8 @@ type Mesh struct {
 	ZtunnelPolicies *policy.Policies
 	Diagnostics     Diagnostics
 
+	networks     *networks.Networks
+	selections   *attach.Selections
 	addresses    *ztunnel.Addresses
 	waypoints    *waypoints
 	forGRPC      subscriptions[grpcVariant]
@@ -41,22 +43,16 @@ type Mesh struct {
 }
 
 // New builds the graph.
-func New(install model.Install, options policy.Options) *Mesh {
-	m := newWithoutAddresses(install, options)
-	m.addresses = ztunnel.New(ztunnel.Sources{
-		Inputs: m.Inputs, Settings: m.Settings, Cache: m.Cache, Policies: m.ZtunnelPolicies,
-		Entries: m.Entries, Waypoints: m.Bindings, Networks: networks.New(m.Inputs, m.Settings),
-	})
-	return m
-}
+func New(install model.Install, options policy.Options) *Mesh { return newMesh(install, options, true) }
 
-// newWithoutAddresses leaves out ztunnel's Workloads and Services, which cost the most and give no diagnostics.
-func newWithoutAddresses(install model.Install, options policy.Options) *Mesh {
+// newMesh can leave out ztunnel's Workloads and Services, which cost the most and give no standalone diagnostics.
+func newMesh(install model.Install, options policy.Options, withAddresses bool) *Mesh {
 	in := model.NewInputs()
 	m := &Mesh{Inputs: in, Settings: settings.New(in, install)}
 	m.Cache = podcache.New(in.Pods.Collection, m.Settings)
 	m.Entries = entries.New(in, m.Settings)
-	m.Bindings = attach.New(in, m.Settings, m.Entries)
+	m.Bindings = attach.New(in, m.Settings, m.Cache, m.Entries)
+	m.networks = networks.New(in, m.Settings)
 	m.Policies = authz.New(in, m.Settings)
 
 	m.ZtunnelPolicies = policy.New(m.Policies, m.Settings, options)
@@ -75,6 +71,12 @@ func newWithoutAddresses(install model.Install, options policy.Options) *Mesh {
 			Inputs: in, Settings: m.Settings, Entries: m.Entries, Endpoints: services, Routes: routes,
 			Policies: m.Policies,
 		})})
+	if withAddresses {
+		m.addresses = ztunnel.New(ztunnel.Sources{
+			Inputs: in, Settings: m.Settings, Cache: m.Cache, Policies: m.ZtunnelPolicies,
+			Entries: m.Entries, Waypoints: m.Bindings, Networks: m.networks,
+		})
+	}
 	m.addDiagnostics(sources)
 	return m
 }

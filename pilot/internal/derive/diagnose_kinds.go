@@ -13,6 +13,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/authz"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/entries"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/waypoint"
@@ -25,21 +26,22 @@ import (
 // addDiagnostics lists, for each kind, the stages that have something to say of it.
 func (m *Mesh) addDiagnostics(from waypoint.Sources) {
 	d, bindings := &m.Diagnostics, m.Bindings
-	d.Namespaces = diagnose(d, kinds.Namespace, m.Settings.Namespaces, bindings.DiagnoseNamespace)
+	m.selections = attach.NewSelections(m.Policies.Selectors(), m.Cache, m.Entries)
+	d.Namespaces = diagnose(d, kinds.Namespace, m.Settings.Namespaces, m.diagnoseNamespace)
 	d.Pods = diagnose(d, kinds.Pod, m.Pods.Collection, bindings.DiagnosePod)
-	d.Services = diagnose(d, kinds.Service, bindings.Services, m.diagnoseService)
+	d.Services = diagnose(d, kinds.Service, m.Services.Collection, m.diagnoseService)
 	d.ServiceEntries = diagnose(d, kinds.ServiceEntry, m.ServiceEntries.Collection, m.diagnoseServiceEntry)
 	d.WorkloadEntries = diagnose(d, kinds.WorkloadEntry, m.WorkloadEntries.Collection, m.diagnoseWorkloadEntry)
 	d.AuthorizationPolicies = diagnose(d, kinds.AuthorizationPolicy, m.Policies.Authorizations, m.diagnoseAuthorization)
 	d.HTTPRoutes = diagnose(d, kinds.HTTPRoute, m.HTTPRoutes.Collection, m.diagnoseRoute(kinds.HTTPRoute, from.Routes))
 	d.GRPCRoutes = diagnose(d, kinds.GRPCRoute, m.GRPCRoutes.Collection, m.diagnoseRoute(kinds.GRPCRoute, from.Routes))
-	diagnose(d, kinds.Gateway, m.Gateways.Collection, bindings.DiagnoseGateway)
-	diagnose(d, kinds.DestinationRule, m.DestinationRules.Collection, istioapi.NewMerges(m.Inputs, m.Settings).Diagnose)
-	diagnose(d, kinds.RequestAuthentication, from.Authentications.Collection, m.waypoints.DiagnoseAuthentication)
-	diagnose(d, kinds.PeerAuthentication, m.Policies.PeerAuthentications,
-		func(_ *krt.Context, _ model.Key, policy *authz.PeerPolicy) []diag.Diagnostic {
-			return policy.Diagnostics
-		})
+	d.Gateways = diagnose(d, kinds.Gateway, m.Gateways.Collection, m.diagnoseGateway)
+	diagnose(d, kinds.GatewayClass, m.GatewayClasses.Collection, attach.DiagnoseClass)
+	d.DestinationRules = diagnose(d, kinds.DestinationRule, m.DestinationRules.Collection,
+		m.diagnoseRule(istioapi.NewMerges(m.Inputs, m.Settings)))
+	d.RequestAuthentications = diagnose(d, kinds.RequestAuthentication, from.Authentications.Collection,
+		m.waypoints.DiagnoseAuthentication)
+	d.PeerAuthentications = diagnose(d, kinds.PeerAuthentication, m.Policies.PeerAuthentications, m.diagnosePeer)
 
 	m.diagnoseSettings()
 	include(d, krt.Map("diagnostics of unimplemented kinds", m.Unimplemented.Collection, slices.Equal,
@@ -47,8 +49,44 @@ func (m *Mesh) addDiagnostics(from waypoint.Sources) {
 	include(d, m.forGRPC.generated, func(g generated) []diag.Diagnostic { return g.diagnostics })
 }
 
-func (m *Mesh) diagnoseService(ctx *krt.Context, key model.Key, b attach.Binding) []diag.Diagnostic {
-	return append(b.Diagnostics(), m.waypoints.DiagnoseService(ctx, model.ServiceRef{Key: key})...)
+func (m *Mesh) diagnoseNamespace(ctx *krt.Context, key model.Key, namespace model.Namespace) []diag.Diagnostic {
+	return append(m.Bindings.DiagnoseNamespace(ctx, key), settings.DiagnoseDistribution(namespace.Distribution)...)
+}
+
+func (m *Mesh) diagnoseService(ctx *krt.Context, key model.Key, s *model.Service) []diag.Diagnostic {
+	list := append(m.waypoints.DiagnoseAffinity(ctx, key, s), settings.DiagnoseDistribution(s.Distribution)...)
+	if _, asks := m.Bindings.Services.Fetch(ctx, key); !asks {
+		return list
+	}
+	return slices.Concat(m.Bindings.DiagnoseService(ctx, key, s),
+		m.waypoints.DiagnoseService(ctx, model.ServiceRef{Key: key}), list)
+}
+
+func (m *Mesh) diagnoseGateway(ctx *krt.Context, key model.Key, gateway *model.Gateway) []diag.Diagnostic {
+	return append(m.Bindings.DiagnoseGateway(ctx, key, gateway), m.waypoints.DiagnoseGateway(ctx, key, gateway)...)
+}
+
+func (m *Mesh) diagnoseRule(
+	merges *istioapi.Merges,
+) func(*krt.Context, model.Key, *model.DestinationRule) []diag.Diagnostic {
+	return func(ctx *krt.Context, key model.Key, rule *model.DestinationRule) []diag.Diagnostic {
+		if !m.Settings.HeedsPolicies(ctx, key.Namespace) {
+			return nil
+		}
+		list, givesWay := merges.Diagnose(ctx, key, rule)
+		if givesWay || rule.Spec.GetTrafficPolicy() == nil { // The list already says that it has no effect.
+			return list
+		}
+		return append(list, m.waypoints.DiagnoseRule(ctx, key, rule)...)
+	}
+}
+
+func (m *Mesh) diagnosePeer(ctx *krt.Context, _ model.Key, policy *authz.PeerPolicy) []diag.Diagnostic {
+	if policy.Level == authz.Nowhere {
+		return policy.Diagnostics
+	}
+	return slices.Concat(policy.Diagnostics, m.selections.Diagnose(ctx, policy.Selector),
+		m.Policies.DiagnosePeerOverride(ctx, policy))
 }
 
 func (m *Mesh) diagnoseServiceEntry(ctx *krt.Context, key model.Key, object *model.ServiceEntry) []diag.Diagnostic {
@@ -61,7 +99,8 @@ func (m *Mesh) diagnoseServiceEntry(ctx *krt.Context, key model.Key, object *mod
 		return list
 	}
 	return slices.Concat(list, m.Bindings.DiagnoseServiceEntry(ctx, s), m.waypoints.DiagnoseServiceEntry(ctx, key),
-		m.waypoints.DiagnoseService(ctx, model.ServiceRef{Key: key, Entry: true}))
+		m.waypoints.DiagnoseService(ctx, model.ServiceRef{Key: key, Entry: true}), m.waypoints.DiagnoseEntryUse(ctx, s),
+		m.networks.DiagnoseEndpoints(ctx, s.Spec.GetEndpoints()...))
 }
 
 func (m *Mesh) diagnoseWorkloadEntry(ctx *krt.Context, key model.Key, object *model.WorkloadEntry) []diag.Diagnostic {
@@ -69,13 +108,18 @@ func (m *Mesh) diagnoseWorkloadEntry(ctx *krt.Context, key model.Key, object *mo
 	if !served {
 		return nil
 	}
-	return slices.Concat(entries.DiagnoseWorkload(object), m.Bindings.DiagnoseWorkloadEntry(ctx, key, entry),
-		m.waypoints.DiagnoseWorkloadEntry(ctx, key, entry.Spec))
+	list := slices.Concat(entries.DiagnoseWorkload(object), m.Bindings.DiagnoseWorkloadEntry(ctx, key, entry),
+		m.waypoints.DiagnoseWorkloadEntry(ctx, key, entry.Spec), m.networks.DiagnoseEndpoints(ctx, entry.Spec))
+	if m.addresses == nil {
+		return list
+	}
+	return append(list, m.addresses.DiagnoseMembership(ctx, key, entry)...)
 }
 
 func (m *Mesh) diagnoseAuthorization(ctx *krt.Context, key model.Key, policy *authz.Policy) []diag.Diagnostic {
 	if converted, forZtunnel := m.ZtunnelPolicies.Authorizations.Fetch(ctx, key); forZtunnel {
-		return converted.Diagnostics
+		return slices.Concat(converted.Diagnostics, m.selections.Diagnose(ctx, policy.Attachment.Selector),
+			m.Policies.DiagnoseOverride(ctx, policy, nil))
 	}
 	return m.waypoints.DiagnoseAuthorization(ctx, policy)
 }
@@ -98,7 +142,7 @@ func (m *Mesh) diagnoseSettings() {
 		d := diag.New(diag.Ignored, diag.Info, "These mesh settings have no effect: %s.",
 			strings.Join(mesh.Ignored, ", "))
 		d.Object = kinds.ConfigMap.ID(m.Settings.MeshConfigMap())
-		return []diag.Diagnostic{d.WithRemedy("They can be removed.")}
+		return []diag.Diagnostic{d.WithRemedy("You can remove them.")}
 	}
 	found := krt.NewInput[struct{}](m.Graph, "the one key of the mesh settings", krt.Same[struct{}])
 	found.Replace(map[struct{}]struct{}{{}: {}})

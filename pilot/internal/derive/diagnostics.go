@@ -17,7 +17,9 @@ type ByObject = krt.Collection[model.Key, []diag.Diagnostic]
 // Diagnostics is all that the derivation has to say of users' objects. The kinds that have a field here are those whose
 // diagnostics the leader writes, as status or as Events.
 type Diagnostics struct {
-	Namespaces, Pods, Services, ServiceEntries, WorkloadEntries, AuthorizationPolicies, HTTPRoutes, GRPCRoutes *ByObject
+	Namespaces, Pods, Services, ServiceEntries, WorkloadEntries, DestinationRules *ByObject
+	AuthorizationPolicies, PeerAuthentications, RequestAuthentications            *ByObject
+	Gateways, HTTPRoutes, GRPCRoutes                                              *ByObject
 
 	readers     []func(*krt.Context) []diag.Diagnostic
 	subscribers []func(changed func(before, now []diag.Diagnostic))
@@ -95,6 +97,7 @@ func diagnose[V any](
 			for i := range list {
 				list[i].Object = kind.ID(key)
 			}
+			diag.InStatus(list)
 			return list, len(list) > 0
 		})
 	include(d, found, asIs)
@@ -106,7 +109,7 @@ func diagnose[V any](
 func Standalone(
 	install model.Install, options policy.Options, mesh config.Mesh, set func(*model.Inputs),
 ) (found []diag.Diagnostic) {
-	m := newWithoutAddresses(install, options)
+	m := newMesh(install, options, false)
 	for kind := range kinds.Implemented() {
 		kind.Input.Replace(m.Inputs, nil)
 	}

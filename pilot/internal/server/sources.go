@@ -105,7 +105,7 @@ func (s *server) useCluster() error {
 	status.Register(writers)
 	controller.Register(writers, s.gateways)
 	if s.gateways.Status {
-		status.RegisterRoutes(writers)
+		status.RegisterGatewayAPI(writers)
 	}
 	webhook := s.webhookName
 	if s.httpsAddr == "" {

@@ -25,10 +25,10 @@ import (
 
 const (
 	// ManagedBy is the value of [config.LabelGatewayManaged] on each object of a waypoint.
-	ManagedBy = "istio.io-mesh-controller"
+	ManagedBy = attach.ManagedBy
 
 	// labelClassDefaults, on a ConfigMap of the system namespace, names the class whose Gateways it patches.
-	labelClassDefaults = "gateway.istio.io/defaults-for-class"
+	labelClassDefaults = attach.LabelClassDefaults
 )
 
 // Options say what the controller may do.

@@ -24,7 +24,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-// addServiceStatus adds the writer of the WaypointBound condition on Services.
+// addServiceStatus adds the writer of the conditions of Services.
 func (w writer) addServiceStatus() {
 	m := w.Mesh
 	todo := krt.Map("Service statuses to write", m.Services.Collection, (*status).equal,
@@ -46,14 +46,17 @@ func (w writer) patchService(ctx context.Context, key model.Key, s *status) erro
 	var patch struct {
 		Metadata metav1.ObjectMeta `json:"metadata"`
 		Status   struct {
-			Conditions [1]change `json:"conditions"`
+			Conditions []change `json:"conditions"`
 		} `json:"status"`
 	}
-	patch.Metadata.UID, patch.Status.Conditions[0] = types.UID(s.uid), change{
-		model.Condition{Type: model.WaypointBound}, "delete",
-	}
-	if len(s.conditions) > 0 {
-		patch.Status.Conditions[0] = change{Condition: stamped(s.conditions)[0]}
+	patch.Metadata.UID = types.UID(s.uid)
+	wanted := stamped(s.conditions)
+	for _, name := range []string{model.WaypointBound, model.ConfigWarning} {
+		next := change{model.Condition{Type: name}, "delete"}
+		if at := slices.IndexFunc(wanted, func(c model.Condition) bool { return c.Type == name }); at >= 0 {
+			next = change{Condition: wanted[at]}
+		}
+		patch.Status.Conditions = append(patch.Status.Conditions, next)
 	}
 	text, err := json.Marshal(patch)
 	if err != nil {
@@ -97,7 +100,7 @@ func raise[V any](
 				return event{}, false
 			}
 			object, _ := objects.Fetch(ctx, key)
-			// A Namespace's Event goes inside it, where those who can mend it look.
+			// A Namespace's Event goes inside it, where those who can fix it look.
 			about := corev1.ObjectReference{
 				APIVersion: version, Kind: kind, Namespace: cmp.Or(key.Namespace, key.Name), Name: key.Name,
 				UID: types.UID(uid(object)),

@@ -36,7 +36,7 @@ func (s *entryStatus) equal(other *entryStatus) bool {
 		slices.Equal(s.vips, other.vips)
 }
 
-// addEntryStatus adds the writers of the status of ServiceEntries, automatic addresses included, and WorkloadEntries.
+// addEntryStatus adds the writer of the status of ServiceEntries, automatic addresses included.
 func (w writer) addEntryStatus() {
 	m := w.Mesh
 	services := krt.Map("ServiceEntry statuses to write", m.ServiceEntries.Collection, (*entryStatus).equal,
@@ -49,17 +49,7 @@ func (w writer) addEntryStatus() {
 				model.WaypointBound, attach.Missing, entries.VisibilityApplied)
 			return s, ours && (!slices.Equal(s.conditions, object.Conditions) || !slices.Equal(s.vips, object.VIPs))
 		})
-	workloads := krt.Map("WorkloadEntry statuses to write", m.WorkloadEntries.Collection, (*status).equal,
-		func(ctx *krt.Context, key model.Key, object *model.WorkloadEntry) (*status, bool) {
-			diagnostics, ours := m.Diagnostics.WorkloadEntries.Fetch(ctx, key)
-			conditions := mergeConditions(object.Conditions, conditionsOf(diagnostics), object.Generation,
-				model.WaypointBound)
-			return &status{object.UID, conditions}, ours && !slices.Equal(conditions, object.Conditions)
-		})
-	w.Add(
-		leader.Drain(w.Writers, "the status of ServiceEntry", services, w.patchEntry),
-		leader.Drain(w.Writers, "the status of WorkloadEntry", workloads,
-			w.applyStatus(kinds.WorkloadEntry.Resource, "WorkloadEntry")))
+	w.Add(leader.Drain(w.Writers, "the status of ServiceEntry", services, w.patchEntry))
 }
 
 func conditionsOf(diagnostics []diag.Diagnostic) (conditions []model.Condition) {

@@ -31,9 +31,10 @@ func (s *routeStatus) equal(other *routeStatus) bool {
 	return s.version == other.version && equality.Semantic.DeepEqual(s.parents, other.parents)
 }
 
-// RegisterRoutes adds the writers of the status that routes have for each parent that is a service.
-func RegisterRoutes(writers *leader.Writers) {
-	w := writer{writers}
+// RegisterGatewayAPI adds the writers of routes' status, and of Gateways' warnings.
+func RegisterGatewayAPI(writers *leader.Writers) {
+	w := writer{Writers: writers}
+	w.addGatewayWarnings()
 	w.routeStatus("HTTPRoute", "httproutes", w.Mesh.HTTPRoutes, w.Mesh.Diagnostics.HTTPRoutes)
 	w.routeStatus("GRPCRoute", "grpcroutes", w.Mesh.GRPCRoutes, w.Mesh.Diagnostics.GRPCRoutes)
 }
@@ -80,9 +81,12 @@ func (w writer) routeStatus(
 func mergeParents(
 	current []gatewayv1.RouteParentStatus, route *model.Route, diagnostics []diag.Diagnostic,
 ) (merged []gatewayv1.RouteParentStatus) {
-	ours := make([]gatewayv1.RouteParentStatus, len(route.Parents))
-	for i, parent := range route.Parents {
-		ours[i] = gatewayv1.RouteParentStatus{ParentRef: parent.Reference(), ControllerName: model.RouteController}
+	var ours []gatewayv1.RouteParentStatus
+	for i, ref := range route.References() {
+		ours = append(ours, gatewayv1.RouteParentStatus{ParentRef: ref, ControllerName: model.RouteController})
+		if i >= len(route.Parents) {
+			ours[i].ControllerName = model.MeshController
+		}
 	}
 	for _, f := range diag.Conditions(diagnostics) {
 		c := metav1.Condition{
@@ -94,6 +98,8 @@ func mergeParents(
 		}
 		ours[f.Parent].Conditions = append(ours[f.Parent].Conditions, c)
 	}
+	// A Gateway of another controller has no diagnostics.
+	ours = slices.DeleteFunc(ours, func(own gatewayv1.RouteParentStatus) bool { return own.Conditions == nil })
 	for _, old := range current {
 		at := slices.IndexFunc(ours, func(own gatewayv1.RouteParentStatus) bool {
 			return equality.Semantic.DeepEqual(own.ParentRef, old.ParentRef)

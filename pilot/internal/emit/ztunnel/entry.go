@@ -2,12 +2,15 @@ package ztunnel
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"sync"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 	networkingapi "istio.io/api/networking/v1alpha3"
 
+	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/entries"
@@ -147,4 +150,25 @@ func (b *builder) newEntryWorkload(
 
 func (w *workload) joinAsEntry(s *service, spec *networkingapi.WorkloadEntry) {
 	w.join(s, func(port model.ServicePort) (uint16, bool) { return port.TargetAmong(spec.GetPorts()) })
+}
+
+// DiagnoseMembership reports a WorkloadEntry that is no service's endpoint, and its ports that no service has.
+func (a *Addresses) DiagnoseMembership(ctx *krt.Context, key model.Key, entry *entries.Workload) []diag.Diagnostic {
+	unused, selected := maps.Clone(entry.Spec.GetPorts()), false
+	for _, s := range a.servicesBySelector.Fetch(ctx, krt.Scoped{Scope: key.Namespace, Labels: entry.Labels}) {
+		selected = true
+		for _, port := range s.ports {
+			delete(unused, cmp.Or(port.TargetName, port.Name))
+		}
+	}
+	switch {
+	case !selected && !entry.Tunnel(): // With a tunnel, calls to its own address get mTLS.
+		return []diag.Diagnostic{diag.NoEffect("spec.labels", "No Service or ServiceEntry selects this entry.").
+			WithRemedy("Match its labels to the selector of a service in its namespace.").Quietly()}
+	case len(unused) > 0:
+		return []diag.Diagnostic{diag.NoEffect("spec.ports",
+			"spec.ports: no service that selects this entry has a port named %s, so that mapping has no effect.",
+			diag.Some(slices.Collect(maps.Keys(unused)))).WithRemedy("Use the name of the service's port.").Quietly()}
+	}
+	return nil
 }

@@ -45,6 +45,8 @@ type Addresses struct {
 	InlineEndpoints *krt.Collection[krt.Part[model.Key, string], *resource.Resource]
 	WorkloadEntries *krt.Collection[model.Key, *resource.Resource]
 	NetworkGateways *krt.Collection[string, *resource.Resource]
+
+	servicesBySelector *krt.SelectorIndex[serviceKey, *service]
 }
 
 // builder holds what the derivation's functions read.
@@ -94,5 +96,7 @@ func New(sources Sources) *Addresses {
 		InlineEndpoints: krt.Expand("ServiceEntry Workloads", b.Entries.Services, equal, b.inlineAddresses),
 		WorkloadEntries: krt.Map("WorkloadEntry Workloads", b.Entries.Workloads, equal, b.workloadEntryAddress),
 		NetworkGateways: krt.Map("network gateway Workloads", b.Networks.Gateways, equal, b.networkGatewayAddress),
+
+		servicesBySelector: b.servicesBySelector,
 	}
 }

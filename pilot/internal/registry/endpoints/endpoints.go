@@ -58,11 +58,8 @@ func (e *Endpoints) Service(ctx *krt.Context, ref model.ServiceRef) Service {
 			service.Distribution
 		s.nodeLocal, s.unready = service.NodeLocal, service.PublishUnready
 	}
-	if notTCP := func(
-		p model.ServicePort,
-	) bool {
-		return p.Protocol != corev1.ProtocolTCP
-	}; slices.ContainsFunc(s.Ports, notTCP) {
+	notTCP := func(p model.ServicePort) bool { return p.Protocol != corev1.ProtocolTCP }
+	if slices.ContainsFunc(s.Ports, notTCP) {
 		s.Ports = slices.DeleteFunc(slices.Clone(s.Ports), notTCP)
 	}
 	return s

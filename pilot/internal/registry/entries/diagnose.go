@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	networkingapi "istio.io/api/networking/v1alpha3"
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/limit"
 	"github.com/mizzen-mesh/mizzen/internal/model"
@@ -45,11 +48,7 @@ func (v *verdict) add(reason string, notes ...diag.Diagnostic) {
 }
 
 func (v *verdict) note(reason, field, format string, args ...any) {
-	v.add(reason, warning(field, format, args...))
-}
-
-func warning(field, format string, args ...any) diag.Diagnostic {
-	return diag.New(diag.NotAsWritten, diag.Warning, format, args...).At(field)
+	v.add(reason, diag.Differs(field, format, args...))
 }
 
 // validity notes the faults that the webhook refuses. They reach us when it is off, or was when they were written.
@@ -100,18 +99,18 @@ func (e *Entries) Diagnose(ctx *krt.Context, key model.Key, object *model.Servic
 		for _, block := range addresses {
 			if holder, held := e.holder(ctx, block); held {
 				v.note(reasonTaken, "spec.addresses",
-					"It is not served at %s, which is an automatic address of ServiceEntry %s.", block.Addr(), holder)
+					"This entry is not served at %s, which is an automatic address of ServiceEntry %s.", block.Addr(), holder)
 			}
 		}
 		if missing := len(needs(object)) - len(e.VIPs(ctx, key, object)); missing > 0 && object.Unreadable == "" {
 			v.note(reasonNoAddress, "spec.hosts",
-				"%d of its automatic addresses could not be given out; set spec.addresses.", missing)
+				"%d of this entry's automatic addresses could not be allocated; set spec.addresses.", missing)
 		}
 		exports := ineffectiveExports(key, object, visibility)
 		if e.mesh.Fetch(ctx).EntryVisibility == nil { // Otherwise they depend on the namespace's labels.
 			exports = diag.Standalone(exports...)
 		}
-		v.add(reasonUnsupported, append(exports, diag.Standalone(ineffective(object)...)...)...)
+		v.add(reasonUnsupported, append(exports, diag.Standalone(append(ineffective(object), s.unusedFields()...)...)...)...)
 	}
 	list := v.diagnostics()
 	if e.mesh.Fetch(ctx).EntryVisibility != nil {
@@ -133,9 +132,9 @@ func (e *Entries) noteLosses(ctx *krt.Context, v *verdict, s *Service) {
 	for _, host := range s.Spec.GetHosts() {
 		switch winner, isEntry := e.Hosts.Fetch(ctx, model.Key{Namespace: s.Key.Namespace, Name: host}); {
 		case !isEntry:
-			conflict("Host %s is not served from here, since a Kubernetes Service has it.", host)
+			conflict("This entry does not serve host %s, since a Kubernetes Service has that name.", host)
 		case winner != s:
-			conflict("Host %s is not served from here, since ServiceEntry %s has it and comes first by age, then name.",
+			conflict("This entry does not serve host %s: ServiceEntry %s has it too, and wins by age, then name.",
 				host, winner.Key)
 		}
 	}
@@ -151,11 +150,11 @@ func ineffectiveExports(
 	switch {
 	case len(exports) == 0:
 	case visibility == config.VisibleToAll && !toAll:
-		notes = append(notes, warning("spec.exportTo",
+		notes = append(notes, diag.Differs("spec.exportTo",
 			"exportTo has no effect: every namespace can use this entry. The mesh setting serviceEntryVisibility can "+
 				"limit that."))
 	case visibility == config.VisibleInNamespace && toOthers:
-		notes = append(notes, warning("spec.exportTo",
+		notes = append(notes, diag.Differs("spec.exportTo",
 			"exportTo has no effect: the mesh setting serviceEntryVisibility keeps this entry to its own namespace."))
 	}
 	return notes
@@ -165,19 +164,48 @@ func ineffectiveExports(
 func ineffective(object *model.ServiceEntry) (notes []diag.Diagnostic) {
 	if selector := object.Spec.GetWorkloadSelector(); selector != nil && len(selector.GetLabels()) == 0 {
 		notes = append(notes,
-			warning("spec.workloadSelector", "workloadSelector has no labels, so it selects nothing."))
+			diag.Differs("spec.workloadSelector", "workloadSelector has no labels, so it selects nothing."))
 	}
 	last := map[string]int{}
 	for i, endpoint := range object.Spec.GetEndpoints() {
 		if earlier, repeated := last[endpoint.GetAddress()]; repeated {
-			notes = append(notes, warning(fmt.Sprintf("spec.endpoints[%d]", earlier),
+			notes = append(notes, diag.Differs(fmt.Sprintf("spec.endpoints[%d]", earlier),
 				"endpoints[%d] has no effect at ztunnel, since endpoints[%d] has the same address.", earlier, i))
 		}
 		last[endpoint.GetAddress()] = i
 	}
 	if err := model.ParseDistribution(object.Annotations.Get(config.AnnotationTrafficDistribution)).
 		Check(); err != nil {
-		notes = append(notes, warning("metadata.annotations", "The %v.", err))
+		notes = append(notes, diag.Differs("metadata.annotations", "The %v.", err))
+	}
+	return notes
+}
+
+// unusedFields reports the fields that make no difference, given the entry's other fields.
+func (s *Service) unusedFields() (notes []diag.Diagnostic) {
+	if len(s.Ports) == 0 && !s.Passthrough() {
+		notes = append(notes, diag.Differs("spec.ports", "Calls to this entry fail, because it has no ports.").
+			WithRemedy("List each port that callers use in spec.ports."))
+	}
+	for i, port := range s.Ports {
+		if field := fmt.Sprintf("spec.ports[%d]", i); port.Protocol == corev1.ProtocolUDP {
+			notes = append(notes, diag.NoEffect(field, "%s has no effect on UDP: the mesh carries only TCP.", field).
+				WithRemedy("Remove the port. UDP to an automatic address is lost, so call that host by its real address."))
+		}
+	}
+	if len(s.Addresses) > 0 && len(s.Spec.GetHosts()) > 1 && s.ResolvesHosts() {
+		notes = append(notes, diag.New(diag.AddressConflict, diag.Warning, "All the hosts of this entry share "+
+			"spec.addresses, so the calls to all of them go to whichever one ztunnel picks.").At("spec.addresses").
+			WithRemedy("Remove spec.addresses, so that each host gets an automatic address."))
+	}
+	if strategy := s.Annotations.Get(config.AnnotationConnectStrategy); strategy != "" && !s.Races() {
+		notes = append(notes, diag.NoEffect("metadata.annotations", "The annotation %s has no effect: %.100q is not %s.",
+			config.AnnotationConnectStrategy, strategy, raceStrategy))
+	}
+	if s.Spec.GetLocation() == networkingapi.ServiceEntry_MESH_INTERNAL && !s.MayTunnel() {
+		notes = append(notes, diag.NoEffect("spec.location", "spec.location has no effect: MESH_INTERNAL does not turn "+
+			"on mTLS, and this entry's endpoints are called in plaintext.").
+			WithRemedy("For mTLS, select workloads that are in the mesh with spec.workloadSelector.").Quietly())
 	}
 	return notes
 }

@@ -39,7 +39,9 @@ type Entries struct {
 	// canonical has, for a hostname, the entry that other namespaces get.
 	canonical *krt.Collection[string, *Service]
 	vips      *krt.Collection[vipKey, netip.Addr]
-	byVIP     *krt.Index[netip.Addr, vipKey, netip.Addr]
+	// byClusterIP finds Kubernetes Services.
+	byClusterIP *krt.Index[netip.Addr, model.Key, *model.Service]
+	byVIP       *krt.Index[netip.Addr, vipKey, netip.Addr]
 }
 
 // Service is a ServiceEntry without its status.
@@ -73,13 +75,23 @@ func (s *Service) Passthrough() bool {
 
 // Races reports whether a waypoint is to try all of a host's addresses at once.
 func (s *Service) Races() bool {
-	return strings.EqualFold(s.Annotations.Get(config.AnnotationConnectStrategy), "RACE_FIRST_TCP_CONNECT")
+	return strings.EqualFold(s.Annotations.Get(config.AnnotationConnectStrategy), raceStrategy)
 }
+
+const raceStrategy = "RACE_FIRST_TCP_CONNECT"
 
 // ResolvesHosts reports whether each host is its own endpoint, to be looked up in DNS.
 func (s *Service) ResolvesHosts() bool {
 	return !s.TooLarge && !s.Passthrough() && s.Spec.GetResolution() != networkingapi.ServiceEntry_STATIC &&
 		len(s.Spec.GetEndpoints()) == 0 && s.Spec.GetWorkloadSelector() == nil
+}
+
+// MayTunnel reports whether some of its endpoints may take HBONE.
+func (s *Service) MayTunnel() bool {
+	return !s.Selector.Empty() || model.Redirected(s.Annotations) || model.EndsTunnel(s.Labels) ||
+		slices.ContainsFunc(s.Spec.GetEndpoints(), func(e *networkingapi.WorkloadEntry) bool {
+			return model.EndsTunnel(krt.NewLabels(e.GetLabels()))
+		})
 }
 
 // Distribution is its own preference for nearby endpoints.
@@ -89,7 +101,11 @@ func (s *Service) Distribution() model.Distribution {
 
 // New adds the entries to the inputs' graph.
 func New(in *model.Inputs, mesh *settings.Settings) *Entries {
-	e := &Entries{in: in, mesh: mesh, vips: allocate(in, mesh)}
+	e := &Entries{in: in, mesh: mesh}
+	e.byClusterIP = krt.NewIndex(in.Services.Collection, func(_ model.Key, s *model.Service) []netip.Addr {
+		return s.VIPs
+	})
+	e.vips = allocate(in, mesh, e.byClusterIP)
 	e.byVIP = krt.NewIndex(e.vips, func(_ vipKey, ip netip.Addr) []netip.Addr { return []netip.Addr{ip} })
 	// A collection keeps its old pointer for an equal value, so from here on pointers tell whether an entry changed.
 	e.Services = krt.Map("service entries", in.ServiceEntries.Collection, (*Service).equal, e.service)

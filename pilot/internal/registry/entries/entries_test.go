@@ -110,7 +110,7 @@ func TestAFullLaneIsReported(t *testing.T) {
 	}
 	m := meshtest.New(t, entry("shop", "db", "db.example.com", static),
 		entry("shop", "all", "all.example.com", "addresses: ["+strings.Join(taken, ", ")+"]"))
-	if got := vips(m, "shop/db.example.com"); len(got) != 1 || !m.Warned("shop/db", "could not be given out") {
+	if got := vips(m, "shop/db.example.com"); len(got) != 1 || !m.Warned("shop/db", "could not be allocated") {
 		t.Errorf("got %v, with the warnings %q", got, m.Warnings)
 	}
 }
@@ -191,7 +191,7 @@ func TestVisibility(t *testing.T) {
 		namespace("c", "team: net, egress: x"),
 	}
 	for _, name := range []string{"a", "b", "c"} {
-		documents = append(documents, entry(name, "db", "db.example.com", "resolution: DNS, exportTo: ['*']"))
+		documents = append(documents, entry(name, "db", "db.example.com", "resolution: DNS, exportTo: ['*'], ports: [{name: tcp, number: 1}]"))
 	}
 	m := meshtest.New(t, documents...)
 	if s := m.Address("a/db.example.com").GetService(); s.GetVisibility() != api.Service_NAMESPACE ||

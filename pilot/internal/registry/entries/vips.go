@@ -125,7 +125,9 @@ type allocator struct {
 }
 
 // allocate returns the address of each need. One whose lane is full has none.
-func allocate(in *model.Inputs, mesh *settings.Settings) *krt.Collection[vipKey, netip.Addr] {
+func allocate(
+	in *model.Inputs, mesh *settings.Settings, services *krt.Index[netip.Addr, model.Key, *model.Service],
+) *krt.Collection[vipKey, netip.Addr] {
 	claims := krt.Expand("claims to automatic VIPs", in.ServiceEntries.Collection, krt.Same, claimsOf)
 	a := allocator{
 		byStored: krt.NewIndex(claims, func(_ vipKey, c claim) []netip.Addr {
@@ -143,9 +145,7 @@ func allocate(in *model.Inputs, mesh *settings.Settings) *krt.Collection[vipKey,
 				}
 				return ips
 			}),
-		byService: krt.NewIndex(in.Services.Collection, func(_ model.Key, service *model.Service) []netip.Addr {
-			return slices.DeleteFunc(slices.Clone(service.VIPs), func(ip netip.Addr) bool { return !isAutomatic(ip) })
-		}),
+		byService: services,
 	}
 	upheld := krt.Map("upheld claims to automatic VIPs", claims, krt.Same,
 		func(ctx *krt.Context, key vipKey, c claim) (claim, bool) {
@@ -247,6 +247,46 @@ func (e *Entries) Addresses(ctx *krt.Context, s *Service, hostname string) (addr
 		}
 	}
 	return addresses
+}
+
+// Addressless lists the hosts that s serves at no address, and reports whether those are all that it serves.
+func (e *Entries) Addressless(ctx *krt.Context, s *Service) (hosts []string, all bool) {
+	if len(s.Addresses) > 0 {
+		return nil, false
+	}
+	all = true
+	for _, host := range s.Spec.GetHosts() {
+		switch {
+		case !e.Serves(ctx, s, host):
+		case len(e.Addresses(ctx, s, host)) == 0:
+			hosts = append(hosts, host)
+		default:
+			all = false
+		}
+	}
+	return hosts, all
+}
+
+// AddressRemedy says how to give an address to the hosts of s that have none.
+func AddressRemedy(s *Service) string {
+	const orWrite = ", or list the host's addresses in spec.addresses."
+	switch {
+	case strings.EqualFold(s.Labels.Get(config.LabelAutoAllocate), "false"):
+		return "Remove the label " + config.LabelAutoAllocate + orWrite
+	case slices.ContainsFunc(s.Spec.GetHosts(), IsWildcard):
+		return "Use resolution DYNAMIC_DNS with a waypoint" + orWrite
+	}
+	return "Use resolution DNS to get an automatic address" + orWrite
+}
+
+// ServiceWithIP returns the Kubernetes Service whose cluster IP is block.
+func (e *Entries) ServiceWithIP(ctx *krt.Context, block netip.Prefix) (service model.Key, found bool) {
+	for key := range e.byClusterIP.Fetch(ctx, block.Addr()) { // Only files can give two Services one address.
+		if block.IsSingleIP() && e.mesh.Discovers(ctx, key.Namespace) && (!found || key.Compare(service) < 0) {
+			service, found = key, true
+		}
+	}
+	return service, found
 }
 
 // VIPs returns what an entry's status.addresses should be.

@@ -8,6 +8,9 @@ import (
 	"net/netip"
 	"slices"
 
+	networkingapi "istio.io/api/networking/v1alpha3"
+
+	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
@@ -105,4 +108,18 @@ func (n *Networks) Entrance(ctx *krt.Context, network string) Address {
 	}
 	g, _ := n.entrance.Fetch(ctx, network)
 	return g.Address
+}
+
+// DiagnoseEndpoints reports the first of an entry's endpoints that is on a network with no way in.
+func (n *Networks) DiagnoseEndpoints(ctx *krt.Context, endpoints ...*networkingapi.WorkloadEntry) []diag.Diagnostic {
+	local := n.mesh.Fetch(ctx).Network
+	for _, e := range endpoints {
+		if network := cmp.Or(e.GetNetwork(), local); network != local && n.Entrance(ctx, network) == (Address{}) {
+			return []diag.Diagnostic{diag.Differs("spec", "No traffic goes to the endpoint %.100q, because it is on "+
+				"network %.100q, which is not the cluster's and has no gateway.", e.GetAddress(), network).
+				WithRemedy("Remove the network field if pods can reach that address, or add a Gateway of class " +
+					RemoteClass + " for the network.").Quietly()}
+		}
+	}
+	return nil
 }

@@ -4,6 +4,7 @@ package settings
 import (
 	"cmp"
 
+	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
@@ -83,4 +84,12 @@ func (s *Settings) Distribution(ctx *krt.Context, namespace string, own model.Di
 	}
 	inherited, _ := s.Namespaces.Fetch(ctx, model.Key{Name: namespace})
 	return inherited.Distribution
+}
+
+// DiagnoseDistribution reports a preference that has no meaning. The source has logged it already.
+func DiagnoseDistribution(distribution model.Distribution) []diag.Diagnostic {
+	if err := distribution.Check(); err != nil {
+		return []diag.Diagnostic{diag.NoEffect("metadata.annotations", "The %v.", err).Quietly()}
+	}
+	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/limit"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/endpoints"
@@ -100,13 +101,14 @@ type kind struct {
 	specs    *krt.Collection[model.Key, *spec]
 	admitted *krt.Collection[attachment, admission]
 	cutoffs  *krt.Collection[attachment, model.Age]
+	shadows  *krt.Collection[krt.Part[attachment, model.Key], []diag.Diagnostic]
 }
 
 func newKind(name string, routes *krt.Collection[model.Key, *model.Route], services *endpoints.Endpoints) kind {
 	k := kind{name: name}
 	k.specs = krt.Map(name+" specs", routes, (*spec).equal,
 		func(_ *krt.Context, key model.Key, route *model.Route) (*spec, bool) {
-			return newSpec(key, route), true
+			return newSpec(key, route), len(route.Parents) > 0
 		})
 	attachments := krt.NewIndex(k.specs, func(key model.Key, route *spec) (list []attachment) {
 		for _, s := range route.shares {
@@ -122,6 +124,7 @@ func newKind(name string, routes *krt.Collection[model.Key, *model.Route], servi
 		func(_ *krt.Context, _ attachment, a admission) (model.Age, bool) {
 			return a.cutoff, a.cutoff != model.Age{}
 		})
+	k.findShadows(services)
 	return k
 }
 

@@ -32,7 +32,7 @@ func (r *Routes) Backend(ctx *krt.Context, from model.ID, parent model.ServiceRe
 		b.Service, _ = r.entries.Resolve(ctx, ref.Hostname, from.Key.Namespace)
 	default:
 		return Backend{
-			Reason: gatewayv1.RouteReasonInvalidKind, Cause: "A backend is not a port of a Service or a Hostname.",
+			Reason: gatewayv1.RouteReasonInvalidKind, Cause: "A backend must be a port of a Service or of a Hostname.",
 		}
 	}
 	key := b.Service.Key

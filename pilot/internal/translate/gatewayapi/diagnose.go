@@ -3,7 +3,6 @@ package gatewayapi
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
@@ -34,13 +33,16 @@ func (r *Routes) Diagnose(
 		return nil
 	}
 	for i, parent := range route.Parents {
-		attachment := r.diagnoseAttachment(ctx, from, parent).At("spec.parentRefs")
-		own := append([]diag.Diagnostic{attachment}, r.diagnoseBackends(ctx, from, route, parent.Service)...)
-		if attachment.Status.Holds {
+		attached := r.diagnoseAttachment(ctx, from, parent).At("spec.parentRefs")
+		own := append([]diag.Diagnostic{attached}, r.diagnoseBackends(ctx, from, route, parent.Service)...)
+		if attached.Status.Holds {
 			own = append(own, diagnoseWaypoint(ctx, from, parent.Service, waypoints))
-			own = append(own, diagnoseFlaws(route)...)
+			shadows, _ := r.kindOf(from).shadows.Fetch(ctx, krt.Part[attachment, model.Key]{
+				Of: attachment{parent.Service, from.Key.Namespace}, Name: from.Key,
+			})
+			own = slices.Concat(own, diagnoseFlaws(route), diagnoseRules(route), shadows)
 		}
-		if attachment.Code != diag.NotFound {
+		if attached.Code != diag.NotFound {
 			own = append(own, diagnoseFilters(from, route)...)
 		}
 		for _, d := range own {
@@ -48,7 +50,39 @@ func (r *Routes) Diagnose(
 			list = append(list, d)
 		}
 	}
+	for i, parent := range route.OtherParents {
+		if d, found := r.diagnoseOtherParent(ctx, parent, waypoints); found {
+			d.Status.Parent = len(route.Parents) + i
+			list = append(list, d.At("spec.parentRefs"))
+		}
+	}
 	return list
+}
+
+// diagnoseOtherParent reports a parent that is one of Istio's Gateways, or that was meant to be a service.
+func (r *Routes) diagnoseOtherParent(
+	ctx *krt.Context, parent model.OtherParent, waypoints *attach.Waypoints,
+) (diag.Diagnostic, bool) {
+	if parent.Fault != "" {
+		return diag.New(diag.NotFound, diag.Error, "This route has no effect on one of its parents: %s.", parent.Fault).
+			WithRemedy("Set the group.").Quietly().Sets(accepted, false, string(gatewayv1.RouteReasonNoMatchingParent)), true
+	}
+	key := parent.Gateway
+	const toService = `To route a Service's traffic, name it in parentRefs with group: "" and kind: Service.`
+	gateway, exists := r.in.Gateways.Fetch(ctx, key)
+	switch {
+	case !exists:
+		_, isService := r.in.Services.Fetch(ctx, key)
+		return diag.New(diag.NotFound, diag.Warning, "This route has no effect on Service %s: a parent's kind is "+
+			"Gateway by default, and there is no Gateway of that name.", key).WithRemedy(toService).Quietly(), isService
+	case attach.RoleOf(ctx, r.in, gateway) == attach.OwnWaypoint:
+		return diag.NoEffect("", "This route has no effect on Gateway %s: a waypoint takes its routes from the "+
+			"services that use it.", key).WithRemedy(toService).
+			Sets(accepted, false, string(gatewayv1.RouteReasonNotAllowedByListeners)), true
+	}
+	return diag.NoEffect("", "This route has no effect on Gateway %s: Mizzen configures no proxy for its class, %s.",
+			key, gateway.Class).WithRemedy("Attach it to the Gateway of another controller.").Quietly(),
+		waypoints.Unserved(ctx, gateway)
 }
 
 func holds(condition, message string) diag.Diagnostic {
@@ -91,18 +125,15 @@ func (r *Routes) diagnoseAttachment(ctx *krt.Context, from model.ID, parent mode
 		conflicted = true
 	}
 	if conflicted {
-		return fails(accepted, "Conflicted", "A GRPCRoute on the same port of %s takes its place.", parent.Service)
+		return fails(accepted, "Conflicted", "This route has no effect on %s, since a GRPCRoute is on the same port.", parent.Service)
 	}
 	return fails(accepted, gatewayv1.RouteReasonUnsupportedValue,
-		"The port of %s is declared to carry something other than HTTP.", parent.Service)
+		"This route has no effect on %s, whose port is declared to carry something other than HTTP.", parent.Service)
 }
 
 // pastLimit says what has too many matches, if a route is not admitted to a service.
 func (r *Routes) pastLimit(ctx *krt.Context, from model.ID, service endpoints.Service) string {
-	k := r.kinds[0]
-	if from.Kind != k.name {
-		k = r.kinds[1]
-	}
+	k := r.kindOf(from)
 	route, _ := k.specs.Fetch(ctx, from.Key)
 	if tablesOf(service).cost(route) > limit.RouteMatches {
 		return "it has"
@@ -147,43 +178,19 @@ func diagnoseWaypoint(
 ) diag.Diagnostic {
 	const onlyGRPC = "Only proxyless gRPC clients apply this route: "
 	if from.Key.Namespace != parent.Key.Namespace {
-		d := diag.Fails(resolvedWaypoints, "ConsumerRoute",
-			onlyGRPC+"a waypoint takes routes from the namespace of their parent alone.")
+		d := diag.NoEffect("spec.parentRefs", onlyGRPC+"a waypoint takes only the routes in its service's namespace.").
+			WithRemedy("Move the route to namespace "+parent.Key.Namespace+".").Quietly().
+			Sets(resolvedWaypoints, false, "ConsumerRoute")
 		if waypoints.AnyIn(ctx, from.Key.Namespace) {
 			d = d.Lacking(from.Kind + " in a waypoint's namespace, for a service in another")
 		}
 		return d
 	}
-	if binding := waypoints.ForService(ctx, parent); binding.Bound() {
+	d := diag.New(diag.NeedsWaypoint, diag.Warning, onlyGRPC+"%s has no waypoint.", parent)
+	if cause, remedy := waypoints.Missed(ctx, parent); cause != "" {
+		d = diag.New(diag.NeedsWaypoint, diag.Warning, onlyGRPC+"%s %s.", parent, cause).WithRemedy(remedy)
+	} else if binding := waypoints.ForService(ctx, parent); binding.Bound() {
 		return holds(resolvedWaypoints, "Waypoint "+binding.Gateway.String()+" applies this route.")
 	}
-	d := diag.New(diag.NeedsWaypoint, diag.Warning, onlyGRPC+"%s has no waypoint.", parent)
-	d.Quiet = true
-	return d.Sets(resolvedWaypoints, false, "NoWaypoint")
-}
-
-// missingFilters are those that Istio applies and Mizzen does not.
-var missingFilters = []gatewayv1.HTTPRouteFilterType{
-	gatewayv1.HTTPRouteFilterExtensionRef, gatewayv1.HTTPRouteFilterExternalAuth,
-}
-
-// diagnoseFilters only names those features. [diagnoseFlaws] says what becomes of their rules.
-func diagnoseFilters(from model.ID, route *model.Route) (found []diag.Diagnostic) {
-	for _, filter := range missingFilters {
-		uses := func(rule model.RouteRule) bool { return slices.Contains(rule.Filters.Types, string(filter)) }
-		if slices.ContainsFunc(route.Rules, uses) {
-			found = append(found, diag.Diagnostic{Feature: from.Kind + " with the filter " + string(filter)})
-		}
-	}
-	return found
-}
-
-func diagnoseFlaws(route *model.Route) []diag.Diagnostic {
-	if route.Flaws == "" {
-		return nil
-	}
-	d := diag.New(diag.NotAsWritten, diag.Warning, "Dropped Rule: %s.", strings.ReplaceAll(route.Flaws, "\n", "; "))
-	return []diag.Diagnostic{
-		d.At("spec.rules").Sets(partiallyInvalid, true, string(gatewayv1.RouteReasonUnsupportedValue)),
-	}
+	return d.Quietly().Sets(resolvedWaypoints, false, "NoWaypoint")
 }

@@ -49,6 +49,7 @@ func covers(p model.RouteParent, port Port) bool {
 
 // Routes finds the routes on services.
 type Routes struct {
+	in        *model.Inputs
 	mesh      *settings.Settings
 	entries   *entries.Entries
 	endpoints *endpoints.Endpoints
@@ -66,7 +67,14 @@ func New(
 ) *Routes {
 	grpc, http := newKind(KindGRPC, in.GRPCRoutes.Collection, services), newKind(KindHTTP, in.HTTPRoutes.Collection,
 		services)
-	return &Routes{mesh, external, services, grants, [...]kind{grpc, http}, grpc.sections()}
+	return &Routes{in, mesh, external, services, grants, [...]kind{grpc, http}, grpc.sections()}
+}
+
+func (r *Routes) kindOf(route model.ID) kind {
+	if route.Kind == r.kinds[0].name {
+		return r.kinds[0]
+	}
+	return r.kinds[1]
 }
 
 // Author returns the namespace whose routes govern the calls from one namespace to a port. Routes in the caller's

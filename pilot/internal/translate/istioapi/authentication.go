@@ -101,8 +101,12 @@ func ParseAuthentication(key model.Key, object *model.RequestAuthentication) *Au
 	if err != nil {
 		a.Broken = true
 		a.Diagnostics = append(a.Diagnostics,
-			warning("spec", "%v. All traffic to its targets is therefore refused.", err))
+			diag.Differs("spec", "%v. All traffic to its targets is therefore refused.", err))
 		return a
+	}
+	if len(object.Spec.GetJwtRules()) == 0 {
+		a.Diagnostics = append(a.Diagnostics, diag.NoEffect("spec.jwtRules",
+			"This object has no effect, because it has no jwtRules.").WithRemedy("Add a rule with an issuer and its keys."))
 	}
 	for i, written := range object.Spec.GetJwtRules() {
 		rule := newJWTRule(written)
@@ -111,16 +115,12 @@ func ParseAuthentication(key model.Key, object *model.RequestAuthentication) *Au
 		a.Rules = append(a.Rules, rule)
 	}
 	if len(GroupTokens(a.Rules)) > limit.MaxTokens {
-		a.Diagnostics = append(a.Diagnostics, warning("spec.jwtRules",
+		a.Diagnostics = append(a.Diagnostics, diag.Differs("spec.jwtRules",
 			"spec.jwtRules: asks for more than %d tokens in one request. All traffic to its targets is therefore "+
 				"refused.",
 			limit.MaxTokens))
 	}
 	return a
-}
-
-func warning(field, format string, args ...any) diag.Diagnostic {
-	return diag.New(diag.NotAsWritten, diag.Warning, format, args...).At(field)
 }
 
 func newJWTRule(written *securityapi.JWTRule) JWTRule {
@@ -148,16 +148,19 @@ func (r *JWTRule) setKeys(written *securityapi.JWTRule) (notes []diag.Diagnostic
 	} else {
 		r.Keys, short, err = usableKeys(written.GetJwks())
 	}
+	if written.GetJwksUri() == "" && written.GetTimeout() != nil {
+		notes = append(notes, diag.NoEffect(field+".timeout", "%s.timeout has no effect without jwksUri.", field))
+	}
 	for _, cause := range short {
 		notes = append(notes,
-			warning(field+".jwks", "%s.jwks: %v, so the tokens that it signs are refused.", field, cause))
+			diag.Differs(field+".jwks", "%s.jwks: %v, so the tokens that it signs are refused.", field, cause))
 	}
 	notes = diag.Abridge(notes)
 	if err == nil {
 		return notes
 	}
 	r.Keys = noKey
-	refusal := warning(field, "%s: %v, so the tokens of this issuer are refused.", field, err)
+	refusal := diag.Differs(field, "%s: %v, so the tokens of this issuer are refused.", field, err)
 	if errors.Is(err, errNoDiscovery) {
 		refusal = refusal.Lacking(KindAuthentication + " with neither jwks nor jwksUri")
 	}

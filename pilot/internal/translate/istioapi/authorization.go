@@ -53,7 +53,7 @@ func (a *Authorizer) Add(policy *authz.Policy) []diag.Diagnostic {
 	a.result.Policies = append(a.result.Policies, ir.Policy{Key: policy.Key, Allow: !c.deny})
 	if policy.Action == authz.Custom {
 		d := diag.New(diag.NotAsWritten, diag.Warning,
-			"In this policy, %v cannot ask a provider, so it refuses the calls that the rules match.", a.Enforcer)
+			"The calls that this policy's rules match are denied, because %v cannot ask an external provider.", a.Enforcer)
 		c.notes = append(c.notes, d.At("spec.action").Lacking(policy.MissingFeature()))
 	}
 	source := model.ID{Kind: authz.KindAuthorization, Key: policy.Key}
@@ -111,12 +111,12 @@ var errEmpty = errors.New("is empty")
 
 // untestable stands for a test that cannot be made. What is the subject of its diagnostic.
 func (c *converter) untestable(field, what string, cause error) ir.Predicate {
-	outcome := "admits fewer"
+	outcome := "allows fewer"
 	if c.deny {
-		outcome = "refuses more"
+		outcome = "denies more"
 	}
 	c.notes = append(c.notes, diag.New(diag.NotAsWritten, diag.Warning,
-		"In this policy, %s %v, so it %s calls than the policy says.", what, cause, outcome).At(field))
+		"%s %v, so the policy %s calls than it says.", what, cause, outcome).At(field))
 	return ir.Constant(c.deny)
 }
 
@@ -189,7 +189,7 @@ func (c *converter) value(condition authz.Condition, value authz.Value) (ir.Pred
 	case len(value.Text) > maxValue:
 		return nil, fmt.Errorf("is longer than %d bytes", maxValue)
 	case !c.canTest(condition):
-		return nil, fmt.Errorf("is something that %v cannot check", c.Enforcer)
+		return nil, fmt.Errorf("cannot be checked by %v", c.Enforcer)
 	case value.Err != nil:
 		return nil, value.Err
 	case condition.Attribute.OfCaller():

@@ -83,6 +83,29 @@ func (r *Rules) For(ctx *krt.Context, hostname, serviceNamespace string, caller 
 	return model.Key{}
 }
 
+// HostOf returns a rule's host in full.
+func (r *Rules) HostOf(key model.Key, object *model.DestinationRule) string {
+	return hostOf(r.mesh, key, object).Name
+}
+
+// WhyNot says why [Rules.For] does not pick a rule for its own host, and what to do about that.
+func (r *Rules) WhyNot(
+	ctx *krt.Context, key model.Key, object *model.DestinationRule, serviceNamespace string, caller krt.Scoped,
+) (cause, remedy string) {
+	move := "Move the rule to namespace " + caller.Scope + "."
+	switch own := newRule(key, object); {
+	case !slices.Contains([]string{caller.Scope, serviceNamespace, r.mesh.Fetch(ctx).Root}, key.Namespace):
+		return "a waypoint reads only the rules of its own namespace, the service's and the root namespace", move
+	case !own.selector.Empty() && (key.Namespace != caller.Scope || !own.selector.Selects(caller.Labels)):
+		return "spec.workloadSelector does not select the waypoint's pods, which are the ones that call the service",
+			"Remove spec.workloadSelector."
+	case !own.exportedTo(caller.Scope):
+		return "spec.exportTo leaves out the waypoint's namespace", "Add " + caller.Scope + " to spec.exportTo."
+	}
+	return "it applies DestinationRule " + r.For(ctx, r.HostOf(key, object), serviceNamespace, caller).String() +
+		" instead, and only one rule counts for a host", "Merge the two rules."
+}
+
 // narrowest returns, of the rules under one key of the index that apply, those whose host fits hostname most closely.
 func (r *Rules) narrowest(ctx *krt.Context, at model.Key, hostname string, applies func(rule) bool) (rules []rule) {
 	var longest int
@@ -105,17 +128,23 @@ func (r *Rules) narrowest(ctx *krt.Context, at model.Key, hostname string, appli
 
 // PolicyOf follows the API in that a port's settings replace the host's whole, where it can have any.
 func PolicyOf(rule *networkingapi.DestinationRule, port uint16) *networkingapi.TrafficPolicy {
-	host := rule.GetTrafficPolicy()
-	for _, own := range host.GetPortLevelSettings() {
+	for _, own := range rule.GetTrafficPolicy().GetPortLevelSettings() {
 		if own.GetPort().GetNumber() == uint32(port) {
-			return &networkingapi.TrafficPolicy{
-				LoadBalancer: own.GetLoadBalancer(), ConnectionPool: own.GetConnectionPool(),
-				OutlierDetection: own.GetOutlierDetection(), Tls: own.GetTls(),
-				Tunnel: host.GetTunnel(), ProxyProtocol: host.GetProxyProtocol(), RetryBudget: host.GetRetryBudget(),
-			}
+			return portPolicy(rule, own)
 		}
 	}
-	return host
+	return rule.GetTrafficPolicy()
+}
+
+func portPolicy(
+	rule *networkingapi.DestinationRule, own *networkingapi.TrafficPolicy_PortTrafficPolicy,
+) *networkingapi.TrafficPolicy {
+	host := rule.GetTrafficPolicy()
+	return &networkingapi.TrafficPolicy{
+		LoadBalancer: own.GetLoadBalancer(), ConnectionPool: own.GetConnectionPool(),
+		OutlierDetection: own.GetOutlierDetection(), Tls: own.GetTls(),
+		Tunnel: host.GetTunnel(), ProxyProtocol: host.GetProxyProtocol(), RetryBudget: host.GetRetryBudget(),
+	}
 }
 
 // HasTLS reports whether a rule has tls settings for some port, or may have some that are not understood.

@@ -7,7 +7,6 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
 	networkingapi "istio.io/api/networking/v1alpha3"
 
 	"github.com/mizzen-mesh/mizzen/internal/diag"
@@ -16,35 +15,31 @@ import (
 
 // diagnoseRule reports each way in which a DestinationRule, by itself, does not do what it says.
 func diagnoseRule(rule *model.DestinationRule) (notes []diag.Diagnostic) {
-	var ignored []string
-	ignore := func(prefix string, message proto.Message, fields ...string) {
-		message.ProtoReflect().Range(func(field protoreflect.FieldDescriptor, _ protoreflect.Value) bool {
-			if slices.Contains(fields, field.JSONName()) {
-				ignored = append(ignored, prefix+field.JSONName())
-			}
-			return true
-		})
+	spec, sections := rule.Spec, Sections(rule.Spec)
+	if len(spec.GetSubsets()) > 0 {
+		notes = append(notes, diag.NoEffect("spec.subsets", "spec.subsets has no effect, because "+notImplemented+".").
+			WithRemedy("Give each version a Service, and split traffic between those with an HTTPRoute."))
+	} else if proto.Size(spec.GetTrafficPolicy()) == 0 && rule.Unreadable == "" {
+		notes = append(notes, diag.NoEffect("spec.trafficPolicy", "This rule sets nothing in spec.trafficPolicy.").
+			Quietly())
 	}
-	check := func(prefix string, p *networkingapi.TrafficPolicy) {
-		ignore(prefix+"loadBalancer.", p.GetLoadBalancer(), "localityLbSetting", "zoneAwareLbSetting",
-			"backendUtilization")
-		ignore(prefix+"outlierDetection.", p.GetOutlierDetection(), "outlierDetectionHttpErrorCodes")
-		ignore(prefix+"retryBudget.", p.GetRetryBudget(), "budgetInterval")
-		if p.GetLoadBalancer().GetSimple() == networkingapi.LoadBalancerSettings_PASSTHROUGH {
-			ignored = append(ignored, prefix+"loadBalancer.simple: PASSTHROUGH")
-		}
-		notes = append(notes, obstacles(rule, p)...)
+	if len(spec.GetWorkloadSelector().GetMatchLabels()) > 0 && slices.ContainsFunc(spec.GetExportTo(),
+		func(to string) bool { return to != "." }) {
+		notes = append(notes, diag.NoEffect("spec.exportTo",
+			"spec.exportTo has no effect: a rule with a workloadSelector applies only in its own namespace."))
 	}
-	ignore("", rule.Spec, "subsets")
-	check("trafficPolicy.", rule.Spec.GetTrafficPolicy())
-	for _, settings := range rule.Spec.GetTrafficPolicy().GetPortLevelSettings() {
-		check("trafficPolicy.portLevelSettings.", PolicyOf(rule.Spec, uint16(settings.GetPort().GetNumber())))
+	if ports := spec.GetTrafficPolicy().GetPortLevelSettings(); len(ports) >= len(sections) && len(ports) > 0 {
+		const field = "spec.trafficPolicy.portLevelSettings"
+		notes = append(notes, diag.NoEffect(field, field+": an item that repeats a port, or has none, has no effect."))
 	}
-	slices.Sort(ignored)
-	if len(ignored) > 0 {
-		notes = append(notes, warning("spec", "These have no effect: %s.", strings.Join(slices.Compact(ignored), ", ")))
+	if len(sections) == 0 {
+		notes = append(notes, obstacles(rule, nil)...)
 	}
-	return diag.Standalone(diag.Abridge(slices.Compact(notes))...)
+	var unused []diag.Diagnostic
+	for _, section := range sections {
+		notes, unused = append(notes, obstacles(rule, section.Policy)...), append(unused, section.unused()...)
+	}
+	return diag.Standalone(append(diag.Abridge(slices.Compact(notes)), diag.Abridge(unused)...)...)
 }
 
 // CanApply reports whether a waypoint can connect as one port's policy demands. If not, it must not connect at all.
@@ -57,7 +52,7 @@ func obstacles(rule *model.DestinationRule, policy *networkingapi.TrafficPolicy)
 	check := func(fails bool, cause string) {
 		if fails {
 			found = append(found,
-				warning("spec.trafficPolicy", "Waypoints send nothing to this host, since %s.", cause))
+				diag.Differs("spec.trafficPolicy", "Waypoints send nothing to this host, since %s.", cause))
 		}
 	}
 	lacks := func(used bool, field, remark string) {

@@ -33,16 +33,16 @@ func NewMerges(in *model.Inputs, mesh *settings.Settings) *Merges {
 }
 
 // Diagnose reports each way in which a DestinationRule does not do what it says, and whether its trafficPolicy gives
-// way to another rule's.
-func (m *Merges) Diagnose(ctx *krt.Context, key model.Key, object *model.DestinationRule) (list []diag.Diagnostic) {
-	if !m.mesh.Discovers(ctx, key.Namespace) {
-		return nil
-	}
+// way to that of another rule in its namespace.
+func (m *Merges) Diagnose(
+	ctx *krt.Context, key model.Key, object *model.DestinationRule,
+) (list []diag.Diagnostic, givesWay bool) {
 	notes, _ := m.dropped.Fetch(ctx, hostOf(m.mesh, key, object))
-	if note, isDropped := notes[key]; isDropped {
-		list = append(list, warning("spec.trafficPolicy", "%s", note))
+	note, givesWay := notes[key]
+	if givesWay {
+		list = append(list, diag.Differs("spec.trafficPolicy", "%s", note).WithRemedy("Merge the two rules."))
 	}
-	return append(list, diagnoseRule(object)...)
+	return append(list, diagnoseRule(object)...), givesWay
 }
 
 // maxComparisons ends the search for dropped policies, which goes through a host's rules once for each namespace that
@@ -87,10 +87,10 @@ func dropped(objects map[model.Key]*model.DestinationRule, root string) map[mode
 				continue
 			}
 			notes[r.Key] = fmt.Sprintf(
-				"Its trafficPolicy has no effect%s: DestinationRule %s has the same host, "+
+				"spec.trafficPolicy has no effect%s: DestinationRule %s has the same host, "+
 					"and only one trafficPolicy counts for a host.", scope, winner.Key)
 			if HasTLS(objects[r.Key]) && !HasTLS(objects[winner.Key]) {
-				notes[r.Key] += " That one has no tls settings, so waypoints apply none."
+				notes[r.Key] += " That rule has no tls settings, so waypoints apply none."
 			}
 		}
 	}

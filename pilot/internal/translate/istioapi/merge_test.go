@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/source/manifest"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
@@ -37,7 +38,7 @@ func TestWhichPolicyCountsAndWhatIsDropped(t *testing.T) {
 			[]string{"shop/c " + host, "shop/z " + host + random, "shop/a " + host + tls},
 			map[string]string{
 				"a": "no effect: DestinationRule shop/z has the same host, and only one trafficPolicy counts for a " +
-					"host. That one has no tls",
+					"host. That rule has no tls",
 			}},
 		{"an empty policy is one", "shop", "a", []string{
 			"shop/a " + host + "trafficPolicy: {}", "shop/b " + host + tls,
@@ -107,8 +108,11 @@ func TestWhichPolicyCountsAndWhatIsDropped(t *testing.T) {
 				}
 				for key, object := range in.DestinationRules.All(ctx) {
 					got, want := "", c.dropped[key.Name]
-					for _, d := range merges.Diagnose(ctx, key, object) {
-						got += d.Message
+					list, _ := merges.Diagnose(ctx, key, object)
+					for _, d := range list {
+						if d.Code == diag.NotAsWritten { // Some rules here set nothing, and are told so.
+							got += d.Message
+						}
 					}
 					if !strings.Contains(got, want) || want == "" && got != "" {
 						t.Errorf("%s has the warning %q, want %q", key, got, want)

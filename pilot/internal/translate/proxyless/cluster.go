@@ -68,7 +68,7 @@ func (t *Translator) Cluster(ctx *krt.Context, key ClusterKey) (_ ir.Cluster, no
 func discovery(u ir.Upstream, found []endpoints.Endpoint) (_ ir.Discovery, notes []diag.Diagnostic) {
 	if len(found) > 1 && slices.ContainsFunc(found, func(e endpoints.Endpoint) bool { return e.Hostname != "" }) {
 		notes = append(notes, warning(attach.ServiceID(u.Service),
-			"Proxyless gRPC uses the endpoints that are IPs or, with none, only the first name in the alphabet."))
+			"Proxyless gRPC uses only this entry's IP endpoints or, if there are none, the hostname that sorts first."))
 	}
 	if len(found) == 0 || slices.ContainsFunc(found, func(e endpoints.Endpoint) bool { return e.Hostname == "" }) {
 		return ir.Listed{}, notes

@@ -22,7 +22,7 @@ func TestADroppedTrafficPolicyGetsAWarning(t *testing.T) {
 	m.Become(gateway, cartService, withTLS,
 		networking("DestinationRule", "name: a", "{host: cart, trafficPolicy: {loadBalancer: {simple: RANDOM}}}"))
 	configure(t, m).expect(t, "cds "+cart, "RANDOM", "!UpstreamTlsContext")
-	if !m.Warned("DestinationRule shop/b: Its trafficPolicy has no effect", "shop/a", "no tls settings") {
+	if !m.Warned("DestinationRule shop/b: spec.trafficPolicy has no effect", "shop/a", "no tls settings") {
 		t.Errorf("the warnings are %q", m.Warnings)
 	}
 }

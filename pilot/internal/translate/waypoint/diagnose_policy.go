@@ -1,9 +1,12 @@
 package waypoint
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/model"
@@ -29,7 +32,7 @@ const (
 
 // DiagnoseAuthorization gives the condition of a policy that has targetRefs.
 func (t *Translator) DiagnoseAuthorization(ctx *krt.Context, policy *authz.Policy) []diag.Diagnostic {
-	head, notes := t.diagnoseTargets(ctx, policy.Attachment), authorizationNotes(policy)
+	head, notes := t.diagnoseTargets(ctx, policy.Attachment), t.authorizationNotes(ctx, policy)
 	if len(notes) > 0 && head.Status.Reason == reasonAccepted {
 		head.Status.Reason = reasonUnsupported
 	}
@@ -38,22 +41,59 @@ func (t *Translator) DiagnoseAuthorization(ctx *krt.Context, policy *authz.Polic
 	}
 	if len(notes) == 0 && head.Status.Holds && len((&istioapi.Authorizer{Enforcer: istioapi.TLS}).Add(policy)) > 0 {
 		notes = []diag.Diagnostic{
-			{Message: "On a connection that is not HTTP, its tests of HTTP count against the caller."},
+			{Message: "On a connection that is not HTTP, an HTTP condition never matches in an ALLOW policy, " +
+				"and always matches in a DENY policy."},
 		}
 	}
-	return diag.In(Accepted, append([]diag.Diagnostic{head}, notes...)...)
+	list := diag.In(Accepted, append([]diag.Diagnostic{head}, notes...)...)
+	if !head.Status.Holds {
+		return list
+	}
+	return slices.Concat(list, t.diagnoseIdle(ctx, policy.Attachment), t.diagnoseConditions(ctx, policy),
+		t.from.Policies.DiagnoseOverride(ctx, policy, t.scopesOf(ctx, policy.Attachment)))
 }
 
-// authorizationNotes has each way in which a waypoint would not do as a policy says, wherever that is attached.
-func authorizationNotes(policy *authz.Policy) []diag.Diagnostic {
+// diagnoseIdle reports the targets that are waypoints with no traffic.
+func (t *Translator) diagnoseIdle(ctx *krt.Context, attachment attach.Attachment) (list []diag.Diagnostic) {
+	for _, target := range attachment.Targets() {
+		var d diag.Diagnostic
+		switch {
+		case target.Kind == attach.KindGatewayClass && !t.from.Waypoints.AnyIn(ctx, metav1.NamespaceAll):
+			d = diag.New(diag.NeedsWaypoint, diag.Warning, "This policy has no effect, because the mesh has no waypoint.")
+		case target.Kind == attach.KindGateway && !has(ctx, t.usage.gateways, target.Key):
+			if _, exists := t.from.Inputs.Gateways.Fetch(ctx, target.Key); !exists {
+				continue
+			}
+			d = diag.New(diag.NeedsWaypoint, diag.Warning, "This policy has no effect at waypoint %s, "+
+				"because no service or workload uses that waypoint.", target.Key).WithRemedy(bindRemedy(target.Key))
+		default:
+			continue
+		}
+		list = append(list, d.At("spec.targetRefs").Quietly())
+	}
+	return diag.Abridge(list)
+}
+
+// authorizationNotes has each way in which a waypoint would not do as a policy says.
+func (t *Translator) authorizationNotes(ctx *krt.Context, policy *authz.Policy) []diag.Diagnostic {
 	if !policy.Enforced() {
-		d := warning("spec",
+		d := diag.Differs("spec",
 			"This policy is neither enforced nor logged: waypoints do not implement dry runs or the AUDIT action.")
 		return diag.Standalone(d.Lacking(policy.MissingFeature()))
 	}
-	notes := diag.Abridge((&istioapi.Authorizer{Enforcer: istioapi.HTTP}).Add(policy))
+	// A test that works only on TLS, as connection.sni does, is no fault if a target may have a port for TLS.
+	onTLS := map[string]bool{}
+	for _, d := range (&istioapi.Authorizer{Enforcer: istioapi.TLS}).Add(policy) {
+		onTLS[d.Field] = true
+	}
+	ports, known := t.targetPorts(ctx, policy.Attachment)
+	mayBeTLS := !known || slices.ContainsFunc(ports, func(p model.ServicePort) bool { return p.Traffic() == model.TLS })
+	notes := slices.DeleteFunc((&istioapi.Authorizer{Enforcer: istioapi.HTTP}).Add(policy), func(d diag.Diagnostic) bool {
+		return mayBeTLS && !onTLS[d.Field]
+	})
+	notes = append(diag.Abridge(notes), policy.Unmatchable()...)
 	if policy.BadDryRun != "" {
-		notes = append(notes, warning("metadata.annotations",
+		notes = append(notes, diag.Differs("metadata.annotations",
 			"Annotation %s: %q is not true or false, so this policy is enforced.", config.AnnotationDryRun,
 			policy.BadDryRun))
 	}
@@ -66,23 +106,24 @@ func (t *Translator) DiagnoseAuthentication(
 ) []diag.Diagnostic {
 	if !a.Attachment.ForWaypoints() {
 		d := diag.New(diag.NeedsWaypoint, diag.Error,
-			"This object has no effect: only a waypoint checks tokens, and it takes those that have targetRefs.")
+			"This object has no effect: only a waypoint checks tokens, and it ignores objects with no targetRefs.")
 		return diag.Standalone(d.At("spec.targetRefs").WithRemedy("Name a Service with a waypoint in targetRefs."))
 	}
 	list := append(diag.Standalone(slices.Clone(a.Diagnostics)...), t.diagnoseKeyServers(ctx, a)...)
 	if targets := t.diagnoseTargets(ctx, a.Attachment); targets.Severity != diag.None {
-		targets.Status = diag.Status{} // This kind has no conditions.
-		list = append(list, targets)
+		targets.Status = diag.Status{} // This kind has no condition of its own.
+		return append(list, targets)
 	}
-	return list
+	if ports, known := t.targetPorts(ctx, a.Attachment); known && !slices.ContainsFunc(ports, carriesHTTP) {
+		list = append(list, diag.NoEffect("spec.targetRefs",
+			"No token is checked, because no port of this object's targets carries HTTP.").WithRemedy(declareHTTP))
+	}
+	return append(list, t.diagnoseIdle(ctx, a.Attachment)...)
 }
 
 // diagnoseKeyServers reports the rules whose keys a waypoint fetches without its identity.
 func (t *Translator) diagnoseKeyServers(ctx *krt.Context, a *istioapi.Authentication) (list []diag.Diagnostic) {
-	var gateways []model.Key
-	for _, target := range a.Attachment.Targets() {
-		gateways = append(gateways, t.from.Waypoints.Enforcers(ctx, target)...)
-	}
+	gateways := t.enforcers(ctx, a.Attachment)
 	for _, rule := range a.Rules {
 		if rule.Remote == nil {
 			continue
@@ -91,7 +132,7 @@ func (t *Translator) diagnoseKeyServers(ctx *krt.Context, a *istioapi.Authentica
 			if _, grant := t.keyServer(ctx, gateway, rule); grant != "" {
 				field := fmt.Sprintf("spec.jwtRules[%d].jwksUri", rule.Rule)
 				list = append(list,
-					warning(field, "%s: waypoint %s keeps namespaces apart, so it fetches these keys in plaintext "+
+					diag.Differs(field, "%s: waypoint %s is shared, so it fetches these keys in plaintext "+
 						"and without its identity. To fetch them through the mesh it needs %s.", field, gateway, grant))
 				break
 			}
@@ -104,7 +145,13 @@ func (t *Translator) diagnoseKeyServers(ctx *krt.Context, a *istioapi.Authentica
 func (t *Translator) diagnoseTargets(ctx *krt.Context, attachment attach.Attachment) diag.Diagnostic {
 	var enforcers, causes []string
 	failure, allAbsent := "", true
+	remedy := "Each target needs a waypoint: create one with istioctl waypoint apply, and bind it with the label " +
+		config.LabelUseWaypoint + "."
 	for _, ref := range attachment.References {
+		if service, isService := ref.Service(); isService {
+			_, own := t.from.Waypoints.Missed(ctx, service)
+			remedy = cmp.Or(own, remedy)
+		}
 		if reason, text := t.enforcerOf(ctx, ref); reason == reasonAccepted {
 			enforcers = append(enforcers, text)
 		} else {
@@ -118,15 +165,13 @@ func (t *Translator) diagnoseTargets(ctx *krt.Context, attachment attach.Attachm
 	case len(causes) == 0:
 		return diag.Holds(Accepted, reasonAccepted, "Enforced by "+strings.Join(slices.Compact(enforcers), " and ")+".")
 	case len(enforcers) > 0:
-		failure, summary = reasonPartly, summary+" on all its targets"
+		failure, summary = reasonPartly, summary+" on some of its targets"
 	case len(causes) > 1:
 		failure = reasonInvalid
 	}
 	d := diag.New(diag.NotFound, diag.Error, "%s: %s.", summary, strings.Join(causes, "; "))
 	if !allAbsent {
-		d.Code = diag.NeedsWaypoint
-		d.Remedy = "Each target needs a waypoint: make one with istioctl waypoint apply, and bind it with the label " +
-			config.LabelUseWaypoint + "."
+		d.Code, d.Remedy = diag.NeedsWaypoint, remedy
 	}
 	return d.At("spec.targetRefs").Sets(Accepted, len(enforcers) > 0, failure)
 }
@@ -148,13 +193,13 @@ func (t *Translator) enforcerOf(ctx *krt.Context, ref attach.Reference) (reason,
 	key := ref.Key
 	if service, isService := ref.Service(); isService {
 		binding := t.from.Waypoints.ForService(ctx, service)
-		switch {
+		switch missed, _ := t.from.Waypoints.Missed(ctx, service); {
 		case len(t.from.Endpoints.Service(ctx, service).Ports) == 0:
 			return reasonNotFound, ref.String() + " does not exist, or has no TCP port"
 		case !binding.Bound():
 			return reasonNotBound, ref.String() + " is not bound to a waypoint"
-		case t.headless(ctx, service):
-			return reasonNotBound, ref.String() + " is headless, so its callers address pods and miss its waypoint"
+		case missed != "":
+			return reasonNotBound, ref.String() + " " + missed
 		}
 		key = binding.Gateway
 	}
@@ -166,9 +211,4 @@ func (t *Translator) enforcerOf(ctx *krt.Context, ref attach.Reference) (reason,
 			gateway.Class)
 	}
 	return reasonAccepted, "waypoint " + key.String()
-}
-
-func (t *Translator) headless(ctx *krt.Context, ref model.ServiceRef) bool {
-	service, exists := t.from.Inputs.Services.Fetch(ctx, ref.Key)
-	return !ref.Entry && exists && len(service.VIPs) == 0
 }

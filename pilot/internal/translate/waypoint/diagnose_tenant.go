@@ -2,7 +2,6 @@ package waypoint
 
 import (
 	"fmt"
-	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -94,12 +93,8 @@ func refusalNote(gateway model.Key, what string, clauses []string) string {
 	if len(clauses) > diag.MaxAlike {
 		clauses = append(clauses[:diag.MaxAlike], fmt.Sprint(len(clauses)-diag.MaxAlike, " more"))
 	}
-	return fmt.Sprintf("Waypoint %s keeps namespaces apart, and refuses part of %s: %s.", gateway, what,
+	return fmt.Sprintf("Waypoint %s is shared by several namespaces, so it refuses part of %s: %s.", gateway, what,
 		strings.Join(clauses, "; "))
-}
-
-func warning(field, format string, args ...any) diag.Diagnostic {
-	return diag.New(diag.NotAsWritten, diag.Warning, format, args...).At(field)
 }
 
 // DiagnoseService adds to a service's condition [model.WaypointBound] what its waypoints refuse of it.
@@ -107,15 +102,15 @@ func (t *Translator) DiagnoseService(ctx *krt.Context, service model.ServiceRef)
 	for _, gateway := range t.from.Waypoints.ForService(ctx, service).Gateways() {
 		use := serviceUse{gateway, service}
 		if cause := t.excess(ctx, use); cause != "" {
-			list = append(list, warning("spec", "Waypoint %s closes every connection to it, since %s.", gateway, cause))
+			list = append(list, diag.Differs("spec", "Waypoint %s closes every connection to this service, since %s.", gateway, cause))
 		} else if clauses := append(t.refusedAddresses(ctx, use), t.refusals(ctx, use)...); len(clauses) > 0 {
-			list = append(list, warning("spec", "%s", refusalNote(gateway, "it", clauses)))
+			list = append(list, diag.Differs("spec", "%s", refusalNote(gateway, "this service", clauses)))
 		}
 	}
 	return diag.In(model.WaypointBound, list...)
 }
 
-// backendUses lists the backends that the waypoints of a parent send to for a route, where their tenants are confined.
+// backendUses lists the backends that the waypoints of a parent send to for a route.
 func (t *Translator) backendUses(
 	ctx *krt.Context, from model.ID, r *model.Route, parent model.ServiceRef,
 ) (uses []serviceUse) {
@@ -127,7 +122,7 @@ func (t *Translator) backendUses(
 			for _, ref := range gatewayapi.References(&r.Rules[i]) {
 				b := t.from.Routes.Backend(ctx, from, parent, ref)
 				if use := (serviceUse{gateway, b.Service}); b.Reason == "" && b.Service != parent &&
-					t.tenantOf(ctx, gateway, b.Service).confined && !slices.Contains(uses, use) {
+					!slices.Contains(uses, use) {
 					uses = append(uses, use)
 				}
 			}
@@ -138,40 +133,11 @@ func (t *Translator) backendUses(
 
 // findBackendRefusals works out a backend's refusals once, however many routes have it.
 func (t *Translator) findBackendRefusals() {
-	usesOf := func(
-		kind string, routes *krt.Input[model.Key, *model.Route],
-	) *krt.Collection[krt.Part[model.Key, kindAndUse], struct{}] {
-		return krt.Expand("confined backends of each "+kind, routes.Collection, krt.Same,
-			func(ctx *krt.Context, key model.Key, r *model.Route) map[kindAndUse]struct{} {
-				uses := map[kindAndUse]struct{}{}
-				for _, parent := range r.Parents {
-					for _, use := range t.backendUses(ctx, model.ID{Kind: kind, Key: key}, r, parent.Service) {
-						uses[kindAndUse{kind, use}] = struct{}{}
-					}
-				}
-				return uses
-			})
-	}
-	all := krt.Join("confined backends", usesOf(gatewayapi.KindHTTP, t.from.Inputs.HTTPRoutes),
-		usesOf(gatewayapi.KindGRPC, t.from.Inputs.GRPCRoutes))
-	byUse := krt.NewIndex(all, func(key krt.Part[model.Key, kindAndUse], _ struct{}) []serviceUse {
-		return []serviceUse{key.Name.use}
-	})
-	distinct := krt.Group("distinct confined backends", byUse, krt.Same,
-		func(*krt.Context, serviceUse, iter.Seq2[krt.Part[model.Key, kindAndUse], struct{}]) (struct{}, bool) {
-			return struct{}{}, true
-		})
-	t.backendRefusals = krt.Map("refusals of backends", distinct, krt.Same,
+	t.backendRefusals = krt.Map("refusals of backends", t.usage.backends, krt.Same,
 		func(ctx *krt.Context, use serviceUse, _ struct{}) (string, bool) {
 			note := refusalNote(use.gateway, use.service.String(), t.refusals(ctx, use))
 			return note, note != ""
 		})
-}
-
-// kindAndUse keeps an HTTPRoute and a GRPCRoute of one name apart.
-type kindAndUse struct {
-	kind string
-	use  serviceUse
 }
 
 // DiagnoseBackends adds to a route's condition ResolvedRefs what waypoints refuse of the first backend that is at
@@ -180,7 +146,7 @@ func (t *Translator) DiagnoseBackends(ctx *krt.Context, from model.ID, r *model.
 	for i, parent := range r.Parents {
 		for _, use := range t.backendUses(ctx, from, r, parent.Service) {
 			if note, refused := t.backendRefusals.Fetch(ctx, use); refused {
-				d := warning("spec.rules", "%s", note)
+				d := diag.Differs("spec.rules", "%s", note)
 				d.Status = diag.Status{Type: gatewayapi.ResolvedRefs, Parent: i}
 				list = append(list, d)
 				break
@@ -195,12 +161,12 @@ func (t *Translator) DiagnoseWorkloadEntry(
 	ctx *krt.Context, key model.Key, spec *networkingapi.WorkloadEntry,
 ) (list []diag.Diagnostic) {
 	if hasComma(spec.GetServiceAccount()) {
-		list = append(list, warning("spec.serviceAccount",
-			"Waypoints open no tunnel to it, since spec.serviceAccount has a comma and should be one name."))
+		list = append(list, diag.Differs("spec.serviceAccount",
+			"Waypoints open no tunnel to this entry, since spec.serviceAccount has a comma and should be one name."))
 	}
 	if ip, isIP := entries.ParseIP(spec.GetAddress()); isIP {
 		if owner, taken := t.from.Waypoints.ForeignServiceAt(ctx, ip, key.Namespace); taken {
-			list = append(list, warning("spec.address",
+			list = append(list, diag.Differs("spec.address",
 				"Calls to spec.address do not come to this entry, since %s has that address.", owner))
 		}
 	}
@@ -215,7 +181,7 @@ func (t *Translator) DiagnoseServiceEntry(ctx *krt.Context, key model.Key) (list
 		slices.ContainsFunc(service.Entry.Spec.GetHosts(), func(host string) bool { return !fixesPort(host) })
 	for _, port := range service.Ports {
 		refuse := func(cause string) {
-			list = append(list, warning("spec.ports", "Its waypoint refuses port %d, since %s.", port.Number, cause))
+			list = append(list, diag.Differs("spec.ports", "The waypoint refuses port %d, since %s.", port.Number, cause))
 		}
 		switch {
 		case !bound && service.Entry.Passthrough() && port.TargetNumber != port.Number:
@@ -224,11 +190,11 @@ func (t *Translator) DiagnoseServiceEntry(ctx *krt.Context, key model.Key) (list
 					"under resolution NONE, ztunnel keeps the port that was called.", port.Number).At("spec.ports"))
 		case !bound:
 		case reachesProxy(port):
-			refuse("that could lead to the proxy's own controls")
+			refuse("it could lead to an admin port of the proxy (15000, 15004 or 15020)")
 		case resolvesRequests(service) && port.Traffic().Opaque():
 			refuse("resolution DYNAMIC_DNS needs HTTP to tell the host")
 		case choosesPort:
-			refuse("under one of spec.hosts a request could choose its own port; give a host such as *.example.com")
+			refuse("one of spec.hosts is so wide that a request could choose its own port; give a host such as *.example.com")
 		}
 	}
 	return diag.Abridge(list)

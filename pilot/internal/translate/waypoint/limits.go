@@ -66,6 +66,7 @@ func (t *Translator) findExcesses() {
 		krt.Expand("loads of ServiceEntries", t.from.Waypoints.Entries, krt.Same, measure(true)))
 	byTenancy := krt.NewIndex(loads, func(key loadKey, _ load) []tenancy { return []tenancy{key.Name.tenancy()} })
 	surpluses := krt.Group("services past their namespace's limit", byTenancy, maps.Equal, surplus)
+	t.loads = loads
 	t.loadsByGateway = krt.NewIndex(loads, func(key loadKey, _ load) []model.Key {
 		return []model.Key{key.Name.gateway}
 	})

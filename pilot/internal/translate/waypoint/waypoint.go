@@ -2,7 +2,7 @@
 //
 // It takes routes from package gatewayapi and policies from package istioapi, and adds what is particular to waypoints:
 // which address leads to which service (addresses.go), what keeps apart the namespaces that share one (tenant.go), and
-// how much one service may add (limits.go). What is refused is reported in diagnose_*.go.
+// how much one service may add (limits.go). What is refused or unused is reported in diagnose_*.go.
 //
 // What changes often is kept out of the listeners, since Envoy drains connections to change one. Pods are in
 // endpoints alone. Routes, and the policies for HTTP, are in a route table for each port.
@@ -44,6 +44,8 @@ type Translator struct {
 	rules           *istioapi.Rules
 	members         [2]*krt.Index[model.Key, model.Key, *member]
 	policySizes     []*krt.Collection[attach.Target, limit.Size]
+	loads           *krt.Collection[loadKey, load]
+	usage           usage
 	loadsByGateway  *krt.Index[model.Key, loadKey, load]
 	excesses        *krt.Collection[loadKey, string]
 	backendRefusals *krt.Collection[serviceUse, string]
@@ -55,6 +57,7 @@ func New(sources Sources) *Translator {
 	t.rules = istioapi.New(sources.Inputs, sources.Settings, func(*model.DestinationRule) bool { return true })
 	t.indexMembers()
 	t.findExcesses()
+	t.findUsage()
 	t.findBackendRefusals()
 	return t
 }

@@ -2,6 +2,7 @@ package waypoint_test
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -133,7 +134,7 @@ func TestNothingLeadsToTheProxysControlsOrRoundADemandForMTLS(t *testing.T) {
 	c.expect(t, "cds "+prefix+"dns.example", "!localhost")
 	c.expect(t, "cds "+prefix+"a.mtls.example", "!loadAssignment")
 	c.expect(t, "eds "+prefix+"b.mtls.example", "!192.0.2.1")
-	if !m.Warned("shop/target", "own controls") {
+	if !m.Warned("shop/target", "admin port") {
 		t.Errorf("the warnings are %q", m.Warnings)
 	}
 }
@@ -173,7 +174,8 @@ func TestDestinationRules(t *testing.T) {
 		m := meshtest.New(t, gateway, cartService,
 			networking("DestinationRule", "name: d", "{host: cart, trafficPolicy: {"+policy+"}}"))
 		configure(t, m).expect(t, "cds "+cart, want...)
-		if m.Warned("DestinationRule") != (want[0] == "type:STATIC") {
+		unused := regexp.MustCompile(`tableSize: 100|-1s|portLevelSettings`).MatchString(policy)
+		if m.Warned("DestinationRule") != (want[0] == "type:STATIC" || unused) {
 			t.Errorf("%s: the warnings are %q", policy, m.Warnings)
 		}
 	}
@@ -282,7 +284,8 @@ func TestRouteConditions(t *testing.T) {
 	const accepted, resolved, applied = "Accepted=true/Accepted ", "ResolvedRefs=true/ResolvedRefs",
 		" ResolvedWaypoints=true/ResolvedWaypoints"
 	for _, c := range [][3]string{
-		{"name: cart", "", accepted + resolved + applied},
+		{"name: cart", "{backendRefs: [{name: cart, port: 80}]}", accepted + resolved + applied},
+		{"name: cart", "", accepted + resolved + applied + " ConfigWarning=true/MZN0010"},
 		{"name: cart", "{backendRefs: [{name: cart, port: 81}]}",
 			accepted + "ResolvedRefs=false/BackendNotFound" + applied},
 		{"name: cart", "{filters: [{type: ExternalAuth}]}",
@@ -290,7 +293,7 @@ func TestRouteConditions(t *testing.T) {
 		{"name: cart, port: 81", "", "Accepted=false/NoMatchingParent " + resolved},
 		{"name: free, sectionName: tcp", "", "Accepted=false/UnsupportedValue " + resolved},
 		{"name: free, sectionName: grpc", "", "Accepted=false/Conflicted " + resolved},
-		{"name: free", "", accepted + resolved + " ResolvedWaypoints=false/NoWaypoint"},
+		{"name: free", "{backendRefs: [{name: cart, port: 80}]}", accepted + resolved + " ResolvedWaypoints=false/NoWaypoint"},
 	} {
 		m := meshtest.New(t, gateway, cartService, service("name: free", 2,
 			"{name: a, port: 80}, {name: tcp, port: 90}, {name: grpc, port: 91}"),

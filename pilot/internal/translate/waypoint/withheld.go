@@ -57,7 +57,7 @@ func (t *Translator) Withheld(ctx *krt.Context, w ir.Waypoint, u ir.Upstream) (f
 	for _, e := range t.from.Endpoints.Ready(ctx, service, u.Hostname, u.Port) {
 		switch cause := t.refuseEndpoint(ctx, author, names, e); {
 		case cause != "":
-			found = append(found, Withheld{serviceID, fmt.Sprintf("waypoint %s keeps namespaces apart, and %s %s",
+			found = append(found, Withheld{serviceID, fmt.Sprintf("waypoint %s is shared by several namespaces, and %s %s",
 				w.Gateway(), describeEndpoint(e), strings.Join(append([]string{cause}, names.refused...), "; "))})
 		case !e.Tunnel && istioapi.NeedsTunnel(policy):
 			found = append(found, needsTunnel(describeEndpoint(e)))

@@ -45,12 +45,15 @@ func convertAuthorization(policy *authz.Policy, options Options) *Converted {
 		c.broken("spec", "spec: %s. This policy therefore refuses every connection.", policy.Unreadable)
 		out.Groups = []*security.Group{{}}
 	} else if policy.Unreadable != "" {
-		c.broken("spec", "spec: %s. This policy therefore admits no connection.", policy.Unreadable)
+		c.broken("spec", "spec: %s. This policy therefore allows no connection.", policy.Unreadable)
 	}
 	for i, rule := range policy.Rules {
 		for _, group := range c.rule(rule) {
 			out.Groups, converted.RuleOfGroup = append(out.Groups, group), append(converted.RuleOfGroup, i)
 		}
+	}
+	for _, d := range policy.Unmatchable() {
+		c.add(d)
 	}
 
 	switch selector := policy.Attachment.Selector; {
@@ -131,7 +134,7 @@ func (c *converter) noteHTTP(path string, lists [][]term) (keep bool) {
 	var outcome string
 	switch {
 	case !c.deny:
-		outcome = path + " admits nothing"
+		outcome = path + " allows nothing"
 	case inert:
 		outcome = path + " is not enforced and denies nothing"
 	case len(inertTerms) > 0:
@@ -140,7 +143,7 @@ func (c *converter) noteHTTP(path string, lists [][]term) (keep bool) {
 	default:
 		outcome = path + " denies whatever its other fields match, which is more than it says"
 	}
-	c.add(diag.New(diag.NeedsWaypoint, diag.Error, "%s: ztunnel cannot check %s, which takes a waypoint.",
+	c.add(diag.New(diag.NeedsWaypoint, diag.Error, "%s: ztunnel cannot check %s, because that needs a waypoint.",
 		outcome, strings.Join(slices.Compact(fields), ", ")).
 		At("spec." + path).WithRemedy("Move the rule to a policy whose targetRefs name a Service with a waypoint."))
 	return c.deny

@@ -3,14 +3,10 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"regexp"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	"github.com/mizzen-mesh/mizzen/internal/diag"
-	"github.com/mizzen-mesh/mizzen/internal/identity"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/authz"
 	"github.com/mizzen-mesh/mizzen/pkg/workloadapi/security"
 )
@@ -53,13 +49,13 @@ func (c *converter) consequence() string {
 	if c.deny {
 		return "the rule denies more than it says."
 	}
-	return "the rule admits less than it says."
+	return "the rule allows less than it says."
 }
 
 func (c *converter) addCondition(t *term, condition authz.Condition) {
 	switch m := t.match; condition.Attribute {
 	case authz.Principal:
-		m.Principals, m.NotPrincipals = pair(c, t, condition, c.principal)
+		m.Principals, m.NotPrincipals = pair(c, t, condition, pattern)
 	case authz.Namespace:
 		m.Namespaces, m.NotNamespaces = pair(c, t, condition, pattern)
 	case authz.ServiceAccount:
@@ -97,9 +93,6 @@ func writtenNames(condition authz.Condition) (names []string) {
 	return names
 }
 
-// strayCharacter comes of a list typed as one value, or of quotes that a word processor has curled.
-var strayCharacter = regexp.MustCompile(`[,"'[:^graph:]]`)
-
 // pair converts a condition's values and its negated ones. A value with no meaning could have meant anything, so it is
 // read in the way that is worst for the caller. Under ALLOW it admits nobody and excludes everybody. Under DENY it
 // names everybody and excepts nobody.
@@ -113,13 +106,10 @@ func pair[T any](
 			if err == nil {
 				converted, err = convert(value)
 			}
-			path := func() string { return fmt.Sprintf("%s.%s[%d]", t.path, field, i) }
 			if err != nil {
 				faulty = true
-				c.broken("spec."+path(), "%s: %q %v, so %s", path(), value.Text, err, c.consequence())
-			} else if stray := strayCharacter.FindString(value.Text); stray != "" {
-				c.unsupported("spec."+path(), "%s: %q matches nobody, since no name has %q in it.", path(),
-					value.Text, stray)
+				path := fmt.Sprintf("%s.%s[%d]", t.path, field, i)
+				c.broken("spec."+path, "%s: %q %v, so %s", path, value.Text, err, c.consequence())
 			}
 			list = append(list, converted...)
 		}
@@ -173,16 +163,6 @@ func stringMatches(patterns ...authz.Pattern) (matches []*security.StringMatch) 
 		matches = append(matches, m)
 	}
 	return matches
-}
-
-func (c *converter) principal(v authz.Value) ([]*security.StringMatch, error) {
-	if strings.HasPrefix(v.Text, identity.Scheme) || strings.Contains(v.Pattern().Text, "*") {
-		c.add(diag.New(diag.BadPrincipal, diag.Warning,
-			"The principal %q matches nobody: write it with no spiffe://, and with a wildcard only at one end.",
-			v.Text).
-			At("spec.rules"))
-	}
-	return pattern(v)
 }
 
 var errDomainSuffix = errors.New("starts with a wildcard, which ztunnel cannot match a trust domain against")

@@ -1,0 +1,99 @@
+package authz
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/mizzen-mesh/mizzen/internal/diag"
+	"github.com/mizzen-mesh/mizzen/internal/identity"
+)
+
+// This file finds the parts of a policy that no call can match, whichever proxy enforces it.
+
+// tunnelPort is where HBONE arrives. Policies see the port that is asked for inside the tunnel.
+const tunnelPort = 15008
+
+// Unmatchable reports the values that match nothing, and the rules whose conditions rule each other out.
+func (p *Policy) Unmatchable() (list []diag.Diagnostic) {
+	if p.Action == Deny && len(p.Rules) == 0 && p.Unreadable == "" {
+		list = append(list, diag.New(diag.NeverMatches, diag.Warning, "A DENY policy with no rules denies nothing.").
+			At("spec.rules").WithRemedy("To deny everything, give it one empty rule: rules: [{}]."))
+	}
+	for clause, condition := range p.Conditions {
+		for field, value := range clause.Values(condition) {
+			if d, found := p.unmatchableValue(condition.Attribute, value); found {
+				d.Message = fmt.Sprintf("%s: %.100q never matches, because %s.", field, value.Text, d.Message)
+				list = append(list, d.At(field))
+			}
+		}
+	}
+	search := contradictions{budget: maxComparisons}
+	for _, rule := range p.Rules {
+		list = append(list, search.in(rule)...)
+	}
+	return diag.Abridge(list)
+}
+
+// strayCharacter comes of a list typed as one value, or of quotes that a word processor has curled.
+var strayCharacter = regexp.MustCompile(`[,"'[:^graph:]]`)
+
+// pathOperators are those of a path template.
+var pathOperators = strings.NewReplacer("{*}", "x", "{**}", "x")
+
+// unmatchableValue returns a diagnostic whose message is only the cause.
+func (p *Policy) unmatchableValue(attribute Attribute, value Value) (diag.Diagnostic, bool) {
+	never := func(remedy, format string, args ...any) (diag.Diagnostic, bool) {
+		d := diag.New(diag.NeverMatches, diag.Warning, format, args...).WithRemedy(remedy)
+		if attribute == Principal {
+			d.Code, d.Severity = diag.BadPrincipal, diag.Error
+		}
+		return d, true
+	}
+	pattern := value.Pattern()
+	text, anchored := pattern.Text, pattern.Kind == Exact || pattern.Kind == Prefix
+	if attribute == Path {
+		text = pathOperators.Replace(text)
+	}
+	isName := slices.Contains([]Attribute{Principal, Namespace, ServiceAccount, TrustDomain, ServerName, Host, Method},
+		attribute)
+	stray := strayCharacter.FindString(text)
+	switch {
+	case value.Err != nil || pattern.Kind == Present: // Each enforcer says what it makes of a value with no meaning.
+	case isName && stray != "":
+		return never("Write each value as its own list item, with no extra quotes or spaces.", "it contains %q", stray)
+	case attribute == Path && strings.Contains(text, "*"):
+		return never("Write {*} for one path segment, or {**} for several.", "* is a wildcard only at one end")
+	case (isName || attribute == RequestPrincipal) && strings.Contains(text, "*"):
+		return never("Put one wildcard at the start or the end, or list the values.", "* is a wildcard only at one end")
+	case attribute == Path && anchored && !strings.HasPrefix(text, "/"):
+		return never("Start it with a slash.", "every path starts with a slash")
+	case attribute == Path && strings.ContainsAny(text, "?# "):
+		return never("Give only the path, and write a space as %20.", "a path has no query string, fragment or space")
+	case (attribute == Host || attribute == ServerName) && strings.Contains(text, "/"):
+		return never("Give only the host name.", "a host has no scheme or path")
+	case attribute == Namespace && pattern.Kind == Exact && len(validation.IsDNS1123Label(text)) > 0:
+		return never("Give only the namespace's name, in lower case.", "no namespace can have that name")
+	case attribute == RequestPrincipal && pattern.Kind == Exact && !strings.Contains(text, "/"):
+		return never("Write ISSUER/SUBJECT, or ISSUER/* for any subject.", "it does not have the form ISSUER/SUBJECT")
+	case attribute == DestinationPort && value.Port == tunnelPort:
+		return never("Use the application's port.", "policies see the port inside the tunnel")
+	case attribute != Principal || !anchored:
+	case strings.HasPrefix(text, identity.Scheme):
+		return never(fmt.Sprintf("Write %.100q.", strings.TrimPrefix(value.Text, identity.Scheme)),
+			"a principal is written without %s", identity.Scheme)
+	case pattern.Kind == Exact && !principalForm.MatchString(text):
+		return never("Write it as "+p.trustDomains[0]+"/ns/NAMESPACE/sa/ACCOUNT.", "it is not a whole principal")
+	case value.InMesh == nil && strings.Contains(text, "/"):
+		d, _ := never("Correct the trust domain, or add it to the mesh setting trustDomainAliases.",
+			"the mesh's trust domain is %s", p.trustDomains[0])
+		d.Severity = diag.Warning // The same file may also be applied to that other mesh.
+		return d, true
+	}
+	return diag.Diagnostic{}, false
+}
+
+var principalForm = regexp.MustCompile(`^[^/]+/ns/([^/]+)/sa/([^/]+)$`)

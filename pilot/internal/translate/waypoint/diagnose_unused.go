@@ -1,0 +1,156 @@
+package waypoint
+
+import (
+	"fmt"
+	"slices"
+
+	networkingapi "istio.io/api/networking/v1alpha3"
+
+	"github.com/mizzen-mesh/mizzen/internal/diag"
+	"github.com/mizzen-mesh/mizzen/internal/limit"
+	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/entries"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
+	"github.com/mizzen-mesh/mizzen/pkg/config"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+)
+
+// This file reports the waypoints, DestinationRules and settings of services that nothing makes use of.
+
+// DiagnoseGateway reports a waypoint that nothing is bound to.
+func (t *Translator) DiagnoseGateway(ctx *krt.Context, key model.Key, gateway *model.Gateway) []diag.Diagnostic {
+	if attach.RoleOf(ctx, t.from.Inputs, gateway) != attach.OwnWaypoint || has(ctx, t.usage.gateways, key) ||
+		!t.from.Settings.Discovers(ctx, key.Namespace) {
+		return nil
+	}
+	return []diag.Diagnostic{
+		diag.NoEffect("", "No service or workload uses this waypoint, so no traffic passes through it.").
+			WithRemedy(bindRemedy(key)).Quietly(),
+	}
+}
+
+func bindRemedy(gateway model.Key) string {
+	return fmt.Sprintf("Label a namespace or a Service %s=%s.", config.LabelUseWaypoint, gateway.Name)
+}
+
+// DiagnoseRule reports a DestinationRule that no waypoint applies, or else its parts that none does.
+func (t *Translator) DiagnoseRule(ctx *krt.Context, key model.Key, rule *model.DestinationRule) []diag.Diagnostic {
+	applied := func(section int, http bool) bool { return has(ctx, t.usage.rules, ruleUse{key, section, http}) }
+	if !applied(wholeRule, false) {
+		d := t.whyUnapplied(ctx, key, rule)
+		if istioapi.HasTLS(rule) && d.Code != diag.NotFound {
+			d.Message += " Only proxyless gRPC clients can use its tls settings."
+		}
+		return []diag.Diagnostic{d.Quietly()}
+	}
+	var list []diag.Diagnostic
+	for _, s := range istioapi.Sections(rule.Spec) {
+		switch used := applied(int(s.Port), false); {
+		case !used && s.Port != 0:
+			list = append(list, diag.New(diag.NeverMatches, diag.Warning,
+				"%s has no effect, because the service has no TCP port %d.", s.Field, s.Port).At(s.Field).
+				WithRemedy("Give the port of the Service or ServiceEntry, and not its targetPort."))
+		case !used && len(s.PortFields()) > 0:
+			list = append(list, diag.NoEffect(s.Field, "%s: no port gets %s, because each has portLevelSettings, "+
+				"and those replace the general settings whole.", s.Field, diag.Some(s.PortFields())).
+				WithRemedy("Repeat those settings under portLevelSettings."))
+		case used && !applied(int(s.Port), true) && len(s.HTTPFields()) > 0:
+			list = append(list, diag.NoEffect(s.Field, "%s: the waypoint ignores %s, because it reads no HTTP on the "+
+				"ports that these settings are for.", s.Field, diag.Some(s.HTTPFields())).WithRemedy(declareHTTP))
+		}
+	}
+	return diag.Abridge(list)
+}
+
+const declareHTTP = "If a port carries plain HTTP, say so in its name, appProtocol or protocol."
+
+func (t *Translator) whyUnapplied(ctx *krt.Context, key model.Key, rule *model.DestinationRule) diag.Diagnostic {
+	host := t.rules.HostOf(key, rule)
+	service, exists := t.from.Entries.Resolve(ctx, host, key.Namespace)
+	gateway, called := t.usage.callers.Fetch(ctx, service)
+	switch {
+	case !exists && entries.IsWildcard(host):
+		return diag.New(diag.NeedsWaypoint, diag.Warning, "This rule has no effect: no waypoint applies it to a host "+
+			"under %.100q, and ztunnel does not read DestinationRules.", host).At("spec.host")
+	case !exists:
+		return diag.New(diag.NotFound, diag.Warning,
+			"This rule has no effect: no Service or ServiceEntry has the host %.300q.", host).At("spec.host").
+			WithRemedy("Correct spec.host. Write a Service of another namespace in full, as " +
+				t.from.Settings.Hostname(model.Key{Namespace: "NAMESPACE", Name: "NAME"}) + ".")
+	case !called:
+		return diag.New(diag.NeedsWaypoint, diag.Warning,
+			"This rule has no effect: %s has no waypoint, and ztunnel does not read DestinationRules.", service).
+			At("spec.host")
+	}
+	cause, remedy := t.rules.WhyNot(ctx, key, rule, service.Key.Namespace, t.callerOf(ctx, gateway))
+	return diag.NoEffect("spec", "This rule has no effect on waypoint %s, because %s.", gateway, cause).
+		WithRemedy(remedy)
+}
+
+// DiagnoseAffinity reports a Service that asks for session affinity, unless its waypoint provides that.
+func (t *Translator) DiagnoseAffinity(ctx *krt.Context, key model.Key, s *model.Service) []diag.Diagnostic {
+	if !s.SessionAffinity || len(s.VIPs) == 0 || !t.from.Settings.Discovers(ctx, key.Namespace) {
+		return nil
+	}
+	ref := model.ServiceRef{Key: key}
+	binding := t.from.Waypoints.ForService(ctx, ref)
+	unhashed := func(port model.ServicePort) bool {
+		if !binding.Bound() {
+			return true
+		}
+		_, hashed := istioapi.HashKey(t.policyAt(ctx, binding.Gateway, ref, t.from.Settings.Hostname(key), port.Number))
+		return !hashed
+	}
+	if !slices.ContainsFunc(t.from.Endpoints.Service(ctx, ref).Ports, unhashed) {
+		return nil
+	}
+	return []diag.Diagnostic{diag.NoEffect("spec.sessionAffinity", "spec.sessionAffinity has no effect on callers in "+
+		"the mesh: kube-proxy applies it, and their connections do not pass through kube-proxy.").
+		WithRemedy("Bind the Service to a waypoint, and add a DestinationRule with " +
+			"trafficPolicy.loadBalancer.consistentHash.useSourceIp: true.").Quietly()}
+}
+
+// policyAt is the DestinationRule's policy that a waypoint would apply to a port, or nil.
+func (t *Translator) policyAt(
+	ctx *krt.Context, gateway model.Key, service model.ServiceRef, host string, port uint16,
+) *networkingapi.TrafficPolicy {
+	policy, _ := t.trafficPolicy(ctx, ir.Waypoint{
+		Namespace: gateway.Namespace, Name: gateway.Name, Labels: t.callerOf(ctx, gateway).Labels,
+	}, ir.Upstream{Service: service, Hostname: host, Port: port})
+	return policy
+}
+
+// DiagnoseEntryUse reports a ServiceEntry, or a field of it, whose effect depends on a waypoint that does not use it.
+func (t *Translator) DiagnoseEntryUse(ctx *krt.Context, s *entries.Service) (list []diag.Diagnostic) {
+	ref, spec := model.ServiceRef{Key: s.Key, Entry: true}, s.Spec
+	service := t.from.Endpoints.Service(ctx, ref)
+	gateway, called := t.usage.callers.Fetch(ctx, ref)
+	hasEndpoints := len(spec.GetEndpoints()) > 0 || spec.GetWorkloadSelector() != nil
+	// For a host with endpoints and no address, ztunnel's DNS proxy gives those of the endpoints.
+	if bare, _ := t.from.Entries.Addressless(ctx, s); len(bare) > 0 && !hasEndpoints && !called {
+		list = append(list, diag.NoEffect("spec.addresses", "This entry has no effect on %s: it has no address there, "+
+			"and ztunnel recognises a service only by the address that is called.", diag.Some(bare)).
+			WithRemedy(entries.AddressRemedy(s)).Quietly())
+	}
+	routed := called && t.from.Routes.Matches(ctx, ref) > 0
+	if spec.GetResolution() == networkingapi.ServiceEntry_STATIC && !hasEndpoints && !routed {
+		list = append(list, diag.Differs("spec.endpoints",
+			"Calls to this entry fail, because it has resolution STATIC and no endpoints.").
+			WithRemedy("Add endpoints or a workloadSelector, or use resolution DNS.").Quietly())
+	}
+	if len(spec.GetSubjectAltNames()) == 0 || s.MayTunnel() || portsByHosts(service) > limit.WaypointPorts {
+		return list
+	}
+	for _, host := range t.hostnames(ctx, service) {
+		for _, port := range service.Ports {
+			if called && istioapi.ClientTLS(t.policyAt(ctx, gateway, ref, host, port.Number), host, nil) != nil {
+				return list
+			}
+		}
+	}
+	return append(list, diag.NoEffect("spec.subjectAltNames", "spec.subjectAltNames has no effect, "+
+		"because neither ztunnel nor a waypoint makes a TLS connection to this entry's endpoints.").
+		WithRemedy("Bind the entry to a waypoint, and add a DestinationRule with tls.mode SIMPLE.").Quietly())
+}

@@ -1,0 +1,202 @@
+package waypoint
+
+import (
+	"iter"
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+)
+
+// This file works out what waypoints make use of, whether or not their proxies are connected. Diagnostics read it to
+// tell an object that nothing uses. Each fact is a key of a set, so that one more use of an object disturbs no reader.
+
+// usage has those sets.
+type usage struct {
+	// backends has the services that routes send to, and called adds the bound services and the servers of keys.
+	backends, called *krt.Collection[serviceUse, struct{}]
+	// callers has, for each service that is called, the first waypoint by name that calls it.
+	callers *krt.Collection[model.ServiceRef, model.Key]
+	// gateways has the waypoints that something is bound to.
+	gateways *krt.Collection[model.Key, struct{}]
+	// authenticating has the waypoints at which some service has a RequestAuthentication.
+	authenticating *krt.Collection[model.Key, struct{}]
+	// labels has those that all of a waypoint's pods have.
+	labels *krt.Collection[model.Key, krt.Labels]
+	rules  *krt.Collection[ruleUse, struct{}]
+}
+
+// ruleUse says that some waypoint applies a DestinationRule. With a section, it applies that one to some port.
+type ruleUse struct {
+	rule model.Key
+	// section is as in [istioapi.Section], or wholeRule.
+	section int
+	// http means that the port may carry HTTP.
+	http bool
+}
+
+const wholeRule = -1
+
+// setOf has the names that the items of source give.
+func setOf[K, N comparable, V any](
+	name string, source *krt.Collection[K, V], names func(*krt.Context, K, V) []N,
+) *krt.Collection[N, struct{}] {
+	parts := krt.Expand(name+", by object", source, krt.Same, func(ctx *krt.Context, key K, value V) map[N]struct{} {
+		var found map[N]struct{}
+		for _, n := range names(ctx, key, value) {
+			if found == nil { // Most items give none.
+				found = map[N]struct{}{}
+			}
+			found[n] = struct{}{}
+		}
+		return found
+	})
+	return distinct(name, krt.NewIndex(parts, func(part krt.Part[K, N], _ struct{}) []N { return []N{part.Name} }))
+}
+
+// distinct has the keys of an index.
+func distinct[I, K comparable, V any](name string, index *krt.Index[I, K, V]) *krt.Collection[I, struct{}] {
+	return krt.Group(name, index, krt.Same,
+		func(*krt.Context, I, iter.Seq2[K, V]) (struct{}, bool) { return struct{}{}, true })
+}
+
+func has[K comparable](ctx *krt.Context, set *krt.Collection[K, struct{}], key K) bool {
+	_, found := set.Fetch(ctx, key)
+	return found
+}
+
+func (t *Translator) findUsage() {
+	u, in := &t.usage, t.from.Inputs
+	backendsOf := func(kind string, routes *krt.Input[model.Key, *model.Route]) *krt.Collection[serviceUse, struct{}] {
+		return setOf("backends of "+kind+"s", routes.Collection,
+			func(ctx *krt.Context, key model.Key, r *model.Route) (uses []serviceUse) {
+				for _, parent := range r.Parents {
+					uses = append(uses, t.backendUses(ctx, model.ID{Kind: kind, Key: key}, r, parent.Service)...)
+				}
+				return uses
+			})
+	}
+	u.backends = krt.Join("backends of routes", backendsOf(gatewayapi.KindHTTP, in.HTTPRoutes),
+		backendsOf(gatewayapi.KindGRPC, in.GRPCRoutes))
+	bound := distinct("services at waypoints",
+		krt.NewIndex(t.loads, func(key loadKey, _ load) []serviceUse { return []serviceUse{key.Name} }))
+	u.called = krt.Join("services that waypoints call", bound, u.backends,
+		setOf("servers of keys", t.from.Authentications.Collection, t.keyServerUses))
+	byService := krt.NewIndex(u.called, func(use serviceUse, _ struct{}) []model.ServiceRef {
+		return []model.ServiceRef{use.service}
+	})
+	u.callers = krt.Group("callers of services", byService, krt.Same,
+		func(_ *krt.Context, _ model.ServiceRef, uses iter.Seq2[serviceUse, struct{}]) (first model.Key, _ bool) {
+			for use := range uses {
+				if first.Name == "" || use.gateway.Compare(first) < 0 {
+					first = use.gateway
+				}
+			}
+			return first, true
+		})
+
+	u.gateways = krt.Join("waypoints in use", distinct("waypoints with services", t.loadsByGateway),
+		distinct("waypoints with pods", t.members[0]), distinct("waypoints with WorkloadEntries", t.members[1]))
+	u.authenticating = setOf("waypoints that check tokens", t.from.Authentications.Collection,
+		func(ctx *krt.Context, _ model.Key, a *istioapi.Authentication) []model.Key {
+			if len(a.Rules) == 0 || !a.Attachment.ForWaypoints() {
+				return nil
+			}
+			return append(t.enforcers(ctx, a.Attachment), anyWaypoint)
+		})
+	u.labels = krt.Map("labels of waypoints' pods", in.Gateways.Collection, krt.Same, t.podLabels)
+	t.findRuleUses()
+}
+
+// anyWaypoint stands for some waypoint or other, in [usage.authenticating].
+var anyWaypoint model.Key
+
+// enforcers lists the waypoints that a policy's targets lead to, apart from those of a GatewayClass.
+func (t *Translator) enforcers(ctx *krt.Context, attachment attach.Attachment) (gateways []model.Key) {
+	for _, target := range attachment.Targets() {
+		gateways = append(gateways, t.from.Waypoints.Enforcers(ctx, target)...)
+	}
+	return gateways
+}
+
+func (t *Translator) keyServerUses(ctx *krt.Context, _ model.Key, a *istioapi.Authentication) (uses []serviceUse) {
+	gateways := t.enforcers(ctx, a.Attachment)
+	if slices.ContainsFunc(a.Attachment.Targets(), func(to attach.Target) bool {
+		return to.Kind == attach.KindGatewayClass
+	}) {
+		gateways = t.from.Waypoints.Own(ctx)
+	}
+	for _, rule := range a.Rules {
+		for _, gateway := range gateways {
+			if rule.Remote == nil {
+				break
+			}
+			if server, _ := t.keyServer(ctx, gateway, rule); server.Service != (model.ServiceRef{}) {
+				uses = append(uses, serviceUse{gateway, server.Service})
+			}
+		}
+	}
+	return uses
+}
+
+// podLabels leaves out the label that changes with each rollout. With no pod, it has the labels that one would inherit.
+func (t *Translator) podLabels(ctx *krt.Context, key model.Key, gateway *model.Gateway) (krt.Labels, bool) {
+	var common map[string]string
+	own := Sample(key).Labels
+	for _, pod := range t.from.Cache.Selected(ctx, krt.Scoped{Scope: key.Namespace, Labels: own}, true) {
+		if common == nil {
+			common = maps.Collect(pod.Labels.All())
+		}
+		maps.DeleteFunc(common, func(name, value string) bool { return pod.Labels.Get(name) != value })
+	}
+	if common == nil {
+		common = maps.Collect(gateway.Labels.All())
+		maps.Insert(common, own.All())
+	}
+	delete(common, appsv1.DefaultDeploymentUniqueLabelKey)
+	return krt.NewLabels(common), true
+}
+
+// callerOf describes a waypoint as DestinationRules select it.
+func (t *Translator) callerOf(ctx *krt.Context, gateway model.Key) krt.Scoped {
+	labels, _ := t.usage.labels.Fetch(ctx, gateway)
+	return krt.Scoped{Scope: gateway.Namespace, Labels: labels}
+}
+
+func (t *Translator) findRuleUses() {
+	rules := t.from.Inputs.DestinationRules
+	anyRule := distinct("any DestinationRule", krt.NewIndex(rules.Collection,
+		func(model.Key, *model.DestinationRule) []struct{} { return []struct{}{{}} }))
+	t.usage.rules = setOf("DestinationRules in use", t.usage.called,
+		func(ctx *krt.Context, use serviceUse, _ struct{}) (uses []ruleUse) {
+			if !has(ctx, anyRule, struct{}{}) { // A mesh with no rules is spared the record of each look-up.
+				return nil
+			}
+			service, seen := t.from.Endpoints.Service(ctx, use.service), map[model.Key]bool{}
+			for _, host := range t.hostnames(ctx, service) {
+				key := t.rules.For(ctx, host, use.service.Key.Namespace, t.callerOf(ctx, use.gateway))
+				if rule, found := rules.Fetch(ctx, key); found && !seen[key] {
+					uses, seen[key] = append(uses, sectionUses(key, rule, service.Ports)...), true
+				}
+			}
+			return uses
+		})
+}
+
+func sectionUses(key model.Key, rule *model.DestinationRule, ports []model.ServicePort) []ruleUse {
+	uses, own := []ruleUse{{rule: key, section: wholeRule}}, map[uint16]int{}
+	for _, settings := range rule.Spec.GetTrafficPolicy().GetPortLevelSettings() {
+		own[uint16(settings.GetPort().GetNumber())] = int(settings.GetPort().GetNumber())
+	}
+	for _, port := range ports {
+		section := own[port.Number]
+		uses = append(uses, ruleUse{key, section, false}, ruleUse{key, section, !port.Traffic().Opaque()})
+	}
+	return uses
+}
