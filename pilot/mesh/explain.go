@@ -109,7 +109,11 @@ func (m *Mesh) Analyze(ctx context.Context) (messages []report.Message, warnings
 	if err := m.world.ReadUnread(ctx); err != nil {
 		return nil, nil, err
 	}
-	return analyze.Analyze(m.world), m.world.Warnings, nil
+	extras, err := m.world.ReadExtras(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	return analyze.Analyze(m.world, extras), m.world.Warnings, nil
 }
 
 // Preview says what the changes so far do.

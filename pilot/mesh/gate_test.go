@@ -86,7 +86,7 @@ func TestAPolicyOutsideTheMeshsNamespacesIsNotPassedInSilence(t *testing.T) {
 
 func TestAWildcardAtBothEndsIsAnError(t *testing.T) {
 	messages, _, err := open(t, shop+allowing("", "principals: ['*/ns/default/sa/*']")).Analyze(t.Context())
-	if err != nil || !strings.Contains(fmt.Sprint(messages), "a wildcard works only at one end") {
+	if err != nil || !strings.Contains(fmt.Sprint(messages), "is a wildcard only at one end") {
 		t.Errorf("got %v, %v", messages, err)
 	}
 }

@@ -1,15 +1,15 @@
 // Package analyze finds configuration that is valid and does not do what its author meant. It shows the derivation's
-// diagnostics, and adds those that need the whole mesh or the evaluator. Each message ends with a remedy.
+// diagnostics, and adds those that need the whole mesh, the evaluator, or objects that the control plane does not read.
+// Each message ends with a remedy.
 package analyze
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/mizzen-mesh/mizzen/internal/diag"
+	"github.com/mizzen-mesh/mizzen/internal/kinds"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/reach"
@@ -21,65 +21,76 @@ import (
 // analyzer holds a world for the length of one read.
 type analyzer struct {
 	*simulate.World
+	*simulate.Extras
+	*index
 	ctx    *krt.Context
 	mesh   *reach.Mesh
 	values settings.Values
-	// workloads has one workload for each distinct kind of pod, by namespace.
-	workloads map[string][]*reach.Workload
-	// accounts has the names of each namespace's service accounts. Every known namespace has an entry.
-	accounts map[string][]string
-	messages []report.Message
+	// metadata has that of every object but the pods.
+	metadata map[model.ID]metadata
+	found    []diag.Diagnostic
 }
 
 // Analyze returns the messages, the gravest first.
-func Analyze(w *simulate.World) []report.Message {
-	a := &analyzer{World: w, mesh: w.Snapshot(), values: w.Values(), messages: []report.Message{}}
+func Analyze(w *simulate.World, extras *simulate.Extras) []report.Message {
+	a := &analyzer{World: w, Extras: extras, mesh: w.Snapshot(), values: w.Values()}
+	enrolment := w.Enrolment()
 	w.Graph.Read(func(ctx *krt.Context) {
 		a.ctx = ctx
-		a.index()
+		a.index, a.metadata = a.newIndex(), a.gatherMetadata()
 		a.policies()
 		a.selectors()
 		a.services()
-		a.labels()
-		a.diagnostics()
 		a.hosts()
+		a.labels()
+		a.enrolment(enrolment)
+		a.unread()
+		a.diagnostics()
 	})
-	slices.SortFunc(a.messages, func(a, b report.Message) int {
+	a.networkPolicies()
+	messages := []report.Message{}
+	for _, d := range a.found {
+		if !a.isSuppressed(d) {
+			messages = append(messages, a.message(d))
+		}
+	}
+	slices.SortFunc(messages, func(a, b report.Message) int {
 		return cmp.Or(b.Level.Rank()-a.Level.Rank(), strings.Compare(a.Code, b.Code),
 			strings.Compare(a.Origin, b.Origin), strings.Compare(a.Text, b.Text))
 	})
-	return slices.Compact(a.messages)
+	return slices.Compact(messages)
 }
 
-func (a *analyzer) index() {
-	a.workloads, a.accounts = map[string][]*reach.Workload{}, map[string][]string{}
-	accounts := maps.Clone(a.Accounts)
-	for key := range a.Namespaces.All(a.ctx) {
-		accounts[model.Key{Namespace: key.Name, Name: "default"}] = true
-	}
-	type likeness struct {
-		group    string
-		labels   krt.Labels
-		captured bool
-	}
-	seen := map[likeness]bool{}
-	for _, w := range a.mesh.Workloads {
-		if like := (likeness{w.Group, w.Labels, w.Captured}); !seen[like] {
-			seen[like], a.workloads[w.Namespace] = true, append(a.workloads[w.Namespace], w)
-		}
-		accounts[w.Account()] = true
-	}
-	for _, account := range slices.SortedFunc(maps.Keys(accounts), model.Key.Compare) {
-		a.accounts[account.Namespace] = append(a.accounts[account.Namespace], account.Name)
+// add records a diagnostic of an object.
+func (a *analyzer) add(id model.ID, d diag.Diagnostic) {
+	d.Object = id
+	a.found = append(a.found, d)
+}
+
+var levels = map[diag.Severity]report.Level{
+	diag.Info: report.Info, diag.Warning: report.Warning, diag.Error: report.Error,
+}
+
+func (a *analyzer) message(d diag.Diagnostic) report.Message {
+	return report.Message{
+		Code: string(d.Code), Level: levels[d.Severity], Origin: d.Object.String(), Reference: a.Places[d.Object],
+		Text:          d.Message + " " + d.Remedy,
+		Documentation: "docs/reference/analyze.md#" + strings.ToLower(string(d.Code)),
+		Namespace:     cmp.Or(d.Object.Key.Namespace, d.Object.Key.Name),
 	}
 }
 
-func (a *analyzer) add(level report.Level, code diag.Code, id model.ID, format string, args ...any) {
-	a.messages = append(a.messages, report.Message{
-		Code: string(code), Level: level, Origin: id.String(), Reference: a.Places[id],
-		Text:          fmt.Sprintf(format, args...),
-		Documentation: "docs/reference/analyze.md#" + strings.ToLower(string(code)),
-		Namespace:     cmp.Or(id.Key.Namespace, id.Key.Name),
+// annotationSuppress lists the codes that analyze leaves out for an object, or is * for all.
+const annotationSuppress = "galley.istio.io/analyze-suppress"
+
+func (a *analyzer) isSuppressed(d diag.Diagnostic) bool {
+	codes := a.metadata[d.Object].annotations[annotationSuppress]
+	if d.Object.Kind == kinds.Pod.Name {
+		codes = a.PodAnnotations[d.Object.Key][annotationSuppress]
+	}
+	return slices.ContainsFunc(strings.Split(codes, ","), func(code string) bool {
+		code = strings.TrimSpace(code)
+		return code == "*" || code == string(d.Code)
 	})
 }
 
@@ -87,18 +98,4 @@ func idOf(rule report.Rule) model.ID {
 	return model.ID{Kind: rule.Kind, Key: model.Key{Namespace: rule.Namespace, Name: rule.Name}}
 }
 
-// maxNamed is how many names a message lists.
-const maxNamed = 4
-
-func some(names []string) string {
-	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	if len(names) > maxNamed+1 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamed], ", "), len(names)-maxNamed)
-	}
-	return strings.Join(names, ", ")
-}
-
-// sentence starts text with a capital, and ends it with a full stop.
-func sentence(text string) string {
-	return strings.ToUpper(text[:1]) + strings.TrimSuffix(text[1:], ".") + "."
-}
+func keyOf(w *reach.Workload) model.Key { return model.Key{Namespace: w.Namespace, Name: w.Name} }

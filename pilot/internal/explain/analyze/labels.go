@@ -1,107 +1,216 @@
 package analyze
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/mizzen-mesh/mizzen/internal/diag"
+	"github.com/mizzen-mesh/mizzen/internal/kinds"
 	"github.com/mizzen-mesh/mizzen/internal/model"
-	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/reach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/simulate"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-// meshLabel says where a label has an effect, and with which values. No values means any.
-type meshLabel struct{ kinds, values []string }
+// This file checks labels and annotations against the table in keys.go.
 
-var (
-	bindable   = []string{"Namespace", "Pod", "Service", "ServiceEntry", "WorkloadEntry"}
-	serviceish = []string{"Namespace", "Service", "ServiceEntry"}
-	meshLabels = map[string]meshLabel{
-		config.LabelDataplaneMode:        {[]string{"Namespace", "Pod", "Gateway"}, []string{"ambient", "none"}},
-		config.LabelUseWaypoint:          {kinds: bindable},
-		config.LabelUseWaypointNamespace: {kinds: bindable},
-		config.LabelCanary:               {kinds: serviceish},
-		config.LabelCanaryNamespace:      {kinds: serviceish},
-		config.LabelIngressUseWaypoint:   {serviceish, []string{"true", "false"}},
-		config.LabelWaypointFor:          {kinds: []string{"Gateway", "GatewayClass"}},
+// metadata is an object's labels and annotations.
+type metadata struct{ labels, annotations map[string]string }
+
+// gatherMetadata takes that of files as it was written, and that of a cluster's other objects from their models.
+func (a *analyzer) gatherMetadata() map[model.ID]metadata {
+	all := map[model.ID]metadata{}
+	addModels(a, all, kinds.AuthorizationPolicy, a.AuthorizationPolicies)
+	addModels(a, all, kinds.PeerAuthentication, a.PeerAuthentications)
+	addModels(a, all, kinds.RequestAuthentication, a.RequestAuthentications)
+	addModels(a, all, kinds.ServiceEntry, a.ServiceEntries)
+	addModels(a, all, kinds.WorkloadEntry, a.WorkloadEntries)
+	addModels(a, all, kinds.DestinationRule, a.DestinationRules)
+	addModels(a, all, kinds.Gateway, a.Gateways)
+	addModels(a, all, kinds.HTTPRoute, a.HTTPRoutes)
+	addModels(a, all, kinds.GRPCRoute, a.GRPCRoutes)
+	for id, meta := range a.Metadata {
+		if id.Kind != kinds.Pod.Name {
+			all[id] = metadata{meta.Labels, meta.Annotations}
+		}
 	}
-	meshLabelKeys = slices.Sorted(maps.Keys(meshLabels))
-)
+	return all
+}
+
+func addModels[V interface{ Metadata() model.Meta }](
+	a *analyzer, to map[model.ID]metadata, kind *kinds.Kind, objects *krt.Input[model.Key, V],
+) {
+	for key, object := range objects.All(a.ctx) {
+		meta := object.Metadata()
+		to[kind.ID(key)] = metadata{maps.Collect(meta.Labels.All()), maps.Collect(meta.Annotations.All())}
+	}
+}
+
+// subject is an object whose keys are checked. For a pod, id is that of its template if it has one.
+type subject struct {
+	id   model.ID
+	kind string
+	metadata
+}
 
 func (a *analyzer) labels() {
-	for id, meta := range a.Metadata {
-		// What a Gateway's controller makes carries the Gateway's labels.
-		if id.Kind == "Pod" || meta.Labels[config.LabelGatewayManaged] != "" {
+	var subjects []subject
+	for id, meta := range a.metadata {
+		subjects = append(subjects, subject{id, id.Kind, meta})
+	}
+	for _, w := range a.labelled[label{scope: krt.Everywhere}] {
+		if w.Pod {
+			meta := metadata{maps.Collect(w.Labels.All()), a.PodAnnotations[keyOf(w)]}
+			subjects = append(subjects, subject{a.Origin(keyOf(w)), kinds.Pod.Name, meta})
+		}
+	}
+	for _, s := range subjects {
+		if s.labels[config.LabelGatewayManaged] != "" { // What a Gateway's controller makes has the Gateway's keys.
 			continue
 		}
-		a.labelsOf(id, id.Kind, meta.Labels)
-		for key := range meta.Annotations {
-			if _, isLabel := meshLabels[key]; isLabel && meta.Labels[key] == "" {
-				a.add(report.Error, diag.BadLabel, id,
-					"%s is an annotation here, and has no effect as one. Move it to metadata.labels.", key)
-			}
+		for key, value := range s.labels {
+			a.checkKey(s, keySort{"label", meshLabels, "annotation", meshAnnotations}, key, value)
 		}
-	}
-	for _, workloads := range a.workloads {
-		for _, w := range workloads {
-			if w.Pod && !w.Labels.Has(config.LabelGatewayManaged) {
-				a.labelsOf(a.Origin(model.Key{Namespace: w.Namespace, Name: w.Name}), "Pod",
-					maps.Collect(w.Labels.All()))
-			}
+		for key, value := range s.annotations {
+			a.checkKey(s, keySort{"annotation", meshAnnotations, "label", meshLabels}, key, value)
 		}
+		a.checkOtherKeys(s)
 	}
 }
 
-func (a *analyzer) labelsOf(id model.ID, kind string, labels map[string]string) {
-	for key, value := range labels {
-		label, known := meshLabels[key]
-		switch {
-		case key == "istio-injection" && value == "enabled" && kind == "Namespace",
-			key == "sidecar.istio.io/inject" && value == "true" && kind == "Pod":
-			a.add(report.Warning, diag.Ignored, id,
-				"The label %s=%s asks for sidecars, which Mizzen does not inject. Use %s=ambient instead.", key, value,
-				config.LabelDataplaneMode)
-		case !known:
-			if near := nearLabel(key); near != "" && labels[near] == "" {
-				a.add(report.Error, diag.BadLabel, id, "The label %s means nothing to the mesh. Did you mean %s?",
-					key, near)
-			}
-		case simulate.MakesPods(kind) && slices.Contains(label.kinds, "Pod"):
-			if !a.podsHave(id, key, value) {
-				a.add(report.Error, diag.BadLabel, id,
-					"The label %s has no effect on a %s itself. Move it to the labels of its pod template.", key, kind)
-			}
-		case !slices.Contains(label.kinds, kind):
-			// Tools put common labels on every object, so only the kinds that the mesh reads labels of are a likely
-			// slip.
-			if slices.Contains(bindable, kind) && key != config.LabelDataplaneMode {
-				a.add(report.Warning, diag.BadLabel, id, "The label %s has no effect on a %s. Put it on a %s.", key,
-					kind, strings.Join(label.kinds, " or "))
-			}
-		case label.values != nil && !slices.Contains(label.values, value):
-			a.add(report.Error, diag.BadLabel, id, "The label %s=%s has no effect. Its value must be %s.", key, value,
-				strings.Join(label.values, " or "))
+// keySort is labels or annotations, and the other of the two.
+type keySort struct {
+	name       string
+	table      map[string]meshKey
+	other      string
+	otherTable map[string]meshKey
+}
+
+func (a *analyzer) checkKey(s subject, sort keySort, key, value string) {
+	bad := func(severity diag.Severity, remedy, format string, args ...any) {
+		a.add(s.id, diag.New(diag.BadLabel, severity, "The %s %s%s", sort.name, key, fmt.Sprintf(format, args...)).
+			WithRemedy(remedy))
+	}
+	has := func(key string) bool { return s.labels[key] != "" || s.annotations[key] != "" }
+	entry, known := sort.table[key]
+	_, isOther := sort.otherTable[key]
+	switch {
+	case isOther:
+		if s.labels[key] == "" || s.annotations[key] == "" {
+			bad(diag.Error, "Move it to metadata."+sort.other+"s.", " has no effect, because the mesh reads it only as "+
+				"%s.", map[string]string{"label": "a label", "annotation": "an annotation"}[sort.other])
 		}
+	case !known && startsWithAny(key, passiveKeys):
+	case !known:
+		if near := a.near(key, sort); near != "" && !has(near) {
+			bad(diag.Error, "Did you mean "+near+"?", " means nothing to the mesh.")
+		} else if isIstioKey(key) && isRead(s) && (s.kind != kinds.Gateway.Name || !startsWithAny(key, proxyKeys)) {
+			a.add(s.id, unreadKey(sort.name, key))
+		}
+	case simulate.MakesPods(s.kind) && slices.Contains(entry.kinds, kinds.Pod.Name):
+		if !a.podsHave(s.id, key, value) {
+			bad(diag.Error, "Move it to the "+sort.name+"s of the pod template.", " has no effect on a %s itself.", s.kind)
+		}
+	case !slices.Contains(entry.kinds, s.kind):
+		// Tools put the same labels on every object, and those that enrol pods or bind services are harmless there.
+		common := sort.name == "label" && (key == config.LabelDataplaneMode || !slices.Contains(bindable, s.kind))
+		if isRead(s) && !common {
+			bad(diag.Warning, "It is read on these kinds: "+strings.Join(entry.kinds, ", ")+".",
+				" has no effect on this %s.", s.kind)
+		}
+	case entry.values != nil && !slices.Contains(entry.values, value):
+		bad(diag.Error, "Its value must be "+strings.Join(entry.values, " or ")+".", "=%s has no effect.", value)
+	case entry.needs != "" && !a.hasCompanion(s, key, entry.needs):
+		bad(diag.Warning, "Add that label, or remove this "+sort.name+".", " has no effect without the label %s.",
+			entry.needs)
 	}
 }
 
-// nearLabel also knows a label by its name alone, under a wrong prefix of Istio's or none.
-func nearLabel(key string) string {
-	prefix, name, prefixed := strings.Cut(key, "/")
-	if !prefixed {
-		prefix, name = "istio", key
+// isRead reports whether the mesh reads the metadata of an object's kind.
+func isRead(s subject) bool {
+	return s.kind == kinds.Pod.Name || kinds.OfID(s.id).Implemented() && s.kind != kinds.ConfigMap.Name &&
+		s.kind != kinds.Node.Name && s.kind != kinds.EndpointSlice.Name
+}
+
+// near remembers its answers, since a few keys are on nearly every object.
+func (a *analyzer) near(key string, sort keySort) string {
+	at := [...]string{sort.name, key}
+	if _, known := a.nearKeys[at]; !known {
+		a.nearKeys[at] = nearKey(key, sort.table)
 	}
-	if _, known := meshLabels["istio.io/"+name]; known && strings.Contains(prefix, "istio") {
-		return "istio.io/" + name
+	return a.nearKeys[at]
+}
+
+func unreadKey(sort, key string) diag.Diagnostic {
+	d := diag.NoEffect("", "The %s %s has no effect, because Mizzen does not read it.", sort, key)
+	switch {
+	case strings.HasPrefix(key, "traffic.sidecar.istio.io/"):
+		return diag.NoEffect("", "The %s %s has no effect: it is for sidecars, and ambient mode captures all of a pod's "+
+			"TCP traffic.", sort, key).WithRemedy("Remove it. To let plaintext reach a port, use portLevelMtls in a " +
+			"PeerAuthentication.")
+	case key == "networking.istio.io/exportTo":
+		return d.WithRemedy("Every namespace can call a Service. Restrict its callers with an AuthorizationPolicy.")
+	case strings.Contains(key, "sidecar.istio.io/") || startsWithAny(key, []string{"proxy.", "inject."}):
+		return diag.NoEffect("", "The %s %s has no effect: it is for sidecars, which Mizzen does not run.", sort, key)
 	}
-	return reach.Closest(strings.ToLower(key), meshLabelKeys)
+	return d
+}
+
+// hasCompanion reports whether the label that a key needs is there. A key that names a namespace goes only with a label
+// on its own object. Any other also goes with the namespace's, and on a namespace with those of its services.
+func (a *analyzer) hasCompanion(s subject, key, needs string) bool {
+	if s.labels[needs] != "" || strings.HasSuffix(key, "-namespace") {
+		return s.labels[needs] != ""
+	}
+	namespace, _ := a.Namespaces.Fetch(a.ctx, model.Key{Name: s.id.Key.Namespace})
+	return namespace.Labels.Has(needs) || s.kind == kinds.Namespace.Name && key != config.LabelCanary
+}
+
+// checkOtherKeys looks at the keys whose effect depends on their value or their kind.
+func (a *analyzer) checkOtherKeys(s subject) {
+	sidecars := func(key, value string) {
+		a.add(s.id, diag.NoEffect("", "%s=%s asks for sidecars, which Mizzen does not inject.", key, value).
+			WithRemedy("Use the label "+config.LabelDataplaneMode+"=ambient instead."))
+	}
+	const inject, injection = "sidecar.istio.io/inject", "istio-injection"
+	switch s.kind {
+	case kinds.Namespace.Name:
+		if s.labels[injection] == "enabled" {
+			sidecars(injection, "enabled")
+		}
+	case kinds.Pod.Name:
+		if cmp.Or(s.labels[inject], s.annotations[inject]) == "true" {
+			sidecars(inject, "true")
+		}
+	case kinds.Service.Name:
+		a.checkService(s)
+	}
+	if s.labels[config.LabelIngressUseWaypoint] == "true" && slices.Contains(services, s.kind) {
+		a.add(s.id, diag.New(diag.Ignored, diag.Info, "The label %s has no effect, because Mizzen runs no ingress "+
+			"gateways.", config.LabelIngressUseWaypoint).WithRemedy("Put the pods of your ingress controller in the mesh."))
+	}
+}
+
+func (a *analyzer) checkService(s subject) {
+	service, served := a.Services.Fetch(a.ctx, s.id.Key)
+	if name := s.labels[config.LabelUseWaypoint]; !served && name != "" && name != "none" {
+		a.add(s.id, diag.NoEffect("", "The label %s has no effect on an ExternalName Service, which is only an alias "+
+			"in DNS.", config.LabelUseWaypoint).WithRemedy("Label the Service or ServiceEntry that the alias leads to."))
+	}
+	for _, key := range topologyKeys {
+		if served && strings.EqualFold(s.annotations[key], "auto") && service.Distribution == model.DistributionUnset {
+			a.add(s.id, diag.NoEffect("", "The annotation %s has no effect on callers in the mesh, whose connections do "+
+				"not pass through kube-proxy.", key).WithRemedy("Set spec.trafficDistribution: PreferSameZone instead."))
+		}
+	}
 }
 
 func (a *analyzer) podsHave(id model.ID, key, value string) bool {
 	return slices.ContainsFunc(a.workloads[id.Key.Namespace], func(w *reach.Workload) bool {
-		return w.Pod && a.Origin(model.Key{Namespace: w.Namespace, Name: w.Name}) == id && w.Labels.Get(key) == value
+		return w.Pod && a.Origin(keyOf(w)) == id && cmp.Or(w.Labels.Get(key), a.PodAnnotations[keyOf(w)][key]) == value
 	})
 }

@@ -8,37 +8,22 @@ import (
 	"strings"
 
 	"github.com/mizzen-mesh/mizzen/internal/diag"
-	"github.com/mizzen-mesh/mizzen/internal/identity"
-	"github.com/mizzen-mesh/mizzen/internal/literal"
+	"github.com/mizzen-mesh/mizzen/internal/kinds"
 	"github.com/mizzen-mesh/mizzen/internal/model"
-	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/authz"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/reach"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
-	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-// selected returns the workloads that a policy in a namespace covers. From the root namespace that is all namespaces.
-func (a *analyzer) selected(namespace string, selector krt.Labels) (found []*reach.Workload) {
-	workloads := a.workloads[namespace]
-	if namespace == a.values.Root {
-		workloads = slices.Concat(slices.Collect(maps.Values(a.workloads))...)
-	}
-	for _, w := range workloads {
-		if selector.Selects(w.Labels) {
-			found = append(found, w)
-		}
-	}
-	return found
-}
+// This file checks the names and ports in policies against the workloads that exist.
 
 func (a *analyzer) policies() {
 	for key, policy := range a.Policies.Authorizations.All(a.ctx) {
-		id, refs := model.ID{Kind: reach.KindAuthorization, Key: key}, policy.Attachment.References
+		id, refs := kinds.AuthorizationPolicy.ID(key), policy.Attachment.References
 		ports := a.conditions(id, policy)
 		if len(refs) == 0 {
-			a.ztunnelPorts(id, a.covered(id, policy.Attachment.Selector.Labels), ports)
+			a.ztunnelPorts(id, a.covered(id, policy.Attachment.Selector), ports)
 		}
 		var services []*reach.Service
 		for _, ref := range refs {
@@ -51,183 +36,125 @@ func (a *analyzer) policies() {
 			a.waypointPorts(id, services, ports)
 		}
 	}
-	for key, object := range a.PeerAuthentications.All(a.ctx) {
-		id, ports := model.ID{Kind: reach.KindPeer, Key: key}, map[string][]string{}
-		for port := range object.Spec.GetPortLevelMtls() {
-			ports["portLevelMtls"] = append(ports["portLevelMtls"], fmt.Sprint(port))
+	for key, policy := range a.Policies.PeerAuthentications.All(a.ctx) {
+		if policy.Level == authz.Nowhere {
+			continue
 		}
-		a.ztunnelPorts(id, a.covered(id, krt.NewLabels(object.Spec.GetSelector().GetMatchLabels())), ports)
+		id, ports := kinds.PeerAuthentication.ID(key), portList{}
+		for port := range policy.PortModes {
+			ports[port] = "spec.portLevelMtls"
+		}
+		workloads := a.covered(id, policy.Selector)
+		a.ztunnelPorts(id, workloads, []portList{ports})
+		if policy.Level == authz.WorkloadLevel {
+			a.outranked(id, workloads)
+		}
 	}
 }
 
-// covered returns the workloads of a policy for ztunnel, and reports if that leaves it without effect.
-func (a *analyzer) covered(id model.ID, selector krt.Labels) []*reach.Workload {
-	workloads := a.selected(id.Key.Namespace, selector)
-	var outside, waypoints []string
-	for _, w := range workloads {
-		if w.IsWaypoint() {
-			waypoints = append(waypoints, w.Group)
-		} else if !w.Captured && w.Pod {
-			outside = append(outside, w.Group)
-		}
-	}
-	meshWide := id.Key.Namespace == a.values.Root && selector.Empty()
-	switch {
-	case len(workloads) == 0 && !selector.Empty():
-		a.selectsNothing(id, "selector", selector)
-	case len(workloads) == 0 && !meshWide && a.accounts[id.Key.Namespace] == nil:
-		a.add(report.Warning, diag.SelectsNothing, id, "Its namespace has no workloads here, so it has no effect. %s",
-			a.mendNamespace(id.Key.Namespace))
-	case len(waypoints) == len(workloads) && !selector.Empty():
-		a.add(report.Error, diag.NeedsWaypoint, id,
-			"It selects only the waypoint %s, which takes no policy by selector. "+
-				"Name the Gateway in targetRefs instead.", some(waypoints))
-	case len(outside) > 0 && !meshWide:
-		a.add(report.Warning, diag.OutsideMesh, id,
-			"It is not enforced for %s, since that is outside the mesh. Label the pods or their namespace %s=ambient.",
-			some(outside), config.LabelDataplaneMode)
-	}
-	return workloads
-}
+// portList has the ports of one condition, each with its field.
+type portList map[uint16]string
 
-func (a *analyzer) selectsNothing(id model.ID, field string, selector krt.Labels) {
-	var present, wanted []string
-	for _, w := range a.selected(id.Key.Namespace, krt.Labels{}) {
-		for key, value := range w.Labels.All() {
-			present = append(present, key+"="+value)
-		}
-	}
-	fix := "Match it to the labels of the pods that it is for, which must be in its namespace."
-	for key, value := range selector.All() {
-		pair := key + "=" + value
-		if near := reach.Closest(pair, present); near != "" && near != pair {
-			fix = "Did you mean " + near + "?"
-		}
-		wanted = append(wanted, pair)
-	}
-	a.add(report.Warning, diag.SelectsNothing, id, "Its %s %s matches no workload. %s", field,
-		strings.Join(wanted, ","), fix)
-}
-
-// selectors looks at those of services, where the mesh has a part in the namespace.
-func (a *analyzer) selectors() {
-	check := func(kind, field string, key model.Key, selector krt.Labels) {
-		workloads := a.workloads[key.Namespace]
-		if slices.ContainsFunc(workloads, func(w *reach.Workload) bool { return w.Captured }) &&
-			!slices.ContainsFunc(workloads, func(w *reach.Workload) bool { return selector.Selects(w.Labels) }) {
-			a.selectsNothing(model.ID{Kind: kind, Key: key}, field, selector)
-		}
-	}
-	for key, s := range a.Services.All(a.ctx) {
-		check("Service", "selector", key, s.Selector)
-	}
-	for key, s := range a.Entries.Services.All(a.ctx) {
-		check("ServiceEntry", "workloadSelector", key, s.Selector)
-	}
-}
-
-// conditions checks the names in a policy, and returns its ports by clause.
-func (a *analyzer) conditions(id model.ID, policy *authz.Policy) map[string][]string {
-	ports := map[string][]string{}
+// conditions checks the names in a policy, and returns its ports.
+func (a *analyzer) conditions(id model.ID, policy *authz.Policy) (ports []portList) {
 	for clause, condition := range policy.Conditions {
-		path := strings.TrimSuffix(strings.TrimSuffix(clause.Path, ".source"), ".operation")
-		for _, value := range slices.Concat(condition.Values, condition.NotValues) {
-			switch condition.Attribute {
-			case authz.Principal:
-				a.principal(id, path, value.Text)
-			case authz.Namespace:
-				a.namespace(id, path, value.Text)
-			case authz.ServiceAccount:
-				a.serviceAccount(id, path, value.Text)
-			case authz.DestinationPort:
-				ports[path] = append(ports[path], value.Text)
+		listed := portList{}
+		for field, value := range clause.Values(condition) {
+			switch at := (place{id, field}); {
+			case value.Err != nil:
+			case condition.Attribute == authz.Principal:
+				a.principal(at, value)
+			case condition.Attribute == authz.Namespace:
+				a.namespace(at, value.Text)
+			case condition.Attribute == authz.ServiceAccount:
+				a.serviceAccount(at, value.Account.Namespace, value.Account.ServiceAccount)
+			case condition.Attribute == authz.DestinationPort:
+				listed[value.Port] = field
 			}
+		}
+		if len(listed) > 0 {
+			ports = append(ports, listed)
 		}
 	}
 	return ports
 }
 
-func (a *analyzer) principal(id model.ID, path, value string) {
-	bare, prefixed := strings.CutPrefix(value, identity.Scheme)
-	parts := strings.Split(bare, "/")
-	whole := len(parts) == 5 && parts[1] == "ns" && parts[3] == "sa"
-	switch {
-	case prefixed:
-		a.add(report.Error, diag.BadPrincipal, id,
-			"%s: the principal %q matches nobody, because of its prefix. Write %q.", path, value, bare)
-	case strings.Count(value, "*") > 1, strings.Contains(strings.Trim(value, "*"), "*"):
-		a.add(report.Error, diag.BadPrincipal, id,
-			"%s: the principal %q matches nobody, since a wildcard works only at one end. "+
-				"Use namespaces or serviceAccounts.", path, value)
-		return
-	case !whole && !strings.Contains(value, "*"):
-		a.add(report.Error, diag.BadPrincipal, id,
-			"%s: the principal %q matches nobody. Write it as %s/ns/NAMESPACE/sa/ACCOUNT.", path, value,
-			a.values.TrustDomain)
-	}
-	if !whole {
+// place is a field of an object.
+type place struct {
+	id    model.ID
+	field string
+}
+
+// report adds a diagnostic whose message starts with its field.
+func (a *analyzer) report(at place, d diag.Diagnostic) {
+	d.Message = at.field + ": " + d.Message
+	a.add(at.id, d.At(at.field))
+}
+
+// principal leaves a malformed one to the derivation.
+func (a *analyzer) principal(at place, value authz.Value) {
+	parts := strings.Split(value.Text, "/")
+	if len(parts) != 5 || parts[1] != "ns" || parts[3] != "sa" || strings.Contains(value.Pattern().Text, "*") {
 		return
 	}
-	domains := append(a.values.TrustDomains(), config.DefaultTrustDomain)
 	switch {
-	case parts[0] != "*" && !slices.Contains(domains, parts[0]):
-		if near := reach.Closest(parts[0], domains); near != "" {
-			a.add(report.Error, diag.BadPrincipal, id, "%s: %q is not the mesh's trust domain. Did you mean %s?", path,
-				parts[0], near)
+	case parts[0] != "*" && value.InMesh == nil:
+		if suggestion := a.suggest("trust domains", parts[0], a.values.TrustDomains); suggestion != "" {
+			a.report(at, diag.New(diag.BadPrincipal, diag.Error, "%q is not the mesh's trust domain.", parts[0]).
+				WithRemedy(suggestion))
 		}
 	case strings.HasSuffix(parts[4], "*"):
-		a.namespace(id, path, parts[2])
+		a.namespace(at, parts[2])
 	default:
-		a.serviceAccount(id, path, parts[2]+"/"+parts[4])
+		a.serviceAccount(at, parts[2], parts[4])
 	}
 }
 
-func (a *analyzer) mendNamespace(name string) string {
-	if near := reach.Closest(name, slices.Collect(maps.Keys(a.accounts))); near != "" {
-		return "Did you mean " + near + "?"
-	}
+func (a *analyzer) nearNamespace(name string) string {
+	return a.suggest("namespaces", name, func() []string { return slices.Collect(maps.Keys(a.accounts)) })
+}
+
+func (a *analyzer) namespaceRemedy(name string) string {
 	if a.Live() {
-		return "Correct the name, or create the namespace."
+		return cmp.Or(a.nearNamespace(name), "Correct the name, or create the namespace.")
 	}
-	return "Correct the name, or add that namespace's manifests to the input."
+	return cmp.Or(a.nearNamespace(name), "Correct the name, or add that namespace's manifests to the input.")
 }
 
-func (a *analyzer) namespace(id model.ID, path, name string) {
-	if strings.Contains(name, "*") || a.accounts[name] != nil || name == a.mesh.Install.Namespace {
-		return
-	}
-	// Files may well be one team's share of a cluster.
-	level, fix := report.Warning, a.mendNamespace(name)
-	if a.Live() || strings.HasSuffix(fix, "?") {
-		level = report.Error
-	}
-	a.add(level, diag.NotFound, id, "%s: there is no namespace %q. %s", path, name, fix)
-}
-
-func (a *analyzer) serviceAccount(id model.ID, path, value string) {
-	namespace, name, err := literal.ParseServiceAccount(value)
-	namespace = cmp.Or(namespace, id.Key.Namespace)
-	switch known := a.accounts[namespace]; {
-	case err != nil, slices.Contains(known, name):
-	case known == nil:
-		a.namespace(id, path, namespace)
+func (a *analyzer) namespace(at place, name string) {
+	switch {
+	case strings.Contains(name, "*") || name == a.mesh.Install.Namespace:
+	case a.accounts[name] != nil:
+		a.identity(at, model.Key{Namespace: name}, "namespace "+name)
 	default:
-		fix := "Use one of " + some(known) + ", or create it."
-		if near := reach.Closest(name, known); near != "" {
-			fix = "Did you mean " + near + "?"
+		d := diag.New(diag.NotFound, a.severityOfAbsence(), "there is no namespace %q.", name)
+		if a.nearNamespace(name) != "" {
+			d.Severity = diag.Error
 		}
-		a.add(report.Error, diag.NotFound, id, "%s: namespace %s has no service account %q. %s", path, namespace,
-			name, fix)
+		a.report(at, d.WithRemedy(a.namespaceRemedy(name)))
 	}
 }
 
-func eachPort(ports map[string][]string, visit func(path string, port uint16)) {
-	for path, texts := range ports {
-		for _, text := range texts {
-			if port, err := literal.ParsePort(text); err == nil {
-				visit(path, port)
-			}
-		}
+func (a *analyzer) serviceAccount(at place, namespace, name string) {
+	known := a.accounts[namespace]
+	switch _, exists := slices.BinarySearch(known, name); {
+	case exists:
+		a.identity(at, model.Key{Namespace: namespace, Name: name}, "service account "+namespace+"/"+name)
+	case known == nil:
+		a.namespace(at, namespace)
+	default:
+		suggestion := a.suggest("accounts in "+namespace, name, func() []string { return known })
+		a.report(at, diag.New(diag.NotFound, diag.Error, "namespace %s has no service account %q.", namespace, name).
+			WithRemedy(cmp.Or(suggestion, "Create it, or use one that exists: "+diag.Some(known)+".")))
+	}
+}
+
+// identity reports a caller whose pods are all outside the mesh.
+func (a *analyzer) identity(at place, caller model.Key, name string) {
+	if inMesh, hasPods := a.hasIdentity[caller]; hasPods && !inMesh {
+		a.report(at, diag.New(diag.NeverMatches, diag.Warning, "this never matches, because the pods of %s are "+
+			"outside the mesh, and so their calls carry no identity.", name).
+			WithRemedy("Label those pods or their namespace "+config.LabelDataplaneMode+"=ambient."))
 	}
 }
 
@@ -251,35 +178,38 @@ func (a *analyzer) mappings(
 	return targets, fronts, leadsTo
 }
 
-func (a *analyzer) ztunnelPorts(id model.ID, workloads []*reach.Workload, ports map[string][]string) {
-	if len(ports) == 0 {
+func (a *analyzer) ztunnelPorts(id model.ID, workloads []*reach.Workload, lists []portList) {
+	if len(lists) == 0 {
 		return
 	}
 	targets, fronts, leadsTo := a.mappings(workloads)
-	eachPort(ports, func(path string, port uint16) {
-		// A list that has the target port too does its job.
-		if fronts[port] != "" && !targets[port] && !slices.Contains(ports[path], fmt.Sprint(leadsTo[port])) {
-			a.add(report.Error, diag.WrongPort, id,
-				"%s: %d is the port of %s, and ztunnel sees the pod's. Use the target port, %d.", path, port,
-				fronts[port], leadsTo[port])
+	for _, ports := range lists {
+		for port, field := range ports {
+			// A list that has the target port too does its job.
+			if fronts[port] != "" && !targets[port] && ports[leadsTo[port]] == "" {
+				a.report(place{id, field}, diag.New(diag.WrongPort, diag.Error,
+					"%d is the port of %s, but ztunnel sees the pod's port.", port, fronts[port]).
+					WithRemedy(fmt.Sprintf("Use the target port, %d.", leadsTo[port])))
+			}
 		}
-	})
+	}
 }
 
-func (a *analyzer) waypointPorts(id model.ID, services []*reach.Service, ports map[string][]string) {
-	eachPort(ports, func(path string, port uint16) {
-		if slices.ContainsFunc(services, func(s *reach.Service) bool { return slices.Contains(s.TCPPorts(), port) }) {
-			return
-		}
-		for _, s := range services {
-			for _, front := range s.TCPPorts() {
-				if len(s.Members()) > 0 && s.Target(s.Members()[0], front) == port &&
-					!slices.Contains(ports[path], fmt.Sprint(front)) {
-					a.add(report.Error, diag.WrongPort, id,
-						"%s: %d is the target port of %s, and its waypoint sees the Service's. Use %d.", path, port,
-						s.Ref(), front)
+func (a *analyzer) waypointPorts(id model.ID, services []*reach.Service, lists []portList) {
+	for _, ports := range lists {
+		for port, field := range ports {
+			if slices.ContainsFunc(services, func(s *reach.Service) bool { return slices.Contains(s.TCPPorts(), port) }) {
+				continue
+			}
+			for _, s := range services {
+				for _, front := range s.TCPPorts() {
+					if len(s.Members()) > 0 && s.Target(s.Members()[0], front) == port && ports[front] == "" {
+						a.report(place{id, field}, diag.New(diag.WrongPort, diag.Error,
+							"%d is the target port of %s, but the waypoint sees the Service's port.", port, s.Ref()).
+							WithRemedy(fmt.Sprintf("Use %d.", front)))
+					}
 				}
 			}
 		}
-	})
+	}
 }

@@ -38,7 +38,7 @@ func backends(s *reach.Service) (found []*reach.Workload) {
 
 // services asks the evaluator who gets to each service's pods.
 func (a *analyzer) services() {
-	shut := map[model.ID][]string{}
+	shut, anyone, direct := map[model.ID][]string{}, a.mesh.Entrants(true), a.mesh.Entrants(false)
 	for _, s := range a.mesh.Services {
 		for _, w := range backends(s) {
 			var closedBy []report.Rule
@@ -49,10 +49,10 @@ func (a *analyzer) services() {
 					continue
 				}
 				for _, waypoint := range s.Waypoints() {
-					a.behindWaypoint(s, waypoint, w, target)
+					a.behindWaypoint(direct, s, waypoint, w, target)
 				}
 				if !open {
-					entrant, rules := a.mesh.Entrant(w, target, true)
+					entrant, rules := anyone.Find(w, target)
 					open, closedBy = entrant != "", rules
 				}
 			}
@@ -62,9 +62,9 @@ func (a *analyzer) services() {
 		}
 	}
 	for id, services := range shut {
-		a.add(report.Warning, diag.Unreachable, id,
-			"With it in force, no workload can reach %s. Unless that is meant, allow their callers: "+
-				"istioctl x can-reach prints the policy for each.", some(services))
+		a.add(id, diag.New(diag.Unreachable, diag.Warning, "Under this policy, no workload can reach %s.",
+			diag.Some(services)).WithRemedy(
+			"Unless that is meant, allow the callers. istioctl x can-reach prints the policy that each one needs."))
 	}
 	for _, workloads := range a.workloads {
 		for _, w := range workloads {
@@ -87,18 +87,21 @@ func (a *analyzer) waypointRefused(waypoint, w *reach.Workload, port uint16, rea
 	if port != 0 {
 		where = fmt.Sprintf("port %d of %s", port, w.Group)
 	}
-	a.add(report.Error, diag.WaypointRefused, idOf(rules[0]),
-		"Calls through waypoint %s are refused at %s, which sees the waypoint's identity and not the caller's: %s. "+
-			"Allow the principal %s there, and move the rules about callers to a policy with targetRefs.",
-		waypoint.Gateway,
-		where, reason, waypoint.Principal())
+	a.add(idOf(rules[0]), diag.New(diag.WaypointRefused, diag.Error,
+		"Calls through waypoint %s are refused at %s: %s. The pod sees the waypoint's identity, and not the caller's.",
+		waypoint.Gateway, where, reason).WithRemedy("Allow the principal "+waypoint.Principal()+
+		" here, and move the rules about callers to a policy with targetRefs."))
 }
 
-func (a *analyzer) behindWaypoint(s *reach.Service, waypoint *api.GatewayAddress, w *reach.Workload, port uint16) {
+// behindWaypoint checks one port of a service's pod. Direct has the callers that are not waypoints.
+func (a *analyzer) behindWaypoint(
+	direct *reach.Entrants, s *reach.Service, waypoint *api.GatewayAddress, w *reach.Workload, port uint16,
+) {
 	pods := a.mesh.GatewayPods(waypoint)
 	if len(pods) == 0 {
-		a.add(report.Error, diag.Unbound, serviceID(s),
-			"Its waypoint has no pods, so every call from the mesh fails. Look at istioctl waypoint status.")
+		a.add(serviceID(s), diag.New(diag.Unbound, diag.Error,
+			"Every call from the mesh to this service fails, because its waypoint has no pods.").
+			WithRemedy("Run istioctl waypoint status to see why."))
 		return
 	}
 	pod := pods[0]
@@ -113,10 +116,10 @@ func (a *analyzer) behindWaypoint(s *reach.Service, waypoint *api.GatewayAddress
 		fix = "Put those pods in the mesh with " + config.LabelDataplaneMode +
 			"=ambient, and allow only the principal " + pod.Principal() + " there."
 	}
-	if entrant, _ := a.mesh.Entrant(w, port, false); entrant != "" {
-		a.add(report.Warning, diag.WaypointBypass, serviceID(s),
-			"The policies at its waypoint can be bypassed: %s can call port %d of %s directly. %s", entrant, port,
-			w.Group, fix)
+	if entrant, _ := direct.Find(w, port); entrant != "" {
+		a.add(serviceID(s), diag.New(diag.WaypointBypass, diag.Warning,
+			"The policies at this service's waypoint can be bypassed: %s can call port %d of %s directly.", entrant, port,
+			w.Group).WithRemedy(fix))
 	}
 }
 
@@ -132,9 +135,9 @@ func (a *analyzer) hosts() {
 		at := slices.IndexFunc(rivals, func(s *reach.Service) bool { return s.Canonical })
 		for i, s := range rivals {
 			if at >= 0 && i != at {
-				a.add(report.Warning, diag.HostConflict, serviceID(s),
-					"%s defines host %s too. This entry serves namespace %s alone, and all others get that one. "+
-						"Keep one of them, or set serviceEntryVisibility.", serviceID(rivals[at]), host, s.Namespace)
+				a.add(serviceID(s), diag.New(diag.HostConflict, diag.Warning,
+					"%s defines host %s too. Only callers in namespace %s use this entry.", serviceID(rivals[at]), host,
+					s.Namespace).WithRemedy("Keep only one of them, or set the mesh setting serviceEntryVisibility."))
 			}
 		}
 	}

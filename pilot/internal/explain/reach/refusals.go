@@ -22,7 +22,7 @@ func (m *Mesh) Refusals(domain string, account model.Key, workloads []*Workload)
 			refusals = append(refusals,
 				report.Refusal{Workload: w.Group, Port: port, Reason: d.reason(), Rules: d.rules})
 		}
-		targets := m.targetPorts(w)
+		targets := m.TargetPorts(w)
 		for _, port := range targets {
 			if d := try(port); d.ok == no {
 				refuse(port, d)
@@ -40,8 +40,8 @@ func (m *Mesh) Refusals(domain string, account model.Key, workloads []*Workload)
 	return slices.CompactFunc(refusals, func(a, b report.Refusal) bool { return order(a, b) == 0 })
 }
 
-// targetPorts lists the ports of a workload that its services lead to.
-func (m *Mesh) targetPorts(w *Workload) (ports []uint16) {
+// TargetPorts lists the ports of a workload that its services lead to.
+func (m *Mesh) TargetPorts(w *Workload) (ports []uint16) {
 	for key, list := range w.Services {
 		for _, port := range list.Ports {
 			if s := m.byKey[key]; s != nil && !slices.Contains(s.Datagram, uint16(port.ServicePort)) {

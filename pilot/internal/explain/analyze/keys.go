@@ -1,0 +1,92 @@
+package analyze
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/reach"
+	"github.com/mizzen-mesh/mizzen/pkg/config"
+	"github.com/mizzen-mesh/mizzen/pkg/config/enrol"
+)
+
+// This file is the table of the labels and annotations that the mesh reads.
+
+// meshKey says where a label or an annotation has an effect.
+type meshKey struct {
+	// kinds lists where it is read. Values lists what it may be, unless that is anything.
+	kinds, values []string
+	// needs is a label without which it means nothing, on the same object or its namespace.
+	needs string
+}
+
+var (
+	bindable = []string{"Namespace", "Pod", "Service", "ServiceEntry", "WorkloadEntry"}
+	services = []string{"Namespace", "Service", "ServiceEntry"}
+	gateways = []string{"Gateway", "GatewayClass"}
+	pods     = []string{"Pod"}
+	booleans = []string{"true", "false"}
+)
+
+var meshLabels = map[string]meshKey{
+	config.LabelDataplaneMode:        {kinds: []string{"Namespace", "Pod", "Gateway"}, values: []string{"ambient", "none"}},
+	config.LabelUseWaypoint:          {kinds: bindable},
+	config.LabelUseWaypointNamespace: {kinds: bindable, needs: config.LabelUseWaypoint},
+	config.LabelCanary:               {kinds: services, needs: config.LabelUseWaypoint},
+	config.LabelCanaryNamespace:      {kinds: services, needs: config.LabelCanary},
+	config.LabelIngressUseWaypoint:   {kinds: services, values: booleans, needs: config.LabelUseWaypoint},
+	config.LabelWaypointFor:          {kinds: gateways},
+	config.LabelAutoAllocate:         {kinds: []string{"ServiceEntry"}, values: booleans},
+}
+
+var meshAnnotations = map[string]meshKey{
+	config.AnnotationCanaryWeight:             {kinds: services, needs: config.LabelCanary},
+	config.AnnotationTrafficDistribution:      {kinds: services},
+	config.AnnotationDryRun:                   {kinds: []string{"AuthorizationPolicy"}},
+	config.AnnotationConnectStrategy:          {kinds: []string{"ServiceEntry"}},
+	config.AnnotationInboundBinding:           {kinds: gateways},
+	enrol.AnnotationRedirection:               {kinds: []string{"Pod", "ServiceEntry", "WorkloadEntry", "Gateway"}},
+	"ambient.istio.io/bypass-inbound-capture": {kinds: pods},
+	"ambient.istio.io/dns-capture":            {kinds: pods},
+	"istio.io/reroute-virtual-interfaces":     {kinds: pods},
+	"networking.istio.io/service-type":        {kinds: gateways},
+}
+
+// passiveKeys starts the keys of Istio's that programs write for themselves, or that any object may carry.
+var passiveKeys = []string{
+	"service.istio.io/", "topology.istio.io/", "gateway.istio.io/", "operator.istio.io/", "install.operator.istio.io/",
+	"cni.istio.io/", "istio.io/config", "istio.io/tag", "istio.io/gateway-name", "istio.io/connectedAt",
+	"istio.io/disconnectedAt", "istio.io/workloadController", config.LabelRevision, config.LabelTunnel,
+	config.LabelTLSMode, config.AnnotationWorkloadGroup, annotationSuppress, "sidecar.istio.io/inject",
+}
+
+// proxyKeys starts the annotations that a waypoint's proxy reads from its pod, which has those of its Gateway.
+var proxyKeys = []string{"proxy.istio.io/config", "sidecar.istio.io/stats", "sidecar.istio.io/extraStatTags"}
+
+// topologyKeys are Kubernetes' annotations that ask kube-proxy for nearby endpoints.
+var topologyKeys = []string{corev1.AnnotationTopologyMode, corev1.DeprecatedAnnotationTopologyAwareHints}
+
+func startsWithAny(key string, prefixes []string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+}
+
+// isIstioKey reports whether a key's prefix is istio.io, or under it.
+func isIstioKey(key string) bool {
+	prefix, _, prefixed := strings.Cut(key, "/")
+	return prefixed && strings.HasSuffix("."+prefix, ".istio.io")
+}
+
+// nearKey returns the key of a table that was probably meant. It also knows one by its name alone, under a wrong prefix
+// of Istio's or none.
+func nearKey(key string, table map[string]meshKey) string {
+	prefix, name, prefixed := strings.Cut(key, "/")
+	if !prefixed {
+		prefix, name = "istio", key
+	}
+	if _, known := table["istio.io/"+name]; known && strings.Contains(prefix, "istio") && (prefixed || name != "dry-run") {
+		return "istio.io/" + name
+	}
+	return reach.Closest(strings.ToLower(key), slices.Collect(maps.Keys(table)))
+}
