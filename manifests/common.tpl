@@ -102,7 +102,7 @@ has a variant or a digest gets no other.
 {{- if contains "/" .image -}}
 {{- toJson .image -}}
 {{- else if not .hub -}}
-{{- fail (printf "the image %s has no hub" .image) -}}
+{{- fail (printf "the image %s has no registry: set global.hub" .image) -}}
 {{- else if or (not .variant) (regexMatch "-distroless$|-debug$|@" $tag) -}}
 {{- printf "%s/%s:%s" .hub .image $tag | toJson -}}
 {{- else -}}
@@ -119,7 +119,7 @@ names the fields of its own input.
 {{- $v := index . 1 -}}
 {{- $image := dict "hub" ($v.hub | default $v.global.hub) "image" $v.image "tag" ($v.tag | default $v.global.tag | default $.Chart.AppVersion) | include "mizzen.image" -}}
 {{- if and (ne $.Release.Service "istioctl") (regexMatch (include "mizzen.istioRegistries" $) (trimAll "\"" $image)) -}}
-{{- fail (print $image " is in a registry of Istio's, so it is Istio's program and not Mizzen's. Remove global.hub and global.tag from the values, "
+{{- fail (print $image " is in Istio's registry, so it is Istio's image and not Mizzen's. Remove global.hub and global.tag from the values, "
   "and any hub, tag or image of the " $.Chart.Name " chart; or name the registry that has Mizzen's images. "
   "ztunnel and the waypoints have settings of their own: the ztunnel chart's hub, and global.proxy.hub") -}}
 {{- end -}}
@@ -130,7 +130,7 @@ names the fields of its own input.
 {{- define "mizzen.ownImageWarning" -}}
 {{- $image := include "mizzen.ownImage" . | trimAll "\"" -}}
 {{- if regexMatch (include "mizzen.istioTags" .) $image }}
-WARNING: {{ $image }} has the tag of a release of Istio's. If it comes from a mirror of Istio's registry, it is not Mizzen's program: remove hub and tag from the values.
+WARNING: {{ $image }} has the tag of an Istio release. If it comes from a mirror of Istio's registry, it is Istio's image and not Mizzen's: remove hub and tag from the values.
 {{- end -}}
 {{- end -}}
 
@@ -143,7 +143,7 @@ WARNING: {{ $image }} has the tag of a release of Istio's. If it comes from a mi
 WARNING: {{ $image }} is older than Istio 1.{{ $oldest }}, the oldest that Mizzen supports: change {{ index . 1 }}tag.
 {{- end -}}
 {{- if regexMatch (include "mizzen.retiredRegistries" .) $image }}
-WARNING: {{ $image }} is in a registry that Istio has left: set {{ index . 1 }}hub=docker.io/istio.
+WARNING: {{ $image }} is in a registry that Istio no longer publishes to: set {{ index . 1 }}hub=docker.io/istio.
 {{- end -}}
 {{- end -}}
 

@@ -85,7 +85,7 @@ func (c *Client) acquire(ctx context.Context, holder string, wait Wait) (*coordi
 		if time.Since(seenAt) > time.Duration(ptr.Deref(theirs.Spec.LeaseDurationSeconds, 0))*time.Second {
 			err = leases.Delete(ctx, LockName, *metav1.NewRVDeletionPrecondition(seenVersion))
 		}
-		return "another run holds the lock: " + ptr.Deref(theirs.Spec.HolderIdentity, "unknown"), err
+		return "another istioctl run holds the lock: " + ptr.Deref(theirs.Spec.HolderIdentity, "unknown"), err
 	})
 	return mine, err
 }

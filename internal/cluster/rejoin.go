@@ -54,7 +54,7 @@ func (c *Client) Rejoined(ctx context.Context, ztunnel *unstructured.Unstructure
 			}
 			// Its status can say ready for a while after it has lost the agent.
 			if _, ready := readySince(pod); !ready || age < longestRedial && !c.saysReady(ctx, pod) {
-				awaited = pod.Name + " has yet to find its node's new agent"
+				awaited = pod.Name + " has not connected to its node's new agent yet"
 				return awaited, nil
 			}
 		}

@@ -64,9 +64,10 @@ func (c *Cluster) ControlPlanes(ctx context.Context, revision string) ([]corev1.
 		return !IsReady(&pod) || revision != "" && Revision(&pod) != revision
 	})
 	if len(ready) == 0 && revision != "" {
-		return nil, fmt.Errorf("no istiod pod of revision %s is ready in %s", revision, c.System)
+		return nil, fmt.Errorf("no istiod pod of revision %s is ready in namespace %s. Run istioctl x check to see why",
+			revision, c.System)
 	} else if len(ready) == 0 {
-		return nil, fmt.Errorf("no istiod pod is ready in %s", c.System)
+		return nil, fmt.Errorf("no istiod pod is ready in namespace %s. Run istioctl x check to see why", c.System)
 	}
 	return ready, nil
 }

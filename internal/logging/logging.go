@@ -28,8 +28,8 @@ type Options struct {
 // AddFlags registers --log_output_level and --log_as_json.
 func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Level, "log_output_level", "default:info",
-		"least level to log: debug, info, warn, error or none")
-	flags.BoolVar(&o.JSON, "log_as_json", false, "log one JSON object a line")
+		"the lowest level to log: debug, info, warn, error or none")
+	flags.BoolVar(&o.JSON, "log_as_json", false, "write each log line as a JSON object")
 }
 
 // Install makes a logger that writes to out the default, for client-go too.
@@ -63,7 +63,8 @@ func (o *Options) Install(out io.Writer) error {
 	slog.SetDefault(slog.New(handler))
 	klog.SetSlogLogger(slog.Default())
 	if len(ignored) > 0 {
-		slog.Warn("--log_output_level: there are no logging scopes, so their levels are ignored", "scopes", ignored)
+		slog.Warn(
+			"--log_output_level: Mizzen has no logging scopes, so only the default level is used", "scopes", ignored)
 	}
 	return nil
 }

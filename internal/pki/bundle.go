@@ -144,7 +144,7 @@ func ParseAnyStrength(files Files, selfSigned bool) (*Bundle, error) {
 		Roots: b.Pool, Intermediates: intermediates, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny},
 	})
 	if err != nil {
-		return nil, fmt.Errorf("%s does not lead to %s: %w", cert, root, err)
+		return nil, fmt.Errorf("%s does not chain to a root in %s: %w", cert, root, err)
 	}
 	path := paths[0]
 	b.Chain, b.Root = path[:len(path)-1], path[len(path)-1]
@@ -174,7 +174,7 @@ func (b *Bundle) readOwnFiles(files Files) (err error) {
 func (b *Bundle) Sign(leaf *x509.Certificate, key crypto.PublicKey, lifetime time.Duration) ([]byte, error) {
 	now, end := time.Now(), b.Expiring.NotAfter
 	if !now.Before(end) {
-		return nil, fmt.Errorf("the CA's own certificate expired on %s", end.Format(time.RFC3339))
+		return nil, fmt.Errorf("the CA's signing certificate expired on %s", end.Format(time.RFC3339))
 	}
 	leaf.NotBefore, leaf.NotAfter = now.Add(-ClockSkew), now.Add(min(lifetime, end.Sub(now)))
 	leaf.BasicConstraintsValid = true
@@ -193,8 +193,8 @@ func (b *Bundle) Warning() string {
 	if time.Until(c.NotAfter) > min(90*24*time.Hour, c.NotAfter.Sub(c.NotBefore)/5) {
 		return ""
 	}
-	return fmt.Sprintf("the CA's certificate %q expires on %s, and all mTLS with it: "+
-		"replace it with istioctl x ca rotate", c.Subject, c.NotAfter.Format(time.RFC3339))
+	return fmt.Sprintf("the CA's certificate %q expires on %s, and all mTLS will then fail: replace it with istioctl "+
+		"x ca rotate", c.Subject, c.NotAfter.Format(time.RFC3339))
 }
 
 // Report is what a replica of the control plane serves at /ca. All of it is public.

@@ -73,8 +73,8 @@ func RotationOf(files Files, selfSigned bool) (*Rotation, error) {
 	switch err := json.Unmarshal(text, r); {
 	case r.Version > rotationVersion:
 		return nil,
-			fmt.Errorf("%s has format %d, and this istioctl reads format %d: use the one that began the rotation, "+
-				"or a later one", rotationFile, r.Version, rotationVersion)
+			fmt.Errorf("%s has format %d, and this istioctl reads format %d: use the istioctl that began the "+
+				"rotation, or a later one", rotationFile, r.Version, rotationVersion)
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", rotationFile, err)
 	case !slices.Contains(Stages, r.Stage):
@@ -88,8 +88,8 @@ func RotationOf(files Files, selfSigned bool) (*Rotation, error) {
 		return !slices.Equal(wanted[name], files[name])
 	}) {
 		return nil,
-			fmt.Errorf("the CA was edited during a rotation: undo that edit, "+
-				"or delete the key %s to give the rotation up", rotationFile)
+			fmt.Errorf("the CA was edited during a rotation: undo that edit, or delete the key %s to abandon the "+
+				"rotation", rotationFile)
 	}
 	return r, nil
 }
@@ -102,7 +102,8 @@ func NewRotation(files, next Files, selfSigned bool) (*Rotation, error) {
 		return nil, err
 	}
 	if len(files[CertFile]) == 0 {
-		return nil, fmt.Errorf("it has the layout of cert-manager (%s), which would write it again: rotate it there",
+		return nil, fmt.Errorf("the Secret has cert-manager's layout (%s), and cert-manager would overwrite any "+
+			"change. Rotate the CA in cert-manager",
 			tlsCertFile)
 	}
 	if next, err = successor(old, next, selfSigned); err != nil {
@@ -119,7 +120,7 @@ func NewRotation(files, next Files, selfSigned bool) (*Rotation, error) {
 		return nil, fmt.Errorf("the new CA: %w", err)
 	}
 	if fresh.Signer.Equal(old.Signer) {
-		return nil, errors.New("the new CA is the one in use")
+		return nil, errors.New("the new CA is the same as the current one")
 	}
 	// Other roots, such as those of a peer's mesh, stay trusted.
 	others := slices.DeleteFunc(slices.Clone(old.Trusted), old.Root.Equal)
@@ -147,7 +148,8 @@ func NewRotation(files, next Files, selfSigned bool) (*Rotation, error) {
 func successor(old *Bundle, next Files, selfSigned bool) (Files, error) {
 	switch {
 	case next == nil && len(old.Chain) > 0:
-		return nil, errors.New("its CA was issued by your own root: name a folder with the new CA's files in --to")
+		return nil, errors.New("the CA was issued by your own root, so istioctl cannot make its successor. Pass a " +
+			"folder with the new CA's files in --to")
 	case next == nil:
 		// A name of its own keeps verifiers from trying the wrong one of the two.
 		return NewRoot(pkix.Name{
@@ -158,8 +160,8 @@ func successor(old *Bundle, next Files, selfSigned bool) (Files, error) {
 	}
 	if fresh, err := Parse(next, selfSigned); err == nil && selfSigned && len(fresh.Chain) > 0 {
 		return nil,
-			fmt.Errorf("it can hold only a self-signed root: copy it to a Secret %s, restart the control plane, "+
-				"and rotate that", OperatorSecret)
+			fmt.Errorf("this Secret can hold only a self-signed root. Copy it to a Secret named %s, restart the "+
+				"control plane, and run this command again", OperatorSecret)
 	}
 	return next, nil
 }
@@ -211,7 +213,7 @@ func (r *Rotation) files(stage Stage) (Files, error) {
 	}
 	roots, err := ParseCertificates(slices.Concat(oldRoots, []byte("\n"), r.New[RootFile]))
 	if err != nil || files == nil {
-		return nil, errors.New("it lacks the old or the new CA")
+		return nil, errors.New("the old or the new CA is missing from it")
 	}
 	files[RootFile] = union(roots)
 	return files, nil

@@ -144,11 +144,11 @@ func TestWhatCannotBeRotated(t *testing.T) {
 			tlsCertFile: root[CertFile], tlsKeyFile: root[KeyFile], tlsRootFile: root[RootFile],
 		}, nil, false),
 		"only a self-signed root":       start(root, intermediate, true),
-		"is the one in use":             start(root, root, true),
+		"is the same as the current":    start(root, root, true),
 		"ca-cert.pem is missing":        start(root, Files{}, true),
 		"the new CA: ca-key.pem":        start(root, Files{CertFile: intermediate[CertFile]}, false),
 		"has format 2":                  with(rotationFile, []byte(`{"version": 2, "stage": 7}`)),
-		"lacks the old or the new CA":   with(rotationFile, []byte(`{"version": 1, "stage": "sign"}`)),
+		"the new CA is missing from it": with(rotationFile, []byte(`{"version": 1, "stage": "sign"}`)),
 		"was edited during a rotation:": with(RootFile, root[RootFile]),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {

@@ -34,7 +34,8 @@ const Newest istiorelease.Minor = 31
 
 var (
 	serviceAccounts = Risk{
-		Since: 25, Fault: "ignores serviceAccounts, so an ALLOW admits too many callers and a DENY refuses too many",
+		Since: 25, Fault: "ignores serviceAccounts, so an ALLOW policy allows too many callers and a DENY policy " +
+			"denies too many",
 	}
 	dryRun     = Risk{Since: 29, Fault: "enforces a dry-run policy, if it is sent one"}
 	visibility = Risk{

@@ -36,7 +36,7 @@ func (f *faults) jwtRule(path string, rule *securityapi.JWTRule) {
 	for i, h := range rule.GetFromHeaders() {
 		if !httpguts.ValidHeaderFieldName(h.GetName()) || !httpguts.ValidHeaderFieldValue(h.GetPrefix()) {
 			f.add(fmt.Sprintf("%s.fromHeaders[%d]", path, i),
-				"needs the name of a header, and a prefix that a header can have")
+				"needs a valid header name, and a prefix that is valid in a header value")
 		}
 	}
 	for i, h := range rule.GetOutputClaimToHeaders() {

@@ -79,7 +79,8 @@ func (f *faults) resolution(spec *networkingapi.ServiceEntry) {
 	case networkingapi.ServiceEntry_NONE:
 		if endpoints > 0 {
 			f.add("spec.endpoints",
-				"resolution NONE, which is the default, keeps the caller's destination and takes no endpoints")
+				"resolution NONE, the default, uses the address that the caller dialled and takes no endpoints; set "+
+					"resolution to STATIC or DNS")
 		}
 	case networkingapi.ServiceEntry_STATIC:
 	case networkingapi.ServiceEntry_DYNAMIC_DNS:

@@ -21,7 +21,7 @@ func ValidateAuthorizationPolicy(spec *securityapi.AuthorizationPolicy) error {
 	action := spec.GetAction()
 	custom := action == securityapi.AuthorizationPolicy_CUSTOM
 	if custom != (spec.GetProvider().GetName() != "") {
-		f.add("spec.provider.name", "is required with action CUSTOM, and allowed with no other")
+		f.add("spec.provider.name", "is required with action CUSTOM, and not allowed with any other action")
 	}
 	if (custom || action == securityapi.AuthorizationPolicy_DENY) && len(spec.GetRules()) == 0 {
 		f.add("spec.rules", "%s with no rules matches nothing; to match everything, give one empty rule {}", action)

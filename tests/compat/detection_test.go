@@ -48,8 +48,9 @@ func TestEachKindOfBreakIsNamedAndAdditionsPass(t *testing.T) {
 		{cli + "inspect.go", "mesh.Translate(", "mesh.Derive(", nil},
 		{cli + "root.go", ", checkCommand(target)", "", []string{"istioctl experimental: command check was removed"}},
 		{cli + "proxystatus.go", `[]string{"ps"}`, "nil", []string{"istioctl: command proxy-status lost its alias ps"}},
-		{cli + "lifecycle.go", `cmd.Flags().BoolVar(&l.input.force, "force", false, "go on in spite of refusals")`, "",
-			[]string{"istioctl rollback: flag --force was removed"}},
+		{cli + "lifecycle.go",
+			`cmd.Flags().BoolVar(&l.input.force, "force", false, "continue even if a safety check fails")`,
+			"", []string{"istioctl rollback: flag --force was removed"}},
 		{cli + "ca.go", `"skip-confirmation", "y"`, `"skip-confirmation", ""`,
 			[]string{"istioctl experimental ca rotate: flag --skip-confirmation lost its shorthand -y"}},
 		// It is hidden.

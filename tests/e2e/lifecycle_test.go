@@ -192,7 +192,7 @@ func (p pair) changeUnderTraffic(t *testing.T) {
 	eventually(t, "an upgrade to an absent image fails with the pod's reason", func() error {
 		text, err := istioctl("upgrade", "-y", "--set", "tag=absent", "--readiness-timeout", "3s")
 		return expect(strings.Contains(fmt.Sprint(err), "ErrImageNeverPull") &&
-			strings.Contains(text, "Node agent was not begun"), "%v", err)
+			strings.Contains(text, "Node agent was not started"), "%v", err)
 	})
 	apply(t, "rollback")
 	_, err := istioctl("install", "-y", "--set", "profile=minimal")
@@ -267,7 +267,7 @@ func (p pair) killedInstall(t *testing.T) {
 			t.Fatalf("the run ended by itself before %q: %v", stage, err)
 		}
 	}
-	matches(t, must(output(outside(program, args...)))(t), "another run holds the lock", "Done")
+	matches(t, must(output(outside(program, args...)))(t), "another istioctl run holds the lock", "Done")
 	p.awaitMeshed(t)
 
 	apply(t, install...)

@@ -75,7 +75,7 @@ func TestOutages(t *testing.T) {
 		seenOther.rebuildSandbox(t)
 		captured(t, true, seenMesh)
 		captured(t, false, seenOther)
-		waits(t, "the node agent has not seen it", unseenMesh, unseenOther)
+		waits(t, "the node agent has not seen the pod", unseenMesh, unseenOther)
 
 		restartAgent := stopDaemon(t, agents, node2)
 		excluded := createPod(t, "kube-system", ns, node2)

@@ -116,14 +116,14 @@ func TestTheFourChartsInACluster(t *testing.T) {
 	plan := func(words ...string) string {
 		return u.ok(u.install("base", append(words, "--dry-run=server", "enableCRDTemplates=false")...))
 	}
-	wantText(t, plan("global.platform=openshift"), "are left to OpenShift's Ingress Operator",
+	wantText(t, plan("global.platform=openshift"), "are managed by OpenShift's Ingress Operator",
 		"!kind: CustomResourceDefinition")
-	wantText(t, plan("global.platform=k3s"), "are left to k3s's Helm release traefik-crd",
+	wantText(t, plan("global.platform=k3s"), "are managed by k3s's Helm release traefik-crd",
 		"!kind: CustomResourceDefinition")
 	wantText(t, plan("global.platform=k3s", "installGatewayAPI=true"), "name: gateways.gateway.networking.k8s.io",
 		"!WARNING")
 	u.ok(u.kubectl("---\n"+foreign, "create", "-f", "-"))
-	wantText(t, plan(), "are left to Helm release edge", "!kind: CustomResourceDefinition")
+	wantText(t, plan(), "are managed by Helm release edge", "!kind: CustomResourceDefinition")
 	u.ok(u.kubectl("---\n"+foreign, "delete", "-f", "-"))
 
 	for _, chart := range []string{"base", "istiod", "cni"} {
@@ -148,7 +148,7 @@ func TestTheFourChartsInACluster(t *testing.T) {
 	wantText(t, u.ok(u.install("istiod", dryRun, "global.multiCluster.clusterName=east")),
 		`WARNING: ztunnel has the cluster name "Kubernetes", and istiod has "east"`)
 	wantText(t, u.ok(u.install("ztunnel", dryRun, "global.network=east", "revision=absent")),
-		"WARNING: ztunnel dials istio-system/istiod-absent, which does not exist")
+		"WARNING: ztunnel connects to Service istio-system/istiod-absent, which does not exist")
 	u.ok(u.helm("", "uninstall", "istiod"))
 	wantText(t, u.ok(u.install("istiod", dryRun, "revision=stable")), "calls istio-system/istiod, which does not exist",
 		"defaultRevision=stable")

@@ -30,7 +30,7 @@ func TestValuesOfTheWrongTypeAreRefused(t *testing.T) {
 	for _, c := range []struct{ chart, word, field string }{
 		{"istiod", "autoscaleMin=two", "'/autoscaleMin': got string, want integer"},
 		{"istiod", "autoscaleMin=0", "autoscaleMin: must be 1 or more"},
-		{"ztunnel", "hub=null", "the image ztunnel has no hub"},
+		{"ztunnel", "hub=null", "the image ztunnel has no registry"},
 		{"ambient", "ambient.enabled=false", "this belongs under cni"},
 		{"istiod", "pilot.autoscaleMin=-1", "autoscaleMin"},
 		{"istiod", "autoscaleMin=null", "autoscaleMin: must have a value"},
@@ -90,7 +90,8 @@ func TestWhatHasNoEffectOnlyWarns(t *testing.T) {
 	want := []string{
 		"WARNING: global.meshID is not a setting", "WARNING: chart istiod: sidecarInjectorWebhook is not",
 		"WARNING: chart cni: repair is not", "WARNING: pilot is not",
-		"WARNING: global.proxy.privileged is not", "a registry that Istio has left: set ztunnel.hub=docker.io/istio",
+		"WARNING: global.proxy.privileged is not",
+		"a registry that Istio no longer publishes to: set ztunnel.hub=docker.io/istio",
 		"proxyv2:1.29.1-distroless is older than Istio 1.30",
 	}
 	if wantText(t, notes, want...); strings.Count(notes, "WARNING") != len(want) {
@@ -105,10 +106,10 @@ func TestIstiosOwnProgramsAreNotInstalledAsOurs(t *testing.T) {
 		"ambient": "global.hub=docker.io/istio", "istiod": "pilot.hub=gcr.io/istio-release",
 		"cni": "image=istio/install-cni:1.32.0",
 	} {
-		wantText(t, failure(u.template(chart, word)), "is in a registry of Istio's", "Remove global.hub and global.tag")
+		wantText(t, failure(u.template(chart, word)), "is in Istio's registry", "Remove global.hub and global.tag")
 	}
 	wantText(t, u.notes("ambient", "global.hub=example.com/mirror/istio,global.tag=1.30.5"),
-		"pilot:1.30.5 has the tag of a release of Istio's", "install-cni:1.30.5 has")
+		"pilot:1.30.5 has the tag of an Istio release", "install-cni:1.30.5 has")
 }
 
 func TestTheChartsOfOneReleaseMustAgree(t *testing.T) {

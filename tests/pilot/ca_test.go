@@ -116,7 +116,7 @@ func TestEachRefusalSaysWhichCheckFailed(t *testing.T) {
 	m.Become(t, strings.Replace(twoNodes, ztunnelPod("node-a").YAML(), remade.YAML(), 1))
 	eventually(t, func() error {
 		_, err := client.certify(good, webID, csr, 0)
-		return refusal(err, codes.Unauthenticated, "with the UID and service account of its token")
+		return refusal(err, codes.Unauthenticated, "the UID and service account of its token")
 	})
 }
 

@@ -94,7 +94,7 @@ func TestAnOperatorsCAIsUsedAndFollowed(t *testing.T) {
 			signsWith(first)
 
 			provide(operatorCA{root: second.root, cert: first.cert, key: first.key})
-			m.AwaitLog(t, "ERROR", "does not lead to")
+			m.AwaitLog(t, "ERROR", "does not chain to")
 			signsWith(first)
 			provide(second)
 			m.AwaitLog(t, "ERROR", unknownRoot)

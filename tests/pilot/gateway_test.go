@@ -210,7 +210,7 @@ func TestTheControllerLeavesAloneWhatIsNotItsOwn(t *testing.T) {
 		undeployed("edge", "annotations: {gateway.istio.io/service-account: lent}", ""))
 	c.become(webService, others, undeployed("manual", "",
 		"addresses: [{type: Hostname, value: web.shop.svc.cluster.local}]"), webPod("web-1", "10.1.0.1"))
-	c.awaitStatus("web", `^\[Accepted False NameInUse: Service web exists and is not this Gateway's`)
+	c.awaitStatus("web", `^\[Accepted False NameInUse: Service web exists and does not belong to this Gateway`)
 	c.awaitStatus("lent", `^\[Accepted False NameInUse: ServiceAccount lent exists`)
 	c.awaitStatus("http", `^\[Accepted False ListenersNotValid.* mesh:UnsupportedProtocol$`)
 	c.awaitStatus("manual", `^10.96.0.10 web.shop.svc.cluster.local \[Accepted True.*\[Programmed True`)

@@ -43,7 +43,7 @@ func wantSidecarsRefused(
 	eventually(t, func() error {
 		err := try(func(*corev1.Pod) {})
 		return unless(err != nil &&
-			strings.Contains(err.Error(), "asks for a sidecar, and this control plane is Mizzen"), "got %v", err)
+			strings.Contains(err.Error(), "asks for a sidecar, but Mizzen serves only"), "got %v", err)
 	})
 	must(t, try(func(pod *corev1.Pod) { pod.Annotations = map[string]string{"sidecar.istio.io/inject": "false"} }))
 	must(t, try(func(pod *corev1.Pod) { pod.Spec.HostNetwork = true }))

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/mizzen-mesh/mizzen/internal/kinds"
 	"github.com/mizzen-mesh/mizzen/tests/internal/harness"
 )
 
@@ -69,6 +70,9 @@ func TestWaypointApplyCountsTheConnectionsThatBypassIt(t *testing.T) {
 		service("cart", cartVIP, ""), service("direct", "10.96.0.22", "istio.io/use-waypoint: none"),
 		networking("ServiceEntry", "name: block", "{hosts: [block.example], addresses: [192.0.2.0/24], "+
 			"ports: [{name: http, number: 8080, protocol: HTTP}], resolution: NONE}"),
+		harness.Namespace("bank", ""), `{apiVersion: networking.istio.io/v1, kind: ServiceEntry,
+  metadata: {namespace: bank, name: vault}, spec: {hosts: [vault.example], addresses: [198.51.100.1],
+    ports: [{name: http, number: 8080, protocol: HTTP}], resolution: NONE}}`,
 		onCart("AuthorizationPolicy", "deny", "action: DENY, rules: [{}]"))
 	serveEcho(t, bed.Run(pods[0]), "cart-1")
 	serveEcho(t, bed.Network.Host(t, "192.0.2.1"), "outside")
@@ -108,6 +112,15 @@ func TestWaypointApplyCountsTheConnectionsThatBypassIt(t *testing.T) {
 	// For a second waypoint, the connection through the first is a bypass too.
 	apply("--name next --enroll-namespace --overwrite", "Warning: 5 connections.*\n  4 from Deployment shop/alice .*\n"+
 		"  1 from Pod shop/bob to Service shop/cart\n.*\nThe waypoint is not ready yet")
+	label := func(kind *kinds.Kind, namespace, name, labels string) {
+		_, err := bed.Cluster.Dynamic.Resource(kind.Resource).Namespace(namespace).Patch(t.Context(), name,
+			types.MergePatchType, []byte(`{"metadata": {"labels": {`+labels+`}}}`), metav1.PatchOptions{})
+		must(t, err)
+	}
+	// That is no longer so once the first is the canary.
+	label(kinds.Namespace, "", "shop", `"istio.io/use-waypoint-canary": "waypoint"`)
+	apply("--name next", "Warning: 4 connections.*\n  3 from Deployment shop/alice ")
+	label(kinds.Namespace, "", "shop", `"istio.io/use-waypoint-canary": null`)
 	apply("--name next --for workload", "Warning: 1 connection that is.*\n  1 from Pod shop/bob to Pod shop/cart-1\n")
 	apply("--name next --for none", "^waypoint shop/next applied\n$")
 
@@ -126,4 +139,11 @@ func TestWaypointApplyCountsTheConnectionsThatBypassIt(t *testing.T) {
 		Patch(t.Context(), "waypoint", types.MergePatchType, programmed, metav1.PatchOptions{}, "status")
 	must(t, err)
 	apply("--for all", "applied\n0 open connections bypass waypoint shop/waypoint and its policies\n$")
+
+	// A label that is set later, in another namespace that the waypoint admits.
+	serveEcho(t, bed.Network.Host(t, "198.51.100.1"), "vault")
+	open(bob, "198.51.100.1:8080", 200)
+	label(kinds.ServiceEntry, "bank", "vault",
+		`"istio.io/use-waypoint": "waypoint", "istio.io/use-waypoint-namespace": "shop"`)
+	apply("--for all", "Warning: 1 connection .*\n  1 from Pod shop/bob to ServiceEntry bank/vault\n")
 }

@@ -21,8 +21,8 @@ import (
 func replicaPod(state string) string {
 	pod := harness.Pod{Name: "istiod-0", Namespace: "istio-system", App: "istiod", Unenrolled: true, Unready: true}
 	return strings.Replace(pod.YAML(), "status: {",
-		"status: {containerStatuses: [{name: app, image: app, imageID: '', ready: false, restartCount: 9, "+state+"}], ",
-		1)
+		"status: {containerStatuses: [{name: app, image: app, imageID: '', ready: false, restartCount: 9, "+state+
+			"}], ", 1)
 }
 
 // reachPlane lets istioctl forward to a control plane's ports.
@@ -54,8 +54,10 @@ func TestCheckSaysWhyTheControlPlaneIsNotReady(t *testing.T) {
 
 	become()
 	says("there is no istiod Deployment in namespace istio-system\n +Next: run istioctl install")
-	become(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: istiod, namespace: istio-system, labels: {app: istiod}},
-  spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}},
+	become(`{apiVersion: apps/v1, kind: Deployment,
+  metadata: {name: istiod, namespace: istio-system, labels: {app: istiod}},
+  spec: {selector: {matchLabels: {a: b}},
+    template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}},
   status: {conditions: [{type: ReplicaFailure, status: "True", message: exceeded quota}]}}`)
 	says("the Deployment cannot create pods: exceeded quota")
 	become(replicaPod("state: {waiting: {reason: ImagePullBackOff, message: no such tag}}"))
@@ -86,7 +88,8 @@ func TestCheckSaysWhyTheControlPlaneIsNotReady(t *testing.T) {
 	powerless, err := harness.WriteKubeconfig(t.TempDir(), c.Address, c.Token(t, "istio-system", "istiod", "", ""))
 	must(t, err)
 	forbidden := start(powerless, "")
-	says("a replica is not ready: missing permission to list and watch .*, pods, .*\n +istiod-0\n +Next: restore the ClusterRole")
+	says("a replica is not ready: missing permission to list and watch .*, pods, .*\n" +
+		" +istiod-0\n +Next: restore the ClusterRole")
 	forbidden.Stop()
 
 	// A replica that was ready before its CA broke is still ready, but the next one would not start.
@@ -150,7 +153,8 @@ func TestCheckKeepsReportingAClusterWhoseCAFileIsMissing(t *testing.T) {
 	}
 	dir := t.TempDir()
 	originate(dir + "/absent.pem")
-	want := `ERROR +proxies +a waypoint cannot use its cluster \S+pay.example: the CA file \S+/absent.pem is missing.*\n` +
+	want := `ERROR +proxies +a waypoint cannot use its cluster \S+pay.example: ` +
+		`the CA file \S+/absent.pem is missing.*\n` +
 		` +waypoint-1.shop\n +Next: correct tls.caCertificates`
 	awaitIstioctl(t, kubelet.Kubeconfig, "x check", 1, want)
 	awaitIstioctl(t, kubelet.Kubeconfig, "proxy-status waypoint-1.shop", 0, `waypoint-1.shop +Kubernetes +SYNCED`)

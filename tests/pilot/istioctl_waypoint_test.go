@@ -80,7 +80,7 @@ Allow service account shop/edge.*
 			"{targetRefs: [{group: gateway.networking.k8s.io, kind: Gateway, name: edge}]}"))
 	run("delete edge ingress", true, `waypoint shop/ingress not found
 waypoint shop/edge deleted
-Warning: these objects still name waypoint shop/edge in the label istio.io/use-waypoint: Namespace shop, Pod shop/web-1. Their traffic now goes direct.*
+Warning: .* waypoint shop/edge in the label istio.io/use-waypoint: Namespace shop, Pod shop/web-1. .*goes direct.*
 Warning: AuthorizationPolicy shop/by-service is no longer enforced.*
 Warning: AuthorizationPolicy shop/only-edge allows the identity of waypoint shop/edge.*
 Warning: RequestAuthentication shop/jwt is no longer enforced.*`)

@@ -107,14 +107,14 @@ func TestOnlyAGatewaysProxiesGetItsConfiguration(t *testing.T) {
 		{"shop/patched/patched", "deployed", ""},
 		{"shop/any/envoy", "by-hand", ""},
 		{"shop/chosen/chosen-1", "pinned", ""},
-		{"shop/web/web-1", "deployed", "pod shop/web-1 lacks the label"},
-		{"shop/web/", "deployed", "it runs as web, and the account of Gateway shop/deployed is deployed"},
+		{"shop/web/web-1", "deployed", "pod shop/web-1 does not have the label"},
+		{"shop/web/", "deployed", "it runs as web, but the service account of Gateway shop/deployed is deployed"},
 		{"shop/web/relabelled", "deployed", "it runs as web"},
 		{"shop/web/own", "deployed", "does not run as web"},
-		{"shop/deployed/own", "by-hand", "pod shop/own lacks the label"},
+		{"shop/deployed/own", "by-hand", "pod shop/own does not have the label"},
 		{"shop/any/beside", "by-hand", "it runs as any"},
 		{"shop/any/", "by-hand", "it runs as any"},
-		{"shop/pinned/unchosen1", "pinned", "the account of Gateway shop/pinned is chosen"},
+		{"shop/pinned/unchosen1", "pinned", "account of Gateway shop/pinned is chosen"},
 		{"shop/ingress/ingress-pod-1", "ingress", "has no HBONE listener"},
 		{"shop/gone/orphan-pod-1", "gone", `no Gateway "gone"`},
 		{"shop/deployed/deleted", "deployed", "there is no such pod"},
@@ -173,14 +173,14 @@ func TestAWaypointIsWhatItsPodSaysAndNoLonger(t *testing.T) {
 		return err
 	}
 	become("gateway.istio.io/service-account: another", "edge")
-	must(t, refusal(end(), codes.PermissionDenied, "the account of Gateway shop/edge is another"))
+	must(t, refusal(end(), codes.PermissionDenied, "account of Gateway shop/edge is another"))
 	become("", "edge")
 	eventually(t, func() error {
 		stream, _, err = client.claimWaypoint(token, "edge")
 		return err
 	})
 	become("", "elsewhere")
-	must(t, refusal(end(), codes.PermissionDenied, "lacks the label"))
+	must(t, refusal(end(), codes.PermissionDenied, "does not have the label"))
 }
 
 func TestTheManualsRemedyAdmitsProxiesThatAreDeployedByHand(t *testing.T) {
@@ -196,7 +196,8 @@ func TestTheManualsRemedyAdmitsProxiesThatAreDeployedByHand(t *testing.T) {
 		_, _, err := client.claimWaypoint(tokenOf("shop/envoy/edge-1"), "edge")
 		return err
 	}
-	const reason = "the caller is not a waypoint: it runs as envoy, and the account of Gateway shop/edge is edge;"
+	const reason = "the caller is not a waypoint: it runs as envoy, " +
+		"but the service account of Gateway shop/edge is edge;"
 	must(t, cmp.Or(refusal(claim(), codes.PermissionDenied, reason),
 		unless(strings.Contains(string(page), reason), "the page lacks the reason")))
 	m.AwaitLog(t, "ended an xDS stream", reason)
@@ -227,5 +228,5 @@ func TestThePlaintextPortServesWaypointsOnlyOnLoopback(t *testing.T) {
 		return cmp.Or(err, unless(strings.Contains(listeners, meshKey), "the listeners lack the key"))
 	})
 	_, err := claim("10.1.0.1")
-	must(t, refusal(err, codes.PermissionDenied, "only on loopback"))
+	must(t, refusal(err, codes.PermissionDenied, "only to localhost"))
 }

@@ -175,7 +175,7 @@ func TestARotationWaitsForEvidenceAndCanBeResumedAndUndone(t *testing.T) {
 	r.renew(2)
 	r.waits("rotate -y --undo", "still trusts the root")
 	r.renew(1)
-	r.ca("rotate -y --undo", 0, "the other key is deleted")
+	r.ca("rotate -y --undo", 0, "key has been deleted")
 	if !maps.Equal(r.secret(), original) {
 		t.Errorf("an undone rotation leaves the keys %v, or other contents", slices.Sorted(maps.Keys(r.secret())))
 	}
@@ -214,15 +214,15 @@ func TestARotationToAnOperatorsCAStopsWhereThereIsNoEvidence(t *testing.T) {
 	}))
 	_, err = stream.Recv()
 	must(t, err)
-	r.ca("rotate -y --to "+folder, 1, "no evidence can be had from xDS client greeter.shop", "--force")
+	r.ca("rotate -y --to "+folder, 1, "cannot check the certificates of xDS client greeter.shop", "--force")
 	must(t, unless(r.secret()["root-cert.pem"] == first.root, "a refused rotation has changed the Secret"))
 
 	for stage, roots := range []int{2, 2, 1} {
 		r.ca("rotate -y --force --to "+folder+" --until "+[]string{"trust", "sign", "drop"}[stage], 0,
-			"going on without evidence from xDS client")
+			"continuing without checking xDS client")
 		r.renew(roots)
 	}
-	r.ca("rotate -y --force", 0, "the other key is deleted")
+	r.ca("rotate -y --force", 0, "key has been deleted")
 	secret, err := secrets.Get(t.Context(), "cacerts", metav1.GetOptions{})
 	must(t, err)
 	must(t, unless(secret.Annotations[corev1.LastAppliedConfigAnnotation] == "",

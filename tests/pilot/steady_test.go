@@ -183,10 +183,10 @@ func TestARootRotationFailsNoRequest(t *testing.T) {
 	}
 	const rotate = "rotate -y --timeout 90s"
 	o.ca(rotate+" --until drop", 0, "Stage drop")
-	o.ca(rotate+" --undo", 0, "the other key is deleted")
+	o.ca(rotate+" --undo", 0, "key has been deleted")
 	must(t, unless(s.Cluster.Roots(t) == first, "the first root is not back"))
 
-	t.Log(o.ca(rotate, 0, "Stage trust", "Stage sign", "Stage drop", "the other key is deleted"))
+	t.Log(o.ca(rotate, 0, "Stage trust", "Stage sign", "Stage drop", "key has been deleted"))
 	status := o.ca("status", 0, "Rotation:   none")
 	t.Log(status)
 	secret, err := s.Cluster.Typed.CoreV1().Secrets("istio-system").

@@ -31,9 +31,11 @@ func newCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "install-cni",
 		Short: "Run Mizzen's node agent",
-		Long: "Run Mizzen's node agent. Each of its own flags is also an environment variable: " +
-			"--node-name is NODE_NAME.",
-		Args: cobra.NoArgs, SilenceUsage: true, SilenceErrors: true,
+		Long: "Run Mizzen's node agent, which installs the CNI plugin and redirects the traffic of the mesh's pods " +
+			"to ztunnel. Its settings can also be given as environment variables: for example, --node-name is " +
+			"NODE_NAME.",
+		Example: "  install-cni --node-name worker-1 --log_output_level debug",
+		Args:    cobra.NoArgs, SilenceUsage: true, SilenceErrors: true,
 	}
 	var logs logging.Options
 	logs.AddFlags(root.Flags())
@@ -46,15 +48,20 @@ func newCommand() *cobra.Command {
 		return agent.Run(cmd.Context(), settings)
 	}
 	root.AddCommand(&cobra.Command{
-		Use: "status", Short: "Print each local pod's true state, as the running agent reads it from the kernel",
-		Args: cobra.NoArgs,
+		Use: "status", Short: "Show whether each pod on this node is enrolled",
+		Long:    "Ask the running agent for the state of each pod on its node. The agent reads that from the kernel.",
+		Example: "  kubectl exec -n istio-system daemonset/istio-cni-node -- install-cni status",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return agent.PrintStatus(cmd.Context(), settings, printable.Writer{Raw: cmd.OutOrStdout()})
 		},
 	}, &cobra.Command{
-		Use: "hand-back", Short: "Remove Mizzen's rules from a node that Istio's agent serves again",
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return agent.HandBack(cmd.Context(), settings) },
+		Use: "hand-back", Short: "Remove Mizzen's rules from this node, after a return to Istio",
+		Long: "Remove Mizzen's rules from this node and its pods, once Istio's agent serves them again. " +
+			"istioctl uninstall runs this on every node.",
+		Example: "  install-cni hand-back",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return agent.HandBack(cmd.Context(), settings) },
 	}, &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), version.Get()) },

@@ -211,7 +211,8 @@ func (a *agent) runHostAudits(ctx context.Context) {
 	for {
 		repaired, err := a.host.Audit()
 		if a.readiness.set(stageHost, err) {
-			a.reporter.Failed(nil, reconcile.PartHost, fmt.Sprintf("Cannot let probes past ztunnel: %v.", err))
+			a.reporter.Failed(nil, reconcile.PartHost, fmt.Sprintf(
+				"Cannot write the node's rules that let kubelet's probes bypass ztunnel: %v.", err))
 		}
 		if repaired {
 			a.reporter.Repaired(nil, reconcile.PartHost,

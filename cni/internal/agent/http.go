@@ -98,14 +98,14 @@ func (a *agent) metrics() *prometheus.Registry {
 				return float64(read())
 			}))
 	}
-	gauge("ztunnel_connected", "The ztunnels connected to the agent.", nil, func() int {
+	gauge("ztunnel_connected", "The number of ztunnels that are connected to the agent.", nil, func() int {
 		return a.reconciler.Ztunnels().Connected()
 	})
 	gauge("istio_cni_install_ready", "Whether the agent is ready.", nil, func() int {
 		return 1 - min(1, len(a.readiness.problems()))
 	})
 	for _, state := range reconcile.States {
-		gauge("mizzen_cni_pods", "The node's pods, by the state that the agent last left them in.",
+		gauge("mizzen_cni_pods", "The node's pods, by enrolment state.",
 			prometheus.Labels{"state": string(state)}, func() int { return a.reconciler.Census()[state] })
 	}
 	return registry

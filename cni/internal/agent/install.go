@@ -113,8 +113,8 @@ func (a *agent) runCredentialRenewal(ctx context.Context) {
 			lastFailure = ""
 		} else if ctx.Err() == nil && err.Error() != lastFailure {
 			lastFailure = err.Error()
-			slog.Warn("cannot renew the plugin's credentials; if they lapse, "+
-				"every new pod waits while the agent is down", "cause", err)
+			slog.Warn("cannot renew the plugin's credentials; if they expire, no new pod can start on this node "+
+				"while the agent is down", "cause", err)
 		}
 		if !sleep(ctx, credentialsInterval) {
 			return

@@ -78,7 +78,7 @@ func (a *agent) shutDown(startReconciler func()) error {
 		slog.Info("stopping, and leaving the plugin and all rules for the next agent")
 		return nil
 	}
-	slog.Info("stopping for good: releasing every pod and removing the plugin", "because", proof)
+	slog.Info("stopping permanently: taking every pod out of the mesh and removing the plugin", "because", proof)
 	a.reconciler.Release(reconcile.Released)
 	a.reconciler.Audit(ctx)
 	startReconciler()

@@ -38,7 +38,8 @@ func newReporter(c *cluster, node string) *reporter {
 		node: node, broadcaster: record.NewBroadcaster(),
 		repairs: counter("mizzen_cni_repairs_total",
 			"Differences from the wanted state that the agent found and repaired."),
-		failures: counter("mizzen_cni_failures_total", "Distinct failures to reach the wanted state."),
+		failures: counter("mizzen_cni_failures_total",
+			"Failures to enrol or release a pod, or to set up the node. A repeated failure counts once."),
 	}
 	r.broadcaster.StartRecordingToSink(&coreclient.EventSinkImpl{Interface: c.core.Events("")})
 	r.events = r.broadcaster.NewRecorder(runtime.NewScheme(),

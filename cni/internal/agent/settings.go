@@ -47,12 +47,12 @@ var ignored = []struct{ name, ours, why string }{
 	{"ambient-reconcile-pod-rules-on-startup", "true", "rules are always checked at start"},
 	{"enable-ambient-detection-retry", "true", "a pod never starts until it is known to be in the mesh or out of it"},
 	{"ambient-disable-safe-upgrade", "false",
-		"the plugin is removed only on proof of an uninstall, or by AMBIENT_ENABLED=false"},
+		"the plugin is removed only when the agent is uninstalled, or with AMBIENT_ENABLED=false"},
 	{"ambient-enable-aws-branch-eni-probe", "false", "no routes are added for probes of pods on AWS branch interfaces"},
 	{"repair-enabled", "false", "sidecars are not supported"},
 	{"cni-network-config", "", "the plugin's entry is made from the other settings"},
 	{"cni-network-config-file", "", "the plugin's entry is made from the other settings"},
-	{"kube-ca-file", "", "the plugin trusts what the agent trusts"},
+	{"kube-ca-file", "", "the plugin uses the same CA certificate as the agent"},
 	{"skip-tls-verify", "false", "the plugin always verifies the API server"},
 }
 
@@ -63,32 +63,39 @@ func NewSettings(flags *pflag.FlagSet) *Settings {
 	f.StringVar(&s.node, "node-name", "", "the node that the agent runs on")
 	f.StringVar(&s.namespace, "pod-namespace", "", "the namespace that the agent runs in")
 	f.StringVar(&s.systemNamespace, "system-namespace", "istio-system", "the namespace of the control plane")
-	f.BoolVar(&s.enabled, "ambient-enabled", true, "enrol pods; false releases every pod and removes the plugin")
+	f.BoolVar(&s.enabled, "ambient-enabled", true,
+		"enrol pods in the mesh; false takes every pod out and removes the plugin")
 	f.StringVar(&s.selectors, "ambient-enablement-selector", "",
-		"a YAML list of {podSelector, namespaceSelector} in place of istio.io/dataplane-mode")
+		"a YAML list of {podSelector, namespaceSelector} that selects the pods to enrol, instead of the label "+
+			"istio.io/dataplane-mode")
 	f.StringVar(&s.excluded, "exclude-namespaces", "kube-system",
 		"namespaces whose pods are never enrolled, comma-separated")
 	f.BoolVar(&s.honorDisabled, "ambient-honor-disabled-annotation", true,
 		"leave out pods annotated "+enrol.AnnotationRedirection+"=disabled")
 	f.BoolVar(&s.capture.DNS, "ambient-dns-capture", true, "send pods' DNS queries to ztunnel")
 	f.BoolVar(&s.capture.IPv6, "ambient-ipv6", true, "capture IPv6 too")
-	f.DurationVar(&s.auditInterval, "ambient-audit-interval", 15*time.Second, "how often to examine every pod")
+	f.DurationVar(&s.auditInterval, "ambient-audit-interval", 15*time.Second,
+		"how often to check and repair every pod's rules")
 	f.DurationVar(&s.releaseDrain, "ambient-release-drain", 10*time.Second,
-		"how long a release takes, so that it fails no request; open connections get the second half")
+		"how long to take over removing a pod from the mesh, so that no request fails; open connections drain during "+
+			"the second half")
 	f.TextVar(&s.capture.Probes.V4, "host-probe-snat-ip", netip.MustParseAddr("169.254.7.127"),
-		"the source of IPv4 probes")
+		"the source address to give kubelet's IPv4 probes")
 	f.TextVar(&s.capture.Probes.V6, "host-probe-snat-ipv6",
-		netip.MustParseAddr("fd16:9254:7127:1337:ffff:ffff:ffff:ffff"), "the source of IPv6 probes")
+		netip.MustParseAddr("fd16:9254:7127:1337:ffff:ffff:ffff:ffff"),
+		"the source address to give kubelet's IPv6 probes")
 
-	f.StringVar(&s.install.ConfName, "cni-conf-name", "", "the primary network's file, if not the first by name")
+	f.StringVar(&s.install.ConfName, "cni-conf-name", "",
+		"the primary CNI configuration file (default the first by name)")
 	f.BoolVar(&s.owned, "istio-owned-cni-config", false,
-		"keep a copy of the primary file with our entry, and leave the original alone")
+		"add the plugin to a copy of the primary CNI configuration, and leave the original unchanged")
 	f.StringVar(&s.install.OwnedName, "istio-owned-cni-config-filename", "02-istio-cni.conflist",
-		"the name of that copy")
-	f.BoolVar(&s.chained, "chained-cni-plugin", true, "join the primary network; false writes a standalone file")
+		"the file name of the copy of the primary CNI configuration")
+	f.BoolVar(&s.chained, "chained-cni-plugin", true,
+		"chain the plugin into the primary CNI configuration; false writes a standalone file")
 	f.BoolVar(&s.groupRead, "cni-conf-group-read", false, "let the group read the files that the agent owns")
 	f.StringVar(&s.pluginAccount, "plugin-service-account", "",
-		"the account whose token the plugin uses while the agent is down")
+		"the service account whose token the plugin uses while the agent is down")
 	f.StringVar(&s.install.ConfDir, "mounted-cni-net-dir", "/host/etc/cni/net.d",
 		"where the node's CNI configuration is mounted")
 	f.StringVar(&s.install.BinDir, "mounted-cni-bin-dir", "/host/opt/cni/bin",
@@ -97,12 +104,14 @@ func NewSettings(flags *pflag.FlagSet) *Settings {
 	f.StringVar(&s.install.NodeBinDir, "host-cni-bin-dir", "", "the node's own path for its CNI programs")
 	f.BoolVar(&s.install.SkipBinDirCheck, "skip-cni-bin-dir-check", false,
 		"add the plugin even if the primary network's program is not in the same folder")
-	f.StringVar(&s.install.Source, "cni-plugin-source", "/opt/cni/bin/istio-cni", "the plugin to install")
+	f.StringVar(&s.install.Source, "cni-plugin-source", "/opt/cni/bin/istio-cni",
+		"the path of the plugin binary to install")
 
 	f.StringVar(&s.hostRoot, "host-root", "/host", "where the node's /proc and network namespaces are mounted")
 	f.StringVar(&s.runDir, "cni-agent-run-dir", "/var/run/istio-cni",
 		"a folder shared with the plugin, at the same path on the node")
-	f.StringVar(&s.zdsSocket, "ztunnel-uds-address", "/var/run/ztunnel/ztunnel.sock", "the socket that ztunnel dials")
+	f.StringVar(&s.zdsSocket, "ztunnel-uds-address", "/var/run/ztunnel/ztunnel.sock",
+		"the socket that ztunnel connects to")
 	f.StringVar(&s.kubeconfig, "kubeconfig", "", "a kubeconfig file, in place of the pod's service account")
 	f.Uint16Var(&s.metricsPort, "monitoring-port", 15014, "the port of /metrics")
 	f.Uint16Var(&s.readinessPort, "readiness-port", 8000, "the port of /readyz and /healthz")

@@ -124,7 +124,7 @@ func CheckKernel(c Config) error {
 	if err := tryRules(scratch, c); err != nil {
 		return fmt.Errorf(
 			"cannot capture traffic on this kernel; it needs nftables with the inet family, NAT, redirection, "+
-				"conntrack marks and zones, and policy routing, and we need the capability NET_ADMIN: %w", err)
+				"conntrack marks and zones, and policy routing, and the agent needs the capability NET_ADMIN: %w", err)
 	}
 	return nil
 }

@@ -219,7 +219,7 @@ func TestAnUnusableNodeIsLeftAlone(t *testing.T) {
 			files: map[string]string{"10-a.conflist": list[:40], "20-b.conflist": list},
 		},
 		"10-a.conflist: name is missing": {files: map[string]string{"10-a.conflist": "null"}},
-		"it has no plugin for ours to follow": {
+		"it lists no plugin": {
 			files: map[string]string{"10-a.conflist": withPlugins(`{"type": "istio-cni"}`)},
 		},
 		"plugin 1 has no type": {
@@ -233,13 +233,13 @@ func TestAnUnusableNodeIsLeftAlone(t *testing.T) {
 				"10-a.conflist": strings.Replace(list, `"cniVersion": "1.0.0"`, `"cniVersions": ["0.2.0"]`, 1),
 			},
 		},
-		"or change their order": {
+		"or change the order": {
 			files: map[string]string{"10-a.conf": single, "10-a.conf-b.conf": single},
 		},
 		"has no 30-c.conflist yet": {map[string]string{"10-a.conflist": list}, func(o *Options) {
 			o.ConfName = "30-c.conflist"
 		}},
-		"00-a.conflist sorts before our 02-": {map[string]string{"00-a.conflist": list}, func(o *Options) {
+		"00-a.conflist sorts before Mizzen's 02-": {map[string]string{"00-a.conflist": list}, func(o *Options) {
 			o.Style = Owned
 		}},
 		"and become the pod network": {map[string]string{
@@ -266,7 +266,7 @@ func TestAStandaloneFileNeverReplacesANetwork(t *testing.T) {
 		o := newNode(t, map[string]string{name: contents})
 		o.Style, o.ConfName = Standalone, name
 		_, err := New(o).ensure()
-		if err == nil || !strings.Contains(err.Error(), name+" is another plugin's") {
+		if err == nil || !strings.Contains(err.Error(), name+" belongs to another plugin") {
 			t.Errorf("%s: got %v", name, err)
 		}
 		check(t, nodetest.Equal(string(nodetest.Must(os.ReadFile(filepath.Join(o.ConfDir, name)))(t)), contents))

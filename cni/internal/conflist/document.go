@@ -119,7 +119,7 @@ func (d *document) insert(entry protocol.Entry) (changed bool, err error) {
 	}
 	d.remove()
 	if len(d.plugins) == 0 {
-		return false, errors.New("it has no plugin for ours to follow")
+		return false, errors.New("it lists no plugin that Mizzen's plugin could be chained after")
 	}
 	d.plugins = append(d.plugins, wanted)
 	return true, nil

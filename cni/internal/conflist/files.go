@@ -32,7 +32,7 @@ func readShared(path string) (shared, error) {
 func (s shared) writeAs(path string, contents []byte) error {
 	return nodefile.Replace(path, bytes.NewReader(contents), s.mode, func() error {
 		if now, err := os.ReadFile(s.path); err != nil || !bytes.Equal(now, s.contents) {
-			return fmt.Errorf("%s changed while we were editing it", s.path)
+			return fmt.Errorf("%s changed while the agent was editing it", s.path)
 		}
 		return nil
 	})

@@ -52,7 +52,8 @@ func (in *Installer) plan(own, others []string) (plan, error) {
 	}
 	switch {
 	case o.Style == Owned && filepath.Base(others[0]) < o.OwnedName:
-		return plan{}, fmt.Errorf("CNI configuration %s sorts before our %s, so the runtime would not call the plugin",
+		return plan{}, fmt.Errorf(
+			"CNI configuration %s sorts before Mizzen's %s, so the runtime would not call the plugin",
 			others[0], o.OwnedName)
 	case o.Style == Owned:
 		return in.withOwnFile(p, o.OwnedName, doc.bytes()), nil
@@ -82,7 +83,7 @@ func (in *Installer) planStandalone(others []string) (plan, error) {
 	_, existing, err := load(path)
 	if err == nil && in.primaryProgram(existing) != "" {
 		return plan{},
-			fmt.Errorf("CNI configuration %s is another plugin's, and a standalone file would replace it; "+
+			fmt.Errorf("CNI configuration %s belongs to another plugin, and a standalone file would replace it; "+
 				"change CNI_CONF_NAME", path)
 	}
 	p := plan{present: err == nil, peers: slices.Clone(multusPrograms)}
@@ -133,8 +134,8 @@ func listFor(path string, others []string) (string, error) {
 		}
 	}
 	return "",
-		fmt.Errorf("CNI configuration %s has to become a list, and that would replace another file or change their "+
-			"order; make it a %s", path, listExtension)
+		fmt.Errorf("CNI configuration %s must be converted to a list, but that would replace another file or change "+
+			"the order of the files; convert it to a %s yourself", path, listExtension)
 }
 
 // withOwnFile completes p with a file that we write whole.

@@ -54,7 +54,7 @@ func (in *Installer) Watch(ctx context.Context, report func(Round)) {
 			}
 			rewrites, lastRewrite = rewrites+1, time.Now()
 			if rewrites >= conflictRounds {
-				slog.Warn("another program keeps removing our plugin from the CNI configuration; for Cilium, " +
+				slog.Warn("another program keeps removing Mizzen's plugin from the CNI configuration; for Cilium, " +
 					"set cni.exclusive=false")
 				pause = time.Second
 			}
@@ -67,7 +67,7 @@ func (in *Installer) Watch(ctx context.Context, report func(Round)) {
 					round.Disturbed, next = true, time.After(pause)
 				}
 			case err := <-overflows:
-				slog.Debug("missed changes to the CNI folders, which polling will find", "cause", err)
+				slog.Debug("missed some changes to the CNI folders; the next poll will find them", "cause", err)
 			case <-next:
 				next = nil
 			case <-ctx.Done():

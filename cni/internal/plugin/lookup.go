@@ -53,7 +53,7 @@ func decide(ctx context.Context, entry protocol.Entry, request protocol.Request)
 	}
 	if uid := request.UID; uid != "" && uid != pod.Metadata.UID &&
 		uid != pod.Metadata.Annotations[enrol.AnnotationMirror] {
-		return "", errors.New("another pod has taken its name")
+		return "", errors.New("the pod has been replaced by another with the same name")
 	}
 	namespace, err := api.get(ctx, namespacePath)
 	if err != nil {

@@ -58,11 +58,12 @@ func add(args *skel.CmdArgs) error {
 	}
 	if needsAgent(entry, request) {
 		if entry.RunDir == "" {
-			return types.NewError(types.ErrInvalidNetworkConfig, "the entry lacks cni_agent_run_dir", "")
+			return types.NewError(types.ErrInvalidNetworkConfig,
+				"the plugin's entry in the CNI configuration has no cni_agent_run_dir", "")
 		}
 		if err := admit(entry, request, protocol.AddTimeout); err != nil {
 			return types.NewError(types.ErrTryAgainLater,
-				fmt.Sprintf("pod %s/%s has to wait: %v", request.Namespace, request.Name, err), "")
+				fmt.Sprintf("pod %s/%s cannot start yet: %v", request.Namespace, request.Name, err), "")
 		}
 	}
 	return types.PrintResult(result, network.CNIVersion)

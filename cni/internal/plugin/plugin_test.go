@@ -92,7 +92,7 @@ func TestInAChain(t *testing.T) {
 
 			_, err := runtime.AddNetworkList(t.Context(), network, pod("shop", "refused"))
 			if failure, ok := errors.AsType[*types.Error](err); !ok || failure.Code != types.ErrTryAgainLater ||
-				!strings.Contains(failure.Msg, "shop/refused has to wait: no ztunnel") {
+				!strings.Contains(failure.Msg, "shop/refused cannot start yet: no ztunnel") {
 				t.Errorf("got %v", err)
 			}
 
@@ -141,7 +141,7 @@ func TestWithoutTheAgentOnlyProofAdmits(t *testing.T) {
 		{"mesh/opted", good, ""},
 		{"mesh/static", good, ""},
 		{"mesh/in", good, "the pod is in the mesh"},
-		{"mesh/renamed", good, "another pod has taken its name"},
+		{"mesh/renamed", good, "the pod has been replaced"},
 		{"mesh/absent", good, "404"},
 		{"odd/web", good, "not a Kubernetes object"},
 		{"mesh/out", protocol.Credentials{Server: api.URL, CA: root, Token: "expired"}, "401"},

@@ -136,7 +136,8 @@ func (r *Reconciler) applyRules(
 	case newNetns && condition == capture.Absent:
 		state.problem = "" // The report below replaces it.
 		r.options.Reporter.Repaired(want.Pod, PartSandbox,
-			"The pod's sandbox had no capture rules, as when it is started without the CNI plugin. It is captured now.")
+			"The pod had no capture rules, probably because it started without the CNI plugin. Its traffic now goes "+
+				"through ztunnel.")
 	default:
 		r.options.Reporter.Repaired(want.Pod, PartRules,
 			fmt.Sprintf("The pod's capture rules were %s, and have been written again.", condition))
@@ -162,7 +163,7 @@ func (r *Reconciler) addProxy(
 			return err
 		}
 		r.options.Reporter.Repaired(want.Pod, PartProxy,
-			"ztunnel was not listening in the pod, and has started its proxy again.")
+			"ztunnel was not listening in the pod, so the agent had it start the pod's proxy again.")
 	}
 	return nil
 }

@@ -34,7 +34,7 @@ func removeIstioRules(want desired, rules capture.IstioRules) error {
 		return nil
 	}
 	if err := rules.Remove(); err != nil {
-		return fmt.Errorf("%w; it needs a restart, and ztunnel serves it until then", err)
+		return fmt.Errorf("%w; the pod needs a restart, and ztunnel serves it until then", err)
 	}
 	slog.Info("removed Istio's rules", "pod", want.Namespace+"/"+want.Name, "backends", rules.Backends())
 	return nil

@@ -71,7 +71,8 @@ func (r *Reconciler) awaitVerdict(ctx context.Context, request protocol.Request)
 		switch {
 		case !found:
 			blocker = errors.New(
-				"the node agent has not seen it; it may have been deleted, or the API server may be unreachable")
+				"the node agent has not seen the pod; the pod may have been deleted, or the API server may be " +
+					"unreachable")
 		case want.verdict == enrol.Undecided:
 			blocker = errors.New(string(want.verdict))
 		case want.verdict == enrol.Selected && r.ztunnels.Connected() == 0:

@@ -150,7 +150,7 @@ func (r *Reconciler) Selected() (pods []*Pod) {
 }
 
 // releasedVerdict is the verdict on every pod once Release has been called.
-const releasedVerdict enrol.Verdict = "the node agent is releasing its node"
+const releasedVerdict enrol.Verdict = "the node agent is taking every pod on this node out of the mesh"
 
 // override takes a pod out of the mesh, whatever the cache says, once Release has been called.
 func (r *Reconciler) override(want desired) desired {

@@ -58,7 +58,7 @@ func TestAnAddWaitsForWhatItLacks(t *testing.T) {
 	p := w.create("late", "web")
 	stale := *p
 	stale.uid = "an earlier pod of this name"
-	stale.addFails("has not seen it")
+	stale.addFails("has not seen the pod")
 	p.addFails("its namespace has not been seen")
 
 	added := make(chan error)

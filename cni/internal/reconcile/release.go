@@ -50,7 +50,7 @@ func (r *Reconciler) removeRules(
 	if ns == nil {
 		// It may be running, unseen, with rules that would stay after its proxy has gone.
 		return PartSandbox, errIf(want.hasEnrolmentAnnotation() && want.running() && !state.stopped,
-			fmt.Errorf("%w, so it needs a restart", errNoSandbox))
+			fmt.Errorf("%w, so the pod needs a restart", errNoSandbox))
 	}
 	kernel, err := capture.Open(ns)
 	if err != nil {

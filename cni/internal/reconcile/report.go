@@ -55,7 +55,8 @@ func (r *Reconciler) notify(state *podState, want desired) {
 	var reason, message string
 	switch {
 	case want.verdict == enrol.OptedOut:
-		reason, message = "MeshOptOut", fmt.Sprintf("The pod is outside the mesh because %s, which Istio would ignore.",
+		reason, message = "MeshOptOut", fmt.Sprintf(
+			"The pod is outside the mesh because %s. Istio would have enrolled it.",
 			want.verdict)
 	case want.verdict == enrol.Selected && want.ignored != "":
 		reason, message = "MeshAnnotationIgnored", "Ignored "+want.ignored+"."
@@ -72,7 +73,7 @@ func (r *Reconciler) reportRefusal(state *podState, want desired) {
 	refusal := r.ztunnels.Refusal(state.uid)
 	if refusal != "" && refusal != state.refusal {
 		r.options.Reporter.Failed(want.Pod, PartProxy,
-			"One of the node's ztunnels serves the pod, but another will not: "+refusal+".")
+			"One of the node's ztunnels serves the pod, but another does not: "+refusal+".")
 	}
 	state.refusal = refusal
 }

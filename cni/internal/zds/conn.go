@@ -70,7 +70,7 @@ func (c *conn) read() error {
 		select {
 		case c.packets <- append([]byte(nil), buffer[:n]...):
 		default:
-			return errors.New("ztunnel spoke out of turn")
+			return errors.New("ztunnel sent a message that the agent did not ask for")
 		}
 	}
 }
@@ -80,7 +80,7 @@ func (c *conn) receive(message proto.Message) error {
 	case packet := <-c.packets:
 		return proto.Unmarshal(packet, message)
 	case <-time.After(c.server.Timeout):
-		return fmt.Errorf("ztunnel was silent for %s", c.server.Timeout)
+		return fmt.Errorf("ztunnel did not answer for %s", c.server.Timeout)
 	case <-c.alive.Done():
 		return context.Cause(c.alive)
 	}

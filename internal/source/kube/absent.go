@@ -98,8 +98,8 @@ func (d Definition) ConfirmAbsent(ctx context.Context, hadObjects bool) error {
 	return d.otherVersion(hadObjects)
 }
 
-var errStillDefined = errors.New("the answer is 404 although its CustomResourceDefinition exists: " +
-	"check any proxy in front of the API server")
+var errStillDefined = errors.New(
+	"the answer is 404 although the CustomResourceDefinition exists: check any proxy in front of the API server")
 
 func (d Definition) otherVersion(hadObjects bool) error {
 	if hadObjects || d.Policy {

@@ -152,7 +152,8 @@ func describeFailure(resource string, err error) string {
 	case errors.Is(err, errNoAnswer):
 		return err.Error()
 	case apierrors.IsUnauthorized(err):
-		return "the Kubernetes API server does not accept our credentials"
+		return "the Kubernetes API server rejects the credentials (401 Unauthorized): check the service account " +
+			"token or the kubeconfig"
 	case apierrors.IsForbidden(err):
 		return fmt.Sprintf("missing permission to list and watch %s: %v", resource, err)
 	}

@@ -82,7 +82,8 @@ func Run[L runtime.Object, O metav1.Object, V any](ctx context.Context, client C
 	quiet := logr.Discard() // Health reports each failure once; the Reflector would on every attempt.
 	warnOfAbsence := sync.OnceFunc(func() {
 		slog.Warn("the cluster does not serve " + w.Resource +
-			" in the version that is read, so there are none until it does")
+			" in the API version that Mizzen reads, so Mizzen sees no objects of that kind until " +
+			"a CRD with that version is installed")
 	})
 	var lastExpiry, confirmed time.Time
 	for ctx.Err() == nil {

@@ -60,12 +60,13 @@ type caStatus struct {
 func caStatusCommand(target *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "status", Short: "Show the CA, its expiry, and the roots that each proxy trusts", Args: cobra.NoArgs,
-		Long: `Show the CA's signing certificate, its roots, their expiry, and the stage of any rotation. Then ask every
-control plane replica, ztunnel and waypoint which roots it trusts, and whether its certificates are up to date.`,
+		Long: `Show the CA's signing certificate, its roots, their expiry, and the stage of any rotation. Then
+ask every control plane replica, ztunnel and waypoint which roots it trusts, and whether its
+certificates are up to date.`,
 		Example: `  istioctl x ca status
   istioctl x ca status -o json`,
 	}
-	format := choiceFlag(cmd, "output", "o", "the format", "table", "json", "yaml")
+	format := choiceFlag(cmd, "output", "o", "the output format", "table", "json", "yaml")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ca, err := target.ca(cmd.Context())
 		if err != nil {
@@ -100,7 +101,7 @@ control plane replica, ztunnel and waypoint which roots it trusts, and whether i
 			state := "up to date"
 			switch {
 			case h.NoEvidence != "":
-				state = "no evidence: " + h.NoEvidence
+				state = "cannot be checked: " + h.NoEvidence
 			case !h.RenewsBy.IsZero():
 				state = h.Behind + "; renews by " + h.RenewsBy.Local().Format(time.DateTime)
 			case h.Behind != "":
@@ -132,23 +133,24 @@ func caRotateCommand(target *target) *cobra.Command {
   sign   the CA signs with the new root
   drop   proxies stop trusting the old root
 
-Each stage waits until every proxy has renewed its certificates. That takes half of a certificate's lifetime, which is
-12 hours by default. You can stop the command at any time. Run it again to continue, or add --undo to go back.`,
+Each stage waits until every proxy has renewed its certificates. That takes half of a
+certificate's lifetime, which is 12 hours by default. You can stop the command at any time. Run it
+again to continue, or add --undo to go back.`,
 		Example: `  istioctl x ca rotate
   istioctl x ca rotate --to new-ca/ --until sign
   istioctl x ca rotate --undo`,
 	}
-	r.until = choiceFlag(cmd, "until", "", "the stage to stop in", "end", string(pki.Trust), string(pki.Sign),
+	r.until = choiceFlag(cmd, "until", "", "stop after reaching this stage", "end", string(pki.Trust), string(pki.Sign),
 		string(pki.Drop))
 	flags := cmd.Flags()
 	flags.StringVar(&r.to, "to", "",
 		"a folder with the new CA's ca-cert.pem, ca-key.pem, cert-chain.pem and root-cert.pem (default a new "+
 			"self-signed root)")
-	flags.BoolVar(&r.options.Undo, "undo", false, "go back through the stages to the old CA")
-	flags.BoolVar(&r.options.Force, "force", false, "pass over proxies that give no evidence")
-	flags.BoolVarP(&r.yes, "skip-confirmation", "y", false, "do not ask")
+	flags.BoolVar(&r.options.Undo, "undo", false, "undo a rotation that is in progress, and return to the old CA")
+	flags.BoolVar(&r.options.Force, "force", false, "do not wait for proxies whose certificates cannot be checked")
+	flags.BoolVarP(&r.yes, "skip-confirmation", "y", false, "do not ask for confirmation")
 	flags.DurationVar(&r.lifetime, "cert-lifetime", 0,
-		"issue certificates for no longer than this until the rotation ends, which shortens the later stages")
+		"limit the lifetime of certificates during the rotation, which makes the later stages faster")
 	flags.DurationVar(&r.timeout, "timeout", 0, "stop after this long (default never)")
 	cmd.MarkFlagsMutuallyExclusive("to", "undo")
 	return cmd
@@ -169,10 +171,9 @@ func (r *caRotate) run(cmd *cobra.Command, _ []string) error {
 		fmt.Fprintln(out, "New CA:", describeCertificate(next.Signer))
 		if len(next.Bridge) == 0 && !r.options.Undo {
 			warn(cmd,
-				"the old CA may not vouch for another, so a proxy reaches the control plane in the stage sign only "+
-					"once kubelet has "+
-					"updated its file of roots, and none can show that. Leave a few minutes after the stage "+
-					"trust begins")
+				"the old CA is not allowed to cross-sign the new one. In the stage sign, a proxy can reach the "+
+					"control plane only after kubelet has updated its root certificate file, and istioctl cannot "+
+					"check that. Use --until trust, and wait a few minutes before you continue")
 		}
 	}
 	if !r.yes {
@@ -210,8 +211,8 @@ func (r *caRotate) prepare(ctx context.Context) (ca *rotation.CA, err error) {
 	}
 	if ca.Rotation == nil && r.options.Undo {
 		return nil,
-			errors.New("no rotation is in progress. One that has ended has deleted the old key: rotate again, " +
-				"with --to if you kept a copy")
+			errors.New("no rotation is in progress, so there is nothing to undo. A finished rotation deletes the old " +
+				"key. If you kept a copy of the old CA, rotate to it with --to")
 	}
 	if err := ca.Prepare(next); err != nil {
 		return nil, err

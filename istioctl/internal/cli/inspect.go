@@ -14,8 +14,8 @@ func translateCommand(t *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "translate -f FILE_OR_DIR",
 		Short: "Print what a ztunnel would be sent for some files, with no server",
-		Long: `Read Kubernetes and Istio objects from files, and print the services, workloads and policies that the control
-plane would send to ztunnel for them. No cluster is contacted.`,
+		Long: `Read Kubernetes and Istio objects from files, and print the services, workloads and policies that
+the control plane would send to ztunnel for them. No cluster is contacted.`,
 		Example: `  istioctl x translate -f samples/shop
   kubectl get pods,services,authorizationpolicies -A -o yaml | istioctl x translate -f - -o json`,
 		Args: noArgs,
@@ -32,7 +32,7 @@ plane would send to ztunnel for them. No cluster is contacted.`,
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		signal.Reset() // There is nothing to clean up, and standard input may never end.
 		if t.namespace != "" {
-			warn(cmd, "--namespace is ignored: an object that names no namespace is in default")
+			warn(cmd, "--namespace is ignored: objects without a namespace are put in the namespace default")
 		}
 		options.SystemNamespace = t.system()
 		for _, file := range *files {
@@ -59,8 +59,9 @@ func watchCommand(t *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "watch",
 		Short: "Print what a control plane sends to ztunnels, and then each change",
-		Long: `Connect to a control plane as a ztunnel would, print the services, workloads and policies that it sends, and
-then print each change until you press Ctrl-C. To reach a control plane in a cluster, forward its xDS port first.`,
+		Long: `Connect to a control plane as a ztunnel would, print the services, workloads and policies that it
+sends, and then print each change until you press Ctrl-C. To reach a control plane in a cluster,
+forward its xDS port first.`,
 		Example: `  istioctl x watch --xds-address 127.0.0.1:15010
   istioctl x watch --xds-address 127.0.0.1:15012 --root-cert root-cert.pem --token-file token -o json`,
 		Args: cobra.NoArgs,

@@ -31,7 +31,8 @@ func newLifecycle(cmd *cobra.Command, target *target, operation installapi.Opera
 	cmd.Args, cmd.ValidArgsFunction, cmd.RunE = noArgs, cobra.NoFileCompletions, l.run
 	flags := cmd.Flags()
 	flags.BoolVarP(&l.yes, "skip-confirmation", "y", false, "apply the plan without asking")
-	flags.BoolVar(&l.dryRun, "dry-run", false, "show the plan, as the API server validated it, and stop")
+	flags.BoolVar(&l.dryRun, "dry-run", false,
+		"show the plan and have the API server validate it, without changing anything")
 	flags.BoolVarP(&l.verbose, "verbose", "v", false, "list every object in the plan")
 	flags.DurationVar(&l.timeout, "readiness-timeout", 5*time.Minute, "how long to wait for each component")
 	return l
@@ -44,7 +45,7 @@ func (l *lifecycle) addReleaseFlag(cmd *cobra.Command) {
 
 func (l *lifecycle) addNameFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&l.options.Name, "name", "",
-		"the metadata.name of the installation's input, if its revision has several")
+		"the metadata.name of the IstioOperator, if the revision has several installations")
 }
 
 func (l *lifecycle) addInstallFlags(cmd *cobra.Command) {
@@ -58,11 +59,11 @@ func installCommand(target *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "install", Aliases: []string{"apply"},
 		Short: "Install the mesh, or replace the settings of an installation",
-		Long: `Install the control plane, the node agent and ztunnel. The command shows its plan, asks, applies the plan,
-and waits until every component is ready.
+		Long: `Install the control plane, the node agent and ztunnel. The command shows its plan, asks, applies
+the plan, and waits until every component is ready.
 
-The files and --set flags are the complete settings: anything that you leave out returns to its default. To change
-one setting and keep the rest, use upgrade.`,
+The files and --set flags are the complete settings: anything that you leave out returns to its
+default. To change one setting and keep the rest, use upgrade.`,
 		Example: "  istioctl install --set hub=registry.example.com/mizzen\n  istioctl install -f mesh.yaml --dry-run",
 	}
 	newLifecycle(cmd, target, installapi.Install).addInstallFlags(cmd)
@@ -72,8 +73,9 @@ one setting and keep the rest, use upgrade.`,
 func upgradeCommand(target *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "upgrade", Short: "Upgrade the mesh to this istioctl's version, or change some settings",
-		Long: `Install this istioctl's version with the settings that were saved in the cluster by the last install or
-upgrade. Files and --set flags are applied on top of those settings. --set PATH=null returns a setting to its default.`,
+		Long: `Install this istioctl's version with the settings that were saved in the cluster by the last
+install or upgrade. Files and --set flags are applied on top of those settings. --set PATH=null
+returns a setting to its default.`,
 		Example: `  istioctl upgrade
   istioctl upgrade --set values.cni.ambient.dnsCapture=false
   istioctl upgrade --set tag=null`,
@@ -87,14 +89,14 @@ upgrade. Files and --set flags are applied on top of those settings. --set PATH=
 func rollbackCommand(target *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "rollback", Short: "Undo the last install or upgrade",
-		Long: `Return an installation to the settings and objects that it had before its last change. Like install, the command
-shows its plan and asks before it changes anything.`,
+		Long: `Return an installation to the settings and objects that it had before its last change. Like
+install, the command shows its plan and asks before it changes anything.`,
 		Example: `  istioctl rollback --dry-run
   istioctl rollback -r canary`,
 	}
 	l := newLifecycle(cmd, target, installapi.Rollback)
 	target.revisionFlag(cmd, &l.input.sources.Revision, "the revision of the control plane")
-	cmd.Flags().BoolVar(&l.input.force, "force", false, "go on in spite of refusals")
+	cmd.Flags().BoolVar(&l.input.force, "force", false, "continue even if a safety check fails")
 	l.addReleaseFlag(cmd)
 	l.addNameFlag(cmd)
 	return cmd
@@ -103,13 +105,14 @@ shows its plan and asks before it changes anything.`,
 func uninstallCommand(target *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "uninstall", Short: "Take every pod out of the mesh, and remove an installation",
-		Long: `Take every pod out of the mesh, and then remove the installation of the default revision, or the one that
---revision, --name or a file names. The CRDs, your configuration and the root certificate are kept.`,
+		Long: `Take every pod out of the mesh, and then remove the installation of the default revision, or the
+one that --revision, --name or a file names. The CRDs, your configuration and the root certificate
+are kept.`,
 		Example: "  istioctl uninstall\n  istioctl uninstall -r canary\n  istioctl uninstall --purge",
 	}
 	l := newLifecycle(cmd, target, installapi.Uninstall)
 	cmd.Flags().BoolVar(&l.options.Purge, "purge", false,
-		"remove every revision, and Istio's CRDs with all the objects of their kinds")
+		"remove every revision, and also Istio's CRDs, which deletes all your objects of those kinds")
 	l.input.add(cmd, target)
 	l.addNameFlag(cmd)
 	for _, flag := range []string{"revision", "name"} {
@@ -123,12 +126,12 @@ func (l *lifecycle) run(cmd *cobra.Command, _ []string) error {
 		return errors.New("--readiness-timeout must be above 0")
 	}
 	if slices.Contains(l.input.files, "-") && !l.yes && !l.dryRun {
-		return errors.New("standard input cannot both hold the input and answer the question: add -y or --dry-run")
+		return errors.New("-f - reads standard input, so istioctl cannot ask for confirmation: add -y or --dry-run")
 	}
 	if l.target.namespace != "" {
 		warn(cmd,
-			"--namespace is ignored: values.global.istioNamespace says where to install, "+
-				"and --istioNamespace where to find an installation")
+			"--namespace is ignored. Use --set values.global.istioNamespace to choose where to install, or "+
+				"--istioNamespace to find an existing installation")
 	}
 	in, err := l.input.read(cmd)
 	if err != nil {
@@ -145,7 +148,8 @@ func (l *lifecycle) run(cmd *cobra.Command, _ []string) error {
 		if !errors.Is(err, installapi.ErrStale) {
 			return err
 		}
-		fmt.Fprint(cmd.OutOrStdout(), "Another run has changed the installation meanwhile, so here is a new plan.\n\n")
+		fmt.Fprint(cmd.OutOrStdout(),
+			"Someone else has changed the installation since the plan was made. This is the new plan.\n\n")
 	}
 }
 
@@ -201,5 +205,5 @@ func confirm(ctx context.Context, answers *bufio.Reader) error {
 		}
 	case <-ctx.Done():
 	}
-	return errors.New("not confirmed, and nothing was changed")
+	return errors.New("not confirmed, so nothing was changed")
 }

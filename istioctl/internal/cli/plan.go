@@ -24,15 +24,16 @@ func writePlan(out io.Writer, plan *installapi.Summary, verbose bool) {
 		fmt.Fprintln(out, "Images:", strings.Join(plan.Images, ", "))
 	}
 	if plan.InputDiff != "" {
-		fmt.Fprintln(out, "\nThe input differs from the remembered one:")
+		fmt.Fprintln(out, "\nThese settings differ from the saved ones:")
 		indent(out, plan.InputDiff)
 	}
 	if plan.Releases {
-		fmt.Fprintf(out, "\nFirst every pod leaves the mesh, and with it mTLS and its policies. Enrolled now: %d\n",
+		fmt.Fprintf(out,
+			"\nEvery pod first leaves the mesh, and loses mTLS and policy enforcement. Pods enrolled now: %d\n",
 			len(plan.Enrolled))
 		pods := plan.Enrolled
 		if len(pods) > listedPods && !verbose {
-			pods = append(pods[:listedPods:listedPods], "and more, which -v lists")
+			pods = append(pods[:listedPods:listedPods], "and more. Add -v to list them all")
 		}
 		indent(out, strings.Join(pods, "\n"))
 	}
@@ -55,7 +56,7 @@ func writePlan(out io.Writer, plan *installapi.Summary, verbose bool) {
 		writeTakeover(out, plan.Takeover)
 	}
 	if len(plan.Lost) > 0 {
-		fmt.Fprintln(out, "\nThese objects of yours are deleted with their CRDs:")
+		fmt.Fprintln(out, "\nThese objects will be deleted together with their CRDs:")
 		indent(out, strings.Join(plan.Lost, "\n"))
 	}
 	fmt.Fprintf(out, "Plan: %d to create, %d to change, %d to prune, %d unchanged.\n",
@@ -69,7 +70,7 @@ func writeTakeover(out io.Writer, t *installapi.Takeover) {
 		lines []string
 	}{
 		{"Replaced", t.Replaced}, {"Kept", t.Kept}, {"Istio's other objects, which stay as they are", t.Left},
-		{"In use, and not implemented by Mizzen", t.Unimplemented},
+		{"In use, but not implemented by Mizzen", t.Unimplemented},
 	} {
 		if len(part.lines) > 0 {
 			fmt.Fprintln(out, part.title+":")

@@ -14,13 +14,14 @@ import (
 func precheckCommand(target *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "precheck", Short: "Check that the mesh can be installed in the cluster", Args: cobra.NoArgs,
-		Long: `Check your permissions, the versions of Kubernetes, the kernel and the Gateway API, the Pod Security level,
-and the settings of Cilium and Calico that conflict with the mesh. The command fails on any warning or error.`,
+		Long: `Check your permissions, the versions of Kubernetes, the kernel and the Gateway API, the Pod
+Security level, and the settings of Cilium and Calico that conflict with the mesh. The command
+fails on any warning or error.`,
 		Example: `  istioctl x precheck
   istioctl x precheck --output-threshold Info -o json`,
 	}
-	format := choiceFlag(cmd, "output", "o", "the format", "log", "json", "yaml")
-	threshold := choiceFlag(cmd, "output-threshold", "", "the least level to print", installapi.Warning,
+	format := choiceFlag(cmd, "output", "o", "the output format", "log", "json", "yaml")
+	threshold := choiceFlag(cmd, "output-threshold", "", "the lowest severity to print", installapi.Warning,
 		installapi.Info, installapi.Error)
 	flags := cmd.Flags()
 	skipPermissions := flags.Bool("skip-controlplane", false, "do not check your permissions to install")

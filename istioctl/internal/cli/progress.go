@@ -66,7 +66,7 @@ func (p *progress) Finished(stage string, err error) {
 	}
 }
 
-func (p *progress) NotBegun(stage string) { fmt.Fprintf(p.out, "- %s was not begun\n", stage) }
+func (p *progress) NotBegun(stage string) { fmt.Fprintf(p.out, "- %s was not started\n", stage) }
 
 func (p *progress) Warn(text string) {
 	p.clear()

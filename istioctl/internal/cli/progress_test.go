@@ -13,10 +13,10 @@ func TestProgress(t *testing.T) {
 		want  string
 	}{
 		"a pipe gets a line for each change": {nil,
-			"  Agent: 0 of 2 pods\n  Agent: 1 of 2 pods\n✘ Agent failed\n- ztunnel was not begun\n"},
+			"  Agent: 0 of 2 pods\n  Agent: 1 of 2 pods\n✘ Agent failed\n- ztunnel was not started\n"},
 		"a terminal gets one line that fits": {
 			func() int { return 13 },
-			"<⠙ Agent<⠹ Agent: 0 o<⠸ Agent: 0 o<⠼ Agent: 1 o<✘ Agent failed\n- ztunnel was not begun\n",
+			"<⠙ Agent<⠹ Agent: 0 o<⠸ Agent: 0 o<⠼ Agent: 1 o<✘ Agent failed\n- ztunnel was not started\n",
 		},
 	} {
 		var out strings.Builder

@@ -31,15 +31,16 @@ func proxyStatusCommand(target *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "proxy-status [[TYPE/]NAME[.NAMESPACE]]", Aliases: []string{"ps"}, Args: cobra.MaximumNArgs(1),
 		Short: "Show which proxies are connected, and whether they have the latest configuration", RunE: p.run,
-		Long: `List the proxies that are connected to the control plane. With a pod or -v 1, show the state of each type of
-configuration: SYNCED, STALE (sent but not acknowledged), NOT SENT, or ERROR (rejected by the proxy).`,
+		Long: `List the proxies that are connected to the control plane. With a pod or -v 1, show the state of
+each type of configuration: SYNCED, STALE (sent but not acknowledged), NOT SENT, or ERROR
+(rejected by the proxy).`,
 		Example: `  istioctl proxy-status
   istioctl proxy-status -v 1
   istioctl proxy-status deployment/waypoint.shop`,
 		ValidArgsFunction: completion(target.names(ztunnelNames)),
 	}
-	p.format = choiceFlag(cmd, "output", "o", "the format", "table", "json", "yaml")
-	p.verbosity = choiceFlag(cmd, "verbosity", "v", "1 shows the status of each type", "0", "1")
+	p.format = choiceFlag(cmd, "output", "o", "the output format", "table", "json", "yaml")
+	p.verbosity = choiceFlag(cmd, "verbosity", "v", "1 shows the state of each type of configuration", "0", "1")
 	target.revisionFlag(cmd, &p.revision, "ask only this revision of the control plane")
 	cmd.Flags().StringVar(&p.address, "xds-address", "",
 		"ask the control plane at HOST:PORT, instead of each of its pods")

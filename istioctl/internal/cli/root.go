@@ -49,8 +49,8 @@ func root() *cobra.Command {
 		Use: "istioctl", Short: "The command line of Mizzen, a control plane for Istio's ambient mesh",
 		Long: `Install, upgrade and inspect Mizzen, a control plane for Istio's ambient mesh.
 
-Most commands have the names and flags of Istio's istioctl. If you type one of Istio's that Mizzen does not have,
-istioctl says what to use in its place.`,
+Most commands have the names and flags of Istio's istioctl. If you type one of Istio's that Mizzen
+does not have, istioctl says what to use in its place.`,
 		Example: `  istioctl install
   istioctl analyze -A
   istioctl x check`,
@@ -61,8 +61,8 @@ istioctl says what to use in its place.`,
 	target := newTarget(cmd)
 
 	experimental := group("experimental", "Check, explain and debug the mesh, and rotate its CA", "x", "exp")
-	experimental.Long = `Check a cluster or a running mesh, explain which calls are allowed, see what proxies are sent, and rotate the
-certificate authority. You can type x for experimental.`
+	experimental.Long = `Check a cluster or a running mesh, explain which calls are allowed, see what proxies are
+sent, and rotate the certificate authority. You can type x for experimental.`
 	experimental.Example = `  istioctl x check
   istioctl x ca status`
 	experimental.AddCommand(precheckCommand(target), translateCommand(target), watchCommand(target))

@@ -39,7 +39,7 @@ func newTarget(root *cobra.Command) *target {
 	flags.StringVarP(&t.kubeconfig, "kubeconfig", "c", "", "the kubeconfig file")
 	flags.StringVar(&t.context, "context", "", "the kubeconfig context")
 	flags.StringVarP(&t.namespace, "namespace", "n", "",
-		"the namespace of a waypoint, or of a pod that is named without one")
+		"the namespace of the waypoints, pods or other objects that the command is about")
 	flags.StringVarP(&t.istioNamespace, "istioNamespace", "i", "",
 		"the namespace of the control plane (default istio-system)")
 	complete(root, "context", func(*cobra.Command) []string {

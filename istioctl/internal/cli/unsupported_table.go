@@ -96,7 +96,8 @@ var unsupportedTable = []unsupported{
 		"istioctl analyze --context CONTEXT",
 	}},
 	{"proxy-status", "--file --proxy-admin-port", "proxy-status does not compare an Envoy's configuration with the " +
-		"control plane's. To find configuration that a proxy rejects or cannot use, use:", []string{"istioctl x check"}},
+		"control plane's. To find configuration that a proxy rejects or cannot use, run:",
+		[]string{"istioctl x check"}},
 	{"proxy-status", "--xds-label --xds-port", "Choose the control plane by its revision or its address:", []string{
 		"istioctl proxy-status --revision REVISION", "istioctl proxy-status --xds-address HOST:PORT",
 	}},

@@ -47,12 +47,12 @@ type proxyVersion struct {
 func versionCommand(target *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "version", Short: "Print the versions of istioctl, the control plane and the proxies", Args: cobra.NoArgs,
-		Long: `Print the version of istioctl, and ask the cluster for those of the control plane and the proxies. If the
-cluster cannot be reached, the command prints a warning and still succeeds.`,
+		Long: `Print the version of istioctl, and ask the cluster for those of the control plane and the proxies.
+If the cluster cannot be reached, the command prints a warning and still succeeds.`,
 		Example: `  istioctl version
   istioctl version --remote=false`,
 	}
-	format := choiceFlag(cmd, "output", "o", "the format", "text", "json", "yaml")
+	format := choiceFlag(cmd, "output", "o", "the output format", "text", "json", "yaml")
 	remote := cmd.Flags().Bool("remote", true, "ask the cluster too")
 	short := cmd.Flags().BoolP("short", "s", true, "leave out git revisions and build status")
 	var revision string

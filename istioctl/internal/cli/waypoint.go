@@ -22,8 +22,9 @@ const defaultWaypointTimeout = 90 * time.Second
 
 func waypointCommand(t *target) *cobra.Command {
 	cmd := group("waypoint", "Manage waypoints, the proxies that apply L7 routing and policy")
-	cmd.Long = `Create, list and delete waypoints. A waypoint is an Envoy proxy that applies HTTP routing and policy to the
-services or workloads that are labelled to use it. Each waypoint is a Gateway of class istio-waypoint.`
+	cmd.Long = `Create, list and delete waypoints. A waypoint is an Envoy proxy that applies HTTP routing and
+policy to the services or workloads that are labelled to use it. Each waypoint is a Gateway of
+class istio-waypoint.`
 	cmd.Example = `  istioctl waypoint apply -n shop --enroll-namespace --wait
   istioctl waypoint list -A`
 	cmd.AddCommand(waypointApply(t), waypointGenerate(t), waypointList(t), waypointStatus(t), waypointDelete(t))
@@ -43,9 +44,10 @@ func (t *target) waypoints() (*waypoint.Client, string, error) {
 // manifestFlags adds the flags that describe a waypoint, and returns what reads them.
 func manifestFlags(cmd *cobra.Command, t *target) func(namespace string) (*waypoint.Manifest, error) {
 	name := cmd.Flags().String("name", "waypoint", "the waypoint's name")
-	traffic := choiceFlag(cmd, "for", "", "the traffic that it takes", "service", "workload", "all", "none")
+	traffic := choiceFlag(cmd, "for", "",
+		"the type of traffic that the waypoint handles", "service", "workload", "all", "none")
 	var revision string
-	t.revisionFlag(cmd, &revision, "the revision of the control plane that is to run it")
+	t.revisionFlag(cmd, &revision, "the revision of the control plane that deploys the waypoint")
 	return func(namespace string) (*waypoint.Manifest, error) {
 		label := ""
 		if cmd.Flags().Changed("for") {
@@ -58,7 +60,8 @@ func manifestFlags(cmd *cobra.Command, t *target) func(namespace string) (*waypo
 func waypointGenerate(t *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "generate", Short: "Print a waypoint's Gateway as YAML", Args: cobra.NoArgs,
-		Long:    `Print the Gateway that waypoint apply would create, to keep in Git or to edit. The cluster is not contacted.`,
+		Long: `Print the Gateway that waypoint apply would create, to keep in Git or to edit. The cluster is not
+contacted.`,
 		Example: `  istioctl waypoint generate -n shop --for all`,
 	}
 	describe := manifestFlags(cmd, t)
@@ -79,21 +82,24 @@ func waypointGenerate(t *target) *cobra.Command {
 func waypointApply(t *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "apply", Short: "Create or update a waypoint", Args: cobra.NoArgs,
-		Long: `Create or update a waypoint. Traffic goes through it once a Namespace, Service or pod has the label
-istio.io/use-waypoint. With --enroll-namespace, this command sets that label on the namespace.
+		Long: `Create or update a waypoint. Traffic goes through it once a Namespace, Service or pod has the
+label istio.io/use-waypoint. With --enroll-namespace, this command sets that label on the
+namespace.
 
-Connections that are already open keep bypassing the waypoint and its policies until they close. The command counts
-them and names the callers to restart. It also warns of policies that would deny the waypoint's own connections.`,
+Connections that are already open keep bypassing the waypoint and its policies until they close.
+The command counts them and names the callers to restart. It also warns of policies that would
+deny the waypoint's own connections.`,
 		Example: `  istioctl waypoint apply -n shop --enroll-namespace --wait
   istioctl waypoint apply -n shop --name pods --for workload`,
 	}
 	describe := manifestFlags(cmd, t)
 	enrol := cmd.Flags().Bool("enroll-namespace", false, "label the namespace, so that its services use the waypoint")
 	overwrite := cmd.Flags().
-		Bool("overwrite", false, "with --enroll-namespace, replace the waypoint that the namespace names")
+		Bool("overwrite", false, "with --enroll-namespace, replace the namespace's current waypoint")
 	wait := cmd.Flags().BoolP("wait", "w", false,
 		"wait until a pod of the waypoint is ready, and only then label the namespace")
-	limit := cmd.Flags().Duration("waypoint-timeout", defaultWaypointTimeout, "how long to wait")
+	limit := cmd.Flags().Duration("waypoint-timeout", defaultWaypointTimeout,
+		"how long to wait for a waypoint to be ready")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx, out := cmd.Context(), cmd.OutOrStdout()
 		client, namespace, err := t.waypoints()
@@ -215,8 +221,8 @@ func scopeFlag(cmd *cobra.Command, t *target) func() (*waypoint.Client, string, 
 func waypointList(t *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "list", Short: "List waypoints", Args: cobra.NoArgs,
-		Long: `List the waypoints of a namespace, with each one's revision and traffic type. PROGRAMMED is True once a pod of
-the waypoint is ready.`,
+		Long: `List the waypoints of a namespace, with each one's revision and traffic type. PROGRAMMED is True
+once a pod of the waypoint is ready.`,
 		Example: `  istioctl waypoint list -n shop
   istioctl waypoint list -A`,
 	}
@@ -248,14 +254,15 @@ func revisionOf(w *waypoint.Waypoint) string {
 func waypointStatus(t *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "status", Short: "Show whether waypoints are ready, and if not, why", Args: cobra.NoArgs,
-		Long: `Wait until every waypoint of a namespace is ready, and show the status of each. The command fails if a waypoint is
-rejected, or is still not ready after --waypoint-timeout.`,
+		Long: `Wait until every waypoint of a namespace is ready, and show the status of each. The command fails
+if a waypoint is rejected, or is still not ready after --waypoint-timeout.`,
 		Example: `  istioctl waypoint status -n shop
   istioctl waypoint status -A --wait=false`,
 	}
 	scope := scopeFlag(cmd, t)
-	wait := cmd.Flags().BoolP("wait", "w", true, "wait until each is ready, and fail if one is not")
-	limit := cmd.Flags().Duration("waypoint-timeout", defaultWaypointTimeout, "how long to wait")
+	wait := cmd.Flags().BoolP("wait", "w", true, "wait until every waypoint is ready, and fail if one is not")
+	limit := cmd.Flags().Duration("waypoint-timeout", defaultWaypointTimeout,
+		"how long to wait for a waypoint to be ready")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		client, namespace, err := scope()
 		if err != nil {
@@ -284,14 +291,16 @@ rejected, or is still not ready after --waypoint-timeout.`,
 func waypointDelete(t *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "delete [NAME...]", Short: "Delete waypoints, and list the objects that still refer to them",
-		Long: `Delete waypoints. Labels and policies are not changed, so traffic then goes directly to the workloads, without the
-waypoint's routing and policy. The command warns of each label and policy that still refers to a deleted waypoint.`,
+		Long: `Delete waypoints. Labels and policies are not changed, so traffic then goes directly to the
+workloads, without the waypoint's routing and policy. The command warns of each label and policy
+that still refers to a deleted waypoint.`,
 		Example: `  istioctl waypoint delete waypoint -n shop
   istioctl waypoint delete --all -n shop`,
 	}
 	all := cmd.Flags().Bool("all", false, "delete every waypoint of the namespace")
 	var revision string
-	t.revisionFlag(cmd, &revision, "delete only waypoints of this revision; with no name, all of them")
+	t.revisionFlag(cmd, &revision,
+		"delete only waypoints of this revision, or all of that revision if no name is given")
 	cmd.ValidArgsFunction = completion(t.names(func(ctx context.Context, _ *connect.Cluster) (names []string) {
 		if client, namespace, err := t.waypoints(); err == nil {
 			found, _ := client.List(ctx, namespace)
@@ -303,7 +312,7 @@ waypoint's routing and policy. The command warns of each label and policy that s
 	}))
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		if *all && len(names) > 0 || !*all && len(names) == 0 && revision == "" {
-			return errors.New("name the waypoints to delete, or else pass --all or --revision")
+			return errors.New("say which waypoints to delete: give their names, or --all, or --revision")
 		}
 		client, namespace, err := t.waypoints()
 		if err != nil {

@@ -82,7 +82,7 @@ func newZtunnelCommand(target *target, name, short string, aliases ...string) (*
 // pods returns the ztunnels that were chosen: those of a node or of a pod's node, or else all.
 func (s *ztunnelSource) pods(ctx context.Context, args []string) (*connect.Cluster, []corev1.Pod, error) {
 	if len(args) > 0 && s.node != "" {
-		return nil, nil, errors.New("give either a pod or --node")
+		return nil, nil, errors.New("give either a pod or --node, not both")
 	}
 	cluster, err := s.target.cluster()
 	if err != nil {
@@ -97,7 +97,8 @@ func (s *ztunnelSource) pods(ctx context.Context, args []string) (*connect.Clust
 		case connect.IsZtunnel(pod):
 			return cluster, []corev1.Pod{*pod}, nil
 		case pod.Spec.NodeName == "":
-			return nil, nil, fmt.Errorf("pod %s is on no node yet", pod.Name)
+			return nil, nil, fmt.Errorf(
+				"pod %s is not scheduled yet, so it has no ztunnel. Name another pod, or use --node", pod.Name)
 		}
 		node = pod.Spec.NodeName
 	}
@@ -126,7 +127,7 @@ func (s *ztunnelSource) dump(cmd *cobra.Command, args []string, local bool) (tex
 	if local && slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
 		return pod.Spec.NodeName != pods[0].Spec.NodeName
 	}) {
-		return nil, "", errors.New("each node's ztunnel has its own: choose one with a pod or --node")
+		return nil, "", errors.New("certificates and connections differ from node to node. Name a pod, or use --node")
 	}
 	text, err = cluster.HTTP(ctx, &pods[0], s.port, http.MethodGet, "/config_dump")
 	return text, "pod " + pods[0].Name, err
@@ -144,7 +145,8 @@ func newDumpCommand(
 	show func(*dumpCommand, *ztunnel.Dump, []byte) error,
 ) *dumpCommand {
 	cmd, source := newZtunnelCommand(target, name, short, aliases...)
-	d := &dumpCommand{Command: cmd, format: choiceFlag(cmd, "output", "o", "the format", "short", "json", "yaml")}
+	d := &dumpCommand{Command: cmd, format: choiceFlag(cmd, "output", "o",
+		"the output format", "short", "json", "yaml")}
 	cmd.Flags().StringVarP(&source.file, "file", "f", "", "read a saved /config_dump, or - for standard input")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		text, origin, err := source.dump(cmd, args, local)
@@ -176,17 +178,20 @@ func ztunnelConfigCommand(target *target) *cobra.Command {
 	}
 	workloads := newDumpCommand(target, "workload", "List the workloads", false, []string{"w", "workloads"},
 		viewOf((*ztunnel.Dump).WorkloadView))
-	workloads.Flags().StringVar(&workloads.filter.Namespace, "workload-namespace", "", "only those in this namespace")
-	workloads.Flags().StringVar(&workloads.filter.Node, "workload-node", "", "only those on this node")
-	workloads.Flags().StringVar(&workloads.filter.Address, "address", "", "only those with this address")
+	workloads.Flags().StringVar(&workloads.filter.Namespace, "workload-namespace", "",
+		"show only the entries of this namespace")
+	workloads.Flags().StringVar(&workloads.filter.Node, "workload-node", "", "show only the workloads on this node")
+	workloads.Flags().StringVar(&workloads.filter.Address, "address", "", "show only the workloads with this address")
 
 	services := newDumpCommand(target, "service", "List the services", false, []string{"s", "svc", "services"},
 		viewOf((*ztunnel.Dump).ServiceView))
-	services.Flags().StringVar(&services.filter.Namespace, "service-namespace", "", "only those in this namespace")
+	services.Flags().StringVar(&services.filter.Namespace, "service-namespace", "",
+		"show only the entries of this namespace")
 
 	policies := newDumpCommand(target, "policy", "List the authorization policies", false,
 		[]string{"p", "pol", "policies"}, viewOf((*ztunnel.Dump).PolicyView))
-	policies.Flags().StringVar(&policies.filter.Namespace, "policy-namespace", "", "only those in this namespace")
+	policies.Flags().StringVar(&policies.filter.Namespace, "policy-namespace", "",
+		"show only the entries of this namespace")
 
 	certificates := newDumpCommand(target, "certificate", "List one node's certificates", true,
 		[]string{"cert", "certs", "certificates"}, viewOf(certificateView))
@@ -199,11 +204,12 @@ func ztunnelConfigCommand(target *target) *cobra.Command {
 			}
 			return dump.ConnectionView(filter)
 		}))
-	direction = choiceFlag(connections.Command, "direction", "", "which to list", "both", "inbound", "outbound")
+	direction = choiceFlag(connections.Command, "direction", "",
+		"the direction of the connections to list", "both", "inbound", "outbound")
 	connections.Flags().StringVar(&connections.filter.Namespace, "workload-namespace", "",
-		"only those of pods in this namespace")
+		"show only the connections of pods in this namespace")
 	connections.Flags().BoolVar(&connections.filter.Raw, "raw", false,
-		"show addresses, and not the names that they belong to")
+		"show IP addresses instead of names")
 
 	var headers bool
 	all := newDumpCommand(target, "all", "Show all of a ztunnel's state", false, nil,
@@ -216,7 +222,8 @@ func ztunnelConfigCommand(target *target) *cobra.Command {
 	all.Flags().BoolVar(&headers, "with-headers", false, "put a title above each table")
 
 	cmd := group("ztunnel-config", "Show a ztunnel's configuration and connections, or set its log level", "zc")
-	cmd.Long = `Show the workloads, services, policies, certificates and connections that a ztunnel has, or set its log level.`
+	cmd.Long = `Show the workloads, services, policies, certificates and connections that a ztunnel has, or set
+its log level.`
 	cmd.Example = `  istioctl ztunnel-config workload
   istioctl zc connections --node worker-1`
 	cmd.AddCommand(workloads.Command, services.Command, policies.Command, certificates.Command, connections.Command,
@@ -251,8 +258,8 @@ func writeAll(out io.Writer, dump *ztunnel.Dump, headers bool) error {
 func ztunnelLogCommand(target *target) *cobra.Command {
 	cmd, source := newZtunnelCommand(target, "log", "Show or set the log level of every ztunnel, or of one", "o")
 	level := cmd.Flags().String("level", "",
-		"[LOGGER:]LEVEL, or several with commas; a level is trace, debug, info, warn, error or off")
-	reset := cmd.Flags().BoolP("reset", "r", false, "return to the level info")
+		"the level to set, as [LOGGER:]LEVEL[,...]. A level is trace, debug, info, warn, error or off")
+	reset := cmd.Flags().BoolP("reset", "r", false, "reset the level to info")
 	cmd.MarkFlagsMutuallyExclusive("level", "reset")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		query := url.Values{}

@@ -74,7 +74,7 @@ func (m *mirror) follow(ctx context.Context, c Connection) error {
 			return fmt.Errorf("cannot watch %s: %s", c.Address, cause.Message())
 		case !m.lost:
 			m.lost = true
-			m.notice(fmt.Sprintf("Lost %s, and reconnecting: %s", c.Address, cause.Message()))
+			m.notice(fmt.Sprintf("Lost the connection to %s, reconnecting: %s", c.Address, cause.Message()))
 		}
 		select {
 		case <-ctx.Done():
@@ -115,7 +115,7 @@ func (m *mirror) stream(ctx context.Context, c Connection) error {
 	}
 	defer conn.Close()
 	slow := time.AfterFunc(slowAnswer, func() {
-		m.notice("No answer from " + c.Address + " yet. If it is not ready, its /ready says why.")
+		m.notice("No answer from " + c.Address + " yet. If the control plane is not ready, its /ready route says why.")
 	})
 	defer slow.Stop()
 	stream, err := discoveryv3.NewAggregatedDiscoveryServiceClient(conn).DeltaAggregatedResources(ctx)

@@ -64,7 +64,8 @@ func PrintTables(out io.Writer, s *mesh.Snapshot) error {
 			fmt.Sprint(len(p.GetGroups())))
 	}
 	if rows == 0 {
-		fmt.Fprintln(table, "No services, workloads or policies. A pod is a workload once its status has an IP.")
+		fmt.Fprintln(table,
+			"No services, workloads or policies. A pod counts as a workload only if it has status.podIP.")
 	}
 	return table.Flush()
 }

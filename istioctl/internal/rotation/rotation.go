@@ -42,7 +42,8 @@ func Open(ctx context.Context, cluster *connect.Cluster) (ca *CA, err error) {
 		}
 	}
 	if kube.IsGone(err, pki.SelfSignedSecret) {
-		return nil, fmt.Errorf("%s has no Secret %s or %s: is the control plane in another namespace?", cluster.System,
+		return nil, fmt.Errorf("namespace %s has no Secret %s or %s. If the control plane is in another namespace, "+
+			"use --istioNamespace", cluster.System,
 			pki.OperatorSecret, pki.SelfSignedSecret)
 	} else if err != nil {
 		return nil, fmt.Errorf("read the CA: %w", err)
@@ -78,7 +79,8 @@ func (ca *CA) Prepare(next pki.Files) (err error) {
 	case ca.Rotation == nil:
 		ca.Rotation, err = pki.NewRotation(ca.secret.Data, next, ca.selfSigned())
 	case next != nil && !slices.Equal(next[pki.CertFile], ca.Rotation.New[pki.CertFile]):
-		err = errors.New("a rotation to another CA is in progress: finish it, or undo it")
+		err = errors.New("a rotation to another CA is in progress. Run this command without --to to finish it, or " +
+			"with --undo to go back")
 	}
 	return ca.wrap(err)
 }
@@ -97,8 +99,10 @@ type Options struct {
 // Describe says what a stage does.
 func Describe(stage pki.Stage) string {
 	return map[pki.Stage]string{
-		pki.Before: "sign with the old CA, and trust only that", pki.Trust: "sign with the old CA, and trust both",
-		pki.Sign: "sign with the new CA, and trust both", pki.Drop: "sign with the new CA, and trust only that",
+		pki.Before: "sign with the old CA, and trust only the old root",
+		pki.Trust:  "sign with the old CA, and trust both",
+		pki.Sign:   "sign with the new CA, and trust both",
+		pki.Drop:   "sign with the new CA, and trust only the new root",
 	}[stage]
 }
 
@@ -127,7 +131,7 @@ func (ca *CA) Run(ctx context.Context, o Options) error {
 	if err := ca.step(ctx, o, r.Stage, true); err != nil {
 		return err
 	}
-	o.Report("✔ Only " + Fingerprint(ca.Signer) + " is in use, and the other key is deleted")
+	o.Report("✔ Only " + Fingerprint(ca.Signer) + " is in use now. The other CA's key has been deleted")
 	return nil
 }
 
@@ -153,7 +157,8 @@ func (ca *CA) step(ctx context.Context, o Options, stage pki.Stage, last bool) e
 		secret, err = ca.cluster.Client.CoreV1().Secrets(secret.Namespace).Update(ctx, secret, metav1.UpdateOptions{})
 	}
 	if apierrors.IsConflict(err) {
-		err = errors.New("someone else has changed it meanwhile: see istioctl x ca status, and run this again")
+		err = errors.New("someone else changed the CA's Secret during this run. Check istioctl x ca status, and run " +
+			"this command again")
 	}
 	if err != nil {
 		return ca.wrap(err)
@@ -175,11 +180,11 @@ func (ca *CA) await(ctx context.Context, o Options, s standard) error {
 			awaited = []string{err.Error()}
 		case len(unknown) > 0 && !o.Force:
 			return fmt.Errorf(
-				"no evidence can be had from %s. Make sure that they have renewed their certificates and roots, "+
-					"and add --force, with --until to take one stage at a time", abridge(unknown))
+				"cannot check the certificates of %s. Make sure yourself that they have renewed their certificates "+
+					"and roots, and then add --force. Add --until too, to take one stage at a time", abridge(unknown))
 		case len(awaited) == 0:
 			if len(unknown) > 0 {
-				o.Report("Forced: going on without evidence from " + abridge(unknown))
+				o.Report("Forced: continuing without checking " + abridge(unknown))
 			}
 			return nil
 		}
@@ -196,8 +201,8 @@ func (ca *CA) await(ctx context.Context, o Options, s standard) error {
 }
 
 func stopped(ctx context.Context, awaited string) error {
-	return fmt.Errorf("stopped (%w) while waiting for %s. It is safe to stay in this stage; "+
-		"run the same command to go on", context.Cause(ctx), awaited)
+	return fmt.Errorf("stopped (%w) while waiting for %s. It is safe to stay in this stage; run the same command to "+
+		"continue", context.Cause(ctx), awaited)
 }
 
 // classifyHolders names the holders that are worth waiting for, and those that will give no evidence or are to be
@@ -210,7 +215,7 @@ func classifyHolders(holders []Holder, force bool) (awaited, unknown []string) {
 			unknown = append(unknown, fmt.Sprintf("%s (%s)", name, h.NoEvidence))
 		case h.NoEvidence != "":
 			awaited = append(awaited,
-				fmt.Sprintf("%s, which gives no evidence (%s; --force passes over it)", name, h.NoEvidence))
+				fmt.Sprintf("%s, which cannot be checked (%s; --force skips it)", name, h.NoEvidence))
 		case !h.RenewsBy.IsZero():
 			awaited = append(awaited,
 				fmt.Sprintf("%s (%s; renews by %s)", name, h.Behind, h.RenewsBy.Local().Format(time.DateTime)))

@@ -91,11 +91,11 @@ func (s *survey) take(ctx context.Context) ([]Holder, error) {
 	for _, name := range slices.Sorted(maps.Keys(clients)) {
 		h := Holder{
 			Kind: kindClient, Name: name,
-			NoEvidence: "it reads its certificates from files, and has no way to show them",
+			NoEvidence: "it reads its certificates from files, and has no admin port that shows them",
 		}
 		if kind := clients[name]; kind == kindZtunnel || kind == kindWaypoint {
 			h.Kind, h.NoEvidence = kind,
-				"it is connected to the control plane, and is not a running pod of this cluster"
+				"it is connected to the control plane, but is not a running pod of this cluster"
 		}
 		holders = append(holders, h)
 	}

@@ -24,7 +24,7 @@ func Parse(text []byte) (*Dump, error) {
 		return nil, err
 	}
 	if dump.Workloads == nil {
-		return nil, errors.New("it has no workloads, so it is not a ztunnel's /config_dump")
+		return nil, errors.New("this is not a ztunnel's /config_dump: the key \"workloads\" is missing")
 	}
 	return &dump, nil
 }

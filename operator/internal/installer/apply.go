@@ -135,12 +135,13 @@ func (r *run) releaseOrRefuse(ctx context.Context, wait cluster.Wait) error {
 	case err == nil || ctx.Err() != nil:
 		return err
 	case r.plan.intent.options.Force:
-		r.progress.Warn("forced: pods that were not released have no network until they are restarted: " + err.Error())
+		r.progress.Warn("continuing because of --force. Pods that are still enrolled have no network until you " +
+			"restart them: " + err.Error())
 		return nil
 	}
 	return errors.Join(err, printable.Errors("",
-		[]string{"Nothing was removed. Run this again to go on, or istioctl upgrade to enrol the pods again. " +
-			"With --force it removes the mesh regardless, and pods that are still enrolled must be restarted"}))
+		[]string{"Nothing was removed. Run this command again to continue, or run istioctl upgrade to enrol the pods " +
+			"again. To remove the mesh anyway, add --force, and then restart the pods that are still enrolled"}))
 }
 
 // install writes one component's objects, and waits until they are ready.

@@ -16,7 +16,7 @@ func TestZtunnelAndItsControlPlaneMustAgree(t *testing.T) {
 		"values.ztunnel.env.CLUSTER_DOMAIN=east.local":                                   `ztunnel has the cluster domain "east.local", and istiod has "cluster.local"`,
 		"values.pilot.extraContainerArgs={--domain,east.local}":                          `ztunnel has the cluster domain "cluster.local", and istiod has "east.local"`,
 		"values.pilot.trustedZtunnelName=other": "ztunnel runs as " +
-			"istio-system/ztunnel, and istiod trusts only istio-system/other",
+			"istio-system/ztunnel, but istiod trusts only istio-system/other",
 	} {
 		_, err := generated(t, false, word)
 		wantError(t, err, want)

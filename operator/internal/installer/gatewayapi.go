@@ -42,8 +42,8 @@ func (i *Installer) gatewayAPIToCreate(
 	if slices.ContainsFunc(absent, func(crd render.Object) bool {
 		return crd.Content.GetName() == "gateways."+gatewayAPI
 	}) {
-		warnings = []string{"the Gateway API's CRDs are left to " + owner +
-			", and waypoints cannot be made until they exist. " +
+		warnings = []string{"the Gateway API's CRDs are not installed, because they are managed by " + owner +
+			". Waypoints cannot be created until the CRDs exist. " +
 			"If nothing else will install them, set values.base.installGatewayAPI=true"}
 	}
 	return nil, warnings, nil

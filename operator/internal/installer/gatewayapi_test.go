@@ -44,7 +44,7 @@ func TestGatewayAPICRDsAreLeftToWhoeverManagesThem(t *testing.T) {
 		t.Helper()
 		resources, warnings := created(words...)
 		same(t, "CRDs created beside "+owner, nil, resources)
-		wantText(t, warnings, "are left to "+owner, "values.base.installGatewayAPI=true")
+		wantText(t, warnings, "are managed by "+owner, "values.base.installGatewayAPI=true")
 	}
 
 	all := strings.Fields("backendtlspolicies gatewayclasses gateways grpcroutes httproutes listenersets " +

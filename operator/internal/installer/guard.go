@@ -131,23 +131,24 @@ func find(steps []*step, ref cluster.Ref) *step {
 func (p *Plan) checkPairing(before, removed, written, after daemons) {
 	for _, kind := range []func(daemon) bool{daemon.isAgent, daemon.isZtunnel} {
 		if all := after.where(kind); len(all) > max(1, len(before.where(kind))) {
-			p.refuse("%s would compete for the same nodes", all)
+			p.refuse("%s would compete for the same nodes: remove one of them first", all)
 		}
 	}
 	unserved := after.has(daemon.enrols) && !after.has(daemon.isZtunnel)
 	switch {
 	case unserved && removed.has(daemon.isZtunnel):
-		p.refuse("%s would go on enrolling pods with no ztunnel to serve them: remove it too, "+
-			"or set values.cni.ambient.enabled=false", after.where(daemon.enrols))
+		p.refuse("%s would keep enrolling pods with no ztunnel to serve them: remove it too, or set "+
+			"values.cni.ambient.enabled=false", after.where(daemon.enrols))
 	case unserved && written.has(daemon.isAgent):
 		p.Warnings = append(p.Warnings,
 			"there is no ztunnel: pods that are labelled for the mesh have no network until one is installed")
 	case after.has(daemon.isZtunnel) && !after.has(daemon.isAgent) &&
 		(removed.has(daemon.isAgent) || written.has(daemon.isZtunnel)):
-		p.refuse("%s cannot become ready without the node agent, which is component cni", after.where(daemon.isZtunnel))
+		p.refuse("%s cannot become ready without the node agent: set components.cni.enabled=true",
+			after.where(daemon.isZtunnel))
 	case before.has(daemon.enrols) && after.has(daemon.isAgent) && !after.has(daemon.enrols):
 		p.Warnings = append(p.Warnings,
-			"with values.cni.ambient.enabled=false every pod leaves the mesh, and its policies no longer hold")
+			"with values.cni.ambient.enabled=false every pod leaves the mesh, and policies are no longer enforced")
 	}
 }
 
@@ -159,19 +160,21 @@ func (i *Installer) planRelease(ctx context.Context, p *Plan, before, removed da
 	}
 	if !p.intent.options.ReleasePods {
 		p.Refusals = append(p.Refusals, fmt.Sprintf(
-			"it would remove %s, and so take every pod out of the mesh (%d now). If you mean that, add --release-pods",
+			"the plan removes %s, which takes every pod out of the mesh (%d now). If you intend that, add "+
+				"--release-pods",
 			removed, len(p.Enrolled)))
 	}
 	for _, agent := range before.where(daemon.isAgent) {
 		if mine := find(slices.Concat(p.prunes, p.writes), agent.ref()); mine != nil {
 			p.agent = mine.live
 		} else if agent.enrols() {
-			p.refuse("the pods cannot be released, as %s is another installation's: remove that first, "+
-				"or set %s=false on it", agent.ref(), ambientEnabled)
+			p.refuse("the pods cannot be taken out of the mesh, because %s belongs to another installation: remove "+
+				"that installation first, or set %s=false on the DaemonSet", agent.ref(), ambientEnabled)
 		}
 	}
 	if len(p.Enrolled) > 0 && !before.has(daemon.isAgent) {
-		p.refuse("%d pods are enrolled, and there is no node agent to release them: restore it with istioctl upgrade",
+		p.refuse("%d pods are enrolled, but there is no node agent to take them out of the mesh: restore the agent "+
+			"with istioctl upgrade",
 			len(p.Enrolled))
 	}
 	return nil
@@ -205,21 +208,21 @@ func (i *Installer) checkCoverage(ctx context.Context, p *Plan, before, after da
 		}
 	}
 	if len(stranded) > 0 {
-		p.refuse("the agent would enrol pods on nodes that have no ztunnel (%s): "+
-			"give both the same nodes and tolerations", abridge(stranded))
+		p.refuse("the agent would enrol pods on nodes that have no ztunnel (%s): give the agent and ztunnel the same "+
+			"node selector, affinity and tolerations", abridge(stranded))
 	}
 	if len(repelled) > 0 {
-		p.refuse("the agent would not tolerate the taints of nodes that it runs on (%s), "+
-			"and would stop there without releasing their pods: "+
-			"keep its tolerations, and leave nodes out with its affinity", abridge(repelled))
+		p.refuse("the agent would not tolerate the taints of nodes that it runs on (%s), so it would stop there and "+
+			"leave their pods enrolled. Keep the agent's tolerations, and use its affinity to exclude nodes",
+			abridge(repelled))
 	}
 	if len(deselected) > 0 {
-		reason := fmt.Sprintf("it would remove the agent from some nodes (%s), and so take their pods out of the mesh",
+		reason := fmt.Sprintf("the plan removes the agent from some nodes (%s), which takes their pods out of the mesh",
 			abridge(deselected))
 		if p.intent.options.ReleasePods {
 			p.Warnings = append(p.Warnings, reason)
 		} else {
-			p.Refusals = append(p.Refusals, reason+". If you mean that, add --release-pods")
+			p.Refusals = append(p.Refusals, reason+". If you intend that, add --release-pods")
 		}
 	}
 	return nil
@@ -248,7 +251,8 @@ func (i *Installer) checkClients(ctx context.Context, p *Plan, after daemons) er
 		}
 		for _, service := range services {
 			if slices.ContainsFunc(specs, func(pod corev1.PodSpec) bool { return dials(&pod, service.ref) }) {
-				p.refuse("%s would lose its control plane, %s: move it to another first", ztunnel.ref(), service.ref)
+				p.refuse("%s would lose its control plane, %s: point ztunnel at another control plane first",
+					ztunnel.ref(), service.ref)
 			}
 		}
 	}
@@ -269,7 +273,7 @@ func (i *Installer) checkPurge(ctx context.Context, p *Plan) error {
 	}
 	others, err := i.otherControlPlanes(ctx, p)
 	for _, other := range others {
-		p.refuse("%s is another installation's, and needs the CRDs: remove it first", other)
+		p.refuse("%s belongs to another installation and needs the CRDs: remove that installation first", other)
 	}
 	return err
 }

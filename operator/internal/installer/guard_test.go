@@ -25,9 +25,9 @@ func TestNoNodeLosesItsAgentOrZtunnelUnasked(t *testing.T) {
 	}, "nodes that have no ztunnel (gpu)")
 
 	narrow := []string{"upgrade", "components.cni.k8s.nodeSelector.pool=mesh", "values.ztunnel.nodeSelector.pool=mesh"}
-	w.refused(append(narrow, "--force"), "remove the agent from some nodes (gpu)", "--release-pods")
+	w.refused(append(narrow, "--force"), "removes the agent from some nodes (gpu)", "--release-pods")
 	plan := w.do("upgrade", narrow[1], narrow[2], "--release-pods")
-	wantText(t, strings.Join(plan.Warnings, "\n"), "remove the agent from some nodes (gpu)")
+	wantText(t, strings.Join(plan.Warnings, "\n"), "removes the agent from some nodes (gpu)")
 	same(t, "whether the other nodes' pods are released too", false, plan.Releases)
 	same(t, "warnings of the next upgrade", nil, w.do("upgrade").Warnings)
 }

@@ -45,10 +45,10 @@ func TestIstiosOwnProgramsAreNotInstalledAsOurs(t *testing.T) {
 			patches: [{path: "spec.template.spec.containers[0].image", value: "istio/pilot:1.32.0"}]}]}}}}}`: "istio/pilot:1.32.0",
 	} {
 		_, err := generated(t, true, word)
-		wantError(t, err, image, "is in a registry of Istio's", "--set hub=null")
+		wantError(t, err, image, "is in Istio's registry", "--set hub=null")
 	}
 	wantText(t, must(generated(t, false, "hub=example.com/mirror/istio", "tag=1.30.5"))(t),
-		"istio/pilot:1.30.5 has the tag of a release of Istio's", "istio/install-cni:1.30.5 has")
+		"istio/pilot:1.30.5 has the tag of an Istio release", "istio/install-cni:1.30.5 has")
 	// Here the hub of Istio's names no image in the end.
 	same(t, "warnings", "", must(generated(t, false, "hub=docker.io/istio", "components.pilot.hub=example.com/istio",
 		"components.cni.hub=example.com/istio"))(t))
@@ -60,15 +60,15 @@ func TestAnOldOrUnpublishedDataPlaneGetsAWarning(t *testing.T) {
 			"the oldest that Mizzen supports: change values.ztunnel.tag",
 		"values.global.proxy.image=a/proxyv2:1.24.0": "a/proxyv2:1.24.0 is older than Istio 1.30, " +
 			"the oldest that Mizzen supports: change values.global.proxy.tag",
-		"values.ztunnel.hub=registry.istio.io/release": "a registry that Istio has left: " +
+		"values.ztunnel.hub=registry.istio.io/release": "a registry that Istio no longer publishes to: " +
 			"set values.ztunnel.hub=docker.io/istio",
-		"values.global.proxy.hub=gcr.io/istio-release": "a registry that Istio has left: " +
+		"values.global.proxy.hub=gcr.io/istio-release": "a registry that Istio no longer publishes to: " +
 			"set values.global.proxy.hub=docker.io/istio",
 	} {
 		wantText(t, must(generated(t, false, word))(t), want)
 	}
 	_, err := generated(t, false, "values.global.proxy.hub=https://example.com")
-	wantError(t, err, "is not an image's name")
+	wantError(t, err, "is not a valid image name")
 }
 
 func TestATakeoverNeedsProxiesThatCanEnforceItsPolicies(t *testing.T) {
@@ -101,7 +101,8 @@ func TestATakeoverNeedsProxiesThatCanEnforceItsPolicies(t *testing.T) {
 			"docker.io/istio/ztunnel:1.24.6-distroless is older than Istio 1.30, " +
 				"the oldest that Mizzen supports (istio-system/ztunnel): move to a later release first",
 			"a ztunnel older than 1.25 (istio-system/ztunnel) ignores serviceAccounts, " +
-				"so an ALLOW admits too many callers and a DENY refuses too many: AuthorizationPolicy default/l4",
+				"so an ALLOW policy allows too many callers and a DENY policy denies too many: " +
+				"AuthorizationPolicy default/l4",
 			visibility,
 		},
 	} {
@@ -112,7 +113,7 @@ func TestATakeoverNeedsProxiesThatCanEnforceItsPolicies(t *testing.T) {
 		}
 		same(t, "refusals with ztunnel "+running, want, plan.Refusals)
 		wantText(t, strings.Join(plan.Warnings, "\n"),
-			"the tag of mirror/proxyv2:stable names no release of Istio: make sure that it is 1.30 or later "+
+			"the tag of mirror/proxyv2:stable does not show its Istio version: make sure that it is 1.30 or later "+
 				"(default/waypoint)")
 	}
 	w.applyAs(cluster.FieldManager, likeIstio(t))

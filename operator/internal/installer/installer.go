@@ -119,7 +119,7 @@ func generate(in Input, force bool, platform spec.Platform) (*render.Manifest, e
 	manifest.Warnings = slices.Concat(warnings, config.Warnings, manifest.Warnings, faults)
 	if config.Network != "" {
 		manifest.Warnings = append(manifest.Warnings,
-			"a manifest has no Namespace, so "+networkAdvice(config.Namespace, config.Network))
+			"the manifest does not include the Namespace, so "+networkAdvice(config.Namespace, config.Network))
 	}
 	return manifest, nil
 }

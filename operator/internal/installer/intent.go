@@ -56,7 +56,7 @@ func (i *Installer) PlanInstall(ctx context.Context, in Input, options installap
 	want := &intent{verb: "Install", options: options, namespace: config.Namespace, warnings: warnings}
 	if options.Namespace != "" && options.Namespace != want.namespace {
 		want.warnings = append(want.warnings,
-			"--istioNamespace does not choose where to install: values.global.istioNamespace does")
+			"--istioNamespace does not choose where to install: use --set values.global.istioNamespace=NAME")
 	}
 	if want.found, err = inventory.List(ctx, i.client, want.namespace); err != nil {
 		return nil, err
@@ -114,7 +114,8 @@ func (i *Installer) PlanUpgrade(ctx context.Context, in Input, options installap
 	if pin := input.Tag(); pin != "" && pin != imageTag() && pin == remembered.Input.Tag() &&
 		remembered.Client != version.Get().Version {
 		want.warnings = append(want.warnings,
-			fmt.Sprintf("the remembered input keeps the images at tag %s: add --set tag=null for %s", pin, imageTag()))
+			fmt.Sprintf(
+				"the saved settings keep the images at tag %s: add --set tag=null to move to %s", pin, imageTag()))
 	}
 	return i.planInput(ctx, want, input)
 }
@@ -160,7 +161,7 @@ func (i *Installer) PlanUninstall(ctx context.Context, in Input, options install
 
 const uninstallVerb = "Uninstall"
 
-var errNotInstalled = errors.New("istioctl has no installation")
+var errNotInstalled = errors.New("istioctl found no installation")
 
 // existing finds the installations that an input names. One that names no revision means the default revision.
 func (i *Installer) existing(ctx context.Context, verb string, in Input, options installapi.Options) (*intent, error) {
@@ -206,7 +207,7 @@ func (i *Installer) existing(ctx context.Context, verb string, in Input, options
 	}
 	hint := "name another namespace with --istioNamespace"
 	if len(want.found) > 0 {
-		hint = "it has " + describe(want.found)
+		hint = "that namespace has " + describe(want.found)
 	}
 	return want, fmt.Errorf("%w of %s in %s; %s", errNotInstalled, sought, want.namespace, hint)
 }
@@ -217,7 +218,7 @@ func (want *intent) needOne() error {
 		want.subjects = want.subjects[n : n+1]
 	}
 	if len(want.subjects) > 1 {
-		return fmt.Errorf("choose with --name among %s", describe(want.subjects))
+		return fmt.Errorf("several installations match. Use --name to choose one of %s", describe(want.subjects))
 	}
 	return nil
 }
@@ -246,8 +247,8 @@ func (i *Installer) planInput(ctx context.Context, want *intent, input spec.Inpu
 	}
 	if subject := want.subjects[0]; config.Namespace != subject.Namespace() || config.Revision != subject.Revision {
 		return nil,
-			fmt.Errorf("an upgrade cannot move %s to another namespace or revision: install that one, "+
-				"then uninstall this", subject)
+			fmt.Errorf("an upgrade cannot move %s to another namespace or revision: install the new one first, and "+
+				"then uninstall the old one", subject)
 	}
 	manifest, err := render.Render(config, true)
 	if err != nil {

@@ -111,7 +111,7 @@ func TestTwoRunsDoNotInterleave(t *testing.T) {
 	<-writing
 	go apply(second)
 	w.await("the second run waits", func() bool {
-		return strings.Contains(w.progress(), "another run holds the lock: istioctl on ")
+		return strings.Contains(w.progress(), "another istioctl run holds the lock: istioctl on ")
 	})
 	close(resume)
 	if a, b := <-done, <-done; (a == nil) == (b == nil) || !errors.Is(errors.Join(a, b), installapi.ErrStale) {
@@ -126,7 +126,7 @@ func TestDeadHoldersLockExpires(t *testing.T) {
 		`{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: mizzen-install, namespace: kube-system},
   spec: {holderIdentity: dead, leaseDurationSeconds: 1, renewTime: "2999-01-01T00:00:00.000000Z"}}`)
 	w.do("install", "profile=minimal")
-	wantText(t, w.progress(), "another run holds the lock: dead")
+	wantText(t, w.progress(), "another istioctl run holds the lock: dead")
 }
 
 func TestRunThatLosesTheLockStops(t *testing.T) {

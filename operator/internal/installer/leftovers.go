@@ -38,16 +38,18 @@ func (i *Installer) warnOfLeftovers(ctx context.Context, p *Plan) error {
 			})
 	}
 	if err != nil { // This is only advice, so it must not stop a removal.
-		p.Warnings = append(p.Warnings, "any waypoints stay, and could not be looked for: "+err.Error())
+		p.Warnings = append(p.Warnings, "waypoints are not removed, and istioctl could not list them: "+err.Error())
 	}
 	if len(waypoints) > 0 {
 		p.Warnings = append(p.Warnings, fmt.Sprintf(
-			"waypoints stay, and their pods run on with no control plane (%s): istioctl waypoint delete removes them",
+			"waypoints are not removed, and their pods keep running with no control plane (%s). Remove them with "+
+				"istioctl waypoint delete",
 			abridge(waypoints)))
 	}
 	if class {
 		p.Warnings = append(p.Warnings,
-			fmt.Sprintf("GatewayClass %[1]s stays: kubectl delete gatewayclass %[1]s removes it afterwards",
+			fmt.Sprintf(
+				"GatewayClass %[1]s is not removed. Remove it afterwards with kubectl delete gatewayclass %[1]s",
 				waypointClass))
 	}
 	return nil

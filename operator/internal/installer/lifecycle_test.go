@@ -78,7 +78,8 @@ func TestInstallThenAgain(t *testing.T) {
 	defer func() {
 		w.check(w.installer().client.Delete(t.Context(), w.get("Gateway."+gatewayAPI, "default/left"), cluster.Real))
 	}()
-	wantText(t, strings.Join(must(w.plan("uninstall", words...))(t).Warnings, "\n"), "waypoints stay", "default/left")
+	wantText(t, strings.Join(must(w.plan("uninstall", words...))(t).Warnings, "\n"),
+		"waypoints are not removed", "default/left")
 	w.do("uninstall", words...)
 	w.wantNothingLeft()
 }
@@ -221,10 +222,10 @@ func TestNothingIsRemovedUntilTheReleaseIsProven(t *testing.T) {
 	same(t, "the state after changing one's mind", installed, w.state())
 
 	w.check(w.typed.AppsV1().DaemonSets(system).Delete(t.Context(), "istio-cni-node", metav1.DeleteOptions{}))
-	w.refused([]string{"uninstall"}, "no node agent to release them")
+	w.refused([]string{"uninstall"}, "no node agent to take them out")
 	w.stuck = []string{"istio-cni-node"}
 	w.do("uninstall", "--force")
-	wantText(t, w.progress(), "warning forced:", "default/app")
+	wantText(t, w.progress(), "warning continuing because of --force", "default/app")
 	same(t, "what is left", map[string]string{}, w.versions())
 }
 
@@ -293,7 +294,7 @@ func TestRevisions(t *testing.T) {
 	w.do("install", "revision=canary")
 	same(t, "whether retiring the old revision releases pods", false, w.do("uninstall").Releases)
 	same(t, "ztunnel's control plane", any("istiod-canary.istio-system.svc:15012"), controlPlane())
-	w.refused([]string{"uninstall"}, "it has revision canary")
+	w.refused([]string{"uninstall"}, "has revision canary")
 	wantText(t, changes(w.do("upgrade", "revision=canary")),
 		"create ValidatingWebhookConfiguration istiod-default-validator")
 	w.do("uninstall", "revision=canary")
@@ -324,7 +325,7 @@ func TestCRDs(t *testing.T) {
 	}()
 
 	plan := w.do("install", "--crds")
-	wantText(t, strings.Join(plan.Warnings, "\n"), theirs+": it does not serve v1")
+	wantText(t, strings.Join(plan.Warnings, "\n"), theirs+": this CRD does not serve v1")
 	same(t, "the generation of the CRD that was there", 1,
 		w.get("CustomResourceDefinition.apiextensions.k8s.io", theirs).GetGeneration())
 	w.writes = nil
@@ -340,7 +341,7 @@ func TestCRDs(t *testing.T) {
 		`{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {name: deny, namespace: default}, spec: {}}`)
 	w.do("install", "revision=canary")
 	w.do("install", "profile=minimal", "values.global.istioNamespace=other")
-	w.refused([]string{"uninstall", "--purge"}, "Deployment other/istiod is another installation's")
+	w.refused([]string{"uninstall", "--purge"}, "Deployment other/istiod belongs to another installation")
 	w.do("uninstall", "values.global.istioNamespace=other")
 	same(t, "what is lost", []string{"AuthorizationPolicy default/deny"}, w.do("uninstall", "--purge").Lost)
 	istio, gatewayAPI = crds()

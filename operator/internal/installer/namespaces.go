@@ -34,7 +34,7 @@ func (i *Installer) planNamespaces(ctx context.Context, p *Plan) error {
 			return err
 		}
 		if live != nil && live.GetDeletionTimestamp() != nil {
-			return fmt.Errorf("namespace %s is being deleted", name)
+			return fmt.Errorf("namespace %s is being deleted: wait until it is gone, and run this command again", name)
 		}
 		if name == p.intent.namespace {
 			if err := p.labelNetwork(write.desired, live); err != nil {
@@ -72,7 +72,7 @@ func (p *Plan) labelNetwork(desired, live *unstructured.Unstructured) error {
 	}
 	network := env(&ztunnel.Spec.Template.Spec, "NETWORK")
 	if network == "" && label != "" {
-		p.refuse("ztunnel would have no network, and namespace %s is labelled %s=%s: set values.global.network, "+
+		p.refuse("ztunnel would have no network name, but namespace %s is labelled %s=%s: set values.global.network, "+
 			"or remove the label",
 			desired.GetName(), config.LabelNetwork, label)
 	} else if network != label {

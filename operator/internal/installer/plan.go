@@ -251,6 +251,6 @@ func (p *Plan) checkOwners() {
 		}
 	}
 	if len(foreign) > 0 {
-		p.refuse("it would overwrite what something else installed: %s", strings.Join(foreign, ", "))
+		p.refuse("the plan would overwrite objects that another tool installed: %s", strings.Join(foreign, ", "))
 	}
 }

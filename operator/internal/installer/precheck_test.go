@@ -29,7 +29,7 @@ func TestPrecheck(t *testing.T) {
 	stranger := rest.CopyConfig(w.config)
 	stranger.Impersonate.UserName = "stranger"
 	wantText(t, problems(stranger, system), "you may not get, create, patch, delete daemonsets.apps in istio-system",
-		"a check was left out")
+		"a check was skipped")
 
 	w.create(
 		`{apiVersion: v1, kind: Namespace, metadata: {name: strict, labels: {pod-security.kubernetes.io/enforce: baseline}}}`)

@@ -86,7 +86,7 @@ func (r *run) rescue(ctx context.Context, agent cluster.Ref, warn func(string)) 
 			continue
 		}
 		if !set.Spec.Template.Spec.HostNetwork {
-			warn("the runtime of " + pod.Spec.NodeName +
+			warn("the container runtime of node " + pod.Spec.NodeName +
 				" cannot run the CNI plugin, so the agents run on the host's network to repair it")
 			if set, err = r.moveToHostNetwork(ctx, set); err != nil {
 				return err

@@ -56,7 +56,7 @@ func TestOnlyABrokenChainPutsTheAgentFirst(t *testing.T) {
 
 	w.failPod("ztunnel-b", "ztunnel", "FailedCreatePodSandBox", pluginNotFound)
 	w.events = nil
-	wantText(t, strings.Join(w.do("upgrade", "tag=3").Warnings, "\n"), "Node broken: its runtime cannot run",
+	wantText(t, strings.Join(w.do("upgrade", "tag=3").Warnings, "\n"), "Node broken: the container runtime cannot run",
 		"in path [/elsewhere]")
 	if repair := slices.Index(w.events, "finished Repair of nodes: true"); repair < 0 ||
 		repair > slices.Index(w.events, "finished Control plane: true") {

@@ -69,8 +69,8 @@ func (i *Installer) planTakeover(ctx context.Context, p *Plan) error {
 	if len(releases) > 0 {
 		t.From = "Istio, installed by Helm as " + strings.Join(releases, ", ")
 		p.Warnings = append(p.Warnings,
-			"Helm keeps its releases, for the way back. To upgrade one puts Istio back, "+
-				"and to uninstall one may delete Mizzen's objects")
+			"Istio's Helm releases are kept, so that you can go back. Running helm upgrade on one restores Istio, "+
+				"and helm uninstall may delete Mizzen's objects")
 	}
 
 	var theirs []*unstructured.Unstructured
@@ -86,7 +86,8 @@ func (i *Installer) planTakeover(ctx context.Context, p *Plan) error {
 			t.Left = append(t.Left, ref.String())
 			if isControlPlane(object) {
 				p.Warnings = append(p.Warnings,
-					fmt.Sprintf("%s is Istio's, and keeps running: to replace it, install its revision", ref))
+					fmt.Sprintf("%s belongs to Istio, and keeps running. To replace it, install Mizzen with the same "+
+						"revision", ref))
 			}
 		}
 	}
@@ -101,7 +102,7 @@ func (i *Installer) planTakeover(ctx context.Context, p *Plan) error {
 		}
 	}
 	if len(t.Unimplemented) > 0 {
-		p.refuse("the mesh uses what Mizzen does not implement: %s", strings.Join(t.Unimplemented, "; "))
+		p.refuse("the mesh uses features that Mizzen does not implement: %s", strings.Join(t.Unimplemented, "; "))
 	}
 	return nil
 }
@@ -199,8 +200,8 @@ func (p *Plan) planHandBack(stored, live *unstructured.Unstructured) error {
 		},
 	}}
 	p.Warnings = append(p.Warnings,
-		fmt.Sprintf("Istio has taken the mesh back, and its objects stay. %s runs for a moment, "+
-			"to remove Mizzen's rules from the nodes",
+		fmt.Sprintf("Istio runs the mesh again, so its objects are kept. %s runs briefly to remove Mizzen's rules "+
+			"from the nodes",
 			cluster.RefOf(p.cleaner)))
 	return nil
 }
@@ -215,7 +216,8 @@ func (r *run) handBack(ctx context.Context, wait cluster.Wait) error {
 		}
 	}
 	if err != nil && ctx.Err() == nil && r.plan.intent.options.Force {
-		r.progress.Warn("forced: a pod that still has Mizzen's rules needs a restart if it ever leaves the mesh: " +
+		r.progress.Warn("continuing because of --force. A pod that still has Mizzen's rules needs a restart if it " +
+			"ever leaves the mesh: " +
 			err.Error())
 		err = nil
 	}

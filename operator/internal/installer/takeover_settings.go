@@ -45,7 +45,8 @@ func (p *Plan) compareSettings(theirs []*unstructured.Unstructured) error {
 	}
 	changes = slices.Compact(slices.Sorted(slices.Values(changes)))
 	if len(changes) > 0 {
-		p.refuse("it would change %s, which can cut traffic or lift policies: give install the settings that Istio has",
+		p.refuse("the plan would change %s, which can break traffic or disable policies: pass the same settings that "+
+			"Istio was installed with",
 			strings.Join(changes, ", "))
 	}
 	return nil

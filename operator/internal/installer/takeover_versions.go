@@ -54,7 +54,7 @@ func (p *Plan) checkSupported(images uses) map[istiorelease.Minor][]string {
 		release, known := istiorelease.OfImage(image)
 		if !known {
 			p.Warnings = append(p.Warnings,
-				fmt.Sprintf("the tag of %s names no release of Istio: make sure that it is %s or later (%s)",
+				fmt.Sprintf("the tag of %s does not show its Istio version: make sure that it is %s or later (%s)",
 					image, istiorelease.Oldest, abridge(images[image])))
 			continue
 		}

@@ -33,7 +33,7 @@ func (i *Installer) validate(ctx context.Context, p *Plan) error {
 	_ = group.Wait() // The faults are kept apart, so that all are reported and in order.
 	if err := errors.Join(faults...); err != nil {
 		return cmp.Or(context.Cause(ctx),
-			errors.Join(printable.Errors("", []string{"the API server refuses the plan, and nothing was changed:"}),
+			errors.Join(printable.Errors("", []string{"the API server rejects the plan, so nothing was changed:"}),
 				err))
 	}
 	return nil

@@ -68,7 +68,7 @@ func TestZtunnelsRolloutWaitsUntilItHasFoundTheNewAgent(t *testing.T) {
 	before := w.get("DaemonSet.apps", "istio-system/ztunnel").GetGeneration()
 	w.timeout = 0
 	_, err := w.try("upgrade", "values.ztunnel.logLevel=debug")
-	wantError(t, err, "ztunnel-a has yet to find its node's new agent")
+	wantError(t, err, "ztunnel-a has not connected to its node's new agent")
 	same(t, "ztunnel's generation", before, w.get("DaemonSet.apps", "istio-system/ztunnel").GetGeneration())
 
 	// One that stays unready has another fault, which the rollout may be meant to fix.

@@ -72,8 +72,8 @@ func brokenChains(namespace string) check {
 			return nil, err
 		}
 		return []installapi.Finding{newFinding(installapi.Error, "Node "+stuck[0].Spec.NodeName,
-			"its runtime cannot run the mesh's CNI plugin, so no new pod starts there. "+
-				"An upgrade with the right values.cni.cniBinDir repairs every such node, and so does an uninstall. "+
-				"The runtime says: "+stuck[0].Cause)}, nil
+			"the container runtime cannot run the mesh's CNI plugin, so no new pod starts on this node. To repair "+
+				"every such node, upgrade with the right values.cni.cniBinDir, or uninstall. The runtime "+
+				"says: "+stuck[0].Cause)}, nil
 	}
 }

@@ -41,7 +41,7 @@ func Compatibility(ctx context.Context, client *cluster.Client, nodeNamespaces [
 		findings, err := check(ctx, client)
 		if apierrors.IsForbidden(err) {
 			findings = []installapi.Finding{
-				newFinding(installapi.Warning, "Permissions", "a check was left out: "+err.Error()),
+				newFinding(installapi.Warning, "Permissions", "a check was skipped: "+err.Error()),
 			}
 		} else if err != nil {
 			return nil, err
@@ -88,8 +88,8 @@ func gatewayAPI(ctx context.Context, client *cluster.Client) ([]installapi.Findi
 			return v.Served && v.Name == "v1"
 		}) {
 			findings = append(findings, newFinding(installapi.Warning, ref.String(),
-				"it does not serve v1, so its objects are not seen. istioctl never replaces it: "+
-					"upgrade the Gateway API"))
+				"this CRD does not serve v1, so the control plane ignores its objects. istioctl never replaces an "+
+					"existing CRD: upgrade the Gateway API yourself"))
 		}
 	}
 	return findings, nil
@@ -105,8 +105,8 @@ func kernels(ctx context.Context, client *cluster.Client) ([]installapi.Finding,
 		if err == nil && info.OperatingSystem == "linux" && !kernel.AtLeast(minKernel) && !old[info.KernelVersion] {
 			old[info.KernelVersion] = true
 			findings = append(findings, newFinding(installapi.Warning, "Node "+node.Name, fmt.Sprintf(
-				"Linux %s is older than %s. Unless it has NAT in the inet family of nftables, "+
-					"the agent stays unready on it", info.KernelVersion, minKernel)))
+				"Linux %s is older than %s. The node agent becomes ready only if the kernel supports NAT in the inet "+
+					"family of nftables", info.KernelVersion, minKernel)))
 		}
 	}
 	return findings, err

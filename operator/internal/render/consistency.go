@@ -48,8 +48,8 @@ func disagreements(ztunnel, istiod *unstructured.Unstructured) (faults []string)
 	if dials("XDS_ADDRESS") || dials("CA_ADDRESS") {
 		differ("cluster name", envValue(proxy, "ISTIO_META_CLUSTER_ID", "Kubernetes"),
 			envValue(plane, "CLUSTER_ID", "Kubernetes"),
-			"the control plane would refuse it. Name the cluster in values.global.multiCluster.clusterName alone, "+
-				"which reaches both")
+			"the control plane would refuse ztunnel. Set the name only in values.global.multiCluster.clusterName, "+
+				"which applies to both")
 	}
 	if dials("XDS_ADDRESS") {
 		domain := "cluster.local"
@@ -61,14 +61,15 @@ func disagreements(ztunnel, istiod *unstructured.Unstructured) (faults []string)
 			}
 		}
 		differ("cluster domain", envValue(proxy, "CLUSTER_DOMAIN", "cluster.local"), domain,
-			"it would not resolve the names of Services. Set values.global.proxy.clusterDomain")
+			"ztunnel would not resolve the names of Services. Set values.global.proxy.clusterDomain")
 	}
 	account := ztunnel.GetNamespace() + "/" + pod.ServiceAccountName
 	trusted := envValue(plane, "CA_TRUSTED_NODE_ACCOUNTS", istiod.GetNamespace()+"/ztunnel")
 	if dials("CA_ADDRESS") && trusted != "" &&
 		!slices.Contains(strings.Fields(strings.ReplaceAll(trusted, ",", " ")), account) {
-		faults = append(faults, fmt.Sprintf("ztunnel runs as %s, and %s trusts only %s: it would get no certificates. "+
-			"Set values.pilot.trustedZtunnelNamespace and values.pilot.trustedZtunnelName", account, istiod.GetName(),
+		faults = append(faults, fmt.Sprintf("ztunnel runs as %s, but %s trusts only %s, so ztunnel would get no "+
+			"certificates. Set values.pilot.trustedZtunnelNamespace and values.pilot.trustedZtunnelName",
+			account, istiod.GetName(),
 			trusted))
 	}
 	return faults

@@ -33,18 +33,16 @@ func checkImages(objects []Object, component spec.Component) (warnings []string,
 		own := containerImage(podOf(object.Content), ownContainers[component.Name])
 		if istiorelease.Tagged.MatchString(own) {
 			warnings = append(warnings,
-				own+" has the tag of a release of Istio's. If it comes from a mirror of Istio's registry, "+
-					"it is not Mizzen's program: remove hub and tag from the input")
+				own+" has the tag of an Istio release. If it comes from a mirror of Istio's registry, "+
+					"it is Istio's image and not Mizzen's: remove hub and tag from the settings")
 		}
 		if istiorelease.Published.MatchString(own) {
 			return nil,
-				fmt.Errorf("%[1]s: %[2]s is in a registry of Istio's, so it is Istio's program and not Mizzen's. "+
-					"Remove hub and tag from the input (for a remembered input: --set hub=null --set tag=null), "+
-					"and likewise any values.global.hub, "+
-					"components.%[1]s.hub, values.%[1]s.hub or values.%[1]s.image; "+
-					"or name the registry that has Mizzen's images. "+
-					"ztunnel and the waypoints have settings of their own: values.ztunnel.hub and "+
-					"values.global.proxy.hub",
+				fmt.Errorf("%[1]s: %[2]s is in Istio's registry, so it is Istio's image and not Mizzen's. Set hub to "+
+					"the registry that has Mizzen's images, or remove hub and tag (from saved settings: --set "+
+					"hub=null --set tag=null). Do the same for values.global.hub, components.%[1]s.hub, "+
+					"values.%[1]s.hub and values.%[1]s.image. ztunnel and the waypoints have settings of their own: "+
+					"values.ztunnel.hub and values.global.proxy.hub",
 					component.Name, own)
 		}
 		image, setting := DataPlaneImage(object.Content), "values.global.proxy"
@@ -61,15 +59,16 @@ func checkImages(objects []Object, component spec.Component) (warnings []string,
 					istiorelease.Oldest, setting))
 		}
 		if istiorelease.Retired.MatchString(image) {
-			warnings = append(warnings, fmt.Sprintf("%s is in a registry that Istio has left: set %s.hub=%s", image,
+			warnings = append(warnings, fmt.Sprintf(
+				"%s is in a registry that Istio no longer publishes to: set %s.hub=%s", image,
 				setting, istiorelease.Hub))
 		}
 	}
 	for _, image := range images {
 		if !imagePattern.MatchString(image) {
 			return nil, fmt.Errorf(
-				"%s: %q is not an image's name: a hub has no scheme, no capitals in its path and no slash at its end, "+
-					"and a tag has only letters, digits, dots, hyphens and underscores", component.Name, image)
+				"%s: %q is not a valid image name. A hub has no scheme, no capitals in its path and no trailing "+
+					"slash. A tag has only letters, digits, dots, hyphens and underscores", component.Name, image)
 		}
 	}
 	return warnings, nil

@@ -85,7 +85,7 @@ func readDocument(name string, content io.Reader) (tree.Map, error) {
 		}
 	}
 	if len(objects) != 1 {
-		return nil, fmt.Errorf("holds %d objects, and must hold one %s", len(objects), kind)
+		return nil, fmt.Errorf("has %d objects, but must have exactly one %s", len(objects), kind)
 	}
 	root, isMap := objects[0].(tree.Map)
 	if !isMap {
@@ -154,7 +154,7 @@ func (in Input) With(layers []Layer, force bool) (out Input, warnings []string, 
 	known := map[schema.Problem]bool{}
 	for _, problem := range checked.Problems {
 		known[problem] = true
-		warnings = append(warnings, "the remembered input: "+problem.Error())
+		warnings = append(warnings, "the saved settings: "+problem.Error())
 	}
 	var faults []error
 	for _, layer := range layers {

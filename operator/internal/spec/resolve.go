@@ -167,10 +167,10 @@ func loadProfile(assets fs.FS, name string) (tree.Map, error) {
 	}
 	if !slices.Contains(names, name) && slices.Contains(istioProfiles, name) {
 		// Falling back to another profile would install what was not asked for, so this is an error.
-		return nil, fmt.Errorf("profile: Mizzen does not implement Istio's %q, and has %s", name,
+		return nil, fmt.Errorf("profile: Mizzen does not implement Istio's %q. The profiles are %s", name,
 			strings.Join(names, ", "))
 	} else if !slices.Contains(names, name) {
-		return nil, fmt.Errorf("profile: there is no %q, only %s%s", name, strings.Join(names, ", "),
+		return nil, fmt.Errorf("profile: there is no %q. The profiles are %s%s", name, strings.Join(names, ", "),
 			tree.Suggest(name, names))
 	}
 	file, err := assets.Open("profiles/" + name + ".yaml")

@@ -30,6 +30,10 @@ func root() *cobra.Command {
 	var options server.Options
 	discovery := &cobra.Command{
 		Use: "discovery", Short: "Serve xDS and certificates for a cluster or a folder", Args: cobra.NoArgs,
+		Long: `Run the control plane. It reads a Kubernetes cluster, or a folder of manifests with --configDir, and
+serves configuration and certificates to ztunnels, waypoints and proxyless gRPC clients.`,
+		Example: `  pilot-discovery discovery --kubeconfig ~/.kube/config
+  pilot-discovery discovery --configDir samples/shop`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := logs.Install(cmd.ErrOrStderr()); err != nil {
 				return err
@@ -45,6 +49,8 @@ func root() *cobra.Command {
 
 	cmd := &cobra.Command{
 		Use: "pilot-discovery", Short: "Mizzen, a control plane for Istio's ambient mesh",
+		Long:         "Mizzen is a control plane for Istio's ambient mesh. This program takes the place of istiod.",
+		Example:      "  pilot-discovery discovery --configDir samples/shop",
 		SilenceUsage: true, SilenceErrors: true, CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
 	cmd.AddCommand(discovery, &cobra.Command{

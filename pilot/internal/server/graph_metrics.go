@@ -10,12 +10,12 @@ import (
 // registerGraphMetrics exports what the graph's one writer spends its time on. Every change waits for it.
 func registerGraphMetrics(registry prometheus.Registerer, graph *krt.Graph) {
 	batches := promauto.With(registry).NewHistogram(prometheus.HistogramOpts{
-		Name: "mizzen_graph_batch_seconds", Help: "How long each batch of changes held the graph's writer.",
+		Name: "mizzen_graph_batch_seconds", Help: "Seconds taken to compute each batch of configuration changes.",
 		Buckets: []float64{.0001, .001, .01, .1, .5, 1, 5, 30},
 	})
 	slowest := promauto.With(registry).NewCounterVec(prometheus.CounterOpts{
 		Name: "mizzen_graph_slowest_collection_seconds_total",
-		Help: "The time that a collection took, in the batches in which it was the slowest.",
+		Help: "Seconds spent in each collection, counting only the batches in which it was the slowest.",
 	}, []string{"collection"})
 	graph.OnTiming(func(t krt.Timing) {
 		batches.Observe(t.Took.Seconds())
@@ -23,10 +23,11 @@ func registerGraphMetrics(registry prometheus.Registerer, graph *krt.Graph) {
 	})
 
 	busy := prometheus.NewDesc("mizzen_graph_busy_seconds",
-		"How long the current batch has run, and the collection that it has got to.",
+		"Seconds that the current batch has been running, labelled with the collection that is being computed.",
 		[]string{"collection"}, nil)
-	queued := prometheus.NewDesc("mizzen_graph_backlog_changes", "Changes that wait for the graph's writer.", nil, nil)
-	waited := prometheus.NewDesc("mizzen_graph_backlog_seconds", "How long the oldest of those has waited.", nil, nil)
+	queued := prometheus.NewDesc("mizzen_graph_backlog_changes", "Changes that are waiting to be computed.", nil, nil)
+	waited := prometheus.NewDesc("mizzen_graph_backlog_seconds",
+		"Seconds that the oldest change has been waiting to be computed.", nil, nil)
 	registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
 		load := graph.Load()
 		out <- prometheus.MustNewConstMetric(busy, prometheus.GaugeValue, load.Busy.Seconds(), load.Collection)

@@ -159,7 +159,7 @@ func (s *server) serveUntil(ctx context.Context, serve func() error, stop func(g
 	go func() { failed <- serve() }()
 	select {
 	case err := <-failed:
-		return errors.Join(errors.New("a port stopped serving"), err)
+		return errors.Join(errors.New("a listener stopped unexpectedly"), err)
 	case <-ctx.Done():
 		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.shutdown)
 		defer cancel()

@@ -59,10 +59,11 @@ func (o *Options) AddFlags(f *pflag.FlagSet) {
 	o.install = model.DefaultInstall()
 	f.StringVar(&o.kubeconfig, "kubeconfig", "",
 		"kubeconfig file; by default $KUBECONFIG, ~/.kube/config or the pod's service account")
-	f.StringVar(&o.configDir, "configDir", "", "serve this folder of YAML or JSON, and use no cluster")
+	f.StringVar(&o.configDir, "configDir", "",
+		"read configuration from this folder of YAML or JSON files instead of a cluster")
 	f.StringVar(&o.stateDir, "stateDir", "var/mizzen", "with --configDir, the folder that keeps the CA's root")
 	f.StringVar(&o.tokenFile, "tokenFile", "",
-		"with --configDir, the tokens that callers may show (default STATEDIR/tokens.yaml)")
+		"with --configDir, the file of tokens that callers may authenticate with (default STATEDIR/tokens.yaml)")
 	f.StringVar(&o.meshFile, "meshConfig", "", "file of mesh settings to use in place of the mesh ConfigMap")
 	f.StringVarP(&o.install.Namespace, "namespace", "n", cmp.Or(os.Getenv("POD_NAMESPACE"), o.install.Namespace),
 		"the system namespace; also $POD_NAMESPACE")
@@ -71,22 +72,25 @@ func (o *Options) AddFlags(f *pflag.FlagSet) {
 	f.StringVar(&o.install.Domain, "domain", o.install.Domain, "the cluster's DNS suffix")
 	f.StringVar(&o.cniNamespace, "cniNamespace", "",
 		"the node agent's namespace, for removing node taints (default the system namespace)")
-	f.Float64Var(&o.apiRate, "kubernetesApiQPS", 80, "writes a second to the API server, for each kind of write")
-	f.IntVar(&o.apiBurst, "kubernetesApiBurst", 160, "writes that may go at once")
+	f.Float64Var(&o.apiRate, "kubernetesApiQPS", 80,
+		"the limit of writes per second to the API server, for each kind of write")
+	f.IntVar(&o.apiBurst, "kubernetesApiBurst", 160, "the burst of writes that may exceed --kubernetesApiQPS")
 
 	f.StringVar(&o.grpcAddr, "grpcAddr", "127.0.0.1:15010",
-		"plaintext xDS, which shows the whole mesh to anyone; empty turns it off")
-	f.StringVar(&o.secureGRPCAddr, "secureGRPCAddr", ":15012", "xDS and the CA over TLS; empty turns it off")
-	f.StringVar(&o.httpAddr, "httpAddr", ":8080", "/ready, and /debug for loopback; empty turns it off")
-	f.StringVar(&o.httpsAddr, "httpsAddr", ":15017", "the validating webhook; empty turns it off")
+		"the address for plaintext xDS, which shows the whole mesh to anyone; empty turns it off")
+	f.StringVar(&o.secureGRPCAddr, "secureGRPCAddr", ":15012",
+		"the address for xDS and the CA over TLS; empty turns it off")
+	f.StringVar(&o.httpAddr, "httpAddr", ":8080",
+		"the address for /ready, and for /debug from localhost; empty turns it off")
+	f.StringVar(&o.httpsAddr, "httpsAddr", ":15017", "the address for the validating webhook; empty turns it off")
 	f.StringVar(&o.monitoringAddr, "monitoringAddr", ":15014",
-		"/metrics, /version, and /debug for loopback; empty turns it off")
+		"the address for /metrics and /version, and for /debug from localhost; empty turns it off")
 	f.DurationVar(&o.keepaliveInterval, "keepaliveInterval", 30*time.Second,
 		"ping a client that has been silent for this long")
 	f.DurationVar(&o.keepaliveTimeout, "keepaliveTimeout", 10*time.Second,
 		"drop a client that does not answer a ping within this time")
 	f.DurationVar(&o.connectionAge, "keepaliveMaxServerConnectionAge", 30*time.Minute,
-		"end connections at this age, give or take 10%, so that they spread over replicas; 0 never does")
+		"close connections at this age, give or take 10%, so that they spread over replicas; 0 turns it off")
 	f.DurationVar(&o.shutdown, "shutdownDuration", 10*time.Second,
 		"the longest wait for requests in progress when stopping")
 	f.StringVar(&o.tlsVersionName, "tls-min-version", "1.2", "the oldest TLS version to accept: 1.2 or 1.3")

@@ -23,7 +23,8 @@ func (s *server) rebalanceOnScaleUp() {
 	s.mesh.Pods.Subscribe(func(changes []krt.Change[model.Key, *model.Pod]) {
 		for _, c := range changes {
 			if s.isOtherSystemPod(c.Key) && c.Has && serves(c.New) && (!c.Had || !serves(c.Old)) {
-				slog.Debug("another replica is ready, so clients will be asked to choose again", "replica", c.Key.Name)
+				slog.Debug("another replica is ready, so clients will be asked to reconnect to spread the load",
+					"replica", c.Key.Name)
 				s.xds.Spread(s.connectionAge / windowsPerAge)
 			}
 		}

@@ -29,7 +29,8 @@ func (s *server) recordSettings() (recorded bool) {
 			}
 		}
 		if err != nil {
-			slog.Warn("cannot note whether the mesh has settings, so the next start may miss their loss", "cause", err)
+			slog.Warn("cannot save whether the mesh has settings, so the next start cannot detect that they were "+
+				"lost; check that --stateDir is writable", "cause", err)
 		}
 	})
 	_, err := os.Stat(file)
@@ -41,7 +42,7 @@ func (s *server) warnOfNewTrustDomain() {
 	last := ""
 	s.mesh.Settings.Subscribe(func(values settings.Values) {
 		if last != "" && last != values.TrustDomain {
-			slog.Warn("the trust domain has changed, and with it every identity",
+			slog.Warn("the trust domain has changed, so every workload's identity changes too",
 				"from", last, "to", values.TrustDomain)
 		}
 		last = values.TrustDomain

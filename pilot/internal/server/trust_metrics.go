@@ -13,7 +13,7 @@ import (
 func registerPolicyMetrics(source *kube.Source) {
 	promauto.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "mizzen_policy_proof_age_seconds",
-		Help: "Seconds since this replica's policies were last shown to be current. It is usually under 35.",
+		Help: "Seconds since this replica's policies were last confirmed to be up to date. It is usually under 35.",
 	}, func() float64 { return time.Since(source.Proven()).Seconds() })
 	promauto.NewCounterFunc(prometheus.CounterOpts{
 		Name: "mizzen_policy_watch_lags_total",
@@ -23,6 +23,7 @@ func registerPolicyMetrics(source *kube.Source) {
 
 func registerCAMetrics(authority *ca.Authority) {
 	promauto.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "mizzen_ca_problems", Help: "Above 0, the CA has expired, or its Secret or files are missing or refused.",
+		Name: "mizzen_ca_problems", Help: "Faults of the CA: it has expired, or its Secret or files are missing or " +
+			"invalid.",
 	}, func() float64 { return float64(len(authority.Problems())) })
 }

@@ -28,7 +28,7 @@ it had not made. Without a cluster to look at, none is known to be absent.
 {{- if or (not $owner) $v.installGatewayAPI -}}
 {{- toJson (dict "create" $absent) -}}
 {{- else if has "files/gateway-api/gateways.gateway.networking.k8s.io.yaml" $absent -}}
-{{- toJson (dict "warning" (print "the Gateway API's CRDs are left to " $owner ", and waypoints cannot be made until they exist. "
+{{- toJson (dict "warning" (print "the Gateway API's CRDs are not installed, because they are managed by " $owner ". Waypoints cannot be created until the CRDs exist. "
   "If nothing else will install them, set base.installGatewayAPI=true.")) -}}
 {{- else -}}
 {}

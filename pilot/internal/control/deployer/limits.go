@@ -23,7 +23,8 @@ func checkLists(patch []byte) error {
 		return err
 	}
 	if items := countItems(value); items > maxPatchItems {
-		return fmt.Errorf("the lists of a patch may have %d items in all, and these have %d", maxPatchItems, items)
+		return fmt.Errorf(
+			"the lists in a patch may have %d items in total, but this patch has %d", maxPatchItems, items)
 	}
 	return checkRepeats("", value)
 }
@@ -65,7 +66,7 @@ func checkRepeats(key string, value any) error {
 			}
 			name := fmt.Sprint(fields["name"])
 			if names[name] {
-				return fmt.Errorf("cannot be merged, since two items of %s have the name %.100q", key, name)
+				return fmt.Errorf("cannot be merged, because two items of %s have the name %.100q", key, name)
 			}
 			names[name] = true
 		}

@@ -28,7 +28,7 @@ func TestAPatchIsRefusedBeforeItCostsMuch(t *testing.T) {
 		{long + "l: [" + strings.Repeat("*s,", 10_000) + "]", "the aliases stand for more than the limit of 64 KiB"},
 		{long + "l: [" + strings.Repeat("*s,", 100_000) + "]", "64 KiB at most"},
 		{containers(`{"name": "istio-proxy", "env": [` + variables(3000) + `]}`),
-			"500 items in all, and these have 3001"},
+			"500 items in total, but this patch has 3001"},
 		{containers(strings.Repeat(`{name: a, env: [{name: b}]},`, 200)), `two items of containers have the name "a"`},
 		{containers(`{name: istio-proxy, resources: {limits: {cpu: "1e-999999999"}}}`),
 			"cpu: the exponent of a quantity"},

@@ -132,7 +132,7 @@ func applyPatch(kind *Kind, text []byte, base *metav1.ObjectMeta, written string
 	if !equality.Semantic.DeepEqual(meta, &allowed) ||
 		object.(runtime.Object).GetObjectKind().GroupVersionKind() != kind.Resource.GroupVersion().WithKind(kind.Name) {
 		return nil, nil,
-			errors.New("a patch may not change apiVersion, kind, or any metadata but labels and annotations")
+			errors.New("a patch may not change apiVersion, kind, or any metadata other than labels and annotations")
 	}
 	labelSets := map[string]map[string]string{"metadata.labels": meta.Labels}
 	if d, ok := object.(*appsv1.Deployment); ok {

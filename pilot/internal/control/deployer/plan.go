@@ -184,10 +184,11 @@ func (w *Work) Done() Outcome { return Outcome{plan: w.plan.hash} }
 func (w *Work) InUse(o Object) Outcome {
 	remedy := "Remove it, or give the waypoint's objects another name in the annotation " + annotationName
 	if o.Kind == serviceAccounts {
-		remedy = "Name it, or another account, in the annotation " + config.AnnotationGatewayAccount
+		remedy = "To use that account or another one, name it in the annotation " + config.AnnotationGatewayAccount
 	}
 	return Outcome{
-		Fault{reasonNameInUse, fmt.Sprintf("%s %s exists and is not this Gateway's. %s", o.Kind.Name, o.Name, remedy)},
+		Fault{reasonNameInUse, fmt.Sprintf(
+			"%s %s exists and does not belong to this Gateway. %s", o.Kind.Name, o.Name, remedy)},
 		w.plan.hash,
 	}
 }

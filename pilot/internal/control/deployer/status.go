@@ -76,7 +76,7 @@ func classStatus(_ *krt.Context, _ model.Key, class *gatewayv1.GatewayClass) (*g
 		current != nil && current.Status == metav1.ConditionTrue && current.ObservedGeneration == class.Generation {
 		return nil, false
 	}
-	message := "Its Gateways are waypoints."
+	message := "Gateways of this class are deployed as waypoints."
 	if class.Spec.ParametersRef != nil {
 		message += " spec.parametersRef is ignored: a class's defaults are in a ConfigMap labelled " +
 			labelClassDefaults + "."
@@ -106,14 +106,14 @@ func (g *Gateways) status(ctx *krt.Context, key model.Key, gateway *gatewayv1.Ga
 
 	acceptance := acceptanceOf(gateway)
 	if fault.Message != "" {
-		const leftAlone = ". Whatever is deployed stays as it is."
+		const leftAlone = ". Objects that are already deployed are left unchanged."
 		if fault.Reason != "" {
 			acceptance = condition(accepted, false, fault.Reason, fault.Message+leftAlone)
 			running = condition(programmed, false, gatewayv1.GatewayReasonInvalid,
 				"The Gateway is not accepted. "+running.Message)
 		} else {
 			running = condition(programmed, running.Status == metav1.ConditionTrue, running.Reason,
-				running.Message+" Cannot write its objects: "+fault.Message+leftAlone)
+				running.Message+" Cannot write the waypoint's objects: "+fault.Message+leftAlone)
 		}
 	}
 	status.Conditions = merged(gateway.Status.Conditions, gateway.Generation, acceptance, running)
@@ -137,7 +137,7 @@ func acceptanceOf(gateway *gatewayv1.Gateway) metav1.Condition {
 		}
 	}
 	if used := min(1, len(ownHostname(gateway))); len(gateway.Spec.Addresses) > used {
-		message += " All of spec.addresses is ignored but its first Hostname."
+		message += " Only the first Hostname in spec.addresses is used."
 	}
 	return condition(accepted, true, reason, message)
 }

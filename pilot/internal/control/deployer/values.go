@@ -81,7 +81,8 @@ func parseValues(text string) (*values, error) {
 	if !strings.Contains(v.Proxy.Image, "/") {
 		tag := strings.Trim(string(v.Tag), `"`)
 		if v.Hub == "" || v.Proxy.Image == "" || tag == "" {
-			return nil, fmt.Errorf("global.proxy.image: %q is not a whole image name", v.Proxy.Image)
+			return nil, fmt.Errorf(
+				"global.proxy.image: %q is not a full image name, with registry and tag", v.Proxy.Image)
 		}
 		if v.Variant != "" {
 			tag = strings.TrimSuffix(strings.TrimSuffix(tag, "-distroless"), "-debug") + "-" + v.Variant

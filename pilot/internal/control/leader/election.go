@@ -15,7 +15,7 @@ import (
 )
 
 var leading = promauto.NewGauge(prometheus.GaugeOpts{
-	Name: "mizzen_leader", Help: "1 on the replica that writes to the cluster.",
+	Name: "mizzen_leader", Help: "1 on the leader, which is the replica that writes to the cluster.",
 })
 
 // Run stands for election as replica until ctx ends, and runs the writers for as long as it holds the Lease.
@@ -37,7 +37,7 @@ func (w *Writers) Run(ctx context.Context, replica string) error {
 				if ctx.Err() != nil {
 					return
 				}
-				slog.Info("this replica now writes to the cluster")
+				slog.Info("this replica is now the leader, and writes to the cluster")
 				leading.Set(1)
 				defer leading.Set(0)
 				All(w.jobs)(ctx)

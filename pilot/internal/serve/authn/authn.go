@@ -56,7 +56,7 @@ func (a *Authenticator) byToken(ctx context.Context) (identity.Caller, error) {
 	scheme, token, _ := strings.Cut(header(ctx, "authorization"), " ")
 	token = strings.TrimSpace(token)
 	if token == "" || !strings.EqualFold(scheme, "Bearer") {
-		return refuse("the caller showed no token and no client certificate")
+		return refuse("the caller sent no token and no client certificate")
 	}
 	return a.Tokens.Check(ctx, token)
 }
@@ -70,7 +70,7 @@ func byCertificate(chain []*x509.Certificate, mesh *config.Mesh) (identity.Calle
 		return refuse("the client certificate has expired")
 	}
 	if len(leaf.URIs) != 1 || leaf.IsCA {
-		return refuse("the client certificate is not a workload's, with exactly one URI")
+		return refuse("the client certificate is not a workload certificate: it must have exactly one URI SAN")
 	}
 	id, err := identity.Parse(leaf.URIs[0].String())
 	if err != nil {

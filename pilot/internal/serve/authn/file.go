@@ -39,7 +39,7 @@ func (f *TokenFile) Run(ctx context.Context) error {
 			reported = ""
 		} else if err.Error() != reported {
 			reported = err.Error()
-			slog.Error(reported, "outcome", "no token is accepted until this is mended")
+			slog.Error(reported, "outcome", "no token is accepted until the token file is fixed")
 		}
 		return []string{filepath.Dir(f.path)}
 	})
@@ -90,7 +90,7 @@ func readTokens(path string) (map[[sha256.Size]byte]identity.Caller, error) {
 		if parsed, err := identity.Parse(id.String()); err != nil || parsed != id {
 			return nil, fmt.Errorf("entry %d: namespace and serviceAccount must be Kubernetes names", i+1)
 		} else if len(e.Token) < shortestToken || repeated {
-			return nil, fmt.Errorf("entry %d: token must have at least %d characters and be in no other entry", i+1,
+			return nil, fmt.Errorf("entry %d: token must have at least %d characters and be unique in the file", i+1,
 				shortestToken)
 		}
 		callers[hash] = identity.Caller{ID: id, Pod: e.Pod}

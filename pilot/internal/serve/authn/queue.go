@@ -92,7 +92,7 @@ func (q *queue) join(who requester) (leave func(), err error) {
 func (q *queue) checkFailures(who requester) error {
 	if q.failures != nil && q.failures.Spent(who) {
 		return status.Errorf(codes.ResourceExhausted,
-			"this caller is past its limit of %d failed token reviews at once and %d a second", failureBurst,
+			"this caller has exceeded its rate limit for failed token reviews (burst %d, %d per second)", failureBurst,
 			failureRate)
 	}
 	return nil

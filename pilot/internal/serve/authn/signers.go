@@ -58,7 +58,7 @@ func (s *signers) load() {
 	if err == nil {
 		s.keys.Store(&keys)
 	} else if s.keys.Load() == nil {
-		slog.Warn("cannot read the API server's public keys, so ztunnels' tokens wait for review together with "+
-			"forged ones", "cause", err)
+		slog.Warn("cannot read the API server's public keys, so ztunnels' tokens get no priority in the queue for "+
+			"TokenReviews", "cause", err)
 	}
 }

@@ -54,7 +54,8 @@ func (w Waypoints) prove(ctx *krt.Context, caller identity.Caller, claim ir.Wayp
 			return fail(codes.PermissionDenied, "pod %s does not run as %s, the account of its token", key,
 				caller.ServiceAccount)
 		case proved.Name == "" || claim.Name != "" && claim.Name != proved.Name:
-			return fail(codes.PermissionDenied, "pod %s lacks the label %s: %.80q", key, config.LabelGatewayName,
+			return fail(codes.PermissionDenied,
+				"pod %s does not have the label %s: %.80q", key, config.LabelGatewayName,
 				claim.Name)
 		case len(pod.IPs) > 0:
 			proved.IPv4, proved.IPv6 = slices.ContainsFunc(pod.IPs, netip.Addr.Is4), slices.ContainsFunc(pod.IPs,
@@ -76,7 +77,8 @@ func (w Waypoints) prove(ctx *krt.Context, caller identity.Caller, claim ir.Wayp
 	case named == "" && pod != nil && w.isAtAddress(ctx, key, gateway, pod):
 	default:
 		return fail(codes.PermissionDenied,
-			"it runs as %s, and the account of Gateway %s is %s; the Gateway's annotation %s sets that",
+			"it runs as %s, but the service account of Gateway %s is %s; to change that, set the Gateway's "+
+				"annotation %s",
 			caller.ServiceAccount, key, account, config.AnnotationGatewayAccount)
 	}
 	return proved, nil

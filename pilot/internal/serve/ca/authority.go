@@ -155,8 +155,8 @@ func (a *Authority) offerLocked(trusted Published, o origin) error {
 		}
 	}
 	if !trusted.canRotateTo(b) {
-		return fmt.Errorf("the root in %s is not one that proxies trust, according to %s, "+
-			"and no rotation leads to it: %w", from, trusted.Place, errRefused)
+		return fmt.Errorf("the root in %s is not one that proxies trust, according to %s, and is not part of a "+
+			"rotation: %w", from, trusted.Place, errRefused)
 	}
 	if len(files[pki.CRLFile]) > 0 {
 		slog.Warn("certificate revocation lists are not distributed, so this one has no effect", "file", pki.CRLFile,

@@ -98,7 +98,8 @@ func (a *Authority) PublishInFolder(stateDir string) (job func(context.Context) 
 		}
 		if err := errors.Join(os.MkdirAll(stateDir, 0o700), os.WriteFile(file, []byte(b.Roots), 0o644)); err != nil {
 			warning.Do(func() {
-				slog.Warn("cannot note the roots that proxies trust, so the next start may miss the loss of the CA",
+				slog.Warn("cannot save the roots that proxies trust, so the next start cannot detect a lost CA; "+
+					"check that --stateDir is writable",
 					"cause", err)
 			})
 		}

@@ -45,7 +45,7 @@ func (i *Impersonation) check(ctx context.Context, caller identity.Caller, uri s
 	case !caller.NamedCluster:
 		return refuse("the request names no cluster in its clusterid header")
 	case caller.Pod == "":
-		return refuse("the caller showed no token that is bound to a pod")
+		return refuse("the caller sent no token that is bound to a pod")
 	case err != nil:
 		return refuse("%s: %v", impersonationKey, err)
 	case wanted.TrustDomain != caller.TrustDomain:
@@ -77,7 +77,8 @@ func (i *Impersonation) check(ctx context.Context, caller identity.Caller, uri s
 	if err != nil {
 		return identity.ID{}, err
 	} else if !found {
-		return refuse("the caller's pod %s is on no node with the UID and service account of its token", key)
+		return refuse(
+			"the caller's pod %s is not scheduled, or does not have the UID and service account of its token", key)
 	}
 	found, err = i.find(func(view Pods) (bool, error) {
 		pods, err := view.OnNode(ctx, node, wanted.Namespace)

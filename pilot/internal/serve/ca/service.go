@@ -82,7 +82,8 @@ func (s *Service) serve(stream grpc.ServerStream) error {
 	}
 	if !s.quota.Allow(identity.Caller{ID: caller.ID, Pod: caller.Pod}) {
 		return status.Errorf(codes.ResourceExhausted,
-			"this caller, of account %s, is past its limit of %d certificate requests at once and %d a second",
+			"this caller, of account %s, has exceeded its rate limit for certificate requests (burst %d, %d per "+
+				"second)",
 			caller.Account, callerBurst, callerRate)
 	}
 	held, err := s.Budgets.Open(ctx, &caller, s.Budgets.ClassOf(ctx, &caller))

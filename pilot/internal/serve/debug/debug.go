@@ -54,7 +54,8 @@ func Handler(mesh *derive.Mesh, server *xds.Server, profile bool) http.Handler {
 
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if from, err := netip.ParseAddrPort(request.RemoteAddr); err != nil || !from.Addr().IsLoopback() {
-			http.Error(w, "debug routes answer loopback only; use kubectl port-forward", http.StatusForbidden)
+			http.Error(w,
+				"debug routes answer only requests from localhost; use kubectl port-forward", http.StatusForbidden)
 			return
 		}
 		mux.ServeHTTP(w, request)

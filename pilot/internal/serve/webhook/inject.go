@@ -27,9 +27,9 @@ func RefuseSidecar(w http.ResponseWriter, r *http.Request) {
 		if err == nil && (declined || pod.Spec.HostNetwork || slices.Contains(neverInjected, request.Namespace)) {
 			return &admissionv1.AdmissionResponse{UID: request.UID, Allowed: true}
 		}
-		message := fmt.Sprintf("pod %s/%s asks for a sidecar, and this control plane is Mizzen, which serves only "+
-			"the ambient mesh. Remove the label istio-injection or istio.io/rev from its namespace, or label the pod "+
-			"%s=false; istio.io/dataplane-mode=ambient puts it in the mesh",
+		message := fmt.Sprintf("pod %s/%s asks for a sidecar, but Mizzen serves only the ambient mesh. Remove the "+
+			"label istio-injection or istio.io/rev from its namespace, or label the pod %s=false. To put the pod in "+
+			"the mesh, use the label istio.io/dataplane-mode=ambient",
 			request.Namespace, cmp.Or(pod.Name, pod.GenerateName), injectKey)
 		refusal := &metav1.Status{Code: http.StatusForbidden, Message: message}
 		return &admissionv1.AdmissionResponse{UID: request.UID, Result: refusal}

@@ -26,10 +26,10 @@ import (
 // The names are istiod's.
 var (
 	passed = promauto.NewCounterVec(prometheus.CounterOpts{
-		Name: "galley_validation_passed", Help: "Objects admitted.",
+		Name: "galley_validation_passed", Help: "Objects that passed validation.",
 	}, []string{"kind"})
 	failed = promauto.NewCounterVec(prometheus.CounterOpts{
-		Name: "galley_validation_failed", Help: "Objects refused.",
+		Name: "galley_validation_failed", Help: "Objects that failed validation.",
 	}, []string{"kind"})
 )
 

@@ -93,7 +93,7 @@ func (s *Server) Spread(window time.Duration) {
 	for c, end := range s.clients {
 		if s.spreadTimers[c] == nil {
 			s.spreadTimers[c] = time.AfterFunc(window/10+rand.N(window-window/10), func() {
-				end(reconnectNow("there is a new replica, so clients are asked to choose again"))
+				end(reconnectNow("a new replica is ready, so clients are asked to reconnect to spread the load"))
 			})
 		}
 	}

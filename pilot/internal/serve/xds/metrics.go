@@ -30,7 +30,7 @@ var (
 		Name: "mizzen_xds_refusals_total", Help: "xDS streams that the server ended with an error.",
 	}, []string{"code"})
 	internalErrors = promauto.NewCounter(prometheus.CounterOpts{
-		Name: "pilot_total_xds_internal_errors", Help: "Faults of the xDS server's own.",
+		Name: "pilot_total_xds_internal_errors", Help: "Internal errors of the xDS server.",
 	})
 
 	pushTime = promauto.NewHistogramVec(prometheus.HistogramOpts{

@@ -102,8 +102,8 @@ func parseNode(node *corev3.Node) (Node, error) {
 func (n *Node) warnIfUnsupported() {
 	if release, known := istiorelease.Parse(n.Version); known && release < istiorelease.Oldest &&
 		(n.Type == typeZtunnel || n.Type == typeWaypoint) {
-		slog.Warn("a proxy is older than the oldest supported release, and may not enforce every policy; "+
-			"istioctl x check names those",
+		slog.Warn("a proxy is older than the oldest supported release, and may not enforce every policy; istioctl x "+
+			"check lists the policies at risk",
 			"proxy", n.ID, "release", release.String(), "oldest", istiorelease.Oldest.String())
 	}
 }
@@ -119,7 +119,7 @@ func (n *Node) proxiedNode() string {
 // checkSupported returns an error, which ends the stream, for an Envoy that we cannot configure. Answering that it has
 // no listeners or clusters would wipe those that it holds; refused, it keeps them and keeps trying.
 func (n *Node) checkSupported(typeURL string, sotw bool) error {
-	const consequence = "its stream is refused so that it keeps the configuration that it has"
+	const consequence = "the stream is refused so that the proxy keeps its current configuration"
 	wholeEnvoy := !n.grpc && (typeURL == listenerType || typeURL == clusterType)
 	switch {
 	case n.Type == typeRouter:

@@ -16,7 +16,7 @@ import (
 
 var heldStreams = promauto.NewGauge(prometheus.GaugeOpts{
 	Name: "mizzen_xds_held_streams",
-	Help: "Reconnected streams that wait for this replica to prove that its policies are current."})
+	Help: "Reconnected streams that are waiting until this replica has confirmed that its policies are up to date."})
 
 // reconnectState is what a stream knows of a client that connected with resources. Another replica sent those, and may
 // have known of policies that this one has yet to hear of.
@@ -50,7 +50,7 @@ func (s *session) awaitCurrent(r *request) error {
 			return nil
 		}
 		return status.Error(codes.Unavailable,
-			"this replica has lost the Kubernetes API server, and may know less than the client does")
+			"this replica has lost the Kubernetes API server, so its configuration may be older than the client's")
 	})
 }
 

@@ -24,7 +24,8 @@ func (s *Server) verify(ctx context.Context, session *session, node *Node) error
 	switch {
 	case caller == nil && node.Type == typeWaypoint && !trusted:
 		return status.Error(codes.PermissionDenied,
-			"a waypoint's configuration holds keys, so the plaintext port serves it only on loopback; use the TLS port")
+			"a waypoint's configuration contains keys, so the plaintext port serves it only to localhost; use the "+
+				"TLS port")
 	case caller == nil:
 		return nil
 	case caller.Namespace != node.Namespace ||

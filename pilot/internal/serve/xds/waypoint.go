@@ -36,7 +36,7 @@ func parseWaypoint(node *corev3.Node, namespace string, ips []string) (w ir.Wayp
 	case w.Name == "":
 		unsupported = "the waypoint's node metadata has no " + config.LabelGatewayName + " in LABELS"
 	case len(node.GetExtensions()) > 0 && !has(poolKeyExtension):
-		unsupported = "the waypoint's Envoy is too old: it lacks " + poolKeyExtension
+		unsupported = "the waypoint's Envoy is too old: it does not have the extension " + poolKeyExtension
 	}
 	return w, unsupported
 }
