@@ -13,13 +13,14 @@ func TestRootRotation(t *testing.T) {
 		return regexp.MustCompile(`(?m)^Signs with:.*`).FindString(must(istioctl("x", "ca", "status"))(t))
 	}
 	page, before := openPage(t, "docs/tasks/rotate-root.md"), signer()
+	page.follow(t, "1. Look at the CA, and back it up")
+	if !stock {
+		t.Skip("only the stock ztunnel shows its certificates, so the rest needs ZTUNNEL_BIN")
+	}
 	// With no pod in the mesh, no stage has a certificate to wait for.
-	page.followUntil(t, "3. Finish the rotation")
+	page.follow(t, "2. Add the new root")
 	page.follow(t, "Undo")
 	wantEqual(t, "the signer after undoing a rotation", before, signer())
-	if !stock {
-		t.Skip("only the stock ztunnel uses its certificates, so the rest needs ZTUNNEL_BIN")
-	}
 
 	// ztunnel renews halfway through a life that starts two minutes in the past: so every 5 s.
 	check(t, installMesh("--set", "values.ztunnel.env.SECRET_TTL=130s"))
