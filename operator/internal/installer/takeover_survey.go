@@ -79,7 +79,7 @@ func (i *Installer) countObjects(ctx context.Context, p *Plan) error {
 // surveyMesh runs the control plane's derivation on the cluster, which says what it lacks for the users' objects.
 func (i *Installer) surveyMesh(ctx context.Context, p *Plan) error {
 	options := mesh.Options{SystemNamespace: p.intent.namespace, Revision: p.intent.subjects[0].Revision}
-	opened, err := mesh.Open(ctx, report.Scope{Cluster: i.client.Config}, options)
+	opened, err := mesh.Open(ctx, report.Scope{Cluster: i.client.Config, SkipAddresses: true}, options)
 	var survey *report.Survey
 	if err == nil {
 		survey, err = opened.Survey(ctx)
