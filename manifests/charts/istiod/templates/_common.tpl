@@ -243,14 +243,14 @@ A line for each setting on which ztunnel's DaemonSet and the Deployment of the i
 {{- $xds := trimPrefix "https://" $proxy.XDS_ADDRESS | hasPrefix $host -}}
 {{- $ca := trimPrefix "https://" $proxy.CA_ADDRESS | hasPrefix $host -}}
 {{- if and (or $xds $ca) $proxy.ISTIO_META_CLUSTER_ID $plane.CLUSTER_ID (ne $proxy.ISTIO_META_CLUSTER_ID $plane.CLUSTER_ID) }}
-ztunnel has the cluster name {{ quote $proxy.ISTIO_META_CLUSTER_ID }}, and {{ $name }} has {{ quote $plane.CLUSTER_ID }}: the control plane would refuse it. Give both charts the same global.multiCluster.clusterName.
+ztunnel has the cluster name {{ quote $proxy.ISTIO_META_CLUSTER_ID }}, and {{ $name }} has {{ quote $plane.CLUSTER_ID }}: the control plane would refuse ztunnel. Give both charts the same global.multiCluster.clusterName.
 {{- end -}}
 {{- if and $xds $proxy.CLUSTER_DOMAIN (ne $proxy.CLUSTER_DOMAIN $plane.domain) }}
-ztunnel has the cluster domain {{ quote $proxy.CLUSTER_DOMAIN }}, and {{ $name }} has {{ quote $plane.domain }}: it would not resolve the names of Services. Give both charts the same global.proxy.clusterDomain.
+ztunnel has the cluster domain {{ quote $proxy.CLUSTER_DOMAIN }}, and {{ $name }} has {{ quote $plane.domain }}: ztunnel would not resolve the names of Services. Give both charts the same global.proxy.clusterDomain.
 {{- end -}}
 {{- $account := printf "%s/%s" $ztunnel.metadata.namespace $ztunnel.spec.template.spec.serviceAccountName -}}
 {{- if and $ca $plane.CA_TRUSTED_NODE_ACCOUNTS (not (nospace $plane.CA_TRUSTED_NODE_ACCOUNTS | splitList "," | has $account)) }}
-ztunnel runs as {{ $account }}, and {{ $name }} trusts only {{ $plane.CA_TRUSTED_NODE_ACCOUNTS }}: it would get no certificates. Set the istiod chart's trustedZtunnelNamespace and trustedZtunnelName.
+ztunnel runs as {{ $account }}, and {{ $name }} trusts only {{ $plane.CA_TRUSTED_NODE_ACCOUNTS }}: ztunnel would get no certificates. Set the istiod chart's trustedZtunnelNamespace and trustedZtunnelName.
 {{- end -}}
 {{- end -}}
 
