@@ -164,7 +164,7 @@ func TestNames(t *testing.T) {
 		{"", to("db", 80), report.Unknown, "wherever DNS says"},
 		{"", to("db.dta", 80), report.Unknown, "Did you mean svc/db.data?"},
 		{"", from("deploy/legacy", "db.data.", 80), report.Unknown, "wherever DNS says"},
-		{fmt.Sprintf(pod, "", "hostNetwork: true"), from("pod/p", db, 80), report.Refused, "does not use the cluster's DNS"},
+		{fmt.Sprintf(pod, "", "hostNetwork: true"), from("pod/p", db, 80), report.Unknown, "does not use the cluster's DNS"},
 		{fmt.Sprintf(pod, "", "hostNetwork: true, dnsPolicy: ClusterFirstWithHostNet"), from("pod/p", db, 80),
 			report.Refused, byGuard},
 

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/pilot/mesh"
 )
@@ -98,6 +100,43 @@ func TestWorkIsLinearInRulesAndOutputIsBounded(t *testing.T) {
 		if t.Logf("%s: %d and %d bytes", shape, work[0], work[1]); work[1] > 15*work[0] {
 			t.Errorf("ten times as many %s take %d times the work", shape, work[1]/work[0])
 		}
+	}
+}
+
+// withCallers has a policy for each of n callers, at the waypoint and at the pods behind it.
+func withCallers(n int) string {
+	var text strings.Builder
+	text.WriteString(shop)
+	for i := range n {
+		source := fmt.Sprintf([...]string{
+			"principals: [cluster.local/ns/n%d/sa/c]", "serviceAccounts: [n%d/c]",
+		}[i%2], i)
+		for j, target := range []string{"targetRefs: [{kind: Service, name: api}]", "selector: {matchLabels: {app: web}}"} {
+			fmt.Fprintf(&text, "---\n{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {name: p%d-%d}, "+
+				"spec: {%s, rules: [{from: [{source: {%s}}]}]}}\n", i, j, target, source)
+		}
+	}
+	return text.String() + allowing("selector: {matchLabels: {app: web}}, ", "principals: ['*/sa/waypoint']")
+}
+
+func TestEachOfManyCallersIsAllowedByItsOwnPolicy(t *testing.T) {
+	const n = 40
+	allowedBy := map[string]string{}
+	for _, target := range open(t, withCallers(n)).Graph().Targets {
+		for _, flow := range target.Flows {
+			if flow.Rules != nil {
+				allowedBy[fmt.Sprint(target.Name, flow.From)] = flow.Rules[0].Name
+			}
+		}
+	}
+	want := map[string]string{}
+	for i := range n {
+		for j, target := range []string{"svc/api.default", "job/web.default"} {
+			want[fmt.Sprintf("%s{[cluster.local/ns/n%d/sa/c] []}", target, i)] = fmt.Sprintf("p%d-%d", i, j)
+		}
+	}
+	if diff := cmp.Diff(want, allowedBy); diff != "" {
+		t.Errorf("-want +got:\n%s", diff)
 	}
 }
 

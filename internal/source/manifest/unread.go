@@ -75,11 +75,11 @@ func checkTypo(gvk schema.GroupVersionKind) error {
 	for k := range kinds.Implemented() {
 		if strings.EqualFold(k.Name, gvk.Kind) && mayBeTypoOf(gvk.Group, k.Group()) {
 			meant := schema.GroupVersion{Group: k.Group(), Version: k.Versions[0]}
-			return fmt.Errorf("apiVersion: %s has %s", k.Name, meant)
+			return fmt.Errorf("apiVersion: %s has no kind %s; write %s", gvk.GroupVersion(), k.Name, meant)
 		}
 	}
 	if kinds.IsIstio(gvk.Group) {
-		return fmt.Errorf("kind: Istio has no %s", gvk.Kind)
+		return fmt.Errorf("kind: Istio has no kind %s", gvk.Kind)
 	}
 	return nil
 }

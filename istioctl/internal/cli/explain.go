@@ -5,13 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os/signal"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/klog/v2"
 
 	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/pilot/mesh"
@@ -89,9 +87,6 @@ func (s *subject) open(cmd *cobra.Command) (*mesh.Mesh, error) {
 		s.remove); len(slices.DeleteFunc(paths, func(path string) bool { return path != "-" })) > 1 {
 		return nil, errors.New("standard input can be read only once: give - to just one of -f, --apply and --delete")
 	}
-	// The source's log lines are meant for a server. What matters here comes back as an error or a warning.
-	slog.SetDefault(slog.New(slog.DiscardHandler))
-	klog.SetSlogLogger(slog.Default())
 
 	options := s.options
 	options.Stdin, options.SystemNamespace = cmd.InOrStdin(), s.system()

@@ -74,6 +74,7 @@ func manifestCommand(target *target) *cobra.Command {
 		Long: `Print the objects that install would apply. The Namespace is not among them.
 
 The Gateway API's CRDs are printed only with --cluster-specific, and only if the cluster does not have them.`,
+		Example: "  istioctl manifest generate -f mesh.yaml -o mizzen.yaml",
 	}
 	generate.RunE = func(cmd *cobra.Command, _ []string) error {
 		in, err := input.read(cmd)
@@ -107,6 +108,8 @@ The Gateway API's CRDs are printed only with --cluster-specific, and only if the
 		"read the cluster, to detect its platform and find missing CRDs")
 
 	manifest := group("manifest", "Generate the manifests of an installation")
+	manifest.Long = "Generate the manifests of an installation, to review them or to apply them with another tool."
+	manifest.Example = generate.Example
 	manifest.AddCommand(generate)
 	return manifest
 }

@@ -30,7 +30,7 @@ func Health(results []health.Result) string {
 	}
 	for i, r := range results {
 		if i == maxFaults && faults > maxFaults {
-			out.add("%-23s and %s, which -o json lists", "", Count(faults-maxFaults, "lesser fault"))
+			out.add("%-23s %s not shown. Add -o json to see all", "", Count(faults-maxFaults, "more fault"))
 		}
 		if i >= maxFaults && i < faults {
 			continue

@@ -64,7 +64,7 @@ func (m *Mesh) Check(query report.Query, namespace string, remark func(Leg) []st
 		return nil, m.noSuchName(name)
 	}
 	query.Destination = cmp.Or(hops[0].canonical, name)
-	if hops[0].unresolved && hops[0].name == name {
+	if hops[0].unresolved && hops[0].name == name && hops[0].notes == nil {
 		if best := m.closestService(name, namespace); best != "" {
 			noting(hops, "The cluster has no Service called %s. Did you mean %s?", name, best)
 		}

@@ -260,9 +260,7 @@ func newCallers(sides [2]*Mesh, all []pair, d *distinctions) *callers {
 		for side, p := range class.parties {
 			if p != nil {
 				c.present[side].add(i)
-				for _, name := range [...]string{
-					p.identity.principal, p.identity.namespace, p.identity.namespace + "/" + p.identity.account,
-				} {
+				for _, name := range p.identity.names() {
 					c.byIdentity[side][name] = append(c.byIdentity[side][name], i)
 				}
 			}

@@ -44,7 +44,9 @@ func (a attempt) toName(name, namespace string, port uint16) []*hop {
 	}
 	hops := a.outsideAnswer(name, port)
 	if spec.NoClusterDNS {
-		hops[0].noSuchName = false
+		if hops[0].noSuchName { // The pod's own DNS server may know it.
+			hops = a.toUnresolved(name, port)
+		}
 		return noting(hops, "The pod does not use the cluster's DNS, because of its dnsPolicy or hostNetwork.")
 	}
 	return hops
@@ -58,6 +60,9 @@ func (m *Mesh) searchDomains(namespace string) []string {
 // lookUp connects to a name as a proxy in a namespace does, with no tunnel.
 func (a attempt) lookUp(name, namespace string, port uint16) []*hop {
 	a.byProxy = true
+	if ip, err := netip.ParseAddr(name); err == nil {
+		return a.toAddress(ip, port)
+	}
 	return a.toName(name, namespace, port)
 }
 
@@ -273,7 +278,11 @@ func (a attempt) outsideAnswer(name string, port uint16) (hops []*hop) {
 		return []*hop{{from: a.party, name: name, port: port, sent: true, unresolved: true,
 			decision: because(yes, "its address comes from DNS, and is assumed to be outside the mesh")}}
 	}
-	hops = a.deadEnd(name, port, because(outsideServerAdmits(name),
+	return a.toUnresolved(name, port)
+}
+
+func (a attempt) toUnresolved(name string, port uint16) []*hop {
+	hops := a.deadEnd(name, port, because(outsideServerAdmits(name),
 		"the mesh has no address for %s, so the connection goes wherever DNS says", name))
 	hops[0].unresolved = true
 	return hops

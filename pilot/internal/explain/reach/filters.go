@@ -64,12 +64,7 @@ func (p passage) applyFilters() decision {
 			}
 		}
 	}
-	var allowing []report.Rule
-	for _, policy := range rules.Policies {
-		if policy.Allow {
-			allowing = append(allowing, ruleOf(KindAuthorization, policy.Key))
-		}
-	}
+	allowing := p.allowPolicies(rules.Policies)
 	if rules.DefaultDeny && allowing == nil {
 		return because(no, "the waypoint has no route table for it")
 	}
@@ -84,7 +79,10 @@ func (p passage) applyFilters() decision {
 }
 
 func (p passage) count(into *tally, rules []ir.Rule) {
-	for _, rule := range rules {
+	if len(rules) == 0 {
+		return
+	}
+	for rule := range shortlisted(p.shortlists[&rules[0]], rules, p.caller) {
 		if into.sure() {
 			return
 		}

@@ -98,7 +98,7 @@ func (m *Mesh) fixes(h *hop, r request) (fixes []report.Fix) {
 	case h.from.workload == nil:
 		from.Source.IPBlocks = []string{address.Addr().String()}
 	default:
-		advise("This connection has no identity for a policy to allow. First %s.", enrol)
+		advise("This connection has no identity for a policy to allow. To give it an identity, %s.", enrol)
 		return fixes
 	}
 	rule, target, port := &s.Spec.Rules[0], h.to.Group, h.port

@@ -6,10 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	spiffe "github.com/mizzen-mesh/mizzen/internal/identity"
 	"github.com/mizzen-mesh/mizzen/internal/report"
-	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
-	"github.com/mizzen-mesh/mizzen/pkg/workloadapi/security"
 )
 
 // survey compares every flow on two sides of a change, without visiting every pair.
@@ -85,32 +82,6 @@ func (s *survey) answering(side int, p probe, o outcome) set {
 		s.answers[side][p] = sets
 	}
 	return sets[o]
-}
-
-// namedBy returns the principals, namespaces or NAMESPACE/ACCOUNT pairs outside which a probe surely fails, or nil if
-// it has no such list. Most rules name their callers, and then the others need not be asked.
-func namedBy(p probe) (names []string) {
-	switch p := p.(type) {
-	case certified:
-		if principal, found := strings.CutPrefix(p.matcher.Value, spiffe.Scheme); found &&
-			p.matcher == ir.Exact(p.matcher.Value) {
-			names = []string{principal}
-		}
-	case identified:
-		for _, account := range p.match.ServiceAccounts {
-			names = append(names, account.Namespace+"/"+account.ServiceAccount)
-		}
-		for _, list := range [...][]*security.StringMatch{p.match.Principals, p.match.Namespaces} {
-			if names == nil && !slices.ContainsFunc(list, func(m *security.StringMatch) bool {
-				return m.GetExact() == ""
-			}) {
-				for _, m := range list {
-					names = append(names, m.GetExact())
-				}
-			}
-		}
-	}
-	return names
 }
 
 // dialer calls a target on one side. It returns nil if the target is not there.

@@ -20,9 +20,31 @@ const (
 
 // guard is the policies that ztunnel enforces at a workload.
 type guard struct {
-	deny, allow []*Policy
-	allowing    []report.Rule // The origins of allow.
-	ports       []uint16      // Those that the policies name.
+	deny, allow           []*Policy
+	allowing              []report.Rule // The origins of allow.
+	ports                 []uint16      // Those that the policies name.
+	denyRules, allowRules groupList
+}
+
+// groupList is the groups of some policies, in order.
+type groupList struct {
+	groups    []groupOf
+	shortlist *shortlist
+}
+
+type groupOf struct {
+	policy *Policy
+	index  int
+}
+
+func newGroupList(policies []*Policy) (l groupList) {
+	for _, p := range policies {
+		for i := range p.Groups {
+			l.groups = append(l.groups, groupOf{p, i})
+		}
+	}
+	l.shortlist = newShortlist(l.groups, func(g groupOf) []string { return namedByGroup(g.policy.Groups[g.index]) })
+	return l
 }
 
 func (m *Mesh) newGuard(w *Workload, policies []*Policy) *guard {
@@ -48,6 +70,7 @@ func (m *Mesh) newGuard(w *Workload, policies []*Policy) *guard {
 			}
 		}
 	}
+	g.denyRules, g.allowRules = newGroupList(g.deny), newGroupList(g.allow)
 	return g
 }
 
@@ -196,18 +219,15 @@ func decide(denied, allowed tally, anyDeny bool, allowing []report.Rule) decisio
 
 // admit applies the workload's policies as ztunnel does.
 func (w *Workload) admit(a arrival) decision {
-	count := func(policies []*Policy) tally {
-		var t tally
-		for _, p := range policies {
-			for i, group := range p.Groups {
-				if !t.add(a.inGroup(group), func() report.Rule { return w.origin(p, i) }) {
-					return t
-				}
+	count := func(l groupList) (t tally) {
+		for g := range shortlisted(l.shortlist, l.groups, a.caller) {
+			if !t.add(a.inGroup(g.policy.Groups[g.index]), func() report.Rule { return w.origin(g.policy, g.index) }) {
+				break
 			}
 		}
 		return t
 	}
-	return decide(count(w.guard.deny), count(w.guard.allow), len(w.guard.deny) > 0, w.guard.allowing)
+	return decide(count(w.guard.denyRules), count(w.guard.allowRules), len(w.guard.deny) > 0, w.guard.allowing)
 }
 
 func (w *Workload) origin(p *Policy, group int) report.Rule {

@@ -145,8 +145,8 @@ func (a attempt) enter(e *Exposure, via string, called netip.Addr, port uint16, 
 		}
 	}
 	if a.is(trait{attribute: isCaptured}) {
-		noting(hops, "ztunnel does not know %s, so the call leaves the mesh and arrives in plaintext. For mTLS, call %s.",
-			via, s.Hostname)
+		noting(hops, "ztunnel knows only a Service's cluster IPs. A call through %s leaves the mesh, and arrives in "+
+			"plaintext.", via)
 	}
 	return hops
 }

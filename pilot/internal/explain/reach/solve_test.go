@@ -112,3 +112,20 @@ func TestAConditionIsASentenceOrAShortList(t *testing.T) {
 		t.Errorf("20 cases are listed as %q", got)
 	}
 }
+
+func TestACallerIsTestedOnlyAgainstTheRulesThatMayMatchIt(t *testing.T) {
+	rules := make([]int, 2000)
+	for i := range rules {
+		rules[i] = i
+	}
+	s := newShortlist(rules, func(i int) []string {
+		if i == 1000 {
+			return nil
+		}
+		return []string{fmt.Sprint("n", i), fmt.Sprint("n", i-1, "/c")}
+	})
+	from := caller{party: &party{identity: newIdentity("", "n7", "c")}}
+	if got := slices.Collect(shortlisted(s, rules, from)); !slices.Equal(got, []int{7, 8, 1000}) {
+		t.Errorf("got the rules %v", got)
+	}
+}

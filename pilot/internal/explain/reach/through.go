@@ -149,11 +149,7 @@ func (p passage) toEndpoints(cluster ir.Cluster) (hops []*hop) {
 			cmp.Or(filterOf[ir.ForwardProxy](p.chain).Port, p.port))
 	case ir.DNS:
 		for _, h := range discovery.Hosts {
-			if ip, err := netip.ParseAddr(h.Host); err == nil {
-				hops = append(hops, plaintext(ip, h.Port)...)
-			} else {
-				hops = append(hops, a.lookUp(h.Host, namespace, h.Port)...)
-			}
+			hops = append(hops, a.lookUp(h.Host, namespace, h.Port)...)
 		}
 	case ir.Listed:
 		for _, e := range nearest(p.config.Endpoints[cluster.Upstream]) {

@@ -105,13 +105,13 @@ func (w *World) readSurroundings(ctx context.Context) error {
 	}
 	serviceAccounts := corev1.SchemeGroupVersion.WithResource("serviceaccounts")
 	accounts, err := w.cluster.metadata.Resource(serviceAccounts).List(ctx, metav1.ListOptions{})
-	if readable("ServiceAccounts", "only those that pods use are known", err) {
+	if readable("ServiceAccounts", "only the ServiceAccounts that pods use are known", err) {
 		for i := range accounts.Items {
 			w.Accounts[model.KeyOf(&accounts.Items[i])] = true
 		}
 	}
 	policies, err := w.cluster.networking.NetworkPolicies("").List(ctx, metav1.ListOptions{})
-	if readable("NetworkPolicies", "one that blocks the tunnel goes unnoticed", err) {
+	if readable("NetworkPolicies", "a NetworkPolicy that blocks port 15008 is not reported", err) {
 		for i := range policies.Items {
 			w.NetworkPolicies[model.KeyOf(&policies.Items[i])] = &policies.Items[i]
 		}
@@ -145,7 +145,7 @@ func (w *World) warnOfLostSettings(ctx context.Context) {
 	root, err := w.cluster.core.ConfigMaps(key.Namespace).Get(ctx, model.RootConfigMap, metav1.GetOptions{})
 	if err == nil && root.Annotations[w.install.SettingsAnnotation()] != "" {
 		w.Warnings = append(w.Warnings, "ConfigMap "+key.String()+" is missing or empty, "+
-			"so the default mesh settings are assumed; a control plane that still runs keeps its last ones")
+			"so the default mesh settings are assumed; a running control plane may still use the earlier settings")
 	}
 }
 

@@ -50,7 +50,7 @@ func (w *World) Strays() (warnings []string) {
 	for id := range w.Metadata {
 		if w.isStray(id) {
 			warnings = append(warnings, w.Places[id]+": "+id.String()+": the mesh has no namespace "+id.Key.Namespace+
-				", so it has no effect here")
+				", so this policy applies to nothing")
 		}
 	}
 	slices.Sort(warnings)
