@@ -52,8 +52,10 @@ func from(source, destination string, port uint16) report.Query {
 }
 
 func exposed(spec, ingress string) string {
-	return fmt.Sprintf("---\n{apiVersion: v1, kind: Service, metadata: {name: front, namespace: data}, spec: {selector: "+
-		"{app: db}, ports: [{port: 80, targetPort: 8080, nodePort: 30080}], %s}, status: {loadBalancer: {ingress: [%s]}}}\n",
+	return fmt.Sprintf("---\n{apiVersion: v1, kind: Service, metadata: {name: front, namespace: data}, spec: "+
+		"{selector: "+
+		"{app: db}, ports: [{port: 80, targetPort: 8080, nodePort: 30080}], %s}, status: {loadBalancer: {ingress: "+
+		"[%s]}}}\n",
 		spec, ingress)
 }
 
@@ -72,7 +74,8 @@ func TestExternalAddresses(t *testing.T) {
 	byAddress := strings.Replace(allowing("", "ipBlocks: [203.0.113.0/24]"), "name: it", "name: it, namespace: data", 1)
 	unallocated := strings.Replace(exposed("type: NodePort", ""), ", nodePort: 30080", "", 1)
 	for _, q := range []question{
-		{exposed("externalIPs: [192.0.2.1]", ""), to("192.0.2.1", 80), report.Refused, "an external IP of svc/front.data"},
+		{exposed("externalIPs: [192.0.2.1]", ""), to("192.0.2.1", 80), report.Refused,
+			"an external IP of svc/front.data"},
 		{exposed(balancer, ip), to("192.0.2.1", 80), report.Refused, "call front.data.svc.cluster.local"},
 		{exposed(balancer, ip), to("::ffff:192.0.2.1", 80), report.Refused, byGuard},
 		{exposed(balancer, ip), to("192.0.2.1", 81), report.Refused, "has no TCP port 81"},
@@ -82,21 +85,26 @@ func TestExternalAddresses(t *testing.T) {
 		{exposed(balancer+", loadBalancerIP: 192.0.2.1", ""), to("192.0.2.1", 80), report.Refused, byGuard},
 		{exposed(balancer, "{hostname: lb.example}"), to("LB.example.", 80), report.Refused, byGuard},
 		{exposed(balancer, "{hostname: lb.example}"), to("192.0.2.2", 80), report.Unknown, "the load balancer of"},
-		{exposed(balancer, ""), to("192.0.2.2", 80), report.Unknown, "192.0.2.2:80 is not the load balancer of svc/front"},
+		{exposed(balancer, ""), to("192.0.2.2", 80), report.Unknown,
+			"192.0.2.2:80 is not the load balancer of svc/front"},
 		{exposed(balancer, ""), to("192.0.2.2", 443), report.Allowed, "outside the mesh"},
 		{exposed(balancer, ""), to("external/front.data", 80), report.Refused, byGuard},
 
 		// Only externalTrafficPolicy: Local keeps the caller's address.
 		{exposed(local, ip) + byAddress, from("203.0.113.1", "192.0.2.1", 80), report.Allowed, "data/it rules[0]"},
-		{exposed(balancer, ip) + byAddress, from("203.0.113.1", "192.0.2.1", 80), report.Unknown, "replaces the caller's"},
+		{exposed(balancer, ip) + byAddress, from("203.0.113.1", "192.0.2.1", 80), report.Unknown,
+			"replaces the caller's"},
 		{exposed(local, "{ip: 192.0.2.1, ipMode: Proxy}") + byAddress, from("203.0.113.1", "192.0.2.1", 80),
 			report.Unknown, "replaces the caller's"},
 		{exposed(local+", loadBalancerSourceRanges: [203.0.113.128/25]", ip) + byAddress,
 			from("203.0.113.1", "192.0.2.1", 80), report.Refused, "loadBalancerSourceRanges"},
-		{exposed(local, ip) + byAddress + nodes, from("203.0.113.1", "198.51.100.1", 30080), report.Allowed, "node port"},
-		{exposed(local, ip) + byAddress + nodes, from("203.0.113.1", "198.51.100.2", 30080), report.Refused, "on node two"},
+		{exposed(local, ip) + byAddress + nodes, from("203.0.113.1", "198.51.100.1", 30080), report.Allowed,
+			"node port"},
+		{exposed(local, ip) + byAddress + nodes, from("203.0.113.1", "198.51.100.2", 30080), report.Refused,
+			"on node two"},
 
-		{exposed("type: NodePort", "") + nodes, to("198.51.100.2", 30080), report.Refused, "node port 30080 of svc/front"},
+		{exposed("type: NodePort", "") + nodes, to("198.51.100.2", 30080), report.Refused,
+			"node port 30080 of svc/front"},
 		{exposed("type: NodePort", "") + nodes, to("one.example", 30080), report.Refused, byGuard},
 		{exposed("type: NodePort", "") + nodes, to("192.0.2.2", 30080), report.Allowed, "outside the mesh"},
 		{exposed("type: NodePort", ""), to("192.0.2.2", 30080), report.Unknown, "a node port of svc/front.data"},
@@ -156,7 +164,8 @@ func TestNames(t *testing.T) {
 		{alias("a", "db.data"), to("a", 80), report.Unknown, "Search domains do not apply"},
 		{alias("a", "example.com"), to("a", 80), report.Unknown, "DNS gives for example.com"},
 		{alias("a", "a.example") + dns("a.example", ""), to("a", 80), report.Unknown, "call a.example directly"},
-		{alias("a", "lb.example") + exposed("type: LoadBalancer", "{hostname: lb.example}"), to("a", 80), report.Refused,
+		{alias("a", "lb.example") + exposed("type: LoadBalancer", "{hostname: lb.example}"), to("a", 80),
+			report.Refused,
 			byGuard},
 
 		{"", to("pinned.example", 80), report.Allowed, inMesh},
@@ -164,7 +173,8 @@ func TestNames(t *testing.T) {
 		{"", to("db", 80), report.Unknown, "wherever DNS says"},
 		{"", to("db.dta", 80), report.Unknown, "Did you mean svc/db.data?"},
 		{"", from("deploy/legacy", "db.data.", 80), report.Unknown, "wherever DNS says"},
-		{fmt.Sprintf(pod, "", "hostNetwork: true"), from("pod/p", db, 80), report.Unknown, "does not use the cluster's DNS"},
+		{fmt.Sprintf(pod, "", "hostNetwork: true"), from("pod/p", db, 80), report.Unknown,
+			"does not use the cluster's DNS"},
 		{fmt.Sprintf(pod, "", "hostNetwork: true, dnsPolicy: ClusterFirstWithHostNet"), from("pod/p", db, 80),
 			report.Refused, byGuard},
 
@@ -175,7 +185,8 @@ func TestNames(t *testing.T) {
 			from("pod/p", "a.example", 80), report.Unknown, "wherever DNS says"},
 		{entryWith("hosts: ['*.example']"), to("x.y.example", 80), report.Unknown, "wherever DNS says"},
 		{entryWith("hosts: ['*.example'], addresses: [192.0.2.7]"), to("x.y.example", 80), report.Allowed, "192.0.2.7"},
-		{entryWith("hosts: [a.example], addresses: [192.0.2.0/24]"), to("a.example", 80), report.Unknown, "address ranges"},
+		{entryWith("hosts: [a.example], addresses: [192.0.2.0/24]"), to("a.example", 80), report.Unknown,
+			"address ranges"},
 		{set, to("web-1.web.data", 80), report.Allowed, "To:sts/web.data"},
 	}
 	for name, port := range map[string]uint16{
@@ -205,11 +216,13 @@ func TestNames(t *testing.T) {
 
 func TestEndpointsObjectsAreMirrored(t *testing.T) {
 	service := func(spec string) string {
-		return "---\n{apiVersion: v1, kind: Service, metadata: {name: nas}, spec: {ports: [{name: a, port: 80}], " + spec +
+		return "---\n{apiVersion: v1, kind: Service, metadata: {name: nas}, spec: {ports: [{name: a, port: 80}], " +
+			spec +
 			"}}\n"
 	}
 	endpoints := func(meta, subset string) string {
-		return "---\n{apiVersion: v1, kind: Endpoints, metadata: {name: nas, " + meta + "}, subsets: [{ports: [{name: a, " +
+		return "---\n{apiVersion: v1, kind: Endpoints, metadata: {name: nas, " + meta +
+			"}, subsets: [{ports: [{name: a, " +
 			"port: 8080}], " + subset + "}]}\n"
 	}
 	const home, none = "addresses: [{ip: 192.168.1.9, hostname: disk}]", "has no ready endpoint"
@@ -220,12 +233,15 @@ func TestEndpointsObjectsAreMirrored(t *testing.T) {
 		{service("") + endpoints("", "notReadyAddresses: [{ip: 192.168.1.9}]"), nas, report.Refused, none},
 		{service("") + endpoints("", "addresses: [{ip: 'fd09::1'}]"), nas, report.Refused, "IP family"},
 		{service("") + endpoints("", "addresses: [{ip: 10.1.0.1}]"), nas, report.Refused, byGuard},
-		{service("") + endpoints("", "addresses: [{ip: 10.1.0.1, targetRef: {kind: Pod, namespace: data, name: db-0}}]"),
+		{service("") + endpoints("", "addresses: [{ip: 10.1.0.1, targetRef: {kind: Pod, namespace: data, name: "+
+			"db-0}}]"),
 			nas, report.Allowed, inMesh},
 		{service("selector: {a: b}") + endpoints("", home), nas, report.Refused, none},
-		{service("") + endpoints("labels: {endpointslice.kubernetes.io/skip-mirror: 'true'}", home), nas, report.Refused,
+		{service("") + endpoints("labels: {endpointslice.kubernetes.io/skip-mirror: 'true'}", home), nas,
+			report.Refused,
 			none},
-		{service("") + endpoints("annotations: {control-plane.alpha.kubernetes.io/leader: a}", home), nas, report.Refused,
+		{service("") + endpoints("annotations: {control-plane.alpha.kubernetes.io/leader: a}", home), nas,
+			report.Refused,
 			none},
 	} {
 		q.check(t, guarded)
@@ -253,7 +269,8 @@ func TestEndpointsObjectsAreMirrored(t *testing.T) {
 func TestPreviewAndGraphHaveExternalAddressesAndAliases(t *testing.T) {
 	const db = "db.data.svc.cluster.local"
 	front := exposed("type: LoadBalancer", "{ip: 192.0.2.1}")
-	anyone := "---\n{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {name: any, namespace: data}, " +
+	anyone := "---\n{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {name: any, namespace: " +
+		"data}, " +
 		"spec: {rules: [{}]}}\n"
 	flows := func(targets []report.Target, name string) (found []string) {
 		for _, target := range targets {

@@ -269,7 +269,8 @@ func TestPreviewIsTheDifferenceOfCanReach(t *testing.T) {
 		now, nowAsked, preview := verdicts(m, queries), verdicts(m, requests), m.Preview()
 
 		for i, query := range queries {
-			isService := strings.HasPrefix(query.Destination, "svc/") || strings.HasPrefix(query.Destination, "external/")
+			isService := strings.HasPrefix(query.Destination, "svc/") ||
+				strings.HasPrefix(query.Destination, "external/")
 			if !present[query.Source] || !present[query.Destination] && !isService {
 				continue
 			}

@@ -37,13 +37,15 @@ var manyRules = map[string]func(i int) string{
 	},
 	"backends": func(i int) string {
 		return routeOnAPI(fmt.Sprint("r", i), fmt.Sprintf("path: {value: /v%d}", i),
-			fmt.Sprintf("backendRefs: [{name: s%d, port: 80}]", i)) + fmt.Sprintf("---\n{apiVersion: v1, kind: Service, "+
-			"metadata: {name: s%d}, spec: {selector: {app: web}, ports: [{name: http, port: 80}]}}\n", i)
+			fmt.Sprintf("backendRefs: [{name: s%d, port: 80}]", i)) +
+			fmt.Sprintf("---\n{apiVersion: v1, kind: Service, "+
+				"metadata: {name: s%d}, spec: {selector: {app: web}, ports: [{name: http, port: 80}]}}\n", i)
 	},
 	"policies": func(i int) string {
 		return fmt.Sprintf("---\n{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {name: p%d}, "+
 			"spec: {targetRefs: [{kind: Service, name: api}], action: %s, rules: [{to: [{operation: {methods: [%s], "+
-			"paths: ['/v%[1]d/*']}}]}]}}\n", i, [...]string{"ALLOW", "ALLOW", "DENY"}[i%3], [...]string{"GET", "PUT"}[i%2])
+			"paths: ['/v%[1]d/*']}}]}]}}\n", i, [...]string{"ALLOW", "ALLOW", "DENY"}[i%3],
+			[...]string{"GET", "PUT"}[i%2])
 	},
 }
 
@@ -111,8 +113,10 @@ func withCallers(n int) string {
 		source := fmt.Sprintf([...]string{
 			"principals: [cluster.local/ns/n%d/sa/c]", "serviceAccounts: [n%d/c]",
 		}[i%2], i)
-		for j, target := range []string{"targetRefs: [{kind: Service, name: api}]", "selector: {matchLabels: {app: web}}"} {
-			fmt.Fprintf(&text, "---\n{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {name: p%d-%d}, "+
+		for j, target := range []string{"targetRefs: [{kind: Service, name: api}]",
+			"selector: {matchLabels: {app: web}}"} {
+			fmt.Fprintf(&text, "---\n{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {name: "+
+				"p%d-%d}, "+
 				"spec: {%s, rules: [{from: [{source: {%s}}]}]}}\n", i, j, target, source)
 		}
 	}

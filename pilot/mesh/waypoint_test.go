@@ -100,7 +100,8 @@ func TestTheRuleThatKeepsAWaypointFromAnEndpointIsNamed(t *testing.T) {
 		{fmt.Sprintf(guest, "{address: 127.0.0.1}, {address: 192.0.2.1}"), entry, report.Allowed,
 			"leaves out an endpoint of it.example: waypoint default/shared is shared by several namespaces"},
 		{fmt.Sprintf(guest, "{address: 192.0.2.1, network: far}"), entry, report.Refused, "on another network"},
-		{selects + strings.Replace(routeOnAPI("r", "", "backendRefs: [{name: gone, port: 80}]"), "name: api", "name: it",
+		{selects + strings.Replace(routeOnAPI("r", "", "backendRefs: [{name: gone, port: 80}]"), "name: api",
+			"name: it",
 			1), it, report.Refused, "Notes:[HTTPRoute default/r: "},
 	} {
 		q.check(t, trafficBase)

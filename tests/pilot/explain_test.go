@@ -38,7 +38,7 @@ func TestAClusterIsExplainedWithReadOnlyRights(t *testing.T) {
 			"{podSelector: {}, ingress: [{ports: [{port: 8080}]}]}}",
 		strings.NewReplacer("containerPort: 8080", "containerPort: 8080, hostPort: 7000", "spec: {",
 			"spec: {hostname: one, subdomain: front, ", "status: {", "status: {hostIP: 192.0.2.60, ").
-			Replace(harness.Pod{Name: "web-2", IPs: []string{"10.1.0.5"}}.YAML()),
+			Replace(owned(harness.Pod{Name: "web-2", App: "web", IPs: []string{"10.1.0.5"}})),
 		"{apiVersion: v1, kind: Service, metadata: {name: alias, namespace: old}, spec: {type: ExternalName, "+
 			"externalName: web.shop.svc.cluster.local}}",
 		"{apiVersion: v1, kind: Service, metadata: {name: front, namespace: shop}, spec: {externalIPs: [192.0.2.50], "+

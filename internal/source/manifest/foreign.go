@@ -80,7 +80,8 @@ func mayHoldObject(text []byte) bool {
 // NamesPolicy reports whether a text, which need not parse, has the kind of a security policy.
 func NamesPolicy(text []byte) bool {
 	return slices.ContainsFunc(kindField.FindAllSubmatch(text, -1), func(match [][]byte) bool {
-		return kinds.Find(func(k *kinds.Kind) bool { return k.Policy && strings.EqualFold(k.Name, string(match[1])) }) != nil
+		isNamed := func(k *kinds.Kind) bool { return k.Policy && strings.EqualFold(k.Name, string(match[1])) }
+		return kinds.Find(isNamed) != nil
 	})
 }
 

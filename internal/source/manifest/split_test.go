@@ -26,7 +26,8 @@ func TestAFileWithNoObjectsOnlyGetsAWarning(t *testing.T) {
 		"latin1.yaml":        "name: caf\xe9\n",
 	} {
 		documents, warnings, err := Split(name, []byte(text))
-		if err != nil || documents != nil || len(warnings) != 1 || !strings.Contains(warnings[0], "no Kubernetes objects") {
+		if err != nil || documents != nil || len(warnings) != 1 ||
+			!strings.Contains(warnings[0], "no Kubernetes objects") {
 			t.Errorf("%s: got %v, %q, %v", name, documents, warnings, err)
 		}
 	}
@@ -40,7 +41,8 @@ func TestABrokenObjectIsNeverTakenForAnotherProgramsFile(t *testing.T) {
 		version + kind + "metadata: {name: [\n", version + kind + rest + rest,
 		strings.ReplaceAll(version+kind, ": ", ":"), version + kind + "# caf\xe9\n" + rest,
 		strings.Join(strings.Split(version+kind+rest, ""), "\x00"),
-		"[" + policy("AuthorizationPolicy", "spec: {}") + "]", "items: [" + policy("AuthorizationPolicy", "spec: {}") + "]",
+		"[" + policy("AuthorizationPolicy", "spec: {}") + "]", "items: [" + policy("AuthorizationPolicy", "spec: {}") +
+			"]",
 		"apiVersion: apps/v1\nkind: Deployment\n\tspec: {}\n", node + "---\napiVer",
 	} {
 		if _, warnings, err := Split("f.yaml", []byte(text)); err == nil {

@@ -49,7 +49,8 @@ Exit status:
 	info, warning, failure := string(report.Info), string(report.Warning), string(report.Error)
 	a := &analysis{
 		subject: newSubject(t, cmd), format: choiceFlag(cmd, "output", "o", "the output format", "log", "json", "yaml"),
-		failAt: choiceFlag(cmd, "failure-threshold", "", "the lowest level of message that makes the command fail", failure, warning, info),
+		failAt: choiceFlag(cmd, "failure-threshold", "", "the lowest level of message that makes the command fail",
+			failure, warning, info),
 		showAt: choiceFlag(cmd, "output-threshold", "", "the lowest level of message to show", info, warning, failure),
 	}
 	cmd.Flags().BoolVarP(&a.all, "all-namespaces", "A", false,

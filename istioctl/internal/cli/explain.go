@@ -73,7 +73,8 @@ func newSubject(t *target, cmd *cobra.Command) *subject {
 func (s *subject) changes() bool { return len(s.apply)+len(s.remove) > 0 }
 
 func (s *subject) deadline(cmd *cobra.Command) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(cmd.Context(), s.timeout, fmt.Errorf("the cluster did not answer within --timeout %v", s.timeout))
+	return context.WithTimeoutCause(cmd.Context(), s.timeout,
+		fmt.Errorf("the cluster did not answer within --timeout %v", s.timeout))
 }
 
 // inputError is a fault in the files, and not in reaching the cluster.
@@ -85,7 +86,7 @@ func (s *subject) open(cmd *cobra.Command) (*mesh.Mesh, error) {
 	signal.Reset() // There is nothing to clean up, and standard input may never end.
 	if paths := slices.Concat(s.options.Paths, s.apply,
 		s.remove); len(slices.DeleteFunc(paths, func(path string) bool { return path != "-" })) > 1 {
-		return nil, errors.New("standard input can be read only once: give - to just one of -f, --apply and --delete")
+		return nil, errors.New("standard input can be read only once: give - to only one flag")
 	}
 
 	options := s.options

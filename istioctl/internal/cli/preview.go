@@ -14,8 +14,8 @@ func previewCommand(t *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "preview --apply FILE --delete FILE",
 		Short: "List the flows that a change would open and close, without making it",
-		Long: `List the flows that a change would open and close, and the pods that would enter or leave the mesh. A flow is the
-connections from some callers to some ports of a workload. Nothing in the cluster changes.
+		Long: `List the flows that a change would open and close, and the pods that would enter or leave the mesh.
+A flow is the connections from some callers to some ports of a workload. Nothing in the cluster changes.
 
 Exit status:
   0  the preview was printed
@@ -26,7 +26,8 @@ Exit status:
 		Args: noArgs,
 	}
 	subject, format := newSubject(t, cmd), choiceFlag(cmd, "output", "o", "the output format", "text", "json", "yaml")
-	gates := cmd.Flags().StringSlice("fail-on", nil, "exit with status 1 if a flow would be: closed, opened, or closed,opened")
+	gates := cmd.Flags().StringSlice("fail-on", nil,
+		"exit with status 1 if a flow would be: closed, opened, or closed,opened")
 	complete(cmd, "fail-on", func(*cobra.Command) []string {
 		return []string{string(report.Closed), string(report.Opened)}
 	})

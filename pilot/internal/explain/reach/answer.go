@@ -57,7 +57,8 @@ func (m *Mesh) Check(query report.Query, namespace string, remark func(Leg) []st
 		}
 		var probes []answered
 		from := caller{party: p, record: func(q probe, o outcome) { probes = append(probes, answered{q, o}) }}
-		hops = append(hops, call(attempt{Mesh: m, caller: from, request: request, forwarded: forwarded, onePod: true})...)
+		a := attempt{Mesh: m, caller: from, request: request, forwarded: forwarded, onePod: true}
+		hops = append(hops, call(a)...)
 		tried = append(tried, probes)
 	}
 	if hops[0].noSuchName && hops[0].name == name && m.byHost[name] == nil {

@@ -90,9 +90,7 @@ func (c caller) is(p probe) bool { return c.ask(p) == holds }
 // from says whether the caller's address is in a block.
 func (c caller) from(block netip.Prefix, v6 bool) *cond {
 	if c.masked && block.Bits() > 0 {
-		return maybe(topic{name: "the address that replaces the caller's", hint: "A node or a load balancer on the way " +
-			"replaces the caller's address with its own, and ipBlocks are checked against that address."},
-			isIn, block.String())
+		return maybe(replacedAddress, isIn, block.String())
 	}
 	return c.ask(fromBlock{block, v6}).cond(callersAddress, block)
 }

@@ -24,7 +24,8 @@ type Cluster struct {
 
 	// Ranges are the cluster's own addresses, so one among them that nothing is known to have is not an outside one.
 	Ranges []Range
-	// UnwatchedPods and UnwatchedServices are in namespaces that discoverySelectors leave out. The second has hostnames.
+	// UnwatchedPods and UnwatchedServices are in namespaces that discoverySelectors leave out. The second has
+	// hostnames.
 	UnwatchedPods     map[netip.Addr]bool
 	UnwatchedServices map[string]bool
 }

@@ -51,7 +51,8 @@ func maybe(about topic, v verb, value string) *cond {
 }
 
 func (f *fact) cond() *cond {
-	return &cond{op: literal, size: 1, fact: f, id: maphash.Comparable(seed, [...]string{f.name, f.verb.holds, f.value})}
+	words := [...]string{f.name, f.verb.holds, f.value}
+	return &cond{op: literal, size: 1, fact: f, id: maphash.Comparable(seed, words)}
 }
 
 func not(c *cond) *cond {

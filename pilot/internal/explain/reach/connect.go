@@ -93,8 +93,9 @@ func noting(hops []*hop, format string, args ...any) []*hop {
 // dial is [attempt.toAddress], with what depends on the very pod that calls. meant is the workload that was named.
 func (a attempt) dial(ip netip.Addr, port uint16, meant ...*Workload) []*hop {
 	if d, local := a.staysLocal(ip, port); local {
-		h := &hop{from: a.party, to: a.workloadAt(ip), name: ip.String(), ip: ip, port: port, sent: d.ok == yes, decision: d}
-		return []*hop{h}
+		return []*hop{{
+			from: a.party, to: a.workloadAt(ip), name: ip.String(), ip: ip, port: port, sent: d.ok == yes, decision: d,
+		}}
 	} else if len(meant) > 0 {
 		return a.toWorkload(meant[0], port)
 	}
@@ -249,7 +250,8 @@ func (a attempt) toEndpoints(
 	for _, w := range endpoints {
 		ip := w.addressFor(vip, s)
 		if !ip.IsValid() && w.Hostname == "" && w.NetworkGateway == nil {
-			hops = append(hops, a.deadEnd(w.Ref, port, because(no, "%s has no address of the service's IP family", w.Ref))...)
+			hops = append(hops, a.deadEnd(w.Ref, port, because(no, "%s has no address of the service's IP family",
+				w.Ref))...)
 		} else {
 			hops = append(hops, send(w, ip, s.Target(w, port))...)
 		}

@@ -50,7 +50,13 @@ var (
 	thePath   = topic{name: "the path", flag: "--path", single: true}
 	theHost   = topic{name: "the host", flag: "--header 'host: NAME'", single: true}
 	theServer = topic{
-		name: "the TLS server name", single: true, hint: "No flag sets the TLS server name (SNI) that the caller sends.",
+		name: "the TLS server name", single: true,
+		hint: "No flag sets the TLS server name (SNI) that the caller sends.",
+	}
+	replacedAddress = topic{
+		name: "the address that replaces the caller's",
+		hint: "A node or a load balancer on the way replaces the caller's address with its own, " +
+			"and ipBlocks are checked against that address.",
 	}
 	callersAddress = topic{name: "the caller's address", hint: unplacedHint}
 	calledAddress  = topic{name: "the destination's address", hint: unplacedHint}

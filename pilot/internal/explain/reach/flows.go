@@ -147,7 +147,8 @@ func (s *survey) fates(hops [2][]*hop, ok [2]*cond, callerGone bool) (findings [
 		if words == nil || s.kept && path[0].unresolved {
 			return
 		}
-		f := finding{fate: fate{change: change, when: words.When, reason: "the destination is deleted"}, condition: words}
+		f := finding{fate: fate{change: change, when: words.When, reason: "the destination is deleted"},
+			condition: words}
 		if callerGone {
 			f.reason = "the caller is deleted"
 		} else if hops[after] != nil {
@@ -190,7 +191,8 @@ func (s *survey) flows(dial dialer, named []uint16, others bool, self int) (flow
 	index := map[fate][]int{}
 	for _, port := range ports {
 		for _, f := range s.atPort(dial, port, self) {
-			at := slices.IndexFunc(index[f.fate], func(i int) bool { return slices.Equal(merged[i].callers, f.callers) })
+			sameCallers := func(i int) bool { return slices.Equal(merged[i].callers, f.callers) }
+			at := slices.IndexFunc(index[f.fate], sameCallers)
 			if at < 0 {
 				at, index[f.fate] = len(index[f.fate]), append(index[f.fate], len(merged))
 				merged = append(merged, f)

@@ -81,7 +81,8 @@ func (p passage) holds(predicate ir.Predicate) *cond {
 	case ir.HasHeader:
 		return p.request.has(test.Name)
 	}
-	return maybe(topic{name: fmt.Sprintf("a test of type %T", predicate), hint: "This command cannot judge such a test."},
+	return maybe(topic{name: fmt.Sprintf("a test of type %T", predicate),
+		hint: "This command cannot judge such a test."},
 		verb{"holds", "fails"}, "")
 }
 

@@ -35,7 +35,8 @@ func parseName(text, namespace string) (word string, key model.Key, err error) {
 	word = cmp.Or(words[kind], words[strings.TrimSuffix(kind, "s")])
 	if word == "" || name == "" {
 		return "", key, fmt.Errorf(
-			"%q is not TYPE/NAME.NAMESPACE, where TYPE is pod, deploy, sts, ds, job, workloadentry, svc or external", text)
+			"%q is not TYPE/NAME.NAMESPACE, where TYPE is pod, deploy, sts, ds, job, workloadentry, svc or external",
+			text)
 	}
 	if dot := strings.LastIndex(name, "."); dot >= 0 {
 		name, namespace = name[:dot], name[dot+1:]

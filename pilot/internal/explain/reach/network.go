@@ -83,7 +83,8 @@ func (a attempt) plaintext(w *Workload, ip netip.Addr, port uint16) []*hop {
 		if hops := a.toNode(node, ip, port); hops != nil {
 			return hops
 		}
-		h.text = fmt.Sprintf("it is an address of node %s, and ztunnel enforces no policy on a node's own network", node)
+		h.text = fmt.Sprintf("it is an address of node %s, and ztunnel enforces no policy on a node's own network",
+			node)
 		a.doubt(h, true)
 	case exposures != nil:
 		return a.deadEnd(ip.String(), port, because(no, "%s is an external address of %s, which has no TCP port %d",
@@ -215,7 +216,8 @@ func (a attempt) toNode(node string, ip netip.Addr, port uint16) []*hop {
 func (a attempt) toHostPort(w *Workload, ip netip.Addr, port uint16) []*hop {
 	for _, p := range w.Spec.HostPorts {
 		if p.Host == port && (!p.IP.IsValid() || p.IP == ip) {
-			a.rerouted, a.masked = true, a.is(trait{attribute: isWorkload}) // A pod's address may be replaced on the way.
+			// A pod's address may be replaced on the way.
+			a.rerouted, a.masked = true, a.is(trait{attribute: isWorkload})
 			h := a.deliver(w, w.addressFor(ip, nil), p.Container, false)
 			h.via, h.masked = fmt.Sprintf("host port %d of %s", port, w.Group), a.masked
 			return []*hop{h}
@@ -227,8 +229,8 @@ func (a attempt) toHostPort(w *Workload, ip netip.Addr, port uint16) []*hop {
 func (a attempt) toUnwatched(service model.Key, port uint16) []*hop {
 	ref := serviceRef(service)
 	return a.deadEnd(ref, port, because(maybe(topic{name: ref}, admits, "the caller"),
-		"discoverySelectors leave namespace %s out of the mesh, so the endpoints of %s are not known", service.Namespace,
-		ref))
+		"discoverySelectors leave namespace %s out of the mesh, so the endpoints of %s are not known",
+		service.Namespace, ref))
 }
 
 var (
@@ -246,8 +248,8 @@ func (a attempt) judgeStranger(h *hop) {
 	server := topic{name: "the server at " + h.ip.String()}
 	for _, r := range slices.Concat(a.Cluster.Ranges, reserved) {
 		if r.Block.Contains(h.ip) {
-			h.decision = because(maybe(server, admits, "the caller"), "%s is %s, and what answers there is not known", h.ip,
-				r.Owner)
+			h.decision = because(maybe(server, admits, "the caller"), "%s is %s, and what answers there is not known",
+				h.ip, r.Owner)
 			return
 		}
 	}
@@ -290,7 +292,7 @@ func (a attempt) doubt(h *hop, mayBeNode bool) {
 		}
 	}
 	if suspects.items != nil {
-		h.decision = because(and(terms...), "the input does not say whose address %s is. It may be %s, where the caller may be refused", called,
-			enumerate(suspects.items))
+		h.decision = because(and(terms...), "the input does not say whose address %s is. It may be %s, where the "+
+			"caller may be refused", called, enumerate(suspects.items))
 	}
 }

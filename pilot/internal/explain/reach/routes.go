@@ -153,8 +153,8 @@ func (p passage) toAction(route ir.Route) (hops []*hop) {
 	case route.Status == http.StatusNotFound:
 		return p.endsHere(because(no, "the waypoint answers 404, since no route matches"))
 	case route.Forward == nil:
-		return p.endsHere(p.onward.faultOf(route.Source, "the waypoint answers %d, since %s has no usable backend or filter",
-			route.Status, route.Source))
+		return p.endsHere(p.onward.faultOf(route.Source,
+			"the waypoint answers %d, since %s has no usable backend or filter", route.Status, route.Source))
 	}
 	for _, backend := range route.Forward.Backends {
 		if backend.Invalid {

@@ -39,7 +39,8 @@ func (s sample) meets(c *cond) bool {
 	}
 	value := c.fact.value
 	holds := map[verb]bool{
-		is: s.path == value, startsWith: strings.HasPrefix(s.path, value), isUnder: strings.HasPrefix(s.path+"/", value+"/"),
+		is: s.path == value, startsWith: strings.HasPrefix(s.path, value),
+		isUnder: strings.HasPrefix(s.path+"/", value+"/"),
 	}[c.fact.verb]
 	if c.fact.name != thePath.name {
 		holds = s.claims>>(value[0]-'0')&1 == 1
@@ -96,9 +97,10 @@ func TestAConditionIsASentenceOrAShortList(t *testing.T) {
 		return list
 	}
 	for want, c := range map[string]*cond{
-		"the method is one of GET, HEAD and the path is /a":           and(or(method("GET"), method("HEAD")), path("/a")),
-		"the method is none of PUT, POST":                             not(or(method("PUT"), method("POST"))),
-		"the path is /a":                                              and(path("/a"), not(path("/b"))),
+		"the method is one of GET, HEAD and the path is /a": and(or(method("GET"), method("HEAD")),
+			path("/a")),
+		"the method is none of PUT, POST": not(or(method("PUT"), method("POST"))),
+		"the path is /a":                  and(path("/a"), not(path("/b"))),
 		"none of these is true: the method is PUT and the path is /a": not(and(method("PUT"), path("/a"))),
 		"the method is GET and the path is /a; or the method is PUT and the path is /b": or(
 			and(method("GET"), path("/a")), and(not(method("GET")), method("PUT"), path("/b"))),

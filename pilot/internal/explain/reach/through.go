@@ -56,7 +56,8 @@ func (a attempt) through(w *Waypoint, h *hop) {
 		case i == 0:
 			h.decision, h.ok = d, ok
 		case !or(h.ok, ok).settled().equal(d.ok): // HTTP and the rest fare differently.
-			h.decision = decision{ok: or(h.ok, ok), ground: undecided, rules: appendRules(h.rules, d.rules), notes: h.notes}
+			h.decision = decision{ok: or(h.ok, ok), ground: undecided, rules: appendRules(h.rules, d.rules),
+				notes: h.notes}
 		default:
 			h.ok = d.ok
 		}

@@ -92,7 +92,8 @@ func (w *World) ReadAddresses(ctx context.Context) error {
 	w.snapshot = nil
 	ranges := eachItem(ctx, "ServiceCIDRs", w.cluster.networking.ServiceCIDRs().List, metav1.ListOptions{},
 		func(r *networkingv1.ServiceCIDR) { w.serviceCIDRs[r.Name] = r.Spec.CIDRs })
-	if apierrors.IsNotFound(ranges) || apierrors.IsForbidden(ranges) { // They only tell of addresses that are not in use.
+	// They only tell of addresses that are not in use.
+	if apierrors.IsNotFound(ranges) || apierrors.IsForbidden(ranges) {
 		ranges = nil
 	}
 	return errors.Join(ranges,
@@ -113,7 +114,10 @@ func (w *World) keepAddresses(o object) error {
 	case kindNode:
 		return decodeAnd(o, func(n *corev1.Node) error { w.keepNode(n); return nil })
 	case kindServiceCIDR:
-		return decodeAnd(o, func(r *networkingv1.ServiceCIDR) error { w.serviceCIDRs[r.Name] = r.Spec.CIDRs; return nil })
+		return decodeAnd(o, func(r *networkingv1.ServiceCIDR) error {
+			w.serviceCIDRs[r.Name] = r.Spec.CIDRs
+			return nil
+		})
 	case kindPod:
 		return decodeAnd(o, func(pod *corev1.Pod) error { w.podSpecs[o.id.Key] = specOf(pod); return nil })
 	case kindSlice:

@@ -67,6 +67,10 @@ func notMirrored(service *corev1.Service, e *endpoints) string {
 	return ""
 }
 
+func serviceOf(key model.Key, slice *discoveryv1.EndpointSlice) model.Key {
+	return model.Key{Namespace: key.Namespace, Name: slice.Labels[discoveryv1.LabelServiceName]}
+}
+
 // mirrorEndpoints brings the mirrored slices up to date after a change to some objects.
 func (w *World) mirrorEndpoints(changed []object) {
 	touched, rewritten := map[model.Key]bool{}, map[model.Key]bool{}
@@ -76,8 +80,9 @@ func (w *World) mirrorEndpoints(changed []object) {
 		}
 	}
 	for key, slice := range w.slices {
-		of := model.Key{Namespace: key.Namespace, Name: slice.Labels[discoveryv1.LabelServiceName]}
-		// A dump of some kinds may have the slices and not the Endpoints object. They stay while the Service wants them.
+		of := serviceOf(key, slice)
+		// A dump of some kinds may have the slices and not the Endpoints object. They stay while the Service wants
+		// them.
 		if touched[of] && slice.Labels[discoveryv1.LabelManagedBy] == mirrorController &&
 			(rewritten[of] || w.endpoints[of] != nil || notMirrored(w.ServiceObjects[of], nil) != "") {
 			delete(w.slices, key)
@@ -127,7 +132,8 @@ func newMirror(
 	service model.Key, subset int, family discoveryv1.AddressType, ports []corev1.EndpointPort,
 ) *discoveryv1.EndpointSlice {
 	slice := &discoveryv1.EndpointSlice{AddressType: family, ObjectMeta: metav1.ObjectMeta{
-		Namespace: service.Namespace, Name: fmt.Sprintf("%s-mirror-%d-%s", service.Name, subset, dnsName(string(family))),
+		Namespace: service.Namespace,
+		Name:      fmt.Sprintf("%s-mirror-%d-%s", service.Name, subset, dnsName(string(family))),
 		Labels: map[string]string{
 			discoveryv1.LabelServiceName: service.Name, discoveryv1.LabelManagedBy: mirrorController,
 		},
@@ -146,7 +152,7 @@ func (w *World) endpointNames() map[string][]netip.Addr {
 		if slice.Labels[discoveryv1.LabelManagedBy] == model.SliceController {
 			continue
 		}
-		service := w.install.Hostname(model.Key{Namespace: key.Namespace, Name: slice.Labels[discoveryv1.LabelServiceName]})
+		service := w.install.Hostname(serviceOf(key, slice))
 		for _, e := range slice.Endpoints {
 			if e.Hostname == nil || *e.Hostname == "" || len(e.Addresses) == 0 ||
 				e.Conditions.Ready != nil && !*e.Conditions.Ready {

@@ -62,7 +62,8 @@ func (w *World) split(files Files) (documents []manifest.Document) {
 			all = append(all, readFile(name, text))
 		}
 	}
-	w.fail(folder.Each(slices.DeleteFunc(slices.Clone(files.Paths), func(path string) bool { return path == "-" }), take))
+	isStdin := func(path string) bool { return path == "-" }
+	w.fail(folder.Each(slices.DeleteFunc(slices.Clone(files.Paths), isStdin), take))
 
 	for _, f := range all {
 		if by := patches[absolute(f.name)]; by != "" {

@@ -75,8 +75,8 @@ type Options struct {
 	Install model.Install
 	// Namespace is that of an object or a name that gives none.
 	Namespace string
-	// OnBroken, if set, is told of each file and object that is broken, and the world goes on without it. Otherwise they
-	// are an error.
+	// OnBroken, if set, is told of each file and object that is broken, and the world goes on without it. Otherwise
+	// they are an error.
 	OnBroken func(error)
 }
 
@@ -148,8 +148,8 @@ func (w *World) Change(ctx context.Context, apply, remove Files) error {
 	for _, d := range applied {
 		switch o := w.identify(d); {
 		case o.kind == kindNetworkPolicy:
-			warning := o.fault(errors.New("it opens and closes no flow here, since NetworkPolicies are not part of a verdict; " +
-				"can-reach notes what it would block"))
+			warning := o.fault(errors.New("it opens and closes no flow here, since NetworkPolicies are not part of " +
+				"a verdict; can-reach notes what it would block"))
 			w.Warnings = append(w.Warnings, warning.Error())
 		case d.Meta.Namespace == "" && w.isStray(o.id):
 			// It will be deployed to some other namespace. Here it would have no effect, and so would seem harmless.

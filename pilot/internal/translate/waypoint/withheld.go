@@ -31,7 +31,8 @@ func (t *Translator) Withheld(ctx *krt.Context, w ir.Waypoint, u ir.Upstream) (f
 	if !possible {
 		rule, _ := t.from.Inputs.DestinationRules.Fetch(ctx, key)
 		if sentences := istioapi.Obstacles(rule, policy); sentences != nil {
-			return []Withheld{{ruleID, ruleID.String() + " cannot be applied. " + strings.TrimSuffix(sentences[0], ".")}}
+			return []Withheld{{ruleID, ruleID.String() + " cannot be applied. " +
+				strings.TrimSuffix(sentences[0], ".")}}
 		}
 		return []Withheld{{ruleID, t.refuseCertificate(ctx, w.Gateway(), u.Service, key, policy)}}
 	}
@@ -40,8 +41,8 @@ func (t *Translator) Withheld(ctx *krt.Context, w ir.Waypoint, u ir.Upstream) (f
 		return Withheld{ruleID, fmt.Sprintf("%s sets tls.mode ISTIO_MUTUAL, and %s is not in the mesh", ruleID, what)}
 	}
 	ownPort := func(what string) Withheld {
-		return Withheld{serviceID, what + " uses port 15000, 15004 or 15020. These are the waypoint's own admin ports, " +
-			"so it connects to them only through a tunnel"}
+		return Withheld{serviceID, what + " uses port 15000, 15004 or 15020. These are the waypoint's own admin " +
+			"ports, so it connects to them only through a tunnel"}
 	}
 	service, author := t.from.Endpoints.Service(ctx, u.Service), t.tenantOf(ctx, w.Gateway(), u.Service)
 	_, canTunnel := t.discovery(ctx, w, u, service).(ir.Listed)
@@ -57,8 +58,9 @@ func (t *Translator) Withheld(ctx *krt.Context, w ir.Waypoint, u ir.Upstream) (f
 	for _, e := range t.from.Endpoints.Ready(ctx, service, u.Hostname, u.Port) {
 		switch cause := t.refuseEndpoint(ctx, author, names, e); {
 		case cause != "":
-			found = append(found, Withheld{serviceID, fmt.Sprintf("waypoint %s is shared by several namespaces, and %s %s",
-				w.Gateway(), describeEndpoint(e), strings.Join(append([]string{cause}, names.refused...), "; "))})
+			cause = strings.Join(append([]string{cause}, names.refused...), "; ")
+			found = append(found, Withheld{serviceID, fmt.Sprintf("waypoint %s is shared by several namespaces, and "+
+				"%s %s", w.Gateway(), describeEndpoint(e), cause)})
 		case !e.Tunnel && istioapi.NeedsTunnel(policy):
 			found = append(found, needsTunnel(describeEndpoint(e)))
 		case !e.Tunnel && isProxyPort(e.Port):
