@@ -72,7 +72,7 @@ func TestAClusterIsExplainedWithReadOnlyRights(t *testing.T) {
 		"x", "can-reach", "deploy/client.shop", "alias.old:80")
 	run("reader", "", 1, []string{"through an external IP of svc/front.shop", "no rule allows it"},
 		"x", "can-reach", "deploy/client.shop", "192.0.2.50:80")
-	run("reader", "", 1, []string{"through host port 7000 of pod/web-2.shop"},
+	run("reader", "", 1, []string{"through host port 7000 of deploy/web.shop"},
 		"x", "can-reach", "deploy/client.shop", "192.0.2.60:7000")
 	run("reader", "", 0, []string{"-> pod/web-2.shop (10.1.0.5), port 8080"},
 		"x", "can-reach", "deploy/client.shop", "one.front:8080")
