@@ -196,6 +196,12 @@ var (
 		Name: "BackendTLSPolicy", Resource: resource(gateway, "v1", "backendtlspolicies"),
 		Versions: []string{"v1", "v1alpha3"}, Optional: true, Support: WarnOnly, InIstio: true, OnlyForWaypoints: true,
 	})
+	XBackendTrafficPolicy = add(Kind{
+		Name:     "XBackendTrafficPolicy",
+		Resource: resource("gateway.networking.x-k8s.io", "v1alpha1", "xbackendtrafficpolicies"),
+		Versions: []string{"v1alpha1"}, Optional: true, Support: Unwatched, InIstio: true, OnlyForWaypoints: true,
+		Remedy: "Write its retry budget or session persistence as a DestinationRule.",
+	})
 	TCPRoute = add(Kind{
 		Name: "TCPRoute", Resource: resource(gateway, "v1", "tcproutes"), Versions: []string{"v1", "v1alpha2"},
 		Optional: true, Support: Unwatched, NeedsServiceParent: true, InIstio: true,

@@ -129,7 +129,7 @@ func TestEntryStatusSaysWhatIsNotServed(t *testing.T) {
 	loser := dnsEntry("name: b", "db.example.com", "")
 	m.Become(t, shop, dnsEntry("name: a", "db.example.com", "exportTo: [.]"), loser,
 		dnsEntry("name: typo", "typo.example.com", "addresses: [192.0.2.300]"),
-		networking("WorkloadEntry", "name: vm", "{address: 192.0.2.300}"))
+		networking("WorkloadEntry", "name: vm", "{address: 192.0.2.300, labels: {app: web}}"), webService)
 	for _, row := range [][4]string{
 		{"serviceentries", "a", "ZtunnelAccepted=True UnsupportedValue", "exportTo has no effect"},
 		{"serviceentries", "b", "ZtunnelAccepted=False HostConflict", "ServiceEntry shop/a has it"},
@@ -152,7 +152,7 @@ func TestFailedBindingsShowInStatusAndEvents(t *testing.T) {
 	objects := []string{
 		harness.Namespace("shop", "istio.io/use-waypoint: gate"), webService,
 		dnsEntry("name: db", "db.example.com", ""),
-		networking("WorkloadEntry", "name: vm", "{address: 192.0.2.1}"),
+		networking("WorkloadEntry", "name: vm", "{address: 192.0.2.1, labels: {app: web}}"),
 		harness.Pod{Name: "own", Labels: "istio.io/use-waypoint: gate"}.YAML(),
 	}
 	m.Become(t, objects...)

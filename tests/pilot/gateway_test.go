@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/tests/internal/harness"
 )
 
@@ -78,7 +79,7 @@ func (c controlled) become(documents ...string) {
 	must(c.t, c.Become(c.t.Context(), harness.Documents(append([]string{shop}, documents...)...)))
 }
 
-// awaitStatus waits for a Gateway's addresses, conditions and listeners to match a pattern.
+// awaitStatus waits for the addresses, conditions and listeners that a Gateway's controller writes to match a pattern.
 func (c controlled) awaitStatus(name, want string) {
 	c.t.Helper()
 	eventually(c.t, func() error {
@@ -92,7 +93,7 @@ func (c controlled) awaitStatus(name, want string) {
 			got += address.Value + " "
 		}
 		for _, condition := range gateway.Status.Conditions {
-			if condition.ObservedGeneration == gateway.Generation {
+			if condition.ObservedGeneration == gateway.Generation && condition.Type != model.ConfigWarning {
 				got += fmt.Sprintf("[%s %s %s: %s]", condition.Type, condition.Status, condition.Reason,
 					condition.Message)
 			}

@@ -25,8 +25,8 @@ func TestATenantsHugeInputIsRefusedInAShortStatus(t *testing.T) {
 	c.awaitStatus("edge",
 		`\[Accepted False InvalidParameters: ConfigMap shop/params: data.deployment: line 2: excessive aliasing.* 64 KiB`)
 	awaitConditions(t, c.Cluster, "odd",
-		`\[ZtunnelAccepted True UnsupportedValue 1 .{1,80}a\\x1b\[2J\\nlevel=ERROR x{256} \[\d+ bytes left out\] x+" matches nobody.{1,80}\]`)
-	m.AwaitLog(t, "AuthorizationPolicy shop/odd", "bytes left out")
+		`\[ZtunnelAccepted True UnsupportedValue 1 .{1,80}a\\x1b\[2J\\nlevel=ERROR x{1,100}" never matches.{1,80}\]`)
+	m.AwaitLog(t, "AuthorizationPolicy shop/odd", "never matches")
 	if log := m.Log(); len(log) > 50_000 || strings.Contains(log, "\x1b") || strings.Contains(log, "\nlevel=ERROR x") {
 		t.Errorf("the log has %d bytes: %.5000q", len(log), log)
 	}

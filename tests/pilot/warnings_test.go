@@ -62,7 +62,7 @@ func TestEachKindGetsItsWarningsInItsStatus(t *testing.T) {
 		}
 		selector := "selector: {matchLabels: {app: " + choose("wbe", "web") + "}}"
 		return []string{
-			shop, webPod("web-1", "10.1.0.1"), undeployed("waypoint", "", ""),
+			shop, waypointValues, webPod("web-1", "10.1.0.1"), undeployed("waypoint", "", ""),
 			object(kinds.Service, "cart, labels: {istio.io/use-waypoint: waypoint}",
 				"{sessionAffinity: "+choose("ClientIP", "None")+", ports: [{name: http, port: 80}]}"),
 			object(kinds.AuthorizationPolicy, "a", "{"+selector+"}"),
@@ -117,6 +117,8 @@ func TestAnalyzeSeesWhatTheControlPlaneDoesNotRead(t *testing.T) {
   spec: {parentRefs: [{kind: Service, name: web}]}}`,
 		`{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {namespace: shop, name: only-http},
   spec: {podSelector: {}, ingress: [{ports: [{port: 8080}]}]}}`,
+		`{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {namespace: shop, name: door},
+  spec: {ingressClassName: istio, defaultBackend: {service: {name: web, port: {number: 80}}}}}`,
 	)))
 	cmd := exec.Command(istioctl(t), "analyze", "-A", "--kubeconfig", c.Kubeconfig)
 	output, _ := cmd.CombinedOutput()
@@ -126,6 +128,7 @@ func TestAnalyzeSeesWhatTheControlPlaneDoesNotRead(t *testing.T) {
 		`\(AuthorizationPolicy shop/lost\) .* names the revision "old"`,
 		`\(PeerAuthentication shop/strict\) The annotation istio.io/dry-run has no effect`,
 		`Error \[IST0101\] \(HTTPRoute shop/ungrouped\) .* a Service needs group: ""`,
+		`\(Ingress shop/door\) This Ingress has no effect`,
 		`\[MZN0014\] \(NetworkPolicy shop/only-http\)`,
 	} {
 		if !regexp.MustCompile(want).Match(output) || cmd.ProcessState.ExitCode() != 79 {

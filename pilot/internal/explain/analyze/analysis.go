@@ -45,6 +45,7 @@ func Analyze(w *simulate.World, extras *simulate.Extras) []report.Message {
 		a.labels()
 		a.enrolment(enrolment)
 		a.unread()
+		a.attached()
 		a.diagnostics()
 	})
 	a.networkPolicies()

@@ -99,7 +99,7 @@ func expand(text []byte) io.Reader {
 	return strings.NewReader(shorthand.ReplaceAllStringFunc(string(text), func(line string) string {
 		part := shorthand.FindStringSubmatch(line)
 		name, namespace, field := part[1], "namespace: "+cmp.Or(part[2], "shop")+", ", "spec"
-		version := map[string]string{"Deployment": "apps/v1", "NetworkPolicy": "networking.k8s.io/v1"}[name]
+		version := map[string]string{"Deployment": "apps/v1", "NetworkPolicy": "networking.k8s.io/v1", "Ingress": "networking.k8s.io/v1"}[name]
 		if kind := kinds.Find(func(k *kinds.Kind) bool { return k.Name == name }); kind != nil {
 			version = schema.GroupVersion{Group: kind.Group(), Version: kind.Versions[0]}.String()
 			if kind.ClusterScoped {

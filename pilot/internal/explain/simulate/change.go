@@ -179,6 +179,9 @@ func (w *World) apply(o object) (err error) {
 		return o.fault(fmt.Errorf("apiVersion %s has no kind %s", o.APIVersion, o.Kind))
 	}
 	w.Places[o.id], w.Metadata[o.id] = o.Place, &o.Meta
+	if o.kind == ingress.GroupKind() || o.row != nil && o.row.NeedsServiceParent {
+		w.keepAttached(o.id, o.JSON)
+	}
 	switch o.kind {
 	case kindKustomization:
 		w.Warnings = append(w.Warnings, o.Place+": "+notRendered)
@@ -279,6 +282,7 @@ func (w *World) remove(o object, pods podIndex) bool {
 	_, isTemplate := templates[o.kind]
 	w.deleted[o.id] = true
 	delete(w.Metadata, o.id)
+	delete(w.Attached, o.id)
 	held := w.forget(o)
 	w.Notices = slices.DeleteFunc(w.Notices, func(n Notice) bool { return n.ID == o.id })
 	switch {

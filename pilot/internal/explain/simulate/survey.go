@@ -7,7 +7,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/mizzen-mesh/mizzen/internal/kinds"
 	"github.com/mizzen-mesh/mizzen/internal/model"
@@ -66,7 +65,7 @@ func (w *World) list(ctx context.Context, kind *kinds.Kind) ([]metav1.PartialObj
 	var err error
 	for _, version := range append([]string{kind.Resource.Version}, kind.Versions...) {
 		var objects []metav1.PartialObjectMetadata
-		objects, err = w.cluster.list(ctx, kind.Resource.GroupResource().WithVersion(version), kind.NeedsServiceParent)
+		objects, err = w.listVersion(ctx, kind, version)
 		if err == nil {
 			return objects, nil
 		} else if !apierrors.IsNotFound(err) {
@@ -86,11 +85,12 @@ func (w *World) list(ctx context.Context, kind *kinds.Kind) ([]metav1.PartialObj
 	return nil, nil
 }
 
-// list reads whole objects only if it has to look at their parents.
-func (c *cluster) list(
-	ctx context.Context, resource schema.GroupVersionResource, needsServiceParent bool,
+// listVersion reads whole objects only if it has to look at their parents.
+func (w *World) listVersion(
+	ctx context.Context, kind *kinds.Kind, version string,
 ) (found []metav1.PartialObjectMetadata, _ error) {
-	if !needsServiceParent {
+	c, resource := w.cluster, kind.Resource.GroupResource().WithVersion(version)
+	if !kind.NeedsServiceParent {
 		list, err := kube.List(ctx, c.metadata.Resource(resource), metav1.ListOptions{})
 		if err != nil {
 			return nil, err
@@ -105,6 +105,9 @@ func (c *cluster) list(
 		text, err := object.MarshalJSON()
 		if err != nil {
 			return nil, err
+		}
+		if id := kind.ID(model.KeyOf(&object)); !w.isChanged(id) {
+			w.keepAttached(id, text)
 		}
 		if manifest.HasServiceParent(text) {
 			found = append(found, *meta.AsPartialObjectMetadata(&object))

@@ -36,6 +36,8 @@ type World struct {
 	Namespace       string
 	Accounts        map[model.Key]bool
 	NetworkPolicies map[model.Key]*networkingv1.NetworkPolicy
+	// Attached has those of files, and of a cluster once [World.ReadUnread] and [World.ReadExtras] have run.
+	Attached map[model.ID]Attached
 	// Places says where each object that came from a file was read.
 	Places map[model.ID]string
 	// Metadata has that of those objects, and of the ones that [World.ReadUnread] has read.
@@ -93,6 +95,7 @@ func newWorld(install model.Install, namespace string) *World {
 
 		Accounts:             map[model.Key]bool{},
 		NetworkPolicies:      map[model.Key]*networkingv1.NetworkPolicy{},
+		Attached:             map[model.ID]Attached{},
 		Places:               map[model.ID]string{},
 		Metadata:             map[model.ID]*metav1.ObjectMeta{},
 		written:              map[model.Key]writtenPod{},
