@@ -62,7 +62,8 @@ func TestEachKindGetsItsWarningsInItsStatus(t *testing.T) {
 		}
 		selector := "selector: {matchLabels: {app: " + choose("wbe", "web") + "}}"
 		return []string{
-			shop, waypointValues, webPod("web-1", "10.1.0.1"), undeployed("waypoint", "", ""),
+			shop, webPod("web-1", "10.1.0.1"), undeployed("waypoint", "", ""),
+			object(kinds.Service, "waypoint", "{ports: [{port: 15008}]}"),
 			object(kinds.Service, "cart, labels: {istio.io/use-waypoint: waypoint}",
 				"{sessionAffinity: "+choose("ClientIP", "None")+", ports: [{name: http, port: 80}]}"),
 			object(kinds.AuthorizationPolicy, "a", "{"+selector+"}"),

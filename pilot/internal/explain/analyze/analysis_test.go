@@ -116,7 +116,7 @@ func expand(text []byte) io.Reader {
 
 func open(t testing.TB, files simulate.Files) *simulate.World {
 	t.Helper()
-	w, err := simulate.FromFiles(t.Context(), model.DefaultInstall(), "shop", files)
+	w, err := simulate.FromFiles(t.Context(), simulate.Options{Install: model.DefaultInstall(), Namespace: "shop"}, files)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -21,7 +21,7 @@ func callers(t *testing.T, objects string) *simulate.World {
 		"Service a/x: {selector: {app: x}, ports: [{name: http, port: 80}]}\n"
 	for _, namespace := range []string{"a", "ab", "b"} {
 		text += "Namespace " + namespace + " {labels: {istio.io/dataplane-mode: ambient}}: {}\n"
-		for _, name := range []string{"x", "xy", "y"} {
+		for _, name := range []string{"x", "xz", "z"} {
 			text += fmt.Sprintf("Deployment %s/%s: {template: {metadata: {labels: {app: %[2]s}}, "+
 				"spec: {serviceAccountName: %[2]s}}}\n", namespace, name)
 		}
@@ -33,11 +33,11 @@ func drawSource(t *rapid.T) string {
 	const domain = "cluster.local/ns/"
 	values := map[string][]string{
 		"principals": {
-			domain + "a/sa/x", domain + "a/sa/y", domain + "b/sa/x", domain + "a/*", domain + "a*", domain + "b/sa/*",
-			domain + "a/sa/x*", "*/sa/y", "*/ns/b/sa/x", "*",
+			domain + "a/sa/x", domain + "a/sa/z", domain + "b/sa/x", domain + "a/*", domain + "a*", domain + "b/sa/*",
+			domain + "a/sa/x*", "*/sa/z", "*/ns/b/sa/x", "*",
 		},
 		"namespaces":      {"a", "ab", "b", "a*", "*b", "*"},
-		"serviceAccounts": {"x", "xy", "y", "b/x"},
+		"serviceAccounts": {"x", "xz", "z", "b/x"},
 	}
 	fields := rapid.SampledFrom([][]string{{"principals", "namespaces"}, {"serviceAccounts"}}).Draw(t, "fields")
 	var names []string
