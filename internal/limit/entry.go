@@ -26,10 +26,12 @@ func ServiceEntry(spec *networkingapi.ServiceEntry) error {
 	}
 	switch product := hosts * ports * endpoints; {
 	case product > entryProduct:
-		return fmt.Errorf("%d hosts times %d ports times %s is more than the limit of %d; split it into several entries",
+		return fmt.Errorf(
+			"%d hosts times %d ports times %s is more than the limit of %d; split it into several entries",
 			hosts, ports, counted, entryProduct)
 	case hosts*len(spec.GetAddresses()) > entryProduct:
-		return fmt.Errorf("%d hosts times %d addresses is more than the limit of %d; split it into several entries", hosts,
+		return fmt.Errorf("%d hosts times %d addresses is more than the limit of %d; split it into several entries",
+			hosts,
 			len(spec.GetAddresses()), entryProduct)
 	case product*names > repeatedBytes:
 		return fmt.Errorf("its subjectAltNames, repeated for each host, port and endpoint, "+

@@ -27,7 +27,8 @@ type warned struct {
 func (w warned) await(t *testing.T, c *harness.Cluster, present bool) {
 	t.Helper()
 	eventually(t, func() error {
-		object, err := c.Dynamic.Resource(w.kind.Resource).Namespace("shop").Get(t.Context(), w.name, metav1.GetOptions{})
+		object, err := c.Dynamic.Resource(w.kind.Resource).Namespace("shop").
+			Get(t.Context(), w.name, metav1.GetOptions{})
 		must(t, err)
 		type condition struct{ Type, Status, Reason, Message string }
 		var found struct {
@@ -74,7 +75,8 @@ func TestEachKindGetsItsWarningsInItsStatus(t *testing.T) {
 				", trafficPolicy: {loadBalancer: {simple: RANDOM}}}"),
 			object(kinds.ServiceEntry, "a", "{hosts: [a.example.com], ports: [{name: tls, number: 443}], resolution: "+
 				choose("NONE", "DNS")+"}"),
-			object(kinds.WorkloadEntry, "a", "{address: 192.0.2.1, labels: {app: "+choose("vm", "web")+"}}"), webService,
+			object(kinds.WorkloadEntry, "a", "{address: 192.0.2.1, labels: {app: "+choose("vm", "web")+"}}"),
+			webService,
 			object(kinds.Gateway, "edge", "{gatewayClassName: "+choose("istio", "other")+
 				", listeners: [{name: http, port: 80, protocol: HTTP}]}"),
 			object(kinds.HTTPRoute, "edge", "{parentRefs: [{name: edge}]}"),

@@ -18,7 +18,7 @@ const Controller = model.MeshController
 const (
 	// ManagedBy is the value of [config.LabelGatewayManaged] on each object of a waypoint.
 	ManagedBy = "istio.io-mesh-controller"
-	// LabelClassDefaults, on a ConfigMap of the system namespace, names the class whose Gateways it patches.
+	// LabelClassDefaults marks a ConfigMap of the system namespace, and names the class whose Gateways that patches.
 	LabelClassDefaults = "gateway.istio.io/defaults-for-class"
 )
 

@@ -82,7 +82,8 @@ func (w *Waypoints) DiagnoseWorkloadEntry(ctx *krt.Context, key model.Key, entry
 func NeedsTunnel(gateway model.Key) diag.Diagnostic {
 	return diag.Differs("metadata.labels", "Calls to this workload's own address fail: they go to waypoint %s, "+
 		"which forwards them only to workloads in the mesh.", gateway).
-		WithRemedy("Put the workload in the mesh, or label it " + config.LabelUseWaypoint + "=" + optOut + ".").Quietly()
+		WithRemedy("Put the workload in the mesh, or label it " + config.LabelUseWaypoint + "=" + optOut + ".").
+		Quietly()
 }
 
 // DiagnoseService says how a Service is bound.

@@ -68,8 +68,8 @@ func (p *Policies) findOverrides() {
 	})
 }
 
-// DiagnoseOverride reports an ALLOW policy beside one that allows or denies everything in all of its scope. For a policy
-// with targetRefs, scopes has a list for each place where it is enforced: the targets whose policies apply there.
+// DiagnoseOverride reports an ALLOW policy beside one that allows or denies everything in all of its scope. For a
+// policy with targetRefs, scopes has a list for each place where it is enforced: the targets of all policies there.
 func (p *Policies) DiagnoseOverride(ctx *krt.Context, policy *Policy, scopes [][]attach.Target) []diag.Diagnostic {
 	if policy.Action != Allow || !policy.Enforced() {
 		return nil

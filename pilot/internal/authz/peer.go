@@ -135,7 +135,8 @@ func parsePeer(
 	}
 	if winner := defaultOf(key.Namespace).Key; labels.Empty() && winner != key {
 		p.Diagnostics = append(p.Diagnostics, diag.New(diag.NotAsWritten, diag.Warning,
-			"This policy is not enforced: PeerAuthentication %s also covers the whole namespace, and is older.", winner).
+			"This policy is not enforced: PeerAuthentication %s also covers the whole namespace, and is older.",
+			winner).
 			WithRemedy("Keep only one PeerAuthentication without a selector in each namespace."))
 	}
 

@@ -43,7 +43,8 @@ func TestNothingIsSilentlyWithoutEffect(t *testing.T) {
 		for _, c := range archive.Files {
 			t.Run(strings.TrimSuffix(filepath.Base(file), ".txtar")+"/"+c.Name, func(t *testing.T) {
 				w := open(t, simulate.Files{Paths: []string{"testdata/base.yaml"}})
-				err := w.Change(t.Context(), simulate.Files{Paths: []string{"-"}, Stdin: expand(c.Data)}, simulate.Files{})
+				err := w.Change(t.Context(), simulate.Files{Paths: []string{"-"}, Stdin: expand(c.Data)},
+					simulate.Files{})
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -99,7 +100,9 @@ func expand(text []byte) io.Reader {
 	return strings.NewReader(shorthand.ReplaceAllStringFunc(string(text), func(line string) string {
 		part := shorthand.FindStringSubmatch(line)
 		name, namespace, field := part[1], "namespace: "+cmp.Or(part[2], "shop")+", ", "spec"
-		version := map[string]string{"Deployment": "apps/v1", "NetworkPolicy": "networking.k8s.io/v1", "Ingress": "networking.k8s.io/v1"}[name]
+		version := map[string]string{
+			"Deployment": "apps/v1", "NetworkPolicy": "networking.k8s.io/v1", "Ingress": "networking.k8s.io/v1",
+		}[name]
 		if kind := kinds.Find(func(k *kinds.Kind) bool { return k.Name == name }); kind != nil {
 			version = schema.GroupVersion{Group: kind.Group(), Version: kind.Versions[0]}.String()
 			if kind.ClusterScoped {
@@ -116,7 +119,8 @@ func expand(text []byte) io.Reader {
 
 func open(t testing.TB, files simulate.Files) *simulate.World {
 	t.Helper()
-	w, err := simulate.FromFiles(t.Context(), simulate.Options{Install: model.DefaultInstall(), Namespace: "shop"}, files)
+	w, err := simulate.FromFiles(t.Context(),
+		simulate.Options{Install: model.DefaultInstall(), Namespace: "shop"}, files)
 	if err != nil {
 		t.Fatal(err)
 	}

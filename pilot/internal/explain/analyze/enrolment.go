@@ -13,7 +13,7 @@ import (
 	api "github.com/mizzen-mesh/mizzen/pkg/workloadapi"
 )
 
-// enrolment reports the pods whose keys say one thing about being in the mesh, while the node agent's rule does another.
+// enrolment reports the pods that are in the mesh or outside it against what their labels seem to ask for.
 func (a *analyzer) enrolment(decide func(model.Key, *model.Pod, map[string]string) enrol.Verdict) {
 	for _, w := range a.labelled[label{scope: krt.Everywhere}] {
 		pod, exists := a.Pods.Fetch(a.ctx, keyOf(w))
@@ -23,11 +23,11 @@ func (a *analyzer) enrolment(decide func(model.Key, *model.Pod, map[string]strin
 		id, annotations := a.Origin(keyOf(w)), a.PodAnnotations[keyOf(w)]
 		namespace, _ := a.Namespaces.Fetch(a.ctx, model.Key{Name: w.Namespace})
 		mode := cmp.Or(w.Labels.Get(config.LabelDataplaneMode), namespace.Labels.Get(config.LabelDataplaneMode))
-		const inject = "sidecar.istio.io/inject"
 		switch verdict := decide(keyOf(w), pod, annotations); {
 		case verdict == enrol.Selected && cmp.Or(w.Labels.Get(inject), annotations[inject]) == "false":
-			a.add(id, diag.New(diag.Ignored, diag.Info, "%s=false does not keep a pod out of the ambient mesh.", inject).
-				WithRemedy("If it should stay out, label it "+config.LabelDataplaneMode+"=none."))
+			a.add(id,
+				diag.New(diag.Ignored, diag.Info, "%s=false does not keep a pod out of the ambient mesh.", inject).
+					WithRemedy("If it should stay out, label it "+config.LabelDataplaneMode+"=none."))
 		case mode == "ambient" && !slices.Contains(asAsked, verdict):
 			a.add(id, diag.New(diag.OutsideMesh, diag.Warning, "%s=ambient has no effect on this pod, because %s.",
 				config.LabelDataplaneMode, verdict).

@@ -23,15 +23,16 @@ type meshKey struct {
 }
 
 var (
-	bindable = []string{"Namespace", "Pod", "Service", "ServiceEntry", "WorkloadEntry"}
-	services = []string{"Namespace", "Service", "ServiceEntry"}
-	gateways = []string{"Gateway", "GatewayClass"}
-	pods     = []string{"Pod"}
-	booleans = []string{"true", "false"}
+	enrollable = []string{"Namespace", "Pod", "Gateway"}
+	bindable   = []string{"Namespace", "Pod", "Service", "ServiceEntry", "WorkloadEntry"}
+	services   = []string{"Namespace", "Service", "ServiceEntry"}
+	gateways   = []string{"Gateway", "GatewayClass"}
+	pods       = []string{"Pod"}
+	booleans   = []string{"true", "false"}
 )
 
 var meshLabels = map[string]meshKey{
-	config.LabelDataplaneMode:        {kinds: []string{"Namespace", "Pod", "Gateway"}, values: []string{"ambient", "none"}},
+	config.LabelDataplaneMode:        {kinds: enrollable, values: []string{"ambient", "none"}},
 	config.LabelUseWaypoint:          {kinds: bindable},
 	config.LabelUseWaypointNamespace: {kinds: bindable, needs: config.LabelUseWaypoint},
 	config.LabelCanary:               {kinds: services, needs: config.LabelUseWaypoint},
@@ -54,12 +55,15 @@ var meshAnnotations = map[string]meshKey{
 	"networking.istio.io/service-type":        {kinds: gateways},
 }
 
+// inject is the label or annotation that asks for a sidecar, or for none.
+const inject = "sidecar.istio.io/inject"
+
 // passiveKeys starts the keys of Istio's that programs write for themselves, or that any object may carry.
 var passiveKeys = []string{
 	"service.istio.io/", "topology.istio.io/", "gateway.istio.io/", "operator.istio.io/", "install.operator.istio.io/",
 	"cni.istio.io/", "istio.io/config", "istio.io/tag", "istio.io/gateway-name", "istio.io/connectedAt",
 	"istio.io/disconnectedAt", "istio.io/workloadController", config.LabelRevision, config.LabelTunnel,
-	config.LabelTLSMode, config.AnnotationWorkloadGroup, annotationSuppress, "sidecar.istio.io/inject",
+	config.LabelTLSMode, config.AnnotationWorkloadGroup, annotationSuppress, inject,
 }
 
 // proxyKeys starts the annotations that a waypoint's proxy reads from its pod, which has those of its Gateway.
@@ -85,8 +89,10 @@ func nearKey(key string, table map[string]meshKey) string {
 	if !prefixed {
 		prefix, name = "istio", key
 	}
-	if _, known := table["istio.io/"+name]; known && strings.Contains(prefix, "istio") && (prefixed || name != "dry-run") {
-		return "istio.io/" + name
+	meant := "istio.io/" + name
+	generic := !prefixed && meant == config.AnnotationDryRun // Other programs have a dry-run too.
+	if _, known := table[meant]; known && strings.Contains(prefix, "istio") && !generic {
+		return meant
 	}
 	return reach.Closest(strings.ToLower(key), slices.Collect(maps.Keys(table)))
 }

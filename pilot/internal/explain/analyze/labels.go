@@ -73,10 +73,10 @@ func (a *analyzer) labels() {
 			continue
 		}
 		for key, value := range s.labels {
-			a.checkKey(s, keySort{"label", meshLabels, "annotation", meshAnnotations}, key, value)
+			a.checkKey(s, asLabel, key, value)
 		}
 		for key, value := range s.annotations {
-			a.checkKey(s, keySort{"annotation", meshAnnotations, "label", meshLabels}, key, value)
+			a.checkKey(s, asAnnotation, key, value)
 		}
 		a.checkOtherKeys(s)
 	}
@@ -90,6 +90,11 @@ type keySort struct {
 	otherTable map[string]meshKey
 }
 
+var (
+	asLabel      = keySort{"label", meshLabels, "annotation", meshAnnotations}
+	asAnnotation = keySort{"annotation", meshAnnotations, "label", meshLabels}
+)
+
 func (a *analyzer) checkKey(s subject, sort keySort, key, value string) {
 	bad := func(severity diag.Severity, remedy, format string, args ...any) {
 		a.add(s.id, diag.New(diag.BadLabel, severity, "The %s %s%s", sort.name, key, fmt.Sprintf(format, args...)).
@@ -101,8 +106,8 @@ func (a *analyzer) checkKey(s subject, sort keySort, key, value string) {
 	switch {
 	case isOther:
 		if s.labels[key] == "" || s.annotations[key] == "" {
-			bad(diag.Error, "Move it to metadata."+sort.other+"s.", " has no effect, because the mesh reads it only as "+
-				"%s.", map[string]string{"label": "a label", "annotation": "an annotation"}[sort.other])
+			bad(diag.Error, "Move it to metadata."+sort.other+"s.", " has no effect, because the mesh reads it only "+
+				"from the %ss.", sort.other)
 		}
 	case !known && startsWithAny(key, passiveKeys):
 	case !known:
@@ -113,7 +118,8 @@ func (a *analyzer) checkKey(s subject, sort keySort, key, value string) {
 		}
 	case simulate.MakesPods(s.kind) && slices.Contains(entry.kinds, kinds.Pod.Name):
 		if !a.podsHave(s.id, key, value) {
-			bad(diag.Error, "Move it to the "+sort.name+"s of the pod template.", " has no effect on a %s itself.", s.kind)
+			bad(diag.Error, "Move it to the "+sort.name+"s of the pod template.", " has no effect on a %s itself.",
+				s.kind)
 		}
 	case !slices.Contains(entry.kinds, s.kind):
 		// Tools put the same labels on every object, and those that enrol pods or bind services are harmless there.
@@ -149,9 +155,11 @@ func unreadKey(sort, key string) diag.Diagnostic {
 	d := diag.NoEffect("", "The %s %s has no effect, because Mizzen does not read it.", sort, key)
 	switch {
 	case strings.HasPrefix(key, "traffic.sidecar.istio.io/"):
-		return diag.NoEffect("", "The %s %s has no effect: it is for sidecars, and ambient mode captures all of a pod's "+
-			"TCP traffic.", sort, key).WithRemedy("Remove it. To let plaintext reach a port, use portLevelMtls in a " +
-			"PeerAuthentication.")
+		return diag.NoEffect("",
+			"The %s %s has no effect: it is for sidecars, and ambient mode captures all of a pod's "+
+				"TCP traffic.", sort, key).
+			WithRemedy("Remove it. To let plaintext reach a port, use portLevelMtls in a " +
+				"PeerAuthentication.")
 	case key == "networking.istio.io/exportTo":
 		return d.WithRemedy("Every namespace can call a Service. Restrict its callers with an AuthorizationPolicy.")
 	case strings.Contains(key, "sidecar.istio.io/") || startsWithAny(key, []string{"proxy.", "inject."}):
@@ -176,7 +184,7 @@ func (a *analyzer) checkOtherKeys(s subject) {
 		a.add(s.id, diag.NoEffect("", "%s=%s asks for sidecars, which Mizzen does not inject.", key, value).
 			WithRemedy("Use the label "+config.LabelDataplaneMode+"=ambient instead."))
 	}
-	const inject, injection = "sidecar.istio.io/inject", "istio-injection"
+	const injection = "istio-injection"
 	switch s.kind {
 	case kinds.Namespace.Name:
 		if s.labels[injection] == "enabled" {
@@ -191,7 +199,8 @@ func (a *analyzer) checkOtherKeys(s subject) {
 	}
 	if s.labels[config.LabelIngressUseWaypoint] == "true" && slices.Contains(services, s.kind) {
 		a.add(s.id, diag.New(diag.Ignored, diag.Info, "The label %s has no effect, because Mizzen runs no ingress "+
-			"gateways.", config.LabelIngressUseWaypoint).WithRemedy("Put the pods of your ingress controller in the mesh."))
+			"gateways.", config.LabelIngressUseWaypoint).
+			WithRemedy("Put the pods of your ingress controller in the mesh."))
 	}
 }
 
@@ -199,12 +208,15 @@ func (a *analyzer) checkService(s subject) {
 	service, served := a.Services.Fetch(a.ctx, s.id.Key)
 	if name := s.labels[config.LabelUseWaypoint]; !served && name != "" && name != "none" {
 		a.add(s.id, diag.NoEffect("", "The label %s has no effect on an ExternalName Service, which is only an alias "+
-			"in DNS.", config.LabelUseWaypoint).WithRemedy("Label the Service or ServiceEntry that the alias leads to."))
+			"in DNS.", config.LabelUseWaypoint).
+			WithRemedy("Label the Service or ServiceEntry that the alias leads to."))
 	}
 	for _, key := range topologyKeys {
 		if served && strings.EqualFold(s.annotations[key], "auto") && service.Distribution == model.DistributionUnset {
-			a.add(s.id, diag.NoEffect("", "The annotation %s has no effect on callers in the mesh, whose connections do "+
-				"not pass through kube-proxy.", key).WithRemedy("Set spec.trafficDistribution: PreferSameZone instead."))
+			a.add(s.id,
+				diag.NoEffect("", "The annotation %s has no effect on callers in the mesh, whose connections do "+
+					"not pass through kube-proxy.", key).
+					WithRemedy("Set spec.trafficDistribution: PreferSameZone instead."))
 		}
 	}
 }

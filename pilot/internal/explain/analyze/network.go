@@ -41,6 +41,7 @@ func (a *analyzer) networkPolicies() {
 			why = "Calls to a service with a waypoint pass through the waypoint's pods, on that port."
 		}
 		a.add(model.ID{Kind: "NetworkPolicy", Key: k.policy}, diag.New(diag.TunnelBlocked, diag.Warning,
-			"No %s rule allows port %d%s %s %s. %s", rule, b.Port, peer, to, diag.Some(pods[k]), why).WithRemedy(remedy))
+			"No %s rule allows port %d%s %s %s. %s", rule, b.Port, peer, to, diag.Some(pods[k]), why).
+			WithRemedy(remedy))
 	}
 }

@@ -198,7 +198,9 @@ func (a *analyzer) ztunnelPorts(id model.ID, workloads []*reach.Workload, lists 
 func (a *analyzer) waypointPorts(id model.ID, services []*reach.Service, lists []portList) {
 	for _, ports := range lists {
 		for port, field := range ports {
-			if slices.ContainsFunc(services, func(s *reach.Service) bool { return slices.Contains(s.TCPPorts(), port) }) {
+			if slices.ContainsFunc(services, func(s *reach.Service) bool {
+				return slices.Contains(s.TCPPorts(), port)
+			}) {
 				continue
 			}
 			for _, s := range services {

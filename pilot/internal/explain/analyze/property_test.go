@@ -54,7 +54,9 @@ func drawSource(t *rapid.T) string {
 
 // admitted tries every workload as a caller of the server.
 func admitted(mesh *reach.Mesh) (server *reach.Workload, some bool) {
-	server = mesh.Workloads[slices.IndexFunc(mesh.Workloads, func(w *reach.Workload) bool { return w.Ref == "deploy/x.a" })]
+	server = mesh.Workloads[slices.IndexFunc(mesh.Workloads, func(w *reach.Workload) bool {
+		return w.Ref == "deploy/x.a"
+	})]
 	return server, slices.ContainsFunc(mesh.Workloads, func(from *reach.Workload) bool {
 		reason, _ := server.Refuses(from, 80)
 		return reason == ""
@@ -81,7 +83,9 @@ func TestARuleThatIsSaidNeverToMatchAdmitsNobody(t *testing.T) {
 	reported := 0
 	proptest.Check(t, func(r *rapid.T) {
 		w := callers(t, "AuthorizationPolicy a/allow: {rules: ["+drawSource(r)+"]}\n")
-		if slices.ContainsFunc(analyzed(t, w), func(m report.Message) bool { return m.Code == string(diag.NeverMatches) }) {
+		if slices.ContainsFunc(analyzed(t, w), func(m report.Message) bool {
+			return m.Code == string(diag.NeverMatches)
+		}) {
 			reported++
 			if _, some := admitted(w.Snapshot()); some {
 				r.Fatal("it admits a caller")

@@ -12,7 +12,8 @@ import (
 // tenantPolicies are what each of many namespaces may have. NS stands for its name.
 var tenantPolicies = map[string]string{
 	"own namespace": "AuthorizationPolicy NS/p: {rules: [{from: [{source: {namespaces: [NS]}}]}]}",
-	"one principal": "AuthorizationPolicy NS/p: {rules: [{from: [{source: {principals: [cluster.local/ns/NS/sa/*]}}]}]}",
+	"one principal": "AuthorizationPolicy NS/p: {rules: [{from: [{source: {principals: " +
+		"[cluster.local/ns/NS/sa/*]}}]}]}",
 	"allow nothing": "AuthorizationPolicy NS/p: {}",
 	"deny others": "AuthorizationPolicy NS/p: " +
 		"{action: DENY, rules: [{from: [{source: {notServiceAccounts: [NS/default]}}]}]}",

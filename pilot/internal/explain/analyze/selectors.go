@@ -39,10 +39,12 @@ func (a *analyzer) covered(id model.ID, selector krt.Scoped) []*reach.Workload {
 	case len(workloads) == 0 && !selector.Labels.Empty():
 		a.selectsNothing(id, selectorField, selector)
 	case len(workloads) == 0 && a.accounts[id.Key.Namespace] == nil:
-		a.add(id, diag.New(diag.SelectsNothing, diag.Warning, "This policy has no effect, because there is no namespace %q.",
-			id.Key.Namespace).WithRemedy(a.namespaceRemedy(id.Key.Namespace)))
+		a.add(id,
+			diag.New(diag.SelectsNothing, diag.Warning, "This policy has no effect, because there is no namespace %q.",
+				id.Key.Namespace).WithRemedy(a.namespaceRemedy(id.Key.Namespace)))
 	case len(outside) > 0:
-		a.add(id, diag.New(diag.OutsideMesh, diag.Warning, "This policy does not protect %s, because it is enforced only for workloads in the mesh.",
+		a.add(id, diag.New(diag.OutsideMesh, diag.Warning,
+			"This policy does not protect %s, because it is enforced only for workloads in the mesh.",
 			diag.Some(outside)).At(selectorField))
 	case len(waypoints) > 0 && !enrolled:
 		d := attach.SelectsWaypoints("the waypoint " + diag.Some(waypoints))

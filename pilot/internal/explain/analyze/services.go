@@ -118,7 +118,8 @@ func (a *analyzer) behindWaypoint(
 	}
 	if entrant, _ := direct.Find(w, port); entrant != "" {
 		a.add(serviceID(s), diag.New(diag.WaypointBypass, diag.Warning,
-			"The policies at this service's waypoint can be bypassed: %s can call port %d of %s directly.", entrant, port,
+			"The policies at this service's waypoint can be bypassed: %s can call port %d of %s directly.",
+			entrant, port,
 			w.Group).WithRemedy(fix))
 	}
 }

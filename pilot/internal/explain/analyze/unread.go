@@ -18,8 +18,9 @@ func (a *analyzer) unread() {
 		switch kind := kinds.OfID(id); {
 		case kind == kinds.Namespace && !a.Settings.Discovers(a.ctx, id.Key.Name):
 			if meta.labels[config.LabelDataplaneMode] == "ambient" {
-				a.add(id, diag.New(diag.Ignored, diag.Error, "This namespace asks for the mesh, but discoverySelectors "+
-					"hides it from the control plane, so its pods get no configuration.").WithRemedy(remedy))
+				a.add(id,
+					diag.New(diag.Ignored, diag.Error, "This namespace asks for the mesh, but discoverySelectors "+
+						"hides it from the control plane, so its pods get no configuration.").WithRemedy(remedy))
 			}
 		case a.isMeshObject(kind, id.Key) && !a.Settings.HeedsPolicies(a.ctx, id.Key.Namespace):
 			a.add(id, diag.NoEffect("", "This object has no effect, because discoverySelectors hides its namespace "+
@@ -32,8 +33,9 @@ func (a *analyzer) unread() {
 	}
 	for id, revision := range a.OtherRevisions {
 		if !running[revision] {
-			a.add(id, diag.NoEffect("", "This object has no effect: its label %s names the revision %q, and no control "+
-				"plane of that revision runs.", config.LabelRevision, revision).WithRemedy("Remove the label."))
+			a.add(id,
+				diag.NoEffect("", "This object has no effect: its label %s names the revision %q, and no control "+
+					"plane of that revision runs.", config.LabelRevision, revision).WithRemedy("Remove the label."))
 		}
 	}
 	for _, key := range a.MissingParameters {
@@ -55,8 +57,9 @@ func (a *analyzer) attached() {
 			gateway, exists := a.Gateways.Fetch(a.ctx, key)
 			if exists && (a.Bindings.Unserved(a.ctx, gateway) ||
 				attach.RoleOf(a.ctx, a.Inputs, gateway) == attach.OwnWaypoint) {
-				a.add(id, diag.NoEffect("", "This object has no effect on Gateway %s: Mizzen does not implement %s.", key,
-					id.Kind).WithRemedy("Attach it to the Gateway of another controller."))
+				a.add(id,
+					diag.NoEffect("", "This object has no effect on Gateway %s: Mizzen does not implement %s.", key,
+						id.Kind).WithRemedy("Attach it to the Gateway of another controller."))
 			}
 		}
 	}

@@ -85,7 +85,8 @@ func (w *World) findMissingParameters(ctx context.Context, e *Extras) error {
 				Get(ctx, parameters.Name, metav1.GetOptions{})
 			missing = kube.IsGone(err, parameters.Name)
 			if apierrors.IsForbidden(err) {
-				w.Warnings = append(w.Warnings, "there is no permission to read "+id.String()+", so it is assumed to exist")
+				w.Warnings = append(w.Warnings,
+					"there is no permission to read "+id.String()+", so it is assumed to exist")
 			} else if err != nil && !missing {
 				return fmt.Errorf("read %s: %w", id, err)
 			}

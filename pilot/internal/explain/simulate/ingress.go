@@ -40,7 +40,9 @@ func (w *World) keepAttached(id model.ID, text []byte) {
 	if json.Unmarshal(text, &object) != nil {
 		return
 	}
-	a := Attached{Class: cmp.Or(object.Spec.IngressClassName, object.Metadata.Annotations["kubernetes.io/ingress.class"])}
+	a := Attached{
+		Class: cmp.Or(object.Spec.IngressClassName, object.Metadata.Annotations["kubernetes.io/ingress.class"]),
+	}
 	parents := object.Spec.ParentRefs
 	if object.Spec.ParentRef != nil {
 		parents = append(parents, *object.Spec.ParentRef)

@@ -85,7 +85,9 @@ type policyRule struct {
 	policy model.Key
 }
 
-func (s *blockageSearch) at(pod *reach.Workload, keys []model.Key, direction networkingv1.PolicyType) (found []Blockage) {
+func (s *blockageSearch) at(
+	pod *reach.Workload, keys []model.Key, direction networkingv1.PolicyType,
+) (found []Blockage) {
 	var rules []policyRule
 	blocked := Blockage{Egress: direction == networkingv1.PolicyTypeEgress, Pod: pod, Port: reach.TunnelPort}
 	for _, key := range keys {
@@ -136,7 +138,9 @@ func (s *blockageSearch) atWaypoint(blocked Blockage, rules []policyRule) (found
 
 // firstBlocked looks at the peers in the mesh that a rule allows. It returns the other end of the first tunnel that one
 // of them needs, and that no rule allows.
-func (s *blockageSearch) firstBlocked(pod *reach.Workload, rule policyRule, all []policyRule, egress bool) *reach.Workload {
+func (s *blockageSearch) firstBlocked(
+	pod *reach.Workload, rule policyRule, all []policyRule, egress bool,
+) *reach.Workload {
 	tried := 0
 	for peer := range s.peers(rule) {
 		if tried++; tried > maxPeers {

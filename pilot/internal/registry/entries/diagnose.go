@@ -99,7 +99,8 @@ func (e *Entries) Diagnose(ctx *krt.Context, key model.Key, object *model.Servic
 		for _, block := range addresses {
 			if holder, held := e.holder(ctx, block); held {
 				v.note(reasonTaken, "spec.addresses",
-					"This entry is not served at %s, which is an automatic address of ServiceEntry %s.", block.Addr(), holder)
+					"This entry is not served at %s, which is an automatic address of ServiceEntry %s.", block.Addr(),
+					holder)
 			}
 		}
 		if missing := len(needs(object)) - len(e.VIPs(ctx, key, object)); missing > 0 && object.Unreadable == "" {
@@ -110,7 +111,8 @@ func (e *Entries) Diagnose(ctx *krt.Context, key model.Key, object *model.Servic
 		if e.mesh.Fetch(ctx).EntryVisibility == nil { // Otherwise they depend on the namespace's labels.
 			exports = diag.Standalone(exports...)
 		}
-		v.add(reasonUnsupported, append(exports, diag.Standalone(append(ineffective(object), s.unusedFields()...)...)...)...)
+		v.add(reasonUnsupported, exports...)
+		v.add(reasonUnsupported, diag.Standalone(append(ineffective(object), s.unusedFields()...)...)...)
 	}
 	list := v.diagnostics()
 	if e.mesh.Fetch(ctx).EntryVisibility != nil {
@@ -190,7 +192,8 @@ func (s *Service) unusedFields() (notes []diag.Diagnostic) {
 	for i, port := range s.Ports {
 		if field := fmt.Sprintf("spec.ports[%d]", i); port.Protocol == corev1.ProtocolUDP {
 			notes = append(notes, diag.NoEffect(field, "%s has no effect on UDP: the mesh carries only TCP.", field).
-				WithRemedy("Remove the port. UDP to an automatic address is lost, so call that host by its real address."))
+				WithRemedy(
+					"Remove the port. UDP to an automatic address is lost, so call that host by its real address."))
 		}
 	}
 	if len(s.Addresses) > 0 && len(s.Spec.GetHosts()) > 1 && s.ResolvesHosts() {
@@ -199,13 +202,15 @@ func (s *Service) unusedFields() (notes []diag.Diagnostic) {
 			WithRemedy("Remove spec.addresses, so that each host gets an automatic address."))
 	}
 	if strategy := s.Annotations.Get(config.AnnotationConnectStrategy); strategy != "" && !s.Races() {
-		notes = append(notes, diag.NoEffect("metadata.annotations", "The annotation %s has no effect: %.100q is not %s.",
-			config.AnnotationConnectStrategy, strategy, raceStrategy))
+		notes = append(notes,
+			diag.NoEffect("metadata.annotations", "The annotation %s has no effect: %.100q is not %s.",
+				config.AnnotationConnectStrategy, strategy, raceStrategy))
 	}
 	if s.Spec.GetLocation() == networkingapi.ServiceEntry_MESH_INTERNAL && !s.MayTunnel() {
-		notes = append(notes, diag.NoEffect("spec.location", "spec.location has no effect: MESH_INTERNAL does not turn "+
-			"on mTLS, and this entry's endpoints are called in plaintext.").
-			WithRemedy("For mTLS, select workloads that are in the mesh with spec.workloadSelector.").Quietly())
+		notes = append(notes,
+			diag.NoEffect("spec.location", "spec.location has no effect: MESH_INTERNAL does not turn "+
+				"on mTLS, and this entry's endpoints are called in plaintext.").
+				WithRemedy("For mTLS, select workloads that are in the mesh with spec.workloadSelector.").Quietly())
 	}
 	return notes
 }

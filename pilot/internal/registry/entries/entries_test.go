@@ -191,7 +191,8 @@ func TestVisibility(t *testing.T) {
 		namespace("c", "team: net, egress: x"),
 	}
 	for _, name := range []string{"a", "b", "c"} {
-		documents = append(documents, entry(name, "db", "db.example.com", "resolution: DNS, exportTo: ['*'], ports: [{name: tcp, number: 1}]"))
+		documents = append(documents,
+			entry(name, "db", "db.example.com", "resolution: DNS, exportTo: ['*'], ports: [{name: tcp, number: 1}]"))
 	}
 	m := meshtest.New(t, documents...)
 	if s := m.Address("a/db.example.com").GetService(); s.GetVisibility() != api.Service_NAMESPACE ||

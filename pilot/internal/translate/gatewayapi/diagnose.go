@@ -65,7 +65,8 @@ func (r *Routes) diagnoseOtherParent(
 ) (diag.Diagnostic, bool) {
 	if parent.Fault != "" {
 		return diag.New(diag.NotFound, diag.Error, "This route has no effect on one of its parents: %s.", parent.Fault).
-			WithRemedy("Set the group.").Quietly().Sets(accepted, false, string(gatewayv1.RouteReasonNoMatchingParent)), true
+			WithRemedy("Set the group.").Quietly().
+			Sets(accepted, false, string(gatewayv1.RouteReasonNoMatchingParent)), true
 	}
 	key := parent.Gateway
 	const toService = `To route a Service's traffic, name it in parentRefs with group: "" and kind: Service.`
@@ -125,7 +126,8 @@ func (r *Routes) diagnoseAttachment(ctx *krt.Context, from model.ID, parent mode
 		conflicted = true
 	}
 	if conflicted {
-		return fails(accepted, "Conflicted", "This route has no effect on %s, since a GRPCRoute is on the same port.", parent.Service)
+		return fails(accepted, "Conflicted", "This route has no effect on %s, since a GRPCRoute is on the same port.",
+			parent.Service)
 	}
 	return fails(accepted, gatewayv1.RouteReasonUnsupportedValue,
 		"This route has no effect on %s, whose port is declared to carry something other than HTTP.", parent.Service)

@@ -27,7 +27,8 @@ func diagnoseRules(route *model.Route) (list []diag.Diagnostic) {
 		if len(rule.Backends) == 0 && rule.Filters.Redirect.Code == 0 && rule.Filters.Unusable == "" {
 			list = append(list, diag.Differs(field,
 				"%s answers its requests with an error, because it has no backend with a weight above 0.", field).
-				WithRemedy("Unless that is meant, add backendRefs. The parent Service can be its own backend.").Quietly())
+				WithRemedy("Unless that is meant, add backendRefs. The parent Service can be its own backend.").
+				Quietly())
 		}
 		for _, match := range rule.Matches {
 			if start := literalStart(match.Path.Value); match.Path.Kind == model.MatchRegex && start != "" &&

@@ -106,7 +106,8 @@ func ParseAuthentication(key model.Key, object *model.RequestAuthentication) *Au
 	}
 	if len(object.Spec.GetJwtRules()) == 0 {
 		a.Diagnostics = append(a.Diagnostics, diag.NoEffect("spec.jwtRules",
-			"This object has no effect, because it has no jwtRules.").WithRemedy("Add a rule with an issuer and its keys."))
+			"This object has no effect, because it has no jwtRules.").
+			WithRemedy("Add a rule with an issuer and its keys."))
 	}
 	for i, written := range object.Spec.GetJwtRules() {
 		rule := newJWTRule(written)

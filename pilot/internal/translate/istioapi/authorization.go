@@ -53,7 +53,8 @@ func (a *Authorizer) Add(policy *authz.Policy) []diag.Diagnostic {
 	a.result.Policies = append(a.result.Policies, ir.Policy{Key: policy.Key, Allow: !c.deny})
 	if policy.Action == authz.Custom {
 		d := diag.New(diag.NotAsWritten, diag.Warning,
-			"The calls that this policy's rules match are denied, because %v cannot ask an external provider.", a.Enforcer)
+			"The calls that this policy's rules match are denied, because %v cannot ask an external provider.",
+			a.Enforcer)
 		c.notes = append(c.notes, d.At("spec.action").Lacking(policy.MissingFeature()))
 	}
 	source := model.ID{Kind: authz.KindAuthorization, Key: policy.Key}

@@ -59,7 +59,8 @@ func (t *Translator) diagnoseIdle(ctx *krt.Context, attachment attach.Attachment
 		var d diag.Diagnostic
 		switch {
 		case target.Kind == attach.KindGatewayClass && !t.from.Waypoints.AnyIn(ctx, metav1.NamespaceAll):
-			d = diag.New(diag.NeedsWaypoint, diag.Warning, "This policy has no effect, because the mesh has no waypoint.")
+			d = diag.New(diag.NeedsWaypoint, diag.Warning,
+				"This policy has no effect, because the mesh has no waypoint.")
 		case target.Kind == attach.KindGateway && !has(ctx, t.usage.gateways, target.Key):
 			if _, exists := t.from.Inputs.Gateways.Fetch(ctx, target.Key); !exists {
 				continue
@@ -88,9 +89,8 @@ func (t *Translator) authorizationNotes(ctx *krt.Context, policy *authz.Policy) 
 	}
 	ports, known := t.targetPorts(ctx, policy.Attachment)
 	mayBeTLS := !known || slices.ContainsFunc(ports, func(p model.ServicePort) bool { return p.Traffic() == model.TLS })
-	notes := slices.DeleteFunc((&istioapi.Authorizer{Enforcer: istioapi.HTTP}).Add(policy), func(d diag.Diagnostic) bool {
-		return mayBeTLS && !onTLS[d.Field]
-	})
+	notes := (&istioapi.Authorizer{Enforcer: istioapi.HTTP}).Add(policy)
+	notes = slices.DeleteFunc(notes, func(d diag.Diagnostic) bool { return mayBeTLS && !onTLS[d.Field] })
 	notes = append(diag.Abridge(notes), policy.Unmatchable()...)
 	if policy.BadDryRun != "" {
 		notes = append(notes, diag.Differs("metadata.annotations",

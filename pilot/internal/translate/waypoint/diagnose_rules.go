@@ -120,7 +120,8 @@ func (t *Translator) diagnoseConditions(ctx *krt.Context, policy *authz.Policy) 
 			case condition.Attribute == authz.RequestPrincipal && strings.Contains(value.Text, "/") &&
 				!tokens().canIssue(value.Pattern()):
 				list = append(list, never("the policy's targets accept tokens only from %s", diag.Some(tokens().names)).
-					WithRemedy("Write the issuer exactly as in the RequestAuthentication, then a slash and the subject."))
+					WithRemedy(
+						"Write the issuer exactly as in the RequestAuthentication, then a slash and the subject."))
 			}
 		}
 	}

@@ -102,7 +102,8 @@ func (t *Translator) DiagnoseService(ctx *krt.Context, service model.ServiceRef)
 	for _, gateway := range t.from.Waypoints.ForService(ctx, service).Gateways() {
 		use := serviceUse{gateway, service}
 		if cause := t.excess(ctx, use); cause != "" {
-			list = append(list, diag.Differs("spec", "Waypoint %s closes every connection to this service, since %s.", gateway, cause))
+			list = append(list,
+				diag.Differs("spec", "Waypoint %s closes every connection to this service, since %s.", gateway, cause))
 		} else if clauses := append(t.refusedAddresses(ctx, use), t.refusals(ctx, use)...); len(clauses) > 0 {
 			list = append(list, diag.Differs("spec", "%s", refusalNote(gateway, "this service", clauses)))
 		}
@@ -181,7 +182,8 @@ func (t *Translator) DiagnoseServiceEntry(ctx *krt.Context, key model.Key) (list
 		slices.ContainsFunc(service.Entry.Spec.GetHosts(), func(host string) bool { return !fixesPort(host) })
 	for _, port := range service.Ports {
 		refuse := func(cause string) {
-			list = append(list, diag.Differs("spec.ports", "The waypoint refuses port %d, since %s.", port.Number, cause))
+			list = append(list,
+				diag.Differs("spec.ports", "The waypoint refuses port %d, since %s.", port.Number, cause))
 		}
 		switch {
 		case !bound && service.Entry.Passthrough() && port.TargetNumber != port.Number:
@@ -194,7 +196,8 @@ func (t *Translator) DiagnoseServiceEntry(ctx *krt.Context, key model.Key) (list
 		case resolvesRequests(service) && port.Traffic().Opaque():
 			refuse("resolution DYNAMIC_DNS needs HTTP to tell the host")
 		case choosesPort:
-			refuse("one of spec.hosts is so wide that a request could choose its own port; give a host such as *.example.com")
+			refuse("one of spec.hosts is so wide that a request could choose its own port; " +
+				"give a host such as *.example.com")
 		}
 	}
 	return diag.Abridge(list)

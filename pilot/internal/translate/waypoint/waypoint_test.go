@@ -293,7 +293,8 @@ func TestRouteConditions(t *testing.T) {
 		{"name: cart, port: 81", "", "Accepted=false/NoMatchingParent " + resolved},
 		{"name: free, sectionName: tcp", "", "Accepted=false/UnsupportedValue " + resolved},
 		{"name: free, sectionName: grpc", "", "Accepted=false/Conflicted " + resolved},
-		{"name: free", "{backendRefs: [{name: cart, port: 80}]}", accepted + resolved + " ResolvedWaypoints=false/NoWaypoint"},
+		{"name: free", "{backendRefs: [{name: cart, port: 80}]}",
+			accepted + resolved + " ResolvedWaypoints=false/NoWaypoint"},
 	} {
 		m := meshtest.New(t, gateway, cartService, service("name: free", 2,
 			"{name: a, port: 80}, {name: tcp, port: 90}, {name: grpc, port: 91}"),
