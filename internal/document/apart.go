@@ -31,7 +31,8 @@ func Apart(name string, text []byte) iter.Seq2[Document, error] {
 				err := decoder.Decode(root)
 				if errors.Is(err, io.EOF) {
 					break
-				} else if err != nil {
+				}
+				if err != nil {
 					err = errorAt(line, part)
 				} else {
 					moveDown(root, line)

@@ -34,7 +34,7 @@ func (s *Summary) Err() error {
 	if len(s.Refusals) == 0 {
 		return nil
 	}
-	return errors.Join(errors.New("nothing was changed, because:"), printable.Errors("  ", s.Refusals))
+	return errors.Join(errors.New("nothing was changed, for these reasons"), printable.Errors("  ", s.Refusals))
 }
 
 // Action is what a plan does to an object.

@@ -310,7 +310,7 @@ func (s *survey) targets(wanted func(*Service) bool) []report.Target {
 		}
 		last := services[len(services)-1]
 		targets = append(targets, report.Target{Name: last.Ref(), Namespace: last.Namespace, Workload: last.soleGroup(),
-			Flows: s.flows(func(side int, a attempt, port uint16) []*hop {
+			Flows: s.flows(func(_ int, a attempt, port uint16) []*hop {
 				if _, inCluster := a.Install.ServiceAt(host); inCluster && !a.hasService(host) {
 					return nil
 				}
