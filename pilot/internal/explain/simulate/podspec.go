@@ -99,11 +99,17 @@ func (s podSpec) over(old podSpec) podSpec {
 	return s
 }
 
-func (w *World) specAt(pod model.Key) reach.PodSpec {
-	s := w.podSpecs[pod]
-	s.NoMeshDNS = w.noMeshDNS
-	if captures, err := strconv.ParseBool(s.dnsCapture); err == nil {
-		s.NoMeshDNS = !captures
+// CapturesDNS reports whether ztunnel gets a pod's DNS queries while the pod is in the mesh. For a cluster's pod, its
+// own annotation counts only after [World.ReadAddresses].
+func (w *World) CapturesDNS(pod model.Key) bool {
+	if captures, err := strconv.ParseBool(w.podSpecs[pod].dnsCapture); err == nil {
+		return captures
 	}
-	return s.PodSpec
+	return !w.noMeshDNS
+}
+
+func (w *World) specAt(pod model.Key) reach.PodSpec {
+	s := w.podSpecs[pod].PodSpec
+	s.NoMeshDNS = !w.CapturesDNS(pod)
+	return s
 }
