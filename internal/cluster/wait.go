@@ -159,7 +159,7 @@ func typedCheck[T any](judge func(*T) string) func(*unstructured.Unstructured) (
 func rollout(observed bool, wanted, updated, available, total int32) string {
 	switch {
 	case !observed:
-		return "its controller has not seen it yet"
+		return "waiting for Kubernetes to start it"
 	case updated < wanted:
 		return fmt.Sprintf("%d of %d pods are up to date", updated, wanted)
 	case total > updated:

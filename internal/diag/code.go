@@ -52,8 +52,8 @@ const (
 var remedies = map[Code]string{
 	NotFound:       "Correct the name, or create the missing object.",
 	SelectsNothing: "Correct the selector. It selects pods by their labels, in its own namespace.",
-	NeedsWaypoint: "Create a waypoint with istioctl waypoint apply, and bind the service to it with the label " +
-		config.LabelUseWaypoint + ".",
+	NeedsWaypoint: "Bind the service to a waypoint with the label " + config.LabelUseWaypoint +
+		". If there is no waypoint yet, create one with istioctl waypoint apply.",
 	Unbound:         "Correct the label " + config.LabelUseWaypoint + ", or the Gateway that it names.",
 	HostConflict:    "Define the host in only one object.",
 	Ignored:         "Correct it or remove it.",

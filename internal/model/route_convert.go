@@ -164,6 +164,9 @@ func newRouteConverter(
 			c.refuseParent(parent, path+`.group: a Service needs group: ""`)
 		case defaulted && kind == "ServiceEntry":
 			c.refuseParent(parent, path+".group: a ServiceEntry needs group: "+NetworkingGroup)
+		case kind != "Service" && strings.EqualFold(string(kind), "Service"):
+			fault := fmt.Sprintf("%s.kind: %q is not Service", path, kind)
+			c.OtherParents = append(c.OtherParents, OtherParent{Fault: fault, asJSON: toJSON(parent)})
 		case !service && !entry:
 		case parent.Port != nil && !isPort(*parent.Port):
 			c.errorf(path+".port", "%d is not a port number from 1 to 65535", *parent.Port)

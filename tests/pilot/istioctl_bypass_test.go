@@ -138,7 +138,7 @@ func TestWaypointApplyCountsTheConnectionsThatBypassIt(t *testing.T) {
 	_, err := bed.Cluster.Dynamic.Resource(gatewayAPI.WithResource("gateways")).Namespace("shop").
 		Patch(t.Context(), "waypoint", types.MergePatchType, programmed, metav1.PatchOptions{}, "status")
 	must(t, err)
-	apply("--for all", "applied\n0 open connections bypass waypoint shop/waypoint and its policies\n$")
+	apply("--for all", "applied\nno open connection bypasses waypoint shop/waypoint\n$")
 
 	// A label that is set later, in another namespace that the waypoint admits.
 	serveEcho(t, bed.Network.Host(t, "198.51.100.1"), "vault")

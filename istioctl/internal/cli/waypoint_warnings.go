@@ -95,7 +95,7 @@ func warnOfBypass(cmd *cobra.Command, t *target, client *waypoint.Client, w *way
 			"Run this command again with --wait before you restart anything.")
 	}
 	if lines == nil {
-		fmt.Fprintf(cmd.OutOrStdout(), "0 open connections bypass waypoint %s and its policies\n", key)
+		fmt.Fprintf(cmd.OutOrStdout(), "no open connection bypasses waypoint %s\n", key)
 		return
 	}
 	warnLines(cmd, printable.Errors("", lines))

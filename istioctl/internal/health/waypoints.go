@@ -89,8 +89,9 @@ func (r *results) waypoints(o *Observation) {
 		switch len(w.Budgets) {
 		case 0:
 			r.add(Warning, checkWaypoints, subject,
-				fmt.Sprintf("create one for each, for example: kubectl create pdb -n %s %s-pdb --max-unavailable=1 "+
-					"--selector=%s=%s", d.Namespace, gateway, config.LabelGatewayName, gateway),
+				fmt.Sprintf(
+					"create a PodDisruptionBudget, for example: kubectl create pdb -n %s %s-pdb --max-unavailable=1 "+
+						"--selector=%s=%s", d.Namespace, gateway, config.LabelGatewayName, gateway),
 				"a waypoint has no PodDisruptionBudget, so a node drain can evict all its pods at once")
 		case 1:
 		default:
@@ -116,7 +117,7 @@ func (w Waypoint) tooFewReplicas() (fault, fix string) {
 		single = "a waypoint has only one replica, so its services are unreachable while that pod is down"
 		patch  = "set spec.%s to 2 or more under the key %s of the ConfigMap that the Gateway names in " +
 			"spec.infrastructure.parametersRef, or of its class's defaults"
-		scale = "scale each up, for example: kubectl scale deployment -n %s %s --replicas=2"
+		scale = "run at least 2 replicas, for example: kubectl scale deployment -n %s %s --replicas=2"
 	)
 	d, autoscaler := w.Deployment, w.Autoscaler
 	switch {

@@ -72,8 +72,11 @@ func (w *Waypoints) canShare(ctx *krt.Context, sharers []*entries.Service) bool 
 		for _, port := range s.Ports { // A waypoint does tell entries apart by their ports.
 			oneWaypoint, ports[port.Number] = oneWaypoint && !ports[port.Number], true
 		}
+		if !copies && !direct && !oneWaypoint {
+			return false
+		}
 	}
-	return copies || direct || oneWaypoint
+	return true
 }
 
 // diagnoseAddresses reports the addresses of an entry that are also another service's.

@@ -41,8 +41,9 @@ type Policy struct {
 	Rules []Rule
 
 	// The rest follows from these and from the fields above that are not lists.
-	spec         *securityapi.AuthorizationPolicy
-	trustDomains []string
+	spec            *securityapi.AuthorizationPolicy
+	trustDomains    []string
+	normalizesPaths bool
 }
 
 // Rule matches if one of From does, one of To, and all of When. An empty list matches everything.
@@ -104,7 +105,7 @@ func (p *Policy) Conditions(yield func(Clause, Condition) bool) {
 func (p *Policy) equal(other *Policy) bool {
 	return p.DryRun == other.DryRun && p.BadDryRun == other.BadDryRun && p.Unreadable == other.Unreadable &&
 		p.Attachment.Selector == other.Attachment.Selector && slices.Equal(p.trustDomains, other.trustDomains) &&
-		proto.Equal(p.spec, other.spec)
+		p.normalizesPaths == other.normalizesPaths && proto.Equal(p.spec, other.spec)
 }
 
 // Parse never fails. What has no meaning stays in the result, marked as such.
@@ -113,6 +114,7 @@ func Parse(key model.Key, object *model.AuthorizationPolicy, mesh settings.Value
 	p := &Policy{
 		Key: key, Attachment: attach.Of(key.Namespace, spec, mesh.Root), Action: spec.GetAction(),
 		Unreadable: object.Unreadable, spec: spec, trustDomains: mesh.TrustDomains(),
+		normalizesPaths: mesh.PathNormalization != "NONE",
 	}
 	if text := object.Annotations.Get(config.AnnotationDryRun); text != "" {
 		var err error

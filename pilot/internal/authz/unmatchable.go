@@ -26,7 +26,11 @@ func (p *Policy) Unmatchable() (list []diag.Diagnostic) {
 	for clause, condition := range p.Conditions {
 		for field, value := range clause.Values(condition) {
 			if d, found := p.unmatchableValue(condition.Attribute, value); found {
-				d.Message = fmt.Sprintf("%s: %.100q never matches, because %s.", field, value.Text, d.Message)
+				outcome := "never matches"
+				if d.Code == diag.NotAsWritten {
+					outcome = "is matched literally"
+				}
+				d.Message = fmt.Sprintf("%s: %.100q %s, because %s.", field, value.Text, outcome, d.Message)
 				list = append(list, d.At(field))
 			}
 		}
@@ -73,6 +77,17 @@ func (p *Policy) unmatchableValue(attribute Attribute, value Value) (diag.Diagno
 		return never("Start it with a slash.", "every path starts with a slash")
 	case attribute == Path && strings.ContainsAny(text, "?# "):
 		return never("Give only the path, and write a space as %20.", "a path has no query string, fragment or space")
+	case attribute == Path && p.normalizesPaths && dotSegment.MatchString(value.Text):
+		return never("Write the path without them.", "a waypoint removes the segments . and .. before it tests a path")
+	case attribute == Path && placeholder.MatchString(text), attribute == Path && regexEnd.MatchString(value.Text):
+		d, _ := never("Write {*} for one path segment, or end the path with /* for everything below it.",
+			"it is not a regular expression or a pattern with names")
+		d.Code = diag.NotAsWritten
+		return d, true
+	case attribute == Method && pattern.Kind == Exact && !slices.Contains(methods, strings.ToUpper(text)):
+		return never("Correct its spelling.", "it is not a registered HTTP method")
+	case attribute == TrustDomain && pattern.Kind == Exact && value.InMesh == nil:
+		return p.foreignDomain(), true
 	case (attribute == Host || attribute == ServerName) && strings.Contains(text, "/"):
 		return never("Give only the host name.", "a host has no scheme or path")
 	case attribute == Namespace && pattern.Kind == Exact && len(validation.IsDNS1123Label(text)) > 0:
@@ -88,12 +103,28 @@ func (p *Policy) unmatchableValue(attribute Attribute, value Value) (diag.Diagno
 	case pattern.Kind == Exact && !principalForm.MatchString(text):
 		return never("Write it as "+p.trustDomains[0]+"/ns/NAMESPACE/sa/ACCOUNT.", "it is not a whole principal")
 	case value.InMesh == nil && strings.Contains(text, "/"):
-		d, _ := never("Correct the trust domain, or add it to the mesh setting trustDomainAliases.",
-			"the mesh's trust domain is %s", p.trustDomains[0])
-		d.Severity = diag.Warning // The same file may also be applied to that other mesh.
-		return d, true
+		return p.foreignDomain(), true
 	}
 	return diag.Diagnostic{}, false
 }
 
 var principalForm = regexp.MustCompile(`^[^/]+/ns/([^/]+)/sa/([^/]+)$`)
+
+// foreignDomain is only a warning, since the same file may also be applied to the mesh of that domain.
+func (p *Policy) foreignDomain() diag.Diagnostic {
+	return diag.New(diag.BadPrincipal, diag.Warning, "the mesh's trust domain is %s", p.trustDomains[0]).
+		WithRemedy("Correct the trust domain, or add it to the mesh setting trustDomainAliases.")
+}
+
+var (
+	dotSegment = regexp.MustCompile(`/\.\.?(/|$)`)
+	// placeholder is a segment such as :id or {id}. RegexEnd leaves out /.*, which is often meant for hidden files.
+	placeholder = regexp.MustCompile(`/(:\w+|\{\w+\})(/|$)`)
+	regexEnd    = regexp.MustCompile(`./\.[*+]$`)
+)
+
+// methods are those in IANA's registry, and PURGE.
+var methods = strings.Fields(`ACL BASELINE-CONTROL BIND CHECKIN CHECKOUT CONNECT COPY DELETE GET HEAD LABEL LINK LOCK
+	MERGE MKACTIVITY MKCALENDAR MKCOL MKREDIRECTREF MKWORKSPACE MOVE OPTIONS ORDERPATCH PATCH POST PRI PROPFIND
+	PROPPATCH PURGE PUT QUERY REBIND REPORT SEARCH TRACE UNBIND UNCHECKOUT UNLINK UNLOCK UPDATE UPDATEREDIRECTREF
+	VERSION-CONTROL`)

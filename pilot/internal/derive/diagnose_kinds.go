@@ -136,13 +136,21 @@ func (m *Mesh) diagnoseRoute(
 // diagnoseSettings reports the mesh settings in force that have no effect.
 func (m *Mesh) diagnoseSettings() {
 	ignored := func(mesh *config.Mesh) []diag.Diagnostic {
-		if len(mesh.Ignored) == 0 {
-			return nil
+		const egress = "outboundTrafficPolicy"
+		var list []diag.Diagnostic
+		if slices.Contains(mesh.Ignored, egress) {
+			list = append(list,
+				diag.NoEffect("", "The mesh setting %s has no effect: ztunnel lets pods call any address, "+
+					"even under REGISTRY_ONLY.", egress).WithRemedy("See docs/tasks/control-egress.md.").Quietly())
 		}
-		d := diag.New(diag.Ignored, diag.Info, "These mesh settings have no effect: %s.",
-			strings.Join(mesh.Ignored, ", "))
-		d.Object = kinds.ConfigMap.ID(m.Settings.MeshConfigMap())
-		return []diag.Diagnostic{d.WithRemedy("You can remove them.")}
+		if len(mesh.Ignored) > 0 {
+			list = append(list, diag.New(diag.Ignored, diag.Info, "These mesh settings have no effect: %s.",
+				strings.Join(mesh.Ignored, ", ")).WithRemedy("You can remove them."))
+		}
+		for i := range list {
+			list[i].Object = kinds.ConfigMap.ID(m.Settings.MeshConfigMap())
+		}
+		return list
 	}
 	found := krt.NewInput[struct{}](m.Graph, "the one key of the mesh settings", krt.Same[struct{}])
 	found.Replace(map[struct{}]struct{}{{}: {}})

@@ -15,6 +15,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/reach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/simulate"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
+	"github.com/mizzen-mesh/mizzen/pkg/config/enrol"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -26,6 +27,8 @@ type analyzer struct {
 	ctx    *krt.Context
 	mesh   *reach.Mesh
 	values settings.Values
+	// decide is the node agent's rule.
+	decide func(model.Key, *model.Pod, map[string]string) enrol.Verdict
 	// metadata has that of every object but the pods.
 	metadata map[model.ID]metadata
 	found    []diag.Diagnostic
@@ -33,8 +36,7 @@ type analyzer struct {
 
 // Analyze returns the messages, the gravest first.
 func Analyze(w *simulate.World, extras *simulate.Extras) []report.Message {
-	a := &analyzer{World: w, Extras: extras, mesh: w.Snapshot(), values: w.Values()}
-	enrolment := w.Enrolment()
+	a := &analyzer{World: w, Extras: extras, mesh: w.Snapshot(), values: w.Values(), decide: w.Enrolment()}
 	w.Graph.Read(func(ctx *krt.Context) {
 		a.ctx = ctx
 		a.index, a.metadata = a.newIndex(), a.gatherMetadata()
@@ -43,7 +45,8 @@ func Analyze(w *simulate.World, extras *simulate.Extras) []report.Message {
 		a.services()
 		a.hosts()
 		a.labels()
-		a.enrolment(enrolment)
+		a.enrolment()
+		a.dnsCapture()
 		a.unread()
 		a.attached()
 		a.diagnostics()

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/reach"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
@@ -21,6 +22,11 @@ type index struct {
 	// says that of the whole namespace.
 	hasIdentity map[model.Key]bool
 
+	// outsiders has a workload that is outside the mesh, under the same keys.
+	outsiders map[model.Key]*reach.Workload
+
+	// targetPorts is nil until it is needed.
+	targetPorts map[attach.Target]servicePorts
 	suggestions map[string]string
 	nearKeys    map[[2]string]string
 }
@@ -32,7 +38,7 @@ func (a *analyzer) newIndex() *index {
 	x := &index{
 		workloads: map[string][]*reach.Workload{}, labelled: map[label][]*reach.Workload{},
 		accounts: map[string][]string{}, hasIdentity: map[model.Key]bool{}, suggestions: map[string]string{},
-		nearKeys: map[[2]string]string{},
+		nearKeys: map[[2]string]string{}, outsiders: map[model.Key]*reach.Workload{},
 	}
 	accounts := maps.Clone(a.Accounts)
 	for key := range a.Namespaces.All(a.ctx) {
@@ -53,6 +59,9 @@ func (a *analyzer) newIndex() *index {
 		if w.Pod || w.Captured {
 			for _, key := range []model.Key{w.Account(), {Namespace: w.Namespace}} {
 				x.hasIdentity[key] = x.hasIdentity[key] || w.Captured || w.NativeTunnel || w.IsWaypoint()
+				if !x.hasIdentity[key] {
+					x.outsiders[key] = w
+				}
 			}
 		}
 	}

@@ -50,13 +50,16 @@ var meshAnnotations = map[string]meshKey{
 	config.AnnotationInboundBinding:           {kinds: gateways},
 	enrol.AnnotationRedirection:               {kinds: []string{"Pod", "ServiceEntry", "WorkloadEntry", "Gateway"}},
 	"ambient.istio.io/bypass-inbound-capture": {kinds: pods},
-	"ambient.istio.io/dns-capture":            {kinds: pods},
+	annotationDNS:                             {kinds: pods},
 	"istio.io/reroute-virtual-interfaces":     {kinds: pods},
 	"networking.istio.io/service-type":        {kinds: gateways},
 }
 
 // inject is the label or annotation that asks for a sidecar, or for none.
 const inject = "sidecar.istio.io/inject"
+
+// annotationDNS says whether ztunnel answers a pod's DNS queries.
+const annotationDNS = "ambient.istio.io/dns-capture"
 
 // passiveKeys starts the keys of Istio's that programs write for themselves, or that any object may carry.
 var passiveKeys = []string{

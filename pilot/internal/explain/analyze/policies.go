@@ -2,7 +2,6 @@ package analyze
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -10,13 +9,11 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/kinds"
 	"github.com/mizzen-mesh/mizzen/internal/model"
-	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/authz"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/reach"
-	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
 
-// This file checks the names and ports in policies against the workloads that exist.
+// This file checks the names in policies against the workloads that exist.
 
 func (a *analyzer) policies() {
 	for key, policy := range a.Policies.Authorizations.All(a.ctx) {
@@ -25,15 +22,11 @@ func (a *analyzer) policies() {
 		if len(refs) == 0 {
 			a.ztunnelPorts(id, a.covered(id, policy.Attachment.Selector), ports)
 		}
-		var services []*reach.Service
-		for _, ref := range refs {
-			if s := a.mesh.Service(key.Namespace + "/" + a.mesh.Install.Hostname(ref.Key)); s != nil &&
-				ref.Kind == attach.KindService {
-				services = append(services, s)
+		for _, target := range policy.Attachment.Targets() {
+			// With several targets, a port may be meant for any one of them.
+			if len(refs) == 1 && len(ports) > 0 {
+				a.waypointPorts(id, a.portsAt(target), ports)
 			}
-		}
-		if len(services) == len(refs) {
-			a.waypointPorts(id, services, ports)
 		}
 	}
 	for key, policy := range a.Policies.PeerAuthentications.All(a.ctx) {
@@ -68,6 +61,13 @@ func (a *analyzer) conditions(id model.ID, policy *authz.Policy) (ports []portLi
 				a.namespace(at, value.Text)
 			case condition.Attribute == authz.ServiceAccount:
 				a.serviceAccount(at, value.Account.Namespace, value.Account.ServiceAccount)
+			case condition.Attribute == authz.DestinationIP && !policy.Attachment.ForWaypoints():
+				if service, isClusterIP := a.Entries.ServiceWithIP(a.ctx, value.Block); isClusterIP {
+					a.report(at,
+						diag.New(diag.NeverMatches, diag.Warning, "this never matches, because it is the cluster "+
+							"IP of Service %s, and ztunnel sees the pod's address.", service).
+							WithRemedy("Select the pods with spec.selector instead."))
+				}
 			case condition.Attribute == authz.DestinationPort:
 				listed[value.Port] = field
 			}
@@ -94,6 +94,9 @@ func (a *analyzer) report(at place, d diag.Diagnostic) {
 // principal leaves a malformed one to the derivation.
 func (a *analyzer) principal(at place, value authz.Value) {
 	parts := strings.Split(value.Text, "/")
+	if len(parts) == 4 && parts[3] == "*" { // Any account of a namespace.
+		parts = append(parts[:3], "sa", "*")
+	}
 	if len(parts) != 5 || parts[1] != "ns" || parts[3] != "sa" || strings.Contains(value.Pattern().Text, "*") {
 		return
 	}
@@ -144,8 +147,12 @@ func (a *analyzer) serviceAccount(at place, namespace, name string) {
 		a.namespace(at, namespace)
 	default:
 		suggestion := a.suggest("accounts in "+namespace, name, func() []string { return known })
-		a.report(at, diag.New(diag.NotFound, diag.Error, "namespace %s has no service account %q.", namespace, name).
-			WithRemedy(cmp.Or(suggestion, "Create it, or use one that exists: "+diag.Some(known)+".")))
+		// An operator or another team's files may create it.
+		d := diag.New(diag.NotFound, a.severityOfAbsence(), "namespace %s has no service account %q.", namespace, name)
+		if suggestion != "" {
+			d.Severity = diag.Error
+		}
+		a.report(at, d.WithRemedy(cmp.Or(suggestion, "Correct the name, or create the service account.")))
 	}
 }
 
@@ -154,64 +161,6 @@ func (a *analyzer) identity(at place, caller model.Key, name string) {
 	if inMesh, hasPods := a.hasIdentity[caller]; hasPods && !inMesh {
 		a.report(at, diag.New(diag.NeverMatches, diag.Warning, "this never matches, because the pods of %s are "+
 			"outside the mesh, and so their calls carry no identity.", name).
-			WithRemedy("Label those pods or their namespace "+config.LabelDataplaneMode+"=ambient."))
-	}
-}
-
-// mappings returns, for some workloads, the ports that services lead to, and a service that leads from each other port.
-func (a *analyzer) mappings(
-	workloads []*reach.Workload,
-) (targets map[uint16]bool, fronts map[uint16]string, leadsTo map[uint16]uint16) {
-	targets, fronts, leadsTo = map[uint16]bool{}, map[uint16]string{}, map[uint16]uint16{}
-	for _, w := range workloads {
-		for key := range w.Services {
-			s := a.mesh.Service(key)
-			for _, port := range s.TCPPorts() {
-				target := s.Target(w, port)
-				targets[target] = true
-				if target != 0 && (fronts[port] == "" || s.Ref() < fronts[port]) {
-					fronts[port], leadsTo[port] = s.Ref(), target
-				}
-			}
-		}
-	}
-	return targets, fronts, leadsTo
-}
-
-func (a *analyzer) ztunnelPorts(id model.ID, workloads []*reach.Workload, lists []portList) {
-	if len(lists) == 0 {
-		return
-	}
-	targets, fronts, leadsTo := a.mappings(workloads)
-	for _, ports := range lists {
-		for port, field := range ports {
-			// A list that has the target port too does its job.
-			if fronts[port] != "" && !targets[port] && ports[leadsTo[port]] == "" {
-				a.report(place{id, field}, diag.New(diag.WrongPort, diag.Error,
-					"%d is the port of %s, but ztunnel sees the pod's port.", port, fronts[port]).
-					WithRemedy(fmt.Sprintf("Use the target port, %d.", leadsTo[port])))
-			}
-		}
-	}
-}
-
-func (a *analyzer) waypointPorts(id model.ID, services []*reach.Service, lists []portList) {
-	for _, ports := range lists {
-		for port, field := range ports {
-			if slices.ContainsFunc(services, func(s *reach.Service) bool {
-				return slices.Contains(s.TCPPorts(), port)
-			}) {
-				continue
-			}
-			for _, s := range services {
-				for _, front := range s.TCPPorts() {
-					if len(s.Members()) > 0 && s.Target(s.Members()[0], front) == port && ports[front] == "" {
-						a.report(place{id, field}, diag.New(diag.WrongPort, diag.Error,
-							"%d is the target port of %s, but the waypoint sees the Service's port.", port, s.Ref()).
-							WithRemedy(fmt.Sprintf("Use %d.", front)))
-					}
-				}
-			}
-		}
+			WithRemedy(a.enrolRemedy([]*reach.Workload{a.outsiders[caller]})))
 	}
 }

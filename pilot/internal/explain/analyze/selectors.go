@@ -24,6 +24,7 @@ func (a *analyzer) covered(id model.ID, selector krt.Scoped) []*reach.Workload {
 		return workloads
 	}
 	var outside, waypoints []string
+	var outsiders []*reach.Workload
 	enrolled := false
 	for _, w := range workloads {
 		switch {
@@ -32,7 +33,7 @@ func (a *analyzer) covered(id model.ID, selector krt.Scoped) []*reach.Workload {
 		case w.Captured:
 			enrolled = true
 		case w.Pod || !selector.Labels.Empty():
-			outside = append(outside, w.Group)
+			outside, outsiders = append(outside, w.Group), append(outsiders, w)
 		}
 	}
 	switch {
@@ -45,7 +46,7 @@ func (a *analyzer) covered(id model.ID, selector krt.Scoped) []*reach.Workload {
 	case len(outside) > 0:
 		a.add(id, diag.New(diag.OutsideMesh, diag.Warning,
 			"This policy does not protect %s, because it is enforced only for workloads in the mesh.",
-			diag.Some(outside)).At(selectorField))
+			diag.Some(outside)).At(selectorField).WithRemedy(a.enrolRemedy(outsiders)))
 	case len(waypoints) > 0 && !enrolled:
 		d := attach.SelectsWaypoints("the waypoint " + diag.Some(waypoints))
 		if !selector.Labels.Empty() { // Its author surely meant the waypoint.

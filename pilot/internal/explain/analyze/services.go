@@ -5,8 +5,10 @@ import (
 	"slices"
 
 	"github.com/mizzen-mesh/mizzen/internal/diag"
+	"github.com/mizzen-mesh/mizzen/internal/kinds"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/report"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/authz"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/reach"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
@@ -56,11 +58,12 @@ func (a *analyzer) services() {
 					open, closedBy = entrant != "", rules
 				}
 			}
-			for _, rule := range closedBy[:min(1, len(closedBy))] {
-				shut[idOf(rule)] = append(shut[idOf(rule)], s.Ref())
+			if !open && len(closedBy) > 0 {
+				shut[idOf(closedBy[0])] = append(shut[idOf(closedBy[0])], s.Ref())
 			}
 		}
 	}
+	a.deniesBehindWaypoints()
 	for id, services := range shut {
 		a.add(id, diag.New(diag.Unreachable, diag.Warning, "Under this policy, no workload can reach %s.",
 			diag.Some(services)).WithRemedy(
@@ -78,6 +81,44 @@ func (a *analyzer) services() {
 			}
 		}
 	}
+}
+
+// deniesBehindWaypoints reports a DENY for ztunnel that names callers, on pods whose callers come through a waypoint.
+func (a *analyzer) deniesBehindWaypoints() {
+	isDeny := func(p *authz.Policy) bool { return p.Action == authz.Deny }
+	missed := map[model.Key][]string{}
+	for _, s := range a.mesh.Services {
+		ref := model.ServiceRef{Key: serviceID(s).Key, Entry: s.Entry}
+		binding := a.Bindings.ForService(a.ctx, ref)
+		if cause, _ := a.Bindings.Missed(a.ctx, ref); !binding.Bound() || cause != "" ||
+			slices.ContainsFunc(a.Policies.OnTargets(a.ctx, a.Bindings.TargetsOf(a.ctx, binding.Gateway, ref)),
+				isDeny) {
+			continue
+		}
+		for _, w := range backends(s) {
+			for _, policy := range a.Policies.Selecting(a.ctx, w.Namespace, w.Labels) {
+				if w.Captured && isDeny(policy) && namesCallers(policy) {
+					missed[policy.Key] = append(missed[policy.Key], s.Ref())
+				}
+			}
+		}
+	}
+	for key, services := range missed {
+		a.add(kinds.AuthorizationPolicy.ID(key), diag.New(diag.NeverMatches, diag.Warning,
+			"The callers that this policy denies can still call %s: those calls pass through a waypoint, "+
+				"so the pods see "+
+				"the waypoint and not the caller.", diag.Some(services)).
+			WithRemedy("Add the same rules to a DENY policy whose targetRefs name that service or its waypoint."))
+	}
+}
+
+func namesCallers(policy *authz.Policy) bool {
+	for _, condition := range policy.Conditions {
+		if condition.Attribute.OfCaller() && !condition.Attribute.OfToken() && len(condition.Values) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func firstOf(pods []*reach.Workload) []*reach.Workload { return pods[:min(1, len(pods))] }
@@ -116,7 +157,13 @@ func (a *analyzer) behindWaypoint(
 		fix = "Put those pods in the mesh with " + config.LabelDataplaneMode +
 			"=ambient, and allow only the principal " + pod.Principal() + " there."
 	}
-	if entrant, _ := direct.Find(w, port); entrant != "" {
+	if entrant, rules := direct.Find(w, port); entrant != "" {
+		for _, rule := range rules {
+			if policy, is := a.Policies.Authorizations.Fetch(a.ctx, idOf(rule).Key); is &&
+				policy.Action == authz.Allow {
+				fix = fmt.Sprintf("Narrow %s, so that only the principal %s is allowed.", rule, pod.Principal())
+			}
+		}
 		a.add(serviceID(s), diag.New(diag.WaypointBypass, diag.Warning,
 			"The policies at this service's waypoint can be bypassed: %s can call port %d of %s directly.",
 			entrant, port,

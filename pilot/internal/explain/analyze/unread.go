@@ -48,6 +48,8 @@ func (a *analyzer) unread() {
 
 // attached reports what is meant for an ingress gateway of Istio's.
 func (a *analyzer) attached() {
+	a.misspeltParents(kinds.HTTPRoute, a.HTTPRoutes)
+	a.misspeltParents(kinds.GRPCRoute, a.GRPCRoutes)
 	for id, object := range a.Attached {
 		if object.Class == "istio" {
 			a.add(id, diag.NoEffect("", "This Ingress has no effect: Mizzen does not implement the class istio.").
@@ -60,6 +62,31 @@ func (a *analyzer) attached() {
 				a.add(id,
 					diag.NoEffect("", "This object has no effect on Gateway %s: Mizzen does not implement %s.", key,
 						id.Kind).WithRemedy("Attach it to the Gateway of another controller."))
+			}
+		}
+	}
+}
+
+// misspeltParents reports a Gateway that does not exist only if another has nearly its name. It may otherwise be in
+// another team's files.
+func (a *analyzer) misspeltParents(kind *kinds.Kind, routes *krt.Input[model.Key, *model.Route]) {
+	for key, route := range routes.All(a.ctx) {
+		for _, parent := range route.OtherParents {
+			if _, exists := a.Gateways.Fetch(a.ctx, parent.Gateway); exists || parent.Fault != "" {
+				continue
+			}
+			namespace := parent.Gateway.Namespace
+			suggestion := a.suggest("Gateways in "+namespace, parent.Gateway.Name, func() (names []string) {
+				for gateway := range a.Gateways.All(a.ctx) {
+					if gateway.Namespace == namespace {
+						names = append(names, gateway.Name)
+					}
+				}
+				return names
+			})
+			if suggestion != "" {
+				a.add(kind.ID(key), diag.New(diag.NotFound, diag.Warning, "spec.parentRefs: there is no Gateway %s.",
+					parent.Gateway).WithRemedy(suggestion))
 			}
 		}
 	}

@@ -37,7 +37,8 @@ func (m *Mesh) Entrants(waypoints bool) *Entrants {
 	return e
 }
 
-// Find returns a caller that a workload's ztunnel may let in on a port, or else the rules that refuse them all.
+// Find returns a caller that a workload's ztunnel may let in on a port, with the rules that decide that. With no such
+// caller, it has the rules that refuse them all.
 func (e *Entrants) Find(w *Workload, port uint16) (name string, rules []report.Rule) {
 	if !w.Captured {
 		return "anyone", nil
@@ -45,7 +46,7 @@ func (e *Entrants) Find(w *Workload, port uint16) (name string, rules []report.R
 	ip := w.addressFor(netip.Addr{}, nil)
 	d := w.admit(arrival{caller{party: &party{}}, false, ip, port})
 	if d.ok != no {
-		return "a caller outside the mesh", nil
+		return "a caller outside the mesh", d.rules
 	}
 	sample, complete := e.sample(w.guard)
 	groups := [][]*Workload{sample}
@@ -57,7 +58,7 @@ func (e *Entrants) Find(w *Workload, port uint16) (name string, rules []report.R
 			asked := false
 			record := func(probe, outcome) { asked = true }
 			if d = w.admit(arrival{caller{party: &from.party, record: record}, true, ip, port}); d.ok != no {
-				return from.Group, nil
+				return from.Group, d.rules
 			} else if !asked { // It is refused whoever calls.
 				return "", d.rules
 			}

@@ -11,7 +11,6 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/source/kube"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
-	"github.com/mizzen-mesh/mizzen/pkg/config/enrol"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -96,9 +95,4 @@ func (w *World) findMissingParameters(ctx context.Context, e *Extras) error {
 		}
 	}
 	return nil
-}
-
-// Enrolment returns the node agent's rule as a function of a pod.
-func (w *World) Enrolment() func(model.Key, *model.Pod, map[string]string) enrol.Verdict {
-	return w.enrolment().decide
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	networkingapi "istio.io/api/networking/v1alpha3"
 	corev1 "k8s.io/api/core/v1"
@@ -188,6 +189,12 @@ func (s *Service) unusedFields() (notes []diag.Diagnostic) {
 	if len(s.Ports) == 0 && !s.Passthrough() {
 		notes = append(notes, diag.Differs("spec.ports", "Calls to this entry fail, because it has no ports.").
 			WithRemedy("List each port that callers use in spec.ports."))
+	}
+	hosts := s.Spec.GetHosts()
+	if at := slices.IndexFunc(hosts, func(host string) bool { return host != strings.ToLower(host) }); at >= 0 {
+		notes = append(notes, diag.New(diag.NeverMatches, diag.Warning,
+			"spec.hosts[%d] never matches a DNS query, because ztunnel looks names up in lower case.", at).
+			At("spec.hosts").WithRemedy("Write it in lower case."))
 	}
 	for i, port := range s.Ports {
 		if field := fmt.Sprintf("spec.ports[%d]", i); port.Protocol == corev1.ProtocolUDP {

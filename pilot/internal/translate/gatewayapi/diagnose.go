@@ -65,7 +65,7 @@ func (r *Routes) diagnoseOtherParent(
 ) (diag.Diagnostic, bool) {
 	if parent.Fault != "" {
 		return diag.New(diag.NotFound, diag.Error, "This route has no effect on one of its parents: %s.", parent.Fault).
-			WithRemedy("Set the group.").Quietly().
+			WithRemedy("Correct that field.").Quietly().
 			Sets(accepted, false, string(gatewayv1.RouteReasonNoMatchingParent)), true
 	}
 	key := parent.Gateway
@@ -162,6 +162,9 @@ func (r *Routes) diagnoseBackends(
 			field := fmt.Sprintf("spec.rules[%d]", i)
 			d := fails(ResolvedRefs, b.Reason, "%s: %s The requests that would go there fail.", field, b.Cause).
 				At(field)
+			if d.Code == diag.NotFound {
+				d.Remedy = "Correct the name or the port. In place of an ExternalName Service, use a ServiceEntry."
+			}
 			if ungranted {
 				return append(found, d.Lacking(from.Kind+" with a backend in a third namespace and no ReferenceGrant"))
 			}

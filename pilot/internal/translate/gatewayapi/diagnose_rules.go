@@ -31,16 +31,29 @@ func diagnoseRules(route *model.Route) (list []diag.Diagnostic) {
 				Quietly())
 		}
 		for _, match := range rule.Matches {
-			if start := literalStart(match.Path.Value); match.Path.Kind == model.MatchRegex && start != "" &&
-				start[0] != '/' {
+			if cause, remedy := unmatchablePath(match.Path); cause != "" {
 				field := fmt.Sprintf("%s.matches[%d].path", field, match.Index)
-				list = append(list, diag.New(diag.NeverMatches, diag.Warning, "%s never matches: a regular expression "+
-					"has to match the whole path, which starts with a slash.", field).At(field).
-					WithRemedy("Start it with a slash, or with .*"))
+				list = append(list, diag.New(diag.NeverMatches, diag.Warning, "%s %s.", field, cause).At(field).
+					WithRemedy(remedy))
 			}
+		}
+		if slices.ContainsFunc(rule.Filters.Mirrors, func(m model.Mirror) bool { return m.PerMillion == 0 }) {
+			list = append(list, diag.NoEffect(field, "%s has a mirror that gets 0%% of the requests.", field).Quietly())
 		}
 	}
 	return diag.Abridge(list)
+}
+
+func unmatchablePath(path model.TextMatch) (cause, remedy string) {
+	switch start := literalStart(path.Value); {
+	case path.Kind != model.MatchRegex && strings.Contains(path.Value, "*"):
+		return "matches only a literal *, since that is no wildcard here",
+			"Remove the *. The type PathPrefix matches a path and everything below it."
+	case path.Kind == model.MatchRegex && start != "" && start[0] != '/':
+		return "never matches: a regular expression has to match the whole path, which starts with a slash",
+			"Start it with a slash, or with .*"
+	}
+	return "", ""
 }
 
 // missingFilters are those that Istio applies and Mizzen does not.

@@ -54,23 +54,37 @@ func (s *spec) each(yield func(matchPlace, *model.RouteMatch) bool) {
 	}
 }
 
-// portsOn lists the ports of a service that a route is on, or just 0 if it is on all that carry HTTP.
-func (s *spec) portsOn(service endpoints.Service, httpPorts int) (ports []uint16) {
-	for _, parent := range s.parents {
-		if parent.Service != service.Ref {
-			continue
+// httpPorts has the number of each of a service's ports that carry HTTP, under each way to name that port.
+type httpPorts struct {
+	service model.ServiceRef
+	count   int
+	numbers map[section]uint16
+}
+
+func httpPortsOf(service endpoints.Service) httpPorts {
+	p := httpPorts{service: service.Ref, numbers: map[section]uint16{}}
+	for _, port := range service.Ports {
+		if !port.Traffic().Opaque() {
+			p.count++
+			for _, way := range [...]section{{number: port.Number}, {name: port.Name}, {port.Number, port.Name}} {
+				p.numbers[way] = port.Number
+			}
 		}
-		if parent.Port == 0 && parent.PortName == "" {
+	}
+	return p
+}
+
+// of lists those that a route is on, or just 0 if it is on them all.
+func (p httpPorts) of(route *spec) (ports []uint16) {
+	for _, parent := range route.parents {
+		if named := (section{parent.Port, parent.PortName}); parent.Service == p.service && named == (section{}) {
 			return everyPort
-		}
-		if at := slices.IndexFunc(service.Ports, func(p model.ServicePort) bool {
-			return !p.Traffic().Opaque() && covers(parent, PortOf(service.Ref, p))
-		}); at >= 0 {
-			ports = append(ports, service.Ports[at].Number)
+		} else if number, has := p.numbers[named]; parent.Service == p.service && has {
+			ports = append(ports, number)
 		}
 	}
 	slices.Sort(ports)
-	if ports = slices.Compact(ports); len(ports) == httpPorts {
+	if ports = slices.Compact(ports); len(ports) == p.count {
 		return everyPort
 	}
 	return ports
@@ -82,11 +96,10 @@ var everyPort = []uint16{0}
 func (k *kind) findShadows(services *endpoints.Endpoints) {
 	k.shadows = krt.Expand(k.name+" matches that are never reached", k.admitted, slices.Equal,
 		func(ctx *krt.Context, at attachment, a admission) map[model.Key][]diag.Diagnostic {
-			service := services.Service(ctx, at.service)
-			httpPorts := tablesOf(service).ports
+			http := httpPortsOf(services.Service(ctx, at.service))
 			ports, first := make([][]uint16, len(a.routes)), make(map[matchKey]matchPlace, len(a.routes))
 			for i, route := range slices.Backward(a.routes) {
-				ports[i] = route.portsOn(service, httpPorts)
+				ports[i] = http.of(route)
 				for place, match := range route.each {
 					for _, port := range ports[i] {
 						if key := keyOf(match, port); first[key].route != route {

@@ -58,7 +58,8 @@ func (r JWTRule) SetsHeaders() bool { return r.PayloadHeader != "" || len(r.Clai
 // Authentications has the RequestAuthentications of the namespaces that count.
 type Authentications struct {
 	*krt.Collection[model.Key, *Authentication]
-	byTarget *krt.Index[attach.Target, model.Key, *Authentication]
+	// ByTarget finds those that are attached to a target.
+	ByTarget *krt.Index[attach.Target, model.Key, *Authentication]
 }
 
 // NewAuthentications adds them to the inputs' graph.
@@ -79,7 +80,7 @@ func NewAuthentications(in *model.Inputs, mesh *settings.Settings) *Authenticati
 // OnTargets returns those that are attached to any of targets, by name.
 func (a *Authentications) OnTargets(ctx *krt.Context, targets []attach.Target) (found []*Authentication) {
 	for _, target := range targets {
-		for _, authentication := range a.byTarget.Fetch(ctx, target) {
+		for _, authentication := range a.ByTarget.Fetch(ctx, target) {
 			found = append(found, authentication)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/authz"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
@@ -121,12 +122,19 @@ func (t *Translator) DiagnoseAuthentication(
 	return append(list, t.diagnoseIdle(ctx, a.Attachment)...)
 }
 
-// diagnoseKeyServers reports the rules whose keys a waypoint fetches without its identity.
+// diagnoseKeyServers reports the rules whose keys a waypoint cannot fetch, or fetches without its identity.
 func (t *Translator) diagnoseKeyServers(ctx *krt.Context, a *istioapi.Authentication) (list []diag.Diagnostic) {
 	gateways := t.enforcers(ctx, a.Attachment)
 	for _, rule := range a.Rules {
 		if rule.Remote == nil {
 			continue
+		}
+		if server := rule.Remote.Upstream; t.lacksKeyServer(ctx, server) {
+			field := fmt.Sprintf("spec.jwtRules[%d].jwksUri", rule.Rule)
+			list = append(list, diag.New(diag.NotFound, diag.Warning, "%s: the Service %s has no TCP port %d, "+
+				"so no keys can be fetched, and this issuer's tokens are refused.", field, server.Hostname,
+				server.Port).
+				At(field).Quietly())
 		}
 		for _, gateway := range gateways {
 			if _, grant := t.keyServer(ctx, gateway, rule); grant != "" {
@@ -138,19 +146,32 @@ func (t *Translator) diagnoseKeyServers(ctx *krt.Context, a *istioapi.Authentica
 			}
 		}
 	}
-	return list
+	return diag.Abridge(list)
+}
+
+// lacksKeyServer reports whether a server has the name of a Service that lacks its port. A name with no Service at all
+// may be that of an ExternalName Service, which the mesh does not read.
+func (t *Translator) lacksKeyServer(ctx *krt.Context, server ir.Upstream) bool {
+	return slices.ContainsFunc(new(t.clusterNames(server.Hostname))[:], func(name string) bool {
+		key, _ := t.from.Settings.ServiceAt(name)
+		service, exists := t.from.Inputs.Services.Fetch(ctx, key)
+		_, hasPort := t.from.Endpoints.Service(ctx, model.ServiceRef{Key: key}).Port(server.Port)
+		return exists && len(service.VIPs) > 0 && !hasPort
+	})
 }
 
 // diagnoseTargets starts the condition [Accepted]: it says who enforces a policy, or why nobody does.
 func (t *Translator) diagnoseTargets(ctx *krt.Context, attachment attach.Attachment) diag.Diagnostic {
 	var enforcers, causes []string
 	failure, allAbsent := "", true
-	remedy := "Each target needs a waypoint: create one with istioctl waypoint apply, and bind it with the label " +
-		config.LabelUseWaypoint + "."
+	remedy := "Bind each target to a waypoint with the label " + config.LabelUseWaypoint +
+		". If there is no waypoint yet, create one with istioctl waypoint apply."
 	for _, ref := range attachment.References {
 		if service, isService := ref.Service(); isService {
 			_, own := t.from.Waypoints.Missed(ctx, service)
 			remedy = cmp.Or(own, remedy)
+		} else if len(attachment.References) == 1 {
+			remedy = "Target a waypoint's Gateway, or a service that is bound to a waypoint."
 		}
 		if reason, text := t.enforcerOf(ctx, ref); reason == reasonAccepted {
 			enforcers = append(enforcers, text)
@@ -207,7 +228,7 @@ func (t *Translator) enforcerOf(ctx *krt.Context, ref attach.Reference) (reason,
 	case !exists:
 		return reasonNotFound, ref.String() + " does not exist"
 	case attach.RoleOf(ctx, t.from.Inputs, gateway) != attach.OwnWaypoint:
-		return reasonInvalid, fmt.Sprintf("Gateway %s is of class %s, which is another controller's", key,
+		return reasonInvalid, fmt.Sprintf("Gateway %s is of class %s, and Mizzen configures only waypoints", key,
 			gateway.Class)
 	}
 	return reasonAccepted, "waypoint " + key.String()

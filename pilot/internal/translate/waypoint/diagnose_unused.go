@@ -10,7 +10,6 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/limit"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
-	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/entries"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
@@ -96,14 +95,16 @@ func (t *Translator) DiagnoseAffinity(ctx *krt.Context, key model.Key, s *model.
 	}
 	ref := model.ServiceRef{Key: key}
 	binding := t.from.Waypoints.ForService(ctx, ref)
+	var rule *networkingapi.DestinationRule
+	if binding.Bound() {
+		rule = t.ruleAt(ctx, binding.Gateway, ref, t.from.Settings.Hostname(key))
+	}
 	unhashed := func(port model.ServicePort) bool {
-		if !binding.Bound() {
-			return true
-		}
-		_, hashed := istioapi.HashKey(t.policyAt(ctx, binding.Gateway, ref, t.from.Settings.Hostname(key), port.Number))
+		_, hashed := istioapi.HashKey(istioapi.PolicyOf(rule, port.Number))
 		return !hashed
 	}
-	if !slices.ContainsFunc(t.from.Endpoints.Service(ctx, ref).Ports, unhashed) {
+	ports := t.from.Endpoints.Service(ctx, ref).Ports
+	if !slices.ContainsFunc(ports[:min(len(ports), limit.WaypointPorts)], unhashed) {
 		return nil
 	}
 	return []diag.Diagnostic{diag.NoEffect("spec.sessionAffinity", "spec.sessionAffinity has no effect on callers in "+
@@ -112,14 +113,15 @@ func (t *Translator) DiagnoseAffinity(ctx *krt.Context, key model.Key, s *model.
 			"trafficPolicy.loadBalancer.consistentHash.useSourceIp: true.").Quietly()}
 }
 
-// policyAt is the DestinationRule's policy that a waypoint would apply to a port, or nil.
-func (t *Translator) policyAt(
-	ctx *krt.Context, gateway model.Key, service model.ServiceRef, host string, port uint16,
-) *networkingapi.TrafficPolicy {
-	policy, _ := t.trafficPolicy(ctx, ir.Waypoint{
-		Namespace: gateway.Namespace, Name: gateway.Name, Labels: t.callerOf(ctx, gateway).Labels,
-	}, ir.Upstream{Service: service, Hostname: host, Port: port})
-	return policy
+// ruleAt is the DestinationRule that a waypoint would apply to a host, or nil.
+func (t *Translator) ruleAt(
+	ctx *krt.Context, gateway model.Key, service model.ServiceRef, host string,
+) *networkingapi.DestinationRule {
+	key := t.rules.For(ctx, host, service.Key.Namespace, t.callerOf(ctx, gateway))
+	if rule, exists := t.from.Inputs.DestinationRules.Fetch(ctx, key); exists {
+		return rule.Spec
+	}
+	return nil
 }
 
 // DiagnoseEntryUse reports a ServiceEntry, or a field of it, whose effect depends on a waypoint that does not use it.
@@ -143,12 +145,13 @@ func (t *Translator) DiagnoseEntryUse(ctx *krt.Context, s *entries.Service) (lis
 	if len(spec.GetSubjectAltNames()) == 0 || s.MayTunnel() || portsByHosts(service) > limit.WaypointPorts {
 		return list
 	}
-	for _, host := range t.hostnames(ctx, service) {
-		for _, port := range service.Ports {
-			if called && istioapi.ClientTLS(t.policyAt(ctx, gateway, ref, host, port.Number), host, nil) != nil {
-				return list
-			}
-		}
+	if called && slices.ContainsFunc(t.hostnames(ctx, service), func(host string) bool {
+		rule := t.ruleAt(ctx, gateway, ref, host)
+		return slices.ContainsFunc(service.Ports, func(port model.ServicePort) bool {
+			return istioapi.ClientTLS(istioapi.PolicyOf(rule, port.Number), host, nil) != nil
+		})
+	}) {
+		return list
 	}
 	return append(list, diag.NoEffect("spec.subjectAltNames", "spec.subjectAltNames has no effect, "+
 		"because neither ztunnel nor a waypoint makes a TLS connection to this entry's endpoints.").

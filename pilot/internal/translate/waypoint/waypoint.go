@@ -48,6 +48,7 @@ type Translator struct {
 	usage           usage
 	loadsByGateway  *krt.Index[model.Key, loadKey, load]
 	excesses        *krt.Collection[loadKey, string]
+	issuers         *krt.Collection[attach.Target, *issuers]
 	backendRefusals *krt.Collection[serviceUse, string]
 }
 
@@ -58,6 +59,7 @@ func New(sources Sources) *Translator {
 	t.indexMembers()
 	t.findExcesses()
 	t.findUsage()
+	t.findIssuers()
 	t.findBackendRefusals()
 	return t
 }
