@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/mizzen-mesh/mizzen/internal/kinds"
 )
 
@@ -43,8 +45,15 @@ func isToolFile(document json.RawMessage) bool {
 		})
 	}
 	f := fieldsOf(document)
-	isChart := f["kind"] == nil && f["metadata"] == nil && f["name"] != nil && f["version"] != nil
+	isChart := f["kind"] == nil && f["metadata"] == nil && f["spec"] == nil && f["name"] != nil &&
+		f["version"] != nil && (f["apiVersion"] == nil || f.text("apiVersion") == "v1" || f.text("apiVersion") == "v2")
 	return isChart || f["apiVersion"] == nil && f.text("kind") == "Kustomization"
+}
+
+// IsKustomizePlugin recognizes the settings of one of Kustomize's builtin plugins, such as a LabelTransformer.
+func IsKustomizePlugin(gvk schema.GroupVersionKind) bool {
+	return gvk.GroupVersion().String() == "builtin" &&
+		(strings.HasSuffix(gvk.Kind, "Transformer") || strings.HasSuffix(gvk.Kind, "Generator"))
 }
 
 // resemblesObject also holds for an object without its apiVersion or kind, and for a list that has one.

@@ -54,6 +54,11 @@ func split(all iter.Seq[placed], earlier ...error) *splitter {
 		if d.Meta, err = readMeta(d.metadata); err != nil {
 			return metaError(d.Place, d.Kind, d.Meta.Name, err)
 		}
+		if d.IsCustom() {
+			if err := refuseNestedPolicy(d.Place, d.JSON); err != nil {
+				return err
+			}
+		}
 		s.documents = append(s.documents, d)
 		return nil
 	}
@@ -78,12 +83,18 @@ func (s *splitter) take(d placed) error {
 	switch {
 	case len(s.documents) > objects:
 		s.hasObject = true
-	case err == nil || d.json[0] != '{' && d.json[0] != '[': // A scalar may be an object that has lost its form.
-	case resemblesObject(d.json) && !isToolFile(d.json):
+	case d.json[0] != '{' && d.json[0] != '[': // A scalar may be an object that has lost its form.
+	case err != nil && resemblesObject(d.json) && !isToolFile(d.json):
 		s.hasObject = true
 	default:
-		s.file.Warnings = s.file.Warnings[:warnings]
-		s.warn(d.place, notAnObject)
+		if nested := refuseNestedPolicy(d.place, d.json); nested != nil {
+			s.file.Warnings, s.hasObject = s.file.Warnings[:warnings], true
+			return nested
+		}
+		if err != nil {
+			s.file.Warnings = s.file.Warnings[:warnings]
+			s.warn(d.place, notAnObject)
+		}
 		return nil
 	}
 	return err

@@ -3,6 +3,8 @@ package manifest
 import (
 	"strings"
 	"testing"
+
+	"github.com/mizzen-mesh/mizzen/internal/model"
 )
 
 func TestAFileWithNoObjectsOnlyGetsAWarning(t *testing.T) {
@@ -71,5 +73,51 @@ func TestDocumentsThatAreReadApartShareTheLimitOnAliases(t *testing.T) {
 	documents, _, err := Split("f.yaml", []byte("a: b: c\n"+strings.Repeat(wide, 10)))
 	if len(documents) > 3 || err == nil || !strings.Contains(err.Error(), "excessive aliasing") {
 		t.Errorf("got %d documents and %v", len(documents), err)
+	}
+}
+
+func TestOnlyHelmsVersionsMakeAChart(t *testing.T) {
+	for _, fields := range []string{
+		"apiVersion: security.istio.io/v1, spec: {}", "apiVersion: security.istio.io/v1", "apiVersion: v1, spec: {}",
+	} {
+		text := []byte("{name: x, version: v1, " + fields + "}")
+		_, _, splitErr := Split("f.yaml", text)
+		if _, err := Parse("f.yaml", text, model.DefaultInstall()); err == nil || splitErr == nil {
+			t.Errorf("%s: Parse gives %v, and Split gives %v", text, err, splitErr)
+		}
+	}
+}
+
+func TestANestedPolicyIsAnErrorAndAReferenceIsNot(t *testing.T) {
+	const head = "apiVersion: security.istio.io/v1, kind: AuthorizationPolicy"
+	const nested = "{" + head + ", metadata: {name: a}, spec: {}}"
+	custom := func(fields string) string { return "{apiVersion: a.example/v1, kind: Thing, " + fields + "}" }
+	for text, want := range map[string]bool{
+		"extraObjects: [" + nested + "]":                                       true,
+		"extraObjects: ['" + nested + "']":                                     true,
+		"{kind: DaemonSet, extra: {a: " + nested + "}}":                        true,
+		"- {hosts: all, definition: " + nested + "}":                           true,
+		node + "---\nextraObjects: [" + nested + "]":                           true,
+		custom("objects: [" + nested + "]"):                                    true,
+		custom("spec: {generate: {" + head + ", data: {spec: {}}}}"):           true,
+		"{apiVersion: v1, kind: List, items: [" + custom("a: "+nested) + "]}":  true,
+		custom("spec: {targetRefs: [{" + head + ", name: a}]}"):                false,
+		custom("metadata: {ownerReferences: [{" + head + ", name: a}]}"):       false,
+		custom("metadata: {annotations: {last-applied: '" + nested + "'}}"):    false,
+		custom("spec: {group: security.istio.io, kind: AuthorizationPolicy}"):  false,
+		custom("rules: [{apiGroups: [security.istio.io], resources: ['*']}]"):  false,
+		"{apiVersion: v1, kind: ConfigMap, data: {example: '" + nested + "'}}": false,
+	} {
+		_, _, err := Split("f.yaml", []byte(text))
+		if (err != nil) != want || want && !strings.Contains(err.Error(), "a security policy is nested") {
+			t.Errorf("%s: got %v", text, err)
+		}
+	}
+}
+
+func TestAKustomizePluginIsSkipped(t *testing.T) {
+	file, err := Parse("f.yaml", []byte("{apiVersion: builtin, kind: LabelTransformer}"), model.DefaultInstall())
+	if err != nil || len(file.Warnings) != 1 || !strings.Contains(file.Warnings[0], "Kustomize plugin") {
+		t.Errorf("got %v, %v", file, err)
 	}
 }

@@ -27,6 +27,10 @@ func (p *parser) unreadObject(place string, gvk schema.GroupVersionKind, metadat
 	if err := checkTypo(gvk); err != nil {
 		return fmt.Errorf("%s: %w", place, err)
 	}
+	if IsKustomizePlugin(gvk) {
+		p.warn(place, "skipped, since it configures a Kustomize plugin")
+		return nil
+	}
 	if isUnknownKind(gvk) {
 		p.warn(place, fmt.Sprintf("skipped, since %s has no kind %s", gvk.GroupVersion(), gvk.Kind))
 	}
