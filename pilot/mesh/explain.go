@@ -50,8 +50,10 @@ func Open(ctx context.Context, scope report.Scope, options Options) (*Mesh, erro
 // Change deletes the objects that some files name and applies those of others, in this copy alone. After an error the
 // copy is of no use.
 func (m *Mesh) Change(ctx context.Context, apply, remove []string) error {
-	if m.before == nil {
-		m.before, m.world.Derived = m.world.Snapshot(), nil
+	m.world.BeforeChange = func() {
+		if m.before == nil {
+			m.before, m.world.Derived = m.world.Snapshot(), nil
+		}
 	}
 	return m.world.Change(ctx, simulate.Files{Paths: apply, Stdin: m.stdin},
 		simulate.Files{Paths: remove, Stdin: m.stdin})

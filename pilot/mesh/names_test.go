@@ -301,3 +301,35 @@ func TestPreviewAndGraphHaveExternalAddressesAndAliases(t *testing.T) {
 		t.Errorf("the graph has %q and the nodes %v", got, graph.Nodes)
 	}
 }
+
+func TestAnEndpointThatMayBeAPodGetsANote(t *testing.T) {
+	const manual = `---
+{apiVersion: v1, kind: Service, metadata: {name: nas}, spec: {ports: [{port: 80}]}}
+---
+{apiVersion: v1, kind: Endpoints, metadata: {name: nas}, subsets: [{addresses: [{ip: %s}], ports: [{port: 80}]}]}
+`
+	for ip, want := range map[string]bool{"10.1.2.3": true, "203.0.113.1": false} {
+		m := open(t, guarded+fmt.Sprintf(manual, ip)+
+			entryWith("hosts: [a.example], resolution: STATIC, endpoints: [{address: "+ip+"}]"))
+		for _, query := range []report.Query{
+			from("deploy/client", "nas", 80), from("deploy/legacy", "nas", 80), from("deploy/client", "a.example", 80),
+		} {
+			answer, err := m.CanReach(query)
+			if err != nil || answer.Verdict != report.Allowed ||
+				strings.Contains(fmt.Sprint(answer.Notes), ip+" is assumed to be outside the mesh") != want {
+				t.Errorf("%+v with the endpoint %s: got %+v, %v", query, ip, answer, err)
+			}
+		}
+	}
+}
+
+func TestTheAnswerKeepsTheDestinationThatWasAskedFor(t *testing.T) {
+	for _, endpoint := range []string{"db.data", "peers.data", "a.default"} {
+		m := open(t, guarded+alias("a", "db.data.svc.cluster.local")+
+			entryWith("hosts: [a.example], resolution: DNS, endpoints: [{address: "+endpoint+"}]"))
+		answer, err := m.CanReach(from("deploy/client", "a.example", 80))
+		if err != nil || answer.Verdict != report.Refused || answer.Query.Destination != "a.example" {
+			t.Errorf("with the endpoint %s: got %+v, %v", endpoint, answer, err)
+		}
+	}
+}

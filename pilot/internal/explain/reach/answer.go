@@ -247,6 +247,10 @@ func (m *Mesh) notes(h *hop, query report.Query) (notes []string) {
 		query.NoToken) {
 		note("No waypoint is on this path, so nothing looks at the method, path, headers or token.")
 	}
+	if m.assumesOutside(h) {
+		note("The endpoint %s is assumed to be outside the mesh. If that address leads to a pod in the mesh, the "+
+			"pod's policies apply.", h.ip)
+	}
 	if to == nil || !h.sent {
 		return notes
 	}

@@ -2,6 +2,7 @@ package reach
 
 import (
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -60,7 +61,8 @@ type Balancer struct {
 // PodSpec is what a pod's spec says about names and addresses. Most pods have the zero value.
 type PodSpec struct {
 	Hostname, Subdomain string
-	// Ordinals is set for a StatefulSet's template. Its pods' hostnames are Hostname, a dash and one of the ordinals.
+	// Ordinals is set for the template of a StatefulSet or an indexed Job. Its pods' hostnames are Hostname, a dash
+	// and one of the ordinals.
 	Ordinals  *Ordinals
 	HostPorts []HostPort
 
@@ -71,8 +73,16 @@ type PodSpec struct {
 	NoClusterDNS, NoMeshDNS bool
 }
 
-// Ordinals are the numbers from First to Last.
-type Ordinals struct{ First, Last int }
+// Ordinals are the numbers from First to Last, without those in Except.
+type Ordinals struct {
+	First, Last int
+	Except      []int
+}
+
+// Has reports whether n is one of the numbers.
+func (o Ordinals) Has(n int) bool {
+	return o.First <= n && n <= o.Last && !slices.Contains(o.Except, n)
+}
 
 // HostPort is a port of a node that leads to a port of a pod. IP is not valid if every address of the node has it.
 type HostPort struct {
@@ -87,5 +97,5 @@ func (p PodSpec) answersTo(hostname, subdomain string) bool {
 	}
 	digits, _ := strings.CutPrefix(hostname, p.Hostname+"-")
 	n, _ := strconv.Atoi(digits)
-	return hostname == p.Hostname+"-"+strconv.Itoa(n) && p.Ordinals.First <= n && n <= p.Ordinals.Last
+	return hostname == p.Hostname+"-"+strconv.Itoa(n) && p.Ordinals.Has(n)
 }

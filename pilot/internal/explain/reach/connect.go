@@ -14,7 +14,10 @@ const TunnelPort = 15008
 // ztunnelPorts are those that ztunnel listens on in a pod, and lets nobody call.
 var ztunnelPorts = []uint16{15001, 15006, TunnelPort}
 
-const toItself = "a pod's calls to its own address are not captured"
+const (
+	toItself    = "a pod's calls to its own address are not captured"
+	outsideMesh = "it is outside the mesh, so no policy applies"
+)
 
 // hop is one leg of a connection, or the place where it ends without one.
 type hop struct {
@@ -282,7 +285,7 @@ func (a attempt) deliver(w *Workload, ip netip.Addr, port uint16, mutual bool) *
 	h := &hop{from: a.party, to: w, ip: ip, port: port, sent: true, mutual: mutual}
 	switch {
 	case w == nil:
-		h.name, h.decision = ip.String(), decision{ok: yes, text: "it is outside the mesh, so no policy applies"}
+		h.name, h.decision = ip.String(), decision{ok: yes, text: outsideMesh}
 	case w.Captured && !mutual && !a.rerouted && a.is(trait{attribute: isCaptured}) && a.is(itself{w}):
 		h.decision = because(yes, toItself)
 	case w.Captured && slices.Contains(ztunnelPorts, port):
@@ -293,7 +296,7 @@ func (a attempt) deliver(w *Workload, ip netip.Addr, port uint16, mutual bool) *
 		h.decision = because(maybe(foreign(w.Group), admits, "the caller"),
 			"%s terminates HBONE itself, so ztunnel enforces no policy for it", w.Group)
 	default:
-		h.decision = decision{ok: yes, text: "it is outside the mesh, so no policy applies"}
+		h.decision = decision{ok: yes, text: outsideMesh}
 	}
 	return h
 }

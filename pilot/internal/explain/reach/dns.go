@@ -63,7 +63,9 @@ func (a attempt) lookUp(name, namespace string, port uint16) []*hop {
 	if ip, err := netip.ParseAddr(name); err == nil {
 		return a.toAddress(ip, port)
 	}
-	return a.toName(name, namespace, port)
+	hops := a.toName(name, namespace, port)
+	hops[0].canonical = "" // The caller has asked for another name.
+	return hops
 }
 
 // meshAnswer returns the service with which the caller's ztunnel answers a query, or nil. ztunnel also tries the name

@@ -29,7 +29,7 @@ var StandIns = netip.MustParsePrefix("241.0.0.0/8")
 type Workload struct {
 	*api.Workload
 	// Ref names it, and Group its Deployment or the like, as TYPE/NAME.NAMESPACE. They are equal for a bare pod, and
-	// for one that stands for a template.
+	// for one that stands for a whole template.
 	Ref, Group string
 	Labels     krt.Labels
 	// Pod is false for an entry's or a slice's endpoint.

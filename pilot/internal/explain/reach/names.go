@@ -130,7 +130,8 @@ func (m *Mesh) destination(text, namespace string, port uint16) (call func(attem
 	}
 	return func(a attempt) (hops []*hop) {
 		for _, w := range workloads {
-			if w != a.party.workload || len(workloads) == 1 { // Between replicas, the question is about the others.
+			// Between replicas, the question is about the others.
+			if w != a.party.workload || w.Template || len(workloads) == 1 {
 				hops = append(hops, a.dial(a.callable(w.addresses), port, w)...)
 			}
 		}

@@ -262,6 +262,18 @@ func (a attempt) judgeStranger(h *hop) {
 	}
 }
 
+// assumesOutside reports whether a hop ends outside the mesh only because an endpoint is taken at its word. A call to
+// the same address would be unknown if no endpoint had the address.
+func (m *Mesh) assumesOutside(h *hop) bool {
+	if h.text != outsideMesh || !h.ip.IsValid() || h.to != nil && h.to.Pod || m.Cluster.UnwatchedPods[h.ip] ||
+		m.Cluster.Nodes[h.ip] != "" {
+		return false
+	}
+	direct := &hop{ip: h.ip, port: h.port, decision: decision{ok: yes}}
+	attempt{Mesh: m, caller: caller{party: h.from}}.judgeStranger(direct)
+	return direct.ok.settled() != yes
+}
+
 // doubt makes a hop depend on each way into the mesh whose address or port is not known, and may be the one called.
 func (a attempt) doubt(h *hop, mayBeNode bool) {
 	called, terms := netip.AddrPortFrom(h.ip, h.port), []*cond{h.ok}

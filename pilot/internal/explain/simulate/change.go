@@ -131,6 +131,7 @@ func (w *World) change(ctx context.Context, applied, removed []manifest.Document
 	}
 	pods, now := w.podsByOwner(applied), w.enrolment()
 	each(func(o object) error { return w.applyTemplate(o, pods, now) })
+	w.fail(w.separateReplicas())
 	return w.failure()
 }
 

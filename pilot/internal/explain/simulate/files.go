@@ -2,7 +2,6 @@ package simulate
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -10,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/mizzen-mesh/mizzen/internal/document"
 	"github.com/mizzen-mesh/mizzen/internal/kinds"
 	"github.com/mizzen-mesh/mizzen/internal/source/folder"
 	"github.com/mizzen-mesh/mizzen/internal/source/manifest"
@@ -34,24 +32,15 @@ type file struct {
 	documents []manifest.Document
 	warnings  []string
 	err       error
-	hasPolicy bool
+	text      []byte
+	patches   patches
 }
 
 // split returns the objects of the files, and tells [World.fail] of those that cannot be read.
 func (w *World) split(files Files) (documents []manifest.Document) {
 	var all []file
-	patches := map[string]string{} // The kustomization.yaml that lists each, by absolute path.
 	take := func(name string, text []byte) error {
-		f := readFile(name, text)
-		if base := filepath.Base(name); base == "kustomization.yaml" || base == "kustomization.yml" {
-			for _, patch := range patchesOf(name, text) {
-				patches[absolute(filepath.Join(filepath.Dir(name), patch))] = name
-			}
-			if len(f.documents) == 0 {
-				f.warnings = []string{name + ": " + notRendered}
-			}
-		}
-		all = append(all, f)
+		all = append(all, readFile(name, text))
 		return nil
 	}
 	if slices.Contains(files.Paths, "-") {
@@ -65,8 +54,20 @@ func (w *World) split(files Files) (documents []manifest.Document) {
 	isStdin := func(path string) bool { return path == "-" }
 	w.fail(folder.Each(slices.DeleteFunc(slices.Clone(files.Paths), isStdin), take))
 
+	listedBy := map[string]string{} // The file that lists each patch, by the patch's absolute path.
+	var policies []manifest.Document
 	for _, f := range all {
-		if by := patches[absolute(f.name)]; by != "" {
+		for _, path := range f.patches.paths {
+			listedBy[absolute(filepath.Join(filepath.Dir(f.name), path))] = f.name
+		}
+		policies = append(policies, f.policies()...)
+	}
+	for _, f := range all {
+		if w.onBroken == nil && f.patches.changePolicy(policies) {
+			w.fail(fmt.Errorf("%s: changes a security policy, and patches are not applied: "+
+				"give the output of kubectl kustomize", f.name))
+		}
+		if by := listedBy[absolute(f.name)]; by != "" {
 			f = w.skipPatch(f, by)
 		}
 		documents, w.Warnings = append(documents, f.documents...), append(w.Warnings, f.warnings...)
@@ -76,26 +77,32 @@ func (w *World) split(files Files) (documents []manifest.Document) {
 }
 
 func readFile(name string, text []byte) file {
-	f := file{name: name}
+	f := file{name: name, text: text}
 	isTemplate := bytes.Contains(text, []byte("{{")) && inChartTemplates(name)
 	if !isTemplate {
 		f.documents, f.warnings, f.err = manifest.Split(name, text)
 	}
-	f.hasPolicy = (isTemplate || f.err != nil) && manifest.NamesPolicy(text) ||
-		slices.ContainsFunc(f.documents, func(d manifest.Document) bool {
-			kind := kinds.Lookup(d.GroupVersionKind().GroupKind())
-			return kind != nil && kind.Policy
-		})
 	if !isTemplate && (f.err == nil || !manifest.UsesHelm(text)) {
+		f.readKustomize()
 		return f
 	}
-	if f.hasPolicy {
+	if manifest.NamesPolicy(text) {
 		return file{name: name, err: fmt.Errorf("%s: this Helm template holds a security policy, which cannot be read "+
 			"until it is rendered: give the output of helm template", name)}
 	}
 	return file{name: name, warnings: []string{
 		name + ": skipped, since it is a Helm template: to include its objects, give the output of helm template",
 	}}
+}
+
+// policies returns the file's security policies.
+func (f file) policies() (policies []manifest.Document) {
+	for _, d := range f.documents {
+		if kind := kinds.Lookup(d.GroupVersionKind().GroupKind()); kind != nil && kind.Policy {
+			policies = append(policies, d)
+		}
+	}
+	return policies
 }
 
 // inChartTemplates reports whether a file is in or below the templates folder of a Helm chart.
@@ -117,31 +124,12 @@ func absolute(path string) string {
 	return path
 }
 
-// patchesOf lists the files that a kustomization.yaml applies as patches. An inline patch names no file.
-func patchesOf(name string, text []byte) (paths []string) {
-	for d, err := range document.All(name, text) {
-		var k struct {
-			Patches, PatchesJSON6902 []struct{ Path string }
-			PatchesStrategicMerge    []string
-		}
-		if err == nil {
-			whole, _ := d.JSON()
-			_ = json.Unmarshal(whole, &k) // A patch that is missed is read as an object, and fails as one.
-		}
-		for _, patch := range slices.Concat(k.Patches, k.PatchesJSON6902) {
-			paths = append(paths, patch.Path)
-		}
-		paths = append(paths, k.PatchesStrategicMerge...)
-	}
-	return paths
-}
-
 // skipPatch leaves out a part of an object, which would be wrong to read as a whole one. An answer about a connection
 // would be just as wrong without the patch to a policy.
 func (w *World) skipPatch(f file, kustomization string) file {
 	text := fmt.Sprintf("%s lists it as a patch, and patches are not applied: give the output of kubectl kustomize",
 		kustomization)
-	if f.hasPolicy && w.onBroken == nil {
+	if w.onBroken == nil && manifest.NamesPolicy(f.text) {
 		return file{err: fmt.Errorf("%s: changes a security policy. %s", f.name, text)}
 	}
 	return file{warnings: []string{f.name + ": skipped, since " + text}}

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -34,10 +36,10 @@ var (
 		kindPod:                                 {"pod", nil},
 		{Kind: "ReplicationController"}:         {"workload", specTemplate},
 		{Group: "apps", Kind: "Deployment"}:     {"deploy", specTemplate},
-		{Group: "apps", Kind: "StatefulSet"}:    {"sts", specTemplate},
+		{Group: "apps", Kind: kindStatefulSet}:  {"sts", specTemplate},
 		{Group: "apps", Kind: "DaemonSet"}:      {"ds", specTemplate},
 		{Group: "apps", Kind: "ReplicaSet"}:     {"workload", specTemplate},
-		{Group: "batch", Kind: "Job"}:           {"job", specTemplate},
+		{Group: "batch", Kind: kindJob}:         {"job", specTemplate},
 		{Group: "batch", Kind: "CronJob"}:       {"job", []string{"spec", "jobTemplate", "spec", "template"}},
 		{Group: "argoproj.io", Kind: "Rollout"}: {"workload", specTemplate},
 	}
@@ -57,11 +59,11 @@ func ownerWord(labels krt.Labels) string {
 	switch {
 	case labels.Has("pod-template-hash"):
 		return "deploy"
-	case labels.Has("statefulset.kubernetes.io/pod-name"):
+	case labels.Has(appsv1.StatefulSetPodNameLabel):
 		return "sts"
 	case labels.Has("pod-template-generation"):
 		return "ds"
-	case labels.Has("batch.kubernetes.io/job-name"):
+	case labels.Has(batchv1.JobNameLabel):
 		return "job"
 	}
 	return "workload"
@@ -79,7 +81,7 @@ type writtenPod struct {
 func (w *World) names(key model.Key, pod *model.Pod) (ref, group string) {
 	if written := w.written[key]; written.word != "" {
 		ref = written.word + "/" + written.origin.Key.Name + "." + key.Namespace
-		return ref, ref
+		return w.replicaName(key, ref), ref
 	}
 	ref = "pod/" + key.Name + "." + key.Namespace
 	if pod.Owner == "" {
@@ -148,7 +150,7 @@ func isReported(o object) bool {
 func (w *World) applyTemplate(o object, pods podIndex, now enrolment) error {
 	kind, isTemplate := templates[o.kind]
 	if !isTemplate || o.kind == kindPod && isReported(o) ||
-		o.kind != kindPod && metav1.GetControllerOf(&o.Meta) != nil && (o.Kind == "ReplicaSet" || o.Kind == "Job") {
+		o.kind != kindPod && metav1.GetControllerOf(&o.Meta) != nil && (o.Kind == "ReplicaSet" || o.Kind == kindJob) {
 		return nil
 	}
 	pod, written, err := w.readTemplate(o, kind.path)
@@ -157,6 +159,9 @@ func (w *World) applyTemplate(o object, pods podIndex, now enrolment) error {
 	}
 	spec, err := templateSpec(o, written)
 	if err != nil {
+		return err
+	}
+	if pod.Labels, err = withJobLabels(o, pod.Labels); err != nil {
 		return err
 	}
 	existing := pods.of(o)

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
@@ -23,6 +24,8 @@ type podSpec struct {
 	nodeIPs []netip.Addr
 	// dnsCapture is the value of [annotationDNS].
 	dnsCapture string
+	// replicas has all the ordinals of the pod's template. Ordinals has those that this pod stands for.
+	replicas *reach.Ordinals
 }
 
 func specOf(pod *corev1.Pod) podSpec {
@@ -68,26 +71,34 @@ func specOf(pod *corev1.Pod) podSpec {
 	return s
 }
 
-// templateSpec is [specOf] with the hostnames that a StatefulSet gives its pods. Without spec.replicas, an autoscaler
-// may make any number of them.
+// templateSpec is [specOf] with the hostnames that a StatefulSet or an indexed Job gives its pods. Without
+// spec.replicas, an autoscaler may make any number of them.
 func templateSpec(o object, template *corev1.Pod) (podSpec, error) {
 	s := specOf(template)
-	if o.Kind != "StatefulSet" {
+	if o.Kind != kindStatefulSet && o.Kind != kindJob {
 		return s, nil
 	}
 	var set struct {
 		Spec struct {
-			ServiceName string                     `json:"serviceName"`
-			Replicas    *int32                     `json:"replicas"`
-			Ordinals    appsv1.StatefulSetOrdinals `json:"ordinals"`
+			ServiceName    string                     `json:"serviceName"`
+			Replicas       *int32                     `json:"replicas"`
+			Ordinals       appsv1.StatefulSetOrdinals `json:"ordinals"`
+			CompletionMode batchv1.CompletionMode     `json:"completionMode"`
+			Completions    *int32                     `json:"completions"`
 		} `json:"spec"`
 	}
 	err := o.decode(&set)
-	s.Hostname, s.Subdomain = o.id.Key.Name, set.Spec.ServiceName
-	s.Ordinals = &reach.Ordinals{First: int(set.Spec.Ordinals.Start), Last: math.MaxInt}
-	if replicas := set.Spec.Replicas; replicas != nil {
-		s.Ordinals.Last = s.Ordinals.First + max(1, int(*replicas)) - 1
+	count := set.Spec.Completions
+	if o.Kind == kindStatefulSet {
+		s.Subdomain, count = set.Spec.ServiceName, set.Spec.Replicas
+	} else if set.Spec.CompletionMode != batchv1.IndexedCompletion {
+		return s, err
 	}
+	s.Hostname, s.Ordinals = o.id.Key.Name, &reach.Ordinals{First: int(set.Spec.Ordinals.Start), Last: math.MaxInt}
+	if count != nil {
+		s.Ordinals.Last = s.Ordinals.First + max(1, int(*count)) - 1
+	}
+	s.replicas = s.Ordinals
 	return s, err
 }
 

@@ -166,7 +166,7 @@ func (w *World) workload(ctx *krt.Context, sent *api.Workload) *reach.Workload {
 		out.Pod, out.Labels, out.Captured = true, pod.Labels, pod.Redirected
 		out.Ref, out.Group = w.names(key, pod)
 		out.Spec = w.specAt(key)
-		out.Template = w.written[key].word != "" && w.written[key].origin.Kind != kindPod.Kind
+		out.Template = w.written[key].word != "" && w.written[key].origin.Kind != kindPod.Kind && !isOneReplica(key)
 		if gateway := (model.Key{Namespace: key.Namespace, Name: pod.Labels.Get(
 			config.LabelGatewayName)}); gateway.Name != "" {
 			if object, has := w.Gateways.Fetch(ctx, gateway); has &&

@@ -49,6 +49,8 @@ type World struct {
 	Forbidden []string
 	// Derived has the derivation's own warnings, in the order of their appearance.
 	Derived []string
+	// BeforeChange, if set, is called by [World.Change] at the moment for a snapshot to compare the result with.
+	BeforeChange func()
 	addresses
 
 	install  model.Install
@@ -57,8 +59,10 @@ type World struct {
 	onBroken func(error)
 	broken   []error
 	// written has the pods that came from files.
-	written  map[model.Key]writtenPod
-	deleted  map[model.ID]bool
+	written map[model.Key]writtenPod
+	deleted map[model.ID]bool
+	// selected has the labels of single replicas that some selector has named.
+	selected map[replicaLabel]bool
 	standIn  netip.Addr // The last one given out.
 	sent     map[*resource.Resource]proto.Message
 	snapshot *reach.Mesh
@@ -100,6 +104,7 @@ func newWorld(install model.Install, namespace string) *World {
 		Metadata:             map[model.ID]*metav1.ObjectMeta{},
 		written:              map[model.Key]writtenPod{},
 		deleted:              map[model.ID]bool{},
+		selected:             map[replicaLabel]bool{},
 		deletedUnimplemented: map[model.ID]bool{},
 		standIn:              reach.StandIns.Addr(),
 		sent:                 map[*resource.Resource]proto.Message{},
@@ -127,7 +132,9 @@ func FromFiles(ctx context.Context, options Options, files Files) (*World, error
 	w := options.newWorld()
 	manifest.Clear(w.Inputs)
 	w.Graph.Flush()
-	if err := w.change(ctx, w.split(files), nil); err != nil {
+	documents := w.split(files)
+	w.noteSelectors(documents)
+	if err := w.change(ctx, documents, nil); err != nil {
 		return nil, err
 	}
 	for _, workload := range w.Snapshot().Workloads {
@@ -144,6 +151,14 @@ func (w *World) Change(ctx context.Context, apply, remove Files) error {
 	applied, removed := w.split(apply), w.split(remove)
 	if len(applied)+len(removed) == 0 {
 		return cmp.Or(w.failure(), errors.New("the files of --apply and --delete hold no objects"))
+	}
+	// A replica that only the change selects is not new, so it needs its own pod on both sides.
+	w.noteSelectors(applied)
+	if err := w.separateReplicas(); err != nil {
+		return err
+	}
+	if w.BeforeChange != nil {
+		w.BeforeChange()
 	}
 	if err := w.change(ctx, applied, removed); err != nil {
 		return err
