@@ -17,7 +17,7 @@ import (
 // namespace, and sends that namespace to ztunnel, in that order.
 func (r *Reconciler) enrol(ctx context.Context, state *podState, want desired, trig trigger) error {
 	// A pod that is new since start-up, and is selected from the first, should arrive through the plugin.
-	if state.verdict == "" && r.audited.Load() || want.annotation() == enrol.Enabled {
+	if state.verdict == "" && r.audited.Load() || want.annotation() == enrol.Enabled && !state.released {
 		state.rulesExpected = true
 	}
 	if state.ns == nil && len(want.ips) == 0 && state.sandbox.path == "" && trig.cause == byWatch {
@@ -142,7 +142,7 @@ func (r *Reconciler) applyRules(
 		r.options.Reporter.Repaired(want.Pod, PartRules,
 			fmt.Sprintf("The pod's capture rules were %s, and have been written again.", condition))
 	}
-	state.rulesExpected = true
+	state.rulesExpected, state.released = true, false
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -104,6 +105,22 @@ func TestOptingOutAndInEndsWhereTheLastEditSays(t *testing.T) {
 	defer w.mu.Unlock()
 	if len(w.reports) > 0 {
 		t.Errorf("nothing was amiss, but it reported %q", w.reports)
+	}
+}
+
+func TestOptingBackInBeforeTheAnnotationGoesIsNoRepair(t *testing.T) {
+	w := running(t)
+	p := w.launch("mesh", "web")
+	p.becomes(enrolled)
+	w.apiDown.Store(true)
+	p.label("none")
+	p.becomes("annotated:enabled " + outside)
+	p.label("ambient")
+	p.becomes(enrolled)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if slices.Contains(w.reports, "web repaired sandbox") {
+		t.Errorf("it reported %q", w.reports)
 	}
 }
 

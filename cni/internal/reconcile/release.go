@@ -23,7 +23,7 @@ func (r *Reconciler) release(ctx context.Context, state *podState, want desired,
 			return r.fail(state, want, PartHost, err)
 		}
 	}
-	state.rulesExpected = false
+	state.rulesExpected, state.released = false, true
 	r.annotator.report(want.UID, enrol.Absent)
 	r.clearProblem(state, want)
 	return nil

@@ -42,6 +42,8 @@ type podState struct {
 	// rulesExpected says that the pod is known to have been captured, or should have been. Missing rules are then a
 	// fault.
 	rulesExpected bool
+	// released says that this agent has left the pod without rules. An annotation that says otherwise is out of date.
+	released bool
 	// served says that a ztunnel has accepted ns. It stays set after that ztunnel disconnects.
 	served  bool
 	blocked bool
