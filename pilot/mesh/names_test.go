@@ -328,7 +328,7 @@ func TestTheAnswerKeepsTheDestinationThatWasAskedFor(t *testing.T) {
 		m := open(t, guarded+alias("a", "db.data.svc.cluster.local")+
 			entryWith("hosts: [a.example], resolution: DNS, endpoints: [{address: "+endpoint+"}]"))
 		answer, err := m.CanReach(from("deploy/client", "a.example", 80))
-		if err != nil || answer.Verdict != report.Refused || answer.Query.Destination != "a.example" {
+		if err != nil || answer.Verdict != report.Refused || answer.Destination != "a.example" {
 			t.Errorf("with the endpoint %s: got %+v, %v", endpoint, answer, err)
 		}
 	}

@@ -87,13 +87,13 @@ func (w *World) noteClusterSelectors(ctx *krt.Context) {
 	for key, service := range w.ServiceObjects {
 		note(key, service.Spec.Selector)
 	}
-	for key, policy := range w.Inputs.AuthorizationPolicies.All(ctx) {
+	for key, policy := range w.AuthorizationPolicies.All(ctx) {
 		note(key, policy.Spec.GetSelector().GetMatchLabels())
 	}
-	for key, policy := range w.Inputs.PeerAuthentications.All(ctx) {
+	for key, policy := range w.PeerAuthentications.All(ctx) {
 		note(key, policy.Spec.GetSelector().GetMatchLabels())
 	}
-	for key, entry := range w.Inputs.ServiceEntries.All(ctx) {
+	for key, entry := range w.ServiceEntries.All(ctx) {
 		note(key, entry.Spec.GetWorkloadSelector().GetLabels())
 	}
 }
