@@ -266,6 +266,41 @@ func TestEndpointsObjectsAreMirrored(t *testing.T) {
 	}
 }
 
+func TestPreviewComparesAnOutsideServerWithItself(t *testing.T) {
+	byDNS := entryWith("hosts: [example.com], resolution: DNS")
+	static := entryWith("hosts: [example.com], resolution: STATIC, endpoints: [{address: 192.0.2.9}]")
+	for _, c := range []struct {
+		objects, apply, remove string
+		differs                bool
+	}{{"", byDNS, "", false}, {byDNS, "", byDNS, false}, {static, "", static, true}} {
+		m := open(t, guarded+c.objects)
+		change(t, t.TempDir(), m, c.apply, c.remove)
+		if targets := m.Preview().Targets; len(targets) > 0 != c.differs {
+			t.Errorf("apply %q, delete %q: got %+v", c.apply, c.remove, targets)
+		}
+	}
+}
+
+func TestAdviceNamesWhatKeepsACallerOutside(t *testing.T) {
+	const onHost = "---\n{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent}, " +
+		"spec: {template: {spec: {hostNetwork: true, dnsPolicy: ClusterFirstWithHostNet}}}}\n"
+	const behindWaypoint = `---
+{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, metadata: {name: waypoint, namespace: data},
+  spec: {gatewayClassName: istio-waypoint, listeners: [{name: mesh, port: 15008, protocol: HBONE}]}}
+---
+{apiVersion: v1, kind: Service, metadata: {name: front, namespace: data, labels: {istio.io/use-waypoint: waypoint}},
+  spec: {selector: {app: db}, ports: [{port: 80, targetPort: 8080}]}}
+`
+	for _, q := range []question{
+		{"", from("deploy/legacy", "db.data", 80), report.Refused, "from none to ambient on its pod template"},
+		{behindWaypoint, from("203.0.113.1", "svc/front.data", 80), report.Refused,
+			"would let this caller bypass the waypoint of svc/front.data"},
+		{onHost, from("ds/agent", "db.data", 80), report.Refused, "turn off hostNetwork on ds/agent.default"},
+	} {
+		q.check(t, guarded)
+	}
+}
+
 func TestPreviewAndGraphHaveExternalAddressesAndAliases(t *testing.T) {
 	const db = "db.data.svc.cluster.local"
 	front := exposed("type: LoadBalancer", "{ip: 192.0.2.1}")

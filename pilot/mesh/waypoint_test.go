@@ -44,6 +44,7 @@ func TestTokens(t *testing.T) {
 	}
 	questions := []question{
 		{trust(keys + ", presence: REQUIRED"), none, report.Refused, "requires a valid token"},
+		{trust(keys) + require, none, report.Refused, "send a token instead of adding a policy"},
 		{trust(keys+", fromCookies: [id]") + require, cookie("a=b; sid=c"), report.Refused, "no rule allows it"},
 		{trust(keys+", fromCookies: [id]") + require, cookie("a=b; id=c"), report.Unknown, "is valid for issuer me"},
 		{trust("jwks: '{\"keys\": []}'"), bearer, report.Refused, "jwtRules[0] has no usable keys"},

@@ -20,8 +20,9 @@ func canReachCommand(t *target) *cobra.Command {
 		Long: `Check whether one workload can reach another. The answer shows the path and the policy that decides.
 The command reads configuration only, and makes no connection.
 
-SOURCE is pod/NAME.NAMESPACE, deploy/NAME.NAMESPACE (or sts, ds, job) or an IP address. DEST is one of those,
-a hostname, svc/NAME.NAMESPACE, or external/NAME.NAMESPACE for a Service's load balancer, external IP or node port.
+SOURCE is pod/NAME.NAMESPACE, deploy/NAME.NAMESPACE (or sts, ds, job, workloadentry) or an IP address.
+DEST is one of those, a hostname, svc/NAME.NAMESPACE, or external/NAME.NAMESPACE for a Service's load balancer,
+external IP or node port.
 
 --method, --path, --header and --no-token describe an HTTP request. They matter only if a waypoint is on the path.
 

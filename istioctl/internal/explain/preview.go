@@ -90,7 +90,7 @@ func Preview(p *report.Preview) string {
 				way += " through " + f.Via
 			}
 			if f.Plaintext && f.Change == report.Opened {
-				way += " in plaintext"
+				way += " without mTLS"
 			}
 			out.add("  %s  %s%s, from %s", f.Change, ports(f), way, sources(f.From))
 			if f.When != "" {

@@ -156,7 +156,7 @@ func (l *lines) hops(hops []report.Hop, indent string) {
 		case report.TLS:
 			l.add("%sTLS, as a DestinationRule asks", inner)
 		case report.Plaintext:
-			l.add("%splaintext, with no identity", inner)
+			l.add("%sno mTLS, so no identity", inner)
 		default:
 			continue
 		}

@@ -45,7 +45,9 @@ type hop struct {
 	// called is the address that a waypoint is asked for, and http whether it reads requests there.
 	called netip.AddrPort
 	http   bool
-	next   []*hop
+	// checksTokens means that a RequestAuthentication applies at the waypoint.
+	checksTokens bool
+	next         []*hop
 	// onward says whether what follows a waypoint lets the connection through.
 	onward *cond
 }

@@ -278,7 +278,7 @@ func (a attempt) outsideAnswer(name string, port uint16) (hops []*hop) {
 		return a.dial(a.Cluster.NodeNames[name][0], port)
 	case a.byProxy:
 		return []*hop{{from: a.party, name: name, port: port, sent: true, unresolved: true,
-			decision: because(yes, "its address comes from DNS, and is assumed to be outside the mesh")}}
+			decision: because(yes, "%s is assumed to be outside the mesh, so no policy applies", name)}}
 	}
 	return a.toUnresolved(name, port)
 }

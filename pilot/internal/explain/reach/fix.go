@@ -12,6 +12,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
+	api "github.com/mizzen-mesh/mizzen/pkg/workloadapi"
 )
 
 // suggestion is an AuthorizationPolicy with one rule.
@@ -68,18 +69,23 @@ func (m *Mesh) fixes(h *hop, r request) (fixes []report.Fix) {
 		enrol = "call " + h.service.Hostname + ", which keeps the connection in the mesh"
 	case h.from.captured:
 		enrol = "call the pod through a Service that selects it, which keeps the connection in the mesh"
+	case w != nil && w.NetworkMode == api.NetworkMode_HOST_NETWORK:
+		enrol = "turn off hostNetwork on " + w.Group + ", since a pod on its node's network cannot join the mesh"
+	case w != nil && w.Labels.Get(config.LabelDataplaneMode) == "none":
+		enrol = fmt.Sprintf("put %s in the mesh, by changing the label %s from none to ambient on its pod template",
+			w.Group, config.LabelDataplaneMode)
 	case w != nil:
-		enrol = fmt.Sprintf("put %s in the mesh, with the label %s=ambient on it or its namespace", w.Group,
-			config.LabelDataplaneMode)
+		enrol = fmt.Sprintf("put %s in the mesh, with the label %s=ambient on its pod template or its namespace",
+			w.Group, config.LabelDataplaneMode)
 	}
 	switch {
 	case h.ground == deniedBy && h.rules[0].Kind == KindPeer:
-		advise("No ALLOW policy lets plaintext past %s. Either %s, or make port %d of %s PERMISSIVE with "+
-			"portLevelMtls.", h.rules[0], enrol, h.port, h.to.Group)
+		advise("%s refuses plaintext, and an ALLOW policy cannot override it. Either %s, or make port %d of the "+
+			"destination PERMISSIVE with portLevelMtls.", h.rules[0], enrol, h.port)
 	case h.ground == deniedBy && h.rules[0].Kind == istioapi.KindAuthentication:
-		advise("Send a token that %s accepts. No ALLOW policy lifts this refusal.", h.rules[0])
+		advise("Send a token that %s accepts. An ALLOW policy cannot override this refusal.", h.rules[0])
 	case h.ground == deniedBy:
-		advise("No ALLOW policy overrules a DENY. Narrow or remove %s.", h.rules[0])
+		advise("An ALLOW policy cannot override a DENY. Narrow or remove %s.", h.rules[0])
 	}
 	if !h.unlisted {
 		return fixes
@@ -98,8 +104,15 @@ func (m *Mesh) fixes(h *hop, r request) (fixes []report.Fix) {
 	case h.from.workload == nil:
 		from.Source.IPBlocks = []string{address.Addr().String()}
 	default:
-		advise("This connection has no identity for a policy to allow. To give it an identity, %s.", enrol)
+		advise("The caller has no identity, so no rule that names callers can match. To give it one, %s.", enrol)
 		return fixes
+	}
+	if h.checksTokens && r.noToken {
+		advise("The request has no token. If the policy is meant to require one, send a token instead of adding a policy.")
+	}
+	if s := h.service; s != nil && len(s.Waypoints()) > 0 && !h.waypoint && !h.from.captured {
+		advise("A policy on the pods would let this caller bypass the waypoint of %s. To keep the waypoint's "+
+			"policies, %s.", s.Ref(), enrol)
 	}
 	rule, target, port := &s.Spec.Rules[0], h.to.Group, h.port
 	rule.From = []suggestedFrom{from}

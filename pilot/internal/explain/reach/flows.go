@@ -129,6 +129,11 @@ func (s *survey) atPort(dial dialer, port uint16, self int) (findings []finding)
 			}
 		}
 		remaining = remaining.without(alike)
+		for side := range hops {
+			if sameOutsideServer(hops[side], hops[1-side]) {
+				ok[side] = yes
+			}
+		}
 		for _, f := range s.fates(hops, ok, s.callers.classes[i].parties[after] == nil) {
 			if at, seen := index[f.fate]; seen {
 				findings[at].callers.merge(alike)
@@ -139,6 +144,19 @@ func (s *survey) atPort(dial dialer, port uint16, self int) (findings []finding)
 		}
 	}
 	return findings
+}
+
+// sameOutsideServer reports whether a call that the mesh leaves to DNS ends at the same server as a call that the mesh
+// resolves itself. What that server admits is then the same on both sides of a change, and is no difference.
+func sameOutsideServer(unknown, known []*hop) (same bool) {
+	if len(unknown) != 1 || !unknown[0].unresolved || len(known) == 0 || known[0].unresolved {
+		return false
+	}
+	name, port := unknown[0].name, unknown[0].port
+	walk(known, func(h *hop) {
+		same = same || h.port == port && (h.unresolved && h.name == name || h.to != nil && h.to.Hostname == name)
+	})
+	return same
 }
 
 func (s *survey) fates(hops [2][]*hop, ok [2]*cond, callerGone bool) (findings []finding) {

@@ -52,6 +52,7 @@ func (a attempt) through(w *Waypoint, h *hop) {
 			}
 		}
 		h.http = h.http || b.http != nil
+		h.checksTokens = h.checksTokens || len(filterOf[ir.JWT](b.chain).Tokens) > 0
 		switch ok := and(b.when, d.ok); {
 		case i == 0:
 			h.decision, h.ok = d, ok
