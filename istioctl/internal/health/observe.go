@@ -36,6 +36,7 @@ func Observe(ctx context.Context, cluster *connect.Cluster) (*Observation, error
 	if err != nil {
 		return nil, err
 	}
+	unready := o.unreadyPods() // This reads what the questions below write to.
 	var asking errgroup.Group
 	asking.SetLimit(connect.MaxForwards)
 	start := func(question func(context.Context)) {
@@ -92,7 +93,6 @@ func Observe(ctx context.Context, cluster *connect.Cluster) (*Observation, error
 	for i := range o.Envoys { // An Envoy that waits for a cluster at its start is running and not ready.
 		start(func(ctx context.Context) { o.Envoys[i].Error = o.Envoys[i].ask(ctx, cluster) })
 	}
-	unready := o.unreadyPods()
 	causes := make([][]string, len(unready))
 	for i, pod := range unready {
 		start(func(ctx context.Context) { causes[i] = whyUnready(ctx, cluster, pod) })

@@ -241,6 +241,6 @@ func (s *session) collect() (push []response, err error) {
 
 // clientWentAway reports whether a stream ended because its client went away.
 func clientWentAway(err error) bool {
-	return errors.Is(err, io.EOF) || errors.Is(err, context.Canceled) || slices.Contains(
-		[]codes.Code{codes.Canceled, codes.Unavailable, codes.DeadlineExceeded}, status.Code(err))
+	return errors.Is(err, io.EOF) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) ||
+		slices.Contains([]codes.Code{codes.Canceled, codes.Unavailable, codes.DeadlineExceeded}, status.Code(err))
 }
