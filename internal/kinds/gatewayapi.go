@@ -43,9 +43,17 @@ func gatewayAPI[T any, O apiObject[T], V comparable](newModel func(O) (V, error)
 	return codec[V]{parse: parse, convert: convert, equal: equal}
 }
 
+// aged is the codec of a Gateway API kind whose conflicts are resolved by creation time.
+func aged[T any, O apiObject[T], V interface {
+	comparable
+	Metadata() model.Meta
+}](newModel func(O) (V, error), equal func(a, b V) bool) codec[V] {
+	c := gatewayAPI(newModel, equal)
+	c.created = func(v V) int64 { return v.Metadata().Created }
+	return c
+}
+
 // route is the codec of a Gateway API kind whose model is a [model.Route].
 func route[T any, O apiObject[T]](newModel func(O) (*model.Route, error)) codec[*model.Route] {
-	c := gatewayAPI(newModel, (*model.Route).Equal)
-	c.created = func(r *model.Route) int64 { return r.Created }
-	return c
+	return aged(newModel, (*model.Route).Equal)
 }

@@ -141,6 +141,30 @@ var (
 		Input: bind(route(model.NewGRPCRoute),
 			func(in *model.Inputs) *input[*model.Route] { return in.GRPCRoutes }),
 	})
+	TLSRoute = add(Kind{
+		Name: "TLSRoute", Resource: resource(gateway, "v1", "tlsroutes"),
+		Versions: []string{"v1", "v1alpha3", "v1alpha2"}, Optional: true, OldestWins: true, ConfigEvents: "TLSRoute",
+		Input: bind(route(model.NewTLSRoute),
+			func(in *model.Inputs) *input[*model.Route] { return in.TLSRoutes }),
+	})
+	TCPRoute = add(Kind{
+		Name: "TCPRoute", Resource: resource(gateway, "v1", "tcproutes"), Versions: []string{"v1", "v1alpha2"},
+		Optional: true, OldestWins: true, ConfigEvents: "TCPRoute",
+		Input: bind(route(model.NewTCPRoute),
+			func(in *model.Inputs) *input[*model.Route] { return in.TCPRoutes }),
+	})
+	ListenerSet = add(Kind{
+		Name: "ListenerSet", Resource: resource(gateway, "v1", "listenersets"), Versions: v1,
+		Optional: true, OldestWins: true, ConfigEvents: "ListenerSet",
+		Input: bind(aged(model.NewListenerSet, (*model.ListenerSet).Equal),
+			func(in *model.Inputs) *input[*model.ListenerSet] { return in.ListenerSets }),
+	})
+	BackendTLSPolicy = add(Kind{
+		Name: "BackendTLSPolicy", Resource: resource(gateway, "v1", "backendtlspolicies"),
+		Versions: []string{"v1", "v1alpha3"}, Optional: true, OldestWins: true, ConfigEvents: "BackendTLSPolicy",
+		Input: bind(aged(model.NewBackendTLSPolicy, (*model.BackendTLSPolicy).Equal),
+			func(in *model.Inputs) *input[*model.BackendTLSPolicy] { return in.BackendTLSPolicies }),
+	})
 	// ReferenceGrant is watched as v1beta1, the only version that is served before Gateway API 1.5.
 	ReferenceGrant = add(Kind{
 		Name: "ReferenceGrant", Resource: resource(gateway, "v1beta1", "referencegrants"), Versions: gatewayVersions,
@@ -192,31 +216,14 @@ var (
 
 // The Gateway API's kinds that are not implemented.
 var (
-	BackendTLSPolicy = add(Kind{
-		Name: "BackendTLSPolicy", Resource: resource(gateway, "v1", "backendtlspolicies"),
-		Versions: []string{"v1", "v1alpha3"}, Optional: true, Support: WarnOnly, InIstio: true, OnlyForWaypoints: true,
-	})
 	XBackendTrafficPolicy = add(Kind{
 		Name:     "XBackendTrafficPolicy",
 		Resource: resource("gateway.networking.x-k8s.io", "v1alpha1", "xbackendtrafficpolicies"),
 		Versions: []string{"v1alpha1"}, Optional: true, Support: Unwatched, InIstio: true, OnlyForWaypoints: true,
 		Remedy: "Write its retry budget or session persistence as a DestinationRule.",
 	})
-	TCPRoute = add(Kind{
-		Name: "TCPRoute", Resource: resource(gateway, "v1", "tcproutes"), Versions: []string{"v1", "v1alpha2"},
-		Optional: true, Support: Unwatched, NeedsServiceParent: true, InIstio: true,
-	})
-	TLSRoute = add(Kind{
-		Name: "TLSRoute", Resource: resource(gateway, "v1", "tlsroutes"),
-		Versions: []string{"v1", "v1alpha3", "v1alpha2"}, Optional: true, Support: Unwatched, NeedsServiceParent: true,
-		InIstio: true,
-	})
 	UDPRoute = add(Kind{
 		Name: "UDPRoute", Resource: resource(gateway, "v1", "udproutes"), Versions: []string{"v1", "v1alpha2"},
-		Optional: true, Support: Unwatched, NeedsServiceParent: true,
-	})
-	ListenerSet = add(Kind{
-		Name: "ListenerSet", Resource: resource(gateway, "v1", "listenersets"), Versions: v1,
 		Optional: true, Support: Unwatched, NeedsServiceParent: true,
 	})
 )

@@ -5,10 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"reflect"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 )
 
@@ -35,6 +34,7 @@ type Gateway struct {
 	Parameters string
 	// IngressFields has the path of each field that is set, and that only an ingress gateway would read.
 	IngressFields []string
+	Ingress       Ingress
 	// Conditions holds only [ConfigWarning].
 	Conditions []Condition
 }
@@ -45,33 +45,74 @@ type GatewayAddress struct {
 	IP       netip.Addr
 }
 
-// Listener is a listener of a Gateway. The zero value admits the Gateway's own namespace.
-type Listener struct {
-	Protocol string
-	Port     uint16
-	// UnusedSelector means that allowedRoutes has a namespace selector, without the "from: Selector" that turns it on.
-	UnusedSelector bool
-
-	from     gatewayv1.FromNamespaces
-	selector string // As text, which == can compare.
+// Ingress is the part of a Gateway's spec that an ingress gateway reads.
+type Ingress struct {
+	Listeners []IngressListener
+	// Sets says which namespaces' ListenerSets may add listeners.
+	Sets Namespaces
+	// Clients says how client certificates are checked, by port. Port 0 stands for those that have no entry.
+	Clients map[uint16]ClientValidation
+	// ClientCertificate is the one that the gateway shows to backends, or zero.
+	ClientCertificate ID
+	// Services has each Hostname in spec.addresses. They name the Services of proxies that the Gateway's owner deploys.
+	Services []string
+	// Manual means that its owner deploys its proxies: spec.addresses has a Hostname, or several addresses.
+	Manual bool
 }
 
-// Admits reports whether allowedRoutes lets in a namespace with those labels. Own marks the Gateway's namespace.
-func (l Listener) Admits(namespace labels.Labels, own bool) bool {
-	switch l.from {
-	case "", gatewayv1.NamespacesFromSame:
-		return own
-	case gatewayv1.NamespacesFromAll:
-		return true
-	case gatewayv1.NamespacesFromSelector:
-		selector, err := labels.Parse(l.selector)
-		return err == nil && selector.Matches(namespace)
+// ClientValidation demands a client certificate, unless it has no Roots.
+type ClientValidation struct {
+	// Field is where it is written.
+	Field string
+	Roots []ID
+	// Insecure admits a client with no certificate, or with an invalid one.
+	Insecure bool
+}
+
+func newIngress(gateway *gatewayv1.Gateway) (in Ingress, err error) {
+	spec := &gateway.Spec
+	in.Listeners, err = newListeners(gateway.Namespace, spec.Listeners)
+	allowed := deref(deref(spec.AllowedListeners).Namespaces)
+	var setsErr error
+	in.Sets, setsErr = newNamespaces(cmp.Or(deref(allowed.From), gatewayv1.NamespacesFromNone), allowed.Selector)
+	if setsErr != nil {
+		err = errors.Join(err, fmt.Errorf("spec.allowedListeners.namespaces.%w", setsErr))
 	}
-	return false
+	for _, address := range spec.Addresses {
+		if deref(address.Type) == gatewayv1.HostnameAddressType && address.Value != "" {
+			in.Services = append(in.Services, address.Value)
+		}
+	}
+	in.Manual = len(in.Services) > 0 || len(spec.Addresses) > 1
+	if ref := deref(deref(spec.TLS).Backend).ClientCertificateRef; ref != nil {
+		in.ClientCertificate = secretID(gateway.Namespace, *ref)
+	}
+	if frontend := deref(spec.TLS).Frontend; frontend != nil {
+		in.Clients = map[uint16]ClientValidation{
+			0: newClientValidation(gateway.Namespace, "spec.tls.frontend.default", frontend.Default),
+		}
+		for i, own := range frontend.PerPort {
+			if field := fmt.Sprintf("spec.tls.frontend.perPort[%d]", i); isPort(own.Port) {
+				in.Clients[uint16(own.Port)] = newClientValidation(gateway.Namespace, field+".tls", own.TLS)
+			} else {
+				err = errors.Join(err, fmt.Errorf("%s.port: %d is not a port number from 1 to 65535", field, own.Port))
+			}
+		}
+	}
+	return in, err
 }
 
-// Private reports whether allowedRoutes lets in the Gateway's own namespace alone, whatever labels others get.
-func (l Listener) Private() bool { return l.from == "" || l.from == gatewayv1.NamespacesFromSame }
+func newClientValidation(namespace, field string, config gatewayv1.TLSConfig) ClientValidation {
+	written := deref(config.Validation)
+	v := ClientValidation{Field: field + ".validation", Insecure: written.Mode == gatewayv1.AllowInsecureFallback}
+	for _, ref := range written.CACertificateRefs {
+		v.Roots = append(v.Roots, coreID(namespace, ref))
+	}
+	if config.Validation != nil && v.Roots == nil { // This names nothing, and so admits nobody.
+		v.Roots = []ID{{Kind: KindConfigMap, Key: Key{Namespace: namespace}}}
+	}
+	return v
+}
 
 // NewGateway makes the model of gateway. An error describes a field that was left out; the model is usable all the
 // same.
@@ -88,12 +129,11 @@ func NewGateway(gateway *gatewayv1.Gateway) (*Gateway, error) {
 	if g.Class == "" {
 		problems = append(problems, errors.New("spec.gatewayClassName: is required"))
 	}
-	for i := range gateway.Spec.Listeners {
-		listener, err := newListener(&gateway.Spec.Listeners[i])
-		if err != nil {
-			problems = append(problems, fmt.Errorf("spec.listeners[%d].%w", i, err))
-		}
-		g.Listeners = append(g.Listeners, listener)
+	var err error
+	g.Ingress, err = newIngress(gateway)
+	problems = append(problems, err)
+	for _, l := range g.Ingress.Listeners {
+		g.Listeners = append(g.Listeners, l.Listener)
 	}
 	for i, written := range gateway.Status.Addresses {
 		var address GatewayAddress
@@ -101,7 +141,6 @@ func NewGateway(gateway *gatewayv1.Gateway) (*Gateway, error) {
 		case gatewayv1.HostnameAddressType:
 			address.Hostname = written.Value
 		case gatewayv1.IPAddressType:
-			var err error
 			address.IP, err = parseIP(fmt.Sprintf("status.addresses[%d].value", i), written.Value)
 			problems = append(problems, err)
 		}
@@ -136,38 +175,7 @@ func ingressFields(spec *gatewayv1.GatewaySpec) (paths []string) {
 	return paths
 }
 
-// newListener fails closed: with an error, the listener admits no namespace.
-func newListener(written *gatewayv1.Listener) (Listener, error) {
-	l := Listener{Protocol: string(written.Protocol), Port: uint16(written.Port), from: gatewayv1.NamespacesFromNone}
-	if !isPort(written.Port) {
-		return l, fmt.Errorf("port: %d is not a port number from 1 to 65535", written.Port)
-	}
-	allowed := deref(deref(written.AllowedRoutes).Namespaces)
-	from := cmp.Or(deref(allowed.From), gatewayv1.NamespacesFromSame)
-	switch from {
-	case gatewayv1.NamespacesFromSame, gatewayv1.NamespacesFromAll:
-		l.UnusedSelector = allowed.Selector != nil
-	case gatewayv1.NamespacesFromSelector:
-		if allowed.Selector == nil {
-			return l, errors.New("allowedRoutes.namespaces.selector: is required with from: Selector")
-		}
-		selector, err := metav1.LabelSelectorAsSelector(allowed.Selector)
-		if err != nil {
-			return l, fmt.Errorf("allowedRoutes.namespaces.selector: %w", err)
-		}
-		l.selector = selector.String()
-	default:
-		return l, fmt.Errorf("allowedRoutes.namespaces.from: %q is not Same, All or Selector", from)
-	}
-	l.from = from
-	return l, nil
-}
-
 func isPort(number int32) bool { return number >= 1 && number <= 65535 }
 
 // Equal reports whether the two are the same in every field.
-func (g *Gateway) Equal(other *Gateway) bool {
-	return g.Meta == other.Meta && g.Class == other.Class && g.Parameters == other.Parameters &&
-		slices.Equal(g.IngressFields, other.IngressFields) && slices.Equal(g.Conditions, other.Conditions) &&
-		slices.Equal(g.Listeners, other.Listeners) && slices.Equal(g.Addresses, other.Addresses)
-}
+func (g *Gateway) Equal(other *Gateway) bool { return reflect.DeepEqual(g, other) }

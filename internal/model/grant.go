@@ -10,8 +10,8 @@ import (
 // ReferenceGrant lets objects of other namespaces refer to some of its own.
 type ReferenceGrant struct {
 	From []Referrer
-	// These name the Services, ServiceEntries, ServiceAccounts and DestinationRules. An empty name stands for all.
-	Services, Entries, Accounts, Rules []string
+	// To has objects of the grant's namespace, with no namespace in their keys. An empty name stands for all of a kind.
+	To []ID
 }
 
 // Referrer is the objects of one kind in one namespace.
@@ -19,8 +19,20 @@ type Referrer struct{ Kind, Namespace string }
 
 // referrerGroups has the API group of each kind whose references can need a grant.
 var referrerGroups = map[gatewayv1.Kind]gatewayv1.Group{
-	"HTTPRoute": gatewayv1.GroupName, "GRPCRoute": gatewayv1.GroupName,
+	"HTTPRoute": gatewayv1.GroupName, "GRPCRoute": gatewayv1.GroupName, "TLSRoute": gatewayv1.GroupName,
+	"TCPRoute": gatewayv1.GroupName, "Gateway": gatewayv1.GroupName, "ListenerSet": gatewayv1.GroupName,
 	"Service": "", "ServiceEntry": NetworkingGroup, "RequestAuthentication": "security.istio.io",
+}
+
+// grantedGroups has the API group of each kind that a grant can open.
+var grantedGroups = map[gatewayv1.Kind]gatewayv1.Group{
+	"Service": "", "ServiceAccount": "", KindSecret: "", KindConfigMap: "",
+	"ServiceEntry": NetworkingGroup, "DestinationRule": NetworkingGroup,
+}
+
+func isAmong(groups map[gatewayv1.Kind]gatewayv1.Group, kind gatewayv1.Kind, group gatewayv1.Group) bool {
+	wanted, known := groups[kind]
+	return known && (group == wanted || wanted == "" && isCore(group))
 }
 
 // maxGranted limits the pairs of from and to. The CRD allows only 16 of each, so only a file can exceed it.
@@ -33,25 +45,16 @@ func NewReferenceGrant(grant *gatewayv1.ReferenceGrant) (*ReferenceGrant, error)
 	}
 	g := &ReferenceGrant{}
 	for _, from := range grant.Spec.From {
-		group, known := referrerGroups[from.Kind]
-		if known && (from.Group == group || group == "" && isCore(from.Group)) {
+		if isAmong(referrerGroups, from.Kind, from.Group) {
 			g.From = append(g.From, Referrer{string(from.Kind), string(from.Namespace)})
 		}
 	}
 	for _, to := range grant.Spec.To {
-		switch name := string(deref(to.Name)); {
-		case to.Name != nil && name == "":
-		case to.Kind == "Service" && isCore(to.Group):
-			g.Services = append(g.Services, name)
-		case to.Kind == "ServiceEntry" && to.Group == NetworkingGroup:
-			g.Entries = append(g.Entries, name)
-		case to.Kind == "ServiceAccount" && isCore(to.Group):
-			g.Accounts = append(g.Accounts, name)
-		case to.Kind == "DestinationRule" && to.Group == NetworkingGroup:
-			g.Rules = append(g.Rules, name)
+		if name := string(deref(to.Name)); isAmong(grantedGroups, to.Kind, to.Group) && (to.Name == nil || name != "") {
+			g.To = append(g.To, ID{string(to.Kind), Key{Name: name}})
 		}
 	}
-	if len(g.From) == 0 || len(g.Services)+len(g.Entries)+len(g.Accounts)+len(g.Rules) == 0 {
+	if len(g.From) == 0 || len(g.To) == 0 {
 		return nil, nil
 	}
 	return g, nil
@@ -59,7 +62,5 @@ func NewReferenceGrant(grant *gatewayv1.ReferenceGrant) (*ReferenceGrant, error)
 
 // Equal reports whether the two are the same in every field.
 func (g *ReferenceGrant) Equal(other *ReferenceGrant) bool {
-	return slices.Equal(g.From, other.From) && slices.Equal(g.Services, other.Services) &&
-		slices.Equal(g.Entries, other.Entries) && slices.Equal(g.Accounts, other.Accounts) &&
-		slices.Equal(g.Rules, other.Rules)
+	return slices.Equal(g.From, other.From) && slices.Equal(g.To, other.To)
 }

@@ -46,9 +46,21 @@ type Inputs struct {
 
 	GatewayClasses *krt.Input[Key, GatewayClass]
 	Gateways       *krt.Input[Key, *Gateway]
-	// HTTPRoutes and GRPCRoutes hold those that attach to a service or a Gateway.
-	HTTPRoutes, GRPCRoutes *krt.Input[Key, *Route]
-	ReferenceGrants        *krt.Input[Key, *ReferenceGrant]
+	ListenerSets   *krt.Input[Key, *ListenerSet]
+	// The routes are those that attach to a service, a Gateway or a ListenerSet.
+	HTTPRoutes, GRPCRoutes, TLSRoutes, TCPRoutes *krt.Input[Key, *Route]
+
+	ReferenceGrants    *krt.Input[Key, *ReferenceGrant]
+	BackendTLSPolicies *krt.Input[Key, *BackendTLSPolicy]
+
+	// Credentials has the certificates in Secrets and ConfigMaps. It is synced from the start.
+	Credentials *krt.Input[ID, *Credential]
+	// LooksUpCredentials means that the source reads an object only once the derivation wants it, and then sets it in
+	// Credentials, if only as unavailable. An object with no entry is then on its way. Otherwise it does not exist.
+	// A source sets this before the graph first runs.
+	LooksUpCredentials bool
+	// Aliases has the target of each ExternalName Service. It is synced from the start.
+	Aliases *krt.Input[Key, string]
 
 	// Unimplemented holds the objects of the kinds that Mizzen does not implement. It is synced from the start, so
 	// serving never waits for it.
@@ -62,6 +74,10 @@ func NewInputs() *Inputs {
 	meshFile.Replace(nil)
 	unimplemented := krt.NewInput[ID](g, "unimplemented objects", krt.Same[struct{}])
 	unimplemented.Replace(nil)
+	credentials := krt.NewInput[ID](g, "credentials", (*Credential).Equal)
+	credentials.Replace(nil)
+	aliases := krt.NewInput[Key](g, "ExternalName Services", krt.Same[string])
+	aliases.Replace(nil)
 	return &Inputs{
 		Graph:      g,
 		MeshFile:   meshFile,
@@ -86,6 +102,11 @@ func NewInputs() *Inputs {
 		GRPCRoutes:      krt.NewInput[Key](g, "GRPCRoutes", (*Route).Equal),
 		ReferenceGrants: krt.NewInput[Key](g, "ReferenceGrants", (*ReferenceGrant).Equal),
 
-		Unimplemented: unimplemented,
+		ListenerSets:       krt.NewInput[Key](g, "ListenerSets", (*ListenerSet).Equal),
+		TLSRoutes:          krt.NewInput[Key](g, "TLSRoutes", (*Route).Equal),
+		TCPRoutes:          krt.NewInput[Key](g, "TCPRoutes", (*Route).Equal),
+		BackendTLSPolicies: krt.NewInput[Key](g, "BackendTLSPolicies", (*BackendTLSPolicy).Equal),
+
+		Credentials: credentials, Aliases: aliases, Unimplemented: unimplemented,
 	}
 }

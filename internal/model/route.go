@@ -4,10 +4,13 @@ import (
 	"slices"
 	"time"
 
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-// Route is an HTTPRoute or a GRPCRoute. Both kinds are put in HTTP's terms.
+// Route is a route of any kind. A GRPCRoute is put in HTTP's terms. A TLSRoute or a TCPRoute has at most one rule, with
+// only backends.
 type Route struct {
 	// Created and Annotations are as in [Meta].
 	Created     int64
@@ -15,13 +18,14 @@ type Route struct {
 	// Parents are the services among its parents. OtherParents are the others that may concern the mesh.
 	Parents      []RouteParent
 	OtherParents []OtherParent
-	// Rules is empty if Parents is.
-	Rules []RouteRule
+	// Hostnames is nil for every host. It is empty if all that were written are invalid.
+	Hostnames []string
+	Rules     []RouteRule
 	// Flaws has a line for each part that is invalid or not implemented, and so was dropped.
 	Flaws string
 	// Unused has a line for each part that is valid and has no effect.
 	Unused string
-	State  RouteState
+	State  State[gatewayv1.RouteStatus]
 }
 
 // RouteParent is a service that a route attaches to. A port's number or name, if set, narrows that to one port.
@@ -33,9 +37,12 @@ type RouteParent struct {
 	asJSON string // The parentRef as the user wrote it.
 }
 
-// OtherParent is a Gateway that a route attaches to, unless it has a Fault.
+// OtherParent is a Gateway or a ListenerSet that a route attaches to, unless it has a Fault.
 type OtherParent struct {
-	Gateway Key
+	ID
+	// Listener and Port, if set, narrow that to some listeners.
+	Listener string
+	Port     uint16
 	// Fault says why a parent that is meant to be a service is not one.
 	Fault string
 
@@ -122,6 +129,7 @@ func (r *Route) Equal(other *Route) bool {
 	return r.Created == other.Created && r.Annotations == other.Annotations &&
 		r.Flaws == other.Flaws && r.Unused == other.Unused &&
 		r.State == other.State && slices.Equal(r.OtherParents, other.OtherParents) &&
+		slices.Equal(r.Hostnames, other.Hostnames) && (r.Hostnames == nil) == (other.Hostnames == nil) &&
 		slices.Equal(r.Parents, other.Parents) && slices.EqualFunc(r.Rules, other.Rules, RouteRule.equal)
 }
 

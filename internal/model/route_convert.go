@@ -27,16 +27,17 @@ const (
 	maxParents = 128
 	maxRules   = 256
 	maxFields  = 64
+
+	// maxHostnames is the limit in the CRD of TLSRoute.
+	maxHostnames = 1024
 )
 
 // NewHTTPRoute makes the model of route, or nil if it has no parent that the mesh knows. An error describes parents
 // and matches that were left out, and rules and backends that fail; the model is usable all the same.
 func NewHTTPRoute(route *gatewayv1.HTTPRoute) (*Route, error) {
-	c := newRouteConverter(route, route.Spec.ParentRefs, route.Status.RouteStatus)
-	if len(c.Parents) == 0 {
-		return c.result()
-	}
-	c.ignoreHostnames(route.Spec.Hostnames)
+	c := newRouteConverter(route, route.Spec.CommonRouteSpec, route.Status.RouteStatus)
+	c.setHostnames(route.Spec.Hostnames)
+	c.ignoreHostnames()
 	for i, spec := range orOneEmpty(truncate(c, "spec.rules", maxRules, route.Spec.Rules)) {
 		path := fmt.Sprintf("spec.rules[%d]", i)
 		rule := RouteRule{Filters: c.filters(path, spec.Filters), Retry: c.retry(path+".retry", spec.Retry)}
@@ -58,11 +59,9 @@ func NewHTTPRoute(route *gatewayv1.HTTPRoute) (*Route, error) {
 
 // NewGRPCRoute is [NewHTTPRoute] for a GRPCRoute.
 func NewGRPCRoute(route *gatewayv1.GRPCRoute) (*Route, error) {
-	c := newRouteConverter(route, route.Spec.ParentRefs, route.Status.RouteStatus)
-	if len(c.Parents) == 0 {
-		return c.result()
-	}
-	c.ignoreHostnames(route.Spec.Hostnames)
+	c := newRouteConverter(route, route.Spec.CommonRouteSpec, route.Status.RouteStatus)
+	c.setHostnames(route.Spec.Hostnames)
+	c.ignoreHostnames()
 	for i, spec := range truncate(c, "spec.rules", maxRules, route.Spec.Rules) {
 		path := fmt.Sprintf("spec.rules[%d]", i)
 		rule := RouteRule{Filters: c.filters(path, fromGRPC(spec.Filters))}
@@ -79,8 +78,21 @@ func NewGRPCRoute(route *gatewayv1.GRPCRoute) (*Route, error) {
 	return c.result()
 }
 
-func (c *routeConverter) ignoreHostnames(hostnames []gatewayv1.Hostname) {
+func (c *routeConverter) setHostnames(hostnames []gatewayv1.Hostname) {
 	if len(hostnames) > 0 {
+		c.Hostnames = []string{}
+	}
+	for i, hostname := range truncate(c, "spec.hostnames", maxHostnames, hostnames) {
+		if isHostname(string(hostname)) {
+			c.Hostnames = append(c.Hostnames, string(hostname))
+		} else {
+			c.errorf(fmt.Sprintf("spec.hostnames[%d]", i), "%.300q "+notHostname, hostname)
+		}
+	}
+}
+
+func (c *routeConverter) ignoreHostnames() {
+	if c.Hostnames != nil && len(c.OtherParents) == 0 {
 		c.unusedf("spec.hostnames", "routes on a service apply to every Host header")
 	}
 }
@@ -107,6 +119,10 @@ func (c *routeConverter) addRule(path string, rule RouteRule, persistence *gatew
 }
 
 func (c *routeConverter) result() (*Route, error) {
+	// Another controller's Gateway may understand what we do not. At one of ours, the flaws become diagnostics.
+	if len(c.Parents) == 0 {
+		c.problems = c.problems[:c.parentProblems]
+	}
 	if len(c.Parents)+len(c.OtherParents) == 0 && !c.hasStatus {
 		return nil, errors.Join(c.problems...)
 	}
@@ -135,31 +151,39 @@ type routeConverter struct {
 	namespace string
 	hasStatus bool // Its status has an entry that the mesh wrote.
 	problems  []error
-	flaws     []string // The problems, and what is valid and not implemented.
-	unused    []string
+	// parentProblems counts those that are about parentRefs, which come first.
+	parentProblems int
+	flaws          []string // The problems, and what is valid and not implemented.
+	unused         []string
 
 	expressions regexChecker
 }
 
 func newRouteConverter(
-	route metav1.Object, parents []gatewayv1.ParentReference, status gatewayv1.RouteStatus,
+	route metav1.Object, spec gatewayv1.CommonRouteSpec, status gatewayv1.RouteStatus,
 ) *routeConverter {
 	meta := NewMeta(route)
 	c := &routeConverter{
-		Route:     &Route{Created: meta.Created, Annotations: meta.Annotations, State: newRouteState(route, status)},
+		Route:     &Route{Created: meta.Created, Annotations: meta.Annotations, State: newState(route, status)},
 		namespace: route.GetNamespace(), hasStatus: slices.ContainsFunc(status.Parents, IsMeshStatus),
 	}
-	for i, parent := range truncate(c, "spec.parentRefs", maxParents, parents) {
+	for i, parent := range truncate(c, "spec.parentRefs", maxParents, spec.ParentRefs) {
 		path := fmt.Sprintf("spec.parentRefs[%d]", i)
 		group, kind := deref(parent.Group), deref(parent.Kind)
 		// A parent's group defaults to the Gateway API's own, so a Service's has to be written out.
 		defaulted := parent.Group == nil || group == gatewayv1.GroupName
+		listens := defaulted && (kind == "" || kind == "Gateway" || kind == "ListenerSet")
 		service := kind == "Service" && isCore(group)
 		entry := kind == "ServiceEntry" && group == NetworkingGroup
 		key := Key{cmp.Or(string(deref(parent.Namespace)), c.namespace), string(parent.Name)}
 		switch {
-		case defaulted && cmp.Or(kind, "Gateway") == "Gateway":
-			c.OtherParents = append(c.OtherParents, OtherParent{Gateway: key, asJSON: toJSON(parent)})
+		case listens && parent.Port != nil && !isPort(*parent.Port):
+			c.refuseParent(parent, fmt.Sprintf("%s.port: %d is not a port number from 1 to 65535", path, *parent.Port))
+		case listens:
+			c.OtherParents = append(c.OtherParents, OtherParent{
+				ID: ID{string(cmp.Or(kind, "Gateway")), key}, Listener: string(deref(parent.SectionName)),
+				Port: uint16(deref(parent.Port)), asJSON: toJSON(parent),
+			})
 		case defaulted && kind == "Service":
 			c.refuseParent(parent, path+`.group: a Service needs group: ""`)
 		case defaulted && kind == "ServiceEntry":
@@ -176,6 +200,10 @@ func newRouteConverter(
 				PortName: string(deref(parent.SectionName)), asJSON: toJSON(parent),
 			})
 		}
+	}
+	c.parentProblems = len(c.problems)
+	if spec.UseDefaultGateways == gatewayv1.GatewayDefaultScopeAll {
+		c.unusedf("spec.useDefaultGateways", "Mizzen has no default Gateways; name each Gateway in parentRefs")
 	}
 	return c
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 )
 
@@ -15,25 +14,6 @@ const RouteController = "istio.io/gateway-controller"
 // MeshController is the controllerName of waypoints. A route on a Gateway gets its status under this name, so that
 // the entry of an istiod that serves the Gateway stays as it is.
 const MeshController = "istio.io/mesh-controller"
-
-// RouteState is what the writer of a route's status needs to know.
-type RouteState struct {
-	// Version is the resourceVersion. As a write's precondition, it protects other controllers' status entries.
-	Version    string
-	Generation int64
-
-	parents string // As JSON, which == can compare.
-}
-
-func newRouteState(route metav1.Object, status gatewayv1.RouteStatus) RouteState {
-	return RouteState{route.GetResourceVersion(), route.GetGeneration(), toJSON(status.Parents)}
-}
-
-// Parents returns a copy of status.parents.
-func (s RouteState) Parents() (parents []gatewayv1.RouteParentStatus) {
-	_ = json.Unmarshal([]byte(s.parents), &parents) // It came from toJSON.
-	return parents
-}
 
 // References returns the route's parents as they are written: first its Parents, and then its OtherParents.
 func (r *Route) References() (refs []gatewayv1.ParentReference) {
@@ -55,9 +35,4 @@ func (r *Route) References() (refs []gatewayv1.ParentReference) {
 func IsMeshStatus(entry gatewayv1.RouteParentStatus) bool {
 	return entry.ControllerName == MeshController || entry.ControllerName == RouteController &&
 		slices.Contains([]gatewayv1.Kind{"Service", "ServiceEntry"}, deref(entry.ParentRef.Kind))
-}
-
-func toJSON[T gatewayv1.ParentReference | []gatewayv1.RouteParentStatus](value T) string {
-	text, _ := json.Marshal(value) // Neither type has a value that fails.
-	return string(text)
 }

@@ -1,6 +1,7 @@
 package attach
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 
@@ -15,7 +16,17 @@ import (
 // Controller is the controllerName of the GatewayClasses whose Gateways are Mizzen's waypoints.
 const Controller = model.MeshController
 
+// IngressController is the controllerName of the GatewayClasses whose Gateways are ingress gateways.
+const IngressController = model.RouteController
+
+// IngressClass is the built-in class of [IngressController].
+const IngressClass = "istio"
+
 const (
+	// IngressManagedBy is the value of [config.LabelGatewayManaged] on each object of an ingress gateway.
+	IngressManagedBy = "istio.io-gateway-controller"
+	// AnnotationNameOverride, on a Gateway, names its Deployment and its Service.
+	AnnotationNameOverride = "gateway.istio.io/name-override"
 	// ManagedBy is the value of [config.LabelGatewayManaged] on each object of a waypoint.
 	ManagedBy = "istio.io-mesh-controller"
 	// LabelClassDefaults marks a ConfigMap of the system namespace, and names the class whose Gateways that patches.
@@ -28,7 +39,7 @@ const istioControllers = "istio.io/"
 // builtInClasses has the controller of each of Istio's classes, which need no GatewayClass object.
 var builtInClasses = map[string]string{
 	config.WaypointClass: Controller,
-	"istio":              "istio.io/gateway-controller",
+	IngressClass:         IngressController,
 	"istio-east-west":    "istio.io/eastwest-controller",
 	networks.RemoteClass: "istio.io/unmanaged-gateway",
 }
@@ -66,6 +77,18 @@ func RoleOf(ctx *krt.Context, in *model.Inputs, gateway *model.Gateway) Role {
 		return ForeignWaypoint
 	}
 	return NoWaypoint
+}
+
+// IsIngress reports whether a Gateway is an ingress gateway that Mizzen serves.
+func IsIngress(ctx *krt.Context, in *model.Inputs, gateway *model.Gateway) bool {
+	return ControllerOf(ctx, in, gateway.Class) == IngressController
+}
+
+// IngressNames returns the name of an ingress gateway's Deployment and Service, and that of its service account.
+func IngressNames(name, class string, annotations krt.Labels) (objects, account string) {
+	usual := name + "-" + class
+	return cmp.Or(annotations.Get(AnnotationNameOverride), usual),
+		cmp.Or(annotations.Get(config.AnnotationGatewayAccount), usual)
 }
 
 // findOwn derives which Gateways are Mizzen's waypoints, and which namespaces have one.

@@ -25,16 +25,10 @@ type permit struct {
 func NewGrants(in *model.Inputs) *Grants {
 	index := krt.NewIndex(in.ReferenceGrants.Collection, func(key model.Key, grant *model.ReferenceGrant) []permit {
 		permits := map[permit]bool{}
-		for kind, names := range map[string][]string{
-			KindService: grant.Services, KindServiceEntry: grant.Entries,
-			KindServiceAccount: grant.Accounts, KindDestinationRule: grant.Rules,
-		} {
-			for _, name := range names {
-				for _, from := range grant.From {
-					permits[permit{
-						from, model.ID{Kind: kind, Key: model.Key{Namespace: key.Namespace, Name: name}},
-					}] = true
-				}
+		for _, to := range grant.To {
+			to.Key.Namespace = key.Namespace
+			for _, from := range grant.From {
+				permits[permit{from, to}] = true
 			}
 		}
 		return slices.Collect(maps.Keys(permits))

@@ -45,7 +45,7 @@ func (w writer) routeStatus(
 	todo := krt.Map(kind+" statuses to write", routes.Collection, (*routeStatus).equal,
 		func(ctx *krt.Context, key model.Key, route *model.Route) (*routeStatus, bool) {
 			found, _ := diagnostics.Fetch(ctx, key)
-			current := route.State.Parents()
+			current := route.State.Status().Parents
 			wanted := mergeParents(current, route, found)
 			return &routeStatus{route.State.Version, wanted}, !equality.Semantic.DeepEqual(wanted, current) &&
 				w.Mesh.Settings.Discovers(ctx, key.Namespace)

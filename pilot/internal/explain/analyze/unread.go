@@ -72,11 +72,11 @@ func (a *analyzer) attached() {
 func (a *analyzer) misspeltParents(kind *kinds.Kind, routes *krt.Input[model.Key, *model.Route]) {
 	for key, route := range routes.All(a.ctx) {
 		for _, parent := range route.OtherParents {
-			if _, exists := a.Gateways.Fetch(a.ctx, parent.Gateway); exists || parent.Fault != "" {
+			if _, exists := a.Gateways.Fetch(a.ctx, parent.Key); exists || parent.Fault != "" {
 				continue
 			}
-			namespace := parent.Gateway.Namespace
-			suggestion := a.suggest("Gateways in "+namespace, parent.Gateway.Name, func() (names []string) {
+			namespace := parent.Key.Namespace
+			suggestion := a.suggest("Gateways in "+namespace, parent.Key.Name, func() (names []string) {
 				for gateway := range a.Gateways.All(a.ctx) {
 					if gateway.Namespace == namespace {
 						names = append(names, gateway.Name)
@@ -86,7 +86,7 @@ func (a *analyzer) misspeltParents(kind *kinds.Kind, routes *krt.Input[model.Key
 			})
 			if suggestion != "" {
 				a.add(kind.ID(key), diag.New(diag.NotFound, diag.Warning, "spec.parentRefs: there is no Gateway %s.",
-					parent.Gateway).WithRemedy(suggestion))
+					parent.Key).WithRemedy(suggestion))
 			}
 		}
 	}

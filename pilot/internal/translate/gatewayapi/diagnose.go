@@ -68,7 +68,7 @@ func (r *Routes) diagnoseOtherParent(
 			WithRemedy("Correct that field.").Quietly().
 			Sets(accepted, false, string(gatewayv1.RouteReasonNoMatchingParent)), true
 	}
-	key := parent.Gateway
+	key := parent.Key
 	const toService = `To route a Service's traffic, name it in parentRefs with group: "" and kind: Service.`
 	gateway, exists := r.in.Gateways.Fetch(ctx, key)
 	switch {
