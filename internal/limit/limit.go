@@ -6,6 +6,9 @@ const (
 	// RouteMatches is for the routes of one kind that one namespace has on one service.
 	RouteMatches = 50_000
 
+	// GatewayMatches is for the routes that one namespace has on one ingress gateway.
+	GatewayMatches = 50_000
+
 	// WaypointPorts is for one service's ports at a waypoint, each counted once for each host.
 	WaypointPorts = 1024
 	// WaypointValues is for the [Size] of the policies that apply to one service, counted once for each such port.

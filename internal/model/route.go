@@ -82,6 +82,13 @@ type RouteMatch struct {
 	Index int
 }
 
+// HTTPRank is the Rank of such a match in an HTTPRoute.
+func (m RouteMatch) HTTPRank() [5]int {
+	// The API leaves the precedence of regular expressions open. Here they go after prefixes, as in Istio.
+	order := [...]int{MatchExact: 2, MatchSegments: 1, MatchRegex: 0}
+	return [...]int{order[m.Path.Kind], len(m.Path.Value), min(len(m.Method), 1), len(m.Headers), len(m.Query)}
+}
+
 // FieldMatch tests a header or a query parameter.
 type FieldMatch struct {
 	Name string

@@ -262,9 +262,7 @@ func (c *routeConverter) httpMatch(path string, spec gatewayv1.HTTPRouteMatch) R
 		path := fmt.Sprintf("%s.queryParams[%d]", path, i)
 		m.Query = c.addField(m.Query, path, string(q.Name), string(deref(q.Type)), q.Value)
 	}
-	// The API leaves the precedence of regular expressions open. Here they go after prefixes, as in Istio.
-	order := [...]int{MatchExact: 2, MatchSegments: 1, MatchRegex: 0}
-	m.Rank = [...]int{order[m.Path.Kind], len(m.Path.Value), min(len(m.Method), 1), len(m.Headers), len(m.Query)}
+	m.Rank = m.HTTPRank()
 	return m
 }
 

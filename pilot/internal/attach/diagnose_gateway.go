@@ -44,7 +44,7 @@ func (w *Waypoints) DiagnoseGateway(ctx *krt.Context, key model.Key, gateway *mo
 func (w *Waypoints) Unserved(ctx *krt.Context, gateway *model.Gateway) bool {
 	controller := ControllerOf(ctx, w.in, gateway.Class)
 	// istiod can be given another controller name for its own classes.
-	return controller != Controller && (strings.HasPrefix(controller, istioControllers) ||
+	return controller != Controller && controller != IngressController && (strings.HasPrefix(controller, istioControllers) ||
 		gateway.Class != config.WaypointClass && BuiltInController(gateway.Class) != "")
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/proxyless"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/waypoint"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
 // Mesh is the graph of one mesh. Fill its inputs, and run or flush its graph.
@@ -32,7 +33,11 @@ type Mesh struct {
 	Bindings        *attach.Waypoints
 	Policies        *authz.Policies
 	ZtunnelPolicies *policy.Policies
+	Ingresses       *gatewayapi.Gateways
+	BackendTLS      *gatewayapi.BackendTLS
 	Diagnostics     Diagnostics
+	// WantedCredentials has the Secrets and ConfigMaps that the derivation reads from [model.Inputs.Credentials].
+	WantedCredentials *krt.Collection[model.ID, struct{}]
 
 	networks     *networks.Networks
 	selections   *attach.Selections
@@ -59,9 +64,11 @@ func newMesh(install model.Install, options policy.Options, withAddresses bool) 
 
 	services, grants := endpoints.New(in, m.Settings, m.Cache, m.Entries), attach.NewGrants(in)
 	routes := gatewayapi.New(in, m.Settings, m.Entries, services, grants)
+	m.Ingresses, m.BackendTLS = gatewayapi.NewGateways(routes), gatewayapi.NewBackendTLS(routes)
+	m.WantedCredentials = wantedCredentials(m.Ingresses.Wanted, m.BackendTLS.Wanted)
 	sources := waypoint.Sources{
 		Inputs: in, Settings: m.Settings, Cache: m.Cache, Entries: m.Entries, Endpoints: services,
-		Waypoints: m.Bindings, Grants: grants, Routes: routes,
+		Waypoints: m.Bindings, Grants: grants, Routes: routes, Ingresses: m.Ingresses,
 		Policies: m.Policies, Authentications: istioapi.NewAuthentications(in, m.Settings),
 	}
 	m.waypoints = newWaypoints(sources)

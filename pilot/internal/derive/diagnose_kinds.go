@@ -35,6 +35,10 @@ func (m *Mesh) addDiagnostics(from waypoint.Sources) {
 	d.AuthorizationPolicies = diagnose(d, kinds.AuthorizationPolicy, m.Policies.Authorizations, m.diagnoseAuthorization)
 	d.HTTPRoutes = diagnose(d, kinds.HTTPRoute, m.HTTPRoutes.Collection, m.diagnoseRoute(kinds.HTTPRoute, from.Routes))
 	d.GRPCRoutes = diagnose(d, kinds.GRPCRoute, m.GRPCRoutes.Collection, m.diagnoseRoute(kinds.GRPCRoute, from.Routes))
+	d.TLSRoutes = diagnose(d, kinds.TLSRoute, m.TLSRoutes.Collection, m.diagnoseRoute(kinds.TLSRoute, from.Routes))
+	d.TCPRoutes = diagnose(d, kinds.TCPRoute, m.TCPRoutes.Collection, m.diagnoseRoute(kinds.TCPRoute, from.Routes))
+	d.ListenerSets = diagnose(d, kinds.ListenerSet, m.ListenerSets.Collection, m.Ingresses.DiagnoseSet)
+	d.BackendTLSPolicies = diagnose(d, kinds.BackendTLSPolicy, m.BackendTLSPolicies.Collection, m.diagnoseBackendTLS)
 	d.Gateways = diagnose(d, kinds.Gateway, m.Gateways.Collection, m.diagnoseGateway)
 	diagnose(d, kinds.GatewayClass, m.GatewayClasses.Collection, attach.DiagnoseClass)
 	d.DestinationRules = diagnose(d, kinds.DestinationRule, m.DestinationRules.Collection,
@@ -63,7 +67,19 @@ func (m *Mesh) diagnoseService(ctx *krt.Context, key model.Key, s *model.Service
 }
 
 func (m *Mesh) diagnoseGateway(ctx *krt.Context, key model.Key, gateway *model.Gateway) []diag.Diagnostic {
-	return append(m.Bindings.DiagnoseGateway(ctx, key, gateway), m.waypoints.DiagnoseGateway(ctx, key, gateway)...)
+	return slices.Concat(m.Bindings.DiagnoseGateway(ctx, key, gateway), m.waypoints.DiagnoseGateway(ctx, key, gateway),
+		m.Ingresses.DiagnoseGateway(ctx, key, gateway))
+}
+
+func (m *Mesh) diagnoseBackendTLS(ctx *krt.Context, key model.Key, policy *model.BackendTLSPolicy) []diag.Diagnostic {
+	return m.BackendTLS.Diagnose(ctx, key, policy, func(service model.ServiceRef) bool {
+		return len(m.Callers(ctx, service)) > 0
+	})
+}
+
+// Callers lists the Gateways, of waypoints and of ingress gateways, whose proxies send to a service. They are in order.
+func (m *Mesh) Callers(ctx *krt.Context, service model.ServiceRef) []model.Key {
+	return m.waypoints.Callers(ctx, service)
 }
 
 func (m *Mesh) diagnoseRule(
@@ -129,7 +145,8 @@ func (m *Mesh) diagnoseRoute(
 ) func(*krt.Context, model.Key, *model.Route) []diag.Diagnostic {
 	return func(ctx *krt.Context, key model.Key, route *model.Route) []diag.Diagnostic {
 		id := kind.ID(key)
-		return append(routes.Diagnose(ctx, id, route, m.Bindings), m.waypoints.DiagnoseBackends(ctx, id, route)...)
+		return slices.Concat(routes.Diagnose(ctx, id, route, m.Bindings), m.waypoints.DiagnoseBackends(ctx, id, route),
+			m.Ingresses.DiagnoseRoute(ctx, id, route, func(model.Key) []diag.Diagnostic { return nil }))
 	}
 }
 

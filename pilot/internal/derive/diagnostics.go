@@ -19,7 +19,9 @@ type ByObject = krt.Collection[model.Key, []diag.Diagnostic]
 type Diagnostics struct {
 	Namespaces, Pods, Services, ServiceEntries, WorkloadEntries, DestinationRules *ByObject
 	AuthorizationPolicies, PeerAuthentications, RequestAuthentications            *ByObject
-	Gateways, HTTPRoutes, GRPCRoutes                                              *ByObject
+	Gateways, ListenerSets, HTTPRoutes, GRPCRoutes, TLSRoutes, TCPRoutes          *ByObject
+	// BackendTLSPolicies has the index of a target where a route has that of a parent.
+	BackendTLSPolicies *ByObject
 
 	readers     []func(*krt.Context) []diag.Diagnostic
 	subscribers []func(changed func(before, now []diag.Diagnostic))

@@ -103,6 +103,8 @@ type ClientTLS struct {
 	SNIFromHost bool
 	// Certificate and PrivateKey are files, or both empty.
 	Certificate, PrivateKey string
+	// CertificateSecret and RootsSecret, if set, stand in for the files.
+	CertificateSecret, RootsSecret *Secret
 
 	SkipVerify bool
 	// Roots is a file, or empty for the system's.

@@ -3,6 +3,8 @@ package ir
 import (
 	"net/netip"
 	"time"
+
+	"github.com/mizzen-mesh/mizzen/internal/model"
 )
 
 // Listener picks the filter chain for each connection. One that matches nothing is closed.
@@ -65,6 +67,13 @@ type PathNormalization struct {
 	// DecodeSlashes turns %2F and %5C into the characters, Normalize applies RFC 3986, and MergeSlashes turns runs of
 	// slashes into one. They apply in that order.
 	DecodeSlashes, Normalize, MergeSlashes bool
+}
+
+// Split shares connections among the backends of a route. With none, they are closed.
+type Split struct {
+	// Source is the user's route.
+	Source   model.ID
+	Backends []Backend
 }
 
 // TCPChain passes a connection on unread.

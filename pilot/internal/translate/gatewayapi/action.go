@@ -36,7 +36,7 @@ func (r *Routes) Route(ctx *krt.Context, choice Choice, port Port, usable func(i
 	}
 	switch {
 	case filters.Redirect.Code != 0:
-		route.Redirect = redirect(filters.Redirect, choice.Match.Path.Value, port.Number)
+		route.Redirect = redirect(filters.Redirect, choice.Match.Path.Value, port)
 	case len(choice.Rule.Backends) == 0:
 		route.Status = failure
 	default:
@@ -126,15 +126,19 @@ func rewritePath(r model.Rewrite, matched string) *ir.PathRewrite {
 	return &ir.PathRewrite{Regex: "^" + regexp.QuoteMeta(matched), Replacement: path}
 }
 
-func redirect(r model.Redirect, matched string, servicePort uint16) *ir.Redirect {
+func redirect(r model.Redirect, matched string, called Port) *ir.Redirect {
 	out := &ir.Redirect{Status: r.Code, Scheme: r.Scheme, Hostname: r.Hostname, Path: rewritePath(r.Rewrite, matched)}
-	usual := map[string]uint16{"": 80, "http": 80, "https": 443}[r.Scheme]
-	port := cmp.Or(r.Port, servicePort)
+	usualPorts, scheme := map[string]uint16{"http": 80, "https": 443}, "http"
+	if called.Secure {
+		scheme = "https"
+	}
+	usual := usualPorts[cmp.Or(r.Scheme, scheme)]
+	port := cmp.Or(r.Port, called.Number)
 	if r.Scheme != "" {
 		port = cmp.Or(r.Port, usual)
 	}
 	// The usual port goes unsaid, unless it has to replace one in the request's Host.
-	if port != usual || r.Hostname == "" && servicePort != 80 {
+	if port != usual || r.Hostname == "" && called.Number != usualPorts[scheme] {
 		out.Port = port
 	}
 	return out

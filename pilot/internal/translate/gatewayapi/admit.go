@@ -25,10 +25,11 @@ type attachment struct {
 
 // spec is a route that does not change with its status.
 type spec struct {
-	age     model.Age
-	parents []model.RouteParent
-	rules   []model.RouteRule
-	weight  int
+	age       model.Age
+	parents   []model.RouteParent
+	hostnames []string
+	rules     []model.RouteRule
+	weight    int
 	// shares has each service among its parents once, in order.
 	shares []share
 }
@@ -49,7 +50,7 @@ func (s share) compare(service model.ServiceRef) int {
 func newSpec(key model.Key, route *model.Route) *spec {
 	s := &spec{
 		age: model.Age{Created: route.Created, Key: key}, parents: route.Parents, rules: route.Rules,
-		weight: weigh(route.Rules),
+		hostnames: route.Hostnames, weight: weigh(route.Rules),
 	}
 	for _, parent := range route.Parents {
 		at, found := slices.BinarySearchFunc(s.shares, parent.Service, share.compare)
@@ -66,8 +67,11 @@ func newSpec(key model.Key, route *model.Route) *spec {
 }
 
 func (s *spec) equal(other *spec) bool {
-	return (&model.Route{Created: s.age.Created, Parents: s.parents, Rules: s.rules}).Equal(
-		&model.Route{Created: other.age.Created, Parents: other.parents, Rules: other.rules})
+	return s.asRoute().Equal(other.asRoute())
+}
+
+func (s *spec) asRoute() *model.Route {
+	return &model.Route{Created: s.age.Created, Parents: s.parents, Hostnames: s.hostnames, Rules: s.rules}
 }
 
 // compare orders the routes of one namespace by age.
@@ -108,7 +112,14 @@ func newKind(name string, routes *krt.Collection[model.Key, *model.Route], servi
 	k := kind{name: name}
 	k.specs = krt.Map(name+" specs", routes, (*spec).equal,
 		func(_ *krt.Context, key model.Key, route *model.Route) (*spec, bool) {
-			return newSpec(key, route), len(route.Parents) > 0
+			if len(route.Parents) == 0 {
+				return nil, false
+			}
+			s := newSpec(key, route)
+			if isStream(name) { // Each of its hostnames is a filter chain.
+				s.weight = chainWeight * max(1, len(route.Hostnames))
+			}
+			return s, true
 		})
 	attachments := krt.NewIndex(k.specs, func(key model.Key, route *spec) (list []attachment) {
 		for _, s := range route.shares {
@@ -118,7 +129,7 @@ func newKind(name string, routes *krt.Collection[model.Key, *model.Route], servi
 	})
 	k.admitted = krt.Group(name+"s on services", attachments, admission.equal,
 		func(ctx *krt.Context, at attachment, routes iter.Seq2[model.Key, *spec]) (admission, bool) {
-			return admit(routes, tablesOf(services.Service(ctx, at.service))), true
+			return admit(routes, tablesOf(services.Service(ctx, at.service), name)), true
 		})
 	k.cutoffs = krt.Map(name+"s past the limit", k.admitted, krt.Same,
 		func(_ *krt.Context, _ attachment, a admission) (model.Age, bool) {
@@ -134,13 +145,13 @@ type tables struct {
 	hosts, ports int
 }
 
-func tablesOf(service endpoints.Service) tables {
+func tablesOf(service endpoints.Service, kind string) tables {
 	t := tables{service: service.Ref, hosts: 1}
 	if service.Entry != nil {
 		t.hosts = len(service.Entry.Spec.GetHosts())
 	}
 	for _, port := range service.Ports {
-		if !port.Traffic().Opaque() {
+		if carries(port, kind) {
 			t.ports++
 		}
 	}
@@ -197,7 +208,7 @@ func admit(routes iter.Seq2[model.Key, *spec], t tables) (a admission) {
 
 // Matches counts those that a service's own routes put in its tables. One in a large rule counts for more.
 func (r *Routes) Matches(ctx *krt.Context, service model.ServiceRef) (matches int) {
-	for _, k := range r.kinds {
+	for _, k := range [...]kind{r.kinds[0], r.kinds[1], r.tls, r.tcp} {
 		admitted, _ := k.admitted.Fetch(ctx, attachment{service, service.Key.Namespace})
 		matches += admitted.matches
 	}

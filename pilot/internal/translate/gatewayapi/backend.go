@@ -19,8 +19,8 @@ type Backend struct {
 	Cause  string
 }
 
-// Backend resolves a reference in a route on parent. A service in a third namespace has to be granted. One in the
-// parent's need not be, since the route's callers could have called it in any case.
+// Backend resolves a reference in a route on parent, which is zero for a Gateway. A service in a third namespace has to
+// be granted. One in the parent's need not be, since the route's callers could have called it in any case.
 func (r *Routes) Backend(ctx *krt.Context, from model.ID, parent model.ServiceRef, ref model.BackendRef) Backend {
 	b := Backend{
 		Upstream: ir.Upstream{Service: model.ServiceRef{Key: ref.Service}, Hostname: ref.Hostname, Port: ref.Port},
@@ -35,22 +35,41 @@ func (r *Routes) Backend(ctx *krt.Context, from model.ID, parent model.ServiceRe
 			Reason: gatewayv1.RouteReasonInvalidKind, Cause: "A backend must be a port of a Service or of a Hostname.",
 		}
 	}
-	key := b.Service.Key
-	foreign := key.Name != "" && key.Namespace != from.Key.Namespace && key.Namespace != parent.Key.Namespace
-	if foreign && !r.grants.Permit(ctx, model.Referrer{Kind: from.Kind, Namespace: from.Key.Namespace},
-		attach.ServiceID(b.Service)) {
-		return Backend{Reason: gatewayv1.RouteReasonRefNotPermitted,
-			Cause: fmt.Sprintf("No ReferenceGrant lets an %s in namespace %s refer to %s.", from.Kind,
-				from.Key.Namespace, b.Service)}
+	if refusal := r.checkGrant(ctx, from, parent, b.Service); refusal.Reason != "" {
+		return refusal
 	}
-	if _, exists := r.endpoints.Service(ctx, b.Service).Port(ref.Port); !exists ||
-		!r.mesh.Discovers(ctx, key.Namespace) {
-		return Backend{
-			Reason: gatewayv1.RouteReasonBackendNotFound,
-			Cause:  fmt.Sprintf("The mesh has no %s with TCP port %d.", b.Hostname, ref.Port),
+	if r.hasPort(ctx, b.Upstream) {
+		return b
+	}
+	if target, isAlias := r.in.Aliases.Fetch(ctx, ref.Service); isAlias && r.mesh.Discovers(ctx, ref.Service.Namespace) {
+		b.Hostname = target
+		b.Service, _ = r.entries.Resolve(ctx, target, ref.Service.Namespace)
+		// An alias must not be a way round the grant that its target needs.
+		if refusal := r.checkGrant(ctx, from, parent, b.Service); refusal.Reason != "" {
+			return refusal
+		} else if r.hasPort(ctx, b.Upstream) {
+			return b
 		}
 	}
-	return b
+	return Backend{
+		Reason: gatewayv1.RouteReasonBackendNotFound,
+		Cause:  fmt.Sprintf("The mesh has no %s with TCP port %d.", b.Hostname, ref.Port),
+	}
+}
+
+func (r *Routes) hasPort(ctx *krt.Context, u ir.Upstream) bool {
+	_, exists := r.endpoints.Service(ctx, u.Service).Port(u.Port)
+	return exists && r.mesh.Discovers(ctx, u.Service.Key.Namespace)
+}
+
+func (r *Routes) checkGrant(ctx *krt.Context, from model.ID, parent, service model.ServiceRef) (refusal Backend) {
+	key := service.Key
+	if key.Name == "" || key.Namespace == from.Key.Namespace || key.Namespace == parent.Key.Namespace ||
+		r.grants.Permit(ctx, model.Referrer{Kind: from.Kind, Namespace: from.Key.Namespace}, attach.ServiceID(service)) {
+		return refusal
+	}
+	return Backend{Reason: gatewayv1.RouteReasonRefNotPermitted, Cause: fmt.Sprintf(
+		"No ReferenceGrant lets the %ss of namespace %s refer to %s.", from.Kind, from.Key.Namespace, service)}
 }
 
 // References lists all that a rule sends requests to, mirrors included.

@@ -3,6 +3,7 @@ package gatewayapi
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
@@ -40,7 +41,7 @@ func (r *Routes) Diagnose(
 			shadows, _ := r.kindOf(from).shadows.Fetch(ctx, krt.Part[attachment, model.Key]{
 				Of: attachment{parent.Service, from.Key.Namespace}, Name: from.Key,
 			})
-			own = slices.Concat(own, diagnoseFlaws(route), diagnoseRules(route), shadows)
+			own = slices.Concat(own, diagnoseFlaws(route), diagnoseRules(from, route), shadows)
 		}
 		if attached.Code != diag.NotFound {
 			own = append(own, diagnoseFilters(from, route)...)
@@ -67,6 +68,9 @@ func (r *Routes) diagnoseOtherParent(
 		return diag.New(diag.NotFound, diag.Error, "This route has no effect on one of its parents: %s.", parent.Fault).
 			WithRemedy("Correct that field.").Quietly().
 			Sets(accepted, false, string(gatewayv1.RouteReasonNoMatchingParent)), true
+	}
+	if parent.Kind != KindGateway {
+		return diag.Diagnostic{}, false
 	}
 	key := parent.Key
 	const toService = `To route a Service's traffic, name it in parentRefs with group: "" and kind: Service.`
@@ -117,7 +121,7 @@ func (r *Routes) diagnoseAttachment(ctx *krt.Context, from model.ID, parent mode
 	}
 	conflicted := false
 	for _, port := range service.Ports {
-		if !covered(port) || port.Traffic().Opaque() {
+		if !covered(port) || !carries(port, from.Kind) {
 			continue
 		}
 		if !grpc.has(port) {
@@ -129,6 +133,11 @@ func (r *Routes) diagnoseAttachment(ctx *krt.Context, from model.ID, parent mode
 		return fails(accepted, "Conflicted", "This route has no effect on %s, since a GRPCRoute is on the same port.",
 			parent.Service)
 	}
+	if isStream(from.Kind) {
+		return fails(accepted, gatewayv1.RouteReasonUnsupportedValue, "This route has no effect on %s, whose port is "+
+			"not declared to carry %s.", parent.Service, strings.TrimSuffix(from.Kind, "Route")).
+			WithRemedy("Give the protocol in the port's name or appProtocol.")
+	}
 	return fails(accepted, gatewayv1.RouteReasonUnsupportedValue,
 		"This route has no effect on %s, whose port is declared to carry something other than HTTP.", parent.Service)
 }
@@ -137,7 +146,7 @@ func (r *Routes) diagnoseAttachment(ctx *krt.Context, from model.ID, parent mode
 func (r *Routes) pastLimit(ctx *krt.Context, from model.ID, service endpoints.Service) string {
 	k := r.kindOf(from)
 	route, _ := k.specs.Fetch(ctx, from.Key)
-	if tablesOf(service).cost(route) > limit.RouteMatches {
+	if tablesOf(service, k.name).cost(route) > limit.RouteMatches {
 		return "it has"
 	}
 	if cutoff, has := k.cutoffs.Fetch(ctx, attachment{service.Ref, from.Key.Namespace}); has &&
@@ -163,9 +172,12 @@ func (r *Routes) diagnoseBackends(
 			d := fails(ResolvedRefs, b.Reason, "%s: %s The requests that would go there fail.", field, b.Cause).
 				At(field)
 			if d.Code == diag.NotFound {
-				d.Remedy = "Correct the name or the port. In place of an ExternalName Service, use a ServiceEntry."
+				d.Remedy = "Correct the name or the port. An ExternalName Service must lead to a Service or to a " +
+					"ServiceEntry's host."
 			}
-			if ungranted {
+			if ungranted && parent == (model.ServiceRef{}) && ref.Hostname == "" {
+				return append(found, d.WithRemedy(addGrant)) // Istio refuses it too.
+			} else if ungranted {
 				return append(found, d.Lacking(from.Kind+" with a backend in a third namespace and no ReferenceGrant"))
 			}
 			found = append(found, d)
@@ -181,9 +193,12 @@ func (r *Routes) diagnoseBackends(
 func diagnoseWaypoint(
 	ctx *krt.Context, from model.ID, parent model.ServiceRef, waypoints *attach.Waypoints,
 ) diag.Diagnostic {
-	const onlyGRPC = "Only proxyless gRPC clients apply this route: "
+	outcome := "Only proxyless gRPC clients apply this route: "
+	if isStream(from.Kind) {
+		outcome = "This route has no effect: "
+	}
 	if from.Key.Namespace != parent.Key.Namespace {
-		d := diag.NoEffect("spec.parentRefs", onlyGRPC+"a waypoint takes only the routes in its service's namespace.").
+		d := diag.NoEffect("spec.parentRefs", "%sa waypoint takes only the routes in its service's namespace.", outcome).
 			WithRemedy("Move the route to namespace "+parent.Key.Namespace+".").Quietly().
 			Sets(resolvedWaypoints, false, "ConsumerRoute")
 		if waypoints.AnyIn(ctx, from.Key.Namespace) {
@@ -191,9 +206,9 @@ func diagnoseWaypoint(
 		}
 		return d
 	}
-	d := diag.New(diag.NeedsWaypoint, diag.Warning, onlyGRPC+"%s has no waypoint.", parent)
+	d := diag.New(diag.NeedsWaypoint, diag.Warning, "%s%s has no waypoint.", outcome, parent)
 	if cause, remedy := waypoints.Missed(ctx, parent); cause != "" {
-		d = diag.New(diag.NeedsWaypoint, diag.Warning, onlyGRPC+"%s %s.", parent, cause).WithRemedy(remedy)
+		d = diag.New(diag.NeedsWaypoint, diag.Warning, "%s%s %s.", outcome, parent, cause).WithRemedy(remedy)
 	} else if binding := waypoints.ForService(ctx, parent); binding.Bound() {
 		return holds(resolvedWaypoints, "Waypoint "+binding.Gateway.String()+" applies this route.")
 	}

@@ -14,7 +14,7 @@ import (
 // This file reports what is wrong with the rules of a route, whichever parent it has.
 
 // diagnoseRules reports the parts of a route that have no effect, and the rules that have nowhere to send a request.
-func diagnoseRules(route *model.Route) (list []diag.Diagnostic) {
+func diagnoseRules(from model.ID, route *model.Route) (list []diag.Diagnostic) {
 	for line := range strings.Lines(route.Unused) {
 		list = append(list, diag.NoEffect("spec", "%s.", strings.TrimSuffix(line, "\n")))
 	}
@@ -24,7 +24,10 @@ func diagnoseRules(route *model.Route) (list []diag.Diagnostic) {
 	}
 	for i, rule := range route.Rules {
 		field := fmt.Sprintf("spec.rules[%d]", i)
-		if len(rule.Backends) == 0 && rule.Filters.Redirect.Code == 0 && rule.Filters.Unusable == "" {
+		if len(rule.Backends) == 0 && isStream(from.Kind) {
+			list = append(list, diag.Differs(field,
+				"%s closes its connections, because it has no backend with a weight above 0.", field).Quietly())
+		} else if len(rule.Backends) == 0 && rule.Filters.Redirect.Code == 0 && rule.Filters.Unusable == "" {
 			list = append(list, diag.Differs(field,
 				"%s answers its requests with an error, because it has no backend with a weight above 0.", field).
 				WithRemedy("Unless that is meant, add backendRefs. The parent Service can be its own backend.").

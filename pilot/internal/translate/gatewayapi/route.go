@@ -1,5 +1,8 @@
-// Package gatewayapi translates the HTTPRoutes and GRPCRoutes on a service's port into routes of the IR, in the Gateway
-// API's order of precedence, and gives each route its conditions. It does not know which proxy the routes are for.
+// Package gatewayapi translates the Gateway API into parts of the IR, and gives each object its conditions. It does not
+// know which proxy the parts are for.
+//
+// [Routes] has the routes on services' ports, in the API's order of precedence. [Gateways], in the files gateway*.go,
+// has the listeners of ingress gateways and the routes on those. [BackendTLS] has the BackendTLSPolicies.
 package gatewayapi
 
 import (
@@ -28,18 +31,22 @@ type Choice struct {
 const (
 	KindHTTP = "HTTPRoute"
 	KindGRPC = "GRPCRoute"
+	KindTLS  = "TLSRoute"
+	KindTCP  = "TCPRoute"
 )
 
-// Port is one port of a service.
+// Port is one port of a service or, if that is zero, of a Gateway.
 type Port struct {
 	Service model.ServiceRef
 	Number  uint16
 	Name    string
+	// Secure means that requests come to it by HTTPS.
+	Secure bool
 }
 
 // PortOf names a port of service.
 func PortOf(service model.ServiceRef, port model.ServicePort) Port {
-	return Port{service, port.Number, port.Name}
+	return Port{Service: service, Number: port.Number, Name: port.Name}
 }
 
 func covers(p model.RouteParent, port Port) bool {
@@ -58,6 +65,7 @@ type Routes struct {
 	kinds [2]kind
 	// grpcSections has where GRPCRoutes shut out HTTPRoutes.
 	grpcSections *krt.Collection[attachment, sections]
+	tls, tcp     kind
 }
 
 // New adds the routes to the inputs' graph.
@@ -67,14 +75,15 @@ func New(
 ) *Routes {
 	grpc, http := newKind(KindGRPC, in.GRPCRoutes.Collection, services), newKind(KindHTTP, in.HTTPRoutes.Collection,
 		services)
-	return &Routes{in, mesh, external, services, grants, [...]kind{grpc, http}, grpc.sections()}
+	return &Routes{
+		in, mesh, external, services, grants, [...]kind{grpc, http}, grpc.sections(),
+		newKind(KindTLS, in.TLSRoutes.Collection, services), newKind(KindTCP, in.TCPRoutes.Collection, services),
+	}
 }
 
 func (r *Routes) kindOf(route model.ID) kind {
-	if route.Kind == r.kinds[0].name {
-		return r.kinds[0]
-	}
-	return r.kinds[1]
+	kinds := [...]kind{r.kinds[0], r.kinds[1], r.tls, r.tcp}
+	return kinds[slices.IndexFunc(kinds[:], func(k kind) bool { return k.name == route.Kind })]
 }
 
 // Author returns the namespace whose routes govern the calls from one namespace to a port. Routes in the caller's

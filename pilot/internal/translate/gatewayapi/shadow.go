@@ -96,37 +96,44 @@ var everyPort = []uint16{0}
 func (k *kind) findShadows(services *endpoints.Endpoints) {
 	k.shadows = krt.Expand(k.name+" matches that are never reached", k.admitted, slices.Equal,
 		func(ctx *krt.Context, at attachment, a admission) map[model.Key][]diag.Diagnostic {
-			http := httpPortsOf(services.Service(ctx, at.service))
-			ports, first := make([][]uint16, len(a.routes)), make(map[matchKey]matchPlace, len(a.routes))
-			for i, route := range slices.Backward(a.routes) {
-				ports[i] = http.of(route)
-				for place, match := range route.each {
-					for _, port := range ports[i] {
-						if key := keyOf(match, port); first[key].route != route {
-							first[key] = place
-						}
-					}
-				}
+			if isStream(k.name) {
+				return streamShadows(k.name, a.routes, services.Service(ctx, at.service))
 			}
-			found := map[model.Key][]diag.Diagnostic{}
-			for i, route := range a.routes {
-				var list []diag.Diagnostic
-				for place, match := range route.each {
-					if d, shadowed := k.shadowOf(first, place, match, ports[i]); shadowed {
-						list = append(list, d)
-					}
-				}
-				if list != nil {
-					found[route.age.Key] = diag.Abridge(list)
-				}
-			}
-			return found
+			return shadowsAmong(k.name, a.routes, httpPortsOf(services.Service(ctx, at.service)).of)
 		})
 }
 
+// shadowsAmong takes some routes of one kind, oldest first.
+func shadowsAmong(kind string, routes []*spec, portsOf func(*spec) []uint16) map[model.Key][]diag.Diagnostic {
+	ports, first := make([][]uint16, len(routes)), make(map[matchKey]matchPlace, len(routes))
+	for i, route := range slices.Backward(routes) {
+		ports[i] = portsOf(route)
+		for place, match := range route.each {
+			for _, port := range ports[i] {
+				if key := keyOf(match, port); first[key].route != route {
+					first[key] = place
+				}
+			}
+		}
+	}
+	found := map[model.Key][]diag.Diagnostic{}
+	for i, route := range routes {
+		var list []diag.Diagnostic
+		for place, match := range route.each {
+			if d, shadowed := shadowOf(kind, first, place, match, ports[i]); shadowed {
+				list = append(list, d)
+			}
+		}
+		if list != nil {
+			found[route.age.Key] = diag.Abridge(list)
+		}
+	}
+	return found
+}
+
 // shadowOf reports a match that others take the requests of, on all its ports.
-func (k *kind) shadowOf(
-	first map[matchKey]matchPlace, own matchPlace, match *model.RouteMatch, ports []uint16,
+func shadowOf(
+	kind string, first map[matchKey]matchPlace, own matchPlace, match *model.RouteMatch, ports []uint16,
 ) (d diag.Diagnostic, shadowed bool) {
 	for _, port := range ports {
 		key := keyOf(match, port)
@@ -134,7 +141,7 @@ func (k *kind) shadowOf(
 		if wider := first[keyOf(match, 0)]; winner == own && wider.route != nil && wider.route.compare(own.route) < 0 {
 			winner = wider
 		}
-		if winner == own && k.name == KindHTTP {
+		if winner == own && kind == KindHTTP {
 			cause = "matches a prefix of the same paths, and a prefix goes before a regular expression"
 			winner = cmp.Or(prefixOver(first, key), own)
 		}
@@ -143,7 +150,7 @@ func (k *kind) shadowOf(
 		}
 		other := winner.field()
 		if winner.route != own.route {
-			other += " of " + k.name + " " + winner.route.age.Key.String()
+			other += " of " + kind + " " + winner.route.age.Key.String()
 		}
 		d = diag.New(diag.NeverMatches, diag.Warning, "%s gets no requests, because %s %s.", own.field(), other, cause)
 	}

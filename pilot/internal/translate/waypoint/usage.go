@@ -22,7 +22,8 @@ type usage struct {
 	// backends has the services that routes send to, and called adds the bound services and the servers of keys.
 	backends, called *krt.Collection[serviceUse, struct{}]
 	// callers has, for each service that is called, the first waypoint by name that calls it.
-	callers *krt.Collection[model.ServiceRef, model.Key]
+	callers   *krt.Collection[model.ServiceRef, model.Key]
+	byService *krt.Index[model.ServiceRef, serviceUse, struct{}]
 	// gateways has the waypoints that something is bound to.
 	gateways *krt.Collection[model.Key, struct{}]
 	// authenticating has the waypoints at which some service has a RequestAuthentication.
@@ -83,7 +84,11 @@ func (t *Translator) findUsage() {
 			})
 	}
 	u.backends = krt.Join("backends of routes", backendsOf(gatewayapi.KindHTTP, in.HTTPRoutes),
-		backendsOf(gatewayapi.KindGRPC, in.GRPCRoutes))
+		backendsOf(gatewayapi.KindGRPC, in.GRPCRoutes), backendsOf(gatewayapi.KindTLS, in.TLSRoutes),
+		backendsOf(gatewayapi.KindTCP, in.TCPRoutes), distinct("backends of ingress gateways",
+			krt.NewIndex(t.from.Ingresses.Uses, func(use gatewayapi.Use, _ struct{}) []serviceUse {
+				return []serviceUse{{use.Gateway, use.Service}}
+			})))
 	bound := distinct("services at waypoints",
 		krt.NewIndex(t.loads, func(key loadKey, _ load) []serviceUse { return []serviceUse{key.Name} }))
 	u.called = krt.Join("services that waypoints call", bound, u.backends,
@@ -91,6 +96,7 @@ func (t *Translator) findUsage() {
 	byService := krt.NewIndex(u.called, func(use serviceUse, _ struct{}) []model.ServiceRef {
 		return []model.ServiceRef{use.service}
 	})
+	u.byService = byService
 	u.callers = krt.Group("callers of services", byService, krt.Same,
 		func(_ *krt.Context, _ model.ServiceRef, uses iter.Seq2[serviceUse, struct{}]) (first model.Key, _ bool) {
 			for use := range uses {
@@ -112,6 +118,15 @@ func (t *Translator) findUsage() {
 		})
 	u.labels = krt.Map("labels of waypoints' pods", in.Gateways.Collection, krt.Same, t.podLabels)
 	t.findRuleUses()
+}
+
+// Callers lists the Gateways whose proxies send to a service, in order.
+func (t *Translator) Callers(ctx *krt.Context, service model.ServiceRef) (gateways []model.Key) {
+	for use := range t.usage.byService.Fetch(ctx, service) {
+		gateways = append(gateways, use.gateway)
+	}
+	slices.SortFunc(gateways, model.Key.Compare)
+	return gateways
 }
 
 // anyWaypoint stands for some waypoint or other, in [usage.authenticating].

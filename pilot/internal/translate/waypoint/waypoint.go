@@ -35,6 +35,7 @@ type Sources struct {
 	Policies        *authz.Policies
 	Authentications *istioapi.Authentications
 	Routes          *gatewayapi.Routes
+	Ingresses       *gatewayapi.Gateways
 }
 
 // Translator derives each part of a waypoint's configuration when it is asked for that part.
