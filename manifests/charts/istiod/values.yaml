@@ -16,6 +16,11 @@ keepaliveMaxServerConnectionAge: 30m
 # Empty: ztunnel, in the release's namespace (with global.platform set to openshift, in kube-system).
 trustedZtunnelNamespace: ""
 trustedZtunnelName: ""
+secretAccess:
+  # Where the control plane may read the Secrets that Gateways and policies name: Cluster, Namespaces or None.
+  scope: Cluster
+  # The namespaces for the scope Namespaces. Each must exist, and gets a Role.
+  namespaces: []
 taint:
   # Whether to take this taint off a node once its agent and ztunnel are ready.
   enabled: false

@@ -130,6 +130,7 @@ type pilotValues struct {
 	KeepaliveMaxServerConnectionAge metav1.Duration                               `json:"keepaliveMaxServerConnectionAge"`
 	TrustedZtunnelNamespace         string                                        `json:"trustedZtunnelNamespace"`
 	TrustedZtunnelName              string                                        `json:"trustedZtunnelName"`
+	SecretAccess                    secretAccessValues                            `json:"secretAccess"`
 	Taint                           taintValues                                   `json:"taint"`
 	AutoscaleEnabled                bool                                          `json:"autoscaleEnabled"`
 	AutoscaleMin                    uint32                                        `json:"autoscaleMin"`
@@ -157,6 +158,11 @@ type pilotValues struct {
 
 	_ struct{} `ignored:"cni configMap crlConfigMapName enabled initContainers istiodRemote jwksResolverExtraRootCA pdb"`
 	_ struct{} `ignored:"sidecarInjectorWebhookAnnotations traceSampling variant"`
+}
+
+type secretAccessValues struct {
+	Scope      string   `json:"scope" enum:"Cluster Namespaces None"`
+	Namespaces []string `json:"namespaces"`
 }
 
 type taintValues struct {

@@ -61,3 +61,8 @@ WARNING: the webhook istiod-default-validator calls {{ .namespace }}/{{ .name }}
 {{- end -}}
 {{- end -}}
 {{- end -}}
+
+{{/* Where the control plane may read Secrets. Values that helm upgrade reuses may have no secretAccess. */}}
+{{- define "istiod.secretScope" -}}
+{{- dig "secretAccess" "scope" "" . | default "Cluster" -}}
+{{- end -}}

@@ -37,8 +37,15 @@ rules:
   resources: [destinationrules, serviceentries, workloadentries]
   verbs: [list, watch]
 - apiGroups: [gateway.networking.k8s.io]
-  resources: [gatewayclasses, gateways, grpcroutes, httproutes, referencegrants]
+  resources: [backendtlspolicies, gatewayclasses, gateways, grpcroutes, httproutes, listenersets, referencegrants,
+    tcproutes, tlsroutes]
   verbs: [list, watch]
+{{- if eq (include "istiod.secretScope" $v) "Cluster" }}
+# The certificates that Gateways and policies name. Each Secret is watched by name.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [list, watch]
+{{- end }}
 # Whether a kind that answers 404 is really gone.
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
@@ -47,10 +54,7 @@ rules:
 - apiGroups: [networking.istio.io, extensions.istio.io, telemetry.istio.io]
   resources: [envoyfilters, telemetries, virtualservices, wasmplugins]
   verbs: [list, watch]
-- apiGroups: [gateway.networking.k8s.io]
-  resources: [backendtlspolicies]
-  verbs: [list, watch]
-# The mesh settings, and the root certificate in every namespace.
+# The mesh settings, the root certificate in every namespace, and the CAs that Gateways and policies name.
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [list, watch, create, update]
@@ -65,12 +69,13 @@ rules:
   resources: [destinationrules/status, serviceentries/status, workloadentries/status]
   verbs: [patch]
 - apiGroups: [gateway.networking.k8s.io]
-  resources: [grpcroutes/status, httproutes/status]
+  resources: [backendtlspolicies/status, grpcroutes/status, httproutes/status, listenersets/status, tcproutes/status,
+    tlsroutes/status]
   verbs: [patch]
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch]
-# Waypoints.
+# Waypoints and ingress gateways.
 - apiGroups: [gateway.networking.k8s.io]
   resources: [gatewayclasses/status, gateways/status]
   verbs: [patch]

@@ -24,6 +24,7 @@ spec:
         tolerations: [{key: mesh, operator: Exists}]
       networkPolicy: {enabled: true}
     pilot:
+      secretAccess: {scope: Namespaces, namespaces: [istio-system, edge]}
       plaintextXDS: true
       keepaliveMaxServerConnectionAge: 1h
       taint: {enabled: true, name: example.com/wait}
