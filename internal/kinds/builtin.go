@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -132,6 +133,24 @@ func parseService(d Document) (*model.Service, error) {
 		d.Warn("has no spec.clusterIP, and only a cluster can allocate one, so it is served with no address")
 	}
 	return model.NewService(service)
+}
+
+// parseAlias is given the ExternalName Services that parseService has checked.
+func parseAlias(d Document) (string, error) {
+	service, err := decode.Object[corev1.Service](d.JSON, func(string) {})
+	if err != nil {
+		return "", err
+	}
+	if target, _ := aliasOf(service); target != "" {
+		return target, nil
+	}
+	d.Warn("skipped, since it has no spec.externalName")
+	return "", errSkip
+}
+
+// aliasOf returns the target of an ExternalName Service, in lower case and with no final dot.
+func aliasOf(service *corev1.Service) (string, error) {
+	return strings.ToLower(strings.TrimSuffix(service.Spec.ExternalName, ".")), nil
 }
 
 func parseEndpointSlice(d Document) (*model.EndpointSlice, error) {

@@ -27,10 +27,19 @@ type Kind struct {
 	ClusterScoped bool
 	// Optional marks a custom resource. A cluster without its CRD has no objects of the kind.
 	Optional bool
-	Support  Support
+	// Recent marks a custom resource that a cluster may serve only in an older one of Versions, and that an older chart
+	// may give no permission for. Without the permission, the kind counts as empty and the problem is reported.
+	Recent bool
+	// Essential marks a Recent kind that never counts as empty for lack of permission, since traffic would be less
+	// secure without its objects.
+	Essential bool
+	Support   Support
 
 	// Input converts and validates the kind's objects, and holds their models. It is nil unless Support is [Read].
 	Input Input
+	// HoldsCertificates marks a kind whose objects fill [model.Inputs.Credentials]. Those in a cluster are watched by
+	// name, and only while something refers to them.
+	HoldsCertificates bool
 	// LabelSelector and FieldSelector narrow the watch of a cluster.
 	LabelSelector, FieldSelector string
 	// MetadataOnly marks a kind whose model is made of the metadata alone, so that only metadata is watched.
@@ -60,6 +69,8 @@ type Support int
 const (
 	// Read is for a kind that the mesh is derived from.
 	Read Support = iota
+	// ByName is for a kind that is read only for its certificates, and never listed whole.
+	ByName
 	// WarnOnly is for a kind that is not implemented. The control plane watches it to warn of its objects.
 	WarnOnly
 	// Unwatched is for a kind that is not implemented, and that the control plane does not watch.
@@ -81,7 +92,7 @@ func All() iter.Seq[*Kind] { return slices.Values(table) }
 func Implemented() iter.Seq[*Kind] { return where((*Kind).Implemented) }
 
 // Unimplemented returns the rows of the kinds that have no effect on the mesh.
-func Unimplemented() iter.Seq[*Kind] { return where(func(k *Kind) bool { return !k.Implemented() }) }
+func Unimplemented() iter.Seq[*Kind] { return where((*Kind).Unimplemented) }
 
 func where(match func(*Kind) bool) iter.Seq[*Kind] {
 	return func(yield func(*Kind) bool) {
@@ -111,8 +122,12 @@ func OfID(id model.ID) *Kind {
 	return Find(func(k *Kind) bool { return k.ID(id.Key) == id })
 }
 
-// Implemented reports whether the mesh reads the kind. It is false for a nil Kind, which [Lookup] may return.
+// Implemented reports whether the mesh reads all the kind's objects. It is false for a nil Kind, which [Lookup] may
+// return.
 func (k *Kind) Implemented() bool { return k != nil && k.Support == Read }
+
+// Unimplemented reports whether the kind has no effect on the mesh.
+func (k *Kind) Unimplemented() bool { return k.Support == WarnOnly || k.Support == Unwatched }
 
 // Group returns the kind's API group.
 func (k *Kind) Group() string { return k.Resource.Group }

@@ -34,13 +34,17 @@ func resource(group, version, plural string) schema.GroupVersionResource {
 
 // The built-in kinds that the mesh reads.
 var (
-	// ConfigMap stands for the one that holds the mesh settings. The cluster source converts it, to keep the last
+	// ConfigMap has an Input for the one that holds the mesh settings. The cluster source converts it, to keep the last
 	// good settings.
 	ConfigMap = add(Kind{
 		Name: "ConfigMap", Resource: resource(core, "v1", "configmaps"), Versions: v1,
-		ConfigEvents: "MeshConfig",
+		ConfigEvents: "MeshConfig", HoldsCertificates: true,
 		Input: bind(builtin(parseMeshConfig, nil, (*config.Mesh).Equal),
 			func(in *model.Inputs) *input[*config.Mesh] { return in.Mesh }),
+	})
+	Secret = add(Kind{
+		Name: "Secret", Resource: resource(core, "v1", "secrets"), Versions: v1,
+		Support: ByName, HoldsCertificates: true,
 	})
 	Namespace = add(Kind{
 		Name: "Namespace", Resource: resource(core, "v1", "namespaces"), Versions: v1,
@@ -64,8 +68,12 @@ var (
 	Service = add(Kind{
 		Name: "Service", Resource: resource(core, "v1", "services"), Versions: v1,
 		RegistryEvents: "Services",
-		Input: bind(builtin(parseService, fromTyped(model.NewService), (*model.Service).Equal),
-			func(in *model.Inputs) *input[*model.Service] { return in.Services }),
+		Input: either{
+			main: bind(builtin(parseService, fromTyped(model.NewService), (*model.Service).Equal),
+				func(in *model.Inputs) *input[*model.Service] { return in.Services }),
+			fallback: bind(builtin(parseAlias, fromTyped(aliasOf), krt.Same),
+				func(in *model.Inputs) *input[string] { return in.Aliases }),
+		},
 	})
 	EndpointSlice = add(Kind{
 		Name: "EndpointSlice", Resource: resource(discovery, "v1", "endpointslices"), Versions: v1,
@@ -143,25 +151,27 @@ var (
 	})
 	TLSRoute = add(Kind{
 		Name: "TLSRoute", Resource: resource(gateway, "v1", "tlsroutes"),
-		Versions: []string{"v1", "v1alpha3", "v1alpha2"}, Optional: true, OldestWins: true, ConfigEvents: "TLSRoute",
+		Versions: []string{"v1", "v1alpha3", "v1alpha2"},
+		Optional: true, Recent: true, OldestWins: true, ConfigEvents: "TLSRoute",
 		Input: bind(route(model.NewTLSRoute),
 			func(in *model.Inputs) *input[*model.Route] { return in.TLSRoutes }),
 	})
 	TCPRoute = add(Kind{
 		Name: "TCPRoute", Resource: resource(gateway, "v1", "tcproutes"), Versions: []string{"v1", "v1alpha2"},
-		Optional: true, OldestWins: true, ConfigEvents: "TCPRoute",
+		Optional: true, Recent: true, OldestWins: true, ConfigEvents: "TCPRoute",
 		Input: bind(route(model.NewTCPRoute),
 			func(in *model.Inputs) *input[*model.Route] { return in.TCPRoutes }),
 	})
 	ListenerSet = add(Kind{
 		Name: "ListenerSet", Resource: resource(gateway, "v1", "listenersets"), Versions: v1,
-		Optional: true, OldestWins: true, ConfigEvents: "ListenerSet",
+		Optional: true, Recent: true, OldestWins: true, ConfigEvents: "ListenerSet",
 		Input: bind(aged(model.NewListenerSet, (*model.ListenerSet).Equal),
 			func(in *model.Inputs) *input[*model.ListenerSet] { return in.ListenerSets }),
 	})
 	BackendTLSPolicy = add(Kind{
 		Name: "BackendTLSPolicy", Resource: resource(gateway, "v1", "backendtlspolicies"),
-		Versions: []string{"v1", "v1alpha3"}, Optional: true, OldestWins: true, ConfigEvents: "BackendTLSPolicy",
+		Versions: []string{"v1", "v1alpha3"},
+		Optional: true, Recent: true, Essential: true, OldestWins: true, ConfigEvents: "BackendTLSPolicy",
 		Input: bind(aged(model.NewBackendTLSPolicy, (*model.BackendTLSPolicy).Equal),
 			func(in *model.Inputs) *input[*model.BackendTLSPolicy] { return in.BackendTLSPolicies }),
 	})

@@ -33,7 +33,11 @@ func TestEachRowHasWhatItsFieldsNeed(t *testing.T) {
 		if kind.Input == nil {
 			continue
 		}
-		convert, metadata, created := kind.Input.(interface{ provides() (bool, bool, bool) }).provides()
+		input := kind.Input
+		if e, is := input.(either); is {
+			input = e.main
+		}
+		convert, metadata, created := input.(interface{ provides() (bool, bool, bool) }).provides()
 		if !convert && kind != Pod && kind != ConfigMap {
 			t.Errorf("%s cannot convert a watched object", kind.Name)
 		}

@@ -26,15 +26,15 @@ func TestObjectsOfUnimplementedKindsFollowTheirFile(t *testing.T) {
 	f.write("a.yaml", `---
 {apiVersion: networking.istio.io/v1, kind: Gateway, metadata: {name: edge, namespace: shop}}
 ---
-{apiVersion: gateway.networking.k8s.io/v1, kind: BackendTLSPolicy, metadata: {name: tls}}
+{apiVersion: networking.istio.io/v1, kind: Sidecar, metadata: {name: web}}
 ---
-{apiVersion: gateway.networking.k8s.io/v1, kind: TCPRoute, metadata: {name: mesh},
+{apiVersion: gateway.networking.k8s.io/v1, kind: UDPRoute, metadata: {name: mesh},
  spec: {parentRefs: [{group: "", kind: Service, name: db}]}}
 ---
-{apiVersion: gateway.networking.k8s.io/v1, kind: TCPRoute, metadata: {name: ingress},
+{apiVersion: gateway.networking.k8s.io/v1, kind: UDPRoute, metadata: {name: ingress},
  spec: {parentRefs: [{name: edge}]}}
 `)
-	expect("BackendTLSPolicy default/tls", "Gateway.networking.istio.io shop/edge", "TCPRoute default/mesh")
+	expect("Gateway.networking.istio.io shop/edge", "Sidecar default/web", "UDPRoute default/mesh")
 	f.write("a.yaml", "") // It had nothing that is served, so it does not count as half-written.
 	expect()
 }

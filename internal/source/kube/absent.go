@@ -54,6 +54,12 @@ type Definition struct {
 	Resource schema.GroupVersionResource
 	// Policy makes it an error if the CRD serves only other versions. Policies might exist that we cannot read.
 	Policy bool
+
+	otherVersions []string // Those that are read if the version of Resource is not served.
+}
+
+func (d Definition) reads(version string) bool {
+	return version == d.Resource.Version || slices.Contains(d.otherVersions, version)
 }
 
 // ConfirmAbsent is called after a NotFound for the resource. It returns nil if there are indeed no objects to read, and
@@ -91,7 +97,7 @@ func (d Definition) ConfirmAbsent(ctx context.Context, hadObjects bool) error {
 		return nil // It is being installed.
 	}
 	for _, version := range definition.Spec.Versions {
-		if version.Name == d.Resource.Version && version.Served {
+		if d.reads(version.Name) && version.Served {
 			return errStillDefined
 		}
 	}
@@ -131,7 +137,7 @@ func (d Definition) confirmUndiscovered(ctx context.Context) error {
 		case resources.GroupVersion != version.GroupVersion:
 			return unconfirmed(errNoList)
 		case !slices.ContainsFunc(resources.APIResources, isResource):
-		case version.Version == d.Resource.Version:
+		case d.reads(version.Version):
 			return errStillDefined
 		default:
 			verdict = d.otherVersion(false)

@@ -23,6 +23,9 @@ type Source struct {
 	// RootConfigMap names the ConfigMap that may have [model.Install.SettingsAnnotation]. If it has, the inputs do not
 	// sync while the mesh ConfigMap is missing. Set it before Run, or leave it empty to skip that check.
 	RootConfigMap string
+	// Once is for a program that reads the cluster once, and serves no proxy. A missing permission for any kind that
+	// has [kinds.Kind.Recent] is then no problem, and only shows in [Source.Skipped]. Set it before Run.
+	Once bool
 
 	install  model.Install
 	inputs   *model.Inputs
@@ -30,6 +33,9 @@ type Source struct {
 	metadata metadata.Interface
 	dynamic  dynamic.Interface
 	bulk     *bulkClient
+
+	recent      map[*kinds.Kind]*recentClient
+	credentials credentialClient
 	// watches has a function for each watched kind, which runs until its context ends.
 	watches []func(context.Context)
 
@@ -44,7 +50,7 @@ type Source struct {
 // NewSource makes no request yet.
 func NewSource(config *rest.Config, install model.Install, inputs *model.Inputs) (*Source, error) {
 	s := &Source{
-		install: install, inputs: inputs,
+		install: install, inputs: inputs, recent: map[*kinds.Kind]*recentClient{},
 		policies: newDebouncer(inputs.Graph), provers: map[*kinds.Kind]*prover{},
 	}
 	if err := s.makeClients(config); err != nil {
@@ -77,8 +83,11 @@ func (s *Source) makeClients(config *rest.Config) error {
 	if s.bulk, err = newBulkClient(config, s.reachable); err != nil {
 		return err
 	}
+	if s.credentials, err = newCredentialClient(config); err != nil {
+		return err
+	}
 	for kind := range kinds.All() {
-		if kind.Support == kinds.Unwatched {
+		if kind.Support == kinds.Unwatched || kind.Support == kinds.ByName {
 			continue
 		}
 		watch, err := s.newWatch(kind, config, httpClient)
@@ -91,7 +100,11 @@ func (s *Source) makeClients(config *rest.Config) error {
 }
 
 func (s *Source) definition(kind *kinds.Kind) Definition {
-	return Definition{Client: s.core.RESTClient(), Resource: kind.Resource, Policy: kind.Policy}
+	d := Definition{Client: s.core.RESTClient(), Resource: kind.Resource, Policy: kind.Policy}
+	if kind.Recent {
+		d.otherVersions = kind.Versions
+	}
+	return d
 }
 
 // Run watches until ctx ends.

@@ -25,6 +25,9 @@ func (s *Source) newWatch(kind *kinds.Kind, config *rest.Config, c *http.Client)
 		return s.watchMesh, nil
 	case kind.MetadataOnly:
 		return func(ctx context.Context) { Run(ctx, s.metadata.Resource(kind.Resource), s.watchOf(kind)) }, nil
+	case kind.Recent:
+		s.recent[kind] = &recentClient{source: s, kind: kind}
+		return func(ctx context.Context) { Run(ctx, s.recent[kind], s.watchOf(kind)) }, nil
 	case kind.Optional:
 		// Each object is decoded by itself. A typed client would fail the whole list on one object that does not
 		// decode, and would silently drop a field from a later release, which can widen a policy.

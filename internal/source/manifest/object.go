@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	kubejson "sigs.k8s.io/json"
@@ -62,6 +63,7 @@ func Clear(in *model.Inputs) {
 	for k := range kinds.Implemented() {
 		k.Input.Replace(in, nil)
 	}
+	in.Credentials.Replace(nil)
 	in.Unimplemented.Replace(nil)
 }
 
@@ -100,8 +102,22 @@ func (p *parser) object(place string, typeMeta metav1.TypeMeta, metadata, docume
 	}
 	if value != nil {
 		p.file.Objects = append(p.file.Objects, Object{id, place, value})
+	} else {
+		p.credential(place, gvk, &meta, document)
 	}
 	return nil
+}
+
+// credential keeps the certificates of an object, if its kind holds any.
+func (p *parser) credential(place string, gvk schema.GroupVersionKind, meta *metav1.ObjectMeta, document []byte) {
+	kind := kinds.Lookup(gvk.GroupKind())
+	if kind == nil || !kind.HoldsCertificates || meta.Name == "" {
+		return
+	}
+	key := model.Key{Namespace: cmp.Or(meta.Namespace, metav1.NamespaceDefault), Name: meta.Name}
+	if value := kind.ParseCredential(key, document); value != nil {
+		p.file.Objects = append(p.file.Objects, Object{kind.ID(key), place, value})
+	}
 }
 
 // readMeta returns what it could read even with an error.

@@ -35,7 +35,7 @@ func TestFilesAsUsersSaveThem(t *testing.T) {
 	withEmpty := "---\n# Source: chart\n---\n\n" + pod + "--- # next\n---\nnull\n---\n" + node + "...\n---"
 	unrelated := "---\n{apiVersion: apps/v1, kind: Deployment, spec: 7}\n" +
 		"---\n{apiVersion: serving.knative.dev/v1, kind: Service}\n" +
-		"---\n{apiVersion: v1, kind: Secret, metadata: {name: s}}"
+		"---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: s}}"
 	yamlList := "apiVersion: v1\nitems:\n- " + podJSON +
 		"\n- {apiVersion: v1, kind: Node, metadata: {name: a}}\nkind: List\n"
 	podList := "{apiVersion: v1, kind: PodList, " +

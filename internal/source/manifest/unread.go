@@ -21,8 +21,8 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/model"
 )
 
-// unreadObject handles an object of a kind that the mesh does not read. It is one of three things: another program's,
-// of a kind that we do not implement, or a typo that would otherwise drop a policy silently.
+// unreadObject handles an object of a kind that has no [kinds.Input]. It is a Secret, another program's, of a kind that
+// we do not implement, or a typo that would otherwise drop a policy silently.
 func (p *parser) unreadObject(place string, gvk schema.GroupVersionKind, metadata, document []byte) error {
 	if err := checkTypo(gvk); err != nil {
 		return fmt.Errorf("%s: %w", place, err)
@@ -48,6 +48,7 @@ func (p *parser) unreadObject(place string, gvk schema.GroupVersionKind, metadat
 		}
 	}
 
+	p.credential(place, gvk, &meta, document)
 	kind := UnimplementedKind(gvk.GroupKind())
 	if kind == nil || kind.NeedsServiceParent && !HasServiceParent(document) {
 		return nil
@@ -62,7 +63,7 @@ func (p *parser) unreadObject(place string, gvk schema.GroupVersionKind, metadat
 func UnimplementedKind(kind schema.GroupKind) *kinds.Kind {
 	return kinds.Find(func(k *kinds.Kind) bool {
 		sameGroup := k.Group() == kind.Group || kinds.IsIstio(k.Group()) && kinds.IsIstio(kind.Group)
-		return !k.Implemented() && k.Name == kind.Kind && sameGroup
+		return k.Unimplemented() && k.Name == kind.Kind && sameGroup
 	})
 }
 

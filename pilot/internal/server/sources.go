@@ -101,7 +101,9 @@ func (s *server) useCluster() error {
 		return s.authority.RunInCluster(ctx, secrets, s.settings.Load().TrustDomain, s.readyReplica)
 	}
 
-	writers := &leader.Writers{Mesh: s.mesh, Client: client, Dynamic: untyped, Rate: s.apiRate, Burst: s.apiBurst}
+	writers := &leader.Writers{
+		Mesh: s.mesh, Client: client, Dynamic: untyped, Served: source.Served, Rate: s.apiRate, Burst: s.apiBurst,
+	}
 	status.Register(writers)
 	controller.Register(writers, s.gateways)
 	if s.gateways.Status {

@@ -10,9 +10,11 @@ import (
 	"context"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/mizzen-mesh/mizzen/internal/kinds"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/derive"
 )
 
@@ -27,6 +29,8 @@ type Writers struct {
 	Mesh    *derive.Mesh
 	Client  kubernetes.Interface
 	Dynamic dynamic.Interface
+	// Served returns the resource of a kind in a version that the cluster serves, which is the one to write in.
+	Served func(*kinds.Kind) schema.GroupVersionResource
 	// Rate and Burst limit the writes of each writer, in requests a second.
 	Rate  float64
 	Burst int

@@ -171,7 +171,8 @@ func (w *World) agree(a, b object) bool {
 	if errOne != nil || errOther != nil {
 		return false
 	}
-	return !a.row.Implemented() || slices.EqualFunc(one.Objects, other.Objects, manifest.Object.Equal)
+	isRead := a.row.Implemented() || a.row == kinds.Secret
+	return !isRead || slices.EqualFunc(one.Objects, other.Objects, manifest.Object.Equal)
 }
 
 func (w *World) apply(o object) (err error) {
@@ -222,6 +223,7 @@ func (w *World) apply(o object) (err error) {
 	}
 	if len(models) == 0 { // The mesh leaves this version out, so an earlier one must not stay.
 		w.deleteInput(o)
+		w.Credentials.Delete(o.id)
 	}
 	for _, m := range models {
 		m.Set(w.Inputs)
@@ -286,6 +288,9 @@ func (w *World) remove(o object, pods podIndex) bool {
 	delete(w.Attached, o.id)
 	held := w.forget(o)
 	w.Notices = slices.DeleteFunc(w.Notices, func(n Notice) bool { return n.ID == o.id })
+	if o.row != nil && o.row.HoldsCertificates {
+		w.Credentials.Set(o.id, model.NotFound)
+	}
 	switch {
 	case key.Name == "": // Such as a Kustomization, in a folder that is deleted whole.
 		return !isTemplate && !o.row.Implemented()
@@ -341,6 +346,11 @@ func (w *World) emptyNamespace(namespace string) {
 		for id := range w.Unimplemented.All(ctx) {
 			if id.Key.Namespace == namespace {
 				w.Unimplemented.Delete(id)
+			}
+		}
+		for id := range w.Credentials.All(ctx) {
+			if id.Key.Namespace == namespace {
+				w.Credentials.Set(id, model.NotFound)
 			}
 		}
 	})

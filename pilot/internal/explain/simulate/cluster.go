@@ -31,6 +31,7 @@ const syncPoll = 10 * time.Millisecond
 
 // cluster reads what the control plane does not.
 type cluster struct {
+	source     *kube.Source
 	core       *coreclient.CoreV1Client
 	discovery  *discoveryclient.DiscoveryV1Client
 	networking *networkingclient.NetworkingV1Client
@@ -48,7 +49,8 @@ func FromCluster(ctx context.Context, options Options, config *rest.Config) (*Wo
 	if err != nil {
 		return nil, err
 	}
-	w.cluster = &cluster{}
+	source.Once = true
+	w.cluster = &cluster{source: source}
 	if w.cluster.core, err = coreclient.NewForConfig(config); err == nil {
 		w.cluster.networking, err = networkingclient.NewForConfig(config)
 	}
@@ -89,6 +91,10 @@ func (w *World) sync(ctx context.Context, source *kube.Source) error {
 	stop()
 	running.Wait()
 	w.Graph.Flush()
+	for _, resource := range source.Skipped() {
+		w.Warnings = append(w.Warnings, "there is no permission to read "+resource+", so they are left out")
+		w.Forbidden = append(w.Forbidden, resource)
+	}
 	return err
 }
 

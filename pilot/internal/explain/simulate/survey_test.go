@@ -23,14 +23,14 @@ func TestAClustersUnimplementedObjectsAreRead(t *testing.T) {
 	items := map[string]string{
 		"/apis/networking.istio.io/v1/gateways": edge + "," + ofOtherRevision,
 		// The first may be an ingress controller's. The cluster serves only an older version.
-		"/apis/gateway.networking.k8s.io/v1alpha2/tcproutes": edge + "," + forService,
+		"/apis/gateway.networking.k8s.io/v1alpha2/udproutes": edge + "," + forService,
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/apis/networking.istio.io/v1/sidecars" {
 			w.WriteHeader(http.StatusForbidden)
 			return
 		}
-		if r.URL.Path == "/apis/gateway.networking.k8s.io/v1/tcproutes" {
+		if r.URL.Path == "/apis/gateway.networking.k8s.io/v1/udproutes" {
 			w.WriteHeader(http.StatusNotFound)
 			return
 		}
@@ -56,7 +56,7 @@ func TestAClustersUnimplementedObjectsAreRead(t *testing.T) {
 	slices.Sort(got)
 	got = append(got, w.Warnings...)
 	if want := []string{
-		"Gateway.networking.istio.io shop/edge", "TCPRoute shop/db",
+		"Gateway.networking.istio.io shop/edge", "UDPRoute shop/db",
 		"there is no permission to read sidecars.networking.istio.io, so they are not analyzed",
 	}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)

@@ -109,6 +109,8 @@ func newWorld(install model.Install, namespace string) *World {
 		standIn:              reach.StandIns.Addr(),
 		sent:                 map[*resource.Resource]proto.Message{},
 	}
+	// A Secret that is not in the files is usually made by cert-manager, so it is unchecked rather than missing.
+	w.LooksUpCredentials = true
 	w.rule.MeshNamespaces = []string{install.Namespace}
 	w.OnWarning(func(text string) { w.Derived = append(w.Derived, text) })
 	w.OnUpdate(func(update *resource.Update) {
