@@ -69,6 +69,7 @@ func (s *server) useCluster() error {
 	if err != nil {
 		return err
 	}
+	source.LookUp(s.mesh.WantedCredentials)
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return err

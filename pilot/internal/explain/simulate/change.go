@@ -132,6 +132,9 @@ func (w *World) change(ctx context.Context, applied, removed []manifest.Document
 	pods, now := w.podsByOwner(applied), w.enrolment()
 	each(func(o object) error { return w.applyTemplate(o, pods, now) })
 	w.fail(w.separateReplicas())
+	if err := w.readCredentials(ctx); err != nil {
+		return err
+	}
 	return w.failure()
 }
 

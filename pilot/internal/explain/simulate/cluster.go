@@ -67,7 +67,7 @@ func FromCluster(ctx context.Context, options Options, config *rest.Config) (*Wo
 		err = w.sync(ctx, source)
 	}
 	if err == nil {
-		err = errors.Join(w.readServices(ctx), w.readSurroundings(ctx))
+		err = errors.Join(w.readCredentials(ctx), w.readServices(ctx), w.readSurroundings(ctx))
 	}
 	return w, err
 }

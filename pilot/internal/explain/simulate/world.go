@@ -61,6 +61,8 @@ type World struct {
 	// written has the pods that came from files.
 	written map[model.Key]writtenPod
 	deleted map[model.ID]bool
+	// lookedUp has the Secrets and ConfigMaps that the cluster has been asked for.
+	lookedUp map[model.ID]bool
 	// selected has the labels of single replicas that some selector has named.
 	selected map[replicaLabel]bool
 	standIn  netip.Addr // The last one given out.
@@ -104,6 +106,7 @@ func newWorld(install model.Install, namespace string) *World {
 		Metadata:             map[model.ID]*metav1.ObjectMeta{},
 		written:              map[model.Key]writtenPod{},
 		deleted:              map[model.ID]bool{},
+		lookedUp:             map[model.ID]bool{},
 		selected:             map[replicaLabel]bool{},
 		deletedUnimplemented: map[model.ID]bool{},
 		standIn:              reach.StandIns.Addr(),
