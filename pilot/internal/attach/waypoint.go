@@ -133,7 +133,7 @@ func New(in *model.Inputs, mesh *settings.Settings, cache *podcache.Cache, exter
 // Private reports whether a waypoint exists and admits no namespace but its own.
 func (w *Waypoints) Private(ctx *krt.Context, gateway model.Key) bool {
 	found, exists := w.gateways.Fetch(ctx, gateway)
-	return exists && found.listener.Private()
+	return exists && found.listener.Protocol != "" && found.listener.Private()
 }
 
 // ServiceAt returns the bound service that was given an address, as its cluster IP or as an automatic one. An address

@@ -1,8 +1,8 @@
 // Package derive wires the stages of the derivation into one graph, which the server and istioctl both run.
 //
 // An object from a source enters [model.Inputs]. The registry says what exists, and attach and authz say what applies
-// to what. From there, emit/ztunnel writes ztunnel's resources directly. For a waypoint or a gRPC client, a translator
-// writes the IR and an emitter turns that into xDS: see waypoint.go and grpc.go. [Mesh.OnUpdate] hands the encoded
+// to what. From there, emit/ztunnel writes ztunnel's resources directly. For a waypoint, a gateway or a gRPC client, a translator
+// writes the IR and an emitter turns that into xDS: see waypoint.go, ingress.go and grpc.go. [Mesh.OnUpdate] hands the encoded
 // resources of each batch to the xDS server, and [Diagnostics] has what each stage could not honour.
 package derive
 
@@ -10,6 +10,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/authz"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/ztunnel"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/ztunnel/policy"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/endpoints"
@@ -18,8 +19,10 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/podcache"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/ingress"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/proxyless"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/waypoint"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
@@ -43,6 +46,12 @@ type Mesh struct {
 	selections   *attach.Selections
 	addresses    *ztunnel.Addresses
 	waypoints    *waypoints
+	upstreams    *upstream.Translator
+	gateways     *gateways
+	clusters     clusters
+	secrets      *krt.Collection[resource.Key, *resource.Resource]
+	forGateways  subscriptions[resource.Key]
+	forClusters  subscriptions[endpointsVariant]
 	forGRPC      subscriptions[grpcVariant]
 	forWaypoints subscriptions[waypointVariant]
 }
@@ -65,13 +74,27 @@ func newMesh(install model.Install, options policy.Options, withAddresses bool) 
 	services, grants := endpoints.New(in, m.Settings, m.Cache, m.Entries), attach.NewGrants(in)
 	routes := gatewayapi.New(in, m.Settings, m.Entries, services, grants)
 	m.Ingresses, m.BackendTLS = gatewayapi.NewGateways(routes), gatewayapi.NewBackendTLS(routes)
-	m.WantedCredentials = wantedCredentials(m.Ingresses.Wanted, m.BackendTLS.Wanted)
+	m.upstreams = upstream.New(upstream.Sources{
+		Inputs: in, Settings: m.Settings, Cache: m.Cache, Entries: m.Entries, Endpoints: services,
+		Waypoints: m.Bindings, Grants: grants, BackendTLS: m.BackendTLS,
+	})
 	sources := waypoint.Sources{
 		Inputs: in, Settings: m.Settings, Cache: m.Cache, Entries: m.Entries, Endpoints: services,
-		Waypoints: m.Bindings, Grants: grants, Routes: routes, Ingresses: m.Ingresses,
+		Waypoints: m.Bindings, Routes: routes, Ingresses: m.Ingresses, Upstreams: m.upstreams,
 		Policies: m.Policies, Authentications: istioapi.NewAuthentications(in, m.Settings),
 	}
 	m.waypoints = newWaypoints(sources)
+	m.gateways = newGateways(ingress.Sources{
+		Inputs: in, Settings: m.Settings, Endpoints: services, Policies: m.Policies,
+		Authentications: sources.Authentications, Routes: routes, Gateways: m.Ingresses, Upstreams: m.upstreams,
+	})
+	m.clusters = m.newClusters()
+	m.secrets = krt.Join("Secrets", m.gateways.secrets, m.clusters.secrets)
+	m.WantedCredentials = krt.Join("wanted credentials", wantedBy("Gateways", m.Ingresses.Wanted),
+		wantedBy("BackendTLSPolicies", m.BackendTLS.Wanted), wantedBy("DestinationRules", m.waypoints.Wanted),
+		m.clusters.wanted)
+	m.forClusters = newSubscriptions(in.Graph, "endpoint", endpointLists{m.upstreams, m.waypoints.names})
+	m.forGateways = newSubscriptions(in.Graph, "gateway", m.gateways)
 	m.forWaypoints = newSubscriptions(in.Graph, "waypoint", m.waypoints)
 	m.forGRPC = newSubscriptions(in.Graph, "gRPC",
 		grpcClients{entries: m.Entries, Translator: proxyless.New(proxyless.Sources{

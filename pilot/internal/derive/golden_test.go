@@ -144,15 +144,15 @@ func (r *recorder) record(c client) {
 		subscribe(resource.ListenerType, name)
 	}
 	if c.Waypoint != "" {
-		base.Waypoint = ir.Waypoint{
+		base.Proxy = ir.Proxy{
 			Namespace: c.Namespace, Name: c.Waypoint, Telemetry: c.Telemetry,
 			IPv4: c.IPFamilies != "IPv6", IPv6: strings.Contains(c.IPFamilies, "IPv6"),
 			Labels: krt.NewLabels(map[string]string{config.LabelGatewayName: c.Waypoint}),
 		}
-		r.mesh.Configure(base.Waypoint, true)
+		r.mesh.Configure(base.Proxy, true)
 		r.mesh.Graph.Flush()
 		for key, owned := range maps.Clone(r.mesh.Owned) {
-			if key.Waypoint == base.Waypoint && owned != nil {
+			if key.Proxy == base.Proxy && owned != nil {
 				follow(key, owned)
 			}
 		}

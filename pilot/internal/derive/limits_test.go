@@ -332,7 +332,7 @@ func TestAWaypointClosesAServiceThatIsPastItsLimits(t *testing.T) {
 func waypointKey(table string) resource.Key {
 	return resource.Key{
 		TypeURL: resource.RouteType, Name: table,
-		Waypoint: ir.Waypoint{Namespace: edge.Namespace, Name: edge.Name, IPv4: true},
+		Proxy: ir.Proxy{Namespace: edge.Namespace, Name: edge.Name, IPv4: true},
 	}
 }
 

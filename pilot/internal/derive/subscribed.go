@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/mizzen-mesh/mizzen/internal/diag"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/envoy"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
@@ -54,23 +55,32 @@ func newSubscriptions[V comparable](graph *krt.Graph, kind string, from generato
 	return s
 }
 
-// Types lists the type URLs that [Mesh.Want] takes.
+// Types lists the type URLs that [Mesh.Want] takes for any client. For a gateway it also takes extensions.
 func (m *Mesh) Types() []string {
 	return []string{resource.ClusterType, resource.EndpointType, resource.ListenerType, resource.RouteType}
 }
 
 // Want starts or stops the derivation of one resource. While it is wanted it has a value, if only a missing one.
 func (m *Mesh) Want(key resource.Key, wanted bool) {
-	if key.Waypoint.Name != "" {
-		toggle(m.forWaypoints.wanted, key, wanted)
-	} else {
-		toggle(m.forGRPC.wanted, key, wanted)
+	into := m.forWaypoints.wanted
+	switch {
+	case key.Proxy == ir.Proxy{}:
+		into = m.forGRPC.wanted
+	case key.TypeURL == resource.EndpointType && (key.Name != envoy.Main || key.Proxy.Ingress):
+		into = m.forClusters.wanted
+	case key.Proxy.Ingress:
+		into = m.forGateways.wanted
 	}
+	toggle(into, key, wanted)
 }
 
-// Configure starts or stops the derivation of a waypoint's listeners and clusters.
-func (m *Mesh) Configure(waypoint ir.Waypoint, wanted bool) {
-	toggle(m.waypoints.connected, waypoint, wanted)
+// Configure starts or stops the derivation of a proxy's listeners, clusters and Secrets.
+func (m *Mesh) Configure(proxy ir.Proxy, wanted bool) {
+	if proxy.Ingress {
+		toggle(m.gateways.connected, proxy, wanted)
+	} else {
+		toggle(m.waypoints.connected, proxy, wanted)
+	}
 }
 
 func toggle[K comparable](set *krt.Input[K, struct{}], key K, present bool) {

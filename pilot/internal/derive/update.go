@@ -36,7 +36,18 @@ func (m *Mesh) OnUpdate(publish func(*resource.Update)) {
 	}
 	m.forGRPC.resources.Subscribe(subscribed)
 	m.forWaypoints.resources.Subscribe(subscribed)
-	m.waypoints.onOwned(func(key resource.Key, r *resource.Resource) { put(&update.Owned, key, r) })
+	m.forGateways.resources.Subscribe(subscribed)
+	m.forClusters.resources.Subscribe(subscribed)
+	owned := func(key resource.Key, r *resource.Resource) { put(&update.Owned, key, r) }
+	m.waypoints.onOwned(owned)
+	m.gateways.onOwned(owned)
+	follow(m.secrets, owned, func(key resource.Key) resource.Key { return key })
+	m.clusters.all.Subscribe(func(changes []krt.Change[resource.Key, cluster]) {
+		for _, c := range changes {
+			owned(c.Key, c.New.Resource)
+		}
+	})
+
 	editsPolicy := false
 	onEdit(m.AuthorizationPolicies, &editsPolicy, func(p *model.AuthorizationPolicy) bool {
 		return p.Spec.GetAction() == securityapi.AuthorizationPolicy_DENY

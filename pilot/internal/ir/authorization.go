@@ -15,6 +15,9 @@ type Authorization struct {
 	DefaultDeny bool
 	// Policies lists the AuthorizationPolicies that it comes from, with or without a rule that can match.
 	Policies []Policy
+
+	// Apart, unless it is zero, stands for all the other fields.
+	Apart EdgeRules
 }
 
 // Policy is an AuthorizationPolicy that is enforced.
@@ -77,8 +80,13 @@ type (
 	PeerIdentity struct{ Match StringMatch }
 	// SourceIP tests the address that the connection comes from.
 	SourceIP struct{ Block netip.Prefix }
-	// ForwardedIP tests the last address in X-Forwarded-For or, with none, the source's.
+	// ForwardedIP tests the last address in X-Forwarded-For or, with none, the source's. At an ingress gateway it tests
+	// the client's address, as [Forwarding] and any PROXY protocol header give that.
 	ForwardedIP struct{ Block netip.Prefix }
+	// SocketIP tests the other end of the connection to an ingress gateway, whatever a PROXY protocol header says.
+	SocketIP struct{ Block netip.Prefix }
+	// ClientIdentity is [PeerIdentity] for the certificate that a client has shown to an ingress gateway.
+	ClientIdentity struct{ Match StringMatch }
 	// HasToken holds if the request has the valid token with that index in [JWT.Tokens].
 	HasToken struct{ Token int }
 	// Claim tests a text in a valid token. With OrInList, the claim may also be a list that has such a text.
@@ -113,6 +121,8 @@ func (Not) predicate()             {}
 func (PeerIdentity) predicate()    {}
 func (SourceIP) predicate()        {}
 func (ForwardedIP) predicate()     {}
+func (SocketIP) predicate()        {}
+func (ClientIdentity) predicate()  {}
 func (HasToken) predicate()        {}
 func (Claim) predicate()           {}
 func (DestinationPort) predicate() {}

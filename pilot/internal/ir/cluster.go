@@ -14,13 +14,15 @@ type Cluster struct {
 	Discovery Discovery
 	// Policy is nil for the proxy's defaults.
 	Policy *TrafficPolicy
-	// TLS is what the proxy originates with certificates from files, inside any tunnel.
+	// TLS is what the proxy originates, inside any tunnel.
 	TLS *ClientTLS
 	// MeshTLS, if not nil, asks for mTLS under the proxy's own identity, with a server that proves one of these.
 	MeshTLS []string
 	// ProxyProtocol is the version of the PROXY protocol header to send first, or 0 for none.
 	ProxyProtocol int
 	Metrics       bool
+	// NoAgent is as in [Edge].
+	NoAgent bool
 }
 
 // Discovery is how a cluster finds its endpoints. It is one of the four types below.
@@ -88,6 +90,8 @@ type Tunnel struct {
 	Identities []string
 	// UID tells a pod from an earlier one at the same address, so that they share no pooled connection.
 	UID string
+	// Target is set if the far end is a waypoint. It is the address of the service that the tunnel is for.
+	Target netip.AddrPort
 }
 
 // Workload is an address that [CalledWorkload] can stand for.

@@ -120,7 +120,10 @@ type ForwardProxy struct {
 }
 
 // Metrics counts requests in Istio's standard metrics.
-type Metrics struct{}
+type Metrics struct {
+	// Outbound means that the proxy reports as the caller, as an ingress gateway does.
+	Outbound bool
+}
 
 // Kind implements [Filter].
 func (JWT) Kind() FilterKind { return KindJWT }

@@ -9,6 +9,7 @@
 //   - A [Listener] picks a filter chain for a connection. Each service's [Destination]s are derived apart.
 //   - An [HTTPChain] has a list of [Filter]s, and names a route table.
 //   - A [RouteTable] has the routes and policies of one port of a service.
+//   - An ingress gateway has an [EdgeListener] for each port. Its route tables are derived a [VirtualHost] at a time.
 //   - A [Cluster] says how to reach one [Upstream], and a list of [Locality] has its endpoints.
 //
 // Values are not changed once they have been returned.
@@ -21,10 +22,10 @@ import (
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-// Waypoint is all that a waypoint's configuration depends on, beside the mesh's objects. The replicas of a Deployment
-// are equal in it, and so share their configuration.
-type Waypoint struct {
-	// Namespace and Name are those of its Gateway.
+// Proxy is all that the configuration of a waypoint or an ingress gateway depends on, beside the mesh's objects. The
+// replicas of a Deployment are equal in it, and so share their configuration.
+type Proxy struct {
+	// Namespace is its pod's. Name is that of the Gateway in its labels, which an ingress gateway may lack.
 	Namespace, Name string
 	// Labels are its pod's.
 	Labels krt.Labels
@@ -32,10 +33,14 @@ type Waypoint struct {
 	IPv4, IPv6 bool
 	// Telemetry means that it has Istio's filters for metrics, which upstream Envoy lacks.
 	Telemetry bool
+
+	// Ingress marks an ingress gateway. Edge is zero for a waypoint.
+	Ingress bool
+	Edge    Edge
 }
 
-// Gateway is the key of the waypoint's Gateway.
-func (w Waypoint) Gateway() model.Key { return model.Key{Namespace: w.Namespace, Name: w.Name} }
+// Gateway is the key of the Gateway in the proxy's labels.
+func (p Proxy) Gateway() model.Key { return model.Key{Namespace: p.Namespace, Name: p.Name} }
 
 // Client is the workload that an xDS client says it is, and the locality that it gives.
 type Client struct {
@@ -53,12 +58,14 @@ type Upstream struct {
 	Port     uint16
 	// Workload is set only in [CalledWorkload].
 	Workload bool
+	// Outbound marks those of an ingress gateway.
+	Outbound bool
 }
 
 // CalledWorkload stands for whichever bound workload a connection was addressed to.
 var CalledWorkload = Upstream{Workload: true}
 
-// Tunnels is what a waypoint needs in order to accept and to open HBONE tunnels.
+// Tunnels is what a proxy needs in order to accept and to open HBONE tunnels.
 type Tunnels struct {
 	// TrustDomains are those whose identities it accepts at either end.
 	TrustDomains []string

@@ -76,11 +76,22 @@ type Split struct {
 	Backends []Backend
 }
 
+// NamedSplit is for one server name, which may start with a wildcard. An exact name wins, and then the longest.
+type NamedSplit struct {
+	ServerName string
+	*Split
+}
+
 // TCPChain passes a connection on unread.
 type TCPChain struct {
-	Upstream      Upstream
+	// Upstream is the port that was called, or zero at an ingress gateway. Connections go there unless Split is set.
+	Upstream Upstream
+	Split    *Split
+	// ByServerName has the splits for some server names in TLS, which go before those two. It is in order of names.
+	ByServerName []NamedSplit
+
 	Authorization Authorization
-	// ReadsServerName means that the rules test the server name in TLS, so the client has to speak first.
+	// ReadsServerName means that the rules or ByServerName test the server name in TLS, so the client has to speak first.
 	ReadsServerName bool
 	// IdleTimeout is nil for the proxy's default, and 0 for none. MaxDuration is 0 for no limit.
 	IdleTimeout *time.Duration

@@ -14,9 +14,12 @@ type RouteTable struct {
 
 // VirtualHost has the routes for some hostnames.
 type VirtualHost struct {
+	// Name is set at an ingress gateway.
+	Name string
 	// Hostnames may start with a wildcard, and "*" stands for all.
 	Hostnames []string
-	// Routes are tried in order. The last one matches every request.
+	// Routes are tried in order. The last one matches every request, except at an ingress gateway, which answers
+	// the rest with 404.
 	Routes []Route
 	// Filters replace the settings of the chain's filters of the same kinds.
 	Filters []Filter
@@ -142,4 +145,21 @@ func (k HashKey) Equal(other HashKey) bool {
 	}
 	sameTTL := a.TTL == b.TTL || a.TTL != nil && b.TTL != nil && *a.TTL == *b.TTL
 	return a.Name == b.Name && a.Path == b.Path && sameTTL && slices.Equal(a.Attributes, b.Attributes)
+}
+
+// Upstreams yields each upstream that a route sends to, so that the caller may change it.
+func (r Route) Upstreams(yield func(*Upstream) bool) {
+	if r.Forward == nil {
+		return
+	}
+	for i := range r.Forward.Backends {
+		if b := &r.Forward.Backends[i]; !b.Invalid && !yield(&b.Upstream) {
+			return
+		}
+	}
+	for i := range r.Forward.Mirrors {
+		if !yield(&r.Forward.Mirrors[i].Upstream) {
+			return
+		}
+	}
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/serve/authn"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/serve/budget"
-	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -18,30 +17,35 @@ func (s *server) trusts(account identity.Account) bool {
 	return account.Namespace == s.install.Namespace || slices.Contains(s.trustedAccounts, account)
 }
 
-// classify picks a caller's budget. It recognizes a waypoint by its identity alone, before any request, so that a
-// waypoint is never refused because ordinary pods have used up their budget.
+// classify picks a caller's budget. It recognizes a waypoint or a gateway by its identity alone, before any request, so
+// that it is never refused because ordinary pods have used up their budget.
 func (s *server) classify(caller identity.Caller) budget.Class {
 	if s.trusts(caller.Account) {
 		return budget.Trusted
 	}
-	if caller.Pod != "" {
-		if _, err := s.waypoints().Prove(caller, ir.Waypoint{}); err == nil {
+	for _, claim := range [...]ir.Proxy{{}, {Ingress: true}} {
+		if caller.Pod == "" {
+			break
+		} else if _, err := s.proxies().Prove(caller, claim); err == nil {
 			return budget.Waypoint
 		}
 	}
 	return budget.Pod
 }
 
-func (s *server) waypoints() authn.Waypoints {
-	return authn.Waypoints{Inputs: s.mesh.Inputs, Settings: s.mesh.Settings}
+func (s *server) proxies() authn.Proxies {
+	return authn.Proxies{
+		Inputs: s.mesh.Inputs, Settings: s.mesh.Settings,
+		ServesGateway: func(ctx *krt.Context, proxy ir.Proxy) bool { return len(s.mesh.GatewaysOf(ctx, proxy)) > 0 },
+	}
 }
 
-// verifyWaypointsOnChange checks waypoints' streams again when a Gateway or a pod's labels change, so that a caller
-// that is no longer a waypoint is disconnected.
-func (s *server) verifyWaypointsOnChange() {
+// verifyProxiesOnChange checks the streams of waypoints and gateways again when a Gateway or a pod's labels change, so
+// that a caller that is no longer such a proxy is disconnected.
+func (s *server) verifyProxiesOnChange() {
 	verifyOn(s, s.mesh.Gateways.Collection, func(c krt.Change[model.Key, *model.Gateway]) bool { return c.Has })
 	verifyOn(s, s.mesh.Pods.Collection, func(c krt.Change[model.Key, *model.Pod]) bool {
-		return c.Had && c.Has && c.Old.Labels != c.New.Labels && c.Old.Labels.Has(config.LabelGatewayName)
+		return c.Had && c.Has && c.Old.Labels != c.New.Labels
 	})
 }
 

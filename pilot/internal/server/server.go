@@ -62,9 +62,9 @@ func Run(ctx context.Context, o *Options) error {
 	s.budgets = budget.New(budget.Defaults, s.classify)
 	s.xds = xds.NewServer(s.mesh, xds.Options{
 		Name: o.replica, Namespace: o.install.Namespace, Current: current, Prove: prove,
-		Budgets: s.budgets, Waypoint: s.waypoints().Prove,
+		Budgets: s.budgets, Proxy: s.proxies().Prove, PlaintextSecrets: s.configDir != "",
 	})
-	s.verifyWaypointsOnChange()
+	s.verifyProxiesOnChange()
 	s.pods = []ca.Pods{ca.WatchedPods{Inputs: s.mesh.Inputs, ByNode: s.mesh.Cache.ByNode}}
 	s.settings.Store(&settings.Values{Mesh: config.DefaultMesh(), Root: o.install.Namespace})
 	s.mesh.Settings.Subscribe(func(values settings.Values) { s.settings.Store(&values) })

@@ -27,10 +27,10 @@ func (m *Mesh) WaypointConfig(gateway model.Key) WaypointConfig {
 		Listeners: ofType(m.Owned, resource.ListenerType, proxy),
 		Clusters:  ofType(m.Owned, resource.ClusterType, proxy),
 	}
-	keys := []resource.Key{{TypeURL: resource.RouteType, Name: envoy.Direct, Waypoint: proxy}}
+	keys := []resource.Key{{TypeURL: resource.RouteType, Name: envoy.Direct, Proxy: proxy}}
 	for name := range c.Clusters {
-		keys = append(keys, resource.Key{TypeURL: resource.RouteType, Name: name, Waypoint: proxy},
-			resource.Key{TypeURL: resource.EndpointType, Name: name, Waypoint: proxy})
+		keys = append(keys, resource.Key{TypeURL: resource.RouteType, Name: name, Proxy: proxy},
+			resource.Key{TypeURL: resource.EndpointType, Name: name, Proxy: proxy})
 	}
 	for _, key := range keys {
 		m.Want(key, true)
@@ -44,10 +44,10 @@ func (m *Mesh) WaypointConfig(gateway model.Key) WaypointConfig {
 	return c
 }
 
-func ofType(all map[resource.Key]*resource.Resource, typeURL string, proxy ir.Waypoint) map[string]*resource.Resource {
+func ofType(all map[resource.Key]*resource.Resource, typeURL string, proxy ir.Proxy) map[string]*resource.Resource {
 	found := map[string]*resource.Resource{}
 	for key, r := range all {
-		if key.TypeURL == typeURL && key.Waypoint == proxy && r != nil {
+		if key.TypeURL == typeURL && key.Proxy == proxy && r != nil {
 			found[key.Name] = r
 		}
 	}

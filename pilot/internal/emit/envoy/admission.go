@@ -31,7 +31,7 @@ func unlessRefused(rules ir.Authorization, next *xdsmatcherv3.Matcher_OnMatch) *
 	return choose(connectionTest(refusal), toChain(refused), next)
 }
 
-// connectionTest writes a predicate that needs neither HTTP nor a server name.
+// connectionTest writes a predicate that needs neither HTTP nor the end of a handshake.
 func connectionTest(p ir.Predicate) *predicate {
 	list := func(parts []ir.Predicate) *xdsmatcherv3.Matcher_MatcherList_Predicate_PredicateList {
 		return &xdsmatcherv3.Matcher_MatcherList_Predicate_PredicateList{
@@ -56,6 +56,12 @@ func connectionTest(p ir.Predicate) *predicate {
 		return hasText(&inputsv3.FilterStateInput{Key: peerIdentity}, textMatch(p.Match))
 	case ir.SourceIP:
 		return inBlock(&inputsv3.SourceIPInput{}, p.Block)
+	case ir.ForwardedIP:
+		return inBlock(&inputsv3.SourceIPInput{}, p.Block)
+	case ir.SocketIP:
+		return inBlock(&inputsv3.DirectSourceIPInput{}, p.Block)
+	case ir.ServerName:
+		return hasText(&inputsv3.ServerNameInput{}, textMatch(p.Match))
 	case ir.DestinationIP:
 		return inBlock(&inputsv3.DestinationIPInput{}, p.Block)
 	case ir.DestinationPort:

@@ -19,7 +19,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 )
 
-// websocket is the only upgrade that a waypoint carries.
+// websocket is the only upgrade that a proxy carries.
 const websocket = "websocket"
 
 // otherUpgrades holds for each protocol in an Upgrade header except WebSocket.
@@ -46,75 +46,108 @@ func portChains(
 	if port.TCP == nil {
 		return chains, choice
 	}
-	tcp := tcpFilterChain(port.TCP, first)
-	toTCP := toChain(tcp.GetName())
+	tcp, toTCP := tcpFilterChains(port.TCP, first)
 	if !port.TCP.ReadsServerName { // Otherwise the client has spoken before the chain is chosen.
 		toTCP = unlessRefused(port.TCP.Authorization, toTCP)
 	}
 	if port.HTTP == nil {
-		return append(chains, tcp), toTCP
+		return append(chains, tcp...), toTCP
 	}
 	// The HTTP inspector has found the protocol.
 	toHTTP := map[string]*xdsmatcherv3.Matcher_OnMatch{"'http/1.0'": choice, "'http/1.1'": choice, "'h2c'": choice}
-	return append(chains, tcp), byValue(&inputsv3.ApplicationProtocolInput{}, toHTTP, toTCP)
+	return append(chains, tcp...), byValue(&inputsv3.ApplicationProtocolInput{}, toHTTP, toTCP)
 }
 
-func httpFilterChain(chain *ir.HTTPChain, first []*listenerv3.Filter) *listenerv3.FilterChain {
-	name := routesName(chain.Routes)
-	c := &httpChain{before: slices.Clone(first), HttpConnectionManager: &hcmv3.HttpConnectionManager{
-		StatPrefix: "inbound", ServerName: "istio-envoy", StreamIdleTimeout: unlimited(),
+func newHTTPChain(statPrefix, table string, paths ir.PathNormalization) *httpChain {
+	c := &httpChain{HttpConnectionManager: &hcmv3.HttpConnectionManager{
+		StatPrefix: statPrefix, ServerName: "istio-envoy", StreamIdleTimeout: unlimited(),
 		RouteSpecifier: &hcmv3.HttpConnectionManager_Rds{
-			Rds: &hcmv3.Rds{ConfigSource: patiently(), RouteConfigName: name},
+			Rds: &hcmv3.Rds{ConfigSource: patiently(), RouteConfigName: table},
 		},
 		UpgradeConfigs: []*hcmv3.HttpConnectionManager_UpgradeConfig{{UpgradeType: websocket}},
 		HttpProtocolOptions: &corev3.Http1ProtocolOptions{
-			AcceptHttp_10: true, DefaultHostForHttp_10: "unknown",
 			// Envoy answers 403 to an upgrade that it does not carry, though a server may ignore the offer (RFC 9110,
 			// 7.8).
 			IgnoreHttp_11Upgrade: []*matcherv3.StringMatcher{otherUpgrades},
 		},
 		// The server decides whether it wants a request's body. Otherwise Envoy would ask for it at once.
 		Proxy_100Continue: true,
-		// Once an HTTP connection is closing, Envoy drops what it has not written if the caller pauses for this long,
-		// by default 1 s. With 0 it would wait for ever. But it would also close under a caller that is still
-		// uploading, and an early answer such as a 403 would be lost.
-		DelayedCloseTimeout: optionalDuration(chain.CloseDelay),
-		NormalizePath:       wrapperspb.Bool(chain.Paths.Normalize), MergeSlashes: chain.Paths.MergeSlashes,
+		NormalizePath:     wrapperspb.Bool(paths.Normalize), MergeSlashes: paths.MergeSlashes,
 	}}
-	if chain.Paths.DecodeSlashes {
+	if paths.DecodeSlashes {
 		c.PathWithEscapedSlashesAction = hcmv3.HttpConnectionManager_UNESCAPE_AND_FORWARD
 	}
-	for _, f := range chain.Filters {
+	return c
+}
+
+// finish adds the HTTP filters, and returns the network filters.
+func (c *httpChain) finish(filters []ir.Filter) []*listenerv3.Filter {
+	for _, f := range filters {
 		httpFilters[f.Kind()].add(f, c)
 	}
 	c.HttpFilters = append(c.HttpFilters, xdsproto.Router())
-	return &listenerv3.FilterChain{
-		Name: name + "|http", Filters: append(c.before, xdsproto.Manager(c.HttpConnectionManager)),
-	}
+	return append(c.before, xdsproto.Manager(c.HttpConnectionManager))
 }
 
-func tcpFilterChain(chain *ir.TCPChain, first []*listenerv3.Filter) *listenerv3.FilterChain {
-	filters := slices.Clone(first)
+func httpFilterChain(chain *ir.HTTPChain, first []*listenerv3.Filter) *listenerv3.FilterChain {
+	name := routesName(chain.Routes)
+	c := newHTTPChain("inbound", name, chain.Paths)
+	c.before = slices.Clone(first)
+	c.HttpProtocolOptions.AcceptHttp_10, c.HttpProtocolOptions.DefaultHostForHttp_10 = true, "unknown"
+	// Once an HTTP connection is closing, Envoy drops what it has not written if the caller pauses for this long, by
+	// default 1 s. With 0 it would wait for ever. But it would also close under a caller that is still uploading, and
+	// an early answer such as a 403 would be lost.
+	c.DelayedCloseTimeout = optionalDuration(chain.CloseDelay)
+	return &listenerv3.FilterChain{Name: name + "|http", Filters: c.finish(chain.Filters)}
+}
+
+// tcpFilterChains has one for each server name that has a route, and one for the rest.
+func tcpFilterChains(
+	chain *ir.TCPChain, first []*listenerv3.Filter,
+) (chains []*listenerv3.FilterChain, choice *xdsmatcherv3.Matcher_OnMatch) {
+	choices := map[string]*xdsmatcherv3.Matcher_OnMatch{}
+	for _, route := range append([]ir.NamedSplit{{ServerName: "*", Split: chain.Split}}, chain.ByServerName...) {
+		name := routesName(chain.Upstream) + "|tcp"
+		if route.ServerName != "*" {
+			name += "|" + route.ServerName
+		}
+		filters := slices.Concat(first, tcpFilters("inbound", chain, route.Split))
+		chains, choices[route.ServerName] = append(chains, &listenerv3.FilterChain{Name: name, Filters: filters}), toChain(name)
+	}
+	return chains, byServerName(choices)
+}
+
+// tcpFilters sends to the backends of split or, if that is nil, to the chain's upstream.
+func tcpFilters(statPrefix string, chain *ir.TCPChain, split *ir.Split) (filters []*listenerv3.Filter) {
 	// The choice of a chain has applied the rules already. They are here too, so that a change of policy drains the
 	// connections that it may no longer admit.
 	for _, stage := range xdsproto.RBACStages(chain.Authorization, callerTest) {
-		rules := &networkrbacv3.RBAC{StatPrefix: "inbound", Rules: stage}
+		rules := &networkrbacv3.RBAC{StatPrefix: statPrefix, Rules: stage}
 		filters = append(filters, xdsproto.NetworkFilter("envoy.filters.network.rbac", rules))
 	}
 	if chain.Metrics {
-		filters = append(filters, xdsproto.NetworkFilter(statsFilter, statsSettings()))
+		filters = append(filters, xdsproto.NetworkFilter(statsFilter, statsSettings(chain.Upstream == ir.Upstream{})))
 	}
 	proxy := &tcpv3.TcpProxy{
-		StatPrefix: "inbound", ClusterSpecifier: &tcpv3.TcpProxy_Cluster{Cluster: ClusterName(chain.Upstream)},
+		StatPrefix: statPrefix, ClusterSpecifier: &tcpv3.TcpProxy_Cluster{Cluster: nowhere},
 		IdleTimeout:                     nullableDuration(chain.IdleTimeout),
 		MaxDownstreamConnectionDuration: optionalDuration(chain.MaxDuration),
+	}
+	switch {
+	case split == nil:
+		proxy.ClusterSpecifier = &tcpv3.TcpProxy_Cluster{Cluster: ClusterName(chain.Upstream)}
+	case len(split.Backends) > 0:
+		shares := xdsproto.Each(split.Backends, func(b ir.Backend) *tcpv3.TcpProxy_WeightedCluster_ClusterWeight {
+			return &tcpv3.TcpProxy_WeightedCluster_ClusterWeight{Name: backendName(b), Weight: b.Weight}
+		})
+		proxy.ClusterSpecifier = &tcpv3.TcpProxy_WeightedClusters{
+			WeightedClusters: &tcpv3.TcpProxy_WeightedCluster{Clusters: shares},
+		}
 	}
 	if chain.HashSourceIP {
 		proxy.HashPolicy = []*typev3.HashPolicy{
 			{PolicySpecifier: &typev3.HashPolicy_SourceIp_{SourceIp: &typev3.HashPolicy_SourceIp{}}},
 		}
 	}
-	return &listenerv3.FilterChain{
-		Name: routesName(chain.Upstream) + "|tcp", Filters: append(filters, xdsproto.NetworkFilter(tcpFilter, proxy)),
-	}
+	return append(filters, xdsproto.NetworkFilter(tcpFilter, proxy))
 }

@@ -1,6 +1,11 @@
 package envoy
 
 import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
 	xdsmatcherv3 "github.com/cncf/xds/go/xds/type/matcher/v3"
 	inputsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/matching/common_inputs/network/v3"
 	"google.golang.org/protobuf/proto"
@@ -72,4 +77,33 @@ func byAddress(lookup []ir.AddressMatch, written Destinations, next *xdsmatcherv
 		m.OnNoMatch = toMatcher(next)
 	}
 	return m
+}
+
+// byServerName tries the exact names first, then the wildcards from the longest, and then "*". It closes the rest.
+func byServerName(cases map[string]*xdsmatcherv3.Matcher_OnMatch) *xdsmatcherv3.Matcher_OnMatch {
+	choice, exact := cmp.Or(cases["*"], toChain(refused)), map[string]*xdsmatcherv3.Matcher_OnMatch{}
+	var wildcards []*xdsmatcherv3.Matcher_MatcherList_FieldMatcher
+	longestFirst := func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }
+	for _, name := range slices.SortedFunc(maps.Keys(cases), longestFirst) {
+		if suffix, wild := strings.CutPrefix(name, "*"); !wild {
+			exact[name] = cases[name]
+		} else if suffix != "" {
+			wildcards = append(wildcards, &xdsmatcherv3.Matcher_MatcherList_FieldMatcher{
+				Predicate: hasText(&inputsv3.ServerNameInput{}, textMatch(ir.Suffix(suffix))), OnMatch: cases[name],
+			})
+		}
+	}
+	if wildcards != nil {
+		list := &xdsmatcherv3.Matcher_MatcherList_{MatcherList: &xdsmatcherv3.Matcher_MatcherList{Matchers: wildcards}}
+		choice = toMatcher(&xdsmatcherv3.Matcher{MatcherType: list, OnNoMatch: choice})
+	}
+	if len(exact) == 0 {
+		return choice
+	}
+	return byValue(&inputsv3.ServerNameInput{}, exact, choice)
+}
+
+// asMatcher is a tree that makes one choice.
+func asMatcher(choice *xdsmatcherv3.Matcher_OnMatch) *xdsmatcherv3.Matcher {
+	return cmp.Or(choice.GetMatcher(), &xdsmatcherv3.Matcher{OnNoMatch: choice})
 }

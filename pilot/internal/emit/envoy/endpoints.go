@@ -2,6 +2,7 @@ package envoy
 
 import (
 	"cmp"
+	"maps"
 	"net/netip"
 	"strings"
 
@@ -25,8 +26,16 @@ func Endpoints(name string, localities []ir.Locality) *resource.Resource {
 			address := netip.AddrPortFrom(e.IPs[0], e.Port).String()
 			fields := texts(fieldAddress, address, fieldIdentities, strings.Join(e.Tunnel.Identities, ","), fieldUID,
 				cmp.Or(e.Tunnel.UID, address))
-			tunnel := internalEndpoint(originate, address+"/"+e.Tunnel.UID,
-				map[string]*structpb.Struct{endpointMetadata: {Fields: fields}})
+			if target := e.Tunnel.Target; target.IsValid() {
+				maps.Copy(fields, texts(fieldAddress, target.String(), fieldWaypoint, address))
+			}
+			metadata := map[string]*structpb.Struct{endpointMetadata: {Fields: fields}}
+			// A gateway that has come from istiod uses its old cluster until the new one is ready, and that one picks
+			// its transport by this.
+			if strings.HasPrefix(name, outboundPrefix) {
+				metadata["envoy.transport_socket_match"] = &structpb.Struct{Fields: texts("tunnel", "http")}
+			}
+			tunnel := internalEndpoint(originate, address+"/"+e.Tunnel.UID, metadata)
 			listed.HostIdentifier, listed.Metadata = tunnel.GetHostIdentifier(), tunnel.GetMetadata()
 		}))
 }

@@ -1,4 +1,5 @@
-// Package envoy turns the IR of a waypoint into Envoy's xDS resources. Its functions read nothing but their arguments.
+// Package envoy turns the IR of a waypoint or an ingress gateway into Envoy's xDS resources. Its functions read
+// nothing but their arguments.
 //
 // A tunnel from ztunnel ends at listener connect_terminate. If it is for a workload that is bound to the waypoint, it
 // goes on to listener direct. Otherwise it goes to listener main_internal, which has a filter chain for each port of
@@ -6,7 +7,8 @@
 // flush_timer carries no traffic: see flush.go.
 //
 // LDS starts in listener.go, RDS in routes.go, CDS in cluster.go and EDS in endpoints.go. Each HTTP filter has a file
-// named filter_*.go, and filters.go lists them.
+// named filter_*.go, and filters.go lists them. What is particular to gateways is in edge*.go, and SDS is in
+// secrets.go.
 package envoy
 
 import (

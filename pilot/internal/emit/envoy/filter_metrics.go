@@ -13,9 +13,9 @@ import (
 
 // The filters in this file are Istio's own, which upstream Envoy lacks.
 
-func addMetrics(_ ir.Metrics, c *httpChain) {
+func addMetrics(f ir.Metrics, c *httpChain) {
 	c.HttpFilters = append(c.HttpFilters, peerMetadataFilter("upstream"))
-	c.add(statsFilter, statsSettings())
+	c.add(statsFilter, statsSettings(f.Outbound))
 }
 
 // peerMetadataFilter is Istio's, and looks up the workload at one end of a request for the sake of metrics.
@@ -35,8 +35,11 @@ func peerMetadataFilter(side string) *hcmv3.HttpFilter {
 const statsFilter = "istio.stats"
 
 // statsSettings are those of Istio's filter for its standard metrics.
-func statsSettings() proto.Message {
+func statsSettings(outbound bool) proto.Message {
 	fields := texts("reporter", "SERVER_GATEWAY")
+	if outbound { // The filter then goes by the listener's direction.
+		clear(fields)
+	}
 	fields["disable_host_header_fallback"] = structpb.NewBoolValue(true)
 	return &udpav1.TypedStruct{
 		TypeUrl: "type.googleapis.com/stats.PluginConfig", Value: &structpb.Struct{Fields: fields},

@@ -19,6 +19,10 @@ const (
 
 // addAuthorization adds both filters even if one has no rules, so that a route table can give it some.
 func addAuthorization(f ir.Authorization, c *httpChain) {
+	if f.Apart != (ir.EdgeRules{}) {
+		c.HttpFilters = append(c.HttpFilters, rulesApart(RulesName{f.Apart, true}), rulesApart(RulesName{f.Apart, false}))
+		return
+	}
 	deny, allow := xdsproto.RBAC(f, callerTest)
 	c.add(xdsproto.RBACName(rbacv3.RBAC_DENY), &httprbacv3.RBAC{Rules: deny})
 	c.add(xdsproto.RBACName(rbacv3.RBAC_ALLOW), &httprbacv3.RBAC{Rules: allow})
@@ -49,6 +53,12 @@ func callerTest(p ir.Predicate) *rbacv3.Principal {
 		return inState(&matcherv3.FilterStateMatcher{Key: peerAddress, Matcher: within})
 	case ir.ForwardedIP:
 		return &rbacv3.Principal{Identifier: &rbacv3.Principal_RemoteIp{RemoteIp: xdsproto.Block(p.Block)}}
+	case ir.SocketIP:
+		return &rbacv3.Principal{Identifier: &rbacv3.Principal_DirectRemoteIp{DirectRemoteIp: xdsproto.Block(p.Block)}}
+	case ir.ClientIdentity:
+		return &rbacv3.Principal{Identifier: &rbacv3.Principal_Authenticated_{
+			Authenticated: &rbacv3.Principal_Authenticated{PrincipalName: xdsproto.StringMatch(p.Match)},
+		}}
 	case ir.HasToken:
 		return claim(p.Token, nil,
 			&matcherv3.ValueMatcher{MatchPattern: &matcherv3.ValueMatcher_PresentMatch{PresentMatch: true}})

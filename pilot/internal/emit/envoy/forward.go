@@ -26,6 +26,9 @@ func forward(r ir.Route) *routev3.RouteAction {
 	}
 	if upstream, is := r.OnlyUpstream(); is {
 		action.ClusterSpecifier = &routev3.RouteAction_Cluster{Cluster: ClusterName(upstream)}
+	} else if only := f.Backends[0]; len(f.Backends) == 1 && only.Upstream.Outbound && only.Headers == nil {
+		// A gateway has thousands of routes, and Envoy builds this form faster.
+		action.ClusterSpecifier = &routev3.RouteAction_Cluster{Cluster: ClusterName(only.Upstream)}
 	} else {
 		split := &routev3.WeightedCluster{Clusters: xdsproto.Each(f.Backends, clusterWeight)}
 		action.ClusterSpecifier = &routev3.RouteAction_WeightedClusters{WeightedClusters: split}
@@ -42,11 +45,15 @@ func forward(r ir.Route) *routev3.RouteAction {
 	return action
 }
 
-func clusterWeight(backend ir.Backend) *routev3.WeightedCluster_ClusterWeight {
-	share := &routev3.WeightedCluster_ClusterWeight{Name: nowhere, Weight: wrapperspb.UInt32(backend.Weight)}
-	if !backend.Invalid {
-		share.Name = ClusterName(backend.Upstream)
+func backendName(backend ir.Backend) string {
+	if backend.Invalid {
+		return nowhere
 	}
+	return ClusterName(backend.Upstream)
+}
+
+func clusterWeight(backend ir.Backend) *routev3.WeightedCluster_ClusterWeight {
+	share := &routev3.WeightedCluster_ClusterWeight{Name: backendName(backend), Weight: wrapperspb.UInt32(backend.Weight)}
 	share.RequestHeadersToAdd, share.RequestHeadersToRemove = headerEdits(backend.Headers, false)
 	share.ResponseHeadersToAdd, share.ResponseHeadersToRemove = headerEdits(backend.Headers, true)
 	return share

@@ -65,29 +65,28 @@ func trusting(
 	}
 }
 
+func inTrustDomains(domains []string) []*tlsv3.SubjectAltNameMatcher {
+	return xdsproto.Each(domains, func(domain string) *tlsv3.SubjectAltNameMatcher {
+		return subjectAltName(ir.SubjectAltName{Type: ir.NameURI, Match: ir.Prefix(identity.Scheme + domain + "/")})
+	})
+}
+
 // meshTLS is for either end of a tunnel.
 func meshTLS(domains []string) *tlsv3.CommonTlsContext {
-	var names []*tlsv3.SubjectAltNameMatcher
-	for _, domain := range domains {
-		names = append(names, &tlsv3.SubjectAltNameMatcher{
-			SanType: tlsv3.SubjectAltNameMatcher_URI,
-			Matcher: xdsproto.StringMatch(ir.Prefix(identity.Scheme + domain + "/")),
-		})
-	}
 	return &tlsv3.CommonTlsContext{
 		TlsParams: &tlsv3.TlsParameters{
 			TlsMinimumProtocolVersion: tlsv3.TlsParameters_TLSv1_3,
 			TlsMaximumProtocolVersion: tlsv3.TlsParameters_TLSv1_3,
 		},
 		AlpnProtocols: []string{"h2"}, TlsCertificateSdsSecretConfigs: []*tlsv3.SdsSecretConfig{ownSecret("default")},
-		ValidationContextType: trusting(ownSecret("ROOTCA"), names),
+		ValidationContextType: trusting(ownSecret("ROOTCA"), inTrustDomains(domains)),
 	}
 }
 
 // transport has a cluster's layers: the way to a tunnel, a PROXY header, and TLS.
 func transport(c ir.Cluster) (socket *corev3.TransportSocket) {
 	if c.TLS != nil {
-		socket = xdsproto.TLS(originatedTLS(c.TLS))
+		socket = xdsproto.TLS(originatedTLS(c.TLS, c.NoAgent))
 	}
 	if c.ProxyProtocol != 0 {
 		header := &corev3.ProxyProtocolConfig{Version: corev3.ProxyProtocolConfig_V1}
@@ -97,7 +96,7 @@ func transport(c ir.Cluster) (socket *corev3.TransportSocket) {
 		settings := &proxyprotocolv3.ProxyProtocolUpstreamTransport{Config: header, TransportSocket: orPlain(socket)}
 		socket = xdsproto.Socket("upstream_proxy_protocol", settings)
 	}
-	if _, mayTunnel := c.Discovery.(ir.Listed); mayTunnel {
+	if _, mayTunnel := c.Discovery.(ir.Listed); mayTunnel && !c.NoAgent {
 		return internalSocket(socket)
 	}
 	return socket
@@ -110,18 +109,43 @@ func namesFromRequest(tls *ir.ClientTLS) *corev3.UpstreamHttpProtocolOptions {
 	return &corev3.UpstreamHttpProtocolOptions{AutoSni: true, AutoSanValidation: tls.VerifyHost}
 }
 
-func originatedTLS(tls *ir.ClientTLS) *tlsv3.UpstreamTlsContext {
+// systemRoots is where Debian, Ubuntu and Alpine keep the public CAs. pilot-agent looks for them itself.
+const systemRoots = "/etc/ssl/certs/ca-certificates.crt"
+
+func file(name string) *corev3.DataSource {
+	return &corev3.DataSource{Specifier: &corev3.DataSource_Filename{Filename: name}}
+}
+
+// originatedTLS has pilot-agent read any files, and follow their changes. With no agent, Envoy reads them once.
+func originatedTLS(tls *ir.ClientTLS, noAgent bool) *tlsv3.UpstreamTlsContext {
 	common := &tlsv3.CommonTlsContext{TlsParams: &tlsv3.TlsParameters{
 		TlsMinimumProtocolVersion: tlsv3.TlsParameters_TLSv1_2, TlsMaximumProtocolVersion: tlsv3.TlsParameters_TLSv1_3,
 	}}
-	if tls.Certificate != "" {
+	switch {
+	case tls.CertificateSecret != nil:
+		common.TlsCertificateSdsSecretConfigs = []*tlsv3.SdsSecretConfig{sentSecret(*tls.CertificateSecret)}
+	case tls.Certificate == "":
+	case noAgent:
+		common.TlsCertificates = []*tlsv3.TlsCertificate{
+			{CertificateChain: file(tls.Certificate), PrivateKey: file(tls.PrivateKey)},
+		}
+	default:
 		common.TlsCertificateSdsSecretConfigs = []*tlsv3.SdsSecretConfig{
 			secret("file-cert:" + tls.Certificate + "~" + tls.PrivateKey),
 		}
 	}
-	if !tls.SkipVerify {
-		roots := secret("file-root:" + cmp.Or(tls.Roots, "system"))
-		common.ValidationContextType = trusting(roots, xdsproto.Each(tls.Names, subjectAltName))
+	switch names := xdsproto.Each(tls.Names, subjectAltName); {
+	case tls.SkipVerify:
+	case tls.RootsSecret != nil:
+		common.ValidationContextType = trusting(sentSecret(*tls.RootsSecret), names)
+	case noAgent:
+		common.ValidationContextType = &tlsv3.CommonTlsContext_ValidationContext{
+			ValidationContext: &tlsv3.CertificateValidationContext{
+				TrustedCa: file(cmp.Or(tls.Roots, systemRoots)), MatchTypedSubjectAltNames: names,
+			},
+		}
+	default:
+		common.ValidationContextType = trusting(secret("file-root:"+cmp.Or(tls.Roots, "system")), names)
 	}
 	return &tlsv3.UpstreamTlsContext{CommonTlsContext: common, Sni: tls.SNI}
 }

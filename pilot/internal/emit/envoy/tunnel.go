@@ -38,6 +38,8 @@ const (
 	// fieldIdentities lists the identities that an endpoint may show, with commas between.
 	fieldIdentities = "identities"
 	fieldUID        = "uid"
+	// fieldWaypoint is where a gateway's tunnel goes, if that is not the address that it is for.
+	fieldWaypoint = "waypoint"
 
 	stateDestination = "envoy.filters.listener.original_dst.local_ip"
 	stateIdentities  = "mizzen.endpoint.identities"

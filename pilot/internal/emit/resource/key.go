@@ -10,11 +10,17 @@ const (
 	RouteType    = "type.googleapis.com/envoy.config.route.v3.RouteConfiguration"
 )
 
+// The types that only Envoy uses.
+const (
+	SecretType    = "type.googleapis.com/envoy.extensions.transport_sockets.tls.v3.Secret"
+	ExtensionType = "type.googleapis.com/envoy.config.core.v3.TypedExtensionConfig"
+)
+
 // Key names a resource that is only derived while some client subscribes to it.
 type Key struct {
 	TypeURL, Name string
 	// Client is set where what a name means depends on where the client runs.
 	Client ir.Client
-	// Waypoint is set for a waypoint's Envoy.
-	Waypoint ir.Waypoint
+	// Proxy is set for the Envoy of a waypoint or an ingress gateway.
+	Proxy ir.Proxy
 }

@@ -88,8 +88,17 @@ func Frame(class Class, name, typeURL string, body []byte, salt ...string) *Reso
 	for _, text := range salt {
 		_, _ = hash.WriteString(text)
 	}
+	return frame(class, name, typeURL, body, hash.Sum64())
+}
+
+// NewSecret is [New] for a message with a private key. The version is a hash of public, and says nothing of the key.
+func NewSecret(name string, message proto.Message, public string) *Resource {
+	return frame(Other, name, TypeURL(message), Marshal(nil, message), xxhash.Sum64String(public))
+}
+
+func frame(class Class, name, typeURL string, body []byte, hash uint64) *Resource {
 	var version [versionSize]byte
-	base64.RawURLEncoding.Encode(version[:], binary.BigEndian.AppendUint64(nil, hash.Sum64()))
+	base64.RawURLEncoding.Encode(version[:], binary.BigEndian.AppendUint64(nil, hash))
 
 	anySize := fieldSize(len(typeURL)) + fieldSize(len(body))
 	size := fieldSize(versionSize) + fieldSize(len(name)) + fieldSize(anySize)

@@ -19,7 +19,7 @@ type Update struct {
 	Policies    []Change
 	// Subscribed has a nil resource for each that is no longer derived.
 	Subscribed map[Key]*Resource
-	// Owned has the listeners and clusters of waypoints, which are sent all theirs and name none. Nil is a removal.
+	// Owned has the listeners, clusters and Secrets that each waypoint and gateway may have. Nil is a removal.
 	Owned map[Key]*Resource
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
-	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/waypoint"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
 	api "github.com/mizzen-mesh/mizzen/pkg/workloadapi"
 )
 
@@ -118,7 +118,7 @@ func (p passage) toCluster(u ir.Upstream) []*hop {
 }
 
 // noEndpoint says why a waypoint's cluster is empty.
-func (a attempt) noEndpoint(u ir.Upstream, withheld []waypoint.Withheld) decision {
+func (a attempt) noEndpoint(u ir.Upstream, withheld []upstream.Withheld) decision {
 	s := a.choose(a.byHost[u.Hostname])
 	switch {
 	case withheld != nil:

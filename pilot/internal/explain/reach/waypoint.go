@@ -8,13 +8,14 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/waypoint"
 )
 
 // Waypoint is the IR of a waypoint, prepared for questions.
 type Waypoint struct {
 	config   waypoint.Config
-	withheld map[ir.Upstream][]waypoint.Withheld
+	withheld map[ir.Upstream][]upstream.Withheld
 	// bound has the addresses of its workloads, each with the identities that the server there may prove.
 	bound map[netip.Addr][]string
 	// guarded has the services for which it enforces some AuthorizationPolicy.
@@ -30,7 +31,7 @@ type Waypoint struct {
 }
 
 // NewWaypoint indexes a waypoint's configuration. withheld says why a cluster does not have some ready endpoints.
-func NewWaypoint(config waypoint.Config, withheld map[ir.Upstream][]waypoint.Withheld) *Waypoint {
+func NewWaypoint(config waypoint.Config, withheld map[ir.Upstream][]upstream.Withheld) *Waypoint {
 	w := &Waypoint{
 		config: config, bound: map[netip.Addr][]string{}, guarded: map[model.ServiceRef]bool{},
 		withheld: withheld, expressions: map[string]*regexp.Regexp{},

@@ -17,7 +17,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/reach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
-	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/waypoint"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 	api "github.com/mizzen-mesh/mizzen/pkg/workloadapi"
@@ -114,7 +114,7 @@ func (w *World) addPolicies(ctx *krt.Context, m *reach.Mesh) {
 func (w *World) waypoints(ctx *krt.Context) map[model.Key]*reach.Waypoint {
 	found := map[model.Key]*reach.Waypoint{}
 	for _, key := range w.Bindings.Own(ctx) {
-		config, withheld := w.Waypoint(ctx, key), map[ir.Upstream][]waypoint.Withheld{}
+		config, withheld := w.Waypoint(ctx, key), map[ir.Upstream][]upstream.Withheld{}
 		for u := range config.Clusters {
 			withheld[u] = w.Withheld(ctx, key, u)
 		}

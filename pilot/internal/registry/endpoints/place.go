@@ -14,6 +14,12 @@ const maxWeight = math.MaxUint16
 // Weight is its share of the traffic, in relation to the others.
 func (e Endpoint) Weight() uint32 { return min(max(e.weight, 1), maxWeight) }
 
+// Weighing returns the endpoint with another weight.
+func (e Endpoint) Weighing(weight uint32) Endpoint {
+	e.weight = weight
+	return e
+}
+
 // Place is where an endpoint or a caller is.
 type Place struct {
 	model.Locality

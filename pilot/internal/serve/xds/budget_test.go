@@ -227,7 +227,7 @@ func TestATenantsLargeRoutesDoNotCutAWaypointOff(t *testing.T) {
 			p.send(&deltaRequest{TypeUrl: routeType, ResourceNamesSubscribe: []string{name}})
 			synctest.Wait()
 			f.server.Publish(&resource.Update{Subscribed: map[resource.Key]*resource.Resource{
-				{TypeURL: routeType, Name: name, Waypoint: edge}: resource.Frame(resource.Other, name, routeType,
+				{TypeURL: routeType, Name: name, Proxy: edge}: resource.Frame(resource.Other, name, routeType,
 					make([]byte, 2<<20)),
 			}})
 		}

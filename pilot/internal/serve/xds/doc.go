@@ -28,10 +28,11 @@
 //
 //	watch_delta.go     addresses (WDS) and policies over delta, for ztunnel
 //	watch_sotw.go      the same over SotW
-//	watch_waypoint.go  all the listeners or clusters of a waypoint
+//	watch_owned.go     all the listeners or clusters of a waypoint or a gateway
+//	watch_secrets.go   those of its Secrets that it names (SDS)
 //	watch_named.go     resources that are derived when a client names them: EDS, and all of gRPC's types
 //	rejections.go      the listeners and clusters that a waypoint has rejected and still does not have
-//	watch_routes.go    a waypoint's RDS, with a fallback after a NACK
+//	watch_fallback.go  a proxy's RDS and a gateway's rules (ECDS), with a fallback after a NACK
 //
 // # Guarantees
 //

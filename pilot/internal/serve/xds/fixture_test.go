@@ -69,9 +69,9 @@ func serveWithin(t *testing.T, limits [budget.Classes]budget.Limits, test func(*
 				}
 				return budget.Pod
 			}),
-			Waypoint: func(caller identity.Caller, _ ir.Waypoint) (ir.Waypoint, error) {
+			Proxy: func(caller identity.Caller, _ ir.Proxy) (ir.Proxy, error) {
 				if caller.Pod != edge.Name {
-					return ir.Waypoint{}, status.Error(codes.PermissionDenied, "the caller is not a waypoint")
+					return ir.Proxy{}, status.Error(codes.PermissionDenied, "the caller is not a waypoint")
 				}
 				return edge, nil
 			},
@@ -96,8 +96,8 @@ func (f *fixture) Want(key resource.Key, wanted bool) {
 	}
 }
 
-func (f *fixture) Configure(waypoint ir.Waypoint, wanted bool) {
-	f.Want(resource.Key{Name: waypoint.Name, Waypoint: waypoint}, wanted)
+func (f *fixture) Configure(waypoint ir.Proxy, wanted bool) {
+	f.Want(resource.Key{Name: waypoint.Name, Proxy: waypoint}, wanted)
 }
 
 func (f *fixture) expectWanted(want string) {

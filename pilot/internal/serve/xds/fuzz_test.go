@@ -94,9 +94,9 @@ func FuzzNode(f *testing.F) {
 			t.Fatalf("the node is refused with %v", err)
 		case len(n.ID) > maxNodeText || len(n.Namespace) > maxNodeText || n.proxiedNode() != "":
 			t.Fatalf("%+v is kept", n)
-		case n.waypoint.Name != "" &&
-			(n.Type != typeWaypoint || n.waypoint.Name != gateway || n.waypoint.Namespace != n.Namespace):
-			t.Fatalf("a %s of %q counts as the waypoint %+v", n.Type, n.Namespace, n.waypoint)
+		case n.proxy.Name != "" &&
+			(n.Type != typeWaypoint || n.proxy.Name != gateway || n.proxy.Namespace != n.Namespace):
+			t.Fatalf("a %s of %q counts as the waypoint %+v", n.Type, n.Namespace, n.proxy)
 		}
 	})
 }

@@ -110,15 +110,15 @@ func releaseUnsent(push []response) {
 // derive has the graph derive what a request has added to w.
 func (s *session) derive(ctx context.Context, w watch) error {
 	switch w := w.(type) {
-	case *routeWatch:
+	case *fallbackWatch:
 		return s.deriveNames(ctx, w.namedWatch)
 	case *namedWatch:
 		return s.deriveNames(ctx, w)
-	case *waypointWatch:
+	case *ownedWatch:
 		if s.budget.Metered() && !w.charged {
 			w.charged = true
 			return s.chargeDerived(func(count func(*resource.Resource)) bool {
-				current := w.store.waypointResources.resources[w.key]
+				current := w.store.ownedResources.resources[w.key]
 				for _, r := range current {
 					count(r)
 				}
@@ -172,9 +172,11 @@ func (s *session) deriveNames(ctx context.Context, w *namedWatch) error {
 // isOwnCluster reports whether name is one of the waypoint's own clusters, whose routes and endpoints have the same
 // name. The namespaces that it serves decide how large they are, so charging it for them would let one of those cut it
 // off from xDS. The graph limits each namespace instead. The caller holds the store's read lock.
+//
+// A gateway's route tables and rules count too. Under any other name than its own, it gets an empty one.
 func (w *namedWatch) isOwnCluster(name string) bool {
-	return w.store.waypointResources.resources[resource.Key{
-		TypeURL: clusterType, Waypoint: w.client.waypoint,
+	return w.client.proxy.Ingress && w.typeURL != endpointType || w.store.ownedResources.resources[resource.Key{
+		TypeURL: clusterType, Proxy: w.client.proxy,
 	}][name] != nil
 }
 

@@ -42,10 +42,10 @@ type Node struct {
 	grpc, injected bool
 	// ownsNode marks a ztunnel that is trusted to say which node it runs on.
 	ownsNode bool
-	// workload is set for gRPC's own client and for a waypoint.
+	// workload is set for gRPC's own client, a waypoint and a gateway.
 	workload ir.Client
-	// waypoint is set for a waypoint, unless unsupported says why it cannot be configured.
-	waypoint    ir.Waypoint
+	// proxy is set for a waypoint or a gateway, unless unsupported says why it cannot be configured.
+	proxy       ir.Proxy
 	unsupported string
 }
 
@@ -56,7 +56,7 @@ func parseNode(node *corev3.Node) (Node, error) {
 	parts := strings.Split(node.GetId(), "~")
 	if len(parts) != 4 || !slices.Contains([]string{typeZtunnel, typeWaypoint, typeSidecar, typeRouter}, parts[0]) {
 		return Node{}, status.Errorf(codes.InvalidArgument,
-			"node id %.200q is not TYPE~IP~POD.NAMESPACE~DOMAIN with a type of ztunnel, waypoint or sidecar",
+			"node id %.200q is not TYPE~IP~POD.NAMESPACE~DOMAIN with a type of ztunnel, waypoint, router or sidecar",
 			node.GetId())
 	}
 	fields := node.GetMetadata().GetFields()
@@ -85,11 +85,11 @@ func parseNode(node *corev3.Node) (Node, error) {
 		return Node{}, status.Errorf(codes.InvalidArgument,
 			"node %.200q has an id, a name, a version or a locality of more than %d bytes", node.GetId(), maxNodeText)
 	}
-	if n.Type == typeWaypoint {
-		n.waypoint, n.unsupported = parseWaypoint(node, n.Namespace,
+	if n.isEnvoy() {
+		n.proxy, n.unsupported = parseProxy(node, n.Type, n.Namespace,
 			append(strings.Split(text("INSTANCE_IPS"), ","), parts[1]))
 	}
-	if n.grpc || n.Type == typeWaypoint {
+	if n.grpc || n.isEnvoy() {
 		n.workload = ir.Client{
 			Namespace: n.Namespace, Name: strings.TrimSuffix(n.ID, "."+n.Namespace),
 			Region: locality.GetRegion(), Zone: locality.GetZone(), Subzone: locality.GetSubZone(),
@@ -98,10 +98,13 @@ func parseNode(node *corev3.Node) (Node, error) {
 	return n, nil
 }
 
+// isEnvoy reports whether it is a waypoint or an ingress gateway.
+func (n *Node) isEnvoy() bool { return n.Type == typeWaypoint || n.Type == typeRouter }
+
 // warnIfUnsupported names a proxy that is too old. It is served all the same: refused, it would keep older policies.
 func (n *Node) warnIfUnsupported() {
 	if release, known := istiorelease.Parse(n.Version); known && release < istiorelease.Oldest &&
-		(n.Type == typeZtunnel || n.Type == typeWaypoint) {
+		(n.Type == typeZtunnel || n.isEnvoy()) {
 		slog.Warn("a proxy is older than the oldest supported release, and may not enforce every policy; istioctl x "+
 			"check lists the policies at risk",
 			"proxy", n.ID, "release", release.String(), "oldest", istiorelease.Oldest.String())
@@ -122,14 +125,12 @@ func (n *Node) checkSupported(typeURL string, sotw bool) error {
 	const consequence = "the stream is refused so that the proxy keeps its current configuration"
 	wholeEnvoy := !n.grpc && (typeURL == listenerType || typeURL == clusterType)
 	switch {
-	case n.Type == typeRouter:
-		return status.Error(codes.Unimplemented, "Mizzen does not serve ingress or egress gateways; "+consequence)
 	case n.Type == typeSidecar && (wholeEnvoy || n.injected && !n.grpc):
 		return status.Error(codes.Unimplemented, "Mizzen serves the ambient mesh and not Envoy sidecars; "+consequence)
 	case n.unsupported != "":
 		return status.Error(codes.FailedPrecondition, n.unsupported+"; "+consequence)
-	case n.Type == typeWaypoint && sotw:
-		return status.Error(codes.Unimplemented, "a waypoint has to use delta xDS; "+consequence)
+	case n.isEnvoy() && sotw:
+		return status.Error(codes.Unimplemented, "a waypoint or a gateway has to use delta xDS; "+consequence)
 	}
 	return nil
 }

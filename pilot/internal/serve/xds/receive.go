@@ -72,7 +72,7 @@ func (s *session) receive(ctx context.Context, firstType string, requests chan<-
 		s.client.answered(r)
 		if !slices.Contains(types, r.typeURL) {
 			types = append(types, r.typeURL)
-		} else if !r.sotw && len(r.subscribe)+len(r.unsubscribe) == 0 && s.client.Type != typeWaypoint {
+		} else if !r.sotw && len(r.subscribe)+len(r.unsubscribe) == 0 && !s.client.isEnvoy() {
 			r.release()
 			continue
 		}

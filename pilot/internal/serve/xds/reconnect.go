@@ -96,11 +96,11 @@ func (s *session) mayRegress() (may bool) {
 			may = w.replacesHeld()
 		case *sotwWatch:
 			may = w.cursor == 0 && w.asked
-		case *waypointWatch:
+		case *ownedWatch:
 			may = w.replacesHeld()
 		case *namedWatch:
 			may = w.replacesHeld(version)
-		case *routeWatch:
+		case *fallbackWatch:
 			may = w.replacesHeld(version)
 		}
 	}
@@ -141,8 +141,8 @@ func (w *deltaWatch) replacesHeld() bool {
 }
 
 // replacesHeld reports whether the first answer replaces or removes a listener or a cluster.
-func (w *waypointWatch) replacesHeld() bool {
-	current := w.store.waypointResources.resources[w.key]
+func (w *ownedWatch) replacesHeld() bool {
+	current := w.store.ownedResources.resources[w.key]
 	if w.answered || len(current) == 0 {
 		return false
 	}

@@ -16,10 +16,12 @@ import (
 )
 
 const (
-	clusterType  = resource.ClusterType
-	endpointType = resource.EndpointType
-	listenerType = resource.ListenerType
-	routeType    = resource.RouteType
+	clusterType   = resource.ClusterType
+	endpointType  = resource.EndpointType
+	listenerType  = resource.ListenerType
+	routeType     = resource.RouteType
+	secretType    = resource.SecretType
+	extensionType = resource.ExtensionType
 )
 
 // stage is a response's place within one push.
@@ -35,6 +37,8 @@ const (
 	stageLastPolicies
 	stageClusters
 	stageEndpoints
+	stageSecrets
+	stageExtensions
 	stageListeners
 	stageRoutes
 	stageOther
@@ -50,6 +54,8 @@ var knownTypes = map[string]struct {
 	workloadType:               {stageAddresses, "wds"},
 	clusterType:                {stageClusters, "cds"},
 	endpointType:               {stageEndpoints, "eds"},
+	secretType:                 {stageSecrets, "sds"},
+	extensionType:              {stageExtensions, "ecds"},
 	listenerType:               {stageListeners, "lds"},
 	routeType:                  {stageRoutes, "rds"},
 }

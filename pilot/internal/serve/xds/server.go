@@ -56,10 +56,12 @@ type Options struct {
 	Namespace string
 	// Budgets bounds what each caller can cost.
 	Budgets *budget.Budgets
-	// Waypoint verifies that a caller is the waypoint that it claims to be, and returns the key of its configuration.
-	// It takes from the claim only what it cannot look up. Its error is PERMISSION_DENIED, or NOT_FOUND if the caller's
-	// Pod or Gateway has not been seen.
-	Waypoint func(caller identity.Caller, claim ir.Waypoint) (ir.Waypoint, error)
+	// Proxy verifies that a caller is the waypoint or the gateway that it claims to be, and returns the key of its
+	// configuration. It takes from the claim only what it cannot look up. Its error is PERMISSION_DENIED, or NOT_FOUND if
+	// the caller's Pod or Gateway has not been seen. The zero caller is a gateway on the plaintext port.
+	Proxy func(caller identity.Caller, claim ir.Proxy) (ir.Proxy, error)
+	// PlaintextSecrets lets a proxy on loopback have its Secrets over the plaintext port.
+	PlaintextSecrets bool
 	// Current, if set, reports whether what has been published is up to date.
 	Current func() bool
 	// Prove, if set, returns once the policies that have been published are at least as new as the cluster's were at
@@ -78,8 +80,8 @@ type Server struct {
 
 	mu      sync.Mutex
 	clients map[*client]context.CancelCauseFunc // The value ends the client's stream.
-	// waypoints has the verified waypoints among the clients, by namespace.
-	waypoints    map[string]map[*client]context.CancelCauseFunc
+	// proxies has the verified waypoints and gateways among the clients, by namespace.
+	proxies      map[string]map[*client]context.CancelCauseFunc
 	spreadTimers map[*client]*time.Timer
 	versions     map[string]int
 	lastNumber   uint64
@@ -91,8 +93,8 @@ func NewServer(deriver Deriver, options Options) *Server {
 		options: options, store: newStore(deriver), syncSlots: make(chan struct{}, maxFullSyncs),
 		refusals: budget.NewRefusals(),
 		clients:  map[*client]context.CancelCauseFunc{}, spreadTimers: map[*client]*time.Timer{},
-		versions:  map[string]int{},
-		waypoints: map[string]map[*client]context.CancelCauseFunc{},
+		versions: map[string]int{},
+		proxies:  map[string]map[*client]context.CancelCauseFunc{},
 	}
 	refusedStreams.WithLabelValues(codes.ResourceExhausted.String()) // Starting at zero lets an alert see the first.
 	s.closed, s.close = context.WithCancel(context.Background())
@@ -200,8 +202,8 @@ func (s *Server) connect(ctx context.Context, session *session, first *request) 
 	s.lastNumber++
 	c.number = s.lastNumber
 	s.clients[c] = session.end
-	if c.Type == typeWaypoint && c.caller != nil {
-		addTo(s.waypoints, c.Namespace, c, session.end)
+	if c.isEnvoy() && c.caller != nil {
+		addTo(s.proxies, c.Namespace, c, session.end)
 	}
 	s.countLocked(c.Version, 1)
 	slog.Debug("a client connected", "proxy", c.ID, "from", c.address)
@@ -213,7 +215,7 @@ func (s *Server) disconnect(c *client) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.clients, c)
-	removeFrom(s.waypoints, c.Namespace, c)
+	removeFrom(s.proxies, c.Namespace, c)
 	if timer := s.spreadTimers[c]; timer != nil {
 		timer.Stop()
 		delete(s.spreadTimers, c)

@@ -171,10 +171,16 @@ func (s *session) newWatch(r *request) (watch, error) {
 			w.backlog = newBacklog(store, s.client)
 		}
 		return w, nil
-	case s.client.Type == typeWaypoint && (r.typeURL == clusterType || r.typeURL == listenerType):
-		return newWaypointWatch(store, s.client, r), nil
-	case s.client.Type == typeWaypoint && r.typeURL == routeType:
-		return newRouteWatch(store, s.client, r), nil
+	case s.client.isEnvoy() && (r.typeURL == clusterType || r.typeURL == listenerType):
+		return newOwnedWatch(store, s.client, r), nil
+	case s.client.isEnvoy() && r.typeURL == routeType, s.client.proxy.Ingress && r.typeURL == extensionType:
+		return newFallbackWatch(store, s.client, r), nil
+	case s.client.isEnvoy() && r.typeURL == secretType:
+		if s.caller == nil && !s.server.options.PlaintextSecrets {
+			return nil, status.Error(codes.PermissionDenied,
+				"the plaintext port serves Secrets only from a folder (--configDir); use the TLS port")
+		}
+		return &secretWatch{owned: newOwnedWatch(store, s.client, r)}, nil
 	case slices.Contains(store.deriver.Types(), r.typeURL):
 		return newNamedWatch(store, s.client, r), nil
 	case isDebugType(r.typeURL):

@@ -19,9 +19,9 @@ type Deriver interface {
 	Types() []string
 	// Want must not block. A wanted resource is published soon after, even if only as missing.
 	Want(key resource.Key, wanted bool)
-	// Configure is Want for all the listeners and clusters of a waypoint. They are published together, and there
-	// are always some of each.
-	Configure(waypoint ir.Waypoint, wanted bool)
+	// Configure is Want for all the listeners, clusters and Secrets of a proxy. They are published together. There is
+	// always a listener and a cluster, if only a missing one.
+	Configure(proxy ir.Proxy, wanted bool)
 }
 
 // store holds what is served. One lock covers all types, so a push sees whole updates only.
@@ -37,10 +37,10 @@ type store struct {
 	// nodeOnly has, by node and name, the Workloads that only the ztunnel on that node may see.
 	nodeOnly map[string]map[string]*resource.Resource
 
-	deriver           Deriver
-	derived           map[resource.Key]*resource.Resource
-	subscribers       map[resource.Key]map[*namedWatch]struct{}
-	waypointResources waypointResources
+	deriver        Deriver
+	derived        map[resource.Key]*resource.Resource
+	subscribers    map[resource.Key]map[*namedWatch]struct{}
+	ownedResources ownedResources
 	// nextDerived is closed, and replaced, by each update that has derived resources.
 	nextDerived chan struct{}
 
@@ -55,8 +55,8 @@ func newStore(deriver Deriver) *store {
 		addresses: newLog(workloadapi.AddressType), policies: newLog(security.AuthorizationType),
 		nodeOnly: map[string]map[string]*resource.Resource{},
 		deriver:  deriver, derived: map[resource.Key]*resource.Resource{},
-		subscribers:       map[resource.Key]map[*namedWatch]struct{}{},
-		waypointResources: newWaypointResources(), nextDerived: make(chan struct{}), synced: make(chan struct{}),
+		subscribers:    map[resource.Key]map[*namedWatch]struct{}{},
+		ownedResources: newOwnedResources(), nextDerived: make(chan struct{}), synced: make(chan struct{}),
 	}
 	for class := range budget.Classes {
 		s.pacers[class], s.sendSlots[class] = newPacer(class), make(chan struct{}, maxSendSlots)
@@ -89,7 +89,7 @@ func (s *store) publish(update *resource.Update) {
 	s.addresses.apply(public, update.Queued, update.Bulk)
 	s.policies.apply(update.Policies, update.Queued, false)
 	s.applyWorkloads(public, update.Queued, update.Bulk)
-	s.waypointResources.apply(update, &wake)
+	s.ownedResources.apply(update, &wake)
 	wake.followers = len(public)+len(update.Policies) > 0
 	for key, r := range update.Subscribed {
 		if r == nil {

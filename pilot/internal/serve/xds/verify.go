@@ -13,7 +13,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/serve/budget"
 )
 
-// watchLag is how long a waypoint's stream waits for this replica to see its Pod and its Gateway.
+// watchLag is how long a proxy's stream waits for this replica to see its Pod and its Gateway.
 const watchLag = 5 * time.Second
 
 // verify checks a client's node metadata against its authenticated identity, and corrects it. Only on the plaintext
@@ -22,10 +22,13 @@ func (s *Server) verify(ctx context.Context, session *session, node *Node) error
 	caller, trusted := session.caller, session.budget.Class == budget.Trusted
 	node.ownsNode = trusted && node.Type == typeZtunnel
 	switch {
-	case caller == nil && node.Type == typeWaypoint && !trusted:
+	case caller == nil && node.isEnvoy() && !trusted:
 		return status.Error(codes.PermissionDenied,
-			"a waypoint's configuration contains keys, so the plaintext port serves it only to localhost; use the "+
-				"TLS port")
+			"the configuration of a waypoint or a gateway contains keys, so the plaintext port serves it only to "+
+				"localhost; use the TLS port")
+	case caller == nil && node.proxy.Ingress:
+		_, err := s.awaitProxy(ctx, identity.Caller{}, node.proxy)
+		return err
 	case caller == nil:
 		return nil
 	case caller.Namespace != node.Namespace ||
@@ -37,11 +40,11 @@ func (s *Server) verify(ctx context.Context, session *session, node *Node) error
 	if caller.Pod != "" && node.workload != (ir.Client{}) {
 		node.workload.Name = caller.Pod
 	}
-	if node.Type != typeWaypoint || node.unsupported != "" {
+	if !node.isEnvoy() || node.unsupported != "" {
 		return nil
 	}
 	var err error
-	node.waypoint, err = s.awaitWaypoint(ctx, *caller, node.waypoint)
+	node.proxy, err = s.awaitProxy(ctx, *caller, node.proxy)
 	if err != nil || session.budget.Class != budget.Pod {
 		return err
 	}
@@ -50,9 +53,9 @@ func (s *Server) verify(ctx context.Context, session *session, node *Node) error
 	return err
 }
 
-func (s *Server) awaitWaypoint(ctx context.Context, caller identity.Caller, claim ir.Waypoint) (ir.Waypoint, error) {
+func (s *Server) awaitProxy(ctx context.Context, caller identity.Caller, claim ir.Proxy) (ir.Proxy, error) {
 	for began := time.Now(); ; {
-		proved, err := s.options.Waypoint(caller, claim)
+		proved, err := s.options.Proxy(caller, claim)
 		if status.Code(err) != codes.NotFound {
 			return proved, err
 		}
@@ -67,19 +70,20 @@ func (s *Server) awaitWaypoint(ctx context.Context, caller identity.Caller, clai
 	}
 }
 
-// VerifyAgain is for when a Gateway or a waypoint's Pod has changed. It ends the streams of the namespace's waypoints
-// that would now be refused, or configured otherwise. One whose Pod or Gateway has gone is served while it drains.
+// VerifyAgain is for when a Gateway or a proxy's Pod has changed. It ends the streams of the namespace's waypoints and
+// gateways that would now be refused, or configured otherwise. One whose Pod or Gateway has gone is served while it
+// drains.
 func (s *Server) VerifyAgain(namespace string) {
 	s.mu.Lock()
-	ends := maps.Clone(s.waypoints[namespace])
+	ends := maps.Clone(s.proxies[namespace])
 	s.mu.Unlock()
 	for c, end := range ends {
-		switch proved, err := s.options.Waypoint(*c.caller, c.waypoint); {
+		switch proved, err := s.options.Proxy(*c.caller, c.proxy); {
 		case status.Code(err) == codes.NotFound:
 		case err != nil:
 			end(err)
-		case proved != c.waypoint:
-			end(reconnectNow("the labels or addresses of the waypoint's Pod have changed"))
+		case proved != c.proxy:
+			end(reconnectNow("the labels or addresses of the proxy's Pod have changed"))
 		}
 	}
 }

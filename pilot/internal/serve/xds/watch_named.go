@@ -63,7 +63,7 @@ func (w *namedWatch) request(r *request) error {
 		delete(w.sent, name)
 		w.setSize(name, 0)
 	}
-	warming := w.client.Type == typeWaypoint && w.typeURL == endpointType // A cluster may be waiting for what it holds.
+	warming := w.client.isEnvoy() && w.typeURL == endpointType // A cluster may be waiting for what it holds.
 	for name, version := range r.held {
 		if !w.has(string(name)) {
 			w.unwanted = append(w.unwanted, string(name))
@@ -94,8 +94,8 @@ func (w *namedWatch) invalidate(name string, queued time.Time) {
 }
 
 func (w *namedWatch) key(name string) resource.Key {
-	key := resource.Key{TypeURL: w.typeURL, Name: name, Waypoint: w.client.waypoint}
-	if w.client.Type != typeWaypoint || w.typeURL == endpointType { // A waypoint's replicas have the same routes.
+	key := resource.Key{TypeURL: w.typeURL, Name: name, Proxy: w.client.proxy}
+	if !w.client.isEnvoy() || w.typeURL == endpointType { // A proxy's replicas have the same routes.
 		key.Client = w.client.workload
 	}
 	return key

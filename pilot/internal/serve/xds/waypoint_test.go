@@ -19,7 +19,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pkg/workloadapi"
 )
 
-var edge = ir.Waypoint{
+var edge = ir.Proxy{
 	Namespace: "shop", Name: "edge", IPv4: true,
 	Labels: krt.NewLabels(map[string]string{config.LabelGatewayName: "edge"}),
 }
@@ -56,7 +56,7 @@ func (f *fixture) configure(parts ...part) {
 		Owned: map[resource.Key]*resource.Resource{},
 	}
 	for _, p := range parts {
-		switch key := (resource.Key{TypeURL: p.typeURL, Name: p.name, Waypoint: edge}); p.typeURL {
+		switch key := (resource.Key{TypeURL: p.typeURL, Name: p.name, Proxy: edge}); p.typeURL {
 		case endpointType:
 			key.Client = ir.Client{Namespace: "shop", Name: "proxy"}
 			fallthrough
@@ -186,7 +186,7 @@ func TestAWaypointThatCannotBeConfiguredIsRefused(t *testing.T) {
 		n := edgeNode(poolKeyExtension)
 		n.Extensions = append(n.Extensions,
 			&corev3.Extension{TypeUrls: []string{"io.istio.http.peer_metadata.Config", "stats.PluginConfig"}})
-		if w, unsupported := parseWaypoint(n, "shop", []string{"fd00::1"}); !w.Telemetry || w.IPv4 || !w.IPv6 ||
+		if w, unsupported := parseProxy(n, "shop", []string{"fd00::1"}); !w.Telemetry || w.IPv4 || !w.IPv6 ||
 			unsupported != "" {
 			t.Errorf("Istio's proxy is taken for %+v, %q", w, unsupported)
 		}

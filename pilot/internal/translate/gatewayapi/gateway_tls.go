@@ -195,8 +195,8 @@ func (g *Gateways) setClientCheck(ctx *krt.Context, l *Listener, tls *ir.ServerT
 		return
 	}
 	tls.Roots = new(ir.RootsIn(valid...))
-	if len(validation.Roots) == 0 { // The name does not depend on which of the two Secrets has them.
-		tls.Roots.Name = ir.RootsIn(l.Certificates[0]).Name + "cert"
+	if len(validation.Roots) == 0 {
+		tls.Roots = new(ir.RootsFor(l.Certificates[0], valid[0]))
 	}
 }
 

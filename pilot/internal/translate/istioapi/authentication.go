@@ -60,21 +60,52 @@ type Authentications struct {
 	*krt.Collection[model.Key, *Authentication]
 	// ByTarget finds those that are attached to a target.
 	ByTarget *krt.Index[attach.Target, model.Key, *Authentication]
+
+	bySelector *krt.SelectorIndex[model.Key, *Authentication]
 }
 
 // NewAuthentications adds them to the inputs' graph.
 func NewAuthentications(in *model.Inputs, mesh *settings.Settings) *Authentications {
-	equal := func(a, b *Authentication) bool { return a.unreadable == b.unreadable && proto.Equal(a.spec, b.spec) }
+	equal := func(a, b *Authentication) bool {
+		return a.unreadable == b.unreadable && a.Attachment.Selector == b.Attachment.Selector &&
+			proto.Equal(a.spec, b.spec)
+	}
 	all := krt.Map("parsed RequestAuthentications", in.RequestAuthentications.Collection, equal,
 		func(ctx *krt.Context, key model.Key, object *model.RequestAuthentication) (*Authentication, bool) {
 			if !mesh.HeedsPolicies(ctx, key.Namespace) {
 				return nil, false
 			}
-			return ParseAuthentication(key, object), true
+			a := ParseAuthentication(key, object)
+			a.Attachment = attach.Of(key.Namespace, object.Spec, mesh.Fetch(ctx).Root)
+			return a, true
 		})
 	return &Authentications{all, krt.NewIndex(all, func(_ model.Key, a *Authentication) []attach.Target {
 		return a.Attachment.Targets()
+	}), krt.NewSelectorIndex(all, func(_ model.Key, a *Authentication) (krt.Scoped, bool) {
+		return a.Attachment.Selector, !a.Attachment.ForWaypoints()
 	})}
+}
+
+// AtGateway is [Authentications.OnTargets], with those that apply to a pod by their namespace and selector.
+func (a *Authentications) AtGateway(ctx *krt.Context, targets []attach.Target, pod krt.Scoped) []*Authentication {
+	found := a.OnTargets(ctx, targets)
+	for _, authentication := range a.bySelector.Fetch(ctx, pod) {
+		found = append(found, authentication)
+	}
+	slices.SortFunc(found, func(a, b *Authentication) int { return a.Key.Compare(b.Key) })
+	return found
+}
+
+// JWTFilters has the filters that check the tokens of some rules.
+func JWTFilters(rules []JWTRule) (filters []ir.Filter) {
+	if len(rules) > 0 {
+		filters = append(filters, ir.JWT{Tokens: GroupTokens(rules)})
+	}
+	// The JWT filter replaces the headers that stand for claims, with a token or without, and the route must follow.
+	if slices.ContainsFunc(rules, JWTRule.SetsHeaders) {
+		filters = append(filters, ir.RouteAgain{})
+	}
+	return filters
 }
 
 // OnTargets returns those that are attached to any of targets, by name.
@@ -90,7 +121,6 @@ func (a *Authentications) OnTargets(ctx *krt.Context, targets []attach.Target) (
 
 // ParseAuthentication never fails. A rule whose keys cannot be used accepts no token.
 func ParseAuthentication(key model.Key, object *model.RequestAuthentication) *Authentication {
-	// No selector is applied, so the root namespace makes no difference.
 	a := &Authentication{
 		Key: key, Attachment: attach.Of(key.Namespace, object.Spec, ""), spec: object.Spec,
 		unreadable: object.Unreadable,

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/mizzen-mesh/mizzen/internal/diag"
+	"github.com/mizzen-mesh/mizzen/internal/identity"
+	"github.com/mizzen-mesh/mizzen/internal/limit"
 	"github.com/mizzen-mesh/mizzen/internal/literal"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/authz"
@@ -16,7 +18,7 @@ import (
 // Enforcer is what applies authorization rules, and so decides which tests can be made.
 type Enforcer uint8
 
-// The enforcers. The last three are a waypoint's filter chains.
+// The enforcers. The last three are the filter chains of a waypoint or an ingress gateway.
 const (
 	GRPCServer Enforcer = iota
 	HTTP
@@ -39,6 +41,8 @@ type Authorizer struct {
 	Port uint16
 	// Tokens is how many valid tokens a request can have. 0 counts as 1.
 	Tokens int
+	// Edge marks an ingress gateway. Its clients have an identity only if it is Verified, as in [ir.EdgeRules].
+	Edge, Verified bool
 	// ReadsServerName is set once a rule needs the server name to be read.
 	ReadsServerName bool
 
@@ -54,7 +58,7 @@ func (a *Authorizer) Add(policy *authz.Policy) []diag.Diagnostic {
 	if policy.Action == authz.Custom {
 		d := diag.New(diag.NotAsWritten, diag.Warning,
 			"The calls that this policy's rules match are denied, because %v cannot ask an external provider.",
-			a.Enforcer)
+			a.enforcer())
 		c.notes = append(c.notes, d.At("spec.action").Lacking(policy.MissingFeature()))
 	}
 	source := model.ID{Kind: authz.KindAuthorization, Key: policy.Key}
@@ -70,6 +74,37 @@ func (a *Authorizer) Add(policy *authz.Policy) []diag.Diagnostic {
 	return c.notes
 }
 
+// AddAll puts in all the policies of one place, with what its RequestAuthentications mean for them.
+func (a *Authorizer) AddAll(policies []*authz.Policy, authentications []*Authentication) {
+	var rules []JWTRule
+	for _, authentication := range authentications {
+		rules = append(rules, authentication.Rules...)
+	}
+	tokens := GroupTokens(rules)
+	if a.Tokens = len(tokens); a.Tokens > limit.MaxTokens {
+		excess := tokens[limit.MaxTokens].Providers[0]
+		source := model.ID{Kind: KindAuthentication, Key: excess.Source}
+		a.Refuse(fmt.Sprintf("%s/%d", source, excess.Rule), source, ir.Always)
+		return
+	}
+	for _, policy := range policies {
+		a.Add(policy) // The policy's own diagnostics have what this returns.
+	}
+	for _, authentication := range authentications {
+		if source := (model.ID{Kind: KindAuthentication, Key: authentication.Key}); authentication.Broken {
+			a.Refuse(source.String(), source, ir.Always)
+		}
+	}
+}
+
+// enforcer names it in a message.
+func (a *Authorizer) enforcer() string {
+	if a.Edge {
+		return strings.Replace(a.Enforcer.String(), "waypoint", "gateway", 1)
+	}
+	return a.Enforcer.String()
+}
+
 // Refuse adds a rule that refuses some callers, whatever they call. Source is zero if the name is a cause in words.
 func (a *Authorizer) Refuse(name string, source model.ID, callers ir.Predicate) {
 	a.put(true, ir.Rule{Name: name, Source: source, Index: -1, Caller: callers, Call: ir.Always})
@@ -77,7 +112,7 @@ func (a *Authorizer) Refuse(name string, source model.ID, callers ir.Predicate) 
 
 // RefusePlaintext adds a rule that refuses callers that have no identity.
 func (a *Authorizer) RefusePlaintext() {
-	a.Refuse("plaintext", model.ID{}, ir.Negate(peerMatching(".+")))
+	a.Refuse("plaintext", model.ID{}, ir.Negate(ir.PeerIdentity{Match: ir.Regex(identity.Scheme + ".+")}))
 }
 
 func (a *Authorizer) put(deny bool, rule ir.Rule) {
@@ -178,6 +213,9 @@ func (c *converter) values(path string, condition authz.Condition, negated bool)
 		if err != nil && negated {
 			test = ir.Negate(test)
 		}
+		if err == nil && c.Edge && condition.Attribute == authz.Host && c.deny != negated {
+			test = ir.Or(test, otherSpellings(value.Pattern()))
+		}
 		tests = append(tests, test)
 	}
 	return tests
@@ -190,7 +228,7 @@ func (c *converter) value(condition authz.Condition, value authz.Value) (ir.Pred
 	case len(value.Text) > maxValue:
 		return nil, fmt.Errorf("is longer than %d bytes", maxValue)
 	case !c.canTest(condition):
-		return nil, fmt.Errorf("cannot be checked by %v", c.Enforcer)
+		return nil, fmt.Errorf("cannot be checked by %v", c.enforcer())
 	case value.Err != nil:
 		return nil, value.Err
 	case condition.Attribute.OfCaller():
@@ -210,7 +248,7 @@ func (c *converter) canTest(condition authz.Condition) bool {
 	case authz.RequestPrincipal, authz.Claim:
 		return c.Enforcer == HTTP
 	case authz.ServerName:
-		return c.Enforcer == TLS
+		return c.Enforcer == TLS || c.Edge && c.Enforcer == HTTP
 	case authz.Host, authz.Method, authz.Path:
 		return c.Enforcer == HTTP || grpc
 	case authz.Header:

@@ -63,8 +63,28 @@ func ignoringCase(p authz.Pattern) ir.StringMatch {
 	return match
 }
 
-func peerMatching(expression string) ir.Predicate {
-	return ir.PeerIdentity{Match: ir.Regex(identity.Scheme + expression)}
+// otherSpellings holds for a host with a port or a final dot. A gateway routes such a request as it does the plain
+// host, so a rule that refuses a host has to refuse these too.
+func otherSpellings(host authz.Pattern) ir.Predicate {
+	if host.Kind == authz.Present || host.Kind == authz.Prefix {
+		return ir.Never
+	}
+	return header(":authority", ir.Regex("(?i)"+expression(host, ".")+`\.?(?::.*)?`))
+}
+
+// peer tests the identity of whoever calls.
+func (c *converter) peer(match ir.StringMatch) ir.Predicate {
+	switch {
+	case !c.Edge:
+		return ir.PeerIdentity{Match: match}
+	case c.Verified:
+		return ir.ClientIdentity{Match: match}
+	}
+	return ir.Never
+}
+
+func (c *converter) peerMatching(expression string) ir.Predicate {
+	return c.peer(ir.Regex(identity.Scheme + expression))
 }
 
 func (c *converter) testCaller(condition authz.Condition, value authz.Value) (ir.Predicate, error) {
@@ -72,20 +92,20 @@ func (c *converter) testCaller(condition authz.Condition, value authz.Value) (ir
 		forms := make([]ir.Predicate, len(value.InMesh))
 		for i, form := range value.InMesh {
 			form.Text = identity.Scheme + form.Text
-			forms[i] = ir.PeerIdentity{Match: stringMatch(form)}
+			forms[i] = c.peer(stringMatch(form))
 		}
 		return ir.Or(forms...), nil
 	}
 	switch condition.Attribute {
 	case authz.Principal:
-		return peerMatching(expression(value.Pattern(), ".")), nil
+		return c.peerMatching(expression(value.Pattern(), ".")), nil
 	case authz.Namespace:
-		return peerMatching(segment + "+/ns/" + expression(value.Pattern(), segment) + "/.*"), nil
+		return c.peerMatching(segment + "+/ns/" + expression(value.Pattern(), segment) + "/.*"), nil
 	case authz.ServiceAccount:
 		path := "/ns/" + value.Account.Namespace + "/sa/" + value.Account.ServiceAccount
-		return peerMatching(segment + "+" + regexp.QuoteMeta(path)), nil
+		return c.peerMatching(segment + "+" + regexp.QuoteMeta(path)), nil
 	case authz.TrustDomain:
-		return peerMatching(expression(value.Pattern(), segment) + "/.*"), nil
+		return c.peerMatching(expression(value.Pattern(), segment) + "/.*"), nil
 	case authz.RequestPrincipal:
 		return c.requestPrincipal(value)
 	case authz.Claim:
@@ -93,8 +113,10 @@ func (c *converter) testCaller(condition authz.Condition, value authz.Value) (ir
 			return ir.Claim{Token: token, Path: condition.Claim, Match: stringMatch(value.Pattern()), OrInList: true}
 		}), nil
 	}
-	if condition.Attribute == authz.RemoteIP && c.Enforcer == HTTP {
+	if condition.Attribute == authz.RemoteIP && (c.Enforcer == HTTP || c.Edge) {
 		return ir.ForwardedIP{Block: value.Block.Masked()}, nil
+	} else if c.Edge {
+		return ir.SocketIP{Block: value.Block.Masked()}, nil
 	}
 	return ir.SourceIP{Block: value.Block.Masked()}, nil
 }

@@ -52,7 +52,7 @@ func obstacles(rule *model.DestinationRule, policy *networkingapi.TrafficPolicy)
 	check := func(fails bool, cause string) {
 		if fails {
 			found = append(found,
-				diag.Differs("spec.trafficPolicy", "Waypoints send nothing to this host, since %s.", cause))
+				diag.Differs("spec.trafficPolicy", "Waypoints and gateways send nothing to this host, since %s.", cause))
 		}
 	}
 	lacks := func(used bool, field, remark string) {
@@ -67,16 +67,13 @@ func obstacles(rule *model.DestinationRule, policy *networkingapi.TrafficPolicy)
 	if !mutual && tls.GetMode() != networkingapi.ClientTLSSettings_SIMPLE {
 		return found
 	}
-	const useFiles = "; mount the Secret's files in the waypoint, and name those"
-	lacks(tls.GetCredentialName() != "", "tls.credentialName", useFiles)
-	lacks(tls.GetCaCertCredentialName() != "", "tls.caCertCredentialName", useFiles)
-	lacks(tls.GetCaCrl() != "", "tls.caCrl", "")
+	lacks(tls.GetCaCrl() != "", "tls.caCrl", "; put the list in the key ca.crl of a Secret, and name that in credentialName")
 	check(len(tls.GetSni()) > 255 || !httpguts.ValidHostHeader(tls.GetSni()), "tls.sni is not a hostname")
 	check(slices.ContainsFunc([]string{tls.GetClientCertificate(), tls.GetPrivateKey(), tls.GetCaCertificates()},
 		isNoFile),
 		"a path in tls has a ~ or a .., or is under /dev, /proc or /sys; name an ordinary file")
 	check(mutual && tls.GetCredentialName() == "" && (tls.GetClientCertificate() == "" || tls.GetPrivateKey() == ""),
-		"TLS mode MUTUAL needs clientCertificate and privateKey")
+		"TLS mode MUTUAL needs credentialName, or clientCertificate and privateKey")
 	return found
 }
 

@@ -16,7 +16,7 @@ func NeedsTunnel(policy *networkingapi.TrafficPolicy) bool {
 	return policy.GetTls().GetMode() == networkingapi.ClientTLSSettings_ISTIO_MUTUAL
 }
 
-// ShowsCertificate reports whether a policy has the proxy show a client certificate from a file.
+// ShowsCertificate reports whether a policy has the proxy show a client certificate.
 func ShowsCertificate(policy *networkingapi.TrafficPolicy) bool {
 	return policy.GetTls().GetMode() == networkingapi.ClientTLSSettings_MUTUAL
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/endpoints"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -36,8 +37,8 @@ func (t *Translator) addresses(
 	if service.Ref.Key.Namespace == s.Namespace {
 		return served, nil
 	}
-	served = slices.DeleteFunc(slices.Clone(served), isLocal)
-	return served, slices.DeleteFunc(slices.Clone(localBlocks), func(block netip.Prefix) bool {
+	served = slices.DeleteFunc(slices.Clone(served), upstream.IsLocal)
+	return served, slices.DeleteFunc(slices.Clone(upstream.LocalBlocks), func(block netip.Prefix) bool {
 		return !slices.ContainsFunc(served, block.Overlaps)
 	})
 }
@@ -46,7 +47,7 @@ func (t *Translator) addresses(
 // take its connections.
 func (t *Translator) closedClaim(ctx *krt.Context, s Served, service endpoints.Service) claim {
 	var all []netip.Prefix
-	for _, host := range t.hostnames(ctx, service) {
+	for _, host := range t.from.Upstreams.Hostnames(ctx, service) {
 		blocks, _ := t.addresses(ctx, s, service, host)
 		all = append(all, blocks...)
 	}
@@ -112,3 +113,5 @@ func lookups(claims []claim) [][]ir.AddressMatch {
 func filter(blocks []netip.Prefix, keep func(netip.Prefix) bool) []netip.Prefix {
 	return slices.DeleteFunc(slices.Clone(blocks), func(block netip.Prefix) bool { return !keep(block) })
 }
+
+func only(ip netip.Addr) netip.Prefix { return netip.PrefixFrom(ip, ip.BitLen()) }

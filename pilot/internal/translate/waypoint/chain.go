@@ -9,6 +9,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/endpoints"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -18,13 +19,13 @@ func (t *Translator) servicePort(
 ) ir.Port {
 	out, traffic := ir.Port{Number: port.Number}, port.Traffic()
 	u := ir.Upstream{Service: s.Service, Hostname: host, Port: port.Number}
-	if service.Entry != nil && reachesProxy(port) {
+	if service.Entry != nil && upstream.ReachesProxy(port) {
 		return out
 	}
-	if resolvesRequests(service) {
-		if !traffic.Opaque() && fixesPort(host) {
+	if upstream.ResolvesRequests(service) {
+		if !traffic.Opaque() && upstream.FixesPort(host) {
 			// The route table limits the hosts to the entry's.
-			out.HTTP = t.httpChain(ctx, s, u, port, ir.ForwardProxy{Port: port.TargetNumber, Cache: dnsCache(s)})
+			out.HTTP = t.httpChain(ctx, s, u, port, ir.ForwardProxy{Port: port.TargetNumber, Cache: upstream.DNSCache(s.Proxy, s.Service)})
 		}
 		return out
 	}
@@ -32,17 +33,10 @@ func (t *Translator) servicePort(
 		out.HTTP = t.httpChain(ctx, s, u, port)
 	}
 	if traffic.Opaque() || traffic == model.Undeclared {
-		policy, _ := t.trafficPolicy(ctx, s.Waypoint, u)
+		policy, _ := t.from.Upstreams.TrafficPolicy(ctx, s.Proxy, u)
 		out.TCP = t.tcpChain(ctx, s, u, port, policy)
 	}
 	return out
-}
-
-// pathNormalizations has the meaning of each value of the mesh setting, apart from the default.
-var pathNormalizations = map[string]ir.PathNormalization{
-	"NONE":                     {},
-	"MERGE_SLASHES":            {Normalize: true, MergeSlashes: true},
-	"DECODE_AND_MERGE_SLASHES": {DecodeSlashes: true, Normalize: true, MergeSlashes: true},
 }
 
 // httpChain leaves routes and policies to the route table of u.
@@ -50,27 +44,19 @@ func (t *Translator) httpChain(
 	ctx *krt.Context, s Served, u ir.Upstream, port model.ServicePort, filters ...ir.Filter,
 ) *ir.HTTPChain {
 	mesh := t.from.Settings.Fetch(ctx)
-	paths, set := pathNormalizations[mesh.PathNormalization]
-	if !set {
-		paths.Normalize = true
-	}
 	// This admits nothing, until the route table says otherwise.
 	filters = append(filters, ir.Authorization{DefaultDeny: true}, ir.CORS{})
-	rules := t.jwtRules(ctx, s.use())
-	if len(rules) > 0 {
-		filters = append(filters, ir.JWT{Tokens: istioapi.GroupTokens(rules)})
-	}
-	// The JWT filter replaces the headers that stand for claims, with a token or without, and the route must follow.
-	if slices.ContainsFunc(rules, istioapi.JWTRule.SetsHeaders) {
-		filters = append(filters, ir.RouteAgain{})
-	}
+	filters = append(filters, istioapi.JWTFilters(t.jwtRules(ctx, s.use()))...)
 	if port.Traffic() == model.GRPCWeb {
 		filters = append(filters, ir.GRPCWeb{})
 	}
 	if s.Telemetry {
 		filters = append(filters, ir.Metrics{})
 	}
-	return &ir.HTTPChain{Routes: u, Filters: ir.InOrder(filters), Paths: paths, CloseDelay: mesh.WaypointFlushTimeout}
+	return &ir.HTTPChain{
+		Routes: u, Filters: ir.InOrder(filters), Paths: istioapi.Paths(mesh.PathNormalization),
+		CloseDelay: mesh.WaypointFlushTimeout,
+	}
 }
 
 func (t *Translator) tcpChain(
@@ -91,5 +77,9 @@ func (t *Translator) tcpChain(
 	chain := istioapi.TCPChain(policy)
 	chain.Upstream, chain.Metrics = u, s.Telemetry
 	chain.Authorization, chain.ReadsServerName = authorizer.Result(), authorizer.ReadsServerName
+	if u != ir.CalledWorkload {
+		chain.Split, chain.ByServerName = t.splits(ctx, s.Service, port)
+		chain.ReadsServerName = chain.ReadsServerName || len(chain.ByServerName) > 0
+	}
 	return chain
 }

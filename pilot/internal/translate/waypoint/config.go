@@ -22,13 +22,13 @@ type Config struct {
 }
 
 // Sample describes a proxy of a Gateway that is not connected.
-func Sample(gateway model.Key) ir.Waypoint {
+func Sample(gateway model.Key) ir.Proxy {
 	labels := krt.NewLabels(map[string]string{config.LabelGatewayName: gateway.Name})
-	return ir.Waypoint{Namespace: gateway.Namespace, Name: gateway.Name, Labels: labels, IPv4: true}
+	return ir.Proxy{Namespace: gateway.Namespace, Name: gateway.Name, Labels: labels, IPv4: true}
 }
 
 // Config derives the whole of a waypoint's configuration, by the functions that the server derives its parts with.
-func (t *Translator) Config(ctx *krt.Context, w ir.Waypoint) Config {
+func (t *Translator) Config(ctx *krt.Context, w ir.Proxy) Config {
 	c := Config{
 		Workloads: t.WorkloadListener(ctx, w), Bound: t.Workloads(ctx, w.Gateway()),
 		Routes:   map[ir.Upstream]ir.RouteTable{ir.CalledWorkload: t.RouteTable(ctx, w, ir.CalledWorkload)},
@@ -36,7 +36,7 @@ func (t *Translator) Config(ctx *krt.Context, w ir.Waypoint) Config {
 	}
 	var parts []*ListenerPart
 	upstreams := map[ir.Upstream]struct{}{}
-	maps.Copy(upstreams, t.Upstreams(ctx, Served{Waypoint: w}))
+	maps.Copy(upstreams, t.Upstreams(ctx, Served{Proxy: w}))
 	for key := range t.loadsByGateway.Fetch(ctx, w.Gateway()) {
 		s := Served{w, key.Name.service}
 		if part, served := t.ListenerPart(ctx, s); served {
@@ -53,9 +53,9 @@ func (t *Translator) Config(ctx *krt.Context, w ir.Waypoint) Config {
 		}
 	}
 	for u := range upstreams {
-		c.Clusters[u] = t.Cluster(ctx, w, u)
+		c.Clusters[u] = t.from.Upstreams.Cluster(ctx, w, u, nil)
 		if _, listed := c.Clusters[u].Discovery.(ir.Listed); listed {
-			c.Endpoints[u] = t.Endpoints(ctx, t.EndpointsKey(ctx, w, ir.Client{}, u))
+			c.Endpoints[u] = t.from.Upstreams.Endpoints(ctx, t.from.Upstreams.EndpointsKey(ctx, w, ir.Client{}, u))
 		}
 	}
 	return c

@@ -137,7 +137,7 @@ func (t *Translator) diagnoseKeyServers(ctx *krt.Context, a *istioapi.Authentica
 				At(field).Quietly())
 		}
 		for _, gateway := range gateways {
-			if _, grant := t.keyServer(ctx, gateway, rule); grant != "" {
+			if _, grant := t.from.Upstreams.KeyServer(ctx, gateway, rule); grant != "" {
 				field := fmt.Sprintf("spec.jwtRules[%d].jwksUri", rule.Rule)
 				list = append(list,
 					diag.Differs(field, "%s: waypoint %s is shared, so it fetches these keys in plaintext "+
@@ -152,7 +152,7 @@ func (t *Translator) diagnoseKeyServers(ctx *krt.Context, a *istioapi.Authentica
 // lacksKeyServer reports whether a server has the name of a Service that lacks its port. A name with no Service at all
 // may be that of an ExternalName Service, which the mesh does not read.
 func (t *Translator) lacksKeyServer(ctx *krt.Context, server ir.Upstream) bool {
-	return slices.ContainsFunc(new(t.clusterNames(server.Hostname))[:], func(name string) bool {
+	return slices.ContainsFunc(new(t.from.Upstreams.ClusterNames(server.Hostname))[:], func(name string) bool {
 		key, _ := t.from.Settings.ServiceAt(name)
 		service, exists := t.from.Inputs.Services.Fetch(ctx, key)
 		_, hasPort := t.from.Endpoints.Service(ctx, model.ServiceRef{Key: key}).Port(server.Port)

@@ -2,70 +2,20 @@ package waypoint
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	networkingapi "istio.io/api/networking/v1alpha3"
 
 	"github.com/mizzen-mesh/mizzen/internal/diag"
-	"github.com/mizzen-mesh/mizzen/internal/limit"
 	"github.com/mizzen-mesh/mizzen/internal/model"
-	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/endpoints"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/entries"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
-	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
 // This file tells tenants what tenant.go refuses them.
-
-// refusals has a clause for each thing that a waypoint refuses of a service. It does not read the pods that a selector
-// finds, so their changes cost nothing here.
-func (t *Translator) refusals(ctx *krt.Context, use serviceUse) []string {
-	author := t.tenantOf(ctx, use.gateway, use.service)
-	if !author.confined {
-		return nil
-	}
-	service := t.from.Endpoints.Service(ctx, use.service)
-	if portsByHosts(service) > limit.WaypointPorts || service.Entry != nil && service.Entry.TooLarge {
-		return nil
-	}
-	names := t.altNames(ctx, author, service)
-	found := map[string]bool{}
-	labels := Sample(use.gateway).Labels
-	for i, host := range t.hostnames(ctx, service) {
-		key := t.rules.For(ctx, host, author.Namespace, krt.Scoped{Scope: use.gateway.Namespace, Labels: labels})
-		rule, hasRule := t.from.Inputs.DestinationRules.Fetch(ctx, key)
-		for _, port := range service.Ports {
-			if hasRule {
-				found[t.refuseCertificate(ctx, use.gateway, use.service, key,
-					istioapi.PolicyOf(rule.Spec, port.Number))] = true
-			}
-			if i > 0 && !service.Entry.ResolvesHosts() || service.Entry != nil && service.Entry.Passthrough() {
-				continue // The hosts have the same endpoints, or none.
-			}
-			for _, e := range t.from.Endpoints.Listed(ctx, service, host, port.Number) {
-				if cause := t.refuseEndpoint(ctx, author, names, e); cause != "" {
-					found[describeEndpoint(e)+" "+cause] = true
-				}
-			}
-		}
-	}
-	delete(found, "")
-	return append(names.refused, slices.Sorted(maps.Keys(found))...)
-}
-
-func describeEndpoint(e endpoints.Endpoint) string {
-	text := fmt.Sprintf("endpoint %.100q", e.Hostname)
-	if len(e.IPs) > 0 {
-		text = "endpoint " + e.IPs[0].String()
-	}
-	if e.Source.Kind != "" {
-		text += " of " + e.Source.Kind + " " + e.Source.Name
-	}
-	return text
-}
 
 // refusedAddresses has a clause for each address of a ServiceEntry that a waypoint does not serve it at.
 func (t *Translator) refusedAddresses(ctx *krt.Context, use serviceUse) (clauses []string) {
@@ -74,8 +24,8 @@ func (t *Translator) refusedAddresses(ctx *krt.Context, use serviceUse) (clauses
 		return nil
 	}
 	for _, block := range entry.Addresses {
-		if isLocal(block) && entry.Key.Namespace != use.gateway.Namespace {
-			clauses = append(clauses, fmt.Sprintf("%s in spec.addresses %s", block.Addr(), causeLocal))
+		if upstream.IsLocal(block) && entry.Key.Namespace != use.gateway.Namespace {
+			clauses = append(clauses, fmt.Sprintf("%s in spec.addresses %s", block.Addr(), upstream.CauseLocal))
 		} else if owner, taken := t.from.Waypoints.ServiceAt(ctx, block.Addr()); taken && block.IsSingleIP() &&
 			owner.Key.Namespace != entry.Key.Namespace &&
 			slices.Contains(t.from.Waypoints.ForService(ctx, owner).Gateways(), use.gateway) {
@@ -104,7 +54,7 @@ func (t *Translator) DiagnoseService(ctx *krt.Context, service model.ServiceRef)
 		if cause := t.excess(ctx, use); cause != "" {
 			list = append(list,
 				diag.Differs("spec", "Waypoint %s closes every connection to this service, since %s.", gateway, cause))
-		} else if clauses := append(t.refusedAddresses(ctx, use), t.refusals(ctx, use)...); len(clauses) > 0 {
+		} else if clauses := append(t.refusedAddresses(ctx, use), t.from.Upstreams.Refusals(ctx, use.gateway, use.service)...); len(clauses) > 0 {
 			list = append(list, diag.Differs("spec", "%s", refusalNote(gateway, "this service", clauses)))
 		}
 	}
@@ -136,7 +86,7 @@ func (t *Translator) backendUses(
 func (t *Translator) findBackendRefusals() {
 	t.backendRefusals = krt.Map("refusals of backends", t.usage.backends, krt.Same,
 		func(ctx *krt.Context, use serviceUse, _ struct{}) (string, bool) {
-			note := refusalNote(use.gateway, use.service.String(), t.refusals(ctx, use))
+			note := refusalNote(use.gateway, use.service.String(), t.from.Upstreams.Refusals(ctx, use.gateway, use.service))
 			return note, note != ""
 		})
 }
@@ -161,7 +111,7 @@ func (t *Translator) DiagnoseBackends(ctx *krt.Context, from model.ID, r *model.
 func (t *Translator) DiagnoseWorkloadEntry(
 	ctx *krt.Context, key model.Key, spec *networkingapi.WorkloadEntry,
 ) (list []diag.Diagnostic) {
-	if hasComma(spec.GetServiceAccount()) {
+	if upstream.HasComma(spec.GetServiceAccount()) {
 		list = append(list, diag.Differs("spec.serviceAccount",
 			"Waypoints open no tunnel to this entry, since spec.serviceAccount has a comma and should be one name."))
 	}
@@ -178,8 +128,8 @@ func (t *Translator) DiagnoseWorkloadEntry(
 func (t *Translator) DiagnoseServiceEntry(ctx *krt.Context, key model.Key) (list []diag.Diagnostic) {
 	ref := model.ServiceRef{Key: key, Entry: true}
 	service, bound := t.from.Endpoints.Service(ctx, ref), t.from.Waypoints.ForService(ctx, ref).Bound()
-	choosesPort := resolvesRequests(service) &&
-		slices.ContainsFunc(service.Entry.Spec.GetHosts(), func(host string) bool { return !fixesPort(host) })
+	choosesPort := upstream.ResolvesRequests(service) &&
+		slices.ContainsFunc(service.Entry.Spec.GetHosts(), func(host string) bool { return !upstream.FixesPort(host) })
 	for _, port := range service.Ports {
 		refuse := func(cause string) {
 			list = append(list,
@@ -191,9 +141,9 @@ func (t *Translator) DiagnoseServiceEntry(ctx *krt.Context, key model.Key) (list
 				"The targetPort of port %d has no effect without a waypoint: "+
 					"under resolution NONE, ztunnel keeps the port that was called.", port.Number).At("spec.ports"))
 		case !bound:
-		case reachesProxy(port):
+		case upstream.ReachesProxy(port):
 			refuse("it could lead to an admin port of the proxy (15000, 15004 or 15020)")
-		case resolvesRequests(service) && port.Traffic().Opaque():
+		case upstream.ResolvesRequests(service) && port.Traffic().Opaque():
 			refuse("resolution DYNAMIC_DNS needs HTTP to tell the host")
 		case choosesPort:
 			refuse("one of spec.hosts is so wide that a request could choose its own port; " +

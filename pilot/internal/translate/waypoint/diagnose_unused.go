@@ -3,6 +3,7 @@ package waypoint
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	networkingapi "istio.io/api/networking/v1alpha3"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/entries"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
@@ -36,7 +38,9 @@ func bindRemedy(gateway model.Key) string {
 
 // DiagnoseRule reports a DestinationRule that no waypoint applies, or else its parts that none does.
 func (t *Translator) DiagnoseRule(ctx *krt.Context, key model.Key, rule *model.DestinationRule) []diag.Diagnostic {
-	applied := func(section int, http bool) bool { return has(ctx, t.usage.rules, ruleUse{key, section, http}) }
+	applied := func(section int, http bool) bool {
+		return has(ctx, t.usage.rules, ruleUse{rule: key, section: section, http: http})
+	}
 	if !applied(wholeRule, false) {
 		d := t.whyUnapplied(ctx, key, rule)
 		if istioapi.HasTLS(rule) && d.Code != diag.NotFound {
@@ -45,6 +49,14 @@ func (t *Translator) DiagnoseRule(ctx *krt.Context, key model.Key, rule *model.D
 		return []diag.Diagnostic{d.Quietly()}
 	}
 	var list []diag.Diagnostic
+	for _, named := range t.credentialsOf(ctx, key, rule) {
+		if named.Fault != "" {
+			list = append(list, diag.New(diag.NotFound, diag.Error, "Nothing is sent to this host, because %s.", named.Fault).
+				At("spec.trafficPolicy").WithRemedy("Put the Secret in the namespace of the waypoint or the gateway."))
+		}
+	}
+	slices.SortFunc(list, func(a, b diag.Diagnostic) int { return strings.Compare(a.Message, b.Message) })
+	list = slices.Compact(list)
 	for _, s := range istioapi.Sections(rule.Spec) {
 		switch used := applied(int(s.Port), false); {
 		case !used && s.Port != 0:
@@ -66,7 +78,7 @@ func (t *Translator) DiagnoseRule(ctx *krt.Context, key model.Key, rule *model.D
 const declareHTTP = "If a port carries plain HTTP, say so in its name, appProtocol or protocol."
 
 func (t *Translator) whyUnapplied(ctx *krt.Context, key model.Key, rule *model.DestinationRule) diag.Diagnostic {
-	host := t.rules.HostOf(key, rule)
+	host := t.from.Upstreams.Rules.HostOf(key, rule)
 	service, exists := t.from.Entries.Resolve(ctx, host, key.Namespace)
 	gateway, called := t.usage.callers.Fetch(ctx, service)
 	switch {
@@ -83,7 +95,7 @@ func (t *Translator) whyUnapplied(ctx *krt.Context, key model.Key, rule *model.D
 			"This rule has no effect: %s has no waypoint, and ztunnel does not read DestinationRules.", service).
 			At("spec.host")
 	}
-	cause, remedy := t.rules.WhyNot(ctx, key, rule, service.Key.Namespace, t.callerOf(ctx, gateway))
+	cause, remedy := t.from.Upstreams.Rules.WhyNot(ctx, key, rule, service.Key.Namespace, t.callerOf(ctx, gateway))
 	return diag.NoEffect("spec", "This rule has no effect on waypoint %s, because %s.", gateway, cause).
 		WithRemedy(remedy)
 }
@@ -117,7 +129,7 @@ func (t *Translator) DiagnoseAffinity(ctx *krt.Context, key model.Key, s *model.
 func (t *Translator) ruleAt(
 	ctx *krt.Context, gateway model.Key, service model.ServiceRef, host string,
 ) *networkingapi.DestinationRule {
-	key := t.rules.For(ctx, host, service.Key.Namespace, t.callerOf(ctx, gateway))
+	key := t.from.Upstreams.Rules.For(ctx, host, service.Key.Namespace, t.callerOf(ctx, gateway))
 	if rule, exists := t.from.Inputs.DestinationRules.Fetch(ctx, key); exists {
 		return rule.Spec
 	}
@@ -142,10 +154,10 @@ func (t *Translator) DiagnoseEntryUse(ctx *krt.Context, s *entries.Service) (lis
 			"Calls to this entry fail, because it has resolution STATIC and no endpoints.").
 			WithRemedy("Add endpoints or a workloadSelector, or use resolution DNS.").Quietly())
 	}
-	if len(spec.GetSubjectAltNames()) == 0 || s.MayTunnel() || portsByHosts(service) > limit.WaypointPorts {
+	if len(spec.GetSubjectAltNames()) == 0 || s.MayTunnel() || upstream.PortsByHosts(service) > limit.WaypointPorts {
 		return list
 	}
-	if called && slices.ContainsFunc(t.hostnames(ctx, service), func(host string) bool {
+	if called && slices.ContainsFunc(t.from.Upstreams.Hostnames(ctx, service), func(host string) bool {
 		rule := t.ruleAt(ctx, gateway, ref, host)
 		return slices.ContainsFunc(service.Ports, func(port model.ServicePort) bool {
 			return istioapi.ClientTLS(istioapi.PolicyOf(rule, port.Number), host, nil) != nil

@@ -13,7 +13,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/limit"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
-	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/endpoints"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -85,7 +85,7 @@ func (t *Translator) findExcesses() {
 
 func (t *Translator) load(ctx *krt.Context, use serviceUse) load {
 	service := t.from.Endpoints.Service(ctx, use.service)
-	ports := portsByHosts(service)
+	ports := upstream.PortsByHosts(service)
 	var policies limit.Size
 	for _, target := range t.from.Waypoints.TargetsOf(ctx, use.gateway, use.service) {
 		for _, kind := range t.policySizes {
@@ -132,13 +132,6 @@ func surplus(_ *krt.Context, t tenancy, loads iter.Seq2[loadKey, load]) (map[mod
 		closed[key.Name.service], total = true, total-all[key].size
 	}
 	return closed, true
-}
-
-func portsByHosts(service endpoints.Service) int {
-	if service.Entry != nil {
-		return len(service.Ports) * len(service.Entry.Spec.GetHosts())
-	}
-	return len(service.Ports)
 }
 
 // weigh adds up the sizes of the policies on each target.

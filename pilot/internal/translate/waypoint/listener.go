@@ -36,7 +36,7 @@ func (t *Translator) ListenerPart(ctx *krt.Context, s Served) (*ListenerPart, bo
 		return part, true
 	}
 	part.ports = service.Ports
-	for _, host := range t.hostnames(ctx, service) {
+	for _, host := range t.from.Upstreams.Hostnames(ctx, service) {
 		blocks, local := t.addresses(ctx, s, service, host)
 		if len(blocks) == 0 {
 			continue
@@ -103,8 +103,8 @@ func ServiceListener(parts []*ListenerPart) (l ir.Listener) {
 }
 
 // WorkloadListener takes the connections to the workloads that are bound to a waypoint, on any port.
-func (t *Translator) WorkloadListener(ctx *krt.Context, w ir.Waypoint) ir.Listener {
-	s, anyPort := Served{Waypoint: w}, model.ServicePort{}
+func (t *Translator) WorkloadListener(ctx *krt.Context, w ir.Proxy) ir.Listener {
+	s, anyPort := Served{Proxy: w}, model.ServicePort{}
 	return ir.Listener{NoHTTPDetection: model.ServerFirstPorts, Default: &ir.Port{
 		HTTP: t.httpChain(ctx, s, ir.CalledWorkload, anyPort), TCP: t.tcpChain(ctx, s, ir.CalledWorkload, anyPort, nil),
 	}}

@@ -1,6 +1,7 @@
 package waypoint
 
 import (
+	"maps"
 	"net/http"
 	"slices"
 
@@ -8,12 +9,13 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
 // RouteTable has the routes and the policies of one port of a service, or those of [ir.CalledWorkload]. For any other
 // upstream it admits nothing.
-func (t *Translator) RouteTable(ctx *krt.Context, w ir.Waypoint, u ir.Upstream) ir.RouteTable {
+func (t *Translator) RouteTable(ctx *krt.Context, w ir.Proxy, u ir.Upstream) ir.RouteTable {
 	s := Served{w, u.Service}
 	// The policies of a namespace that has left the mesh no longer count, and its waypoint may still have connections.
 	if !t.from.Settings.Discovers(ctx, w.Namespace) || !t.tablesFit(ctx, s.use()) {
@@ -29,7 +31,7 @@ func (t *Translator) RouteTable(ctx *krt.Context, w ir.Waypoint, u ir.Upstream) 
 	default:
 		return ir.RouteTable{}
 	}
-	if resolvesRequests(service) {
+	if upstream.ResolvesRequests(service) {
 		host.Hostnames = []string{u.Hostname}
 	}
 	host.Filters = []ir.Filter{t.authorize(ctx, s.use(), istioapi.HTTP, u.Port).Result()}
@@ -44,7 +46,7 @@ func (t *Translator) routes(ctx *krt.Context, s Served, own ir.Upstream, port mo
 	if !routed {
 		forward := ir.ForwardTo(own)
 		forward.Retry = gatewayapi.DefaultRetry()
-		t.addHashKeys(ctx, s.Waypoint, forward)
+		t.from.Upstreams.AddHashKeys(ctx, s.Proxy, forward)
 		return []ir.Route{{Match: ir.AnyRequest, Forward: forward}}
 	}
 	routes := make([]ir.Route, 0, len(table)+1)
@@ -53,26 +55,32 @@ func (t *Translator) routes(ctx *krt.Context, s Served, own ir.Upstream, port mo
 			// A cluster that looks up each request's host goes wherever that says, which only its own route table
 			// limits.
 			limited := backend.Service == s.Service && choice.Rule.Filters.Rewrite.Hostname == ""
-			return limited || !resolvesRequests(t.from.Endpoints.Service(ctx, backend.Service))
+			return limited || !upstream.ResolvesRequests(t.from.Endpoints.Service(ctx, backend.Service))
 		})
 		if route.Forward != nil {
-			t.addHashKeys(ctx, s.Waypoint, route.Forward)
+			t.from.Upstreams.AddHashKeys(ctx, s.Proxy, route.Forward)
 		}
 		routes = append(routes, route)
 	}
 	return append(routes, ir.Route{Match: ir.AnyRequest, Status: http.StatusNotFound})
 }
 
-func (t *Translator) addHashKeys(ctx *krt.Context, w ir.Waypoint, forward *ir.Forward) {
-	for _, backend := range forward.Backends {
-		if backend.Invalid {
-			continue
-		}
-		policy, _ := t.trafficPolicy(ctx, w, backend.Upstream)
-		if key, hashed := istioapi.HashKey(policy); hashed && !slices.ContainsFunc(forward.HashKeys, key.Equal) {
-			forward.HashKeys = append(forward.HashKeys, key)
+// splits translates the TCPRoutes and TLSRoutes on a port.
+func (t *Translator) splits(
+	ctx *krt.Context, service model.ServiceRef, port model.ServicePort,
+) (rest *ir.Split, named []ir.NamedSplit) {
+	choices := t.from.Routes.Streams(ctx, service, port)
+	for _, host := range slices.Sorted(maps.Keys(choices)) {
+		split := t.from.Routes.Split(ctx, choices[host], service, func(backend ir.Upstream) bool {
+			return backend.Service == service || t.from.Upstreams.MayRouteTo(ctx, backend)
+		})
+		if host == gatewayapi.AnyHost {
+			rest = split
+		} else {
+			named = append(named, ir.NamedSplit{ServerName: host, Split: split})
 		}
 	}
+	return rest, named
 }
 
 // Upstreams has all that a waypoint needs a cluster for on behalf of a service, or of its workloads.
@@ -89,7 +97,7 @@ func (t *Translator) Upstreams(ctx *krt.Context, s Served) map[ir.Upstream]struc
 		}
 	}
 	service := t.from.Endpoints.Service(ctx, s.Service)
-	hosts := t.hostnames(ctx, service)
+	hosts := t.from.Upstreams.Hostnames(ctx, service)
 	// Many rules have the same backends, and every route here is of one namespace.
 	type reference struct {
 		kind string
@@ -100,10 +108,11 @@ func (t *Translator) Upstreams(ctx *krt.Context, s Served) map[ir.Upstream]struc
 		for _, host := range hosts {
 			found[ir.Upstream{Service: s.Service, Hostname: host, Port: port.Number}] = struct{}{}
 		}
-		if port.Traffic().Opaque() {
-			continue
+		table := slices.Collect(maps.Values(t.from.Routes.Streams(ctx, s.Service, port)))
+		if !port.Traffic().Opaque() {
+			requests, _ := t.from.Routes.Table(ctx, gatewayapi.PortOf(s.Service, port), s.Service.Key.Namespace)
+			table = append(table, requests...)
 		}
-		table, _ := t.from.Routes.Table(ctx, gatewayapi.PortOf(s.Service, port), s.Service.Key.Namespace)
 		for _, choice := range table {
 			for _, ref := range gatewayapi.References(choice.Rule) {
 				if resolved[reference{choice.Source.Kind, ref}] {

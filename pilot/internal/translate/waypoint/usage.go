@@ -11,6 +11,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -31,6 +32,8 @@ type usage struct {
 	// labels has those that all of a waypoint's pods have.
 	labels *krt.Collection[model.Key, krt.Labels]
 	rules  *krt.Collection[ruleUse, struct{}]
+	// namespaces has, by DestinationRule, the namespaces of the proxies that apply it.
+	namespaces *krt.Index[model.Key, ruleUse, struct{}]
 }
 
 // ruleUse says that some waypoint applies a DestinationRule. With a section, it applies that one to some port.
@@ -40,6 +43,8 @@ type ruleUse struct {
 	section int
 	// http means that the port may carry HTTP.
 	http bool
+	// namespace is set, with wholeRule, for that of a proxy that applies the rule.
+	namespace string
 }
 
 const wholeRule = -1
@@ -152,7 +157,7 @@ func (t *Translator) keyServerUses(ctx *krt.Context, _ model.Key, a *istioapi.Au
 			if rule.Remote == nil {
 				break
 			}
-			if server, _ := t.keyServer(ctx, gateway, rule); server.Service != (model.ServiceRef{}) {
+			if server, _ := t.from.Upstreams.KeyServer(ctx, gateway, rule); server.Service != (model.ServiceRef{}) {
 				uses = append(uses, serviceUse{gateway, server.Service})
 			}
 		}
@@ -194,14 +199,46 @@ func (t *Translator) findRuleUses() {
 				return nil
 			}
 			service, seen := t.from.Endpoints.Service(ctx, use.service), map[model.Key]bool{}
-			for _, host := range t.hostnames(ctx, service) {
-				key := t.rules.For(ctx, host, use.service.Key.Namespace, t.callerOf(ctx, use.gateway))
+			for _, host := range t.from.Upstreams.Hostnames(ctx, service) {
+				key := t.from.Upstreams.Rules.For(ctx, host, use.service.Key.Namespace, t.callerOf(ctx, use.gateway))
 				if rule, found := rules.Fetch(ctx, key); found && !seen[key] {
 					uses, seen[key] = append(uses, sectionUses(key, rule, service.Ports)...), true
+					uses = append(uses, ruleUse{rule: key, section: wholeRule, namespace: use.gateway.Namespace})
 				}
 			}
 			return uses
 		})
+	t.usage.namespaces = krt.NewIndex(t.usage.rules, func(use ruleUse, _ struct{}) []model.Key {
+		if use.namespace == "" {
+			return nil
+		}
+		return []model.Key{use.rule}
+	})
+	t.Wanted = krt.Expand("credentials of DestinationRules", rules.Collection, krt.Same,
+		func(ctx *krt.Context, key model.Key, rule *model.DestinationRule) map[model.ID]struct{} {
+			wanted := map[model.ID]struct{}{}
+			for _, named := range t.credentialsOf(ctx, key, rule) {
+				for _, id := range named.Wants {
+					wanted[id] = struct{}{}
+				}
+			}
+			return wanted
+		})
+}
+
+// credentialsOf resolves a rule's credentials for each namespace whose proxies apply it.
+func (t *Translator) credentialsOf(
+	ctx *krt.Context, key model.Key, rule *model.DestinationRule,
+) (all []upstream.Credentials) {
+	if !istioapi.HasTLS(rule) {
+		return nil
+	}
+	for use := range t.usage.namespaces.Fetch(ctx, key) {
+		for _, section := range istioapi.Sections(rule.Spec) {
+			all = append(all, t.from.Upstreams.Credentials(ctx, use.namespace, section.Policy))
+		}
+	}
+	return all
 }
 
 func sectionUses(key model.Key, rule *model.DestinationRule, ports []model.ServicePort) []ruleUse {
@@ -211,7 +248,8 @@ func sectionUses(key model.Key, rule *model.DestinationRule, ports []model.Servi
 	}
 	for _, port := range ports {
 		section := own[port.Number]
-		uses = append(uses, ruleUse{key, section, false}, ruleUse{key, section, !port.Traffic().Opaque()})
+		uses = append(uses, ruleUse{rule: key, section: section},
+			ruleUse{rule: key, section: section, http: !port.Traffic().Opaque()})
 	}
 	return uses
 }

@@ -1,8 +1,7 @@
 // Package waypoint says, in the IR, what a waypoint does for the services and workloads that are bound to it.
 //
-// It takes routes from package gatewayapi and policies from package istioapi, and adds what is particular to waypoints:
-// which address leads to which service (addresses.go), what keeps apart the namespaces that share one (tenant.go), and
-// how much one service may add (limits.go). What is refused or unused is reported in diagnose_*.go.
+// It takes routes from package gatewayapi, policies from package istioapi and clusters from package upstream. It adds what is particular to waypoints:
+// which address leads to which service (addresses.go), and how much one service may add (limits.go). What is refused or unused is reported in diagnose_*.go.
 //
 // What changes often is kept out of the listeners, since Envoy drains connections to change one. Pods are in
 // endpoints alone. Routes, and the policies for HTTP, are in a route table for each port.
@@ -20,6 +19,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -31,18 +31,20 @@ type Sources struct {
 	Entries         *entries.Entries
 	Endpoints       *endpoints.Endpoints
 	Waypoints       *attach.Waypoints
-	Grants          *attach.Grants
 	Policies        *authz.Policies
 	Authentications *istioapi.Authentications
+	Upstreams       *upstream.Translator
 	Routes          *gatewayapi.Routes
 	Ingresses       *gatewayapi.Gateways
 }
 
 // Translator derives each part of a waypoint's configuration when it is asked for that part.
 type Translator struct {
+	// Wanted has the Secrets and ConfigMaps that each DestinationRule in use refers to.
+	Wanted *krt.Collection[krt.Part[model.Key, model.ID], struct{}]
+
 	from Sources
 
-	rules           *istioapi.Rules
 	members         [2]*krt.Index[model.Key, model.Key, *member]
 	policySizes     []*krt.Collection[attach.Target, limit.Size]
 	loads           *krt.Collection[loadKey, load]
@@ -56,7 +58,6 @@ type Translator struct {
 // New adds the translator's collections to the graph of its sources.
 func New(sources Sources) *Translator {
 	t := &Translator{from: sources}
-	t.rules = istioapi.New(sources.Inputs, sources.Settings, func(*model.DestinationRule) bool { return true })
 	t.indexMembers()
 	t.findExcesses()
 	t.findUsage()
@@ -67,7 +68,7 @@ func New(sources Sources) *Translator {
 
 // Served is what a waypoint stands in front of: one service or, if that is zero, its workloads.
 type Served struct {
-	ir.Waypoint
+	ir.Proxy
 	Service model.ServiceRef
 }
 
@@ -80,27 +81,10 @@ type serviceUse struct {
 func (s Served) use() serviceUse { return serviceUse{s.Gateway(), s.Service} }
 
 // Tunnels returns the settings of a waypoint's HBONE tunnels.
-func (t *Translator) Tunnels(ctx *krt.Context, w ir.Waypoint) ir.Tunnels {
+func (t *Translator) Tunnels(ctx *krt.Context, w ir.Proxy) ir.Tunnels {
 	mesh := t.from.Settings.Fetch(ctx)
 	return ir.Tunnels{
 		TrustDomains: mesh.TrustDomains(), FlushTimeout: mesh.WaypointFlushTimeout,
 		IPv4: w.IPv4, IPv6: w.IPv6, Metrics: w.Telemetry,
 	}
-}
-
-// hostnames lists those that a service answers to.
-func (t *Translator) hostnames(ctx *krt.Context, s endpoints.Service) (hosts []string) {
-	if !s.Ref.Entry {
-		return []string{t.from.Settings.Hostname(s.Ref.Key)}
-	}
-	if s.Entry == nil {
-		return nil
-	}
-	seen := map[string]bool{}
-	for _, host := range s.Entry.Spec.GetHosts() {
-		if t.from.Entries.Serves(ctx, s.Entry, host) && !seen[host] {
-			hosts, seen[host] = append(hosts, host), true
-		}
-	}
-	return hosts
 }

@@ -218,13 +218,13 @@ func TestEveryFeatureIsValidForIstiosProxyToo(t *testing.T) {
   {filters: [{type: RequestRedirect, requestRedirect: {port: 8080}}]}]`))
 	configure(t, m).expect(t, "cds jwks|443|https|a.example", "sni:a.example")
 
-	m.Configure(ir.Waypoint{Namespace: "shop", Name: "edge", IPv6: true, Telemetry: true}, true)
+	m.Configure(ir.Proxy{Namespace: "shop", Name: "edge", IPv6: true, Telemetry: true}, true)
 	m.Graph.Flush()
 	seen := configuration{}
 	for key, r := range m.Owned {
-		if key.Waypoint.Telemetry && key.TypeURL == resource.ListenerType {
+		if key.Proxy.Telemetry && key.TypeURL == resource.ListenerType {
 			seen["lds "+key.Name] = validated(t, r, &listenerv3.Listener{})
-		} else if key.Waypoint.Telemetry {
+		} else if key.Proxy.Telemetry {
 			seen["cds "+key.Name] = validated(t, r, &clusterv3.Cluster{})
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/endpoints"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/entries"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -79,7 +80,7 @@ func (t *Translator) Workloads(ctx *krt.Context, gateway model.Key) (bound []ir.
 	owners := map[netip.Addr][]*member{}
 	for _, index := range t.members {
 		for _, m := range index.Fetch(ctx, gateway) {
-			if hasComma(m.account.ServiceAccount) {
+			if upstream.HasComma(m.account.ServiceAccount) {
 				continue
 			}
 			for _, ip := range m.ips {

@@ -1,6 +1,7 @@
-package waypoint
+package upstream
 
 import (
+	"net/netip"
 	"slices"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
@@ -11,37 +12,46 @@ import (
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-// EndpointsKey is all that a cluster's endpoints depend on, beside the mesh's objects. Waypoints with equal keys share
+// EndpointsKey is all that a cluster's endpoints depend on, beside the mesh's objects. Proxies with equal keys share
 // them.
 type EndpointsKey struct {
-	upstream   ir.Upstream
-	origin     endpoints.Origin
-	tenant     tenant
-	tunnelOnly bool
+	upstream            ir.Upstream
+	origin              endpoints.Origin
+	tenant              tenant
+	tunnelOnly, noAgent bool
+	// target is set for a gateway that sends through the service's waypoint.
+	target netip.AddrPort
 }
 
-// EndpointsKey reduces a waypoint, and the pod that its proxy runs in, to what matters for the endpoints of u.
-func (t *Translator) EndpointsKey(ctx *krt.Context, w ir.Waypoint, proxy ir.Client, u ir.Upstream) EndpointsKey {
+// EndpointsKey reduces a proxy, and the pod that it runs in, to what matters for the endpoints of u.
+func (t *Translator) EndpointsKey(ctx *krt.Context, w ir.Proxy, proxy ir.Client, u ir.Upstream) EndpointsKey {
 	var place endpoints.Place
 	if pod, known := t.from.Inputs.Pods.Fetch(ctx, model.Key{Namespace: proxy.Namespace, Name: proxy.Name}); known {
 		place = t.from.Endpoints.PlaceOf(ctx, pod)
 	}
-	policy, _ := t.trafficPolicy(ctx, w, u)
+	if target := t.ThroughWaypoint(ctx, w, u); target.IsValid() {
+		origin := t.from.Endpoints.Origin(ctx, t.waypointService(ctx, t.from.Waypoints.ForService(ctx, u.Service).Address), place)
+		return EndpointsKey{upstream: u, origin: origin, noAgent: w.Edge.NoAgent, target: target}
+	}
+	policy, _ := t.TrafficPolicy(ctx, w, u)
 	return EndpointsKey{
 		upstream: u, origin: t.from.Endpoints.Origin(ctx, t.from.Endpoints.Service(ctx, u.Service), place),
-		tenant: t.tenantOf(ctx, w.Gateway(), u.Service), tunnelOnly: istioapi.NeedsTunnel(policy),
+		tenant: t.tenantOf(ctx, w.Gateway(), u.Service), tunnelOnly: istioapi.NeedsTunnel(policy), noAgent: w.Edge.NoAgent,
 	}
 }
 
 // Endpoints lists those of a cluster whose discovery is [ir.Listed].
 func (t *Translator) Endpoints(ctx *krt.Context, key EndpointsKey) []ir.Locality {
+	if key.target.IsValid() {
+		return t.waypointEndpoints(ctx, key)
+	}
 	service, domains := t.from.Endpoints.Service(ctx, key.upstream.Service), t.from.Settings.Fetch(ctx).TrustDomains()
 	found, others := t.readyEndpoints(ctx, key.tenant, service, key.upstream)
 	found = slices.DeleteFunc(found, func(e endpoints.Endpoint) bool {
-		return !e.Tunnel && (key.tunnelOnly || isProxyPort(e.Port))
+		return (!e.Tunnel || key.noAgent) && (key.tunnelOnly || isProxyPort(e.Port))
 	})
 	return locality.Group(found, key.origin, func(e endpoints.Endpoint) *ir.Tunnel {
-		if !e.Tunnel {
+		if !e.Tunnel || key.noAgent {
 			return nil
 		}
 		return &ir.Tunnel{Identities: append(e.Account.URIs(domains), others.allowed...), UID: e.UID}

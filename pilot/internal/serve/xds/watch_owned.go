@@ -16,19 +16,19 @@ const (
 	clusterLinger = time.Minute
 )
 
-// waypointResources holds the listeners and the clusters of each waypoint. Its keys have no Name.
-type waypointResources struct {
+// ownedResources holds the listeners, clusters and Secrets of each proxy. Its keys have no Name.
+type ownedResources struct {
 	resources map[resource.Key]map[string]*resource.Resource
-	watches   map[ir.Waypoint]map[*waypointWatch]struct{}
+	watches   map[ir.Proxy]map[*ownedWatch]struct{}
 }
 
-func newWaypointResources() waypointResources {
-	return waypointResources{
-		map[resource.Key]map[string]*resource.Resource{}, map[ir.Waypoint]map[*waypointWatch]struct{}{},
+func newOwnedResources() ownedResources {
+	return ownedResources{
+		map[resource.Key]map[string]*resource.Resource{}, map[ir.Proxy]map[*ownedWatch]struct{}{},
 	}
 }
 
-func (o waypointResources) apply(update *resource.Update, wake *recipients) {
+func (o ownedResources) apply(update *resource.Update, wake *recipients) {
 	for key, r := range update.Owned {
 		name := key.Name
 		key.Name = ""
@@ -37,7 +37,7 @@ func (o waypointResources) apply(update *resource.Update, wake *recipients) {
 		} else {
 			addTo(o.resources, key, name, r)
 		}
-		for w := range o.watches[key.Waypoint] {
+		for w := range o.watches[key.Proxy] {
 			if w.key != key {
 				continue
 			}
@@ -49,8 +49,8 @@ func (o waypointResources) apply(update *resource.Update, wake *recipients) {
 	}
 }
 
-// waypointWatch sends a waypoint all its listeners, or all its clusters.
-type waypointWatch struct {
+// ownedWatch sends a proxy all its listeners, or all its clusters.
+type ownedWatch struct {
 	store  *store
 	client *client
 	key    resource.Key
@@ -69,9 +69,9 @@ type waypointWatch struct {
 	queued time.Time
 }
 
-func newWaypointWatch(s *store, c *client, first *request) *waypointWatch {
-	w := &waypointWatch{
-		store: s, client: c, key: resource.Key{TypeURL: first.typeURL, Waypoint: c.waypoint},
+func newOwnedWatch(s *store, c *client, first *request) *ownedWatch {
+	w := &ownedWatch{
+		store: s, client: c, key: resource.Key{TypeURL: first.typeURL, Proxy: c.proxy},
 		sent: map[string]string{}, removeAt: map[string]time.Time{}, stale: map[string]struct{}{},
 	}
 	for name, version := range first.held {
@@ -80,26 +80,26 @@ func newWaypointWatch(s *store, c *client, first *request) *waypointWatch {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.waypointResources.watches[c.waypoint] == nil {
-		s.deriver.Configure(c.waypoint, true)
+	if s.ownedResources.watches[c.proxy] == nil {
+		s.deriver.Configure(c.proxy, true)
 	}
-	addTo(s.waypointResources.watches, c.waypoint, w, struct{}{})
+	addTo(s.ownedResources.watches, c.proxy, w, struct{}{})
 	return w
 }
 
-func (w *waypointWatch) size() int { return w.initialBytes }
+func (w *ownedWatch) size() int { return w.initialBytes }
 
-func (w *waypointWatch) close() {
+func (w *ownedWatch) close() {
 	s := w.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	removeFrom(s.waypointResources.watches, w.key.Waypoint, w)
-	if s.waypointResources.watches[w.key.Waypoint] == nil {
-		s.deriver.Configure(w.key.Waypoint, false)
+	removeFrom(s.ownedResources.watches, w.key.Proxy, w)
+	if s.ownedResources.watches[w.key.Proxy] == nil {
+		s.deriver.Configure(w.key.Proxy, false)
 	}
 }
 
-func (w *waypointWatch) request(r *request) error {
+func (w *ownedWatch) request(r *request) error {
 	if nonce, err := strconv.ParseUint(r.nonce, 10, 64); err == nil && nonce >= w.warming {
 		w.warmBy = time.Time{}
 	}
@@ -107,16 +107,16 @@ func (w *waypointWatch) request(r *request) error {
 }
 
 // settled reports whether the client has put to use all that it was sent, or has had long enough.
-func (w *waypointWatch) settled() bool { return w.answered && !time.Now().Before(w.warmBy) }
+func (w *ownedWatch) settled() bool { return w.answered && !time.Now().Before(w.warmBy) }
 
-func (w *waypointWatch) collect() ([]response, error) {
+func (w *ownedWatch) collect() ([]response, error) {
 	out, _ := w.take()
 	return out, nil
 }
 
 // take returns what the client is to be told now, and the resources in that.
-func (w *waypointWatch) take() (out []response, changed []*resource.Resource) {
-	current := w.store.waypointResources.resources[w.key]
+func (w *ownedWatch) take() (out []response, changed []*resource.Resource) {
+	current := w.store.ownedResources.resources[w.key]
 	if len(current) == 0 { // They are being derived. All that counts is how they then differ from what was sent.
 		clear(w.stale)
 		w.answered = false
@@ -150,7 +150,7 @@ func (w *waypointWatch) take() (out []response, changed []*resource.Resource) {
 	return out, d.others
 }
 
-func (w *waypointWatch) compare(current map[string]*resource.Resource) (d diff) {
+func (w *ownedWatch) compare(current map[string]*resource.Resource) (d diff) {
 	now, lingering := time.Now(), false
 	for name := range w.stale {
 		version, held := w.sent[name]

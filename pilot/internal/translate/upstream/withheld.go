@@ -1,4 +1,4 @@
-package waypoint
+package upstream
 
 import (
 	"fmt"
@@ -12,7 +12,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-// Withheld says why a waypoint is kept from some ready endpoints. It is for explaining a mesh.
+// Withheld says why a proxy is kept from some ready endpoints. It is for explaining a mesh.
 type Withheld struct {
 	// By is the object to change.
 	By model.ID
@@ -21,13 +21,16 @@ type Withheld struct {
 }
 
 // Withheld explains what [Translator.Cluster] and [Translator.Endpoints] leave out of an upstream.
-func (t *Translator) Withheld(ctx *krt.Context, w ir.Waypoint, u ir.Upstream) (found []Withheld) {
+func (t *Translator) Withheld(ctx *krt.Context, w ir.Proxy, u ir.Upstream) (found []Withheld) {
 	if u.Scheme != "" {
 		return nil
 	}
-	key := t.rules.For(ctx, u.Hostname, u.Service.Key.Namespace, krt.Scoped{Scope: w.Namespace, Labels: w.Labels})
-	ruleID, serviceID := model.ID{Kind: attach.KindDestinationRule, Key: key}, attach.ServiceID(u.Service)
-	policy, possible := t.trafficPolicy(ctx, w, u)
+	if t.ThroughWaypoint(ctx, w, u).IsValid() {
+		return nil
+	}
+	ruleID, serviceID := t.ruleID(ctx, w, u), attach.ServiceID(u.Service)
+	key := ruleID.Key
+	policy, possible := t.TrafficPolicy(ctx, w, u)
 	if !possible {
 		rule, _ := t.from.Inputs.DestinationRules.Fetch(ctx, key)
 		if sentences := istioapi.Obstacles(rule, policy); sentences != nil {
@@ -37,6 +40,9 @@ func (t *Translator) Withheld(ctx *krt.Context, w ir.Waypoint, u ir.Upstream) (f
 		return []Withheld{{ruleID, t.refuseCertificate(ctx, w.Gateway(), u.Service, key, policy)}}
 	}
 
+	if _, withheld := t.tls(ctx, w, u, policy, nil); withheld.Cause != "" {
+		return []Withheld{withheld}
+	}
 	needsTunnel := func(what string) Withheld {
 		return Withheld{ruleID, fmt.Sprintf("%s sets tls.mode ISTIO_MUTUAL, and %s is not in the mesh", ruleID, what)}
 	}
@@ -48,10 +54,10 @@ func (t *Translator) Withheld(ctx *krt.Context, w ir.Waypoint, u ir.Upstream) (f
 	_, canTunnel := t.discovery(ctx, w, u, service).(ir.Listed)
 	if port, _ := service.Port(u.Port); !canTunnel && istioapi.NeedsTunnel(policy) {
 		return []Withheld{needsTunnel(u.Hostname)}
-	} else if !canTunnel && reachesProxy(port) {
+	} else if !canTunnel && ReachesProxy(port) {
 		return []Withheld{ownPort(serviceID.String())}
 	}
-	if service.Entry != nil && (service.Entry.Passthrough() || resolvesRequests(service)) {
+	if service.Entry != nil && (service.Entry.Passthrough() || ResolvesRequests(service)) {
 		return nil
 	}
 	names := t.altNames(ctx, author, service)
@@ -59,8 +65,7 @@ func (t *Translator) Withheld(ctx *krt.Context, w ir.Waypoint, u ir.Upstream) (f
 		switch cause := t.refuseEndpoint(ctx, author, names, e); {
 		case cause != "":
 			cause = strings.Join(append([]string{cause}, names.refused...), "; ")
-			found = append(found, Withheld{serviceID, fmt.Sprintf("waypoint %s is shared by several namespaces, and "+
-				"%s %s", w.Gateway(), describeEndpoint(e), cause)})
+			found = append(found, Withheld{serviceID, fmt.Sprintf("%s, and %s %s", sharing(w), describeEndpoint(e), cause)})
 		case !e.Tunnel && istioapi.NeedsTunnel(policy):
 			found = append(found, needsTunnel(describeEndpoint(e)))
 		case !e.Tunnel && isProxyPort(e.Port):
@@ -72,4 +77,12 @@ func (t *Translator) Withheld(ctx *krt.Context, w ir.Waypoint, u ir.Upstream) (f
 	}
 	slices.SortFunc(found, func(a, b Withheld) int { return strings.Compare(a.Cause, b.Cause) })
 	return found
+}
+
+// sharing says why a proxy confines its tenants.
+func sharing(w ir.Proxy) string {
+	if w.Ingress {
+		return "a gateway keeps each Service to the endpoints of its own namespace"
+	}
+	return fmt.Sprintf("waypoint %s is shared by several namespaces", w.Gateway())
 }

@@ -8,20 +8,20 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
 )
 
-// routeWatch sends a waypoint its route tables. Those carry policy, so one that Envoy refuses must not leave the one
-// before it in force. Envoy gives up on a response at its first fault and need not say where. So the tables of a
+// fallbackWatch sends a proxy its route tables, or a gateway its rules. Those carry policy, so one that Envoy refuses must not leave the one
+// before it in force. Envoy gives up on a response at its first fault and need not say where. So the resources of a
 // refused response are sent again one by one, and one that is refused alone gives way to its fallback.
-type routeWatch struct {
+type fallbackWatch struct {
 	*namedWatch
 	lastNonce map[string]uint64 // The nonce of the last response that had each name.
 	rejected  []uint64
 }
 
-func newRouteWatch(s *store, c *client, r *request) *routeWatch {
-	return &routeWatch{namedWatch: newNamedWatch(s, c, r), lastNonce: map[string]uint64{}}
+func newFallbackWatch(s *store, c *client, r *request) *fallbackWatch {
+	return &fallbackWatch{namedWatch: newNamedWatch(s, c, r), lastNonce: map[string]uint64{}}
 }
 
-func (w *routeWatch) request(r *request) error {
+func (w *fallbackWatch) request(r *request) error {
 	if nonce, err := strconv.ParseUint(r.nonce, 10, 64); err == nil && r.rejected &&
 		len(w.rejected) < len(w.lastNonce) {
 		w.rejected = append(w.rejected, nonce)
@@ -32,7 +32,12 @@ func (w *routeWatch) request(r *request) error {
 	return w.namedWatch.request(r)
 }
 
-func (w *routeWatch) collect() (out []response, err error) {
+func (w *fallbackWatch) collect() (out []response, err error) {
+	// pilot-agent passes each response with extensions on from a goroutine of its own, so two could change places.
+	oneAtATime := w.typeURL == extensionType
+	if oneAtATime && w.client.awaitingACK(w.typeURL) {
+		return nil, nil
+	}
 	suspects := w.takeRejected()
 	d, queued, due := w.take()
 	if !due {
@@ -51,10 +56,13 @@ func (w *routeWatch) collect() (out []response, err error) {
 		out = append(w.respond(d), out...)
 	}
 	out[0].queued = queued
+	if oneAtATime {
+		out[len(out)-1].answered = func() {}
+	}
 	return out, nil
 }
 
-func (w *routeWatch) takeRejected() (suspects map[string]bool) {
+func (w *fallbackWatch) takeRejected() (suspects map[string]bool) {
 	for _, nonce := range w.rejected {
 		names := slices.DeleteFunc(slices.Collect(maps.Keys(w.lastNonce)), func(name string) bool {
 			return w.lastNonce[name] != nonce
@@ -78,8 +86,8 @@ func (w *routeWatch) takeRejected() (suspects map[string]bool) {
 	return suspects
 }
 
-func (w *routeWatch) respond(d diff) []response {
-	out := d.encode().responses(routeType, true)
+func (w *fallbackWatch) respond(d diff) []response {
+	out := d.encode().responses(w.typeURL, true)
 	out[0].onNonce = func(nonce uint64) {
 		for _, r := range d.others {
 			w.lastNonce[r.Name] = nonce

@@ -1,4 +1,4 @@
-package waypoint
+package upstream
 
 import (
 	"fmt"
@@ -17,7 +17,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-// This file keeps apart the namespaces that share a waypoint. Each of them admits the waypoint's identity to its pods,
+// This file keeps apart the namespaces that share a waypoint. An ingress gateway always counts as shared. Each of them admits the waypoint's identity to its pods,
 // so one rule holds: for an object of one namespace, the waypoint completes a tunnel only with a server that proves an
 // identity of that namespace, or one that a ReferenceGrant opens to it. Envoy checks that in the TLS handshake, so it
 // does not matter how the address was found. The tests of addresses here only add to that rule, for plaintext.
@@ -55,9 +55,9 @@ func (t *Translator) missingAccountGrant(ctx *krt.Context, author tenant, accoun
 	return t.missingGrant(ctx, author, model.ID{Kind: attach.KindServiceAccount, Key: key})
 }
 
-// hasComma tells a name that must not go into a list of identities. Envoy splits that at commas, so the name would add
+// HasComma tells a name that must not go into a list of identities. Envoy splits that at commas, so the name would add
 // an identity of its author's choice.
-func hasComma(text string) bool { return strings.Contains(text, ",") }
+func HasComma(text string) bool { return strings.Contains(text, ",") }
 
 // altNames is what a tenant may have of a ServiceEntry's subjectAltNames as identities at the end of a tunnel.
 type altNames struct {
@@ -80,7 +80,7 @@ func (t *Translator) altNames(ctx *krt.Context, author tenant, service endpoints
 			if grant := t.missingAccountGrant(ctx, author, id.Account); grant != "" {
 				cause = "is another namespace's identity, which needs " + grant
 			}
-		} else if hasComma(name) {
+		} else if HasComma(name) {
 			cause = "has a comma, and should be one name"
 		}
 		if cause == "" {
@@ -92,36 +92,38 @@ func (t *Translator) altNames(ctx *krt.Context, author tenant, service endpoints
 	return names
 }
 
-// localBlocks lead into the waypoint's own pod, or to what its node offers that pod, such as cloud credentials.
-var localBlocks = []netip.Prefix{
+// LocalBlocks lead into the waypoint's own pod, or to what its node offers that pod, such as cloud credentials.
+var LocalBlocks = []netip.Prefix{
 	netip.MustParsePrefix("0.0.0.0/8"), netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("169.254.0.0/16"),
 	netip.MustParsePrefix("::/127"), netip.MustParsePrefix("::ffff:0:0/96"), netip.MustParsePrefix("fe80::/10"),
 }
 
-func isLocal(block netip.Prefix) bool {
-	return slices.ContainsFunc(localBlocks, func(local netip.Prefix) bool {
+// IsLocal reports whether a block is within [LocalBlocks].
+func IsLocal(block netip.Prefix) bool {
+	return slices.ContainsFunc(LocalBlocks, func(local netip.Prefix) bool {
 		return local.Bits() <= block.Bits() && local.Contains(block.Addr())
 	})
 }
 
 func isLocalEndpoint(e endpoints.Endpoint) bool {
 	return strings.HasSuffix("."+strings.TrimSuffix(strings.ToLower(e.Hostname), "."), ".localhost") ||
-		slices.ContainsFunc(e.IPs, func(ip netip.Addr) bool { return isLocal(only(ip.Unmap())) })
+		slices.ContainsFunc(e.IPs, func(ip netip.Addr) bool { return IsLocal(only(ip.Unmap())) })
 }
 
 func only(ip netip.Addr) netip.Prefix { return netip.PrefixFrom(ip, ip.BitLen()) }
 
-const causeLocal = "is a loopback or link-local address, which only the waypoint's own namespace may use"
+// CauseLocal says why an address of [LocalBlocks] is refused.
+const CauseLocal = "is a loopback or link-local address, which only the waypoint's own namespace may use"
 
 // refuseEndpoint says why a waypoint sends nothing to an endpoint for a tenant, or is empty.
 func (t *Translator) refuseEndpoint(ctx *krt.Context, author tenant, names altNames, e endpoints.Endpoint) string {
 	switch {
 	case !author.confined:
 		return ""
-	case e.Tunnel && hasComma(e.Account.ServiceAccount):
+	case e.Tunnel && HasComma(e.Account.ServiceAccount):
 		return "has a comma in its serviceAccount, which should be one name"
 	case author.guest && isLocalEndpoint(e):
-		return causeLocal
+		return CauseLocal
 	case e.Pod:
 		if grant := t.missingAccountGrant(ctx, author, e.Account); grant != "" {
 			return "has another namespace's pod as its targetRef, which needs " + grant
@@ -159,7 +161,7 @@ func (t *Translator) refuseAddress(ctx *krt.Context, author tenant, ip netip.Add
 }
 
 func (t *Translator) refuseHostname(ctx *krt.Context, author tenant, hostname string) string {
-	for _, form := range t.clusterNames(hostname) {
+	for _, form := range t.ClusterNames(hostname) {
 		if key, inCluster := t.from.Settings.ServiceAt(form); inCluster &&
 			t.from.Waypoints.ForService(ctx, model.ServiceRef{Key: key}).Bound() {
 			return t.refuseService(ctx, author, model.ServiceRef{Key: key})
@@ -168,8 +170,8 @@ func (t *Translator) refuseHostname(ctx *krt.Context, author tenant, hostname st
 	return ""
 }
 
-// clusterNames returns what a hostname would be in full, if it were a Service's.
-func (t *Translator) clusterNames(hostname string) [2]string {
+// ClusterNames returns what a hostname would be in full, if it were a Service's.
+func (t *Translator) ClusterNames(hostname string) [2]string {
 	hostname = strings.ToLower(hostname)
 	return [...]string{strings.TrimSuffix(hostname, "."), hostname + "." + t.from.Settings.Domain}
 }
@@ -192,7 +194,7 @@ func (t *Translator) readyEndpoints(
 }
 
 // refuseCertificate says why a waypoint does not show the client certificate of a DestinationRule's policy for a
-// tenant, or is empty. The files in its pod belong to its own namespace.
+// tenant, or is empty. The files in its pod, and the Secrets beside it, belong to its own namespace.
 func (t *Translator) refuseCertificate(
 	ctx *krt.Context, gateway model.Key, service model.ServiceRef, rule model.Key, policy *networkingapi.TrafficPolicy,
 ) string {
@@ -204,11 +206,11 @@ func (t *Translator) refuseCertificate(
 		return ""
 	}
 	if rule.Namespace != gateway.Namespace && rule.Namespace != t.from.Settings.Fetch(ctx).Root {
-		return fmt.Sprintf("tls.clientCertificate of DestinationRule %s is a file in the waypoint's pod, "+
+		return fmt.Sprintf("the client certificate of DestinationRule %s belongs to the proxy's namespace, "+
 			"so the rule has to be in namespace %s", rule, gateway.Namespace)
 	}
 	if grant := t.missingGrant(ctx, author, model.ID{Kind: attach.KindDestinationRule, Key: rule}); grant != "" {
-		return fmt.Sprintf("tls.clientCertificate of DestinationRule %s is another namespace's, which needs %s",
+		return fmt.Sprintf("the client certificate of DestinationRule %s is another namespace's, which needs %s",
 			rule, grant)
 	}
 	return ""

@@ -1,4 +1,4 @@
-package waypoint
+package upstream
 
 import (
 	"cmp"
@@ -15,22 +15,22 @@ import (
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-// resolvesRequests reports whether the host of each request is looked up, which lets an entry have a wildcard.
-func resolvesRequests(s endpoints.Service) bool {
+// ResolvesRequests reports whether the host of each request is looked up, which lets an entry have a wildcard.
+func ResolvesRequests(s endpoints.Service) bool {
 	return s.Entry != nil && s.Entry.Spec.GetResolution() == networkingapi.ServiceEntry_DYNAMIC_DNS
 }
 
-// fixesPort reports whether every Host header under an entry's host is a plain name. Envoy strips one port from the
+// FixesPort reports whether every Host header under an entry's host is a plain name. Envoy strips one port from the
 // header, and would connect to a second, as in localhost:15000:80.
-func fixesPort(host string) bool {
+func FixesPort(host string) bool {
 	return !strings.Contains(host, ":") && (!entries.IsWildcard(host) || strings.Contains(host, "."))
 }
 
-// dnsCache gives each guest a cache of its own, which no other can fill up.
-func dnsCache(s Served) ir.DNSCache {
-	cache := ir.DNSCache{IPv4: s.IPv4}
-	if namespace := s.Service.Key.Namespace; namespace != s.Namespace {
-		cache.Tenant, cache.Refused = namespace, localBlocks
+// DNSCache gives each guest a cache of its own, which no other can fill up.
+func DNSCache(w ir.Proxy, service model.ServiceRef) ir.DNSCache {
+	cache := ir.DNSCache{IPv4: w.IPv4}
+	if namespace := service.Key.Namespace; namespace != w.Namespace {
+		cache.Tenant, cache.Refused = namespace, LocalBlocks
 	}
 	return cache
 }
@@ -39,15 +39,16 @@ func dnsCache(s Served) ir.DNSCache {
 // user gives may lead there, so nothing is sent to these ports outside a tunnel.
 func isProxyPort(number uint16) bool { return number == 15000 || number == 15004 || number == 15020 }
 
-func reachesProxy(port model.ServicePort) bool {
+// ReachesProxy reports whether a port, or its target, is such a one.
+func ReachesProxy(port model.ServicePort) bool {
 	return isProxyPort(port.Number) || isProxyPort(port.TargetNumber)
 }
 
-// trafficPolicy returns what a waypoint is to do on the way to a port, and reports false if it cannot.
-func (t *Translator) trafficPolicy(
-	ctx *krt.Context, w ir.Waypoint, u ir.Upstream,
+// TrafficPolicy returns what a proxy is to do on the way to a port, and reports false if it cannot.
+func (t *Translator) TrafficPolicy(
+	ctx *krt.Context, w ir.Proxy, u ir.Upstream,
 ) (_ *networkingapi.TrafficPolicy, possible bool) {
-	key := t.rules.For(ctx, u.Hostname, u.Service.Key.Namespace, krt.Scoped{Scope: w.Namespace, Labels: w.Labels})
+	key := t.Rules.For(ctx, u.Hostname, u.Service.Key.Namespace, krt.Scoped{Scope: w.Namespace, Labels: w.Labels})
 	rule, exists := t.from.Inputs.DestinationRules.Fetch(ctx, key)
 	if !exists {
 		return nil, true
@@ -57,32 +58,38 @@ func (t *Translator) trafficPolicy(
 		t.refuseCertificate(ctx, w.Gateway(), u.Service, key, policy) == ""
 }
 
-// Cluster says how a waypoint reaches one of its [Translator.Upstreams].
-func (t *Translator) Cluster(ctx *krt.Context, w ir.Waypoint, u ir.Upstream) ir.Cluster {
+// Cluster says how a proxy reaches an upstream. It shows clientCertificate, which may be nil, to a backend that has a
+// BackendTLSPolicy.
+func (t *Translator) Cluster(ctx *krt.Context, w ir.Proxy, u ir.Upstream, clientCertificate *ir.Secret) ir.Cluster {
 	if u.Scheme != "" {
 		return keyServerCluster(w, u)
 	}
-	policy, possible := t.trafficPolicy(ctx, w, u)
+	policy, possible := t.TrafficPolicy(ctx, w, u)
 	service := t.from.Endpoints.Service(ctx, u.Service)
 	port, _ := service.Port(u.Port)
-	discovery := t.discovery(ctx, w, u, service)
-	_, canTunnel := discovery.(ir.Listed)
-	if !possible || !canTunnel && (istioapi.NeedsTunnel(policy) || reachesProxy(port)) {
+	traffic := port.Traffic()
+	if w.Ingress && (traffic == model.Undeclared || traffic.Opaque()) {
+		traffic = model.HTTP1 // A browser's HTTP/2 says nothing of what the backend speaks.
+	}
+	c := ir.Cluster{
+		Upstream: u, Discovery: ir.Listed{}, Policy: istioapi.TrafficPolicy(policy, traffic), Metrics: w.Telemetry,
+		NoAgent: w.Edge.NoAgent,
+	}
+	if t.ThroughWaypoint(ctx, w, u).IsValid() { // The waypoint applies the rest on its way to the endpoints.
+		return c
+	}
+	c.Discovery, c.ProxyProtocol = t.discovery(ctx, w, u, service), istioapi.ProxyProtocol(policy)
+	var withheld Withheld
+	c.TLS, withheld = t.tls(ctx, w, u, policy, clientCertificate)
+	_, canTunnel := c.Discovery.(ir.Listed)
+	if !possible || withheld.Cause != "" || !canTunnel && (istioapi.NeedsTunnel(policy) || ReachesProxy(port)) {
 		return ir.Cluster{Upstream: u}
 	}
-	var entryNames []string
-	if service.Entry != nil {
-		entryNames = service.Entry.Spec.GetSubjectAltNames()
-	}
-	return ir.Cluster{
-		Upstream: u, Discovery: discovery, Policy: istioapi.TrafficPolicy(policy, port.Traffic()),
-		TLS: istioapi.ClientTLS(policy, u.Hostname, entryNames), ProxyProtocol: istioapi.ProxyProtocol(policy),
-		Metrics: w.Telemetry,
-	}
+	return c
 }
 
-func keyServerCluster(w ir.Waypoint, u ir.Upstream) ir.Cluster {
-	c := ir.Cluster{Upstream: u}
+func keyServerCluster(w ir.Proxy, u ir.Upstream) ir.Cluster {
+	c := ir.Cluster{Upstream: u, NoAgent: w.Edge.NoAgent}
 	if isProxyPort(u.Port) {
 		return c
 	}
@@ -93,12 +100,12 @@ func keyServerCluster(w ir.Waypoint, u ir.Upstream) ir.Cluster {
 	return c
 }
 
-func (t *Translator) discovery(ctx *krt.Context, w ir.Waypoint, u ir.Upstream, service endpoints.Service) ir.Discovery {
+func (t *Translator) discovery(ctx *krt.Context, w ir.Proxy, u ir.Upstream, service endpoints.Service) ir.Discovery {
 	switch entry := service.Entry; {
 	case entry == nil || entry.Spec.GetResolution() == networkingapi.ServiceEntry_STATIC:
 		return ir.Listed{}
-	case resolvesRequests(service):
-		return ir.RequestHost{Cache: dnsCache(Served{w, u.Service})}
+	case ResolvesRequests(service):
+		return ir.RequestHost{Cache: DNSCache(w, u.Service)}
 	case entry.Passthrough():
 		// The port is set even without a targetPort, since a route may lead here from another port.
 		port, _ := service.Port(u.Port)

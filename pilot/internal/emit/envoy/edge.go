@@ -1,0 +1,124 @@
+package envoy
+
+import (
+	"fmt"
+	"time"
+
+	xdsmatcherv3 "github.com/cncf/xds/go/xds/type/matcher/v3"
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
+	proxyheaderv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/listener/proxy_protocol/v3"
+	tlsinspectorv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/listener/tls_inspector/v3"
+	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
+	metadatav3 "github.com/envoyproxy/go-control-plane/envoy/type/metadata/v3"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/xdsproto"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
+)
+
+// This file writes the listeners of an ingress gateway.
+
+// Clients are not trusted to finish what they start. These bound how long one can hold a connection before the gateway
+// knows what it wants. Nothing bounds a request after that, since streams and uploads may rightly take hours.
+const (
+	handshakeTimeout = 15 * time.Second
+	headersTimeout   = time.Minute
+)
+
+// EdgeListener writes one under istiod's name for it.
+func EdgeListener(from ir.EdgeListener) *resource.Resource {
+	l := &listenerv3.Listener{
+		Name: fmt.Sprint("0.0.0.0_", from.Port), Address: xdsproto.SocketAddress("0.0.0.0", from.Port),
+		TrafficDirection: corev3.TrafficDirection_OUTBOUND, DefaultFilterChain: &listenerv3.FilterChain{Name: refused},
+		ListenerFiltersTimeout: durationpb.New(handshakeTimeout),
+	}
+	if v6 := xdsproto.SocketAddress("::", from.Port); from.IPv6 && from.IPv4 {
+		l.AdditionalAddresses = []*listenerv3.AdditionalAddress{{Address: v6}}
+	} else if from.IPv6 {
+		l.Name, l.Address = fmt.Sprint("[::]_", from.Port), v6
+	}
+	if from.ProxyProtocol {
+		l.ListenerFilters = append(l.ListenerFilters, listenerFilter("proxy_protocol", &proxyheaderv3.ProxyProtocol{}, nil))
+	}
+	if from.ByServerName {
+		l.ListenerFilters = append(l.ListenerFilters, listenerFilter("tls_inspector", &tlsinspectorv3.TlsInspector{}, nil))
+	}
+	choices := map[string]*xdsmatcherv3.Matcher_OnMatch{}
+	for _, chain := range from.Chains {
+		choices[chain.ServerName] = toChain(refused)
+		if written := edgeChain(l.GetName(), chain); written != nil {
+			l.FilterChains, choices[chain.ServerName] = append(l.FilterChains, written), edgeChoice(chain)
+		}
+	}
+	l.FilterChainMatcher = asMatcher(byServerName(choices))
+	return encode(l)
+}
+
+func edgeChoice(chain ir.EdgeChain) *xdsmatcherv3.Matcher_OnMatch {
+	choice := toChain(chain.ServerName)
+	if chain.TCP == nil {
+		return choice
+	}
+	// A client's certificate is not known when its chain is chosen, so a rule about that is left to the filter.
+	needsHandshake := false
+	ir.Leaves(chain.TCP.Authorization.Refused(), func(p ir.Predicate) {
+		_, is := p.(ir.ClientIdentity)
+		needsHandshake = needsHandshake || is
+	})
+	if needsHandshake {
+		return choice
+	}
+	return unlessRefused(chain.TCP.Authorization, choice)
+}
+
+// edgeChain is nil for a chain that closes its connections.
+func edgeChain(listener string, from ir.EdgeChain) *listenerv3.FilterChain {
+	chain := &listenerv3.FilterChain{Name: from.ServerName}
+	var protocols []string
+	switch {
+	case from.HTTP != nil:
+		chain.Filters, protocols = edgeManager("outbound_"+listener+";", from.HTTP), []string{"h2", "http/1.1"}
+	case from.TCP != nil:
+		chain.Filters = tcpFilters("outbound_"+listener+";", from.TCP, from.TCP.Split)
+	default:
+		return nil
+	}
+	if from.TLS != nil {
+		chain.TransportSocket = xdsproto.TLS(terminatedTLS(from.TLS, protocols))
+		chain.TransportSocketConnectTimeout = durationpb.New(handshakeTimeout)
+	}
+	return chain
+}
+
+var certificateHeaders = map[ir.CertificateHeader]hcmv3.HttpConnectionManager_ForwardClientCertDetails{
+	ir.CertificateSet:           hcmv3.HttpConnectionManager_SANITIZE_SET,
+	ir.CertificateRemove:        hcmv3.HttpConnectionManager_SANITIZE,
+	ir.CertificateForward:       hcmv3.HttpConnectionManager_FORWARD_ONLY,
+	ir.CertificateAppend:        hcmv3.HttpConnectionManager_APPEND_FORWARD,
+	ir.CertificateAlwaysForward: hcmv3.HttpConnectionManager_ALWAYS_FORWARD_ONLY,
+}
+
+func edgeManager(statPrefix string, from *ir.EdgeHTTP) []*listenerv3.Filter {
+	c := newHTTPChain(statPrefix, from.Table, from.Paths)
+	c.UseRemoteAddress, c.XffNumTrustedHops = wrapperspb.Bool(true), from.TrustedProxies
+	c.RequestHeadersTimeout = durationpb.New(headersTimeout)
+	c.ForwardClientCertDetails = certificateHeaders[from.ClientCertificates]
+	c.SetCurrentClientCertDetails = &hcmv3.HttpConnectionManager_SetCurrentClientCertDetails{
+		Subject: wrapperspb.Bool(true), Cert: true, Uri: true, Dns: true,
+	}
+	return c.finish(from.Filters)
+}
+
+// EdgeTunnels returns the listener and the cluster by which a gateway opens tunnels.
+func EdgeTunnels(tunnels ir.Tunnels) (listener, cluster *resource.Resource) {
+	c := originateCluster(tunnels.TrustDomains)
+	c.GetOriginalDstLbConfig().MetadataKey = &metadatav3.MetadataKey{
+		Key: endpointMetadata, Path: []*metadatav3.MetadataKey_PathSegment{
+			{Segment: &metadatav3.MetadataKey_PathSegment_Key{Key: fieldWaypoint}},
+		},
+	}
+	return encode(originateListener()), encode(c)
+}

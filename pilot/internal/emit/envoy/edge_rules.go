@@ -1,0 +1,71 @@
+package envoy
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	rbacv3 "github.com/envoyproxy/go-control-plane/envoy/config/rbac/v3"
+	httprbacv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/rbac/v3"
+	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
+
+	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/xdsproto"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
+)
+
+// A gateway's rules for HTTP are extensions (ECDS). In the listener, an edit would drain connections, and those would
+// keep the old rules meanwhile. In the route table, it would have Envoy rebuild every virtual host.
+
+// RulesName names the filter for the DENY rules of some chains, or the one for their ALLOW rules.
+type RulesName struct {
+	ir.EdgeRules
+	Deny bool
+}
+
+func (n RulesName) String() string {
+	name := xdsproto.RBACName(rbacv3.RBAC_ALLOW)
+	if n.Deny {
+		name = xdsproto.RBACName(rbacv3.RBAC_DENY)
+	}
+	if n.Verified {
+		name += ".verified"
+	}
+	return fmt.Sprint(name, ".", n.Port)
+}
+
+// ParseRulesName reports false for any text that [RulesName.String] does not give.
+func ParseRulesName(text string) (RulesName, bool) {
+	port, _ := strconv.ParseUint(text[strings.LastIndex(text, ".")+1:], 10, 16)
+	name := RulesName{
+		ir.EdgeRules{Port: uint16(port), Verified: strings.Contains(text, ".verified.")},
+		strings.HasPrefix(text, xdsproto.RBACName(rbacv3.RBAC_DENY)),
+	}
+	return name, name.String() == text
+}
+
+// rulesApart is a filter whose settings Envoy asks for. It serves nothing until it has them.
+func rulesApart(name RulesName) *hcmv3.HttpFilter {
+	return &hcmv3.HttpFilter{Name: name.String(), ConfigType: &hcmv3.HttpFilter_ConfigDiscovery{
+		ConfigDiscovery: &corev3.ExtensionConfigSource{
+			ConfigSource: patiently(), TypeUrls: []string{resource.TypeURL(&httprbacv3.RBAC{})},
+		},
+	}}
+}
+
+// Rules writes the settings of one such filter. If Envoy refuses them, it is sent some that admit nothing.
+func Rules(name RulesName, rules ir.Authorization) *resource.Resource {
+	write := func(stage *rbacv3.RBAC) *resource.Resource {
+		return encode(&corev3.TypedExtensionConfig{
+			Name: name.String(), TypedConfig: resource.Pack(&httprbacv3.RBAC{Rules: stage}),
+		})
+	}
+	deny, stage := xdsproto.RBAC(rules, callerTest)
+	if name.Deny {
+		stage = deny
+	}
+	r := write(stage)
+	r.Fallback = write(&rbacv3.RBAC{Action: rbacv3.RBAC_ALLOW})
+	return r
+}

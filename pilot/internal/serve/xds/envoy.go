@@ -1,0 +1,94 @@
+package xds
+
+import (
+	"net/netip"
+	"slices"
+	"strconv"
+
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
+	"github.com/mizzen-mesh/mizzen/pkg/config"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+)
+
+// poolKeyExtension is the Envoy extension that keeps different callers off one pooled connection.
+const poolKeyExtension = "envoy.hashable_string"
+
+// parseProxy reads what the proxy claims to be.
+func parseProxy(node *corev3.Node, nodeType, namespace string, ips []string) (w ir.Proxy, unsupported string) {
+	labels := map[string]string{}
+	for key, value := range node.GetMetadata().GetFields()["LABELS"].GetStructValue().GetFields() {
+		labels[key] = value.GetStringValue()
+	}
+	w = ir.Proxy{Namespace: namespace, Name: labels[config.LabelGatewayName], Labels: krt.NewLabels(labels)}
+	for _, text := range ips {
+		ip, _ := netip.ParseAddr(text)
+		w.IPv4, w.IPv6 = w.IPv4 || ip.Is4(), w.IPv6 || ip.Is6() && !ip.IsLinkLocalUnicast()
+	}
+	// Envoy lists the extensions that it was built with.
+	has := func(name string) bool {
+		return slices.ContainsFunc(node.GetExtensions(), func(e *corev3.Extension) bool {
+			return !e.GetDisabled() && (e.GetName() == name || slices.Contains(e.GetTypeUrls(), name))
+		})
+	}
+	w.Telemetry = has("io.istio.http.peer_metadata.Config") && has("stats.PluginConfig")
+	if w.Ingress = nodeType == typeRouter; w.Ingress {
+		w.Edge, unsupported = parseEdge(node.GetMetadata().GetFields())
+	}
+	switch {
+	case w.Name == "" && !w.Ingress:
+		unsupported = "the waypoint's node metadata has no " + config.LabelGatewayName + " in LABELS"
+	case len(node.GetExtensions()) > 0 && !has(poolKeyExtension) && !w.Edge.NoAgent:
+		unsupported = "the proxy's Envoy is too old: it does not have the extension " + poolKeyExtension
+	}
+	return w, unsupported
+}
+
+// certificateHeaders has the values of gatewayTopology.forwardClientCertDetails.
+var certificateHeaders = map[string]ir.CertificateHeader{
+	"": ir.CertificateSet, "UNDEFINED": ir.CertificateSet, "SANITIZE_SET": ir.CertificateSet,
+	"SANITIZE": ir.CertificateRemove, "FORWARD_ONLY": ir.CertificateForward, "APPEND_FORWARD": ir.CertificateAppend,
+	"ALWAYS_FORWARD_ONLY": ir.CertificateAlwaysForward,
+}
+
+// parseEdge reads a gateway's own settings, which pilot-agent has merged from the mesh's and its pod's.
+func parseEdge(metadata map[string]*structpb.Value) (edge ir.Edge, unsupported string) {
+	topology := metadata["PROXY_CONFIG"].GetStructValue().GetFields()["gatewayTopology"].GetStructValue().GetFields()
+	header, known := certificateHeaders[topology["forwardClientCertDetails"].GetStringValue()]
+	trusted := topology["numTrustedProxies"].GetNumberValue()
+	if !known || trusted != float64(uint32(trusted)) {
+		return edge, "the gateway's gatewayTopology has an invalid numTrustedProxies or forwardClientCertDetails"
+	}
+	isSet := func(key string) bool {
+		set, _ := strconv.ParseBool(metadata[key].GetStringValue())
+		return set
+	}
+	return ir.Edge{
+		Forwarding:    ir.Forwarding{TrustedProxies: uint32(trusted), ClientCertificates: header},
+		ProxyProtocol: topology["proxyProtocol"].GetStructValue() != nil,
+		Unprivileged:  isSet("UNPRIVILEGED_POD"), NoAgent: isSet("MIZZEN_NO_AGENT"),
+	}, ""
+}
+
+// collectClusters goes first in an Envoy's push, and names the types that have to be left out of the rest.
+//
+// A new or changed cluster is unusable until Envoy has had its endpoints, even those that it already holds, and Envoy
+// puts off its ACK until then. Listeners and routes, which may send traffic there, wait for that.
+func (s *session) collectClusters() (push []response, later []string) {
+	clusters, isEnvoy := s.watches[clusterType].(*ownedWatch)
+	if !isEnvoy {
+		return nil, nil
+	}
+	push, changed := clusters.take()
+	if endpoints, subscribed := s.watches[endpointType].(*namedWatch); subscribed {
+		for _, r := range changed {
+			endpoints.resend(r.Name)
+		}
+	}
+	if clusters.settled() {
+		return push, []string{clusterType}
+	}
+	return push, []string{clusterType, listenerType, routeType}
+}

@@ -1,0 +1,99 @@
+// Package ingress says, in the IR, what the proxy of an ingress gateway does.
+//
+// It takes listeners and routes from package gatewayapi, policies from package istioapi and clusters from package
+// upstream. A proxy's [Layout] says which listener has which port and hostname. Each hostname's routes are then derived
+// by themselves (host.go), so that an edit of a route costs the same however many others the gateway has.
+package ingress
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/authz"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/endpoints"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+)
+
+// Sources are what a gateway's configuration is derived from.
+type Sources struct {
+	Inputs          *model.Inputs
+	Settings        *settings.Settings
+	Endpoints       *endpoints.Endpoints
+	Policies        *authz.Policies
+	Authentications *istioapi.Authentications
+	Routes          *gatewayapi.Routes
+	Gateways        *gatewayapi.Gateways
+	Upstreams       *upstream.Translator
+}
+
+// Translator derives each part of a gateway's configuration when it is asked for that part.
+type Translator struct {
+	from Sources
+	// manual finds the Gateways that name a Service which selects a pod.
+	manual *krt.SelectorIndex[krt.Part[model.Key, model.Key], krt.Labels]
+	hosts  *krt.Index[gatewayapi.ListenerKey, gatewayapi.HostKey, gatewayapi.Host]
+}
+
+// New adds the translator's collections to the graph of its sources.
+func New(from Sources) *Translator {
+	selectors := krt.Expand("selectors of manually deployed gateways", from.Gateways.Sites, krt.Same,
+		func(ctx *krt.Context, _ model.Key, site *gatewayapi.Site) map[model.Key]krt.Labels {
+			found := map[model.Key]krt.Labels{}
+			for _, key := range site.Services {
+				if service, exists := from.Inputs.Services.Fetch(ctx, key); exists && site.Manual {
+					found[key] = service.Selector
+				}
+			}
+			return found
+		})
+	return &Translator{
+		from: from,
+		manual: krt.NewSelectorIndex(selectors,
+			func(key krt.Part[model.Key, model.Key], selector krt.Labels) (krt.Scoped, bool) {
+				return krt.Scoped{Scope: key.Name.Namespace, Labels: selector}, !selector.Empty()
+			}),
+		hosts: krt.NewIndex(from.Gateways.Hosts, func(key gatewayapi.HostKey, _ gatewayapi.Host) []gatewayapi.ListenerKey {
+			return []gatewayapi.ListenerKey{key.Listener}
+		}),
+	}
+}
+
+// Sites returns the Gateways that a proxy serves, oldest first. Their Secrets go to that proxy, so this is the rule
+// for who may have a key.
+func (t *Translator) Sites(ctx *krt.Context, p ir.Proxy) (sites []*gatewayapi.Site) {
+	add := func(site *gatewayapi.Site) {
+		anyAccount := p.Edge.Account == "" || site.Account == "" && !p.Edge.NoPod
+		if (anyAccount || site.Account == p.Edge.Account) && !slices.Contains(sites, site) {
+			sites = append(sites, site)
+		}
+	}
+	if site, exists := t.from.Gateways.Sites.Fetch(ctx, p.Gateway()); exists && (!site.Manual || p.Edge.Account == "") {
+		add(site)
+	}
+	for key := range t.manual.Fetch(ctx, krt.Scoped{Scope: p.Namespace, Labels: p.Labels}) {
+		site, _ := t.from.Gateways.Sites.Fetch(ctx, key.Of)
+		add(site)
+	}
+	slices.SortFunc(sites, func(a, b *gatewayapi.Site) int { return a.Compare(b.Age) })
+	return sites
+}
+
+// Tunnels returns the settings of the HBONE tunnels that a gateway opens.
+func (t *Translator) Tunnels(ctx *krt.Context) ir.Tunnels {
+	return ir.Tunnels{TrustDomains: t.from.Settings.Fetch(ctx).TrustDomains()}
+}
+
+// Cluster says how a gateway reaches an upstream. Of several Gateways' client certificates, it has the oldest's.
+func (t *Translator) Cluster(ctx *krt.Context, p ir.Proxy, u ir.Upstream) ir.Cluster {
+	var certificate *ir.Secret
+	for _, site := range t.Sites(ctx, p) {
+		certificate = cmp.Or(certificate, site.ClientCertificate)
+	}
+	return t.from.Upstreams.Cluster(ctx, p, u, certificate)
+}

@@ -1,0 +1,95 @@
+package ingress
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/authz"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+)
+
+// This file gathers the policies that apply at a gateway: those that target one of its Gateways, and those that apply
+// to its pod by their namespace and selector.
+
+// guards has those of one proxy.
+type guards struct {
+	proxy           ir.Proxy
+	paths           ir.PathNormalization
+	authentications []*istioapi.Authentication
+	tokens          []istioapi.JWTRule
+	// policies is read only when it is needed, so that an edit of a policy does not touch an HTTP listener.
+	policies func() []*authz.Policy
+	streams  map[ir.EdgeRules]ir.Authorization
+}
+
+func (t *Translator) guards(ctx *krt.Context, p ir.Proxy) *guards {
+	var targets []attach.Target
+	for _, site := range t.Sites(ctx, p) {
+		targets = append(targets, attach.Target{Kind: attach.KindGateway, Key: site.Key})
+	}
+	g := &guards{
+		proxy: p, paths: istioapi.Paths(t.from.Settings.Fetch(ctx).PathNormalization),
+		authentications: t.from.Authentications.AtGateway(ctx, targets, krt.Scoped{Scope: p.Namespace, Labels: p.Labels}),
+		policies: sync.OnceValue(func() []*authz.Policy {
+			return append(t.from.Policies.OnTargets(ctx, targets), t.from.Policies.Selecting(ctx, p.Namespace, p.Labels)...)
+		}),
+		streams: map[ir.EdgeRules]ir.Authorization{},
+	}
+	g.tokens = t.from.Upstreams.JWTRules(ctx, p.Gateway(), g.authentications)
+	for _, rule := range g.tokens {
+		if rule.Remote != nil {
+			rule.Remote.Upstream.Outbound = true
+		}
+	}
+	return g
+}
+
+func (g *guards) http(table string, rules ir.EdgeRules) *ir.EdgeHTTP {
+	filters := append(istioapi.JWTFilters(g.tokens), ir.Authorization{Apart: rules}, ir.CORS{})
+	if g.proxy.Telemetry {
+		filters = append(filters, ir.Metrics{Outbound: true})
+	}
+	return &ir.EdgeHTTP{Table: table, Filters: ir.InOrder(filters), Paths: g.paths, Forwarding: g.proxy.Edge.Forwarding}
+}
+
+func (g *guards) authorizer(enforcer istioapi.Enforcer, key ir.EdgeRules) *istioapi.Authorizer {
+	a := &istioapi.Authorizer{Enforcer: enforcer, Port: key.Port, Edge: true, Verified: key.Verified}
+	a.AddAll(g.policies(), g.authentications)
+	return a
+}
+
+// connections returns the rules of a chain that reads no HTTP. The chains of one port all have TLS, or none does.
+func (g *guards) connections(hasTLS bool, key ir.EdgeRules) ir.Authorization {
+	if rules, done := g.streams[key]; done {
+		return rules
+	}
+	enforcer := istioapi.TCP
+	if hasTLS {
+		enforcer = istioapi.TLS
+	}
+	a := g.authorizer(enforcer, key)
+	if slices.ContainsFunc(g.tokens, func(rule istioapi.JWTRule) bool { return rule.Required }) {
+		a.Refuse("a token is needed", model.ID{}, ir.Always)
+	}
+	g.streams[key] = a.Result()
+	return g.streams[key]
+}
+
+// Authorization returns the rules that [ir.Authorization.Apart] stands for.
+func (t *Translator) Authorization(ctx *krt.Context, p ir.Proxy, key ir.EdgeRules) ir.Authorization {
+	return t.guards(ctx, p).authorizer(istioapi.HTTP, key).Result()
+}
+
+// KeyServers has the upstreams that a gateway fetches the keys of tokens from.
+func (t *Translator) KeyServers(ctx *krt.Context, p ir.Proxy) (servers []ir.Upstream) {
+	for _, rule := range t.guards(ctx, p).tokens {
+		if rule.Remote != nil {
+			servers = append(servers, rule.Remote.Upstream)
+		}
+	}
+	return servers
+}
