@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -69,11 +70,11 @@ func Parse(page string) ([]Block, error) {
 			return nil, fmt.Errorf("line %d: code must be in a fenced block that is not indented", i+1)
 		case strings.HasPrefix(line, "```"):
 			next.Line = i + 1
-			for i++; i < len(lines) && lines[i] != "```"; i++ {
-			}
-			if i == len(lines) {
+			length := slices.Index(lines[next.Line:], "```")
+			if length < 0 {
 				return nil, fmt.Errorf("line %d: the block does not end", next.Line)
 			}
+			i = next.Line + length
 			if err := next.fill(line[len("```"):], lines[next.Line:i]); err != nil {
 				return nil, fmt.Errorf("line %d: %w", next.Line, err)
 			}
