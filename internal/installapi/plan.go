@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/mizzen-mesh/mizzen/internal/printable"
+	"github.com/mizzen-mesh/mizzen/internal/report"
 )
 
 // Summary describes a plan to the user.
@@ -22,6 +23,8 @@ type Summary struct {
 	Enrolled []string
 	// Takeover is nil unless the plan replaces objects of Istio's.
 	Takeover *Takeover
+	// Effects has the users' objects that the installed control plane ignores, and that will now take effect.
+	Effects []report.Effect
 	// Lost has the users' objects that a purge deletes along with their CRDs.
 	Lost     []string
 	Warnings []string

@@ -1,6 +1,11 @@
 package report
 
-import "k8s.io/client-go/rest"
+import (
+	"k8s.io/client-go/rest"
+
+	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+)
 
 // Scope is what reports are to be about.
 type Scope struct {
@@ -21,4 +26,16 @@ type Survey struct {
 	// MissingFeatures has, for each feature of Istio's that Mizzen lacks, the objects that use it, as NAMESPACE/NAME.
 	MissingFeatures map[string][]string
 	Waypoints       int
+	// Ingresses has the selectors of each ingress gateway's proxies.
+	Ingresses map[model.Key][]krt.Scoped
+}
+
+// Feature names something that an earlier release did not do.
+type Feature string
+
+// Effect is what a [Feature] does to existing objects.
+type Effect struct {
+	What string
+	// Objects has the kind and name of each.
+	Objects []string
 }

@@ -81,13 +81,24 @@ func (m *Mesh) Survey(ctx context.Context) (*report.Survey, error) {
 	if unread := m.world.Forbidden; len(unread) > 0 {
 		return nil, fmt.Errorf("there is no permission to read %s", strings.Join(unread, ", "))
 	}
-	survey := &report.Survey{MissingFeatures: map[string][]string{}, Waypoints: m.world.CountWaypoints()}
+	survey := &report.Survey{
+		MissingFeatures: map[string][]string{},
+		Waypoints:       m.world.CountWaypoints(), Ingresses: m.world.IngressSelectors(),
+	}
 	for _, d := range m.world.Reported() {
 		if d.Feature != "" {
 			survey.MissingFeatures[d.Feature] = append(survey.MissingFeatures[d.Feature], d.Object.Key.String())
 		}
 	}
 	return survey, nil
+}
+
+// Features names what this release does and the first one did not.
+func Features() []report.Feature { return simulate.Features() }
+
+// Effects lists the objects that take effect through some of [Features], and the resources that could not be read.
+func (m *Mesh) Effects(features []report.Feature) (effects []report.Effect, unread []string) {
+	return m.world.Effects(features), m.world.Forbidden
 }
 
 // CanReach follows one connection.

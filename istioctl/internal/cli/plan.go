@@ -55,6 +55,14 @@ func writePlan(out io.Writer, plan *installapi.Summary, verbose bool) {
 	if plan.Takeover != nil {
 		writeTakeover(out, plan.Takeover)
 	}
+	if len(plan.Effects) > 0 {
+		fmt.Fprintln(out, "\nThe installed release ignores these objects. They will now take effect.")
+		for _, effect := range plan.Effects {
+			fmt.Fprintln(out, effect.What+":")
+			indent(out, strings.Join(effect.Objects, "\n"))
+		}
+		fmt.Fprintln(out)
+	}
 	if len(plan.Lost) > 0 {
 		fmt.Fprintln(out, "\nThese objects will be deleted together with their CRDs:")
 		indent(out, strings.Join(plan.Lost, "\n"))

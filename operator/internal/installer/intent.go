@@ -264,6 +264,7 @@ func (i *Installer) planInput(ctx context.Context, want *intent, input spec.Inpu
 			want.next.Objects = append(want.next.Objects, object)
 		}
 	}
+	want.next.Features = featuresOf(want.next, want.subjects[0].Current)
 	absent, warnings, err := i.gatewayAPIToCreate(ctx, manifest)
 	if err != nil {
 		return nil, err

@@ -17,6 +17,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/operator/internal/inventory"
 	"github.com/mizzen-mesh/mizzen/operator/internal/render"
 	"github.com/mizzen-mesh/mizzen/operator/internal/spec"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
 // concurrency bounds the requests in flight.
@@ -36,6 +37,8 @@ type Plan struct {
 	agent *unstructured.Unstructured
 	// cleaner, if set, is the DaemonSet that removes our rules once istioAgent has rolled out.
 	cleaner, istioAgent *unstructured.Unstructured
+	// ingressProxies has, in a takeover, the selectors of the pods that Gateways name as their proxies.
+	ingressProxies []krt.Scoped
 }
 
 // step is the work on one object.
@@ -107,7 +110,7 @@ func (i *Installer) plan(ctx context.Context, want *intent) (*Plan, error) {
 	}
 	for _, stage := range []func(context.Context, *Plan) error{
 		i.planPrunes, i.planPurge, i.planNamespaces, i.validate, i.guard, i.checkConsistency, i.checkPurge,
-		i.warnOfLeftovers, i.planTakeover,
+		i.warnOfLeftovers, i.planTakeover, i.planEffects,
 	} {
 		if err := stage(ctx, p); err != nil {
 			return nil, err

@@ -20,9 +20,9 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/kinds"
 	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/internal/tree"
-	"github.com/mizzen-mesh/mizzen/pilot/mesh"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/config/enrol"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
 const (
@@ -78,8 +78,7 @@ func (i *Installer) countObjects(ctx context.Context, p *Plan) error {
 
 // surveyMesh runs the control plane's derivation on the cluster, which says what it lacks for the users' objects.
 func (i *Installer) surveyMesh(ctx context.Context, p *Plan) error {
-	options := mesh.Options{SystemNamespace: p.intent.namespace, Revision: p.intent.subjects[0].Revision}
-	opened, err := mesh.Open(ctx, report.Scope{Cluster: i.client.Config, SkipAddresses: true}, options)
+	opened, err := i.openMesh(ctx, p)
 	var survey *report.Survey
 	if err == nil {
 		survey, err = opened.Survey(ctx)
@@ -91,6 +90,10 @@ func (i *Installer) surveyMesh(ctx context.Context, p *Plan) error {
 	if survey.Waypoints > 0 {
 		p.Takeover.Kept = append(p.Takeover.Kept, fmt.Sprintf("%d waypoints", survey.Waypoints))
 	}
+	if len(survey.Ingresses) > 0 {
+		p.Takeover.Kept = append(p.Takeover.Kept, fmt.Sprintf("%d ingress gateways", len(survey.Ingresses)))
+	}
+	p.ingressProxies = slices.Concat(slices.Collect(maps.Values(survey.Ingresses))...)
 	uses(survey.MissingFeatures).report(p.Takeover)
 	return nil
 }
@@ -138,8 +141,11 @@ func (i *Installer) surveyPods(ctx context.Context, p *Plan) error {
 			state := enrol.Redirection(pod.Annotations[enrol.AnnotationRedirection])
 			switch {
 			case pod.Labels[config.LabelGatewayManaged] != "": // Its Gateway stands for it.
+			case isGateway(pod) && !p.isIngressProxy(pod):
+				found.add("gateway pods that no Gateway of the Gateway API names", pod)
+			case isInjectedGateway(pod): // It would run on, but could never be replaced.
+				found.add("injection of gateway pods", pod)
 			case isGateway(pod):
-				found.add("ingress and egress gateways", pod)
 			case sidecar:
 				found.add("sidecars", pod)
 			case rule == nil:
@@ -192,8 +198,17 @@ func (i *Installer) surveyPods(ctx context.Context, p *Plan) error {
 const optedOut = "staying in the mesh in spite of " + enrol.AnnotationRedirection + "=disabled"
 
 func isGateway(pod *metav1.ObjectMeta) bool {
-	return strings.HasSuffix(pod.Labels["operator.istio.io/component"], "Gateways") ||
-		pod.Annotations["inject.istio.io/templates"] == "gateway"
+	return strings.HasSuffix(pod.Labels["operator.istio.io/component"], "Gateways") || isInjectedGateway(pod)
+}
+
+func isInjectedGateway(pod *metav1.ObjectMeta) bool {
+	return pod.Annotations["inject.istio.io/templates"] == "gateway"
+}
+
+func (p *Plan) isIngressProxy(pod *metav1.ObjectMeta) bool {
+	return slices.ContainsFunc(p.ingressProxies, func(selector krt.Scoped) bool {
+		return selector.Scope == pod.Namespace && selector.Labels.Selects(krt.NewLabels(pod.Labels))
+	})
 }
 
 // enrolmentRule is that of the agent that the plan installs, or nil if it installs none.

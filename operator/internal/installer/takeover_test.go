@@ -202,7 +202,7 @@ func TestATakeoverThatWouldBreakSomethingIsRefused(t *testing.T) {
 		`{apiVersion: networking.istio.io/v1, kind: VirtualService, metadata: {name: web, namespace: default}, spec: {hosts: [web]}}`,
 		`{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {name: ask, namespace: default}, spec: {action: CUSTOM}}`,
 		`{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {name: fine, namespace: default}, spec: {action: DENY}}`,
-		gateway("ingress", "istio"), gateway("waypoint", waypointClass), gateway("theirs", "another-vendor"),
+		gateway("east", "istio-east-west"), gateway("waypoint", waypointClass), gateway("theirs", "another-vendor"),
 	} {
 		w.create(text)
 		defer func() {
@@ -221,10 +221,10 @@ func TestATakeoverThatWouldBreakSomethingIsRefused(t *testing.T) {
 	w.check(plan.Err())
 	same(t, "what is not implemented", []string{
 		"AuthorizationPolicy with the action CUSTOM: default/ask",
-		"Gateways of the class istio: default/ingress",
+		"Gateways of the class istio-east-west: default/east",
 		"VirtualService.networking.istio.io: default/web",
 		"other clusters, in the Secrets: istio-system/remote",
-		"ingress and egress gateways: default/edge",
+		"gateway pods that no Gateway of the Gateway API names: default/edge",
 		"sidecar injection, in the namespaces: legacy",
 		"sidecars: default/old",
 		"staying in the mesh in spite of ambient.istio.io/redirection=disabled, in the Deployments: default/shy",

@@ -14,13 +14,19 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/istiorelease"
 	"github.com/mizzen-mesh/mizzen/internal/skew"
 	"github.com/mizzen-mesh/mizzen/operator/internal/render"
+	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
+
+// deployedGateways selects the pods of the ingress gateways that the control plane deploys.
+const deployedGateways = config.LabelGatewayManaged + "=istio.io-gateway-controller"
 
 // surveyVersions refuses a takeover if our control plane would serve a proxy that is too old. That includes the
 // proxies that the plan replaces, since the control plane goes first.
 func (i *Installer) surveyVersions(ctx context.Context, p *Plan) error {
 	ztunnels, waypoints := uses{}, uses{} // By image.
-	for selector, found := range map[string]uses{"app=ztunnel": ztunnels, connect.WaypointSelector: waypoints} {
+	for selector, found := range map[string]uses{
+		"app=ztunnel": ztunnels, connect.WaypointSelector: waypoints, deployedGateways: waypoints,
+	} {
 		err := i.client.Each(ctx, cluster.Ref{Kind: "Pod"}, selector, func(object *unstructured.Unstructured) {
 			pod, _ := cluster.As[corev1.Pod](object) // The API server has validated it.
 			if pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {

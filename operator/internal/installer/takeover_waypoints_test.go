@@ -83,7 +83,6 @@ func TestATakeoverListsWhatWaypointsCannotDo(t *testing.T) {
 	plan := must(w.plan("install"))(t)
 	wantError(t, plan.Err(), "does not implement")
 	same(t, "what is not implemented", []string{
-		"BackendTLSPolicy: default/tls",
 		"DestinationRule with tls.caCertCredentialName: default/port",
 		"DestinationRule with tls.caCrl: default/port",
 		"DestinationRule with tls.credentialName: default/secret",
@@ -93,7 +92,5 @@ func TestATakeoverListsWhatWaypointsCannotDo(t *testing.T) {
 		"HTTPRoute with a backend in a third namespace and no ReferenceGrant: default/far, default/mirror",
 		"HTTPRoute with the filter ExtensionRef: default/extended",
 		"RequestAuthentication with neither jwks nor jwksUri: default/discovers, default/single",
-		"TCPRoute for a service: default/tcp",
-		"TLSRoute for a service: default/tls",
 	}, plan.Takeover.Unimplemented)
 }

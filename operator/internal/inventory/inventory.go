@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/mizzen-mesh/mizzen/internal/cluster"
+	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/operator/internal/render"
 	"github.com/mizzen-mesh/mizzen/operator/internal/spec"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
@@ -55,6 +56,8 @@ type Generation struct {
 	Client  string          `json:"client"`
 	Input   spec.Input      `json:"input"`
 	Objects []render.Object `json:"objects"`
+	// Features says what its control plane does that the first release did not.
+	Features []report.Feature `json:"features,omitempty"`
 }
 
 // Equal reports whether two generations would be stored alike.
