@@ -27,7 +27,7 @@ import (
 	caapi "istio.io/api/security/v1alpha1"
 )
 
-// Envoy is upstream Envoy as a waypoint. The harness plays pilot-agent: it writes the bootstrap, relays xDS and serves
+// Envoy is upstream Envoy as a waypoint or a gateway. The harness plays pilot-agent: it writes the bootstrap, relays xDS and serves
 // secrets.
 type Envoy struct {
 	*Process
@@ -43,6 +43,9 @@ type EnvoyOptions struct {
 	// Netns is its pod's. The pod is named Pod, and belongs to a Gateway in Namespace.
 	Netns                   *Netns
 	Pod, Namespace, Gateway string
+	// Ingress marks an ingress gateway. Topology is the inside of its gatewayTopology.
+	Ingress  bool
+	Topology string
 }
 
 // ResetFlag is the runtime flag that a waypoint's Deployment turns off.
@@ -51,9 +54,10 @@ const ResetFlag = "envoy.reloadable_features.enable_send_rst_on_user_space_socke
 // envoyBootstrap has what matters of Istio's, except that it keeps all statistics.
 const envoyBootstrap = `
 node:
-  id: waypoint~%[1]s~%[2]s.%[3]s~%[3]s.svc.cluster.local
+  id: %[6]s~%[1]s~%[2]s.%[3]s~%[3]s.svc.cluster.local
   cluster: %[4]s.%[3]s
-  metadata: {NAMESPACE: %[3]s, INSTANCE_IPS: %[1]s, CLUSTER_ID: Kubernetes, ISTIO_VERSION: 1.32.0, LABELS: {gateway.networking.k8s.io/gateway-name: %[4]s}}
+  metadata: {NAMESPACE: %[3]s, INSTANCE_IPS: %[1]s, CLUSTER_ID: Kubernetes, ISTIO_VERSION: 1.32.0, LABELS: {gateway.networking.k8s.io/gateway-name: %[4]s},
+    PROXY_CONFIG: {gatewayTopology: {%[7]s}}}
 admin: {address: {socket_address: {address: 127.0.0.1, port_value: 15000}}}
 layered_runtime: {layers: [{name: static, static_layer: {re2.max_program_size.error_level: 32768, ` + ResetFlag +
 	`: false}}, {name: admin, admin_layer: {}}]}
@@ -95,7 +99,11 @@ func StartEnvoy(t testing.TB, o EnvoyOptions) *Envoy {
 	dir, err := os.MkdirTemp("", "envoy") // A test's own folder can be too long a path for a socket.
 	Must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	bootstrap := fmt.Sprintf(envoyBootstrap, o.Netns.IP, o.Pod, o.Namespace, o.Gateway, o.Token)
+	role := "waypoint"
+	if o.Ingress {
+		role = "router"
+	}
+	bootstrap := fmt.Sprintf(envoyBootstrap, o.Netns.IP, o.Pod, o.Namespace, o.Gateway, o.Token, role, o.Topology)
 	listen := func(cluster string) net.Listener {
 		listener, err := net.Listen("unix", filepath.Join(dir, cluster))
 		Must(t, err)

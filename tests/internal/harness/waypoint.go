@@ -21,7 +21,11 @@ type WaypointBed struct {
 	Ztunnels map[string]NodeProxy
 	Envoy    *Envoy
 
-	t testing.TB
+	// Roots are the mesh's, in PEM.
+	Roots string
+
+	t      testing.TB
+	tokens string
 }
 
 // UseWaypoint is the labels that bind an object to the bed's waypoint, as the inside of a flow mapping.
@@ -41,38 +45,39 @@ func NewWaypointBed(t testing.TB, m *Mesh) *WaypointBed {
 	Peer(t, "ENVOY_BIN")
 	b := &WaypointBed{Mesh: m, Network: NewNetwork(t), Ztunnels: map[string]NodeProxy{}, t: t}
 	b.Become()
-	var roots, tokens string
-	token := func(namespace, account, pod string) string {
-		if m.Cluster != nil {
-			return m.Cluster.Token(t, namespace, account, pod, "istio-ca")
-		}
-		tokens += fmt.Sprintf("- {token: a-token-for-%[1]s, pod: %[1]s, namespace: %s, serviceAccount: %s}\n", pod,
-			namespace, account)
-		WriteFile(t, filepath.Join(m.Dir, "state", "tokens.yaml"), tokens)
-		return "a-token-for-" + pod
-	}
 	if m.Cluster != nil {
-		roots = m.Cluster.Roots(t)
+		b.Roots = m.Cluster.Roots(t)
 	} else {
 		text, err := os.ReadFile(filepath.Join(m.Dir, "state", "ca", "root-cert.pem"))
 		Must(t, err)
-		roots = string(text)
+		b.Roots = string(text)
 	}
 	var options []ZtunnelOptions
 	for _, node := range bedNodes {
 		options = append(options, ZtunnelOptions{
-			Plane: m.Plane, Roots: roots, Pod: "ztunnel-" + node, Node: node,
-			Token: token("istio-system", "ztunnel", "ztunnel-"+node),
+			Plane: m.Plane, Roots: b.Roots, Pod: "ztunnel-" + node, Node: node,
+			Token: b.Token("istio-system", "ztunnel", "ztunnel-"+node),
 		})
 	}
 	b.Envoy = StartEnvoy(t, EnvoyOptions{
-		Plane: m.Plane, Roots: roots, Token: token("shop", "waypoint", waypointPod.Name),
+		Plane: m.Plane, Roots: b.Roots, Token: b.Token("shop", "waypoint", waypointPod.Name),
 		Netns: b.Network.Host(t, waypointPod.IPs[0]), Pod: waypointPod.Name, Namespace: "shop", Gateway: "waypoint",
 	})
 	for _, o := range options {
 		b.Ztunnels[o.Node] = StartNodeProxy(t, o)
 	}
 	return b
+}
+
+// Token returns one that is bound to a pod.
+func (b *WaypointBed) Token(namespace, account, pod string) string {
+	if b.Cluster != nil {
+		return b.Cluster.Token(b.t, namespace, account, pod, "istio-ca")
+	}
+	b.tokens += fmt.Sprintf("- {token: a-token-for-%[1]s, pod: %[1]s, namespace: %s, serviceAccount: %s}\n", pod,
+		namespace, account)
+	WriteFile(b.t, filepath.Join(b.Dir, "state", "tokens.yaml"), b.tokens)
+	return "a-token-for-" + pod
 }
 
 // Documents returns the bed's own objects.
