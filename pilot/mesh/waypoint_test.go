@@ -91,8 +91,10 @@ func TestTheRuleThatKeepsAWaypointFromAnEndpointIsNamed(t *testing.T) {
 	for _, q := range []question{
 		{selects + allowing("selector: {matchLabels: {app: a}}, ", "serviceAccounts: [default]"), it, report.Refused,
 			"sees the identity of the waypoint, not that of the caller"},
-		{selects + rule("it", "tls: {mode: SIMPLE, credentialName: a}"), it, report.Refused,
-			"DestinationRule default/it cannot be applied"},
+		{selects + rule("it", "tls: {mode: SIMPLE, credentialName: a}") +
+			"---\n{apiVersion: v1, kind: Secret, metadata: {name: a}}\n" +
+			"---\n{apiVersion: v1, kind: Secret, metadata: {name: a-cacert}}\n", it, report.Refused,
+			"sends nothing to it.default.svc.cluster.local: Secret default/a"},
 		{outside("port: 80") + rule("it", "tls: {mode: ISTIO_MUTUAL}"), it, report.Refused,
 			"DestinationRule default/it sets tls.mode ISTIO_MUTUAL, and endpoint 192.0.2.9 of WorkloadEntry vm"},
 		{outside("port: 80, targetPort: 15000"), it, report.Refused, "the waypoint's own admin ports"},
@@ -106,5 +108,46 @@ func TestTheRuleThatKeepsAWaypointFromAnEndpointIsNamed(t *testing.T) {
 			1), it, report.Refused, "Notes:[HTTPRoute default/r: "},
 	} {
 		q.check(t, trafficBase)
+	}
+}
+
+func TestAWaypointFollowsStreamRoutesAndBackendTLS(t *testing.T) {
+	const streams = `---
+{apiVersion: v1, kind: Service, metadata: {name: db, labels: {istio.io/use-waypoint: waypoint}},
+  spec: {selector: {app: web}, ports: [{name: tcp, port: 90}, {name: tls, port: 443}]}}
+---
+{apiVersion: v1, kind: Service, metadata: {name: empty}, spec: {selector: {app: none}, ports: [{port: 80}]}}
+---
+{apiVersion: v1, kind: Service, metadata: {name: vm, labels: {istio.io/use-waypoint: waypoint}},
+  spec: {selector: {app: vm}, ports: [{name: http, port: 80}]}}
+---
+{apiVersion: networking.istio.io/v1, kind: WorkloadEntry, metadata: {name: vm},
+  spec: {address: 192.0.2.9, labels: {app: vm}}}
+`
+	route := func(kind, more, backend string) string {
+		return object("gateway.networking.k8s.io/v1", kind, "parentRefs: [{group: '', kind: Service, name: db}], "+
+			more+"rules: [{backendRefs: [{name: "+backend+", port: 80}]}]")
+	}
+	backendTLS := func(roots string) string {
+		return object("gateway.networking.k8s.io/v1", "BackendTLSPolicy",
+			"targetRefs: [{group: '', kind: Service, name: vm}], validation: {hostname: vm.example, "+roots+"}")
+	}
+	tcp, tls := report.Query{Destination: "svc/db", Port: 90}, report.Query{Destination: "svc/db", Port: 443}
+	vm := report.Query{Destination: "svc/vm"}
+	for _, q := range []question{
+		{route("TCPRoute", "", "web"), tcp, report.Allowed, "Port:8080 Waypoint:false"},
+		{route("TCPRoute", "", "empty"), tcp, report.Refused, "no ready endpoint of empty"},
+		{route("TCPRoute", "", "gone"), tcp, report.Refused, "a backend of TCPRoute default/it cannot be used"},
+		{route("TLSRoute", "hostnames: [a.example], ", "web"), tls, report.Allowed,
+			"TLSRoute default/it if the TLS server name is a.example"},
+		{route("TLSRoute", "hostnames: ['*.example'], ", "gone"), tls, report.Unknown,
+			"When:the TLS server name does not end with .example"},
+		{backendTLS("wellKnownCACertificates: System"), vm, report.Allowed, "Transport:TLS"},
+		{backendTLS("caCertificateRefs: [{group: '', kind: Pod, name: a}]"), vm, report.Refused,
+			"BackendTLSPolicy default/it cannot be applied"},
+		{object("networking.istio.io/v1", "DestinationRule",
+			"host: vm, trafficPolicy: {tls: {mode: MUTUAL, credentialName: a}}"), vm, report.Allowed, "Transport:TLS"},
+	} {
+		q.check(t, shop+streams)
 	}
 }

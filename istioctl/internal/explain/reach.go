@@ -154,7 +154,7 @@ func (l *lines) hops(hops []report.Hop, indent string) {
 		case report.MutualTLS:
 			l.add("%smTLS, as %s", inner, h.Identity)
 		case report.TLS:
-			l.add("%sTLS, as a DestinationRule asks", inner)
+			l.add("%sTLS, as a DestinationRule or a BackendTLSPolicy asks", inner)
 		case report.Plaintext:
 			l.add("%sno mTLS, so no identity", inner)
 		default:

@@ -13,6 +13,8 @@ type fact struct {
 	value string
 	// texts has the values of the topic for which the fact holds, if the topic has one value and they are easy to say.
 	texts *texts
+	// suffix means that the topic has one value, and the fact is that this ends with value.
+	suffix bool
 }
 
 // topic is the subject of a fact.
@@ -102,6 +104,8 @@ func (t topic) matching(m ir.StringMatch) *cond {
 		f.texts = &texts{exact: &f.value}
 	case m.Kind == ir.MatchPrefix:
 		f.texts = &texts{prefix: &f.value}
+	case m.Kind == ir.MatchSuffix:
+		f.suffix = true
 	case m.Kind == ir.MatchPathPrefix:
 		f.texts = &texts{exact: &f.value, prefix: new(m.Value + "/")}
 	}
@@ -126,6 +130,8 @@ func (f *fact) settles(other *fact) *cond {
 	case a == nil || f.verb == other.verb && f.value == other.value:
 	case other.verb == isSent:
 		return yes
+	case a.prefix == nil && other.suffix:
+		return known(strings.HasSuffix(*a.exact, other.value))
 	case b == nil:
 	case (a.exact == nil || b.has(a.exact)) && (a.prefix == nil || b.under(a.prefix)):
 		return yes

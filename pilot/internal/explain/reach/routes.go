@@ -59,7 +59,7 @@ func (p passage) forward() forwarding {
 	switch {
 	case done:
 	case p.http == nil:
-		f = forwardTo(p.toCluster(p.upstream))
+		f = p.stream()
 	case len(p.hosts) != 1:
 		f = forwardTo(p.endsHere(cannotJudge(yes, p.hosts)))
 	default:
@@ -71,19 +71,27 @@ func (p passage) forward() forwarding {
 
 func forwardTo(next []*hop) forwarding { return forwarding{next, passAll(next)} }
 
-func (p passage) route(host ir.VirtualHost) (f forwarding) {
+func (p passage) route(host ir.VirtualHost) forwarding {
 	inHost := anyOf(host.Hostnames, p.inDomain)
 	if inHost == no {
 		return forwardTo(p.endsHere(because(no, "the waypoint answers 404, since the request is for another host")))
 	}
+	f := p.firstMatch(host.Routes)
+	f.passes = and(inHost, f.passes)
+	return f
+}
+
+// firstMatch follows the first route that matches. The last one has to match every request.
+func (p passage) firstMatch(routes []ir.Route) forwarding {
 	// A run is some routes in a row that let a request through on the same condition.
 	type run struct {
 		matches []*cond
 		passes  *cond
 	}
 	var runs []run
-	groups, tried := map[string]*routeGroup{}, map[uint64]bool{}
-	for _, route := range host.Routes {
+	var groups routeGroups
+	tried := map[uint64]bool{}
+	for _, route := range routes {
 		match := p.inRoute(route.Match)
 		if match == no || tried[match.id] || slices.ContainsFunc(match.termsOf(conjunction), func(part *cond) bool {
 			return tried[part.id] // An earlier route takes every request that this one would.
@@ -91,33 +99,46 @@ func (p passage) route(host ir.VirtualHost) (f forwarding) {
 			continue
 		}
 		tried[match.id] = true
-		key := actionKey(route)
-		g := groups[key]
-		if g == nil {
-			g = &routeGroup{forwarding: forwardTo(p.toAction(route))}
-			for _, h := range g.next {
-				h.route = g
-			}
-			groups[key], f.next = g, append(f.next, g.next...)
-		}
-		if g.matches = append(g.matches, match); route.Source != (model.ID{}) {
-			g.sources.add(route.Source.String())
-		}
+		g := groups.add(actionKey(route), route.Source, match, func() []*hop { return p.toAction(route) })
 		if len(runs) == 0 || !runs[len(runs)-1].passes.equal(g.passes) {
 			runs = append(runs, run{passes: g.passes})
 		}
 		runs[len(runs)-1].matches = append(runs[len(runs)-1].matches, match)
 		if match == yes {
-			g.alone = len(groups) == 1
 			break
 		}
 	}
-	f.passes = no
+	f := forwarding{groups.next, no}
 	for _, r := range slices.Backward(runs) {
 		f.passes = ifElse(or(r.matches...), r.passes, f.passes)
 	}
-	f.passes = and(inHost, f.passes)
 	return f
+}
+
+// routeGroups gathers routes into groups, and the hops of all the groups.
+type routeGroups struct {
+	byKey map[string]*routeGroup
+	next  []*hop
+}
+
+// add calls follow only for the first route with a key.
+func (gs *routeGroups) add(key string, source model.ID, match *cond, follow func() []*hop) *routeGroup {
+	g := gs.byKey[key]
+	if g == nil {
+		g = &routeGroup{forwarding: forwardTo(follow())}
+		for _, h := range g.next {
+			h.route = g
+		}
+		if gs.byKey == nil {
+			gs.byKey = map[string]*routeGroup{}
+		}
+		gs.byKey[key], gs.next = g, append(gs.next, g.next...)
+	}
+	if g.matches = append(g.matches, match); source != (model.ID{}) {
+		g.sources.add(source.String())
+	}
+	g.alone = match == yes && len(gs.byKey) == 1
+	return g
 }
 
 // actionKey is equal for routes for which [passage.toAction] gives the same.

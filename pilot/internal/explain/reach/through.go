@@ -47,7 +47,7 @@ func (a attempt) through(w *Waypoint, h *hop) {
 			h.onward = or(h.onward, and(b.when, d.ok, f.passes))
 			if h.next == nil {
 				h.next = f.next
-			} else if slices.ContainsFunc(h.next, (*hop).isRouted) {
+			} else if slices.ContainsFunc(h.next, (*hop).isRouted) || slices.ContainsFunc(f.next, (*hop).isRouted) {
 				h.next = slices.Concat(h.next, f.next)
 			}
 		}
@@ -105,7 +105,7 @@ func (p passage) toCluster(u ir.Upstream) []*hop {
 	}
 	hops, withheld := p.toEndpoints(cluster), p.withheld[u]
 	for _, h := range hops {
-		h.encrypted = cluster.TLS != nil && !h.mutual
+		h.encrypted = cluster.TLS != nil && h.sent && !h.mutual
 	}
 	if hops == nil {
 		hops = a.deadEnd(u.Hostname, p.port, a.noEndpoint(u, withheld))

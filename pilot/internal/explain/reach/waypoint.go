@@ -110,8 +110,9 @@ type chain struct {
 	upstream ir.Upstream
 	// filters have the settings of the virtual host, where that has some.
 	filters []ir.Filter
-	// http is nil for TCP.
+	// Either http or tcp is set.
 	http  *ir.HTTPChain
+	tcp   *ir.TCPChain
 	hosts []ir.VirtualHost
 }
 
@@ -129,6 +130,10 @@ func (w *Waypoint) httpChain(http *ir.HTTPChain) *chain {
 		}
 	}
 	return c
+}
+
+func tcpChain(tcp *ir.TCPChain) *chain {
+	return &chain{upstream: tcp.Upstream, filters: []ir.Filter{tcp.Authorization}, tcp: tcp}
 }
 
 // branch is a chain, and the condition on which a connection takes it.
@@ -149,9 +154,7 @@ func (w *Waypoint) branches(port *ir.Port, isHTTP *cond) (found []branch) {
 		found = append(found, branch{isHTTP, w.httpChain(port.HTTP)})
 	}
 	if isHTTP != yes {
-		found = append(found, branch{
-			not(isHTTP), &chain{upstream: port.TCP.Upstream, filters: []ir.Filter{port.TCP.Authorization}},
-		})
+		found = append(found, branch{not(isHTTP), tcpChain(port.TCP)})
 	}
 	return found
 }
