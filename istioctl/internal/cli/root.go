@@ -66,7 +66,7 @@ sent, and rotate the certificate authority. You can type x for experimental.`
 	experimental.Example = `  istioctl x check
   istioctl x ca status`
 	experimental.AddCommand(precheckCommand(target), translateCommand(target), watchCommand(target))
-	experimental.AddCommand(caCommand(target))
+	experimental.AddCommand(caCommand(target), bootstrapCommand(target))
 	experimental.AddCommand(canReachCommand(target), previewCommand(target), graphCommand(target), checkCommand(target))
 
 	cmd.AddCommand(

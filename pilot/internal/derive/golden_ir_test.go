@@ -19,6 +19,14 @@ import (
 func recordIR(mesh *meshtest.Mesh, clients []client) []byte {
 	var archive txtar.Archive
 	for _, c := range clients {
+		if c.Gateway != "" {
+			mesh.Graph.Read(func(ctx *krt.Context) {
+				config := mesh.Gateway(ctx, c.proxy())
+				config.Layout = nil // The rest shows all that follows from it.
+				text := outline(reflect.ValueOf(config), 0) + "\n"
+				archive.Files = append(archive.Files, txtar.File{Name: "gateway " + c.Gateway, Data: []byte(text)})
+			})
+		}
 		gateway := model.Key{Namespace: c.Namespace, Name: c.Waypoint}
 		name := "waypoint " + gateway.String()
 		if c.Waypoint == "" || slices.ContainsFunc(archive.Files, func(f txtar.File) bool { return f.Name == name }) {

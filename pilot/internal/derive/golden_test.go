@@ -1,6 +1,7 @@
 package derive_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"maps"
@@ -35,11 +36,24 @@ var update = flag.Bool("update", false, "rewrite the golden files")
 // client is an entry in the file clients.yaml of a case.
 type client struct {
 	Namespace, Pod string
-	// Waypoint names the Gateway of a waypoint. IPFamilies is "IPv4" if it is not set.
-	Waypoint, IPFamilies string
-	Telemetry            bool
+	// Waypoint or Gateway names the Gateway of a waypoint or an ingress gateway. IPFamilies is "IPv4" if it is not set.
+	Waypoint, Gateway, IPFamilies string
+	Telemetry                     bool
 	// Listeners are the names that a gRPC client or server starts with.
 	Listeners []string
+}
+
+// proxy is zero for a gRPC client.
+func (c client) proxy() ir.Proxy {
+	name := cmp.Or(c.Waypoint, c.Gateway)
+	if name == "" {
+		return ir.Proxy{}
+	}
+	return ir.Proxy{
+		Namespace: c.Namespace, Name: name, Telemetry: c.Telemetry, Ingress: c.Gateway != "",
+		IPv4: c.IPFamilies != "IPv6", IPv6: strings.Contains(c.IPFamilies, "IPv6"),
+		Labels: krt.NewLabels(map[string]string{config.LabelGatewayName: name}),
+	}
 }
 
 // TestGolden holds what clients are sent to testdata/golden. Each NAME.txtar there has some objects and some clients,
@@ -92,7 +106,9 @@ func runCase(t *testing.T, path string) (sent, inIR []byte) {
 	var clients []client
 	check(t, yaml.UnmarshalStrict(files["clients.yaml"], &clients))
 
-	r := recorder{t: t, mesh: meshtest.New(t, string(files["objects.yaml"])), shown: map[string]string{}}
+	r := recorder{t: t, mesh: meshtest.New(t), shown: map[string]string{}}
+	r.mesh.LooksUpCredentials = true
+	r.mesh.Become(string(files["objects.yaml"]))
 	if filepath.Base(path) != bareCase {
 		bare := recorder{
 			t: t, mesh: meshtest.New(t), shown: r.shown, place: strings.TrimSuffix(bareCase, "txtar") + "golden",
@@ -123,7 +139,7 @@ type recorder struct {
 }
 
 func (r *recorder) record(c client) {
-	base := resource.Key{Client: ir.Client{Namespace: c.Namespace, Name: c.Pod}}
+	base := resource.Key{Client: ir.Client{Namespace: c.Namespace, Name: c.Pod}, Proxy: c.proxy()}
 	sent := map[resource.Key]*resource.Resource{}
 	var follow func(key resource.Key, got *resource.Resource)
 	subscribe := func(typeURL, name string) {
@@ -136,19 +152,14 @@ func (r *recorder) record(c client) {
 	follow = func(key resource.Key, got *resource.Resource) {
 		sent[key] = got
 		if got.Class != resource.Missing {
-			references(r.t, decode(r.t, key.TypeURL, got), c.Waypoint == "", subscribe)
+			references(r.t, decode(r.t, key.TypeURL, got), base.Proxy.Name == "", subscribe)
 		}
 	}
 
 	for _, name := range c.Listeners {
 		subscribe(resource.ListenerType, name)
 	}
-	if c.Waypoint != "" {
-		base.Proxy = ir.Proxy{
-			Namespace: c.Namespace, Name: c.Waypoint, Telemetry: c.Telemetry,
-			IPv4: c.IPFamilies != "IPv6", IPv6: strings.Contains(c.IPFamilies, "IPv6"),
-			Labels: krt.NewLabels(map[string]string{config.LabelGatewayName: c.Waypoint}),
-		}
+	if base.Proxy.Name != "" {
 		r.mesh.Configure(base.Proxy, true)
 		r.mesh.Graph.Flush()
 		for key, owned := range maps.Clone(r.mesh.Owned) {
@@ -158,7 +169,9 @@ func (r *recorder) record(c client) {
 		}
 	}
 
-	order := []string{resource.ListenerType, resource.RouteType, resource.ClusterType, resource.EndpointType}
+	order := []string{
+		resource.ListenerType, resource.ExtensionType, resource.RouteType, resource.ClusterType, resource.EndpointType,
+	}
 	for _, key := range slices.SortedFunc(maps.Keys(sent), func(a, b resource.Key) int {
 		if a.TypeURL != b.TypeURL {
 			return slices.Index(order, a.TypeURL) - slices.Index(order, b.TypeURL)
@@ -206,6 +219,10 @@ func references(t *testing.T, message proto.Message, isGRPC bool, subscribe func
 			return nil
 		}
 		switch part := part.Interface().(type) {
+		case *hcmv3.HttpFilter:
+			if part.GetConfigDiscovery() != nil {
+				subscribe(resource.ExtensionType, part.GetName())
+			}
 		case *hcmv3.Rds:
 			subscribe(resource.RouteType, part.GetRouteConfigName())
 		case *clusterv3.Cluster:
