@@ -49,7 +49,7 @@ func TestEachKindOfBreakIsNamedAndAdditionsPass(t *testing.T) {
 		{cli + "root.go", ", checkCommand(target)", "", []string{"istioctl experimental: command check was removed"}},
 		{cli + "proxystatus.go", `[]string{"ps"}`, "nil", []string{"istioctl: command proxy-status lost its alias ps"}},
 		{cli + "lifecycle.go",
-			`cmd.Flags().BoolVar(&l.input.force, "force", false, "continue even if a safety check fails")`,
+			`cmd.Flags().BoolVar(&l.input.force, "force", false, "go on in spite of refusals")`,
 			"", []string{"istioctl rollback: flag --force was removed"}},
 		{cli + "ca.go", `"skip-confirmation", "y"`, `"skip-confirmation", ""`,
 			[]string{"istioctl experimental ca rotate: flag --skip-confirmation lost its shorthand -y"}},

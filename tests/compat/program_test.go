@@ -45,7 +45,8 @@ func readProgram(s *source, name string) (*program, error) {
 	for _, call := range e.calls {
 		var err error
 		switch callee := e.callee(call); callee {
-		case "(*github.com/spf13/cobra.Command).Execute", "(*github.com/spf13/cobra.Command).ExecuteContext":
+		case "(*github.com/spf13/cobra.Command).Execute", "(*github.com/spf13/cobra.Command).ExecuteContext",
+			"(*github.com/spf13/cobra.Command).ExecuteC", "(*github.com/spf13/cobra.Command).ExecuteContextC":
 			probe.root = call.Fun.(*ast.SelectorExpr).X
 		case "os.Getenv", "os.LookupEnv":
 			if collect(call.Args[0], p.variables) != nil {
