@@ -25,12 +25,17 @@ type definition = apiextensionsv1.CustomResourceDefinition
 const charts = "../../manifests/charts/"
 
 // render returns the objects of one kind, whose Go type is T, that a chart has by default.
-func render[T any](t *testing.T, name, kind string) (objects []T) {
+func render[T any](t *testing.T, name, kind string) []T {
+	t.Helper()
+	return renderWith[T](t, name, kind, nil)
+}
+
+func renderWith[T any](t *testing.T, name, kind string, settings map[string]any) (objects []T) {
 	t.Helper()
 	chart, err := loader.LoadDir(charts + name)
 	must(t, err)
 	release := common.ReleaseOptions{Name: name, Namespace: "istio-system", IsInstall: true}
-	values, err := util.ToRenderValues(chart, nil, release, nil)
+	values, err := util.ToRenderValues(chart, settings, release, nil)
 	must(t, err)
 	files, err := engine.Render(chart, values)
 	must(t, err)
@@ -89,6 +94,29 @@ func TestTheControlPlaneMayListAndWatchTheWatchedKindsOnly(t *testing.T) {
 			if want := kind.Support != kinds.Unwatched; allowed != want {
 				t.Errorf("istiod may %s %s: %t, want %t", verb, kind.Resource.GroupResource(), allowed, want)
 			}
+		}
+	}
+}
+
+func TestTheAccessToSecretsCanBeLimited(t *testing.T) {
+	coversSecrets := func(rule rbacv1.PolicyRule) bool { return covers(rule.Resources, "secrets") }
+	for scope, want := range map[string][]string{
+		"Cluster": {"", "istio-system"}, "Namespaces": {"edge", "istio-system"}, "None": {"istio-system"},
+	} {
+		access := map[string]any{"scope": scope}
+		if scope == "Namespaces" {
+			access["namespaces"] = []any{"edge"}
+		}
+		var got []string
+		for _, kind := range []string{"ClusterRole", "Role"} {
+			for _, role := range renderWith[rbacv1.Role](t, "istiod", kind, map[string]any{"secretAccess": access}) {
+				if slices.ContainsFunc(role.Rules, coversSecrets) {
+					got = append(got, role.Namespace)
+				}
+			}
+		}
+		if slices.Sort(got); !slices.Equal(got, want) {
+			t.Errorf("scope %s gives access in %q, want %q", scope, got, want)
 		}
 	}
 }
