@@ -9,6 +9,9 @@ const (
 	// GatewayMatches is for the routes that one namespace has on one ingress gateway.
 	GatewayMatches = 50_000
 
+	// DiscoveredIssuers is for the issuers of tokens that one namespace has looked up by OpenID discovery.
+	DiscoveredIssuers = 32
+
 	// WaypointPorts is for one service's ports at a waypoint, each counted once for each host.
 	WaypointPorts = 1024
 	// WaypointValues is for the [Size] of the policies that apply to one service, counted once for each such port.

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -50,4 +51,31 @@ func ParseKeysURL(text string) (parsed *url.URL, port uint16, err error) {
 		return nil, 0, errors.New("has a port that is not from 1 to 65535")
 	}
 	return parsed, uint16(number), nil
+}
+
+// CheckIssuerURL checks an issuer of tokens that is to be looked up by OpenID discovery.
+func CheckIssuerURL(text string) error {
+	parsed, _, err := ParseKeysURL(text)
+	switch {
+	case err != nil || parsed.Scheme != "https" || strings.ContainsAny(text, "?#"):
+		return errors.New("is not an https URL with no query, as OpenID discovery needs")
+	case IsMetadataServer(strings.ToLower(parsed.Hostname())):
+		return errors.New("names a link-local address or a cloud's metadata server")
+	}
+	return nil
+}
+
+// metadataHosts are the clouds' metadata servers, but for their link-local addresses.
+var metadataHosts = []string{
+	"metadata.google.internal", "fd00:ec2::254", "fd20:ce::254", "100.100.100.200", "168.63.129.16",
+}
+
+// IsMetadataServer tells a host, in lower case, that only a pod's node should call.
+func IsMetadataServer(host string) bool {
+	host = strings.TrimSuffix(host, ".")
+	ip, err := netip.ParseAddr(host)
+	if err == nil {
+		host = ip.Unmap().String()
+	}
+	return ip.Unmap().IsLinkLocalUnicast() || slices.Contains(metadataHosts, host)
 }

@@ -62,6 +62,10 @@ type Inputs struct {
 	// Aliases has the target of each ExternalName Service. It is synced from the start.
 	Aliases *krt.Input[Key, string]
 
+	// Issuers has the results of OpenID discovery. An issuer with no entry has not been looked up yet, and a program
+	// that serves no proxy looks none up. It is synced from the start.
+	Issuers *krt.Input[string, Issuer]
+
 	// Unimplemented holds the objects of the kinds that Mizzen does not implement. It is synced from the start, so
 	// serving never waits for it.
 	Unimplemented *krt.Input[ID, struct{}]
@@ -78,6 +82,8 @@ func NewInputs() *Inputs {
 	credentials.Replace(nil)
 	aliases := krt.NewInput[Key](g, "ExternalName Services", krt.Same[string])
 	aliases.Replace(nil)
+	issuers := krt.NewInput[string](g, "OpenID issuers", krt.Same[Issuer])
+	issuers.Replace(nil)
 	return &Inputs{
 		Graph:      g,
 		MeshFile:   meshFile,
@@ -107,6 +113,6 @@ func NewInputs() *Inputs {
 		TCPRoutes:          krt.NewInput[Key](g, "TCPRoutes", (*Route).Equal),
 		BackendTLSPolicies: krt.NewInput[Key](g, "BackendTLSPolicies", (*BackendTLSPolicy).Equal),
 
-		Credentials: credentials, Aliases: aliases, Unimplemented: unimplemented,
+		Credentials: credentials, Aliases: aliases, Issuers: issuers, Unimplemented: unimplemented,
 	}
 }

@@ -41,8 +41,8 @@ func TestATakeoverListsWhatWaypointsCannotDo(t *testing.T) {
 	}
 	const target = `{group: "", kind: Service, name: web}`
 	for name, spec := range map[string]string{
-		"discovers": `{targetRefs: [` + target + `], jwtRules: [{issuer: a, jwksUri: "https://a"}, {issuer: b}]}`,
-		"single":    `{targetRef: ` + target + `, jwtRules: [{issuer: a}]}`,
+		"discovers": `{targetRefs: [` + target + `], jwtRules: [{issuer: a, jwksUri: "https://a"}, {issuer: "https://b"}]}`,
+		"single":    `{targetRef: ` + target + `, jwtRules: [{issuer: "http://a"}]}`,
 		"keyed": `{targetRefs: [` + target +
 			`], jwtRules: [{issuer: a, jwksUri: "https://a"}, {issuer: b, jwks_uri: "https://b"}]}`,
 		"untied": `{jwtRules: [{issuer: a}]}`,
@@ -83,14 +83,12 @@ func TestATakeoverListsWhatWaypointsCannotDo(t *testing.T) {
 	plan := must(w.plan("install"))(t)
 	wantError(t, plan.Err(), "does not implement")
 	same(t, "what is not implemented", []string{
-		"DestinationRule with tls.caCertCredentialName: default/port",
 		"DestinationRule with tls.caCrl: default/port",
-		"DestinationRule with tls.credentialName: default/secret",
 		"DestinationRule with tunnel: default/tunnel",
 		"GRPCRoute with a backend in a third namespace and no ReferenceGrant: default/kind",
 		"HTTPRoute in a waypoint's namespace, for a service in another: default/shared",
 		"HTTPRoute with a backend in a third namespace and no ReferenceGrant: default/far, default/mirror",
 		"HTTPRoute with the filter ExtensionRef: default/extended",
-		"RequestAuthentication with neither jwks nor jwksUri: default/discovers, default/single",
+		"RequestAuthentication with OpenID discovery over plain HTTP: default/single",
 	}, plan.Takeover.Unimplemented)
 }

@@ -41,6 +41,8 @@ type Mesh struct {
 	Diagnostics     Diagnostics
 	// WantedCredentials has the Secrets and ConfigMaps that the derivation reads from [model.Inputs.Credentials].
 	WantedCredentials *krt.Collection[model.ID, struct{}]
+	// WantedIssuers has the issuers that it reads from [model.Inputs.Issuers].
+	WantedIssuers *krt.Collection[string, struct{}]
 
 	networks     *networks.Networks
 	selections   *attach.Selections
@@ -83,6 +85,7 @@ func newMesh(install model.Install, options policy.Options, withAddresses bool) 
 		Waypoints: m.Bindings, Routes: routes, Ingresses: m.Ingresses, Upstreams: m.upstreams,
 		Policies: m.Policies, Authentications: istioapi.NewAuthentications(in, m.Settings),
 	}
+	m.WantedIssuers = sources.Authentications.WantedIssuers
 	m.waypoints = newWaypoints(sources)
 	m.gateways = newGateways(ingress.Sources{
 		Inputs: in, Settings: m.Settings, Endpoints: services, Policies: m.Policies,

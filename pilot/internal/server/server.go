@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/mizzen-mesh/mizzen/internal/source/openid"
 	"github.com/mizzen-mesh/mizzen/internal/version"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/derive"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
@@ -60,8 +61,10 @@ func Run(ctx context.Context, o *Options) error {
 		return s.prove(ctx, since)
 	}
 	s.budgets = budget.New(budget.Defaults, s.classify)
+	issuers := openid.New(s.mesh.Inputs, s.mesh.WantedIssuers)
+	s.jobs = append(s.jobs, issuers.Run)
 	s.xds = xds.NewServer(s.mesh, xds.Options{
-		Name: o.replica, Namespace: o.install.Namespace, Current: current, Prove: prove,
+		Name: o.replica, Namespace: o.install.Namespace, Current: current, Prove: prove, Settled: issuers.Settled(),
 		Budgets: s.budgets, Proxy: s.proxies().Prove, PlaintextSecrets: s.configDir != "",
 	})
 	s.verifyProxiesOnChange()

@@ -51,6 +51,26 @@ func (s *Server) admit(ctx context.Context, session *session, authenticator iden
 	return err
 }
 
+// awaitSettled holds the stream of a waypoint or a gateway until [Options.Settled] is closed.
+func (s *session) awaitSettled(ctx context.Context, node *Node) error {
+	settled := s.server.options.Settled
+	if settled == nil || !node.isEnvoy() {
+		return nil
+	}
+	select {
+	case <-settled:
+		return nil
+	default:
+		s.releaseSyncSlot() // So that no ztunnel waits behind it.
+	}
+	select {
+	case <-settled:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
 // awaitSyncSlot waits until fewer than maxFullSyncs are in progress, and takes a slot.
 func (s *session) awaitSyncSlot(ctx context.Context) error {
 	select {

@@ -62,6 +62,8 @@ type Options struct {
 	Proxy func(caller identity.Caller, claim ir.Proxy) (ir.Proxy, error)
 	// PlaintextSecrets lets a proxy on loopback have its Secrets over the plaintext port.
 	PlaintextSecrets bool
+	// Settled, if set, is closed once waypoints and gateways may be answered. Other clients do not wait for it.
+	Settled <-chan struct{}
 	// Current, if set, reports whether what has been published is up to date.
 	Current func() bool
 	// Prove, if set, returns once the policies that have been published are at least as new as the cluster's were at
@@ -190,6 +192,9 @@ func (s *Server) connect(ctx context.Context, session *session, first *request) 
 	}
 	first.node = nil // It can be large, and the request may be kept.
 	if err := s.verify(ctx, session, &node); err != nil {
+		return nil, err
+	}
+	if err := session.awaitSettled(ctx, &node); err != nil {
 		return nil, err
 	}
 	c := &client{

@@ -44,6 +44,7 @@ type Authentication struct {
 	// The rest follows from these.
 	spec       *securityapi.RequestAuthentication
 	unreadable string
+	discovered []model.Issuer
 }
 
 // JWTRule is one issuer. The upstream of its remote keys is a server outside the mesh.
@@ -60,6 +61,8 @@ type Authentications struct {
 	*krt.Collection[model.Key, *Authentication]
 	// ByTarget finds those that are attached to a target.
 	ByTarget *krt.Index[attach.Target, model.Key, *Authentication]
+	// WantedIssuers has those that are read from [model.Inputs.Issuers].
+	WantedIssuers *krt.Collection[string, struct{}]
 
 	bySelector *krt.SelectorIndex[model.Key, *Authentication]
 }
@@ -68,8 +71,9 @@ type Authentications struct {
 func NewAuthentications(in *model.Inputs, mesh *settings.Settings) *Authentications {
 	equal := func(a, b *Authentication) bool {
 		return a.unreadable == b.unreadable && a.Attachment.Selector == b.Attachment.Selector &&
-			proto.Equal(a.spec, b.spec)
+			proto.Equal(a.spec, b.spec) && slices.Equal(a.discovered, b.discovered)
 	}
+	issuers := newDiscovery(in, mesh)
 	all := krt.Map("parsed RequestAuthentications", in.RequestAuthentications.Collection, equal,
 		func(ctx *krt.Context, key model.Key, object *model.RequestAuthentication) (*Authentication, bool) {
 			if !mesh.HeedsPolicies(ctx, key.Namespace) {
@@ -77,11 +81,12 @@ func NewAuthentications(in *model.Inputs, mesh *settings.Settings) *Authenticati
 			}
 			a := ParseAuthentication(key, object)
 			a.Attachment = attach.Of(key.Namespace, object.Spec, mesh.Fetch(ctx).Root)
+			issuers.resolve(ctx, a)
 			return a, true
 		})
 	return &Authentications{all, krt.NewIndex(all, func(_ model.Key, a *Authentication) []attach.Target {
 		return a.Attachment.Targets()
-	}), krt.NewSelectorIndex(all, func(_ model.Key, a *Authentication) (krt.Scoped, bool) {
+	}), issuers.wanted, krt.NewSelectorIndex(all, func(_ model.Key, a *Authentication) (krt.Scoped, bool) {
 		return a.Attachment.Selector, !a.Attachment.ForWaypoints()
 	})}
 }
@@ -175,12 +180,19 @@ func (r *JWTRule) setKeys(written *securityapi.JWTRule) (notes []diag.Diagnostic
 	field := fmt.Sprintf("spec.jwtRules[%d]", r.Rule)
 	var short []error
 	var err error
-	if written.GetJwksUri() != "" {
-		r.Remote, err = remoteKeys(written)
-	} else {
+	switch {
+	case written.GetJwksUri() != "":
+		if r.Remote, err = remoteKeys(written.GetJwksUri(), written); err != nil {
+			err = fmt.Errorf("jwksUri %w", err)
+		}
+	case needsDiscovery(written):
+		if r.Keys, err = awaitedKey, literal.CheckIssuerURL(r.Issuer); err != nil {
+			err = fmt.Errorf("has neither jwks nor jwksUri, and its issuer %w", err)
+		}
+	default:
 		r.Keys, short, err = usableKeys(written.GetJwks())
 	}
-	if written.GetJwksUri() == "" && written.GetTimeout() != nil {
+	if written.GetJwksUri() == "" && written.GetJwks() != "" && written.GetTimeout() != nil {
 		notes = append(notes, diag.NoEffect(field+".timeout", "%s.timeout has no effect without jwksUri.", field))
 	}
 	for _, cause := range short {
@@ -193,20 +205,20 @@ func (r *JWTRule) setKeys(written *securityapi.JWTRule) (notes []diag.Diagnostic
 	}
 	r.Keys = noKey
 	refusal := diag.Differs(field, "%s: %v, so the tokens of this issuer are refused.", field, err)
-	if errors.Is(err, errNoDiscovery) {
-		refusal = refusal.Lacking(KindAuthentication + " with neither jwks nor jwksUri")
+	if needsDiscovery(written) && strings.HasPrefix(r.Issuer, "http://") {
+		refusal = refusal.Lacking(KindAuthentication + " with OpenID discovery over plain HTTP")
 	}
 	return append(notes, refusal)
 }
 
-func remoteKeys(written *securityapi.JWTRule) (*ir.RemoteKeys, error) {
-	url, port, err := literal.ParseKeysURL(written.GetJwksUri())
+func remoteKeys(address string, written *securityapi.JWTRule) (*ir.RemoteKeys, error) {
+	url, port, err := literal.ParseKeysURL(address)
 	if err != nil {
-		return nil, fmt.Errorf("jwksUri %w", err)
+		return nil, err
 	}
 	host := strings.ToLower(url.Hostname())
-	if isMetadataServer(host) {
-		return nil, errors.New("jwksUri names a link-local address or a cloud's metadata server")
+	if literal.IsMetadataServer(host) { // Where another name leads, only the proxy finds out.
+		return nil, errors.New("names a link-local address or a cloud's metadata server")
 	}
 	url.RawQuery, url.Fragment = url.Query().Encode(), ""
 	return &ir.RemoteKeys{

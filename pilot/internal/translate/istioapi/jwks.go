@@ -9,29 +9,28 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/go-jose/go-jose/v4"
 
 	"github.com/mizzen-mesh/mizzen/internal/pki"
 )
 
-// noKey verifies nothing: it is a hash, so nobody knows a private key for it.
-var noKey = func() string {
-	hash := sha256.Sum256([]byte("no token is valid"))
-	return `{"keys":[{"kty":"OKP","crv":"Ed25519","x":"` + base64.RawURLEncoding.EncodeToString(hash[:]) + `"}]}`
-}()
+var (
+	// noKey is for a rule whose keys cannot be used, and awaitedKey for one whose issuer is being looked up.
+	noKey      = hashAsKey("no token is valid")
+	awaitedKey = hashAsKey("no token is valid yet")
+)
 
-var errNoDiscovery = errors.New("needs jwksUri or jwks, since Mizzen does not do OpenID discovery")
+// hashAsKey returns a key set that verifies nothing, since nobody knows a private key for a hash.
+func hashAsKey(text string) string {
+	hash := sha256.Sum256([]byte(text))
+	return `{"keys":[{"kty":"OKP","crv":"Ed25519","x":"` + base64.RawURLEncoding.EncodeToString(hash[:]) + `"}]}`
+}
 
 // usableKeys keeps those of a set that Envoy can check a signature with, and says which are too short to trust.
 // Its errors never quote a key.
 func usableKeys(text string) (_ string, short []error, _ error) {
-	if text == "" {
-		return "", nil, errNoDiscovery
-	}
 	var written struct {
 		Keys []json.RawMessage `json:"keys"`
 	}
@@ -74,20 +73,4 @@ func fits(key jose.JSONWebKey) bool {
 		return len(k) > 0 && among("HS256", "HS384", "HS512")
 	}
 	return false
-}
-
-// metadataHosts are the clouds' metadata servers, but for their link-local addresses.
-var metadataHosts = []string{
-	"metadata.google.internal", "fd00:ec2::254", "fd20:ce::254", "100.100.100.200", "168.63.129.16",
-}
-
-// isMetadataServer tells a host that only the proxy's node should call. Where another name leads, only the proxy finds
-// out.
-func isMetadataServer(host string) bool {
-	host = strings.TrimSuffix(host, ".")
-	ip, err := netip.ParseAddr(host)
-	if err == nil {
-		host = ip.Unmap().String()
-	}
-	return ip.Unmap().IsLinkLocalUnicast() || slices.Contains(metadataHosts, host)
 }
