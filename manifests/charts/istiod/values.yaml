@@ -65,6 +65,15 @@ base:
   # What the API server does with an Istio object while the webhook cannot be reached: Fail or Ignore. Empty: Fail.
   validationFailurePolicy: ""
 
+# For the pods of ingress gateways.
+gateways:
+  # Empty: the sysctl that lets the proxy listen on ports below 1024, and the seccomp profile.
+  securityContext: {}
+  # Empty: RuntimeDefault.
+  seccompProfile: {}
+# Patches for every Gateway of a class, such as istio: {service: {spec: {type: ClusterIP}}}.
+gatewayClasses: {}
+
 global:
   hub: localhost/mizzen
   # Empty: the chart's appVersion.
@@ -90,6 +99,10 @@ global:
     image: proxyv2
     logLevel: warning
     componentLogLevel: misc:error
+    # For the proxies of ingress gateways.
+    resources:
+      requests: {cpu: 100m, memory: 128Mi}
+      limits: {cpu: "2", memory: 1Gi}
   waypoint:
     resources:
       requests: {cpu: 100m, memory: 128Mi}

@@ -133,6 +133,16 @@ func TestInputReachesObjects(t *testing.T) {
 			"ConfigMap istio-system/mizzen-waypoint": {"image: docker.io/istio/proxyv2:1.30-distroless", "pool: mesh",
 				"memory: 1Gi"},
 		}},
+		"the settings of ingress gateways": {words: []string{
+			"values.global.proxy.resources.limits.cpu=7", "values.gateways.securityContext.fsGroup=9",
+			"values.gatewayClasses.istio.service.spec.type=ClusterIP",
+			"{spec: {values: {gatewayClasses: {istio: {deployment: {spec: {replicas: 2, paused: false}}}}}}}",
+		}, want: has{
+			"ConfigMap istio-system/mizzen-waypoint": {"cpu: ", "7", "fsGroup: 9"},
+			"ConfigMap istio-system/istio-default-gatewayclass-istio": {
+				"type: ClusterIP", "replicas: 2", "paused: false", "defaults-for-class",
+			},
+		}},
 		"no rights to deploy without the controller": {words: []string{
 			"values.pilot.env.PILOT_ENABLE_GATEWAY_API_DEPLOYMENT_CONTROLLER=false",
 		}, want: has{

@@ -22,6 +22,9 @@ import (
 // settings are those of an installation whose change cuts traffic or lifts a policy, by their paths in the input.
 type settings map[string]string
 
+// classPatches starts the path of a class's patch for Services. Without it, an internal load balancer could turn public.
+const classPatches = "values.gatewayClasses."
+
 // compareSettings refuses a takeover whose input forgets such a setting of Istio's.
 func (p *Plan) compareSettings(theirs []*unstructured.Unstructured) error {
 	ours := settings{}
@@ -37,7 +40,7 @@ func (p *Plan) compareSettings(theirs []*unstructured.Unstructured) error {
 			p.refuse("%v", err)
 		}
 		for _, path := range slices.Sorted(maps.Keys(current)) {
-			if next, set := ours[path]; set && next != current[path] {
+			if next, set := ours[path]; (set || strings.HasPrefix(path, classPatches)) && next != current[path] {
 				changes = append(changes, fmt.Sprintf("%s from %q to %q", path, current[path], next))
 			}
 		}
@@ -54,6 +57,7 @@ func (p *Plan) compareSettings(theirs []*unstructured.Unstructured) error {
 
 func (s settings) read(object *unstructured.Unstructured) error {
 	data := tree.Get[tree.Map](object.Object, "data")
+	class := object.GetLabels()["gateway.istio.io/defaults-for-class"]
 	switch text, isMesh := data[config.MeshKey].(string); {
 	case object.GetKind() == "ConfigMap" && isMesh:
 		mesh, err := config.ParseMesh(text)
@@ -71,6 +75,11 @@ func (s settings) read(object *unstructured.Unstructured) error {
 		_ = document.Unmarshal([]byte(text), &written) // It has just been parsed.
 		s["meshConfig.serviceEntryVisibility"] = string(written["serviceEntryVisibility"]) +
 			string(written["service_entry_visibility"])
+	case object.GetKind() == "ConfigMap" && class != "" && data["service"] != nil:
+		var patch tree.Map
+		_ = document.Unmarshal([]byte(tree.Get[string](data, "service")), &patch) // Istio could not have used a bad one.
+		sorted, _ := json.Marshal(patch)
+		s[classPatches+class+".service"] = string(sorted)
 	case object.GetKind() == "ConfigMap" && object.GetName() == agentConfigMap:
 		for path, key := range map[string]string{
 			"ambient.dnsCapture": "AMBIENT_DNS_CAPTURE", "ambient.ipv6": "AMBIENT_IPV6",

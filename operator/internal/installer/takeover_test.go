@@ -245,6 +245,14 @@ func TestATakeoverKeepsTheSettingsThatPoliciesRelyOn(t *testing.T) {
 	w.check(must(w.plan("install", strict))(t).Err())
 }
 
+func TestATakeoverKeepsAClasssPatchForServices(t *testing.T) {
+	w := newFixture(t)
+	const internal = "values.gatewayClasses.istio.service.spec.type=ClusterIP"
+	w.applyAs(cluster.FieldManager, likeIstio(t, internal))
+	w.refused([]string{"install"}, `values.gatewayClasses.istio.service from "{\"spec\":{\"type\":\"ClusterIP\"}}" to ""`)
+	w.check(must(w.plan("install", internal))(t).Err())
+}
+
 // define makes a kind known for the length of the test, which is far quicker without its schema.
 func (w *fixture) define(group, kind, plural string) {
 	name := plural + "." + group

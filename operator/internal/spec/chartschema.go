@@ -14,8 +14,8 @@ import (
 func ChartSchemas() (map[string][]byte, error) {
 	all := schema.JSONOf(reflect.TypeFor[values]()).Properties
 	shared := map[string][]string{
-		Base: {"global", "defaultRevision"}, Pilot: {"global", "revision", "meshConfig", Base}, CNI: {"global"},
-		Ztunnel: {"global"},
+		Base: {"global", "defaultRevision"}, CNI: {"global"}, Ztunnel: {"global"},
+		Pilot: {"global", "revision", "meshConfig", "gateways", "gatewayClasses", Base},
 	}
 	files := map[string][]byte{}
 	for component, folder := range ChartFolders {

@@ -22,8 +22,10 @@ type values struct {
 	Revision        string                   `json:"revision"`
 	DefaultRevision string                   `json:"defaultRevision"`
 	MeshConfig      *meshv1alpha1.MeshConfig `json:"meshConfig"`
+	Gateways        gatewayValues            `json:"gateways"`
+	GatewayClasses  map[string]classPatches  `json:"gatewayClasses"`
 
-	_ struct{} `ignored:"compatibilityVersion experimental gatewayClasses gateways istio_cni istiodRemote ownerName"`
+	_ struct{} `ignored:"compatibilityVersion experimental istio_cni istiodRemote ownerName"`
 	_ struct{} `ignored:"revisionTags sidecarInjectorWebhook telemetry"`
 }
 
@@ -54,17 +56,18 @@ type globalValues struct {
 }
 
 type proxyValues struct {
-	ClusterDomain     string `json:"clusterDomain"`
-	Hub               string `json:"hub"`
-	Tag               string `json:"tag"`
-	Image             string `json:"image"`
-	LogLevel          string `json:"logLevel"`
-	ComponentLogLevel string `json:"componentLogLevel"`
+	ClusterDomain     string                      `json:"clusterDomain"`
+	Hub               string                      `json:"hub"`
+	Tag               string                      `json:"tag"`
+	Image             string                      `json:"image"`
+	LogLevel          string                      `json:"logLevel"`
+	ComponentLogLevel string                      `json:"componentLogLevel"`
+	Resources         corev1.ResourceRequirements `json:"resources"`
 
 	_ struct{} `ignored:"autoInject enableCoreDump excludeIPRanges excludeInboundPorts"`
 	_ struct{} `ignored:"excludeOutboundPorts holdApplicationUntilProxyStarts includeIPRanges includeInboundPorts"`
 	_ struct{} `ignored:"includeOutboundPorts lifecycle outlierLogPath privileged readinessFailureThreshold"`
-	_ struct{} `ignored:"readinessInitialDelaySeconds readinessPeriodSeconds resources seccompProfile startupProbe"`
+	_ struct{} `ignored:"readinessInitialDelaySeconds readinessPeriodSeconds seccompProfile startupProbe"`
 	_ struct{} `ignored:"statusPort tracer"`
 }
 
@@ -74,6 +77,23 @@ type waypointValues struct {
 	NodeSelector              map[string]string                 `json:"nodeSelector"`
 	Tolerations               []corev1.Toleration               `json:"tolerations"`
 	TopologySpreadConstraints []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints"`
+}
+
+// gatewayValues are for the pods of ingress gateways. The names that are ignored are those of Istio's gateway charts.
+type gatewayValues struct {
+	SecurityContext corev1.PodSecurityContext `json:"securityContext"`
+	SeccompProfile  corev1.SeccompProfile     `json:"seccompProfile"`
+
+	_ struct{} `ignored:"enabled istio-egressgateway istio-ingressgateway"`
+}
+
+// classPatches are strategic merge patches, which the control plane checks.
+type classPatches struct {
+	Deployment              map[string]any `json:"deployment"`
+	Service                 map[string]any `json:"service"`
+	ServiceAccount          map[string]any `json:"serviceAccount"`
+	HorizontalPodAutoscaler map[string]any `json:"horizontalPodAutoscaler"`
+	PodDisruptionBudget     map[string]any `json:"podDisruptionBudget"`
 }
 
 type multiClusterValues struct {

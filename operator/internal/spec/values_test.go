@@ -14,7 +14,7 @@ import (
 // A setting that the schema lacked would be refused, and one that the charts lacked would be silently ignored.
 func TestSchemaHasExactlyTheChartsSettings(t *testing.T) {
 	// The charts take these beside their own, and the schema has them once for all.
-	shared := []string{"revision", "meshConfig", "defaultRevision"}
+	shared := []string{"revision", "meshConfig", "defaultRevision", "gatewayClasses"}
 	inCharts := map[string]bool{}
 	for component, chart := range ChartFolders {
 		text, err := fs.ReadFile(manifests.FS, "charts/"+chart+"/files/settings.txt")
@@ -24,6 +24,7 @@ func TestSchemaHasExactlyTheChartsSettings(t *testing.T) {
 		inCharts[component+"."] = true
 		for _, path := range strings.Fields(string(text)) {
 			if !strings.HasPrefix(path, "global.") && !strings.HasPrefix(path, "base.") &&
+				!strings.HasPrefix(path, "gateways.") &&
 				(!slices.Contains(shared, path) || component == Ztunnel) {
 				path = component + "." + path
 			}

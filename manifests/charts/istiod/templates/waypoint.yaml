@@ -1,7 +1,7 @@
 {{- $v := include "mizzen.values" (list $ "pilot") | fromJson }}
 {{- $global := pick $v.global "imagePullPolicy" "imagePullSecrets" "platform" "network" "logging" "logAsJson" "waypoint" }}
 {{- $image := include "istiod.proxyImage" $v | trimAll "\"" }}
-{{- $_ := set $global "proxy" (set (pick $v.global.proxy "logLevel" "componentLogLevel") "image" $image) }}
+{{- $_ := set $global "proxy" (set (pick $v.global.proxy "logLevel" "componentLogLevel" "resources") "image" $image) }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -11,4 +11,4 @@ metadata:
     {{- include "istiod.labels" $ | nindent 4 }}
 data:
   values: |
-    {{- dict "global" $global | toYaml | nindent 4 }}
+    {{- dict "global" $global "gateways" (pick ($v.gateways | default dict) "securityContext" "seccompProfile") | toYaml | nindent 4 }}

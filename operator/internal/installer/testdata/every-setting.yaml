@@ -17,12 +17,14 @@ spec:
       logging: {level: "default:debug"}
       logAsJson: true
       multiCluster: {clusterName: east}
-      proxy: {clusterDomain: east.local, hub: example.com/istio, tag: 1.30, image: proxy, logLevel: info, componentLogLevel: "http:debug"}
+      proxy: {clusterDomain: east.local, hub: example.com/istio, tag: 1.30, image: proxy, logLevel: info, componentLogLevel: "http:debug", resources: {limits: {cpu: 3}}}
       waypoint:
         resources: {limits: {cpu: null}}
         nodeSelector: {pool: mesh}
         tolerations: [{key: mesh, operator: Exists}]
       networkPolicy: {enabled: true}
+    gateways: {securityContext: {fsGroup: 7}, seccompProfile: {type: Unconfined}}
+    gatewayClasses: {istio: {service: {spec: {type: ClusterIP}}}}
     pilot:
       secretAccess: {scope: Namespaces, namespaces: [istio-system, edge]}
       plaintextXDS: true
