@@ -21,6 +21,10 @@ type Service struct {
 	Families []corev1.IPFamily
 	// Conditions holds only [WaypointBound] and [ConfigWarning].
 	Conditions []Condition
+	// External has the IPs and hostnames of its load balancer, and then spec.externalIPs.
+	External []string
+	// Balanced means that it has the type LoadBalancer.
+	Balanced bool
 }
 
 // WaypointBound is the type of the condition that says whether an object has the waypoint that it asks for.
@@ -98,6 +102,15 @@ func NewService(service *corev1.Service) (*Service, error) {
 		s.Conditions[i].ObservedGeneration = "0" // A Service has no generation.
 	}
 
+	if s.Balanced = spec.Type == corev1.ServiceTypeLoadBalancer; s.Balanced {
+		for _, ingress := range service.Status.LoadBalancer.Ingress {
+			if address := cmp.Or(ingress.IP, ingress.Hostname); address != "" {
+				s.External = append(s.External, address)
+			}
+		}
+	}
+	s.External = append(s.External, spec.ExternalIPs...)
+
 	vips := spec.ClusterIPs
 	if len(vips) == 0 && spec.ClusterIP != "" {
 		vips = []string{spec.ClusterIP}
@@ -141,7 +154,8 @@ func FamilyOf(ip netip.Addr) corev1.IPFamily {
 func (s *Service) Equal(other *Service) bool {
 	return s.ServiceFacts == other.ServiceFacts && slices.Equal(s.VIPs, other.VIPs) &&
 		slices.Equal(s.Ports, other.Ports) && slices.Equal(s.Families, other.Families) &&
-		slices.Equal(s.Conditions, other.Conditions)
+		slices.Equal(s.Conditions, other.Conditions) && slices.Equal(s.External, other.External) &&
+		s.Balanced == other.Balanced
 }
 
 // Target returns the port of pod that p leads to, or false if pod lacks the named one.

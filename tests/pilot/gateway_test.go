@@ -106,10 +106,15 @@ func (c controlled) awaitStatus(name, want string) {
 }
 
 // awaitDeployment waits for the Deployment edge to pass a check.
-func (c controlled) awaitDeployment(holds func(*appsv1.Deployment) bool) (d *appsv1.Deployment) {
+func (c controlled) awaitDeployment(holds func(*appsv1.Deployment) bool) *appsv1.Deployment {
+	c.t.Helper()
+	return c.awaitDeploymentNamed("edge", holds)
+}
+
+func (c controlled) awaitDeploymentNamed(name string, holds func(*appsv1.Deployment) bool) (d *appsv1.Deployment) {
 	c.t.Helper()
 	eventually(c.t, func() (err error) {
-		d, err = c.Typed.AppsV1().Deployments("shop").Get(c.t.Context(), "edge", metav1.GetOptions{})
+		d, err = c.Typed.AppsV1().Deployments("shop").Get(c.t.Context(), name, metav1.GetOptions{})
 		return unless(err == nil && holds(d), "got %v, %v", d, err)
 	})
 	return d
@@ -206,7 +211,7 @@ func TestTheControllerLeavesAloneWhatIsNotItsOwn(t *testing.T) {
 	others := harness.Documents(waypointValues, harness.ServiceAccount("shop", "lent"),
 		undeployed("web", "", ""), undeployed("lent", "", ""),
 		undeployed("canary", "labels: {istio.io/rev: canary}", ""),
-		strings.Replace(undeployed("ingress", "", ""), "istio-waypoint", "istio", 1),
+		strings.Replace(undeployed("ingress", "", ""), "istio-waypoint", "other", 1),
 		strings.Replace(undeployed("http", "", ""), "HBONE", "HTTP", 1),
 		undeployed("edge", "annotations: {gateway.istio.io/service-account: lent}", ""))
 	c.become(webService, others, undeployed("manual", "",

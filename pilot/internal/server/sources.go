@@ -106,9 +106,8 @@ func (s *server) useCluster() error {
 		Mesh: s.mesh, Client: client, Dynamic: untyped, Served: source.Served, Rate: s.apiRate, Burst: s.apiBurst,
 	}
 	status.Register(writers)
-	controller.Register(writers, s.gateways)
-	if s.gateways.Status {
-		status.RegisterGatewayAPI(writers)
+	if gateways := controller.Register(writers, s.gateways); s.gateways.Status {
+		status.RegisterGatewayAPI(writers, gateways)
 	}
 	webhook := s.webhookName
 	if s.httpsAddr == "" {

@@ -202,7 +202,8 @@ func (c *Cluster) InstallCRDs(ctx context.Context) error {
 			files = append(files, filepath.Join(module.Dir, "kubernetes", "customresourcedefinitions.gen.yaml"))
 			continue
 		}
-		for kind := range strings.FieldsSeq("gatewayclasses gateways httproutes grpcroutes referencegrants") {
+		for kind := range strings.FieldsSeq("gatewayclasses gateways httproutes grpcroutes tlsroutes tcproutes " +
+			"listenersets backendtlspolicies referencegrants") {
 			files = append(files,
 				filepath.Join(module.Dir, "config", "crd", "standard", "gateway.networking.k8s.io_"+kind+".yaml"))
 		}

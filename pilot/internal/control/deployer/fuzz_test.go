@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
 
@@ -30,7 +31,7 @@ func FuzzParameters(f *testing.F) {
 			if err := json.Unmarshal([]byte(object.JSON), &got); err != nil || got.Kind != object.Kind.Name ||
 				got.Namespace != edge.Namespace ||
 				got.Name != object.Name || Owner(&got) != edge.Name ||
-				got.Labels[config.LabelGatewayManaged] != ManagedBy {
+				got.Labels[config.LabelGatewayManaged] != attach.ManagedBy {
 				t.Fatalf("%v: %s", err, object.JSON)
 			}
 		}

@@ -1,13 +1,12 @@
-// Package deployer derives what the Gateway controller wants of the cluster: for each waypoint of this revision the
-// objects that run it, and the status of Gateways and their classes. It is pure. Package controller, below it, fills
-// its inputs and applies its results.
+// Package deployer derives what the Gateway controller wants of the cluster: for each waypoint and ingress gateway of
+// this revision the objects that run it, and the status of Gateways, their ListenerSets and their classes. It is pure.
+// Package controller, below it, fills its inputs and applies its results.
 //
-// A waypoint that runs is never harmed by bad input: its objects stay as they are and it keeps its address, since
-// traffic bypasses a waypoint that has none.
+// A gateway that runs is never harmed by bad input: its objects stay as they are and it keeps its address. Traffic
+// would bypass a waypoint that had none, and DNS records follow an ingress gateway's.
 package deployer
 
 import (
-	"cmp"
 	"iter"
 	"slices"
 
@@ -19,21 +18,20 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/podcache"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-const (
-	// ManagedBy is the value of [config.LabelGatewayManaged] on each object of a waypoint.
-	ManagedBy = attach.ManagedBy
+// LiveSelector is the label selector of the objects of waypoints and ingress gateways.
+const LiveSelector = config.LabelGatewayManaged + " in (" + attach.ManagedBy + "," + attach.IngressManagedBy + ")"
 
-	// labelClassDefaults, on a ConfigMap of the system namespace, names the class whose Gateways it patches.
-	labelClassDefaults = attach.LabelClassDefaults
-)
+// labelClassDefaults, on a ConfigMap of the system namespace, names the class whose Gateways it patches.
+const labelClassDefaults = attach.LabelClassDefaults
 
 // Options say what the controller may do.
 type Options struct {
-	// Deploy is for writing each waypoint's objects, Status for writing status, and Class for creating the class.
+	// Deploy is for writing each Gateway's objects, Status for writing status, and Class for creating the classes.
 	Deploy, Status, Class bool
 	// CopyMetadata gives a Gateway's own labels and annotations to its objects, unless it has infrastructure ones.
 	CopyMetadata bool
@@ -52,7 +50,7 @@ type Inputs struct {
 	System *krt.Input[model.Key, *corev1.ConfigMap]
 	// Parameters has an entry for each key of [Gateways.Referenced] that has been looked for: nil if it is absent.
 	Parameters *krt.Input[model.Key, *corev1.ConfigMap]
-	// Live has the objects of each kind that are labelled [ManagedBy].
+	// Live has the objects of each kind that match [LiveSelector].
 	Live map[*Kind]*krt.Input[model.Key, Live]
 	// Outcomes has the result of the last attempt at each Gateway's [Work].
 	Outcomes *krt.Input[model.Key, Outcome]
@@ -60,29 +58,35 @@ type Inputs struct {
 
 // Sources are the parts of the mesh that the controller reads.
 type Sources struct {
-	Inputs   *model.Inputs
-	Settings *settings.Settings
-	Cache    *podcache.Cache
+	Inputs    *model.Inputs
+	Settings  *settings.Settings
+	Cache     *podcache.Cache
+	Ingresses *gatewayapi.Gateways
 }
 
 // Gateways are the controller's inputs and results. Each result but Plans has an entry only while there is something
 // to do.
 type Gateways struct {
 	Inputs
-	// Referenced has the ConfigMaps that waypoints name in parametersRef.
+	// Referenced has the ConfigMaps that Gateways name in parametersRef.
 	Referenced *krt.Collection[model.Key, struct{}]
 	Plans      *krt.Collection[model.Key, *Plan]
 	Work       *krt.Collection[model.Key, *Work]
-	// Statuses and ClassStatuses have the objects with the status that they should have.
-	Statuses      *krt.Collection[model.Key, *gatewayv1.Gateway]
+	// These three have the objects with the status that they should have.
+	Statuses      Updates[gatewayv1.Gateway]
+	SetStatuses   Updates[gatewayv1.ListenerSet]
 	ClassStatuses *krt.Collection[model.Key, *gatewayv1.GatewayClass]
-	// MissingClass has the built-in class while the cluster lacks it.
+	// MissingClass has each built-in class while the cluster lacks it.
 	MissingClass *krt.Collection[model.Key, *gatewayv1.GatewayClass]
 
 	mesh          Sources
 	options       Options
 	classDefaults *krt.Index[string, model.Key, *corev1.ConfigMap]
 	owned         map[*Kind]*krt.Index[model.Key, model.Key, Live]
+	controls      *krt.Collection[model.Key, Control]
+	setPorts      *krt.Collection[model.Key, []port]
+	exposures     *krt.Collection[model.Key, *exposure]
+	lookingUp     *krt.Collection[model.Key, struct{}]
 }
 
 // New adds the controller to the mesh's graph.
@@ -93,13 +97,13 @@ func New(mesh Sources, options Options) *Gateways {
 			Gateways:        input(graph, "Gateways to control", sameVersion[*gatewayv1.Gateway]),
 			Classes:         input(graph, "GatewayClasses to control", sameVersion[*gatewayv1.GatewayClass]),
 			DefaultRevision: input(graph, "default revision", krt.Same[string]),
-			System:          input(graph, "waypoint defaults", sameConfigMap),
-			Parameters:      input(graph, "waypoint parameters", sameConfigMap),
-			Outcomes:        input(graph, "outcomes of waypoint writes", krt.Same[Outcome]),
+			System:          input(graph, "gateway defaults", sameConfigMap),
+			Parameters:      input(graph, "gateway parameters", sameConfigMap),
+			Outcomes:        input(graph, "outcomes of gateway writes", krt.Same[Outcome]),
 			Live:            map[*Kind]*krt.Input[model.Key, Live]{},
 		}}
 	for _, kind := range Kinds {
-		g.Live[kind] = input(graph, "waypoints' "+kind.Resource.Resource, krt.Same[Live])
+		g.Live[kind] = input(graph, "gateways' "+kind.Resource.Resource, krt.Same[Live])
 		g.owned[kind] = krt.NewIndex(g.Live[kind].Collection, func(key model.Key, live Live) []model.Key {
 			return []model.Key{{Namespace: key.Namespace, Name: live.gateway}}
 		})
@@ -107,21 +111,27 @@ func New(mesh Sources, options Options) *Gateways {
 	g.classDefaults = krt.NewIndex(g.System.Collection, func(_ model.Key, c *corev1.ConfigMap) []string {
 		return []string{c.Labels[labelClassDefaults]}
 	})
-	ours := krt.Map("waypoints of this revision", g.Gateways.Collection, krt.Same, g.claim)
-	byParameters := krt.NewIndex(ours, func(_ model.Key, gateway *gatewayv1.Gateway) []model.Key {
-		if key, err := parametersOf(gateway); err == nil && key.Name != "" && g.deploys(gateway) {
+	ours := krt.Map("Gateways of this revision", g.Gateways.Collection, krt.Same, g.claim)
+	byParameters := krt.NewIndex(ours, func(_ model.Key, gateway claimed) []model.Key {
+		if key, err := parametersOf(gateway.Gateway); err == nil && key.Name != "" && g.deploys(gateway) {
 			return []model.Key{key}
 		}
 		return nil
 	})
-	g.Referenced = krt.Group("ConfigMaps that waypoints name", byParameters, krt.Same, exists[*gatewayv1.Gateway])
-	g.Plans = krt.Map("waypoint plans", ours, (*Plan).equal, g.plan)
-	g.Work = krt.Map("waypoint objects to write", g.Plans, (*Work).equal, g.work)
-	g.Statuses = krt.Map("Gateway statuses to write", ours, krt.Same, g.status)
-	g.ClassStatuses = krt.Map("GatewayClass statuses to write", g.Classes.Collection, krt.Same, classStatus)
+	g.Referenced = krt.Group("ConfigMaps that Gateways name", byParameters, krt.Same, exists[claimed])
+	g.findControls(ours)
+	g.setPorts = krt.Map("ports of ListenerSets", mesh.Ingresses.Listeners, slices.Equal, portsOfSets)
+	g.Plans = krt.Map("gateway plans", ours, (*Plan).equal, g.plan)
+	g.Work = krt.Map("gateway objects to write", g.Plans, (*Work).equal, g.work)
+	g.findLookUps()
+	g.exposures = krt.Map("how ingress gateways run", ours, (*exposure).equal, g.exposure)
+	g.Statuses = split("Gateway", krt.Map("Gateway statuses to write", ours, krt.Same, g.status))
+	g.SetStatuses = split("ListenerSet",
+		krt.Map("ListenerSet statuses to write", mesh.Inputs.ListenerSets.Collection, krt.Same, g.setStatus))
+	g.ClassStatuses = krt.Map("GatewayClass statuses to write", g.Classes.Collection, krt.Same, g.classStatus)
 
-	builtIn := krt.NewInput[model.Key](graph, "built-in GatewayClass", krt.Same[*gatewayv1.GatewayClass])
-	builtIn.Replace(map[model.Key]*gatewayv1.GatewayClass{{Name: config.WaypointClass}: builtInClass()})
+	builtIn := krt.NewInput[model.Key](graph, "built-in GatewayClasses", krt.Same[*gatewayv1.GatewayClass])
+	builtIn.Replace(builtInClasses())
 	g.MissingClass = krt.Map("GatewayClass to create", builtIn.Collection, krt.Same,
 		func(ctx *krt.Context, key model.Key, class *gatewayv1.GatewayClass) (*gatewayv1.GatewayClass, bool) {
 			_, present := g.Classes.Fetch(ctx, key)
@@ -152,49 +162,4 @@ func exists[V any](*krt.Context, model.Key, iter.Seq2[model.Key, V]) (struct{}, 
 func (g *Gateways) Reads(c *corev1.ConfigMap) bool {
 	return c.Labels[labelClassDefaults] != "" ||
 		slices.Contains(valuesConfigMaps(g.mesh.Settings.Install), model.KeyOf(c))
-}
-
-// claim keeps the waypoints that this revision is to control. The built-in class needs no object.
-func (g *Gateways) claim(ctx *krt.Context, key model.Key, gateway *gatewayv1.Gateway) (*gatewayv1.Gateway, bool) {
-	controller := attach.BuiltInController(string(gateway.Spec.GatewayClassName))
-	if class, present := g.Classes.Fetch(ctx, model.Key{Name: string(gateway.Spec.GatewayClassName)}); present {
-		controller = string(class.Spec.ControllerName)
-	}
-	if controller != attach.Controller || gateway.DeletionTimestamp != nil {
-		return nil, false
-	}
-	// Until its namespace has been seen, a Gateway's revision is not known.
-	namespace, discovered := g.mesh.Settings.Namespaces.Fetch(ctx, model.Key{Name: key.Namespace})
-	revision := cmp.Or(gateway.Labels[config.LabelRevision], namespace.Labels.Get(config.LabelRevision),
-		model.DefaultRevision)
-	if revision == model.DefaultRevision {
-		for _, claimant := range g.DefaultRevision.All(ctx) {
-			revision = claimant
-		}
-	}
-	return gateway, discovered && revision == g.mesh.Settings.Revision
-}
-
-// deploys is false for a Gateway that names the Service of proxies which its owner runs.
-func (g *Gateways) deploys(gateway *gatewayv1.Gateway) bool {
-	return g.options.Deploy && ownHostname(gateway) == ""
-}
-
-func ownHostname(gateway *gatewayv1.Gateway) string {
-	for _, address := range gateway.Spec.Addresses {
-		if address.Type != nil && *address.Type == gatewayv1.HostnameAddressType {
-			return address.Value
-		}
-	}
-	return ""
-}
-
-func builtInClass() *gatewayv1.GatewayClass {
-	return &gatewayv1.GatewayClass{
-		TypeMeta:   metav1.TypeMeta{APIVersion: gatewayv1.GroupVersion.String(), Kind: "GatewayClass"},
-		ObjectMeta: metav1.ObjectMeta{Name: config.WaypointClass},
-		Spec: gatewayv1.GatewayClassSpec{
-			ControllerName: attach.Controller, Description: new("Waypoints of the ambient mesh"),
-		},
-	}
 }

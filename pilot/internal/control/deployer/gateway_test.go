@@ -3,6 +3,7 @@ package deployer
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,8 +15,8 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/source/manifest"
-	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/podcache"
-	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/derive"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/ztunnel/policy"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
@@ -29,16 +30,19 @@ var (
 type fixture struct {
 	meta, spec, values, mesh string
 	patches                  map[string]string
+	// listeners makes it an ingress gateway.
+	listeners string
 
 	revision, namespaceRevision, defaultRevision string
 }
 
 func (w fixture) start(t *testing.T) *Gateways {
 	t.Helper()
-	in, install := model.NewInputs(), model.DefaultInstall()
+	install := model.DefaultInstall()
 	install.Revision = cmp.Or(w.revision, install.Revision)
-	mesh := settings.New(in, install)
-	g := New(Sources{in, mesh, podcache.New(in.Pods.Collection, mesh)},
+	mesh := derive.New(install, policy.Options{})
+	in := mesh.Inputs
+	g := New(Sources{in, mesh.Settings, mesh.Cache, mesh.Ingresses},
 		Options{Deploy: true, CopyMetadata: true, RootConfigMap: "roots"})
 	manifest.Clear(in)
 	in.Namespaces.Set(model.Key{Name: "shop"},
@@ -58,13 +62,17 @@ func (w fixture) start(t *testing.T) *Gateways {
 	}
 	g.System.Set(valuesConfigMaps(install)[1],
 		&corev1.ConfigMap{Data: map[string]string{"values": cmp.Or(w.values, "global: {proxy: {image: a/b}}")}})
-	gateway := &gatewayv1.Gateway{}
+	gateway, class := &gatewayv1.Gateway{}, "istio"
+	if w.listeners == "" {
+		class, w.listeners = "istio-waypoint", "{name: mesh, port: 15008, protocol: HBONE}"
+	}
 	if err := yaml.UnmarshalStrict(fmt.Appendf(nil, `{metadata: {namespace: shop, name: edge, uid: u, %s},
-  spec: {gatewayClassName: istio-waypoint, listeners: [{name: mesh, port: 15008, protocol: HBONE}], %s}}`, w.meta,
-		w.spec), gateway); err != nil {
+  spec: {gatewayClassName: %s, listeners: [%s], %s}}`, w.meta, class, w.listeners, w.spec), gateway); err != nil {
 		t.Fatal(err)
 	}
 	g.Gateways.Set(edge, gateway)
+	seen, _ := model.NewGateway(gateway)
+	in.Gateways.Set(edge, seen)
 	return g
 }
 
@@ -73,6 +81,8 @@ func result[V any](g *Gateways, from *krt.Collection[model.Key, V]) (value V, pr
 	g.mesh.Inputs.Graph.Read(func(ctx *krt.Context) { value, present = from.Fetch(ctx, edge) })
 	return value, present
 }
+
+const web = "{name: web, port: 80, protocol: HTTP}"
 
 func TestWhatShapesTheObjects(t *testing.T) {
 	// Each wants text in the JSON of a kind or, after a "!", its absence.
@@ -127,6 +137,45 @@ func TestWhatShapesTheObjects(t *testing.T) {
 			},
 			has{services: {"!team", `"tier":"c"`, `"note":"b"`, `!"x"`}},
 		},
+		"an ingress gateway": {
+			fixture{
+				listeners: web, spec: "addresses: [{value: 192.0.2.1}]",
+				values: `{global: {network: east, proxy: {image: a/b, resources: {limits: {cpu: 3, memory: null}}},
+					waypoint: {nodeSelector: {pool: mesh}}}}`,
+			},
+			has{
+				deployments: {`"name":"edge-istio"`, `"proxy","router"`, "!serviceCluster", `"limits":{"cpu":"3"}`, "!pool",
+					"ip_unprivileged_port_start", `"sleep":{"seconds":5}`, "EXIT_ON_ZERO", "!topology.istio.io/network",
+					`"serviceAccountName":"edge-istio"`},
+				services: {`"type":"LoadBalancer"`, `"loadBalancerIP":"192.0.2.1"`, "!PreferClose", "!15008", "!nodePort",
+					`managed":"istio.io-gateway-controller"`, `dataplane-mode":"none"`,
+					`{"appProtocol":"http","name":"web","port":80,"protocol":"TCP","targetPort":80}`},
+			},
+		},
+		"an ingress gateway's settings": {
+			fixture{
+				listeners: web, spec: "addresses: [{value: 192.0.2.1}]",
+				meta: "labels: {istio.io/dataplane-mode: ambient}, annotations: {networking.istio.io/service-type: " +
+					"NodePort, proxy.istio.io/config: 'gatewayTopology: {numTrustedProxies: 2}'}",
+				values: "{global: {proxy: {image: a/b}}, gateways: {securityContext: {fsGroup: 7}}}",
+			},
+			has{
+				deployments: {"numTrustedProxies: 2", "EXIT_ON_ZERO", `"fsGroup":7`, "!sysctls", `!mode":"none"`},
+				services:    {`"type":"NodePort"`, "!loadBalancerIP"},
+			},
+		},
+		"an ingress gateway's own time to drain": {
+			fixture{listeners: web, meta: "annotations: {proxy.istio.io/config: 'terminationDrainDuration: 1m'}"},
+			has{deployments: {"!EXIT_ON_ZERO"}},
+		},
+		"the ports of listeners": {
+			fixture{listeners: `{name: a.b, port: 443, protocol: HTTPS}, {name: second, port: 443, protocol: TLS},
+				{name: a-b, port: 444, protocol: TCP}, {name: status-port, port: 445, protocol: TCP},
+				{name: metrics, port: 15020, protocol: HTTP}, {name: health, port: 15021, protocol: HTTP},
+				{name: ` + strings.Repeat("x", 62) + `.y, port: 446, protocol: TCP}`},
+			has{services: {`"a-b","port":443`, "!second", `"a-b-444"`, `"status-port-445"`, "!15020", "!health",
+				`"` + strings.Repeat("x", 62) + `"`}},
+		},
 		"patches": {
 			fixture{patches: map[string]string{
 				"deployment": "\ufeffspec:\r\n  replicas: 2\r\n  template: {spec: {containers: [{name: istio-proxy, " +
@@ -178,6 +227,14 @@ func TestBadInputPlansNothingAndSaysWhy(t *testing.T) {
 		"parametersRef: expected group": {
 			spec: "infrastructure: {parametersRef: {group: '', kind: Secret, name: params}}",
 		},
+		"spec.addresses[0]: expected either one": {listeners: web, spec: "addresses: [{type: NamedAddress, value: a}]"},
+		"spec.addresses[1]: expected either one": {
+			listeners: web, spec: "addresses: [{type: Hostname, value: a}, {value: 192.0.2.1}]",
+		},
+		"proxy.istio.io/config: expected settings": {listeners: web, meta: "annotations: {proxy.istio.io/config: a}"},
+		"proxy.istio.io/config: gatewayTopology": {
+			listeners: web, meta: "annotations: {proxy.istio.io/config: 'gatewayTopology: {numTrustedProxies: two}'}",
+		},
 		"istio-sidecar-injector: data.values: global.proxy.im": {values: "global: {hub: h}"},
 		"mesh settings: defaultConfig":                         {mesh: "defaultConfig: {proxyMetadata: [a]}"},
 	} {
@@ -193,11 +250,11 @@ func TestNothingIsDecidedBeforeTheParametersAreRead(t *testing.T) {
 	g := fixture{patches: map[string]string{}}.start(t)
 	g.Parameters.Delete(params)
 	_, works := result(g, g.Work)
-	if _, reports := result(g, g.Statuses); works || reports {
+	if _, reports := result(g, g.Statuses.Conditions); works || reports {
 		t.Errorf("work %v, status %v", works, reports)
 	}
 	g.Parameters.Set(params, nil)
-	if gateway, _ := result(g, g.Statuses); !strings.Contains(gateway.Status.Conditions[0].Message,
+	if gateway, _ := result(g, g.Statuses.Conditions); !strings.Contains(gateway.Status.Conditions[0].Message,
 		"ConfigMap shop/params does not exist") {
 		t.Error(gateway.Status)
 	}
@@ -222,7 +279,7 @@ func TestWhichRevisionControlsAGateway(t *testing.T) {
 	}
 }
 
-func TestARenamedWaypointKeepsItsOldPodsUntilTheNewAreReady(t *testing.T) {
+func TestARenamedGatewayKeepsItsOldPodsUntilTheNewAreReady(t *testing.T) {
 	store := func(g *Gateways, o Object, available int64) {
 		object := &unstructured.Unstructured{}
 		if err := object.UnmarshalJSON([]byte(o.JSON)); err != nil {
@@ -237,18 +294,66 @@ func TestARenamedWaypointKeepsItsOldPodsUntilTheNewAreReady(t *testing.T) {
 		}
 		g.Live[o.Kind].Set(model.KeyOf(object), live)
 	}
-	before, g := fixture{}.start(t), fixture{meta: "annotations: {gateway.istio.io/name-override: other}"}.start(t)
-	old, _ := result(before, before.Plans)
-	renamed, _ := result(g, g.Plans)
-	for _, o := range append(old.objects, renamed.objects...) {
-		store(g, o, 0)
+	for listeners, want := range map[string][]Leftover{
+		"":  {{deployments, "edge", ""}, {services, "edge", ""}},
+		web: {{deployments, "edge-istio", ""}}, // Its load balancer stays.
+	} {
+		before := fixture{listeners: listeners}.start(t)
+		g := fixture{listeners: listeners, meta: "annotations: {gateway.istio.io/name-override: other}"}.start(t)
+		old, _ := result(before, before.Plans)
+		renamed, _ := result(g, g.Plans)
+		for _, o := range append(old.objects, renamed.objects...) {
+			store(g, o, 0)
+		}
+		if work, pending := result(g, g.Work); pending {
+			t.Fatalf("too early: %+v", work)
+		}
+		store(g, renamed.objects[1], 1)
+		if work, _ := result(g, g.Work); len(work.Apply) > 0 || !slices.Equal(work.Delete, want) {
+			t.Errorf("got %+v", work)
+		}
 	}
-	if work, pending := result(g, g.Work); pending {
-		t.Fatalf("too early: %+v", work)
+}
+
+func TestOneNamespacesListenerSetsCannotTakeEveryNodePort(t *testing.T) {
+	g := fixture{listeners: web, spec: "allowedListeners: {namespaces: {from: All}}"}.start(t)
+	add := func(namespace string, number int32) {
+		set := &gatewayv1.ListenerSet{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprint(number)}}
+		set.Spec.ParentRef = gatewayv1.ParentGatewayReference{Namespace: new(gatewayv1.Namespace("shop")), Name: "edge"}
+		set.Spec.Listeners = []gatewayv1.ListenerEntry{{Name: "tcp", Port: number, Protocol: "TCP"}}
+		seen, _ := model.NewListenerSet(set)
+		g.mesh.Inputs.ListenerSets.Set(model.KeyOf(set), seen)
+		g.mesh.Inputs.Namespaces.Set(model.Key{Name: namespace}, model.Namespace{})
 	}
-	store(g, renamed.objects[1], 1)
-	if work, _ := result(g, g.Work); len(work.Apply) > 0 ||
-		fmt.Sprint(work.Delete) != fmt.Sprint([]Leftover{{deployments, "edge", ""}, {services, "edge", ""}}) {
-		t.Errorf("got %+v", work)
+	for i := range int32(2 * maxSetPorts) {
+		add("greedy", 1000+i)
+	}
+	add("modest", 2000)
+	plan, _ := result(g, g.Plans)
+	if service := plan.objects[2].JSON; strings.Count(service, `"port":`) != 2+maxSetPorts+1 ||
+		!strings.Contains(service, `"port":2000`) {
+		t.Error(service)
+	}
+}
+
+// The counts are paced, and conditions are not.
+func TestARouteChangesOnlyTheCounts(t *testing.T) {
+	g := fixture{listeners: web, spec: "addresses: [{type: Hostname, value: own}]"}.start(t)
+	written, _ := result(g, g.Statuses.Conditions)
+	written.ResourceVersion = "2"
+	g.Gateways.Set(edge, written)
+	route := &gatewayv1.HTTPRoute{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "cart"}}
+	route.Spec.ParentRefs = []gatewayv1.ParentReference{{Name: "edge"}}
+	seen, _ := model.NewHTTPRoute(route)
+	g.mesh.Inputs.HTTPRoutes.Set(model.KeyOf(route), seen)
+	counted, _ := result(g, g.Statuses.Counts)
+	if _, urgent := result(g, g.Statuses.Conditions); urgent || counted.Status.Listeners[0].AttachedRoutes != 1 {
+		t.Errorf("urgent is %v, and the counts are %+v", urgent, counted)
+	}
+}
+
+func TestTheFeaturesAreSorted(t *testing.T) {
+	if !slices.IsSorted(ingressFeatures) {
+		t.Error("the Gateway API demands that they are")
 	}
 }

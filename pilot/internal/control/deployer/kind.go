@@ -19,10 +19,11 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 	strictjson "sigs.k8s.io/json"
 
+	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
 
-// Kind is a kind of object that a waypoint is made of.
+// Kind is a kind of object that runs a Gateway's proxies.
 type Kind struct {
 	Name     string
 	Resource schema.GroupVersionResource
@@ -128,7 +129,8 @@ func Owner(object metav1.Object) string {
 			return owner.Name
 		}
 	}
-	if labels := object.GetLabels(); len(owners) == 0 && labels[config.LabelGatewayManaged] == ManagedBy {
+	if labels := object.GetLabels(); len(owners) == 0 &&
+		slices.Contains([]string{attach.ManagedBy, attach.IngressManagedBy}, labels[config.LabelGatewayManaged]) {
 		return labels[config.LabelGatewayName]
 	}
 	return ""

@@ -11,10 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
@@ -22,7 +22,7 @@ import (
 const (
 	labelClassName = "gateway.networking.k8s.io/gateway-class-name"
 
-	annotationName              = "gateway.istio.io/name-override"
+	annotationName              = attach.AnnotationNameOverride
 	annotationServiceType       = "networking.istio.io/service-type"
 	annotationControllerVersion = "gateway.istio.io/controller-version"
 
@@ -31,24 +31,17 @@ const (
 	portStatus    = 15021
 )
 
-// blueprint is all that a waypoint's objects are made from, but for patches.
+// blueprint is all that a Gateway's objects are made from, but for patches.
 type blueprint struct {
-	gateway *gatewayv1.Gateway
+	gateway claimed
 	install model.Install
 	mesh    settings.Values
 	values  *values
 	options Options
 	// selector finds its pods.
 	selector map[string]string
-}
-
-// nameOf is the name of a Gateway's objects, but for its account.
-func nameOf(gateway *gatewayv1.Gateway) string {
-	return cmp.Or(gateway.Annotations[annotationName], gateway.Name)
-}
-
-func (b *blueprint) account() string {
-	return cmp.Or(b.gateway.Annotations[config.AnnotationGatewayAccount], b.gateway.Name)
+	// ports are those of an ingress gateway's listeners, in order of precedence.
+	ports []port
 }
 
 // inherited returns the infrastructure labels or annotations, or if there are none the Gateway's own.
@@ -70,17 +63,20 @@ func infrastructureOf(gateway *gatewayv1.Gateway) *gatewayv1.GatewayInfrastructu
 }
 
 func (b *blueprint) labels() map[string]string {
-	labels := inherited(b, infrastructureOf(b.gateway).Labels, b.gateway.Labels)
-	if network := cmp.Or(labels[config.LabelNetwork], b.values.Network); network != "" {
+	labels := inherited(b, infrastructureOf(b.gateway.Gateway).Labels, b.gateway.Labels)
+	if b.gateway.ingress {
+		const mode = config.LabelDataplaneMode
+		labels[mode] = cmp.Or(labels[mode], b.gateway.Labels[mode], "none")
+	} else if network := cmp.Or(labels[config.LabelNetwork], b.values.Network); network != "" {
 		labels[config.LabelNetwork] = network
 	}
-	labels[config.LabelGatewayName], labels[config.LabelGatewayManaged] = b.gateway.Name, ManagedBy
+	labels[config.LabelGatewayName], labels[config.LabelGatewayManaged] = b.gateway.Name, b.gateway.managedBy()
 	labels[labelClassName] = string(b.gateway.Spec.GatewayClassName)
 	return labels
 }
 
 func (b *blueprint) annotations() map[string]string {
-	annotations := inherited(b, infrastructureOf(b.gateway).Annotations, b.gateway.Annotations)
+	annotations := inherited(b, infrastructureOf(b.gateway.Gateway).Annotations, b.gateway.Annotations)
 	for _, key := range []string{
 		corev1.LastAppliedConfigAnnotation, annotationName, config.AnnotationGatewayAccount,
 		annotationControllerVersion,
@@ -115,7 +111,7 @@ func encode[S any](kind *Kind, meta metav1.ObjectMeta, spec *S) ([]byte, error) 
 // base returns the JSON of one object before any patch, and its metadata.
 func (b *blueprint) base(kind *Kind) (text []byte, meta metav1.ObjectMeta, err error) {
 	meta = metav1.ObjectMeta{
-		Namespace: b.gateway.Namespace, Name: nameOf(b.gateway), Labels: b.labels(), Annotations: b.annotations(),
+		Namespace: b.gateway.Namespace, Name: b.gateway.objectName(), Labels: b.labels(), Annotations: b.annotations(),
 		OwnerReferences: []metav1.OwnerReference{
 			{APIVersion: gatewayv1.GroupVersion.String(), Kind: "Gateway", Name: b.gateway.Name, UID: b.gateway.UID},
 		},
@@ -123,7 +119,7 @@ func (b *blueprint) base(kind *Kind) (text []byte, meta metav1.ObjectMeta, err e
 	byName := map[string]string{config.LabelGatewayName: b.gateway.Name}
 	switch kind {
 	case serviceAccounts:
-		meta.Name = b.account()
+		_, meta.Name = b.gateway.names()
 		text, err = encode[struct{}](kind, meta, nil)
 	case deployments:
 		var pod corev1.PodTemplateSpec
@@ -133,17 +129,12 @@ func (b *blueprint) base(kind *Kind) (text []byte, meta metav1.ObjectMeta, err e
 				&appsv1.DeploymentSpec{Selector: &metav1.LabelSelector{MatchLabels: b.selector}, Template: pod})
 		}
 	case services:
-		meta.Annotations = mergeMaps(map[string]string{
-			config.AnnotationTrafficDistribution: corev1.ServiceTrafficDistributionPreferClose,
-		}, meta.Annotations)
-		text, err = encode(kind, meta, &corev1.ServiceSpec{
-			Type: cmp.Or(corev1.ServiceType(b.gateway.Annotations[annotationServiceType]),
-				corev1.ServiceTypeClusterIP),
-			IPFamilyPolicy: new(corev1.IPFamilyPolicyPreferDualStack), Selector: byName,
-			Ports: []corev1.ServicePort{
-				servicePort("status-port", portStatus, "tcp"), servicePort("mesh", portHBONE, "hbone"),
-			},
-		})
+		if !b.gateway.ingress {
+			meta.Annotations = mergeMaps(map[string]string{
+				config.AnnotationTrafficDistribution: corev1.ServiceTrafficDistributionPreferClose,
+			}, meta.Annotations)
+		}
+		text, err = encode(kind, meta, b.service())
 	case autoscalers:
 		target := autoscalingv2.CrossVersionObjectReference{
 			APIVersion: appsv1.SchemeGroupVersion.String(), Kind: deployments.Name, Name: meta.Name,
@@ -155,11 +146,4 @@ func (b *blueprint) base(kind *Kind) (text []byte, meta metav1.ObjectMeta, err e
 			&policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: byName}})
 	}
 	return text, meta, err
-}
-
-func servicePort(name string, number int32, protocol string) corev1.ServicePort {
-	return corev1.ServicePort{
-		Name: name, Port: number, TargetPort: intstr.FromInt32(number), Protocol: corev1.ProtocolTCP,
-		AppProtocol: &protocol,
-	}
 }

@@ -24,9 +24,16 @@ import (
 // difference.
 const annotationHash = "gateway.mizzen.io/applied-hash"
 
-// pauseBeforeDrain lets every ztunnel hear that a pod is terminating before its Envoy starts to turn connections away.
-const pauseBeforeDrain = `{"spec": {"template": {"spec": {"containers": [
-	{"name": "` + proxyContainer + `", "lifecycle": {"preStop": {"sleep": {"seconds": 2}}}}]}}}}`
+// pauseBeforeDrain returns a patch that lets every ztunnel hear that a pod is terminating before its Envoy starts to
+// turn connections away. kube-proxy and load balancers, which lead to an ingress gateway, take longer to hear.
+func (b *blueprint) pauseBeforeDrain() []byte {
+	seconds := 2
+	if b.gateway.ingress {
+		seconds = 5
+	}
+	return fmt.Appendf(nil, `{"spec": {"template": {"spec": {"containers": [
+		{"name": %q, "lifecycle": {"preStop": {"sleep": {"seconds": %d}}}}]}}}}`, proxyContainer, seconds)
+}
 
 // parametersOf returns the ConfigMap that a Gateway names, or the zero Key.
 func parametersOf(gateway *gatewayv1.Gateway) (model.Key, error) {
@@ -56,7 +63,7 @@ func checkKeys(patches *corev1.ConfigMap) error {
 	return nil
 }
 
-// build makes a waypoint's objects, with each ConfigMap's patches applied in turn.
+// build makes a Gateway's objects, with each ConfigMap's patches applied in turn.
 func (b *blueprint) build(patches []*corev1.ConfigMap) (objects []Object, err error) {
 	for _, configMap := range patches {
 		if err := checkKeys(configMap); err != nil {
@@ -81,7 +88,7 @@ func (b *blueprint) build(patches []*corev1.ConfigMap) (objects []Object, err er
 		}
 		// This comes last because a hook of the user's could not be merged with it.
 		if kind == deployments && !hasPreStop(patched) {
-			if text, _, err = kind.merge(text, []byte(pauseBeforeDrain)); err != nil {
+			if text, _, err = kind.merge(text, b.pauseBeforeDrain()); err != nil {
 				return nil, err
 			}
 		}
@@ -89,7 +96,9 @@ func (b *blueprint) build(patches []*corev1.ConfigMap) (objects []Object, err er
 		if text, _, err = kind.merge(text, stamp); err != nil {
 			return nil, err
 		}
-		borrowable := kind == serviceAccounts && b.gateway.Annotations[config.AnnotationGatewayAccount] != ""
+		// istiod lets an ingress gateway's owner supply the account or the Service, and some do.
+		borrowable := kind == serviceAccounts && b.gateway.Annotations[config.AnnotationGatewayAccount] != "" ||
+			b.gateway.ingress && (kind == serviceAccounts || kind == services)
 		objects = append(objects, Object{Kind: kind, Name: meta.Name, JSON: string(text), Borrowable: borrowable})
 	}
 	return objects, nil

@@ -17,7 +17,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-// Object is one of a waypoint's objects, in its Gateway's namespace.
+// Object is one of a Gateway's objects, in its namespace.
 type Object struct {
 	Kind *Kind
 	Name string
@@ -27,40 +27,39 @@ type Object struct {
 	Borrowable bool
 }
 
-// Fault says why a waypoint's objects cannot be written. The zero value is no fault.
+// Fault says why a Gateway's objects cannot be written. The zero value is no fault.
 type Fault struct {
 	// Reason makes the Gateway not Accepted. Without one the fault is not the Gateway's, and may be transient.
 	Reason  gatewayv1.GatewayConditionReason
 	Message string
 }
 
-// Plan is what a waypoint should be made of. With a fault it has no objects, and those in the cluster are left alone.
+// Plan is what a Gateway should be made of. With a fault it has no objects, and those in the cluster are left alone.
 type Plan struct {
 	Fault   Fault
 	objects []Object
 	hash    uint64
 	patched bool
+	ingress bool
 }
 
 func (p *Plan) equal(other *Plan) bool {
 	return p.Fault == other.Fault && p.patched == other.patched && slices.Equal(p.objects, other.objects)
 }
 
-// plan gives no result for a waypoint whose parameters have yet to be looked for.
-func (g *Gateways) plan(ctx *krt.Context, key model.Key, gateway *gatewayv1.Gateway) (*Plan, bool) {
+// plan gives no result for a Gateway whose parameters have yet to be looked for.
+func (g *Gateways) plan(ctx *krt.Context, key model.Key, gateway claimed) (*Plan, bool) {
 	invalid := func(err error) (*Plan, bool) {
 		return &Plan{Fault: Fault{gatewayv1.GatewayReasonInvalidParameters, err.Error()}}, true
 	}
-	if !slices.ContainsFunc(gateway.Spec.Listeners, func(l gatewayv1.Listener) bool {
-		return validateListener(l) == Fault{}
-	}) {
-		return &Plan{Fault: Fault{gatewayv1.GatewayReasonListenersNotValid, "spec.listeners: " + needsHBONE}}, true
+	if fault := gateway.check(); fault != (Fault{}) {
+		return &Plan{Fault: fault}, true
 	}
 	if !g.deploys(gateway) {
 		return &Plan{}, true
 	}
 	patches := g.defaultsOf(ctx, gateway.Spec.GatewayClassName)
-	if named, err := parametersOf(gateway); err != nil {
+	if named, err := parametersOf(gateway.Gateway); err != nil {
 		return invalid(err)
 	} else if named.Name != "" {
 		parameters, lookedFor := g.Parameters.Fetch(ctx, named)
@@ -78,9 +77,13 @@ func (g *Gateways) plan(ctx *krt.Context, key model.Key, gateway *gatewayv1.Gate
 	b := &blueprint{
 		gateway: gateway, install: g.mesh.Settings.Install, mesh: g.mesh.Settings.Fetch(ctx), values: values,
 		options:  g.options,
-		selector: g.selector(ctx, key, nameOf(gateway)),
+		selector: g.selector(ctx, key, gateway.objectName()),
 	}
-	p := &Plan{patched: len(patches) > 0}
+	if gateway.ingress {
+		fromSets, _ := g.setPorts.Fetch(ctx, key)
+		b.ports = append(gateway.ports(), fromSets...)
+	}
+	p := &Plan{patched: len(patches) > 0, ingress: gateway.ingress}
 	if p.objects, err = b.build(patches); err != nil {
 		return invalid(err)
 	}
@@ -90,6 +93,17 @@ func (g *Gateways) plan(ctx *krt.Context, key model.Key, gateway *gatewayv1.Gate
 	}
 	p.hash = digest.Sum64()
 	return p, true
+}
+
+// check finds what keeps a Gateway from being deployed, whatever its patches are.
+func (c claimed) check() Fault {
+	if c.ingress {
+		return c.checkAddresses()
+	}
+	if !slices.ContainsFunc(c.Spec.Listeners, func(l gatewayv1.Listener) bool { return validateListener(l) == Fault{} }) {
+		return Fault{gatewayv1.GatewayReasonListenersNotValid, "spec.listeners: " + needsHBONE}
+	}
+	return Fault{}
 }
 
 // defaultsOf returns the oldest ConfigMap of a class's defaults, if it has any.
@@ -116,7 +130,7 @@ func (g *Gateways) selector(ctx *krt.Context, gateway model.Key, name string) ma
 	return map[string]string{config.LabelGatewayName: gateway.Name}
 }
 
-// Work is how a waypoint's objects differ from its plan.
+// Work is how a Gateway's objects differ from its plan.
 type Work struct {
 	Apply  []Object
 	Delete []Leftover
@@ -142,7 +156,13 @@ func (g *Gateways) work(ctx *krt.Context, gateway model.Key, plan *Plan) (*Work,
 	}
 	w, replaced := &Work{plan: plan}, false
 	for _, object := range plan.objects {
-		live, present := g.Live[object.Kind].Fetch(ctx, model.Key{Namespace: gateway.Namespace, Name: object.Name})
+		at := model.Key{Namespace: gateway.Namespace, Name: object.Name}
+		live, present := g.Live[object.Kind].Fetch(ctx, at)
+		if !present && object.Kind == services && object.Borrowable { // So that its deletion is new work.
+			if borrowed, exists := g.mesh.Inputs.Services.Fetch(ctx, at); exists {
+				live.uid = borrowed.UID
+			}
+		}
 		if present && live.gateway != gateway.Name && object.Borrowable {
 			continue
 		}
@@ -154,6 +174,9 @@ func (g *Gateways) work(ctx *krt.Context, gateway model.Key, plan *Plan) (*Work,
 	}
 	// What a change of name leaves behind may still carry traffic, until the new pods have taken over.
 	for _, kind := range Kinds {
+		if kind == services && plan.ingress { // It still leads to the pods, and DNS may name its load balancer.
+			continue
+		}
 		first := len(w.Delete)
 		for key, live := range g.owned[kind].Fetch(ctx, gateway) {
 			wanted := slices.ContainsFunc(plan.objects, func(o Object) bool {
@@ -174,7 +197,7 @@ type Outcome struct {
 	plan  uint64
 }
 
-// reasonNameInUse says that an object which a waypoint needs exists, and is not the Gateway's.
+// reasonNameInUse says that an object which a Gateway needs exists, and is not the Gateway's.
 const reasonNameInUse gatewayv1.GatewayConditionReason = "NameInUse"
 
 // Done is the outcome of work that the API server took.
@@ -182,7 +205,7 @@ func (w *Work) Done() Outcome { return Outcome{plan: w.plan.hash} }
 
 // InUse is the outcome of work that found an object of the same name that is not the Gateway's.
 func (w *Work) InUse(o Object) Outcome {
-	remedy := "Remove it, or give the waypoint's objects another name in the annotation " + annotationName
+	remedy := "Remove it, or give the Gateway's objects another name in the annotation " + annotationName
 	if o.Kind == serviceAccounts {
 		remedy = "To use that account or another one, name it in the annotation " + config.AnnotationGatewayAccount
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -21,7 +22,7 @@ const (
 	proxyUser      = 1337
 )
 
-// pod describes Istio's proxy image, run as a waypoint. Any change to what it returns rolls every waypoint.
+// pod describes Istio's proxy image, run for a Gateway. Any change to what it returns rolls every gateway.
 func (b *blueprint) pod() (corev1.PodTemplateSpec, error) {
 	v := b.values
 	env, err := b.environment()
@@ -29,16 +30,22 @@ func (b *blueprint) pod() (corev1.PodTemplateSpec, error) {
 		return corev1.PodTemplateSpec{}, err
 	}
 	setting := func(name, value string) string { return cmp.Or(b.gateway.Annotations["sidecar.istio.io/"+name], value) }
+	name, account := b.gateway.names()
+	domain := "$(POD_NAMESPACE).svc." + b.install.Domain
+	args := []string{"proxy", "waypoint", "--domain", domain, "--serviceCluster", account + ".$(POD_NAMESPACE)"}
+	spec, resources := v.waypointPod(), v.Waypoint.Resources
+	if b.gateway.ingress {
+		args, spec, resources = []string{"proxy", "router", "--domain", domain}, v.ingressPod(), v.Proxy.Resources
+	}
+	spec.ServiceAccountName = account
 	proxy := corev1.Container{
 		Name: proxyContainer, Image: setting("proxyImage", v.Proxy.Image), ImagePullPolicy: v.ImagePullPolicy,
-		Args: []string{
-			"proxy", "waypoint", "--domain", "$(POD_NAMESPACE).svc." + b.install.Domain, "--serviceCluster",
-			b.account() + ".$(POD_NAMESPACE)",
+		Args: append(args,
 			"--proxyLogLevel", setting("logLevel", cmp.Or(v.Proxy.LogLevel, "warning")),
 			"--proxyComponentLogLevel", setting("componentLogLevel", cmp.Or(v.Proxy.ComponentLogLevel, "misc:error")),
 			"--log_output_level", setting("agentLogLevel", cmp.Or(v.Logging.Level, "default:info")),
-		},
-		Env: env, Resources: v.Waypoint.Resources,
+		),
+		Env: env, Resources: resources,
 		Ports: []corev1.ContainerPort{
 			{Name: "metrics", ContainerPort: 15020, Protocol: corev1.ProtocolTCP},
 			{Name: "status-port", ContainerPort: portStatus, Protocol: corev1.ProtocolTCP},
@@ -56,16 +63,6 @@ func (b *blueprint) pod() (corev1.PodTemplateSpec, error) {
 	if v.Platform != "openshift" { // OpenShift assigns the user itself.
 		proxy.SecurityContext.RunAsUser, proxy.SecurityContext.RunAsGroup = new(int64(proxyUser)), new(int64(proxyUser))
 	}
-	spec := corev1.PodSpec{
-		ServiceAccountName: b.account(), NodeSelector: v.Waypoint.NodeSelector, Tolerations: v.Waypoint.Tolerations,
-		TopologySpreadConstraints: v.Waypoint.TopologySpreadConstraints,
-		SecurityContext: &corev1.PodSecurityContext{
-			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-		},
-	}
-	if v.Waypoint.Affinity != (corev1.Affinity{}) {
-		spec.Affinity = &v.Waypoint.Affinity
-	}
 	for _, name := range v.ImagePullSecrets {
 		spec.ImagePullSecrets = append(spec.ImagePullSecrets, corev1.LocalObjectReference{Name: name})
 	}
@@ -77,12 +74,38 @@ func (b *blueprint) pod() (corev1.PodTemplateSpec, error) {
 	return corev1.PodTemplateSpec{Spec: spec, ObjectMeta: metav1.ObjectMeta{
 		Labels: mergeMaps(map[string]string{
 			"sidecar.istio.io/inject": "false", config.LabelDataplaneMode: "none",
-			config.LabelCanonicalName: nameOf(b.gateway), config.LabelCanonicalRevision: "latest",
+			config.LabelCanonicalName: name, config.LabelCanonicalRevision: "latest",
 		}, b.labels(), b.selector),
 		Annotations: mergeMaps(map[string]string{
 			"prometheus.io/scrape": "true", "prometheus.io/port": "15020", "prometheus.io/path": "/stats/prometheus",
 		}, b.annotations(), map[string]string{config.LabelRevision: b.install.Revision}),
 	}}, nil
+}
+
+func (v *values) waypointPod() corev1.PodSpec {
+	spec := corev1.PodSpec{
+		NodeSelector: v.Waypoint.NodeSelector, Tolerations: v.Waypoint.Tolerations,
+		TopologySpreadConstraints: v.Waypoint.TopologySpreadConstraints,
+		SecurityContext: &corev1.PodSecurityContext{
+			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+		},
+	}
+	if v.Waypoint.Affinity != (corev1.Affinity{}) {
+		spec.Affinity = &v.Waypoint.Affinity
+	}
+	return spec
+}
+
+// ingressPod lets a proxy that is not root listen on ports such as 80 and 443.
+func (v *values) ingressPod() corev1.PodSpec {
+	if own := &v.Gateways.SecurityContext; !equality.Semantic.DeepEqual(own, &corev1.PodSecurityContext{}) {
+		return corev1.PodSpec{SecurityContext: own}
+	}
+	seccomp := v.Gateways.SeccompProfile
+	seccomp.Type = cmp.Or(seccomp.Type, corev1.SeccompProfileTypeRuntimeDefault)
+	return corev1.PodSpec{SecurityContext: &corev1.PodSecurityContext{
+		Sysctls: []corev1.Sysctl{{Name: "net.ipv4.ip_unprivileged_port_start", Value: "0"}}, SeccompProfile: &seccomp,
+	}}
 }
 
 func probe(periodSeconds, failures int32) *corev1.Probe {
@@ -102,7 +125,7 @@ func (b *blueprint) mounts() []mount {
 	token := &corev1.ServiceAccountTokenProjection{
 		Audience: "istio-ca", ExpirationSeconds: new(int64(12 * 60 * 60)), Path: "istio-token",
 	}
-	return []mount{
+	mounts := []mount{
 		{"istio-token", "/var/run/secrets/tokens", corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{
 			Sources: []corev1.VolumeProjection{{ServiceAccountToken: token}},
 		}}},
@@ -119,6 +142,11 @@ func (b *blueprint) mounts() []mount {
 		{"workload-socket", "/var/run/secrets/workload-spiffe-uds", scratch},
 		{"istio-data", "/var/lib/istio/data", scratch},
 	}
+	if b.gateway.ingress { // Patches fill these two, for credentials from elsewhere.
+		mounts = append(mounts, mount{"credential-socket", "/var/run/secrets/credential-uds", scratch},
+			mount{"workload-certs", "/var/run/secrets/workload-spiffe-credentials", scratch})
+	}
+	return mounts
 }
 
 func podField(path string) *corev1.ObjectFieldSelector {
@@ -174,14 +202,18 @@ func (b *blueprint) agentSettings() (map[string]string, error) {
 	whole["discoveryAddress"], _ = json.Marshal(cmp.Or(b.mesh.DiscoveryAddress, controlPlane))
 	whole["runtimeValues"], _ = json.Marshal(mergeMaps(envoyRuntime, known.RuntimeSnakeCase, known.Runtime))
 	delete(whole, "runtime_values")
+	setsDrain, err := b.setsDrain()
+	if err != nil {
+		return nil, err
+	}
 	proxyConfig, err := json.Marshal(whole)
 
 	defaults := map[string]string{"ISTIO_META_ENABLE_HBONE": "true"}
-	if known.Drain == "" && b.annotations()["proxy.istio.io/config"] == "" {
+	if known.Drain == "" && !setsDrain {
 		// Otherwise the agent ends Envoy after five seconds, whatever is in flight.
 		defaults["EXIT_ON_ZERO_ACTIVE_CONNECTIONS"] = "true"
 	}
-	name := nameOf(b.gateway)
+	name := b.gateway.objectName()
 	return mergeMaps(defaults, known.Metadata, map[string]string{
 		"PROXY_CONFIG": string(proxyConfig), "CA_ADDR": cmp.Or(b.values.CAAddress, controlPlane),
 		"PILOT_CERT_PROVIDER": "istiod",

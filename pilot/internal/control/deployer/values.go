@@ -25,7 +25,7 @@ func valuesConfigMaps(install model.Install) []model.Key {
 	}
 }
 
-// values are those under "global" that shape a waypoint.
+// values are those of the chart that shape a Gateway's pods. All but Gateways are under "global".
 type values struct {
 	Hub              string            `json:"hub"`
 	Tag              json.RawMessage   `json:"tag"` // Helm leaves it a number if it looks like one.
@@ -44,6 +44,8 @@ type values struct {
 		Image             string `json:"image"`
 		LogLevel          string `json:"logLevel"`
 		ComponentLogLevel string `json:"componentLogLevel"`
+		// Resources are an ingress gateway's.
+		Resources corev1.ResourceRequirements `json:"resources"`
 	} `json:"proxy"`
 	Waypoint struct {
 		Resources                 corev1.ResourceRequirements       `json:"resources"`
@@ -52,9 +54,16 @@ type values struct {
 		Tolerations               []corev1.Toleration               `json:"tolerations"`
 		TopologySpreadConstraints []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints"`
 	} `json:"waypoint"`
+	Gateways gatewayValues `json:"-"`
 }
 
-// values has no defaults to fall back on. They would roll every waypoint, to an image that a private cluster cannot
+// gatewayValues are for the pods of ingress gateways.
+type gatewayValues struct {
+	SecurityContext corev1.PodSecurityContext `json:"securityContext"`
+	SeccompProfile  corev1.SeccompProfile     `json:"seccompProfile"`
+}
+
+// values has no defaults to fall back on. They would roll every gateway, to an image that a private cluster cannot
 // pull, whenever the ConfigMap went missing.
 func (g *Gateways) values(ctx *krt.Context) (*values, error) {
 	places := valuesConfigMaps(g.mesh.Settings.Install)
@@ -72,12 +81,14 @@ func (g *Gateways) values(ctx *krt.Context) (*values, error) {
 
 func parseValues(text string) (*values, error) {
 	var all struct {
-		Global values `json:"global"`
+		Global   values        `json:"global"`
+		Gateways gatewayValues `json:"gateways"`
 	}
 	if err := document.Unmarshal([]byte(text), &all); err != nil {
 		return nil, err
 	}
 	v := &all.Global
+	v.Gateways = all.Gateways
 	if !strings.Contains(v.Proxy.Image, "/") {
 		tag := strings.Trim(string(v.Tag), `"`)
 		if v.Hub == "" || v.Proxy.Image == "" || tag == "" {
@@ -91,7 +102,9 @@ func parseValues(text string) (*values, error) {
 	}
 	// A null, with which users take a default away, decodes as zero.
 	unset := func(_ corev1.ResourceName, quantity resource.Quantity) bool { return quantity.Format == "" }
-	maps.DeleteFunc(v.Waypoint.Resources.Limits, unset)
-	maps.DeleteFunc(v.Waypoint.Resources.Requests, unset)
+	for _, resources := range []corev1.ResourceRequirements{v.Waypoint.Resources, v.Proxy.Resources} {
+		maps.DeleteFunc(resources.Limits, unset)
+		maps.DeleteFunc(resources.Requests, unset)
+	}
 	return v, nil
 }

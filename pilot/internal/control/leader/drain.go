@@ -33,6 +33,21 @@ var ErrRequeue = errors.New("requeue")
 func Drain[V any](
 	w *Writers, what string, todo *krt.Collection[model.Key, V], write func(context.Context, model.Key, V) error,
 ) Job {
+	return drain(w, what, todo, rewriteBurst, rewriteSpacing, write)
+}
+
+// DrainCounts is [Drain] for numbers that change with each of many other objects. It writes an object once a second at
+// most, so that the changes of that second share a write.
+func DrainCounts[V any](
+	w *Writers, what string, todo *krt.Collection[model.Key, V], write func(context.Context, model.Key, V) error,
+) Job {
+	return drain(w, what, todo, 1, time.Second, write)
+}
+
+func drain[V any](
+	w *Writers, what string, todo *krt.Collection[model.Key, V], burst int, spacing time.Duration,
+	write func(context.Context, model.Key, V) error,
+) Job {
 	var active atomic.Pointer[workqueue.TypedRateLimitingInterface[model.Key]]
 	todo.Subscribe(func(changes []krt.Change[model.Key, V]) {
 		queue := active.Load()
@@ -64,11 +79,11 @@ func Drain[V any](
 			}
 			own, known := rewrites.Get(key)
 			if !known {
-				own = rate.NewLimiter(rate.Every(rewriteSpacing), rewriteBurst)
+				own = rate.NewLimiter(rate.Every(spacing), burst)
 			}
-			rewrites.Set(key, own, rewriteBurst*rewriteSpacing)
+			rewrites.Set(key, own, time.Duration(burst)*spacing)
 			if !own.(*rate.Limiter).Allow() {
-				queue.AddAfter(key, rewriteSpacing)
+				queue.AddAfter(key, spacing)
 				return nil
 			}
 			ctx, cancel := context.WithTimeout(ctx, writeTimeout)

@@ -1,6 +1,6 @@
 // Package status writes the derivation's diagnostics to the cluster, on the leader only: as the conditions of policies,
-// entries and Services, as a route's status.parents (routes.go), and as Events. It keeps the conditions that other
-// controllers own.
+// entries and Services, as a route's status.parents (routes.go), as a BackendTLSPolicy's status.ancestors, and as
+// Events. It keeps the conditions that other controllers own.
 package status
 
 import (
@@ -18,6 +18,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/kinds"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/printable"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/control/deployer"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/control/leader"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/derive"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/ztunnel/policy"
@@ -29,6 +30,8 @@ type writer struct {
 	*leader.Writers
 	// mayBeForbidden means that a write which RBAC refuses is dropped, and not tried again.
 	mayBeForbidden bool
+	// gateways is set for the kinds of the Gateway API.
+	gateways *deployer.Gateways
 }
 
 // Register adds the writers of Events, and of the status of every kind but those of the Gateway API.

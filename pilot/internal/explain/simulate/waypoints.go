@@ -93,7 +93,7 @@ func (w *World) partsOf(o object, written *gatewayv1.Gateway, controller string)
 	if controller != attach.Controller || written.Name == "" {
 		return nil, nil
 	}
-	sketched, err := deployer.Sketch(written, w.install, w.Values())
+	sketched, err := deployer.Sketch(written, controller, w.install, w.Values())
 	if err != nil {
 		return nil, o.fault(err)
 	}

@@ -20,23 +20,27 @@ import (
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-// waypointManager is istiod's field manager. So either takes over the other's objects with no field left behind.
-const waypointManager = "istio.io/gateway-controller"
+// objectManager is istiod's field manager. So either takes over the other's objects with no field left behind.
+const objectManager = "istio.io/gateway-controller"
 
 var (
 	gatewayResource      = schema.GroupVersion(gatewayv1.GroupVersion).WithResource("gateways")
+	listenerSetResource  = schema.GroupVersion(gatewayv1.GroupVersion).WithResource("listenersets")
 	gatewayClassResource = schema.GroupVersion(gatewayv1.GroupVersion).WithResource("gatewayclasses")
 )
 
 type writer struct{ *leader.Writers }
 
-// Register adds the Gateway controller, which deploys waypoints and writes their status.
-func Register(writers *leader.Writers, options deployer.Options) {
+// Register adds the Gateway controller, which deploys waypoints and ingress gateways and writes their status.
+// It returns nil if the options leave it nothing to do.
+func Register(writers *leader.Writers, options deployer.Options) *deployer.Gateways {
 	if !options.Deploy && !options.Status {
-		return
+		return nil
 	}
 	w := writer{writers}
-	g := deployer.New(deployer.Sources{Inputs: w.Mesh.Inputs, Settings: w.Mesh.Settings, Cache: w.Mesh.Cache}, options)
+	g := deployer.New(deployer.Sources{
+		Inputs: w.Mesh.Inputs, Settings: w.Mesh.Settings, Cache: w.Mesh.Cache, Ingresses: w.Mesh.Ingresses,
+	}, options)
 	g.Plans.Subscribe(func(changes []krt.Change[model.Key, *deployer.Plan]) {
 		for _, c := range changes {
 			if c.Has && c.New.Fault.Message != "" && (!c.Had || c.Old.Fault != c.New.Fault) {
@@ -46,7 +50,8 @@ func Register(writers *leader.Writers, options deployer.Options) {
 	})
 	var jobs []leader.Job
 	if options.Status {
-		jobs = append(jobs, leader.Drain(w.Writers, "the status of Gateway", g.Statuses, w.patchGatewayStatus),
+		jobs = append(jobs, drainUpdates(w, "Gateway", g.Statuses, w.patchGatewayStatus),
+			drainUpdates(w, "ListenerSet", g.SetStatuses, w.patchSetStatus),
 			leader.Drain(w.Writers, "the status of GatewayClass", g.ClassStatuses, w.patchClassStatus))
 	}
 	if options.Deploy {
@@ -74,9 +79,10 @@ func Register(writers *leader.Writers, options deployer.Options) {
 		}
 	}
 	w.Add(w.afterGatewayInputs(g, options, leader.All(jobs)))
+	return g
 }
 
-// applyWork writes all of a waypoint's objects or, as far as a dry run can tell, none.
+// applyWork writes all of a Gateway's objects or, as far as a dry run can tell, none.
 func (w writer) applyWork(ctx context.Context, key model.Key, work *deployer.Work) (deployer.Outcome, error) {
 	failed := func(err error) (deployer.Outcome, error) {
 		switch {
@@ -121,7 +127,7 @@ func (w writer) applyWork(ctx context.Context, key model.Key, work *deployer.Wor
 		for _, next := range writes {
 			stored, err := w.Dynamic.Resource(next.kind.Resource).Namespace(key.Namespace).
 				Apply(ctx, next.object.GetName(), next.object,
-					metav1.ApplyOptions{FieldManager: waypointManager, Force: true, DryRun: dryRun})
+					metav1.ApplyOptions{FieldManager: objectManager, Force: true, DryRun: dryRun})
 			if err != nil {
 				return failed(err)
 			}

@@ -11,8 +11,18 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/control/deployer"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/control/leader"
 )
+
+func drainUpdates[O any](
+	w writer, kind string, updates deployer.Updates[O], write func(context.Context, model.Key, *O) error,
+) leader.Job {
+	return leader.All([]leader.Job{
+		leader.Drain(w.Writers, "the status of "+kind, updates.Conditions, write),
+		leader.DrainCounts(w.Writers, "the counts in the status of "+kind, updates.Counts, write),
+	})
+}
 
 func (w writer) patchClassStatus(ctx context.Context, _ model.Key, class *gatewayv1.GatewayClass) error {
 	status := class.Status
@@ -27,6 +37,19 @@ func (w writer) patchGatewayStatus(ctx context.Context, _ model.Key, object *gat
 		status.Listeners[i].Conditions = withTransitionTimes(status.Listeners[i].Conditions)
 	}
 	return replaceStatus(ctx, w, gatewayResource, object, status)
+}
+
+func (w writer) patchSetStatus(ctx context.Context, _ model.Key, set *gatewayv1.ListenerSet) error {
+	// Unlike the API's own type, this writes an empty list, which takes the old listeners away.
+	var status struct {
+		Conditions []metav1.Condition              `json:"conditions"`
+		Listeners  []gatewayv1.ListenerEntryStatus `json:"listeners"`
+	}
+	status.Conditions, status.Listeners = withTransitionTimes(set.Status.Conditions), slices.Clone(set.Status.Listeners)
+	for i := range status.Listeners {
+		status.Listeners[i].Conditions = withTransitionTimes(status.Listeners[i].Conditions)
+	}
+	return replaceStatus(ctx, w, listenerSetResource, set, status)
 }
 
 // withTransitionTimes returns a copy in which each condition has a time.

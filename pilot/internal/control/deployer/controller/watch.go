@@ -54,7 +54,7 @@ func (w writer) afterGatewayInputs(g *deployer.Gateways, options deployer.Option
 	for _, kind := range deployer.Kinds {
 		job = leader.AfterList(w.Writers, w.Dynamic.Resource(kind.Resource),
 			kube.Watch[*unstructured.Unstructured, deployer.Live]{
-				Resource: kind.Resource.Resource, LabelSelector: config.LabelGatewayManaged + "=" + deployer.ManagedBy,
+				Resource: kind.Resource.Resource, LabelSelector: deployer.LiveSelector,
 				Sink: g.Live[kind], Convert: logConvertErrors(kind.NewLive),
 			}, job)
 	}
@@ -88,7 +88,7 @@ func logConvertErrors[V any](
 	}
 }
 
-// followParameters returns a job that watches each ConfigMap which a waypoint names, and no other. They carry no
+// followParameters returns a job that watches each ConfigMap which a Gateway names, and no other. They carry no
 // label, and a watch of all would bring every ConfigMap in the cluster.
 func (w writer) followParameters(g *deployer.Gateways) leader.Job {
 	changed := make(chan struct{}, 1)
