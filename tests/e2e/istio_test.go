@@ -14,7 +14,7 @@ var haveIstio = stock && os.Getenv("ISTIOD_BIN") != "" && os.Getenv("ISTIOCTL_BI
 	os.Getenv("ISTIO_CNI_DIR") != ""
 
 // startOverWithIstio removes our mesh and its root, and installs Istio.
-func startOverWithIstio(t testing.TB, backend string) {
+func startOverWithIstio(t testing.TB, backend string, flags ...string) {
 	t.Helper()
 	var loading errgroup.Group
 	for _, node := range nodes {
@@ -25,14 +25,15 @@ func startOverWithIstio(t testing.TB, backend string) {
 	must(istioctl("uninstall", "-y"))(t)
 	must(kubectl("", "-n", systemNamespace, "delete", "secret/istio-ca-secret", "configmap/istio-ca-root-cert"))(t)
 	check(t, loading.Wait())
-	installIstio(t, backend)
+	installIstio(t, backend, flags...)
 }
 
 // installIstio runs Istio's own installer.
-func installIstio(t testing.TB, backend string) {
+func installIstio(t testing.TB, backend string, flags ...string) {
 	t.Helper()
-	must(output(outside(os.Getenv("ISTIOCTL_BIN"), "install", "-y", "-f", scratchFile(t, []byte(istioInput(backend))),
-		"--readiness-timeout", (2 * patience).String())))(t)
+	must(output(outside(os.Getenv("ISTIOCTL_BIN"), append([]string{
+		"install", "-y", "-f", scratchFile(t, []byte(istioInput(backend))), "--readiness-timeout", (2 * patience).String(),
+	}, flags...)...)))(t)
 	awaitIstio(t)
 }
 

@@ -31,21 +31,6 @@ func deployWaypoint(t *testing.T, namespace string) {
 		"--waypoint-timeout", patience.String()))(t))
 }
 
-// awaitWaypointPod waits until the waypoint has one pod, which is ready and is not old.
-func awaitWaypointPod(t *testing.T, namespace string, old *pod) (only *pod) {
-	t.Helper()
-	eventually(t, "the waypoint has one new pod", func() error {
-		list := must(client.CoreV1().Pods(namespace).
-			List(t.Context(), metav1.ListOptions{LabelSelector: waypointPods}))(t)
-		if len(list.Items) == 1 {
-			only = &pod{Pod: &list.Items[0]}
-		}
-		return expect(len(list.Items) == 1 && only.isReady() && (old == nil || only.UID != old.UID), "it has %d",
-			len(list.Items))
-	})
-	return only
-}
-
 func TestWaypoint(t *testing.T) {
 	loadProxyImage(t)
 	namespace := newNamespace(t, "ambient")
@@ -54,7 +39,7 @@ func TestWaypoint(t *testing.T) {
 	awaitReady(t, caller, server)
 	must(kubectl("", "label", "namespace", namespace, "pod-security.kubernetes.io/enforce=restricted"))(t)
 	deployWaypoint(t, namespace)
-	proxy := awaitWaypointPod(t, namespace, nil)
+	proxy := awaitOnlyPod(t, namespace, waypointPods, nil)
 
 	must(kubectl(refuseAdmin, "-n", namespace, "apply", "-f", "-"))(t)
 	eventually(t, "the waypoint carries a request and refuses another", func() error {
@@ -89,7 +74,7 @@ func TestWaypoint(t *testing.T) {
 			defer startClient(t, mode, node1, caller, url, "server saw", nil)()
 		}
 		must(kubectl("", "-n", namespace, "rollout", "restart", "deployment/waypoint"))(t)
-		proxy = awaitWaypointPod(t, namespace, proxy)
+		proxy = awaitOnlyPod(t, namespace, waypointPods, proxy)
 	})
 	t.Run("a pod that is deleted finishes a slow request", func(t *testing.T) {
 		defer startClient(t, "hold", node1, caller, url, "server saw "+proxy.Status.PodIP, nil)()

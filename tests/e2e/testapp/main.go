@@ -9,11 +9,16 @@
 //	testapp reuse URL ANSWER    as load, but post, which is never sent twice, on a connection that is kept alive
 //	testapp hold URL ANSWER     get URL/slow, whose answer takes 12 s to end; fail unless it has ANSWER in it
 //	testapp resolve SERVER NAME print NAME's first IPv4 address
+//	testapp certificate ADDRESS print the DNS names in a TLS server's certificate
 //	testapp proxy ...           pass a waypoint's probes, and carry no traffic
+//	testapp -conf FILE          stand in for a CoreDNS that nothing calls
+//
+// It trusts any server's certificate.
 package main
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -49,7 +54,9 @@ func run(args []string) error {
 		return hold(args[1], args[2])
 	case len(args) == 3 && args[0] == "resolve":
 		return resolve(args[1], args[2])
-	case len(args) > 0 && args[0] == "proxy":
+	case len(args) == 2 && args[0] == "certificate":
+		return printCertificate(args[1])
+	case len(args) > 0 && (args[0] == "proxy" || args[0] == "-conf"):
 		return http.ListenAndServe(":15021", http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	}
 	return errors.New("usage: testapp serve | get|first URL | load|reuse|hold URL ANSWER | resolve SERVER NAME")
@@ -70,13 +77,19 @@ func serve() error {
 	}))
 }
 
-// client waits longer than ztunnel does for a pod's Workload.
-var client = http.Client{Timeout: 8 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+// timeout is longer than ztunnel waits for a pod's Workload.
+const timeout = 8 * time.Second
+
+var (
+	trustAny  = &tls.Config{InsecureSkipVerify: true}
+	keptAlive = &http.Transport{TLSClientConfig: trustAny}
+	client    = http.Client{Timeout: timeout, Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: trustAny}}
+)
 
 func get(url string) (string, error) { return read(client.Get(url)) }
 
 func post(url string) (string, error) {
-	return read((&http.Client{Timeout: client.Timeout}).Post(url, "", nil))
+	return read((&http.Client{Timeout: timeout, Transport: keptAlive}).Post(url, "", nil))
 }
 
 func first(url string) error {
@@ -90,7 +103,7 @@ func first(url string) error {
 }
 
 func hold(url, answer string) error {
-	response, err := http.Get(url + "/slow")
+	response, err := (&http.Client{Transport: keptAlive}).Get(url + "/slow")
 	fmt.Println("started")
 	body, err := read(response, err)
 	if err != nil || !strings.Contains(body, answer) {
@@ -133,6 +146,15 @@ func load(send func(url string) (string, error), url, answer string) error {
 			return errors.Join(failures[:min(5, len(failures))]...)
 		}
 	}
+}
+
+func printCertificate(address string) error {
+	conn, err := tls.DialWithDialer(&net.Dialer{Timeout: timeout}, "tcp", address, trustAny)
+	if err != nil {
+		return err
+	}
+	fmt.Print(strings.Join(conn.ConnectionState().PeerCertificates[0].DNSNames, " "))
+	return conn.Close()
 }
 
 func resolve(server, name string) error {
