@@ -112,7 +112,8 @@ func (i *issuers) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func TestAnIssuerIsFollowedWhileItIsWanted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const good, silent, unanswered = "https://good", "https://silent", "the control plane gets no answer from its server"
+		const good, silent = "https://good", "https://silent"
+		const unanswered = "the control plane gets no answer from its server"
 		graph, servers := krt.NewGraph(), &issuers{}
 		inputs := &model.Inputs{Graph: graph, Issuers: krt.NewInput[string](graph, "issuers", krt.Same[model.Issuer])}
 		wanted := krt.NewInput[string](graph, "wanted", krt.Same[struct{}])

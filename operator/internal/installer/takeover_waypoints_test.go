@@ -41,7 +41,8 @@ func TestATakeoverListsWhatWaypointsCannotDo(t *testing.T) {
 	}
 	const target = `{group: "", kind: Service, name: web}`
 	for name, spec := range map[string]string{
-		"discovers": `{targetRefs: [` + target + `], jwtRules: [{issuer: a, jwksUri: "https://a"}, {issuer: "https://b"}]}`,
+		"discovers": `{targetRefs: [` + target +
+			`], jwtRules: [{issuer: a, jwksUri: "https://a"}, {issuer: "https://b"}]}`,
 		"single":    `{targetRef: ` + target + `, jwtRules: [{issuer: "http://a"}]}`,
 		"keyed": `{targetRefs: [` + target +
 			`], jwtRules: [{issuer: a, jwksUri: "https://a"}, {issuer: b, jwks_uri: "https://b"}]}`,
