@@ -115,7 +115,7 @@ func TestOnlyAGatewaysProxiesGetItsConfiguration(t *testing.T) {
 		{"shop/any/beside", "by-hand", "it runs as any"},
 		{"shop/any/", "by-hand", "it runs as any"},
 		{"shop/pinned/unchosen1", "pinned", "account of Gateway shop/pinned is chosen"},
-		{"shop/ingress/ingress-pod-1", "ingress", "has no HBONE listener"},
+		{"shop/ingress/ingress-pod-1", "ingress", "is an ingress gateway"},
 		{"shop/gone/orphan-pod-1", "gone", `no Gateway "gone"`},
 		{"shop/deployed/deleted", "deployed", "there is no such pod"},
 		{"bank/deployed/", "deployed", "the caller is bank/deployed"},

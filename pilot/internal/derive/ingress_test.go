@@ -93,7 +93,7 @@ func TestANewRouteDerivesNoOtherRouteAgain(t *testing.T) {
 		m := meshtest.New(t, documents...)
 		before := sentTo(m, edgeProxy)
 		set(t, m, site("team-0", routes)...)
-		objects = append(objects, work.Of(m.Graph.Flush).Objects)
+		objects = append(objects, work.Of(func() { m.Graph.Flush() }).Objects)
 		now := sentTo(m, edgeProxy)
 		maps.DeleteFunc(now, func(name, version string) bool { return before[name] == version })
 		want := []string{
