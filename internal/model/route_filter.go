@@ -239,5 +239,5 @@ func commaSeparated[T ~string](list []T) string {
 	for i, text := range list {
 		texts[i] = string(text)
 	}
-	return strings.Join(texts, ", ")
+	return strings.Join(texts, ",")
 }

@@ -96,9 +96,9 @@ var crowds = map[string]string{
   spec: {hosts: [api.example.com], resolution: DNS, ports: [{number: 443, name: tls, protocol: TLS}]}}`,
 	"rules for one host": `{apiVersion: networking.istio.io/v1, kind: DestinationRule, metadata: {namespace: shop, name: d-#},
   spec: {host: api-0, exportTo: [t-#], trafficPolicy: {loadBalancer: {simple: RANDOM}}}}`,
-	"Gateways beside unimplemented policies": strings.Replace(shopWaypoint, "name: edge", "name: edge-#", 1) + `
+	"Gateways beside unimplemented objects": strings.Replace(shopWaypoint, "name: edge", "name: edge-#", 1) + `
 ---
-{apiVersion: gateway.networking.k8s.io/v1, kind: BackendTLSPolicy, metadata: {namespace: shop, name: tls-#}}`,
+{apiVersion: gateway.networking.x-k8s.io/v1alpha1, kind: XBackendTrafficPolicy, metadata: {namespace: shop, name: x-#}}`,
 	"policies on a Gateway": `{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {namespace: shop, name: p-#},
   spec: {` + onWaypoint + `, rules: [{to: [{operation: {paths: [/v#]}}]}]}}`,
 	"selectors": `{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {namespace: shop, name: p-#}, spec: {selector: {matchLabels: {app: a-#}}, rules: [{}]}}

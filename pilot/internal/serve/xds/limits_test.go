@@ -52,8 +52,8 @@ func TestARefusalEndsThatStreamAloneAndSaysWhy(t *testing.T) {
 			{subscribe(clusterType), codes.Unimplemented, "not Envoy sidecars"},
 			{&deltaRequest{TypeUrl: endpointType, Node: node(typeSidecar, "INTERCEPTION_MODE", "REDIRECT")},
 				codes.Unimplemented, "not Envoy sidecars"},
-			{&deltaRequest{TypeUrl: endpointType, Node: node(typeRouter)}, codes.Unimplemented,
-				"ingress or egress gateways"},
+			{&deltaRequest{TypeUrl: endpointType, Node: node(typeRouter)}, codes.PermissionDenied,
+				"the caller is not a"},
 			{subscribe(syncStatusType), codes.Unauthenticated, "only on the TLS port"},
 		} {
 			p := f.delta(c.request)

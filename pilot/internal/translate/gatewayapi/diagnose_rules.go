@@ -2,6 +2,7 @@ package gatewayapi
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -40,11 +41,33 @@ func diagnoseRules(from model.ID, route *model.Route) (list []diag.Diagnostic) {
 					WithRemedy(remedy))
 			}
 		}
+		if edit, found := headerWithVariable(rule); found {
+			list = append(list, diag.Differs(field, "%s sends the value of header %s as it is written. Istio would have "+
+				"Envoy fill in what stands between the percent signs.", field, edit.Name).
+				WithRemedy("Write a fixed value. The client's address is in X-Forwarded-For.").
+				Lacking(from.Kind+" with a variable in a header's value"))
+		}
 		if slices.ContainsFunc(rule.Filters.Mirrors, func(m model.Mirror) bool { return m.PerMillion == 0 }) {
 			list = append(list, diag.NoEffect(field, "%s has a mirror that gets 0%% of the requests.", field).Quietly())
 		}
 	}
 	return diag.Abridge(list)
+}
+
+// variable matches one of Envoy's format commands, such as %REQ(host)%.
+var variable = regexp.MustCompile(`%[A-Z][A-Z0-9_]{2,}(\(.*\))?(:\d+)?%`)
+
+func headerWithVariable(rule model.RouteRule) (model.HeaderEdit, bool) {
+	edits := slices.Clone(rule.Filters.Headers)
+	for _, backend := range rule.Backends {
+		edits = append(edits, backend.Headers...)
+	}
+	for _, edit := range edits {
+		if variable.MatchString(edit.Value) {
+			return edit, true
+		}
+	}
+	return model.HeaderEdit{}, false
 }
 
 func unmatchablePath(path model.TextMatch) (cause, remedy string) {
