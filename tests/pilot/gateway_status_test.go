@@ -103,7 +103,8 @@ func TestTheStatusOfAnIngressGatewayAndWhatAttachesToIt(t *testing.T) {
 	}
 	objects := []string{
 		waypointValues, readyEdge.YAML(), webService, policy("first"), policy("second"),
-		listenerSet("more", "{name: own, port: 81, protocol: HTTP}, {name: clash, port: 80, protocol: TCP}"),
+		listenerSet("more",
+			"{name: own, port: 80, protocol: HTTP, hostname: own.example.com}, {name: clash, port: 80, protocol: TCP}"),
 		routeOfKind("HTTPRoute", "web", "{name: edge}, {kind: ListenerSet, name: more}", ""),
 		routeOfKind("GRPCRoute", "web", "{name: edge, sectionName: tcp}", ""),
 		routeOfKind("TLSRoute", "web", "{name: edge}", "hostnames: [shop.example.com]"),

@@ -236,15 +236,29 @@ type portHost struct {
 	host string
 }
 
-// admit takes the listeners of one parent. One that clashes with an earlier parent's loses. Two of the same parent
-// that clash both lose, as the Gateway API demands.
+// admit takes the listeners of one parent. One that clashes with an earlier parent's loses. Two of the others that
+// clash both lose, as the Gateway API demands.
 func (c *claims) admit(list []*Listener) []*Listener {
 	if c.byPort == nil {
 		c.byPort, c.byHost = map[uint16]*Listener{}, map[portHost]*Listener{}
 	}
+	left := withoutClashes(list, func(l *Listener) []*Listener {
+		return []*Listener{c.byPort[l.Port], c.byHost[portHost{l.Port, l.Host()}]}
+	})
+	out := withoutClashes(left, func(*Listener) []*Listener { return left })
+	for _, l := range out {
+		if l.Claims {
+			c.byPort[l.Port], c.byHost[portHost{l.Port, l.Host()}] = cmp.Or(c.byPort[l.Port], l), l
+		}
+	}
+	return out
+}
+
+// withoutClashes returns a copy of list in which each listener that clashes with one of its rivals has lost.
+func withoutClashes(list []*Listener, rivals func(*Listener) []*Listener) []*Listener {
 	out := slices.Clone(list)
 	for i, l := range list {
-		for _, rival := range slices.Concat([]*Listener{c.byPort[l.Port], c.byHost[portHost{l.Port, l.Host()}]}, list) {
+		for _, rival := range rivals(l) {
 			if reason, what := clash(l, rival); reason != "" {
 				loser := *l
 				loser.Claims = false
@@ -253,11 +267,6 @@ func (c *claims) admit(list []*Listener) []*Listener {
 				out[i] = &loser
 				break
 			}
-		}
-	}
-	for _, l := range out {
-		if l.Claims {
-			c.byPort[l.Port], c.byHost[portHost{l.Port, l.Host()}] = cmp.Or(c.byPort[l.Port], l), l
 		}
 	}
 	return out
