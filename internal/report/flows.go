@@ -38,11 +38,27 @@ type Flow struct {
 	// Condition is set if the flow has only some requests, or depends on something that cannot be known.
 	Condition
 	Plaintext bool `json:"plaintext,omitempty"`
+	// Entrance is set if the flow comes in through an ingress gateway. From is then [Internet], or [Everyone] for a
+	// gateway with no external address.
+	Entrance *Entrance `json:"entrance,omitempty"`
 	// Via is the waypoint on the way.
 	Via    string `json:"via,omitempty"`
 	Reason string `json:"reason"`
 	Rules  []Rule `json:"decidedBy,omitempty"`
 }
+
+// Entrance is what the callers of an ingress gateway ask for.
+type Entrance struct {
+	// Gateway is NAME.NAMESPACE.
+	Gateway string `json:"gateway"`
+	Scheme  string `json:"scheme"`
+	// Hostname may start with a wildcard, and "*" stands for all. It leaves out the hostnames of narrower entrances.
+	Hostname string `json:"hostname"`
+	Port     uint16 `json:"port"`
+}
+
+// URL has no path.
+func (e Entrance) URL() string { return URL(e.Scheme, e.Hostname, e.Port) }
 
 // Target is a workload or a service, and the flows to it.
 type Target struct {
@@ -95,6 +111,8 @@ type Node struct {
 	Name      string `json:"name"`
 	Namespace string `json:"namespace"`
 	Service   bool   `json:"service,omitempty"`
+	// Exposed marks a service that an ingress gateway leads to.
+	Exposed bool `json:"exposed,omitempty"`
 	// Enrolled says whether a workload's pods are all in the mesh.
 	Enrolled bool   `json:"enrolled,omitempty"`
 	Identity string `json:"identity,omitempty"`

@@ -2,7 +2,12 @@
 // what istioctl prints, so fields may be added and never renamed.
 package report
 
-import "fmt"
+import (
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+)
 
 // Verdict says whether a connection gets through.
 type Verdict string
@@ -14,9 +19,34 @@ const (
 	Unknown Verdict = "unknown"
 )
 
+// Internet is the source that stands for a caller at any public address.
+const Internet = "internet"
+
+// The schemes of a destination that is written as a URL.
+const (
+	SchemeHTTP  = "http"
+	SchemeHTTPS = "https"
+	SchemeTLS   = "tls"
+	SchemeTCP   = "tcp"
+)
+
+// NoCertificate is the [Query.ClientCertificate] of a client that shows none.
+const NoCertificate = "none"
+
+// URL writes one with no path. It leaves out the usual port of HTTP and of HTTPS.
+func URL(scheme, host string, port uint16) string {
+	return scheme + "://" + Authority(scheme, host, port)
+}
+
+// Authority is the Host header that a client sends for a URL.
+func Authority(scheme, host string, port uint16) string {
+	usual := map[string]string{SchemeHTTP: ":80", SchemeHTTPS: ":443"}[scheme]
+	return strings.TrimSuffix(net.JoinHostPort(host, strconv.Itoa(int(port))), usual)
+}
+
 // Query asks about one connection, and perhaps about one request on it.
 type Query struct {
-	// Source is TYPE/NAME[.NAMESPACE] or an IP. Destination may also be svc/NAME[.NAMESPACE] or a hostname.
+	// Source is TYPE/NAME[.NAMESPACE], an IP or [Internet]. Destination may also be svc/NAME[.NAMESPACE] or a hostname.
 	Source      string `json:"source"`
 	Destination string `json:"destination"`
 	Port        uint16 `json:"port"`
@@ -28,6 +58,15 @@ type Query struct {
 	Absent  []string          `json:"-"`
 	// NoToken says that no header, query parameter or cookie holds a token, unless Headers or Path shows one.
 	NoToken bool `json:"noToken,omitempty"`
+	// Scheme is set if the destination is a URL.
+	Scheme string `json:"scheme,omitempty"`
+	// Gateway is the ingress gateway that DNS is taken to give for the destination, as NAME[.NAMESPACE]. An answer
+	// has the one that was chosen.
+	Gateway string `json:"gateway,omitempty"`
+	// ServerName is the one in the TLS handshake. It defaults to the host of an https or tls URL.
+	ServerName string `json:"serverName,omitempty"`
+	// ClientCertificate is the name in a valid certificate that the client shows to a gateway, or [NoCertificate].
+	ClientCertificate string `json:"clientCertificate,omitempty"`
 }
 
 // Condition says on what an answer depends. It is zero if the answer is certain.
@@ -73,7 +112,10 @@ type Hop struct {
 	Address  string `json:"address,omitempty"`
 	Port     uint16 `json:"port"`
 	Waypoint bool   `json:"waypoint,omitempty"`
-	// Route is the waypoint's route that leads to this hop.
+	// Gateway marks a pod of an ingress gateway. Listener names the one that takes the connection, if that is known.
+	Gateway  bool   `json:"gateway,omitempty"`
+	Listener string `json:"listener,omitempty"`
+	// Route is the waypoint's or the gateway's route that leads to this hop.
 	Route string `json:"route,omitempty"`
 	// Via is the load balancer, external IP, node port or host port that leads to this hop.
 	Via string `json:"via,omitempty"`
@@ -84,8 +126,10 @@ type Hop struct {
 	Verdict Verdict `json:"verdict"`
 	Reason  string  `json:"reason"`
 	Rules   []Rule  `json:"decidedBy,omitempty"`
-	Next    []Hop   `json:"next,omitempty"`
-	// MoreRoutes counts the routes of a waypoint whose hops are left out of Next, to keep the answer short.
+	// Status is the HTTP status with which a waypoint or a gateway surely answers by itself, if it does.
+	Status int   `json:"status,omitempty"`
+	Next   []Hop `json:"next,omitempty"`
+	// MoreRoutes counts the routes of a proxy whose hops are left out of Next, to keep the answer short.
 	MoreRoutes int `json:"moreRoutes,omitempty"`
 }
 

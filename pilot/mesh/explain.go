@@ -25,7 +25,7 @@ type Mesh struct {
 }
 
 // Open reads the files of options, or the cluster of scope. It needs only the rights to get, list and watch.
-// In files, a pod template stands for a ready pod, and a waypoint's Gateway for a running waypoint. The path "-" stands
+// In files, a pod template stands for a ready pod, and a Gateway for its running proxy. The path "-" stands
 // for options.Stdin, which is not read otherwise.
 func Open(ctx context.Context, scope report.Scope, options Options) (*Mesh, error) {
 	m := &Mesh{stdin: options.Stdin}

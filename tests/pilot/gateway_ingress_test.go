@@ -13,7 +13,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/tests/internal/harness"
 )
 
-const httpListener = "{name: web, port: 80, protocol: HTTP}"
+const webListener = "{name: web, port: 80, protocol: HTTP}"
 
 func ingressGateway(name, meta, listeners, spec string) string {
 	return fmt.Sprintf(`{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, metadata: {namespace: shop, name: %s, %s},
@@ -66,7 +66,7 @@ func (c controlled) runEdge(meta, listeners, spec string, more ...string) {
 func TestAnIngressGatewayIsDeployedAndGetsAnAddress(t *testing.T) {
 	c := newControlled(t)
 	harness.OnCluster(t, harness.PlaneOptions{Env: controllerOn})
-	c.become(waypointValues, ingressGateway("edge", "", httpListener, ""))
+	c.become(waypointValues, ingressGateway("edge", "", webListener, ""))
 	c.awaitStatus("edge", `^\[Accepted True Accepted.*\[Programmed False AddressNotAssigned: The load balancer`)
 	eventually(t, func() error {
 		class, err := c.Dynamic.Resource(gatewayAPI.WithResource("gatewayclasses")).
@@ -82,16 +82,16 @@ func TestAnIngressGatewayIsDeployedAndGetsAnAddress(t *testing.T) {
 	// The address is published once a pod is ready, and is kept from then on.
 	c.assignLoadBalancer("192.0.2.1")
 	c.awaitStatus("edge", `^\[Accepted True.*\[Programmed False Pending`)
-	c.runEdge("", httpListener, "")
+	c.runEdge("", webListener, "")
 	c.awaitStatus("edge", `^192.0.2.1 \[Accepted True.*\[Programmed True`)
 	c.assignLoadBalancer("")
 	c.awaitStatus("edge", `^192.0.2.1 .*\[Programmed False AddressNotAssigned`)
 	c.assignLoadBalancer("192.0.2.2")
 	c.awaitStatus("edge", `^192.0.2.2 .*\[Programmed True`)
 	const internal = "annotations: {networking.istio.io/service-type: ClusterIP"
-	c.runEdge(internal+"}", httpListener, "")
+	c.runEdge(internal+"}", webListener, "")
 	c.awaitStatus("edge", `^edge-istio.shop.svc.cluster.local \[Accepted True.*\[Programmed True`)
-	c.runEdge(internal+", networking.istio.io/address-type: IPAddress}", httpListener, "")
+	c.runEdge(internal+", networking.istio.io/address-type: IPAddress}", webListener, "")
 	c.awaitStatus("edge", `^`+strings.Join(c.edgeService().Spec.ClusterIPs, " ")+` \[Accepted True.*\[Programmed True`)
 }
 
@@ -101,7 +101,7 @@ func TestEditsToAnIngressGatewayKeepItsPodsAndItsLoadBalancer(t *testing.T) {
 	// A ListenerSet has its port only while the Gateway allows it.
 	const allowed = "allowedListeners: {namespaces: {from: Same}}"
 	set := listenerSet("more", "{name: web, port: 81, protocol: HTTP}, {name: metrics, port: 15020, protocol: HTTP}")
-	c.runEdge("", httpListener, allowed, set)
+	c.runEdge("", webListener, allowed, set)
 	c.awaitPorts("status-port:15021 web:80 web-81:81")
 	c.assignLoadBalancer("192.0.2.2")
 	c.awaitStatus("edge", `^192.0.2.2 .*\[Programmed True`)
@@ -111,16 +111,16 @@ func TestEditsToAnIngressGatewayKeepItsPodsAndItsLoadBalancer(t *testing.T) {
 
 	// Bad input changes neither the pods nor the load balancer.
 	for want, bad := range map[string][3]string{
-		`False UnsupportedAddress`:                                        {"", httpListener, "addresses: [{value: 192.0.2.3}, {value: 192.0.2.4}]"},
+		`False UnsupportedAddress`:                                        {"", webListener, "addresses: [{value: 192.0.2.3}, {value: 192.0.2.4}]"},
 		`False Invalid: Service "edge-istio" is invalid: spec.type`: {
-			"annotations: {networking.istio.io/service-type: Nonsense}", httpListener, "",
+			"annotations: {networking.istio.io/service-type: Nonsense}", webListener, "",
 		},
 		`False ListenersNotValid.* web:UnsupportedProtocol$`: {"", "{name: web, port: 80, protocol: HTPP}", ""},
 	} {
 		c.runEdge(bad[0], bad[1], bad[2])
 		c.awaitStatus("edge", `^192.0.2.2 \[Accepted `+want)
 	}
-	c.runEdge("", httpListener, "addresses: [{value: 192.0.2.3}]")
+	c.runEdge("", webListener, "addresses: [{value: 192.0.2.3}]")
 	c.awaitStatus("edge", `^192.0.2.2 \[Accepted True.*\[Programmed False AddressNotUsable`)
 	if now := c.edgeService(); now.UID != first.UID || now.Spec.LoadBalancerIP != "192.0.2.3" ||
 		now.Spec.Ports[1].NodePort != first.Spec.Ports[1].NodePort {
@@ -141,11 +141,11 @@ func TestAnIngressGatewayOnItsOwnersObjects(t *testing.T) {
 	}
 	objects := []string{
 		waypointValues, webService, webPod("web-1", "10.1.0.1"), readyEdge.YAML(),
-		manual("manual", httpListener, "web"), manual("lost", httpListener, "absent"),
+		manual("manual", webListener, "web"), manual("lost", webListener, "absent"),
 		manual("portless", "{name: web, port: 81, protocol: HTTP}", "web.shop.svc.cluster.local"),
-		ingressGateway("canary", "labels: {istio.io/rev: canary}", httpListener, ""),
-		ownService("clash-istio", "app: web"), ingressGateway("clash", "", httpListener, ""),
-		harness.ServiceAccount("shop", "edge-istio"), ingressGateway("edge", "", httpListener, ""),
+		ingressGateway("canary", "labels: {istio.io/rev: canary}", webListener, ""),
+		ownService("clash-istio", "app: web"), ingressGateway("clash", "", webListener, ""),
+		harness.ServiceAccount("shop", "edge-istio"), ingressGateway("edge", "", webListener, ""),
 	}
 	c.become(append([]string{ownService("edge-istio", "gateway.networking.k8s.io/gateway-name: edge")}, objects...)...)
 	c.awaitStatus("manual", `^web.shop.svc.cluster.local \[Accepted True.*\[Programmed True`)

@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"net"
+	"net/url"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,23 +18,30 @@ import (
 
 func canReachCommand(t *target) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "can-reach SOURCE DEST:PORT",
-		Short: "Check whether one workload can reach another, and which policy decides",
-		Long: `Check whether one workload can reach another. The answer shows the path and the policy that decides.
+		Use:   "can-reach SOURCE DEST:PORT|URL",
+		Short: "Check whether a workload or the internet can reach a destination, and which policy decides",
+		Long: `Check whether a caller can reach a destination. The answer shows the path and the policy that decides.
 The command reads configuration only, and makes no connection.
 
-SOURCE is pod/NAME.NAMESPACE, deploy/NAME.NAMESPACE (or sts, ds, job, workloadentry) or an IP address.
-DEST is one of those, a hostname, svc/NAME.NAMESPACE, or external/NAME.NAMESPACE for a Service's load balancer,
-external IP or node port.
+SOURCE is pod/NAME.NAMESPACE, deploy/NAME.NAMESPACE (or sts, ds, job, workloadentry), an IP address, or
+"internet" for any public address.
+DEST is a workload, an IP address, a hostname, svc/NAME.NAMESPACE, or external/NAME.NAMESPACE for a Service's
+load balancer, external IP or node port.
 
---method, --path, --header and --no-token describe an HTTP request. They matter only if a waypoint is on the path.
+A URL is http://HOST/PATH, https://HOST/PATH, tls://HOST:PORT or tcp://HOST:PORT. From outside the cluster, it leads to
+the ingress gateway that has a listener for it. If several have one, choose with --gateway.
+
+--method, --path, --header and --no-token describe an HTTP request. They matter only if a waypoint or a gateway is
+on the path.
 
 Exit status:
   0  allowed
   1  refused by at least one endpoint, or there is no endpoint
   2  unknown, or an error`,
 		Example: `  istioctl x can-reach deploy/web.store svc/cart.store:80
-  istioctl x can-reach -f samples/store/app deploy/web.store svc/cart.store:80 --method GET --path /items`,
+  istioctl x can-reach -f samples/store/app deploy/web.store svc/cart.store:80 --method GET --path /items
+  istioctl x can-reach internet https://shop.example.com/cart --method POST --no-token
+  istioctl x can-reach 203.0.113.7 tcp://db.example.com:5432 --gateway partners.edge`,
 		Args: cobra.ExactArgs(2),
 	}
 	var query report.Query
@@ -42,7 +52,13 @@ Exit status:
 	cmd.Flags().StringArrayVarP(&headers, "header", "H", nil,
 		"a header of the request as 'NAME: VALUE', or 'NAME:' for one that is not sent; may be repeated")
 	cmd.Flags().BoolVar(&query.NoToken, "no-token", false,
-		"the request has no JWT in any header, query parameter or cookie that the waypoint reads")
+		"the request has no JWT in any header, query parameter or cookie that a proxy reads")
+	cmd.Flags().StringVar(&query.Gateway, "gateway", "",
+		"the ingress gateway that DNS gives for the destination, as NAME.NAMESPACE")
+	cmd.Flags().StringVar(&query.ServerName, "server-name", "",
+		"the TLS server name (SNI) that the caller sends; the default is the host of an https or tls URL")
+	cmd.Flags().StringVar(&query.ClientCertificate, "client-cert", "",
+		"the URI or DNS name in a valid certificate that the caller shows to a gateway, or none")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := completeQuery(&query, args[0], args[1], headers); err != nil {
 			return err
@@ -66,10 +82,47 @@ Exit status:
 	return withExitStatus(statusFailed, statusFailed, cmd)
 }
 
+// readURL puts the scheme and the path in a query, and returns HOST:PORT.
+func readURL(query *report.Query, text string) (string, error) {
+	u, err := url.Parse(text)
+	if err != nil { // Its text has the whole URL, which may hold a token.
+		return "", fmt.Errorf("the URL is not valid: %w", errors.Unwrap(err))
+	}
+	usual, known := map[string]string{
+		report.SchemeHTTP: "80", report.SchemeHTTPS: "443", report.SchemeTLS: "", report.SchemeTCP: "",
+	}[u.Scheme]
+	hasPath := u.Path != "" || u.RawQuery != ""
+	switch {
+	case !known:
+		return "", fmt.Errorf("the URL's scheme %q is not http, https, tls or tcp", u.Scheme)
+	case u.Hostname() == "":
+		return "", errors.New("the URL has no host")
+	case u.User != nil:
+		return "", errors.New("the URL has a user name: give an Authorization header with --header instead")
+	case usual == "" && (u.Port() == "" || hasPath):
+		return "", fmt.Errorf("write the URL as %s://HOST:PORT", u.Scheme)
+	case hasPath && query.Path != "":
+		return "", errors.New("the URL has a path, so leave out --path")
+	case usual != "":
+		query.Path = cmp.Or(query.Path, u.RequestURI())
+	}
+	query.Scheme = u.Scheme
+	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), usual)), nil
+}
+
 func completeQuery(query *report.Query, source, destination string, headers []string) error {
+	if strings.Contains(destination, "://") {
+		var err error
+		if destination, err = readURL(query, destination); err != nil {
+			return err
+		}
+	}
+	if query.ServerName != "" && query.Scheme == report.SchemeHTTP {
+		return errors.New("--server-name is for TLS, and the URL starts with http://")
+	}
 	host, port, err := net.SplitHostPort(destination)
 	if err != nil {
-		return fmt.Errorf("%q is not DEST:PORT, such as svc/web.shop:80 or [fd00::1]:80", destination)
+		return fmt.Errorf("%q is not DEST:PORT, such as svc/web.shop:80 or [fd00::1]:80, or a URL", destination)
 	}
 	query.Source, query.Destination = source, host
 	if query.Port, err = literal.ParsePort(port); err != nil {

@@ -17,8 +17,9 @@ func graphCommand(t *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "graph",
 		Short: "Draw which workloads can reach which, as Mermaid or HTML",
-		Long: `Draw which workloads can reach which, grouped by namespace. Each edge names the policy that decides, and plaintext
-edges are dotted. With --apply or --delete, the graph also marks the flows that the change would open and close.
+		Long: `Draw which workloads can reach which, grouped by namespace. Each edge names the policy that
+decides, and plaintext edges are dotted. What ingress gateways expose is drawn as edges from the internet.
+With --apply or --delete, the graph also marks the flows that the change would open and close.
 
 -o html writes one searchable page that works offline.`,
 		Example: `  istioctl x graph -o html > mesh.html

@@ -15,7 +15,8 @@ func previewCommand(t *target) *cobra.Command {
 		Use:   "preview --apply FILE --delete FILE",
 		Short: "List the flows that a change would open and close, without making it",
 		Long: `List the flows that a change would open and close, and the pods that would enter or leave the mesh.
-A flow is the connections from some callers to some ports of a workload. Nothing in the cluster changes.
+A flow is the connections from some callers to some ports of a workload. What an ingress gateway exposes is a flow
+too, with its hostname and port. Nothing in the cluster changes.
 
 Exit status:
   0  the preview was printed

@@ -67,6 +67,9 @@ func Mermaid(g *report.Graph) string {
 	for _, target := range g.Targets {
 		for _, f := range target.Flows {
 			arrow, parts := "-->", []string{ports(f)}
+			if f.Entrance != nil {
+				parts = append([]string{f.Entrance.URL() + " at gateway " + f.Entrance.Gateway}, parts...)
+			}
 			if f.Change != report.Kept {
 				parts = append([]string{string(f.Change)}, parts...)
 			}

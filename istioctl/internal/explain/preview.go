@@ -13,7 +13,7 @@ import (
 // sourceWords spells out the names that stand for many callers.
 var sourceWords = map[string]string{
 	report.InMesh: "everyone in the mesh", report.OutsideMesh: "everyone outside the mesh",
-	report.OtherAddresses: "other addresses",
+	report.OtherAddresses: "other addresses", report.Internet: "the internet",
 }
 
 func callers(names []string) string {
@@ -60,6 +60,18 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
+// exposures counts the flows with a change that come in through a gateway.
+func exposures(p *report.Preview, change report.Change) (n int) {
+	for _, target := range p.Targets {
+		for _, f := range target.Flows {
+			if f.Entrance != nil && f.Change == change {
+				n++
+			}
+		}
+	}
+	return n
+}
+
 // Preview gives the totals, the flows to each workload, and the pods that move.
 func Preview(p *report.Preview) string {
 	var out lines
@@ -71,6 +83,9 @@ func Preview(p *report.Preview) string {
 	}
 	out.add("This change closes %s and opens %d. It brings %s into the mesh and takes %d out.",
 		Count(p.Count(report.Closed), "flow"), p.Count(report.Opened), Count(pods(p.Entering), "pod"), pods(p.Leaving))
+	if opened, closed := exposures(p, report.Opened), exposures(p, report.Closed); opened+closed > 0 {
+		out.add("Of those flows, %d closed and %d opened come in through an ingress gateway.", closed, opened)
+	}
 	var heading string
 	var flags []string
 	for _, target := range p.Targets {
@@ -86,7 +101,12 @@ func Preview(p *report.Preview) string {
 			} else if target.Pods != nil {
 				way = " of " + list(target.Pods)
 			}
-			if f.Via != "" {
+			if f.Entrance != nil {
+				way += " as " + f.Entrance.URL() + " through gateway " + f.Entrance.Gateway
+			}
+			if f.Via != "" && f.Entrance != nil {
+				way += " and " + f.Via
+			} else if f.Via != "" {
 				way += " through " + f.Via
 			}
 			if f.Plaintext && f.Change == report.Opened {

@@ -65,7 +65,7 @@ func Reach(r *report.Reach) string {
 		report.Allowed: "can", report.Refused: "cannot", report.Unknown: "may or may not",
 	}[r.Verdict]
 	out.add("%s: %s %s reach %s", strings.ToUpper(string(r.Verdict)), r.Source, verb,
-		strings.TrimSpace(hostPort(r.Destination, r.Port)+" "+request(r.Query)))
+		strings.TrimSpace(asked(r.Query)))
 	if r.When != "" {
 		out.condition("It is allowed ", r.Condition, "", ".")
 		if r.Flags != nil {
@@ -81,7 +81,10 @@ func Reach(r *report.Reach) string {
 			n++
 		}
 		out.add("")
-		if r.Service != "" {
+		if r.Gateway != "" {
+			out.add("%s calls %s, which DNS is assumed to lead to gateway %s", hops[0].From,
+				hostPort(r.Destination, r.Port), r.Gateway)
+		} else if r.Service != "" {
 			out.add("%s calls service %s", hops[0].From, hostPort(r.Service, r.Port))
 		} else {
 			out.add("%s calls %s", hops[0].From, hostPort(r.Destination, r.Port))
@@ -103,6 +106,18 @@ func Reach(r *report.Reach) string {
 		}
 	}
 	return out.String()
+}
+
+// asked writes the destination and the request.
+func asked(q report.Query) string {
+	destination := hostPort(q.Destination, q.Port)
+	if q.Scheme != "" {
+		destination = report.URL(q.Scheme, q.Destination, q.Port)
+	}
+	if q.Scheme == report.SchemeHTTP || q.Scheme == report.SchemeHTTPS {
+		destination, q.Path = destination+q.Path, ""
+	}
+	return destination + " " + request(q)
 }
 
 func request(q report.Query) string {
@@ -137,6 +152,8 @@ func (l *lines) hops(hops []report.Hop, indent string) {
 		role := ""
 		if h.Waypoint {
 			role = "waypoint "
+		} else if h.Gateway {
+			role = "gateway "
 		}
 		if h.Transport == "" {
 			l.add("%s-> %s: %s", indent, h.Verdict, h.Reason)
@@ -150,13 +167,18 @@ func (l *lines) hops(hops []report.Hop, indent string) {
 		if h.Via != "" {
 			l.add("%sthrough %s", inner, h.Via)
 		}
+		if h.Listener != "" {
+			l.add("%sto %s", inner, h.Listener)
+		}
 		switch h.Transport {
 		case report.MutualTLS:
 			l.add("%smTLS, as %s", inner, h.Identity)
 		case report.TLS:
 			l.add("%sTLS, as a DestinationRule or a BackendTLSPolicy asks", inner)
 		case report.Plaintext:
-			l.add("%sno mTLS, so no identity", inner)
+			if !h.Gateway {
+				l.add("%sno mTLS, so no identity", inner)
+			}
 		default:
 			continue
 		}

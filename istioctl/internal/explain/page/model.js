@@ -3,6 +3,7 @@ const graph = JSON.parse(document.getElementById("graph").textContent);
 
 const crowdWords = new Map([
   ["everyone", "everyone"], ["mesh", "everyone in the mesh"], ["outside", "everyone outside the mesh"], ["addresses", "other addresses"],
+  ["internet", "the internet"],
 ]);
 
 // nodes has the workloads and services by name and by pod, and gains a crowd for each name that stands for many callers.
@@ -13,7 +14,7 @@ for (const node of graph.nodes) {
   const slash = bare.indexOf("/");
   node.title = bare.slice(slash + 1);
   node.kind = node.service ? "service" : node.enrolled ? "workload" : "outside";
-  node.caption = slash < 0 ? "ServiceEntry" : bare.slice(0, slash) + { service: ", behind a waypoint", workload: "", outside: ", outside the mesh" }[node.kind];
+  node.caption = slash < 0 ? "ServiceEntry" : bare.slice(0, slash) + { service: node.exposed ? ", behind a gateway" : ", behind a waypoint", workload: "", outside: ", outside the mesh" }[node.kind];
   for (const name of [node.name, ...(node.pods ?? [])]) nodes.set(name, node);
   if (!namespaces.has(node.namespace)) namespaces.set(node.namespace, []);
   namespaces.get(node.namespace).push(node);
@@ -37,6 +38,8 @@ function count(n, noun) {
 }
 
 function portsOf(flow) {
+  const at = flow.entrance;
+  if (at) return `${at.scheme}://${at.hostname}:${at.port} at gateway ${at.gateway}, to port ${flow.ports[0]}`;
   if (flow.allBut) return flow.ports.length ? "all ports except " + flow.ports.join(", ") : "all ports";
   return (flow.ports.length > 1 ? "ports " : "port ") + flow.ports.join(", ");
 }

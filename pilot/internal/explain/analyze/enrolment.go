@@ -21,7 +21,7 @@ import (
 func (a *analyzer) enrolment() {
 	for _, w := range a.labelled[label{scope: krt.Everywhere}] {
 		pod, exists := a.Pods.Fetch(a.ctx, keyOf(w))
-		if !w.Pod || !exists || w.IsWaypoint() {
+		if !w.Pod || !exists || w.IsProxy() {
 			continue
 		}
 		id, annotations := a.Origin(keyOf(w)), a.PodAnnotations[keyOf(w)]

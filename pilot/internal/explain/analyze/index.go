@@ -58,7 +58,7 @@ func (a *analyzer) newIndex() *index {
 		accounts[w.Account()] = true
 		if w.Pod || w.Captured {
 			for _, key := range []model.Key{w.Account(), {Namespace: w.Namespace}} {
-				x.hasIdentity[key] = x.hasIdentity[key] || w.Captured || w.NativeTunnel || w.IsWaypoint()
+				x.hasIdentity[key] = x.hasIdentity[key] || w.Captured || w.NativeTunnel || w.IsProxy()
 				if !x.hasIdentity[key] {
 					x.outsiders[key] = w
 				}

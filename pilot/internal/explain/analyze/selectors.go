@@ -30,7 +30,8 @@ func (a *analyzer) covered(id model.ID, selector krt.Scoped) []*reach.Workload {
 		switch {
 		case w.IsWaypoint():
 			waypoints = append(waypoints, w.Group)
-		case w.Captured:
+		case w.Ingress != nil && id.Kind == reach.KindPeer && selector.Labels.Empty(): // It is for the other pods.
+		case w.Captured, w.Ingress != nil && id.Kind != reach.KindPeer:
 			enrolled = true
 		case w.Pod || !selector.Labels.Empty():
 			outside, outsiders = append(outside, w.Group), append(outsiders, w)

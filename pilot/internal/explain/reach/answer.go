@@ -28,6 +28,7 @@ func (m *Mesh) Check(query report.Query, namespace string, remark func(Leg) []st
 	if query.Port == 0 {
 		return nil, errors.New("the destination needs a port")
 	}
+	given := namespace
 	sources, err := m.source(query.Source, namespace)
 	if err != nil {
 		return nil, err
@@ -44,6 +45,17 @@ func (m *Mesh) Check(query report.Query, namespace string, remark func(Leg) []st
 	call, name, err := m.destination(query.Destination, namespace, query.Port)
 	if err != nil {
 		return nil, err
+	}
+	fromOutside := sources[0].workload == nil && (query.Scheme != "" || sources[0].anywhere) && m.isOutsideName(name)
+	toGateway := fromOutside || query.Gateway != ""
+	if toGateway {
+		site, err := m.chooseGateway(query, name, given)
+		if err != nil {
+			return nil, err
+		} else if site != nil {
+			query.Gateway = siteName(site.Key)
+		}
+		call = func(a attempt) []*hop { return a.toSite(site, name, query.Port) }
 	}
 	request := newRequest(query)
 
@@ -64,13 +76,23 @@ func (m *Mesh) Check(query report.Query, namespace string, remark func(Leg) []st
 	if hops[0].noSuchName && hops[0].name == name && m.byHost[name] == nil {
 		return nil, m.noSuchName(name)
 	}
-	query.Destination = cmp.Or(hops[0].canonical, name)
+	if query.Destination = name; !toGateway && query.Scheme == "" {
+		query.Destination = cmp.Or(hops[0].canonical, name)
+	}
 	if hops[0].unresolved && hops[0].name == name && hops[0].notes == nil {
-		if best := m.closestService(name, namespace); best != "" {
+		if sites := m.gatewaysFor(query, name); sites != nil {
+			noting(hops, "Gateway %s has a listener for %s. If DNS leads there, add --gateway %s.", sites[0].Key, name,
+				siteName(sites[0].Key))
+		} else if best := m.closestService(name, namespace); best != "" {
 			noting(hops, "The cluster has no Service called %s. Did you mean %s?", name, best)
 		}
 	}
 
+	return m.answer(query, request, hops, remark), nil
+}
+
+// answer puts the hops of a query into words.
+func (m *Mesh) answer(query report.Query, request request, hops []*hop, remark func(Leg) []string) *report.Reach {
 	ok := passAll(hops).settled()
 	answer := &report.Reach{
 		Query: query, Verdict: ok.verdict(), Condition: ok.condition(), Reason: deciding(hops, ok).reason(),
@@ -95,6 +117,13 @@ func (m *Mesh) Check(query report.Query, namespace string, remark func(Leg) []st
 		}
 		if h.ok == no && ok != yes && len(fixes.items) < maxNotes {
 			fixes.add(m.fixes(h, request)...)
+			if h.edge != nil { // A default-deny also refuses the gateway at its backends.
+				walk(h.edge.beyond, func(next *hop) {
+					if next.ok == no && len(fixes.items) < maxNotes {
+						fixes.add(m.fixes(next, request)...)
+					}
+				})
+			}
 		}
 	})
 	answer.Notes, answer.Fixes = notes.first(maxNotes), fixes.first(maxNotes)
@@ -106,7 +135,7 @@ func (m *Mesh) Check(query report.Query, namespace string, remark func(Leg) []st
 			}
 		}
 	}
-	return answer, nil
+	return answer
 }
 
 // maxNotes is how many notes an answer has, and how many fixes. maxRoutes is for how many groups of routes it shows
@@ -195,7 +224,10 @@ func describe(hops []*hop) []report.Hop {
 		d := report.Hop{
 			From: h.from.name, To: h.target(), Port: h.port, Waypoint: h.waypoint, Route: routes[h.route], Via: h.via,
 			Verdict: h.ok.settled().verdict(), Reason: h.reason(), Rules: h.cited(), Next: describe(next),
-			MoreRoutes: moreRoutes,
+			MoreRoutes: moreRoutes, Gateway: h.edge != nil, Status: h.status,
+		}
+		if h.edge != nil && h.edge.listener != nil {
+			d.Listener = h.edge.listener.String()
 		}
 		if h.ip.IsValid() && !StandIns.Contains(h.ip) {
 			d.Address = h.ip.String()
@@ -218,12 +250,16 @@ func (m *Mesh) notes(h *hop, query report.Query) (notes []string) {
 	note := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
 	notes = slices.Clone(h.notes)
 	from, to := h.from.workload, h.to
-	if from != nil && from.IsWaypoint() && h.mutual && h.ok == no && h.ground != circumstance {
-		note("%s sees the identity of the waypoint, not that of the caller. Its policies must allow %s.", to.Group,
+	if from != nil && from.IsProxy() && h.mutual && h.ok == no && h.ground != circumstance {
+		note("%s sees the identity of the %s, not that of the caller. Its policies must allow %s.", to.Group,
+			from.role(),
 			from.Principal())
 	}
-	first := from == nil || !from.IsWaypoint()
-	if first && !h.from.captured && h.sent {
+	if h.edge != nil {
+		return append(notes, m.edgeNotes(h)...)
+	}
+	first := from == nil || !from.IsProxy()
+	if first && !h.from.captured && h.sent && !h.from.anywhere {
 		if from == nil {
 			note("%s is not the address of a known workload, so the caller has no identity. "+
 				"A load balancer or a node on the way may replace its address.", h.from.name)

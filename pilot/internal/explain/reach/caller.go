@@ -2,6 +2,7 @@ package reach
 
 import (
 	"net/netip"
+	"slices"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 )
@@ -16,6 +17,14 @@ type party struct {
 	addresses     []netip.Prefix
 	network, node string
 	locality      model.Locality
+	// anywhere marks one that stands for callers at any address, and public leaves out the private addresses. Neither
+	// is ever one of a class of callers.
+	anywhere, public bool
+}
+
+var privateBlocks = []netip.Prefix{
+	netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("172.16.0.0/12"),
+	netip.MustParsePrefix("192.168.0.0/16"), netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("fc00::/7"),
 }
 
 // address returns its address of one family, or failing that its first.
@@ -92,7 +101,15 @@ func (c caller) from(block netip.Prefix, v6 bool) *cond {
 	if c.masked && block.Bits() > 0 {
 		return maybe(replacedAddress, isIn, block.String())
 	}
-	return c.ask(fromBlock{block, v6}).cond(callersAddress, block)
+	o := c.ask(fromBlock{block, v6})
+	if !c.party.anywhere {
+		return o.cond(callersAddress, block)
+	}
+	isPrivate := func(private netip.Prefix) bool { return within(block, private) == holds }
+	if c.party.public && slices.ContainsFunc(privateBlocks, isPrivate) {
+		return no
+	}
+	return o.cond(anyAddress, block)
 }
 
 type fromBlock struct {

@@ -23,13 +23,13 @@ type pair [2]*Workload
 
 func (p pair) latest() *Workload { return cmp.Or(p[after], p[before]) }
 
-// pairs lists the workloads that users run, by group. Waypoints only pass on what others send.
+// pairs lists the workloads that users run, by group. Waypoints and gateways only pass on what others send.
 func pairs(sides [2]*Mesh) (all []pair) {
 	for side, m := range sides {
 		for _, w := range m.Workloads {
 			p := pair{sides[before].byUID[w.Uid], sides[after].byUID[w.Uid]}
 			own := w.Pod || strings.HasPrefix(w.Ref, "workloadentry/")
-			if own && !w.IsWaypoint() && (side == before || p[before] == nil) {
+			if own && !w.IsProxy() && (side == before || p[before] == nil) {
 				all = append(all, p)
 			}
 		}

@@ -28,9 +28,9 @@ type hop struct {
 	port uint16
 	// sent is false if the caller's side finds nowhere to send it.
 	sent, mutual, waypoint bool
-	// encrypted marks the TLS that a waypoint adds on the way to an endpoint with no tunnel.
+	// encrypted marks the TLS that a proxy adds on the way to an endpoint with no tunnel.
 	encrypted bool
-	// service is the one that was called, at a first hop. Route is the one that was taken, behind a waypoint.
+	// service is the one that was called, at a first hop. Route is the one that was taken, behind a proxy.
 	service *Service
 	route   *routeGroup
 	decision
@@ -47,8 +47,12 @@ type hop struct {
 	http   bool
 	// checksTokens means that a RequestAuthentication applies at the waypoint.
 	checksTokens bool
-	next         []*hop
-	// onward says whether what follows a waypoint lets the connection through.
+	// request is as it arrives at a waypoint or a gateway.
+	request request
+	// edge is set if an ingress gateway decides the hop.
+	edge *edgeVisit
+	next []*hop
+	// onward says whether what follows a proxy lets the connection through.
 	onward *cond
 }
 
@@ -76,17 +80,21 @@ type attempt struct {
 	*Mesh
 	caller
 	request request
-	// forwarded keeps what waypoints do with the request, for other callers' attempts.
+	// forwarded keeps what waypoints do with the request, for other callers' attempts. It may be nil.
 	forwarded map[forwardingKey]forwarding
 
 	// onePod means that the caller does not stand for a class of callers.
 	onePod bool
 	// dialled is an address that may be anyone's, since nothing in the mesh has led to it.
 	dialled netip.Addr
-	// byProxy means that a waypoint or ztunnel makes the connection, so that nothing captures it.
+	// byProxy means that a waypoint, a gateway or ztunnel makes the connection, so that nothing captures it.
 	byProxy bool
 	// rerouted means that the network has changed the destination.
 	rerouted bool
+	// balanced means that the connection has come through a Service's load balancer.
+	balanced bool
+	// proxies counts the waypoints and gateways that the connection has passed.
+	proxies int
 }
 
 // noting adds a note to some hops, of which there is at least one.
@@ -280,7 +288,8 @@ func (a attempt) acrossNetworks(w *Workload, port uint16) []*hop {
 func (a attempt) deliver(w *Workload, ip netip.Addr, port uint16, mutual bool) *hop {
 	// An entry or a slice may give a pod's address, and it is then the pod's ztunnel that answers.
 	if w != nil && !w.Pod {
-		if pod := a.byAddress[networkAddress{w.Network, ip}]; pod != nil && pod.Pod && pod.Captured {
+		if pod := a.byAddress[networkAddress{w.Network, ip}]; pod != nil && pod.Pod &&
+			(pod.Captured || pod.Ingress != nil) {
 			w = pod
 		}
 	}
@@ -299,6 +308,9 @@ func (a attempt) deliver(w *Workload, ip netip.Addr, port uint16, mutual bool) *
 			"%s terminates HBONE itself, so ztunnel enforces no policy for it", w.Group)
 	default:
 		h.decision = decision{ok: yes, text: outsideMesh}
+	}
+	if w != nil && w.Ingress != nil && h.ok != no && (w.Captured || !mutual) {
+		a.throughGateway(h)
 	}
 	return h
 }
@@ -319,17 +331,21 @@ func (a attempt) toWaypoint(gateway *api.GatewayAddress, called netip.AddrPort) 
 			hops = append(hops, a.acrossNetworks(w, port)...)
 			continue
 		}
-		h := &hop{
-			from: a.party, to: w, ip: w.addressFor(called.Addr(), nil), port: port, sent: true, mutual: true,
-			waypoint: true, called: called,
-		}
-		if config := a.Waypoints[w.Gateway]; config != nil && !w.Captured {
-			a.through(config, h)
-		} else {
-			h.decision = because(maybe(foreign("waypoint "+gatewayName(gateway)), admits, "the caller"),
-				"this control plane does not configure the waypoint")
-		}
-		hops = append(hops, h)
+		hops = append(hops, a.toWaypointPod(w, gatewayName(gateway), port, called))
 	}
 	return hops
+}
+
+func (a attempt) toWaypointPod(w *Workload, name string, port uint16, called netip.AddrPort) *hop {
+	h := &hop{
+		from: a.party, to: w, ip: w.addressFor(called.Addr(), nil), port: port, sent: true, mutual: true,
+		waypoint: true, called: called, request: a.request,
+	}
+	if config := a.Waypoints[w.Gateway]; config != nil && !w.Captured {
+		a.through(config, h)
+	} else {
+		h.decision = because(maybe(foreign("waypoint "+name), admits, "the caller"),
+			"this control plane does not configure the waypoint")
+	}
+	return h
 }

@@ -49,19 +49,19 @@ var (
 const unplacedHint = "Manifests do not say which address or node a pod gets. Ask the cluster instead, without -f."
 
 var (
-	thePath   = topic{name: "the path", flag: "--path", single: true}
-	theHost   = topic{name: "the host", flag: "--header 'host: NAME'", single: true}
-	theServer = topic{
-		name: "the TLS server name", single: true,
-		hint: "No flag sets the TLS server name (SNI) that the caller sends.",
-	}
+	thePath         = topic{name: "the path", flag: "--path", single: true}
+	theHost         = topic{name: "the host", flag: "--header 'host: NAME'", single: true}
+	theServer       = topic{name: "the TLS server name", flag: "--server-name", single: true}
 	replacedAddress = topic{
 		name: "the address that replaces the caller's",
 		hint: "A node or a load balancer on the way replaces the caller's address with its own, " +
 			"and ipBlocks are checked against that address.",
 	}
 	callersAddress = topic{name: "the caller's address", hint: unplacedHint}
-	calledAddress  = topic{name: "the destination's address", hint: unplacedHint}
+	anyAddress     = topic{
+		name: callersAddress.name, hint: "To ask about one caller, give its IP address as the source.",
+	}
+	calledAddress = topic{name: "the destination's address", hint: unplacedHint}
 )
 
 func headerTopic(name string) topic {

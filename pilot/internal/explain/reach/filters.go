@@ -3,6 +3,7 @@ package reach
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/report"
@@ -10,13 +11,13 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 )
 
-// This file says what a waypoint's filters make of a connection or a request.
+// This file says what a proxy's filters make of a connection or a request.
 
 // cannotJudge is for a part of the IR that this package has no code for. That part may do anything.
 func cannotJudge[T any](ok *cond, part T) decision {
 	name := fmt.Sprintf("%T", part)
 	return because(and(ok, maybe(topic{name: name}, admits, "the request")),
-		"the waypoint has %s, which this command cannot judge", name)
+		"the proxy has %s, which this command cannot judge", name)
 }
 
 // refusesNothing tells the filters that neither refuse a request nor send it elsewhere than its route says.
@@ -41,8 +42,24 @@ func filterOf[F ir.Filter](c *chain) (found F) {
 // authorize applies the chain's filters.
 func (p passage) authorize() decision {
 	d := p.applyFilters()
-	d.notes = p.keyNotes(filterOf[ir.JWT](p.chain))
+	d.notes, d.role = p.keyNotes(filterOf[ir.JWT](p.chain)), p.role
+	if d.ok == no && p.http != nil {
+		d.status = p.refusalStatus(d)
+	}
 	return d
+}
+
+// refusalStatus is 0 if it depends on a token.
+func (p passage) refusalStatus(d decision) int {
+	switch p.passesJWT(filterOf[ir.JWT](p.chain)).settled() {
+	case no:
+		return http.StatusUnauthorized
+	case yes:
+		if d.ground != circumstance {
+			return http.StatusForbidden
+		}
+	}
+	return 0
 }
 
 func (p passage) applyFilters() decision {
@@ -70,7 +87,7 @@ func (p passage) applyFilters() decision {
 	}
 	switch d := decide(denied, allowed, len(rules.Deny) > 0, allowing); {
 	case d.ground == deniedBy && d.rules[0].Name == "":
-		return because(no, "the waypoint refuses what is not HTTP, since %s", d.rules[0].Kind)
+		return because(no, "the %s refuses what is not HTTP, since %s", p.role, d.rules[0].Kind)
 	case unjudged != nil && d.ok != no:
 		return cannotJudge(d.ok, unjudged)
 	default:

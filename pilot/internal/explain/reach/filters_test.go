@@ -19,7 +19,7 @@ func (futureFilter) Kind() ir.FilterKind { return ir.FilterKinds }
 
 func passageThrough(filters ...ir.Filter) passage {
 	return passage{
-		Waypoint: &Waypoint{}, chain: &chain{filters: filters},
+		proxy: &proxy{}, chain: &chain{filters: filters},
 		request: request{absent: []string{"authorization"}, headers: map[string]string{":path": "/"}},
 	}
 }

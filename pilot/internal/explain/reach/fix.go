@@ -30,11 +30,13 @@ type suggestion struct {
 			From []suggestedFrom `yaml:"from,omitempty"`
 			To   [1]struct {
 				Operation struct {
+					Hosts   []string `yaml:"hosts,omitempty,flow"`
 					Ports   []string `yaml:"ports,flow"`
 					Methods []string `yaml:"methods,omitempty,flow"`
 					Paths   []string `yaml:"paths,omitempty,flow"`
 				} `yaml:"operation"`
 			} `yaml:"to"`
+			When []suggestedCondition `yaml:"when,omitempty"`
 		} `yaml:"rules"`
 	} `yaml:"spec"`
 }
@@ -48,10 +50,15 @@ type (
 		Kind  string `yaml:"kind"`
 		Name  string `yaml:"name"`
 	}
+	suggestedCondition struct {
+		Key    string   `yaml:"key"`
+		Values []string `yaml:"values,flow"`
+	}
 	suggestedFrom struct {
 		Source struct {
-			Principals []string `yaml:"principals,omitempty,flow"`
-			IPBlocks   []string `yaml:"ipBlocks,omitempty,flow"`
+			Principals     []string `yaml:"principals,omitempty,flow"`
+			IPBlocks       []string `yaml:"ipBlocks,omitempty,flow"`
+			RemoteIPBlocks []string `yaml:"remoteIpBlocks,omitempty,flow"`
 		} `yaml:"source"`
 	}
 )
@@ -63,8 +70,8 @@ func (m *Mesh) fixes(h *hop, r request) (fixes []report.Fix) {
 	}
 	enrol := "let it connect from inside the mesh"
 	switch w := h.from.workload; {
-	case w != nil && w.IsWaypoint():
-		enrol = "make the pod an endpoint by a selector or a targetRef, so that the waypoint uses mTLS"
+	case w != nil && w.IsProxy():
+		enrol = "make the pod an endpoint by a selector or a targetRef, so that the " + w.role() + " uses mTLS"
 	case h.from.captured && h.via != "" && h.service != nil:
 		enrol = "call " + h.service.Hostname + ", which keeps the connection in the mesh"
 	case h.from.captured:
@@ -91,12 +98,23 @@ func (m *Mesh) fixes(h *hop, r request) (fixes []report.Fix) {
 		return fixes
 	}
 
+	const sendToken = "The request has no token. If the policy is meant to require one, send a token instead of " +
+		"adding a policy."
+	if h.edge != nil {
+		if h.checksTokens && r.noToken {
+			advise(sendToken)
+		}
+		return append(fixes, m.edgeFixes(h)...)
+	}
 	var s suggestion
 	var from suggestedFrom
-	s.APIVersion, s.Kind = "security.istio.io/v1", KindAuthorization
 	switch address := h.from.address(h.ip.Is6()); {
 	case h.mutual:
 		from.Source.Principals = []string{h.from.identity.principal}
+	case h.from.anywhere:
+		advise("A policy cannot name every caller on the internet. Allow port %d for every caller, or put an ingress "+
+			"gateway in front of it.", h.port)
+		return fixes
 	case h.from.workload == nil && h.masked:
 		advise("A policy cannot name this caller, since %s replaces its address. Set externalTrafficPolicy: Local, "+
 			"or allow port %d for every caller.", h.via, h.port)
@@ -108,7 +126,7 @@ func (m *Mesh) fixes(h *hop, r request) (fixes []report.Fix) {
 		return fixes
 	}
 	if h.checksTokens && r.noToken {
-		advise("The request has no token. If the policy is meant to require one, send a token instead of adding a policy.")
+		advise(sendToken)
 	}
 	if s := h.service; s != nil && len(s.Waypoints()) > 0 && !h.waypoint && !h.from.captured {
 		advise("A policy on the pods would let this caller bypass the waypoint of %s. To keep the waypoint's "+
@@ -118,12 +136,8 @@ func (m *Mesh) fixes(h *hop, r request) (fixes []report.Fix) {
 	rule.From = []suggestedFrom{from}
 	if h.waypoint {
 		target, port = m.targetAtWaypoint(&s, h), h.called.Port()
-		if method := r.headers[":method"]; method != "" && h.http {
-			rule.To[0].Operation.Methods = []string{method}
-		}
-		if path, _, _ := strings.Cut(r.headers[":path"], "?"); path != "" && h.http &&
-			!strings.ContainsAny(path, "*{") {
-			rule.To[0].Operation.Paths = []string{normalPath(path)}
+		if h.http {
+			s.narrowTo(h.request)
 		}
 	} else if selector := m.selectorOf(h.to); selector != nil {
 		s.Metadata.Namespace, s.Spec.Selector = h.to.Namespace, selector
@@ -131,11 +145,32 @@ func (m *Mesh) fixes(h *hop, r request) (fixes []report.Fix) {
 		advise("%s has no labels that a policy could select. Give it one, and ask again.", h.to.Group)
 		return fixes
 	}
-	rule.To[0].Operation.Ports = []string{strconv.Itoa(int(port))}
+	return append(fixes, report.Fix{Advice: smallestPolicy, Manifest: m.write(&s, h, target, port)})
+}
 
+const smallestPolicy = "This is the smallest policy that allows it:"
+
+// narrowTo adds the method and the path of a request, where they are known.
+func (s *suggestion) narrowTo(r request) {
+	operation := &s.Spec.Rules[0].To[0].Operation
+	if method := r.headers[":method"]; method != "" {
+		operation.Methods = []string{method}
+	}
+	if path, _, _ := strings.Cut(r.headers[":path"], "?"); path != "" && !strings.ContainsAny(path, "*{") {
+		operation.Paths = []string{normalPath(path)}
+	}
+}
+
+// write gives a policy its port and a name that is free, and returns it in YAML.
+func (m *Mesh) write(s *suggestion, h *hop, target string, port uint16) string {
+	s.APIVersion, s.Kind = "security.istio.io/v1", KindAuthorization
+	s.Spec.Rules[0].To[0].Operation.Ports = []string{strconv.Itoa(int(port))}
 	caller := h.from.name
 	if h.from.workload != nil {
 		caller = h.from.workload.Group
+	}
+	if s.Spec.Rules[0].From == nil {
+		caller = "all"
 	}
 	name := fmt.Sprintf("allow-%s-to-%s-%d", shortName(caller), shortName(target), port)
 	s.Metadata.Name = name
@@ -147,7 +182,7 @@ func (m *Mesh) fixes(h *hop, r request) (fixes []report.Fix) {
 	encoder.SetIndent(2)
 	encoder.CompactSeqIndent()
 	_ = encoder.Encode(s) // It holds only text.
-	return append(fixes, report.Fix{Advice: "This is the smallest policy that allows it:", Manifest: text.String()})
+	return text.String()
 }
 
 // targetAtWaypoint aims a policy at what was called, and returns the name of that.

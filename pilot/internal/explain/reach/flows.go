@@ -268,7 +268,11 @@ func (s *Service) TCPPorts() (ports []uint16) {
 	return ports
 }
 
-func (s *Service) isWaypoint() bool { return len(s.members) > 0 && s.members[0].IsWaypoint() }
+// isProxy reports whether it is that of a waypoint or an ingress gateway.
+func (s *Service) isProxy() bool {
+	return len(s.members) > 0 && (s.members[0].IsWaypoint() ||
+		!slices.ContainsFunc(s.members, func(w *Workload) bool { return w.Ingress == nil }))
+}
 
 // soleGroup returns the group that all its members are in, if there is one.
 func (s *Service) soleGroup() string {
@@ -315,7 +319,7 @@ func (s *survey) targets(wanted func(*Service) bool) []report.Target {
 	}
 	for _, host := range slices.Sorted(maps.Keys(hosts)) {
 		services := hosts[host]
-		if !slices.ContainsFunc(services, wanted) || slices.ContainsFunc(services, (*Service).isWaypoint) {
+		if !slices.ContainsFunc(services, wanted) || slices.ContainsFunc(services, (*Service).isProxy) {
 			continue
 		}
 		var named []uint16
@@ -339,7 +343,7 @@ func (s *survey) targets(wanted func(*Service) bool) []report.Target {
 	if !s.kept {
 		targets = append(targets, s.aliasTargets(hosts)...)
 	}
-	targets = slices.DeleteFunc(targets, func(t report.Target) bool { return len(t.Flows) == 0 })
+	targets = slices.DeleteFunc(s.withExposures(targets), func(t report.Target) bool { return len(t.Flows) == 0 })
 	bare := func(t report.Target) string {
 		kind, name, _ := strings.Cut(cmp.Or(t.Workload, t.Name), "/")
 		return name + " " + kind
@@ -375,7 +379,7 @@ func Compare(was, now *Mesh) *report.Preview {
 }
 
 // Draw lists every open flow, and those that differ if the meshes do. A plain Service is left out, since it only
-// repeats the flows to its workloads.
+// repeats the flows to its workloads, unless a gateway leads to it.
 func Draw(was, now *Mesh) *report.Graph {
 	s := newSurvey(was, now, true)
 	drawn := func(s *Service) bool { return s.Entry || s.Waypoint != nil }
@@ -408,14 +412,20 @@ func Draw(was, now *Mesh) *report.Graph {
 		}
 		graph.Nodes = append(graph.Nodes, node)
 	}
-	seen := map[string]bool{}
+	seen, exposed := map[string]bool{}, map[string]bool{}
+	for _, target := range graph.Targets {
+		if slices.ContainsFunc(target.Flows, func(f report.Flow) bool { return f.Entrance != nil }) {
+			exposed[target.Name] = true
+		}
+	}
 	for _, m := range []*Mesh{now, was} {
 		for _, service := range m.Services {
-			if !drawn(service) || seen[service.Hostname] {
+			if !drawn(service) && !exposed[service.Ref()] || seen[service.Hostname] {
 				continue
 			}
 			seen[service.Hostname] = true
 			addService(service.Ref(), service)
+			graph.Nodes[len(graph.Nodes)-1].Exposed = exposed[service.Ref()]
 		}
 		for _, e := range m.Cluster.Exposures {
 			if name, service := externalRef(e.Service), m.exposedService(e); service != nil && !seen[name] {

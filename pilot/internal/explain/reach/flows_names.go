@@ -12,7 +12,7 @@ import (
 
 // exposedService returns nil for a Service whose flows are not listed.
 func (m *Mesh) exposedService(e *Exposure) *Service {
-	if s := m.kubernetesService(e.Service); s != nil && !s.isWaypoint() {
+	if s := m.kubernetesService(e.Service); s != nil && !s.isProxy() {
 		return s
 	}
 	return nil

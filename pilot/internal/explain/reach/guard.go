@@ -103,6 +103,9 @@ type decision struct {
 	text   string // For the ground circumstance.
 	// unlisted means that no ALLOW rule matches, whatever the ground.
 	unlisted bool
+	// role is that of the proxy that decides, and status its own answer. Both are zero for ztunnel.
+	role   string
+	status int
 	// notes are sentences that help to understand the decision.
 	notes []string
 }
@@ -121,6 +124,12 @@ const (
 
 func because(ok *cond, format string, args ...any) decision {
 	return decision{ok: ok, text: fmt.Sprintf(format, args...)}
+}
+
+// answering is a refusal with an HTTP status.
+func (d decision) answering(status int) decision {
+	d.status = status
+	return d
 }
 
 // maxNamed is how many rules a reason names, and maxCited how many an answer lists as data.
@@ -156,7 +165,7 @@ func (d decision) reason() string {
 			return list + " requires mTLS"
 		}
 		if d.rules[0].Kind == istioapi.KindAuthentication {
-			return list + " requires a valid token, so the waypoint answers 401"
+			return list + " requires a valid token, so the " + d.role + " answers 401"
 		}
 		return "denied by " + list
 	case unlisted:
@@ -190,7 +199,7 @@ func (t *tally) add(matches *cond, rule func() report.Rule) bool {
 	return !t.sure()
 }
 
-// decide is the order that ztunnel and waypoints share: any DENY refuses; then, if there are ALLOW policies, one of
+// decide is the order that all the proxies share: any DENY refuses; then, if there are ALLOW policies, one of
 // them has to match.
 func decide(denied, allowed tally, anyDeny bool, allowing []report.Rule) decision {
 	isDenied, isAllowed := or(denied.matches...), yes

@@ -10,15 +10,15 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 )
 
-// This file has a waypoint's tests of callers and requests.
+// This file has a proxy's tests of callers and requests.
 
-func (w *Waypoint) matches(m ir.StringMatch, text string) bool {
+func (p *proxy) matches(m ir.StringMatch, text string) bool {
 	if m.IgnoreCase {
 		m.Value, text = strings.ToLower(m.Value), strings.ToLower(text)
 	}
 	switch m.Kind {
 	case ir.MatchRegex:
-		return w.matchesWhole(m.Value, text)
+		return p.matchesWhole(m.Value, text)
 	case ir.MatchPrefix:
 		return strings.HasPrefix(text, m.Value)
 	case ir.MatchSuffix:
@@ -29,23 +29,23 @@ func (w *Waypoint) matches(m ir.StringMatch, text string) bool {
 	return text == m.Value
 }
 
-func (w *Waypoint) matchesWhole(expression, text string) bool {
-	compiled, done := w.expressions[expression]
+func (p *proxy) matchesWhole(expression, text string) bool {
+	compiled, done := p.expressions[expression]
 	if !done {
 		compiled, _ = regexp.Compile("^(?:" + expression + ")$") // Envoy is sent none that fails.
-		w.expressions[expression] = compiled
+		p.expressions[expression] = compiled
 	}
 	return compiled != nil && compiled.MatchString(text)
 }
 
 // certified asks whether the identity in a party's certificate matches.
 type certified struct {
-	waypoint *Waypoint
-	matcher  ir.StringMatch
+	proxy   *proxy
+	matcher ir.StringMatch
 }
 
 func (c certified) ask(p *party) outcome {
-	return outcomeOf(c.waypoint.matches(c.matcher, meshidentity.Scheme+p.identity.principal))
+	return outcomeOf(c.proxy.matches(c.matcher, meshidentity.Scheme+p.identity.principal))
 }
 
 func (p passage) holds(predicate ir.Predicate) *cond {
@@ -59,9 +59,13 @@ func (p passage) holds(predicate ir.Predicate) *cond {
 	case ir.Not:
 		return not(p.holds(test.Predicate))
 	case ir.PeerIdentity:
-		return known(p.is(certified{p.Waypoint, test.Match}))
+		return known(p.is(certified{p.proxy, test.Match}))
 	case ir.SourceIP:
 		return p.from(test.Block, p.ip.Is6())
+	case ir.SocketIP:
+		return p.from(test.Block, p.ip.Is6())
+	case ir.ClientIdentity:
+		return p.hasClientName(test.Match)
 	case ir.ForwardedIP:
 		return p.forwardedFor(test.Block)
 	case ir.HasToken:
@@ -73,7 +77,10 @@ func (p passage) holds(predicate ir.Predicate) *cond {
 	case ir.DestinationIP:
 		return p.to(test.Block)
 	case ir.ServerName:
-		return theServer.matching(test.Match)
+		if name := p.request.serverName; name != nil {
+			return known(p.matches(test.Match, *name))
+		}
+		return p.request.serverTopic().matching(test.Match)
 	case ir.Path:
 		return p.hasPath(test.Match)
 	case ir.Header:
@@ -88,7 +95,12 @@ func (p passage) holds(predicate ir.Predicate) *cond {
 
 // forwardedFor tests the last address in X-Forwarded-For, and with none the caller's own.
 func (p passage) forwardedFor(block netip.Prefix) *cond {
-	const name = "x-forwarded-for"
+	if p.client != nil {
+		return p.client(block)
+	} else if p.request.lastForwarded != nil {
+		return p.request.lastForwarded(block)
+	}
+	const name = headerForwardedFor
 	own := p.from(block, p.ip.Is6())
 	if list, given := p.request.headers[name]; given {
 		if ip, err := netip.ParseAddr(strings.TrimSpace(list[strings.LastIndexByte(list, ',')+1:])); err == nil {
@@ -97,7 +109,7 @@ func (p passage) forwardedFor(block netip.Prefix) *cond {
 		return own
 	}
 	endsIn := verb{"ends with an address in", "does not end with an address in"}
-	return ifElse(p.request.has(name), maybe(headerTopic(name), endsIn, block.String()), own)
+	return ifElse(p.request.has(name), maybe(p.request.header(name), endsIn, block.String()), own)
 }
 
 func (p passage) hasHeader(m ir.NamedMatch) *cond {
@@ -107,7 +119,10 @@ func (p passage) hasHeader(m ir.NamedMatch) *cond {
 	if value, given := p.request.headers[m.Name]; given {
 		return known(p.matches(m.StringMatch, value))
 	}
-	return headerTopic(m.Name).matching(m.StringMatch)
+	if m.Name == ":authority" && p.request.outsideDomain(m.StringMatch) {
+		return no
+	}
+	return p.request.header(m.Name).matching(m.StringMatch)
 }
 
 func (p passage) hasPath(m ir.StringMatch) *cond {
@@ -122,7 +137,7 @@ func (p passage) hasPath(m ir.StringMatch) *cond {
 	case m.Kind == ir.MatchPrefix && len(m.Value) <= 1:
 		return known(m.Value == "" || m.Value == "/")
 	}
-	return thePath.matching(m)
+	return p.request.about(":path", thePath).matching(m)
 }
 
 // parameter returns the first value of a query parameter as it is written, and whether there is one.
@@ -147,7 +162,7 @@ func (p passage) inDomain(domain string) *cond {
 	case domain == "*":
 		return yes
 	case !given:
-		return maybe(theHost, is, domain)
+		return maybe(p.request.header(":authority"), is, domain)
 	case wild:
 		return known(strings.HasSuffix(host, suffix))
 	}

@@ -1,5 +1,6 @@
-// Package reach says what becomes of a connection. It reads the resources that ztunnel is sent and the IR of waypoints,
-// and follows what ztunnel and Envoy do with them. It is the product's only evaluator. Tests hold it to real proxies.
+// Package reach says what becomes of a connection. It reads the resources that ztunnel is sent and the IR of waypoints
+// and ingress gateways, and follows what ztunnel and Envoy do with them. It is the product's only evaluator. Tests hold
+// it to real proxies.
 //
 // What cannot be known is never guessed: it stays in the result, as a condition. So does any part of the IR that this
 // package has no code for.
@@ -40,6 +41,8 @@ type Workload struct {
 	Captured bool
 	// Gateway is the waypoint that it is a pod of, if any.
 	Gateway model.Key
+	// Ingress is the configuration of an ingress gateway's pod.
+	Ingress *Ingress
 	// Strict is the PeerAuthentication that makes it require mTLS on every port, if one does.
 	Strict model.Key
 	Spec   PodSpec
@@ -117,6 +120,8 @@ type Mesh struct {
 	TrustDomain string
 	// Waypoints has the configuration of each waypoint that this control plane serves.
 	Waypoints map[model.Key]*Waypoint
+	// Sites has the ingress gateways that this control plane serves, in order of their keys.
+	Sites []Site
 	// Problems has the control plane's warnings about routes and services.
 	Problems map[model.ID][]string
 	Cluster  Cluster
@@ -131,7 +136,7 @@ type Mesh struct {
 	byVIP     map[netip.Addr][]*Service
 	ranged    []*Service // Those with a block of addresses.
 	networks  []string
-	// distinct has one enrolled workload or waypoint of each group.
+	// distinct has one enrolled workload or proxy of each group.
 	distinct []*Workload
 }
 
@@ -174,7 +179,7 @@ func (m *Mesh) Index() {
 	m.indexExposed()
 	seen := map[string]bool{}
 	for _, w := range m.Workloads {
-		if (w.Captured || w.IsWaypoint()) && !seen[w.Group] {
+		if (w.Captured || w.IsProxy()) && !seen[w.Group] {
 			seen[w.Group], m.distinct = true, append(m.distinct, w)
 		}
 		for _, address := range w.addresses {
@@ -251,6 +256,17 @@ func (w *Workload) tunnels() bool { return w.TunnelProtocol == api.TunnelProtoco
 
 // IsWaypoint reports whether it is a pod of a waypoint.
 func (w *Workload) IsWaypoint() bool { return w.Gateway != model.Key{} }
+
+// IsProxy reports whether it is a pod of a waypoint or of an ingress gateway.
+func (w *Workload) IsProxy() bool { return w.IsWaypoint() || w.Ingress != nil }
+
+// role is for a proxy.
+func (w *Workload) role() string {
+	if w.Ingress != nil {
+		return roleGateway
+	}
+	return roleWaypoint
+}
 
 // Principal is its identity as a policy names it.
 func (w *Workload) Principal() string { return w.identity.principal }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/internal/report"
 )
 
 // ControllerLabels are those that Kubernetes adds to a template's pods, and that differ between pods or rollouts.
@@ -70,6 +71,9 @@ func (m *Mesh) Find(text, namespace string) ([]*Workload, error) {
 
 // source returns the parties that a query's source stands for.
 func (m *Mesh) source(text, namespace string) (parties []*party, err error) {
+	if text == report.Internet {
+		return []*party{m.anyCaller(true)}, nil
+	}
 	if ip, err := netip.ParseAddr(text); err == nil {
 		if w := m.byAddress[networkAddress{m.Network, ip.Unmap()}]; w != nil {
 			return []*party{&w.party}, nil

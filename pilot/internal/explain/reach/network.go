@@ -23,6 +23,8 @@ type exposed struct {
 	byExternalIP   map[netip.Addr][]*Exposure // With the IPs of load balancers.
 	byBalancerHost map[string][]*Exposure
 	byHostPort     map[uint16][]*Workload
+	// onHost has the pods of ingress gateways that use their node's network.
+	onHost []*Workload
 	// unplacedIPv4 and unplacedIPv6 say whether some pod or Service has an address of that family that is not known.
 	unplacedIPv4, unplacedIPv6 bool
 }
@@ -45,6 +47,9 @@ func (m *Mesh) indexExposed() {
 	}
 	for _, w := range m.Workloads {
 		m.unplacedIPv4 = m.unplacedIPv4 || w.unplaced()
+		if w.Ingress != nil && w.NetworkMode == api.NetworkMode_HOST_NETWORK {
+			m.onHost = append(m.onHost, w)
+		}
 		for _, port := range w.Spec.HostPorts {
 			m.byHostPort[port.Host] = append(m.byHostPort[port.Host], w)
 		}
@@ -76,6 +81,12 @@ func (a attempt) plaintext(w *Workload, ip netip.Addr, port uint16) []*hop {
 			return a.enter(e, "an external IP of "+serviceRef(e.Service), ip, port, "")
 		}
 		return a.toBalancer(exposures[at], ip, port)
+	}
+	for _, pod := range a.onHost {
+		onNode := slices.Contains(pod.addresses, only(ip)) || node != "" && pod.Node == node
+		if onNode && pod.Ingress.ports[port] != nil {
+			return []*hop{a.deliver(pod, ip, port, false)}
+		}
 	}
 	h := a.deliver(w, ip, port, false)
 	switch {
@@ -154,20 +165,24 @@ func (a attempt) enter(e *Exposure, via string, called netip.Addr, port uint16, 
 
 func balancerOf(e *Exposure) string { return "the load balancer of " + serviceRef(e.Service) }
 
+// leavesNode is false if kube-proxy takes a call to the load balancer's IP straight to the pods.
+func (b *Balancer) leavesNode() bool { return b.Proxies || len(b.IPs) == 0 && len(b.Hostnames) > 0 }
+
+func (c caller) inSourceRanges(b *Balancer, v6 bool) *cond {
+	if c.masked = b.leavesNode() && c.is(trait{attribute: isWorkload}); b.SourceRanges == nil {
+		return yes
+	}
+	return anyOf(b.SourceRanges, func(block netip.Prefix) *cond { return c.from(block, v6) })
+}
+
 // toBalancer calls a Service's load balancer. ip is not valid if it is called by name.
 func (a attempt) toBalancer(e *Exposure, ip netip.Addr, port uint16) []*hop {
-	// kube-proxy takes a call to the load balancer's IP straight to the pods. Any other call leaves the node.
-	leaves := e.Balancer.Proxies || len(e.Balancer.IPs) == 0 && len(e.Balancer.Hostnames) > 0
-	a.masked = leaves && a.is(trait{attribute: isWorkload})
-	inRange := yes
-	if ranges := e.Balancer.SourceRanges; ranges != nil {
-		inRange = anyOf(ranges, func(block netip.Prefix) *cond { return a.from(block, ip.Is6()) })
-	}
+	inRange := a.inSourceRanges(e.Balancer, ip.Is6())
 	if inRange == no {
 		return a.deadEnd(serviceRef(e.Service), port,
 			because(no, "the caller's address is not in the loadBalancerSourceRanges of %s", serviceRef(e.Service)))
 	}
-	a.masked = leaves
+	a.masked, a.balanced = e.Balancer.leavesNode(), true
 	hops := a.enter(e, balancerOf(e), ip, port, "")
 	for _, h := range hops {
 		if h.ok == yes && inRange != yes {

@@ -1,8 +1,9 @@
 package reach
 
 import (
+	"cmp"
 	"maps"
-	"net"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
@@ -19,6 +20,21 @@ type request struct {
 	headers map[string]string
 	absent  []string
 	noToken bool
+	// scheme is empty unless the caller is known to speak HTTP or TLS.
+	scheme string
+	// serverName is nil if it is not known, and empty if the caller sends none.
+	serverName *string
+	// certificate is as in [report.Query.ClientCertificate].
+	certificate string
+	// domain is how a host that is not known ends.
+	domain string
+	// altered has the parts that a proxy has changed to a value that is not known, each with words that say where.
+	// Facts about them are then told apart from those about what the caller sent.
+	altered map[string]string
+	// stripped has the places from which a proxy has removed any token.
+	stripped []tokenPlace
+	// lastForwarded, unless it is nil, tests the address that a gateway has added to X-Forwarded-For.
+	lastForwarded func(netip.Prefix) *cond
 }
 
 func newRequest(query report.Query) request {
@@ -31,15 +47,50 @@ func newRequest(query report.Query) request {
 		r.headers[":path"] = query.Path
 	}
 	r.given = len(r.headers)+len(r.absent) > 0 || r.noToken
+	r.certificate = query.ClientCertificate
+	if query.Scheme != report.SchemeTCP {
+		r.scheme = query.Scheme
+	}
+	_, notIP := netip.ParseAddr(query.Destination)
+	switch {
+	case query.ServerName != "":
+		r.serverName = new(strings.ToLower(query.ServerName))
+	case r.encrypted() && notIP != nil:
+		r.serverName = new(strings.TrimSuffix(strings.ToLower(query.Destination), "."))
+	case r.scheme != "":
+		r.serverName = new("")
+	}
 	// A client names the host that it has dialled.
 	switch host, said := r.headers["host"]; {
 	case said:
 		r.headers[":authority"] = host
 	case !strings.Contains(query.Destination, "/"):
-		r.headers[":authority"] = strings.TrimSuffix(net.JoinHostPort(query.Destination, strconv.Itoa(int(query.Port))),
-			":80")
+		r.headers[":authority"] = report.Authority(cmp.Or(r.scheme, report.SchemeHTTP), query.Destination, query.Port)
 	}
 	return r
+}
+
+func (r request) encrypted() bool {
+	return r.scheme == report.SchemeHTTPS || r.scheme == report.SchemeTLS
+}
+
+// hostname is the host that picks a virtual host. It is nil if that is not known.
+func (r request) hostname() *string {
+	host, given := r.headers[":authority"]
+	if !given {
+		return nil
+	}
+	if colon := strings.LastIndexByte(host, ':'); colon > strings.LastIndexByte(host, ']') {
+		host = host[:colon]
+	}
+	return new(strings.ToLower(host))
+}
+
+// outsideDomain reports whether no host in the request's domain passes a match.
+func (r request) outsideDomain(m ir.StringMatch) bool {
+	host, _, _ := strings.Cut(strings.ToLower(m.Value), ":")
+	return (m.Kind == ir.MatchExact || m.Kind == ir.MatchSuffix && !strings.HasSuffix(r.domain, host)) &&
+		!strings.HasSuffix(host, r.domain)
 }
 
 // has says whether a header is sent.
@@ -47,7 +98,7 @@ func (r request) has(name string) *cond {
 	if _, sent := r.headers[name]; sent || name[0] == ':' || slices.Contains(r.absent, name) {
 		return known(!slices.Contains(r.absent, name))
 	}
-	return maybe(headerTopic(name), isSent, "")
+	return maybe(r.header(name), isSent, "")
 }
 
 var (

@@ -1,6 +1,7 @@
 package reach
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -10,7 +11,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 )
 
-// This file follows a request through a waypoint's routes. The work is linear in their number.
+// This file follows a request through a proxy's routes. The work is linear in their number.
 
 // forwarding is what follows a waypoint's filters: the hops that may be next, and whether the one that is taken lets
 // the connection through. It does not depend on who called the waypoint.
@@ -65,7 +66,9 @@ func (p passage) forward() forwarding {
 	default:
 		f = p.route(p.hosts[0])
 	}
-	p.onward.forwarded[key] = f
+	if p.onward.forwarded != nil {
+		p.onward.forwarded[key] = f
+	}
 	return f
 }
 
@@ -76,20 +79,20 @@ func (p passage) route(host ir.VirtualHost) forwarding {
 	if inHost == no {
 		return forwardTo(p.endsHere(because(no, "the waypoint answers 404, since the request is for another host")))
 	}
-	f := p.firstMatch(host.Routes)
-	f.passes = and(inHost, f.passes)
-	return f
+	var groups routeGroups
+	passes := p.firstMatch(host.Routes, yes, &groups)
+	return forwarding{groups.next, and(inHost, passes)}
 }
 
-// firstMatch follows the first route that matches. The last one has to match every request.
-func (p passage) firstMatch(routes []ir.Route) forwarding {
+// firstMatch says whether the first route that matches lets a request through. The last one has to match every
+// request. It adds the routes to groups, with the condition on which a request comes to them at all.
+func (p passage) firstMatch(routes []ir.Route, when *cond, groups *routeGroups) *cond {
 	// A run is some routes in a row that let a request through on the same condition.
 	type run struct {
 		matches []*cond
 		passes  *cond
 	}
 	var runs []run
-	var groups routeGroups
 	tried := map[uint64]bool{}
 	for _, route := range routes {
 		match := p.inRoute(route.Match)
@@ -99,7 +102,7 @@ func (p passage) firstMatch(routes []ir.Route) forwarding {
 			continue
 		}
 		tried[match.id] = true
-		g := groups.add(actionKey(route), route.Source, match, func() []*hop { return p.toAction(route) })
+		g := groups.add(actionKey(route), route.Source, and(when, match), func() []*hop { return p.toAction(route) })
 		if len(runs) == 0 || !runs[len(runs)-1].passes.equal(g.passes) {
 			runs = append(runs, run{passes: g.passes})
 		}
@@ -108,11 +111,11 @@ func (p passage) firstMatch(routes []ir.Route) forwarding {
 			break
 		}
 	}
-	f := forwarding{groups.next, no}
+	passes := no
 	for _, r := range slices.Backward(runs) {
-		f.passes = ifElse(or(r.matches...), r.passes, f.passes)
+		passes = ifElse(or(r.matches...), r.passes, passes)
 	}
-	return f
+	return passes
 }
 
 // routeGroups gathers routes into groups, and the hops of all the groups.
@@ -148,18 +151,34 @@ func actionKey(route ir.Route) string {
 	case slices.ContainsFunc(route.Filters, func(f ir.Filter) bool { return !refusesNothing(f) }):
 		return fmt.Sprint("filters ", route.Source)
 	case route.Redirect != nil:
-		return "redirect"
+		return describeRedirect(route.Redirect)
 	case route.Forward == nil:
 		return fmt.Sprint(route.Status, route.Source)
 	}
 	var key []byte
 	for _, backend := range route.Forward.Backends {
-		key = fmt.Append(key, backend.Upstream)
+		key = fmt.Append(key, backend.Upstream, backend.Headers)
 	}
+	key = fmt.Append(key, route.Headers, route.Forward.Hostname, route.Forward.Path)
 	if slices.ContainsFunc(route.Forward.Backends, isInvalid) {
 		key = fmt.Append(key, route.Source)
 	}
 	return string(key)
+}
+
+// describeRedirect gives the status, and the parts of the URL that change.
+func describeRedirect(r *ir.Redirect) string {
+	var parts []string
+	if r.Scheme != "" {
+		parts = append(parts, "scheme "+r.Scheme)
+	}
+	if r.Hostname != "" {
+		parts = append(parts, "host "+r.Hostname)
+	}
+	if r.Path != nil {
+		parts = append(parts, "another path")
+	}
+	return fmt.Sprint(r.Status, " to ", cmp.Or(enumerate(parts), "the same URL or another port"))
 }
 
 func (p passage) toAction(route ir.Route) (hops []*hop) {
@@ -168,20 +187,25 @@ func (p passage) toAction(route ir.Route) (hops []*hop) {
 			return p.endsHere(cannotJudge(yes, filter))
 		}
 	}
+	answer := func(status uint32, cause string) []*hop {
+		return p.endsHere(p.onward.faultOf(route.Source, "the %s answers %d, since %s", p.role, status, cause).
+			answering(int(status)))
+	}
 	switch {
 	case route.Redirect != nil:
-		return p.endsHere(because(no, "the waypoint answers with a redirect, and calls no endpoint"))
+		return p.endsHere(because(no, "the %s answers with a redirect, and calls no endpoint: %s", p.role,
+			describeRedirect(route.Redirect)).answering(route.Redirect.Status))
 	case route.Status == http.StatusNotFound:
-		return p.endsHere(because(no, "the waypoint answers 404, since no route matches"))
+		return answer(route.Status, "no route matches")
+	case route.Status == http.StatusMisdirectedRequest:
+		return answer(route.Status, "the host belongs to another listener than the TLS server name does")
 	case route.Forward == nil:
-		return p.endsHere(p.onward.faultOf(route.Source,
-			"the waypoint answers %d, since %s has no usable backend or filter", route.Status, route.Source))
+		return answer(route.Status, route.Source.String()+" has no usable backend or filter")
 	}
 	for _, backend := range route.Forward.Backends {
-		if backend.Invalid {
-			hops = append(hops, p.endsHere(p.onward.faultOf(route.Source,
-				"the waypoint answers %d, since a backend of %s cannot be used", route.Forward.InvalidStatus,
-				route.Source))...)
+		if p.taken, p.share = &route, backend; backend.Invalid {
+			hops = append(hops,
+				answer(route.Forward.InvalidStatus, "a backend of "+route.Source.String()+" cannot be used")...)
 		} else {
 			hops = append(hops, p.toCluster(backend.Upstream)...)
 		}

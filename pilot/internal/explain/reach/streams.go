@@ -2,7 +2,6 @@ package reach
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
@@ -11,26 +10,29 @@ import (
 
 // This file follows a connection that a proxy passes on unread.
 
-// stream follows the TLSRoute for the server name, or else the chain's own route or upstream.
 func (p passage) stream() forwarding {
-	splits, names := map[string]*ir.Split{gatewayapi.AnyHost: p.tcp.Split}, []string{gatewayapi.AnyHost}
-	for _, named := range p.tcp.ByServerName {
-		splits[named.ServerName], names = named.Split, append(names, named.ServerName)
-	}
 	var groups routeGroups
+	passes := p.byServerName(yes, &groups)
+	return forwarding{groups.next, passes}
+}
+
+// byServerName follows the TLSRoute for the server name, or else the chain's own route or upstream. Its parameters are
+// as in [passage.firstMatch].
+func (p passage) byServerName(when *cond, groups *routeGroups) *cond {
+	splits := hostnames[*ir.Split]{gatewayapi.AnyHost: p.tcp.Split}
+	for _, named := range p.tcp.ByServerName {
+		splits[named.ServerName] = named.Split
+	}
 	var passes []*cond
-	for _, choice := range narrowest(names, theServer) {
+	for _, choice := range splits.choices(p.request.serverName, p.request.serverTopic()) {
 		split, source := splits[choice.name], model.ID{}
 		if split != nil {
 			source = split.Source
 		}
-		g := groups.add(fmt.Sprint(source), source, choice.when, func() []*hop { return p.toSplit(split) })
+		g := groups.add(fmt.Sprint(source), source, and(when, choice.when), func() []*hop { return p.toSplit(split) })
 		passes = append(passes, and(choice.when, g.passes))
 	}
-	if passAll(groups.next) == yes { // The solver does not know that the choices cover every name.
-		return forwarding{groups.next, yes}
-	}
-	return forwarding{groups.next, or(passes...)}
+	return or(passes...)
 }
 
 // toSplit goes to the chain's upstream if split is nil.
@@ -39,7 +41,8 @@ func (p passage) toSplit(split *ir.Split) (hops []*hop) {
 		return p.toCluster(p.upstream)
 	}
 	closed := func(format string) []*hop {
-		return p.endsHere(p.onward.faultOf(split.Source, "the waypoint closes the connection, since "+format,
+		return p.endsHere(p.onward.faultOf(split.Source, "the %s closes the connection, since "+format,
+			p.role,
 			split.Source))
 	}
 	for _, backend := range split.Backends {
@@ -53,34 +56,4 @@ func (p passage) toSplit(split *ir.Split) (hops []*hop) {
 		return closed("%s has no backend")
 	}
 	return hops
-}
-
-// nameChoice is one of some hostnames, and the condition on which a proxy picks it.
-type nameChoice struct {
-	name string
-	when *cond
-}
-
-// narrowest says when each of some hostnames is the narrowest that covers an unknown one. They may have wildcards.
-func narrowest(names []string, about topic) (choices []nameChoice) {
-	covered, narrower := map[string]*cond{}, map[string][]*cond{}
-	for _, name := range names {
-		if suffix, wild := strings.CutPrefix(name, "*"); !wild {
-			covered[name] = about.matching(ir.Exact(name))
-		} else if covered[name] = yes; suffix != "" {
-			covered[name] = about.matching(ir.Suffix(suffix))
-		}
-	}
-	for _, name := range names {
-		for wider := range gatewayapi.Widening(name) {
-			if wider != name && covered[wider] != nil {
-				narrower[wider] = append(narrower[wider], covered[name])
-				break
-			}
-		}
-	}
-	for _, name := range names {
-		choices = append(choices, nameChoice{name, and(covered[name], not(or(narrower[name]...)))})
-	}
-	return choices
 }

@@ -10,38 +10,51 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
+	"github.com/mizzen-mesh/mizzen/pkg/config"
 	api "github.com/mizzen-mesh/mizzen/pkg/workloadapi"
 )
 
-// passage is a connection on its way through one chain of a waypoint.
+// passage is a connection on its way through one chain of a waypoint or a gateway.
 type passage struct {
-	*Waypoint
+	*proxy
 	*chain
 	arrival
 	request request
-	// onward is the waypoint's own attempt, whose caller is the same whoever called it.
+	// onward is the proxy's own attempt, whose caller is the same whoever called it.
 	onward attempt
+	// bound is as in [Waypoint]. client is set at a gateway, and tests the address that it takes for the client's.
+	bound  map[netip.Addr][]string
+	client func(netip.Prefix) *cond
+	// taken and share are the route and its backend, once a request has been given those.
+	taken *ir.Route
+	share ir.Backend
 }
 
 // through fills in what a waypoint makes of a hop that arrives at it.
 func (a attempt) through(w *Waypoint, h *hop) {
+	if a.proxies >= maxProxies {
+		h.decision = tooDeep()
+		return
+	}
 	isHTTP := speaksHTTP()
-	if a.request.given {
-		isHTTP = yes
+	if a.request.given || a.request.scheme != "" {
+		isHTTP = known(!a.request.encrypted())
 	}
 	branches := w.accept(a.caller, h.called, isHTTP)
 	if h.onward = no; branches == nil {
 		h.decision = a.faultOf(a.serviceAt(a.caller, h.called.Addr()).id(),
 			"the waypoint serves nothing at that address on port %d", h.called.Port())
 	}
-	onward := a
-	onward.caller, onward.byProxy = caller{party: &h.to.party}, true
 	for i, b := range branches {
 		p := passage{
-			w, b.chain, arrival{a.caller, true, h.called.Addr(), h.called.Port()},
-			a.request.normalised(b.http).withoutTokens(filterOf[ir.JWT](b.chain)), onward,
+			proxy: w.proxy, chain: b.chain, arrival: arrival{a.caller, true, h.called.Addr(), h.called.Port()},
+			request: a.request.normalised(b.http).withoutTokens(filterOf[ir.JWT](b.chain)),
+			onward:  a.onwardFrom(h.to), bound: w.bound,
 		}
 		d := p.authorize()
+		if b.http != nil && a.request.encrypted() {
+			d = because(no, "the waypoint expects plain HTTP on port %d, and the caller speaks TLS", p.port)
+		}
 		if d.ok != no {
 			f := p.forward()
 			h.onward = or(h.onward, and(b.when, d.ok, f.passes))
@@ -94,47 +107,63 @@ func (m *Mesh) faultOf(id model.ID, format string, args ...any) decision {
 func (p passage) endsHere(d decision) []*hop { return p.onward.deadEnd("", p.port, d) }
 
 func (p passage) toCluster(u ir.Upstream) []*hop {
+	cluster, exists := p.clusters[u]
+	// What the next proxy does depends on how this one has changed the request, so that is not kept.
+	p.onward.request, p.onward.forwarded = p.leaving(cluster), nil
 	a := p.onward
 	if u == ir.CalledWorkload {
 		return []*hop{a.tunnel(netip.AddrPortFrom(p.ip, p.port), p.bound[p.ip])}
 	}
-	cluster, exists := p.config.Clusters[u]
 	if !exists {
 		return p.endsHere(because(no,
-			"the waypoint answers with an error, since a backend of the route cannot be used"))
+			"the %s answers with an error, since a backend of the route cannot be used", p.role))
 	}
 	hops, withheld := p.toEndpoints(cluster), p.withheld[u]
 	for _, h := range hops {
 		h.encrypted = cluster.TLS != nil && h.sent && !h.mutual
 	}
 	if hops == nil {
-		hops = a.deadEnd(u.Hostname, p.port, a.noEndpoint(u, withheld))
+		hops = a.deadEnd(u.Hostname, p.port, p.noEndpoint(u, withheld))
 		withheld = withheld[min(1, len(withheld)):] // The reason has the first.
 	}
 	for _, w := range withheld[:min(len(withheld), maxShown)] {
-		hops[0].notes = append(hops[0].notes, "The waypoint leaves out an endpoint of "+u.Hostname+": "+w.Cause+".")
+		hops[0].notes = append(hops[0].notes, "The "+p.role+" leaves out an endpoint of "+u.Hostname+": "+w.Cause+".")
+	}
+	if s := a.serviceOf(u); p.role == roleGateway && s != nil && len(s.Waypoints()) > 0 && hops[0].sent &&
+		!hops[0].waypoint {
+		noting(hops, "The gateway does not send through the waypoint of %s, so that waypoint's policies and routes do "+
+			"not apply. To change that, label it %s=true.", s.Ref(), config.LabelIngressUseWaypoint)
 	}
 	return hops
 }
 
-// noEndpoint says why a waypoint's cluster is empty.
-func (a attempt) noEndpoint(u ir.Upstream, withheld []upstream.Withheld) decision {
+// serviceOf returns nil if ztunnel is not told of the upstream's service.
+func (m *Mesh) serviceOf(u ir.Upstream) *Service {
+	return m.byKey[u.Service.Key.Namespace+"/"+u.Hostname]
+}
+
+// noEndpoint says why a cluster is empty.
+func (p passage) noEndpoint(u ir.Upstream, withheld []upstream.Withheld) decision {
+	a, the := p.onward, "the "+p.role
 	s := a.choose(a.byHost[u.Hostname])
 	switch {
 	case withheld != nil:
-		d := because(no, "the waypoint sends nothing to %s: %s", u.Hostname, withheld[0].Cause)
+		d := because(no, "%s sends nothing to %s: %s", the, u.Hostname, withheld[0].Cause)
 		d.rules = []report.Rule{ruleOf(withheld[0].By.Kind, withheld[0].By.Key)}
 		return d
+	case s != nil && p.role == roleGateway && s.IngressUseWaypoint && s.Waypoint != nil:
+		return because(no, "the gateway sends to %s through waypoint %s, which has no ready pod", s.Ref(),
+			gatewayName(s.Waypoint))
 	case s != nil && s.LoadBalancing.GetMode() == api.LoadBalancing_STRICT:
 		local := maybe(topic{name: "an endpoint of " + s.Ref(), hint: "The answer differs from node to node."},
-			verb{"on the waypoint's node admits", "on the waypoint's node does not admit"}, "the waypoint")
-		return because(local, "%s has internalTrafficPolicy: Local, so traffic stays on the waypoint's node", s.Ref())
+			verb{"on " + the + "'s node admits", "on " + the + "'s node does not admit"}, the)
+		return because(local, "%s has internalTrafficPolicy: Local, so traffic stays on %s's node", s.Ref(), the)
 	case s != nil && len(s.members) > 0 &&
 		!slices.ContainsFunc(s.members, func(w *Workload) bool { return w.Network == a.Network }):
-		return because(no, "every endpoint of %s is on another network, such as %q, and a waypoint uses only its own",
-			u.Hostname, s.members[0].Network)
+		return because(no, "every endpoint of %s is on another network, such as %q, and a %s uses only its own",
+			u.Hostname, s.members[0].Network, p.role)
 	}
-	return because(no, "the waypoint has no ready endpoint of %s for port %d", u.Hostname, u.Port)
+	return because(no, "%s has no ready endpoint of %s for port %d", the, u.Hostname, u.Port)
 }
 
 func (p passage) toEndpoints(cluster ir.Cluster) (hops []*hop) {
@@ -154,8 +183,10 @@ func (p passage) toEndpoints(cluster ir.Cluster) (hops []*hop) {
 			hops = append(hops, a.lookUp(h.Host, namespace, h.Port)...)
 		}
 	case ir.Listed:
-		for _, e := range nearest(p.config.Endpoints[cluster.Upstream]) {
-			if e.Tunnel != nil {
+		for _, e := range nearest(p.endpoints[cluster.Upstream]) {
+			if e.Tunnel != nil && e.Tunnel.Target.IsValid() {
+				hops = append(hops, a.tunnelToWaypoint(e, a.serviceOf(cluster.Upstream)))
+			} else if e.Tunnel != nil {
 				hops = append(hops, a.tunnel(netip.AddrPortFrom(e.IPs[0], e.Port), e.Tunnel.Identities))
 			} else {
 				hops = append(hops, plaintext(e.IPs[0], e.Port)...)

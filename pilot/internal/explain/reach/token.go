@@ -10,7 +10,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 )
 
-// This file has a waypoint's tests of a request's tokens. It never reads one: what a token says counts only if its
+// This file has a proxy's tests of a request's tokens. It never reads one: what a token says counts only if its
 // signature holds.
 
 // token is one that a request may have. Any of its providers can accept it.
@@ -32,20 +32,27 @@ func (p passage) token(index int) token {
 	if len(all) > 1 {
 		t.name = fmt.Sprint("token ", index+1)
 	}
+	t.name += p.request.altered[alteredTokens]
 	if index < len(all) {
 		t.Token = all[index]
 	}
 	return t
 }
 
-// carries says whether there is something in any place where the waypoint looks for a token.
+// carries says whether there is something in any place where the proxy looks for a token.
 func (p passage) carries(t token) *cond {
 	inQuery := func(name string) *cond {
+		if slices.Contains(p.request.stripped, tokenPlace{parameter: name}) {
+			return no
+		}
 		_, present := p.parameter(name)
 		return present
 	}
 	inHeader := func(h ir.TokenHeader) *cond {
 		name := strings.ToLower(h.Name)
+		if slices.Contains(p.request.stripped, tokenPlace{header: ir.TokenHeader{Name: name, Prefix: h.Prefix}}) {
+			return no
+		}
 		if value, given := p.request.headers[name]; given {
 			return known(strings.Contains(value, h.Prefix))
 		}
@@ -60,10 +67,7 @@ func (p passage) carries(t token) *cond {
 			func(cookie string) bool { return strings.HasPrefix(strings.TrimSpace(cookie), name+"=") }))
 	}
 	somewhere := anyOf(t.Providers, func(provider ir.JWTProvider) *cond {
-		headers, parameters := provider.FromHeaders, provider.FromParams
-		if len(headers)+len(parameters)+len(provider.FromCookies) == 0 {
-			headers, parameters = []ir.TokenHeader{{Name: "authorization", Prefix: "Bearer "}}, []string{"access_token"}
-		}
+		headers, parameters := placesOf(provider)
 		return or(anyOf(headers, inHeader), anyOf(parameters, inQuery), anyOf(provider.FromCookies, inCookie))
 	})
 	switch {
@@ -75,6 +79,14 @@ func (p passage) carries(t token) *cond {
 		return maybe(topic{name: "a token", hint: tokenHint}, isSent, "")
 	}
 	return maybe(topic{name: t.name, hint: tokenHint}, isSent, "")
+}
+
+// placesOf says where a provider looks, apart from cookies.
+func placesOf(provider ir.JWTProvider) (headers []ir.TokenHeader, parameters []string) {
+	if len(provider.FromHeaders)+len(provider.FromParams)+len(provider.FromCookies) == 0 {
+		return []ir.TokenHeader{{Name: "authorization", Prefix: "Bearer "}}, []string{"access_token"}
+	}
+	return provider.FromHeaders, provider.FromParams
 }
 
 // withoutTokens adds to the absent headers those that can hold nothing but a token, if the request has no token.
@@ -92,22 +104,23 @@ func (r request) withoutTokens(f ir.JWT) request {
 	return r
 }
 
-// keyless says why the waypoint has no key to check a provider's tokens with. It is empty if it may have one.
+// keyless says why the proxy has no key to check a provider's tokens with. It is empty if it may have one.
 func (p passage) keyless(provider ir.JWTProvider) string {
 	if istioapi.HasNoKeys(provider) {
 		return "has no usable keys"
 	} else if provider.Remote == nil {
 		return ""
 	}
-	if cluster, exists := p.config.Clusters[provider.Remote.Upstream]; exists && cluster.Discovery == nil {
-		return "has a jwksUri that the waypoint may not connect to"
+	if cluster, exists := p.clusters[provider.Remote.Upstream]; exists && cluster.Discovery == nil {
+		return "has a jwksUri that the " + p.role + " may not connect to"
 	}
 	// A key server that is merely missing from the input does not count.
+	p.request = request{}
 	hops := p.toCluster(provider.Remote.Upstream)
 	if slices.ContainsFunc(hops, func(h *hop) bool { return h.ok != no || h.to == nil }) {
 		return ""
 	}
-	return fmt.Sprintf("has a jwksUri at %s, which refuses the waypoint (%s)", hops[0].to.Group, hops[0].reason())
+	return fmt.Sprintf("has a jwksUri at %s, which refuses the %s (%s)", hops[0].to.Group, p.role, hops[0].reason())
 }
 
 // keyNotes tells of the issuers whose tokens are all refused.
@@ -115,8 +128,9 @@ func (p passage) keyNotes(f ir.JWT) (notes []string) {
 	for _, t := range f.Tokens {
 		for _, provider := range t.Providers {
 			if cause := p.keyless(provider); cause != "" {
-				notes = append(notes, fmt.Sprintf("%s jwtRules[%d] %s, so the waypoint refuses every token of %s.",
-					ruleOf(istioapi.KindAuthentication, provider.Source), provider.Rule, cause, issuerOf(provider)))
+				notes = append(notes, fmt.Sprintf("%s jwtRules[%d] %s, so the %s refuses every token of %s.",
+					ruleOf(istioapi.KindAuthentication, provider.Source), provider.Rule, cause, p.role,
+					issuerOf(provider)))
 			}
 		}
 	}

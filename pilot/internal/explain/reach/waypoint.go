@@ -2,11 +2,11 @@ package reach
 
 import (
 	"net/netip"
-	"regexp"
+
 	"slices"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
-	"github.com/mizzen-mesh/mizzen/internal/report"
+
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/waypoint"
@@ -14,8 +14,8 @@ import (
 
 // Waypoint is the IR of a waypoint, prepared for questions.
 type Waypoint struct {
-	config   waypoint.Config
-	withheld map[ir.Upstream][]upstream.Withheld
+	*proxy
+	config waypoint.Config
 	// bound has the addresses of its workloads, each with the identities that the server there may prove.
 	bound map[netip.Addr][]string
 	// guarded has the services for which it enforces some AuthorizationPolicy.
@@ -23,19 +23,13 @@ type Waypoint struct {
 	// blocks and ports are those that its policies name. They tell callers and destinations apart.
 	blocks []netip.Prefix
 	ports  []uint16
-	// shortlists and allowing are worked out once for each list of rules and of policies, under its first item.
-	shortlists map[*ir.Rule]*shortlist
-	allowing   map[*ir.Policy][]report.Rule
-
-	expressions map[string]*regexp.Regexp
 }
 
 // NewWaypoint indexes a waypoint's configuration. withheld says why a cluster does not have some ready endpoints.
 func NewWaypoint(config waypoint.Config, withheld map[ir.Upstream][]upstream.Withheld) *Waypoint {
 	w := &Waypoint{
 		config: config, bound: map[netip.Addr][]string{}, guarded: map[model.ServiceRef]bool{},
-		withheld: withheld, expressions: map[string]*regexp.Regexp{},
-		shortlists: map[*ir.Rule]*shortlist{}, allowing: map[*ir.Policy][]report.Rule{},
+		proxy: newProxy(roleWaypoint, config.Clusters, config.Endpoints, withheld),
 	}
 	for _, workload := range config.Bound {
 		w.bound[workload.IP] = workload.Identities
@@ -62,28 +56,8 @@ func (w *Waypoint) index(c *chain) {
 		for _, rule := range slices.Concat(rules.Deny, rules.Allow) {
 			ir.Leaves(ir.AllOf{rule.Caller, rule.Call}, w.noteAddress)
 		}
-		for _, list := range [...][]ir.Rule{rules.Deny, rules.Allow} {
-			if s := newShortlist(list, func(r ir.Rule) []string { return namedByPredicate(r.Caller) }); s != nil {
-				w.shortlists[&list[0]] = s
-			}
-		}
-		if len(rules.Policies) > 0 {
-			w.allowing[&rules.Policies[0]] = w.allowPolicies(rules.Policies)
-		}
+		w.indexRules(rules)
 	}
-}
-
-// allowPolicies names the ALLOW policies among some.
-func (w *Waypoint) allowPolicies(policies []ir.Policy) (allowing []report.Rule) {
-	if len(policies) > 0 && w.allowing[&policies[0]] != nil {
-		return w.allowing[&policies[0]]
-	}
-	for _, policy := range policies {
-		if policy.Allow {
-			allowing = append(allowing, ruleOf(KindAuthorization, policy.Key))
-		}
-	}
-	return allowing
 }
 
 func (w *Waypoint) noteAddress(p ir.Predicate) {

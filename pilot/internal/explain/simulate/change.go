@@ -124,6 +124,7 @@ func (w *World) change(ctx context.Context, applied, removed []manifest.Document
 		w.Graph.Flush()
 	}
 	each(w.apply)
+	w.fail(w.openPorts())
 	w.mirrorEndpoints(append(gone, objects...))
 	w.implyNamespaces(objects)
 	if err := w.enrolAgain(ctx, before); err != nil {

@@ -26,12 +26,13 @@ type podSpec struct {
 	dnsCapture string
 	// replicas has all the ordinals of the pod's template. Ordinals has those that this pod stands for.
 	replicas *reach.Ordinals
+	agent    agentConfig
 }
 
 func specOf(pod *corev1.Pod) podSpec {
 	spec := &pod.Spec
 	policy := cmp.Or(spec.DNSPolicy, corev1.DNSClusterFirst)
-	s := podSpec{dnsCapture: pod.Annotations[annotationDNS], PodSpec: reach.PodSpec{
+	s := podSpec{agent: agentConfigOf(pod), dnsCapture: pod.Annotations[annotationDNS], PodSpec: reach.PodSpec{
 		Hostname: spec.Hostname, Subdomain: spec.Subdomain,
 		// With the policy None, the pod's own nameservers may well be the cluster's.
 		NoClusterDNS: policy == corev1.DNSDefault || policy == corev1.DNSClusterFirst && spec.HostNetwork,

@@ -36,9 +36,7 @@ func (w *World) Snapshot() *reach.Mesh {
 		m.Network, m.TrustDomain = w.Settings.Fetch(ctx).Network, w.Settings.Fetch(ctx).TrustDomain
 		m.Cluster = w.surroundings(ctx)
 		w.addPolicies(ctx, m)
-		if m.Waypoints = w.waypoints(ctx); len(m.Waypoints) > 0 {
-			m.Problems = w.problems(ctx)
-		}
+		m.Waypoints = w.waypoints(ctx)
 		modes := map[krt.Scoped]model.Key{}
 		for r := range w.sent {
 			switch {
@@ -53,6 +51,9 @@ func (w *World) Snapshot() *reach.Mesh {
 				workload.Strict = modes[at]
 				m.Workloads = append(m.Workloads, workload)
 			}
+		}
+		if w.addGateways(ctx, m); len(m.Waypoints)+len(m.Sites) > 0 {
+			m.Problems = w.problems(ctx)
 		}
 	})
 	m.Index()

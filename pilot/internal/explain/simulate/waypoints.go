@@ -22,7 +22,7 @@ func (w *World) Values() (values settings.Values) {
 }
 
 // deployWaypoints plays the Gateway controller. It gives each Gateway the addresses that it has or would get, and
-// adds the objects of a waypoint that are neither in the mesh nor among the others.
+// adds the objects of its proxy that are neither in the mesh nor among the others.
 func (w *World) deployWaypoints(objects []object, pods podIndex) []object {
 	given := map[model.ID]bool{}
 	for _, o := range objects {
@@ -47,15 +47,29 @@ func (w *World) deployWaypoints(objects []object, pods podIndex) []object {
 			if part.kind != kindService {
 				exists = part.kind != kindAccount && len(pods.ofGateway[o.id.Key]) > 0
 			}
-			if !exists && !given[part.id] {
-				added = append(added, part)
+			if (!exists || w.redeploys(o, part)) && !given[part.id] {
+				added, w.sketched[part.id] = append(added, part), true
 			}
 		}
 	}
 	return append(kept, added...)
 }
 
-// deploy returns a Gateway with its addresses, and the objects of its waypoint.
+// redeploys reports whether a part of an ingress gateway that is applied again replaces the one that exists. Its
+// account, labels and type of Service then follow the Gateway. What patches may have changed is left as it is.
+func (w *World) redeploys(gateway, part object) bool {
+	held, exists := fetch(w, w.Gateways, gateway.id.Key)
+	if !exists || len(held.Ingress.Listeners) == 0 {
+		return false
+	} else if w.sketched[part.id] || part.kind != kindService {
+		return w.sketched[part.id] || held.Parameters == ""
+	}
+	const typeOfService = "networking.istio.io/service-type"
+	service := w.ServiceObjects[part.id.Key]
+	return service != nil && service.Annotations[typeOfService] != part.Meta.Annotations[typeOfService]
+}
+
+// deploy returns a Gateway with its addresses, and the objects of its proxy.
 func (w *World) deploy(o object, others []object) (_ object, parts []object, err error) {
 	var written gatewayv1.Gateway
 	if err := o.decode(&written); err != nil {
@@ -90,7 +104,7 @@ func (w *World) controllerOf(class string, objects []object) (controller string)
 }
 
 func (w *World) partsOf(o object, written *gatewayv1.Gateway, controller string) (parts []object, err error) {
-	if controller != attach.Controller || written.Name == "" {
+	if controller != attach.Controller && controller != attach.IngressController || written.Name == "" {
 		return nil, nil
 	}
 	sketched, err := deployer.Sketch(written, controller, w.install, w.Values())
@@ -98,14 +112,23 @@ func (w *World) partsOf(o object, written *gatewayv1.Gateway, controller string)
 		return nil, o.fault(err)
 	}
 	for _, made := range sketched {
-		documents, _, err := manifest.Split(".json", []byte(made.JSON))
+		part, err := w.madeObject(made.JSON, o.Place)
 		if err != nil {
 			return nil, o.fault(err)
 		}
-		documents[0].Place = o.Place
-		parts = append(parts, w.identify(documents[0]))
+		parts = append(parts, part)
 	}
 	return parts, nil
+}
+
+// madeObject reads one that no file holds.
+func (w *World) madeObject(text, place string) (object, error) {
+	documents, _, err := manifest.Split(".json", []byte(text))
+	if err != nil {
+		return object{}, err
+	}
+	documents[0].Place = place
+	return w.identify(documents[0]), nil
 }
 
 func (w *World) heldAddresses(key model.Key) (addresses []gatewayv1.GatewayStatusAddress) {

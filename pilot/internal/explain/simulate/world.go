@@ -3,7 +3,7 @@
 //
 // Files and changes hold what people write and not what a cluster makes of it, so this package also plays the
 // cluster's part: a pod template stands for a ready pod, enrolled by the node agent's rule; a Service gets an address;
-// and a waypoint's Gateway stands for a running waypoint.
+// and a Gateway of this control plane stands for a running waypoint or ingress gateway.
 package simulate
 
 import (
@@ -61,6 +61,8 @@ type World struct {
 	// written has the pods that came from files.
 	written map[model.Key]writtenPod
 	deleted map[model.ID]bool
+	// sketched has the objects that stand for what the Gateway controller would make.
+	sketched map[model.ID]bool
 	// lookedUp has the Secrets and ConfigMaps that the cluster has been asked for.
 	lookedUp map[model.ID]bool
 	// selected has the labels of single replicas that some selector has named.
@@ -106,6 +108,7 @@ func newWorld(install model.Install, namespace string) *World {
 		Metadata:             map[model.ID]*metav1.ObjectMeta{},
 		written:              map[model.Key]writtenPod{},
 		deleted:              map[model.ID]bool{},
+		sketched:             map[model.ID]bool{},
 		lookedUp:             map[model.ID]bool{},
 		selected:             map[replicaLabel]bool{},
 		deletedUnimplemented: map[model.ID]bool{},

@@ -1,0 +1,71 @@
+package reach
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/mizzen-mesh/mizzen/internal/report"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
+	"github.com/mizzen-mesh/mizzen/pkg/workloadapi/security"
+)
+
+// This file explains a refusal by an ingress gateway's policies.
+
+// broadPolicies lists those of some policies that apply to a gateway only because they have no selector.
+func (m *Mesh) broadPolicies(rules []report.Rule) (broad []*Policy) {
+	for _, rule := range rules {
+		if p := m.Policies[rule.Namespace+"/"+rule.Name]; p != nil && p.Scope != security.Scope_WORKLOAD_SELECTOR {
+			broad = append(broad, p)
+		}
+	}
+	return broad
+}
+
+func (m *Mesh) edgeNotes(h *hop) (notes []string) {
+	if h.ground == unlisted {
+		for _, p := range m.broadPolicies(h.cited()) {
+			where := "every pod of its namespace"
+			if p.Scope == security.Scope_GLOBAL {
+				where = "every pod, since it is in the root namespace"
+			}
+			notes = append(notes, fmt.Sprintf("%s has no selector, so it applies to %s. That includes the pods of "+
+				"ingress gateways, though not of waypoints. A gateway then needs an ALLOW policy of its own.",
+				p.Origin, where))
+		}
+	}
+	if h.from.captured && h.rules != nil && h.ok != yes {
+		notes = append(notes, "ztunnel sends plaintext to a gateway, so the gateway's policies see no identity.")
+	}
+	return notes
+}
+
+// edgeFixes suggests a policy for a request that no ALLOW rule of a gateway matches. If the gateway has no ALLOW policy
+// of its own, that opens the whole host, since a gateway is there for everyone. Otherwise it admits the least.
+func (m *Mesh) edgeFixes(h *hop) []report.Fix {
+	l, host := h.edge.listener, h.request.hostname()
+	if l == nil {
+		return []report.Fix{{Advice: "Give the gateway an ALLOW policy with a targetRef to its Gateway. " +
+			"To see one, ask about a URL that one of its listeners is for."}}
+	}
+	var s suggestion
+	rule := &s.Spec.Rules[0]
+	s.Metadata.Namespace = l.Gateway.Namespace
+	s.Spec.TargetRefs = []suggestedTarget{{"gateway.networking.k8s.io", gatewayapi.KindGateway, l.Gateway.Name}}
+	target := "gateway/" + siteName(l.Gateway)
+	if name := h.request.serverName; h.http && host != nil {
+		rule.To[0].Operation.Hosts, target = []string{*host, *host + ":*"}, *host
+	} else if name != nil && *name != "" && l.Family() == gatewayapi.ProtocolTLS {
+		rule.When, target = []suggestedCondition{{"connection.sni", []string{*name}}}, *name
+	}
+	advice := "This policy opens it to every caller:"
+	if slices.ContainsFunc(h.rules, func(r report.Rule) bool { return m.broadPolicies([]report.Rule{r}) == nil }) {
+		if h.http {
+			s.narrowTo(h.request)
+		}
+		if h.edge.knowsClient {
+			rule.From, advice = make([]suggestedFrom, 1), smallestPolicy
+			rule.From[0].Source.RemoteIPBlocks = []string{h.from.address(h.ip.Is6()).Addr().String()}
+		}
+	}
+	return []report.Fix{{Advice: advice, Manifest: m.write(&s, h, target, h.port)}}
+}

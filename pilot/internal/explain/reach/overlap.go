@@ -1,0 +1,121 @@
+package reach
+
+import (
+	"fmt"
+	"hash/fnv"
+
+	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
+)
+
+// This file says which requests each action of a route table gets. A route loses requests only to the earlier routes
+// that it overlaps, and an index by path finds those, so that the work stays near linear.
+
+// action is the routes that forward requests alike, and the requests that each is the first to match.
+type action struct {
+	route   *ir.Route
+	sources distinct[string]
+	matches []*cond
+}
+
+// rival is a route that comes before others.
+type rival struct {
+	ir.RouteMatch
+	matches *cond
+	action  *action
+}
+
+// pathIndex finds the routes whose paths may overlap another's.
+type pathIndex struct {
+	// at has the routes for each path, and below those for longer paths under it. loose has those that match otherwise.
+	at, below  map[string][]*rival
+	loose, all []*rival
+}
+
+// ancestors lists the path prefixes that cover a path, without itself.
+func ancestors(path string) (found []string) {
+	for i := range len(path) {
+		if path[i] == '/' {
+			found = append(found, path[:i])
+		}
+	}
+	return found
+}
+
+func isPlain(path ir.StringMatch) bool {
+	return !path.IgnoreCase && (path.Kind == ir.MatchExact || path.Kind == ir.MatchPathPrefix)
+}
+
+func (x *pathIndex) add(r *rival) {
+	if x.all = append(x.all, r); !isPlain(r.Path) {
+		x.loose = append(x.loose, r)
+		return
+	}
+	x.at[r.Path.Value] = append(x.at[r.Path.Value], r)
+	for _, above := range ancestors(r.Path.Value) {
+		x.below[above] = append(x.below[above], r)
+	}
+}
+
+func (x *pathIndex) overlapping(path ir.StringMatch) [][]*rival {
+	if !isPlain(path) {
+		return [][]*rival{x.all}
+	}
+	lists := [][]*rival{x.loose, x.at[path.Value]}
+	if path.Kind == ir.MatchPathPrefix {
+		lists = append(lists, x.below[path.Value])
+	}
+	for _, above := range ancestors(path.Value) {
+		lists = append(lists, x.at[above])
+	}
+	return lists
+}
+
+// disagree reports whether two lists demand different values of one name.
+func disagree(a, b []ir.NamedMatch) bool {
+	for _, one := range a {
+		for _, other := range b {
+			if one.Kind == ir.MatchExact && other.Kind == ir.MatchExact && !one.IgnoreCase && !other.IgnoreCase &&
+				one.Value != other.Value && one.Name == other.Name {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// actions lists those that forward. A table whose routes nearly all overlap, as expressions may, would have conditions
+// of quadratic size. Past a budget, one fact therefore stands for all the earlier routes.
+func (p passage) actions(routes []ir.Route) (found []*action) {
+	index := pathIndex{at: map[string][]*rival{}, below: map[string][]*rival{}}
+	byKey, budget, earlier := map[string]*action{}, 4096+8*len(routes), fnv.New32a()
+	for i, route := range routes {
+		key := actionKey(route)
+		if byKey[key] == nil {
+			if byKey[key] = (&action{route: &routes[i]}); route.Forward != nil {
+				found = append(found, byKey[key])
+			}
+		}
+		r := &rival{route.Match, p.inRoute(route.Match), byKey[key]}
+		if route.Forward != nil {
+			terms := []*cond{r.matches}
+			if budget <= 0 {
+				terms = append(terms, maybe(topic{name: "the request", flag: thePath.flag},
+					verb{"passes", "does not pass"}, fmt.Sprintf("the %d earlier routes (%08x)", i, earlier.Sum32())))
+			} else {
+				for _, list := range index.overlapping(route.Match.Path) {
+					for _, other := range list {
+						if other.action != r.action && !disagree(r.Headers, other.Headers) &&
+							!disagree(r.Query, other.Query) {
+							terms, budget = append(terms, not(other.matches)), budget-1
+						}
+					}
+				}
+			}
+			r.action.matches = append(r.action.matches, and(terms...))
+			r.action.sources.add(route.Source.String())
+		}
+		index.add(r)
+		fmt.Fprint(earlier, route.Match)
+	}
+	return found
+}

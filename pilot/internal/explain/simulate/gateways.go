@@ -1,0 +1,193 @@
+package simulate
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	meshapi "istio.io/api/mesh/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/mizzen-mesh/mizzen/internal/document"
+	"github.com/mizzen-mesh/mizzen/internal/kinds"
+	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/reach"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
+	"github.com/mizzen-mesh/mizzen/pkg/config"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+)
+
+// This file works out what each pod of an ingress gateway would tell the control plane, and so what it would be sent.
+
+// agentConfig is what a pod says to its pilot-agent.
+type agentConfig struct {
+	// variable is PROXY_CONFIG, and annotation is proxy.istio.io/config. Either may be empty.
+	variable, annotation string
+	// indirect means that the variable takes its value from another object.
+	indirect, unprivileged bool
+}
+
+func agentConfigOf(pod *corev1.Pod) agentConfig {
+	c := agentConfig{annotation: pod.Annotations["proxy.istio.io/config"]}
+	for _, container := range pod.Spec.Containers {
+		for _, v := range container.Env {
+			switch v.Name {
+			case "PROXY_CONFIG":
+				c.variable, c.indirect = v.Value, v.ValueFrom != nil
+			case "ISTIO_META_UNPRIVILEGED_POD":
+				c.unprivileged, _ = strconv.ParseBool(v.Value)
+			}
+		}
+	}
+	return c
+}
+
+// edge reports false if the settings cannot be read. A pod with no variable is assumed to get the mesh's defaults.
+func (c agentConfig) edge(defaults string) (edge ir.Edge, known bool) {
+	if c.variable != "" {
+		defaults = c.variable
+	}
+	var topology *meshapi.Topology
+	known = !c.indirect
+	for _, text := range []string{defaults, c.annotation} { // The later one replaces the whole of gatewayTopology.
+		if text == "" {
+			continue
+		}
+		var settings meshapi.ProxyConfig
+		encoded, err := document.ToJSON([]byte(text))
+		if err == nil && string(encoded) != "null" {
+			err = protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(encoded, &settings)
+		}
+		if known = known && err == nil; settings.GetGatewayTopology() != nil {
+			topology = settings.GetGatewayTopology()
+		}
+	}
+	edge.Unprivileged = c.unprivileged
+	if known {
+		edge.TrustedProxies, edge.ProxyProtocol = topology.GetNumTrustedProxies(), topology.GetProxyProtocol() != nil
+		if topology.GetForwardClientCertDetails() == meshapi.ForwardClientCertDetails_ALWAYS_FORWARD_ONLY {
+			edge.ClientCertificates = ir.CertificateAlwaysForward
+		}
+	}
+	return edge, known
+}
+
+// addGateways lists the ingress gateways, and gives their pods a configuration. Like pods share one.
+func (w *World) addGateways(ctx *krt.Context, m *reach.Mesh) {
+	manual := false
+	for key, site := range w.Ingresses.Sites.All(ctx) {
+		listeners, _ := w.Ingresses.Listeners.Fetch(ctx, key)
+		m.Sites, manual = append(m.Sites, reach.Site{Key: key, Services: site.Services, Listeners: listeners}),
+			manual || site.Manual
+	}
+	slices.SortFunc(m.Sites, func(a, b reach.Site) int { return a.Key.Compare(b.Key) })
+	type likeness struct {
+		proxy ir.Proxy
+		known bool
+	}
+	configs := map[likeness]*reach.Ingress{}
+	for _, workload := range m.Workloads {
+		name := workload.Labels.Get(config.LabelGatewayName)
+		if !workload.Pod || name == "" && !manual || workload.IsWaypoint() {
+			continue
+		}
+		key := model.Key{Namespace: workload.Namespace, Name: workload.Name}
+		pod, _ := w.Pods.Fetch(ctx, key)
+		proxy := ir.Proxy{
+			Namespace: key.Namespace, Name: name, Labels: pod.Labels, Ingress: true,
+			IPv4: slices.ContainsFunc(pod.IPs, netip.Addr.Is4), IPv6: slices.ContainsFunc(pod.IPs, netip.Addr.Is6),
+			Edge: ir.Edge{Account: cmp.Or(pod.ServiceAccount, "default")},
+		}
+		// A pod with the label and another account is sent no listeners.
+		if site, labelled := w.Ingresses.Sites.Fetch(ctx, proxy.Gateway()); (!labelled || site.Manual) &&
+			w.GatewaysOf(ctx, proxy) == nil {
+			continue
+		}
+		spec, read := w.podSpecs[key]
+		if w.sketched[w.written[key].origin] {
+			spec.agent.variable = "" // The controller follows the mesh's settings, which may have changed since.
+		}
+		edge, known := spec.agent.edge(w.Settings.Fetch(ctx).ProxyConfig)
+		edge.Account, edge.Ports = proxy.Edge.Account, pod.Ports
+		proxy.Edge = edge
+		like := likeness{proxy, known && read}
+		if configs[like] == nil {
+			configs[like] = w.ingress(ctx, proxy)
+			configs[like].UnknownTopology = !like.known
+		}
+		workload.Ingress = configs[like]
+	}
+}
+
+func (w *World) ingress(ctx *krt.Context, proxy ir.Proxy) *reach.Ingress {
+	derived, withheld := w.Gateway(ctx, proxy), map[ir.Upstream][]upstream.Withheld{}
+	for u := range derived.Clusters {
+		withheld[u] = w.WithheldAtGateway(ctx, proxy, u)
+	}
+	g := reach.NewIngress(proxy, derived, withheld)
+	for _, listener := range derived.Listeners {
+		for _, chain := range listener.Chains {
+			for _, secret := range chain.TLS.Secrets() {
+				if c, read := w.Credentials.Fetch(ctx, secret.KeyPair); read {
+					g.Certificates[secret.KeyPair] = reach.Certificate{
+						Hostnames: c.KeyPair.Hostnames, Expired: c.KeyPair.NotAfter.Before(time.Now()),
+					}
+				}
+			}
+		}
+	}
+	return g
+}
+
+// openPorts plays the Gateway controller, which gives a gateway's Service a port for each listener, with those of its
+// ListenerSets. The rest of the Service stays, since patches may have made it what it is.
+func (w *World) openPorts() error {
+	missing := map[model.Key][]uint16{}
+	w.Graph.Read(func(ctx *krt.Context) {
+		for key, site := range w.Ingresses.Sites.All(ctx) {
+			if site.Manual || w.ServiceObjects[site.Services[0]] == nil {
+				continue
+			}
+			service := site.Services[0]
+			listeners, _ := w.Ingresses.Listeners.Fetch(ctx, key)
+			for _, l := range listeners {
+				isOpen := func(port corev1.ServicePort) bool { return port.Port == int32(l.Port) }
+				if l.Claims && !slices.ContainsFunc(w.ServiceObjects[service].Spec.Ports, isOpen) &&
+					!slices.Contains(missing[service], l.Port) {
+					missing[service] = append(missing[service], l.Port)
+				}
+			}
+		}
+	})
+	for key, ports := range missing {
+		service := w.ServiceObjects[key].DeepCopy()
+		service.APIVersion, service.Kind = "v1", kindService.Kind
+		if len(service.Spec.Ports) == 1 { // Only a lone port can do without a name.
+			service.Spec.Ports[0].Name = cmp.Or(service.Spec.Ports[0].Name, "first")
+		}
+		for _, port := range ports {
+			service.Spec.Ports = append(service.Spec.Ports,
+				corev1.ServicePort{Name: fmt.Sprint("listener-", port), Port: int32(port)})
+		}
+		text, err := json.Marshal(service)
+		if err != nil {
+			return err
+		}
+		id := kinds.Service.ID(key)
+		o, err := w.madeObject(string(text), cmp.Or(w.Places[id], "the cluster"))
+		if err == nil {
+			err = w.apply(o)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	w.Graph.Flush()
+	return nil
+}
