@@ -17,14 +17,15 @@ import (
 // IsZtunnel reports whether a pod is a ztunnel's.
 func IsZtunnel(pod *corev1.Pod) bool { return pod.Labels["app"] == "ztunnel" }
 
-const waypointManager = "istio.io-mesh-controller"
+// WaypointManager is the value of [config.LabelGatewayManaged] on what is deployed for a waypoint.
+const WaypointManager = "istio.io-mesh-controller"
 
 // WaypointSelector selects the pods of waypoints.
-const WaypointSelector = config.LabelGatewayManaged + "=" + waypointManager
+const WaypointSelector = config.LabelGatewayManaged + "=" + WaypointManager
 
 // IsWaypoint reports whether a pod is a waypoint's.
 func IsWaypoint(pod *corev1.Pod) bool {
-	return pod.Labels[config.LabelGatewayManaged] == waypointManager
+	return pod.Labels[config.LabelGatewayManaged] == WaypointManager
 }
 
 // Ztunnels returns the running ztunnels of one node, or of all, the ready ones first. They are looked for in the

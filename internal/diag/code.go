@@ -21,9 +21,9 @@ const (
 	WrongPort Code = "MZN0002"
 	// NeedsWaypoint is for something that only a waypoint can do, where there is none.
 	NeedsWaypoint Code = "MZN0003"
-	// WaypointBypass is for pods that can be called directly, past their waypoint's policies.
+	// WaypointBypass is for pods that can be called directly, or that a gateway calls, past their waypoint's policies.
 	WaypointBypass Code = "MZN0004"
-	// WaypointRefused is for pods that refuse their own waypoint.
+	// WaypointRefused is for pods that refuse their own waypoint, or a gateway that routes to them.
 	WaypointRefused Code = "MZN0005"
 	// Unbound is for an object that asks for a waypoint and does not get it. The leader raises an Event for it.
 	Unbound Code = "MZN0006"
@@ -37,7 +37,7 @@ const (
 	NotAsWritten Code = "MZN0010"
 	// OutsideMesh is for a policy whose pods are not in the mesh.
 	OutsideMesh Code = "MZN0011"
-	// Unreachable is for a policy that leaves a service with no callers.
+	// Unreachable is for a policy that leaves a service or a gateway with no callers.
 	Unreachable Code = "MZN0012"
 	// NeverMatches is for a rule, a match or a value that no connection or request can satisfy.
 	NeverMatches Code = "MZN0013"

@@ -142,3 +142,11 @@ func Some(names []string) string {
 	}
 	return strings.Join(names, ", ")
 }
+
+// Clauses joins up to [MaxAlike] clauses for a message, and counts the rest.
+func Clauses(clauses []string) string {
+	if len(clauses) > MaxAlike {
+		clauses = append(clauses[:MaxAlike:MaxAlike], fmt.Sprint(len(clauses)-MaxAlike, " more"))
+	}
+	return strings.Join(clauses, "; ")
+}

@@ -57,7 +57,7 @@ type Kind struct {
 	// mesh only if a Service or a ServiceEntry is among its parentRefs.
 	NeedsServiceParent bool
 	// InIstio marks an unimplemented kind of the Gateway API that Istio applies to the mesh, as it does all its own
-	// kinds. OnlyForWaypoints means that it does so only at waypoints.
+	// kinds. OnlyForWaypoints means that it does so only at waypoints and ingress gateways.
 	InIstio, OnlyForWaypoints bool
 	// Remedy says what to use in place of an unimplemented kind, if there is something.
 	Remedy string

@@ -32,7 +32,7 @@ func TestCheck(t *testing.T) {
 			return nil
 		})
 	}
-	says(0, `^(OK .*\n){6}OK +pods +\d+ pods are enrolled`, "x", "check")
+	says(0, `^(OK .*\n){7}OK +pods +\d+ pods are enrolled`, "x", "check")
 	says(0, `pod/server\.`+ns+` \(\S+\), port 8080\s+mTLS`, "x", "can-reach", "pod/caller."+ns,
 		"pod/server."+ns+":8080")
 

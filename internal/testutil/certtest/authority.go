@@ -64,6 +64,13 @@ func (a *Authority) Issue(t testing.TB, commonName string, names ...string) Pair
 	return pair
 }
 
+// IssueUntil signs a certificate of 90 days for a host.
+func (a *Authority) IssueUntil(t testing.TB, host string, end time.Time) Pair {
+	t.Helper()
+	pair, _, _ := a.sign(t, &x509.Certificate{DNSNames: []string{host}, NotBefore: end.AddDate(0, 0, -90), NotAfter: end})
+	return pair
+}
+
 func (a *Authority) sign(t testing.TB, template *x509.Certificate) (Pair, *x509.Certificate, *ecdsa.PrivateKey) {
 	t.Helper()
 	check := func(err error) {
@@ -73,7 +80,9 @@ func (a *Authority) sign(t testing.TB, template *x509.Certificate) (Pair, *x509.
 	}
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	check(err)
-	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().AddDate(1, 0, 0)
+	if template.NotAfter.IsZero() {
+		template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().AddDate(1, 0, 0)
+	}
 	der, err := x509.CreateCertificate(rand.Reader, template, cmp.Or(a.certificate, template), key.Public(),
 		cmp.Or(a.key, key))
 	check(err)

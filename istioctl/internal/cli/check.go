@@ -15,8 +15,9 @@ func checkCommand(t *target) *cobra.Command {
 		Use:   "check",
 		Short: "Check the health of a running mesh, and list its faults, worst first",
 		Long: `Check the control plane, the certificates, each node's agent and ztunnel, the proxies'
-configuration and versions, the waypoints' replicas and disruption budgets, and whether each pod
-is enrolled as its labels say. Each fault comes with its cause and the next step.
+configuration and versions, the replicas and disruption budgets of waypoints and gateways, the
+gateways' status and certificates, and whether each pod is enrolled as its labels say. Each fault
+comes with its cause and the next step.
 
 The exit status is 1 if there is an error, and 2 if the cluster cannot be read. Warnings leave it
 at 0.`,

@@ -36,11 +36,12 @@ const (
 	checkProxies      = "proxies"
 	checkVersions     = "versions"
 	checkWaypoints    = "waypoints"
+	checkGateways     = "gateways"
 	checkPods         = "pods"
 )
 
 var checks = []string{
-	checkPlane, checkCertificates, checkNodes, checkProxies, checkVersions, checkWaypoints, checkPods,
+	checkPlane, checkCertificates, checkNodes, checkProxies, checkVersions, checkWaypoints, checkGateways, checkPods,
 }
 
 // Result is one thing that was found, about some subjects.
@@ -62,11 +63,13 @@ type Observation struct {
 	Deployments      []appsv1.Deployment
 	DeploymentsError error
 	// Unready has the causes for the mesh's own pods that are not ready. Its keys point into Pods.
-	Unready        map[*corev1.Pod][]string
-	Waypoints      []Waypoint
-	WaypointsError error
-	Envoys         []Envoy
-	Nodes          []Node
+	Unready       map[*corev1.Pod][]string
+	Deployed      []Deployed
+	DeployedError error
+	Gateways      []Gateway
+	GatewaysError error
+	Envoys        []Envoy
+	Nodes         []Node
 	// Proxies is whole only if ProxiesError is nil.
 	Proxies      []syncz.Proxy
 	ProxiesError error
@@ -156,6 +159,7 @@ func Judge(o *Observation) []Result {
 	r.proxies(o)
 	r.versions(o)
 	r.waypoints(o)
+	r.gateways(o)
 	r.pods(o)
 	for _, result := range r.list {
 		slices.Sort(result.Subjects)

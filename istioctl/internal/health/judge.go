@@ -139,9 +139,10 @@ func (r *results) proxies(o *Observation) {
 			o.ProxiesError)
 		return
 	}
+	gateways := o.gatewayPods()
 	for i := range o.Pods {
 		pod := &o.Pods[i]
-		if name := pod.Name + "." + pod.Namespace; (o.isZtunnel(pod) || connect.IsWaypoint(pod)) &&
+		if name := pod.Name + "." + pod.Namespace; (o.isZtunnel(pod) || connect.IsWaypoint(pod) || gateways[pod]) &&
 			connect.IsReady(pod) && !connected[name] {
 			r.add(Failure, checkProxies, name, "see the proxy's log",
 				"a proxy is not connected to the control plane, so it gets no configuration changes")

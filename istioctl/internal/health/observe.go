@@ -104,7 +104,7 @@ func Observe(ctx context.Context, cluster *connect.Cluster) (*Observation, error
 	if len(o.Replicas) == 0 {
 		o.Deployments, o.DeploymentsError = planeDeployments(ctx, cluster)
 	}
-	o.Waypoints, o.WaypointsError = listWaypoints(ctx, cluster)
+	o.Deployed, o.DeployedError = listDeployed(ctx, cluster)
 	for _, some := range proxies {
 		o.Proxies = append(o.Proxies, some...)
 	}
@@ -113,7 +113,7 @@ func Observe(ctx context.Context, cluster *connect.Cluster) (*Observation, error
 	return o, nil
 }
 
-// unreadyPods returns the replicas, agents, ztunnels and waypoints that are not ready and are not stopping.
+// unreadyPods returns the replicas, agents, ztunnels, waypoints and gateways that are not ready and are not stopping.
 func (o *Observation) unreadyPods() (pods []*corev1.Pod) {
 	for _, replica := range o.Replicas {
 		pods = append(pods, replica.Pod)
@@ -121,8 +121,9 @@ func (o *Observation) unreadyPods() (pods []*corev1.Pod) {
 	for _, node := range o.Nodes {
 		pods = append(pods, node.Agent, node.Ztunnel)
 	}
+	gateways := o.gatewayPods()
 	for i := range o.Pods {
-		if connect.IsWaypoint(&o.Pods[i]) {
+		if connect.IsWaypoint(&o.Pods[i]) || gateways[&o.Pods[i]] {
 			pods = append(pods, &o.Pods[i])
 		}
 	}
@@ -164,10 +165,13 @@ func list(ctx context.Context, cluster *connect.Cluster) (*Observation, error) {
 			*held = pod
 		}
 	}
+	o.Gateways, o.GatewaysError = listGateways(ctx, cluster, o.Pods)
+	gateways := o.gatewayPods()
 	for i := range o.Pods {
 		switch pod, node := &o.Pods[i], byName[o.Pods[i].Spec.NodeName]; {
-		case connect.IsWaypoint(pod) && pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil:
-			o.Envoys = append(o.Envoys, Envoy{Pod: pod})
+		case (connect.IsWaypoint(pod) || gateways[pod]) && pod.Status.Phase == corev1.PodRunning &&
+			pod.DeletionTimestamp == nil:
+			o.Envoys = append(o.Envoys, Envoy{Pod: pod, Gateway: gateways[pod]})
 		case pod.Namespace != cluster.System && pod.Namespace != metav1.NamespaceSystem:
 		case pod.Namespace == cluster.System && isReplica(pod) && pod.DeletionTimestamp == nil:
 			o.Replicas = append(o.Replicas, Replica{Pod: pod})

@@ -11,7 +11,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/skew"
 )
 
-// proxyRelease is the release of one ztunnel or waypoint.
+// proxyRelease is the release of one ztunnel, waypoint or gateway.
 type proxyRelease struct {
 	name    string
 	ztunnel bool
@@ -26,10 +26,11 @@ func (o *Observation) releases() (all []proxyRelease) {
 	for _, proxy := range o.Proxies {
 		reported[proxy.Name] = proxy.Version
 	}
+	gateways := o.gatewayPods()
 	for i := range o.Pods {
 		pod := &o.Pods[i]
 		p := proxyRelease{name: pod.Name + "." + pod.Namespace, ztunnel: o.isZtunnel(pod)}
-		if !p.ztunnel && !connect.IsWaypoint(pod) {
+		if !p.ztunnel && !connect.IsWaypoint(pod) && !gateways[pod] {
 			continue
 		}
 		p.release, p.known = istiorelease.Parse(reported[p.name])

@@ -56,13 +56,15 @@ type Type struct {
 }
 
 var typeNames = map[string]string{
-	"istio.workload.Address":                         "WDS",
-	"istio.workload.Workload":                        "WDS",
-	"istio.security.Authorization":                   "WADS",
-	"envoy.config.cluster.v3.Cluster":                "CDS",
-	"envoy.config.endpoint.v3.ClusterLoadAssignment": "EDS",
-	"envoy.config.listener.v3.Listener":              "LDS",
-	"envoy.config.route.v3.RouteConfiguration":       "RDS",
+	"istio.workload.Address":                           "WDS",
+	"istio.workload.Workload":                          "WDS",
+	"istio.security.Authorization":                     "WADS",
+	"envoy.config.cluster.v3.Cluster":                  "CDS",
+	"envoy.config.endpoint.v3.ClusterLoadAssignment":   "EDS",
+	"envoy.config.listener.v3.Listener":                "LDS",
+	"envoy.config.route.v3.RouteConfiguration":         "RDS",
+	"envoy.config.core.v3.TypedExtensionConfig":        "ECDS",
+	"envoy.extensions.transport_sockets.tls.v3.Secret": "SDS",
 }
 
 // Caller is who asks.

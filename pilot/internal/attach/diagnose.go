@@ -92,12 +92,13 @@ func (w *Waypoints) DiagnoseService(ctx *krt.Context, key model.Key, s *model.Se
 }
 
 // DiagnoseServiceEntry says how a ServiceEntry and its inline endpoints are bound, and whether it can work unbound.
-func (w *Waypoints) DiagnoseServiceEntry(ctx *krt.Context, s *entries.Service) []diag.Diagnostic {
+// Called means that some waypoint or gateway routes to it.
+func (w *Waypoints) DiagnoseServiceEntry(ctx *krt.Context, s *entries.Service, called bool) []diag.Diagnostic {
 	ref := model.ServiceRef{Key: s.Key, Entry: true}
 	list := w.diagnoseBinding(ctx, ref, !s.Labels.Has(config.LabelUseWaypoint))
 	switch {
 	case w.ForService(ctx, ref).Bound():
-	case s.Races():
+	case s.Races() && !called:
 		d := diag.New(diag.NeedsWaypoint, diag.Warning, "The annotation %s has no effect without a waypoint.",
 			config.AnnotationConnectStrategy)
 		list = append(list, d.At("metadata.annotations").Sets(Missing, true, "NoWaypointForRacingConnectStrategy"))

@@ -44,8 +44,9 @@ func (w *Waypoints) DiagnoseGateway(ctx *krt.Context, key model.Key, gateway *mo
 func (w *Waypoints) Unserved(ctx *krt.Context, gateway *model.Gateway) bool {
 	controller := ControllerOf(ctx, w.in, gateway.Class)
 	// istiod can be given another controller name for its own classes.
-	return controller != Controller && controller != IngressController && (strings.HasPrefix(controller, istioControllers) ||
-		gateway.Class != config.WaypointClass && BuiltInController(gateway.Class) != "")
+	return controller != Controller && controller != IngressController &&
+		(strings.HasPrefix(controller, istioControllers) ||
+			gateway.Class != config.WaypointClass && BuiltInController(gateway.Class) != "")
 }
 
 func diagnoseRemote(gateway *model.Gateway) diag.Diagnostic {
@@ -88,9 +89,9 @@ func diagnoseWaypointSpec(gateway *model.Gateway) (list []diag.Diagnostic) {
 	return diag.Abridge(list)
 }
 
-// DiagnoseClass reports parameters on a class of waypoints.
+// DiagnoseClass reports parameters on a class of waypoints or of ingress gateways.
 func DiagnoseClass(_ *krt.Context, _ model.Key, class model.GatewayClass) []diag.Diagnostic {
-	if class.Controller != Controller || !class.HasParameters {
+	if class.Controller != Controller && class.Controller != IngressController || !class.HasParameters {
 		return nil
 	}
 	return []diag.Diagnostic{diag.NoEffect("spec.parametersRef", "spec.parametersRef has no effect.").WithRemedy(

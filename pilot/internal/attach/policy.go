@@ -92,7 +92,7 @@ func parseReference(namespace string, ref *typeapi.PolicyTargetReference) Refere
 	return r
 }
 
-// ForWaypoints reports whether the policy has references. Only waypoints enforce such a one.
+// ForWaypoints reports whether the policy has references. Only waypoints and ingress gateways enforce such a one.
 func (a Attachment) ForWaypoints() bool { return len(a.References) > 0 }
 
 // Targets lists those of the valid references.

@@ -77,6 +77,14 @@ func (p *Policies) Selectors() *krt.Collection[krt.Part[model.Key, string], krt.
 			}))
 }
 
+// Targeted adds a collection with the targets of the enforced policies.
+func (p *Policies) Targeted() *krt.Collection[attach.Target, struct{}] {
+	return krt.Group("targets of AuthorizationPolicies", p.byTarget, krt.Same,
+		func(*krt.Context, attach.Target, iter.Seq2[model.Key, *Policy]) (struct{}, bool) {
+			return struct{}{}, true
+		})
+}
+
 // OnTargets returns the enforced policies that are attached to any of targets: in the order of those, and then by name.
 func (p *Policies) OnTargets(ctx *krt.Context, targets []attach.Target) (found []*Policy) {
 	seen := map[*Policy]bool{}

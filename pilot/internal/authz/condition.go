@@ -43,6 +43,9 @@ const (
 // OfCaller reports whether it is about who calls.
 func (a Attribute) OfCaller() bool { return a <= Claim }
 
+// OfIdentity reports whether it is read from the caller's certificate.
+func (a Attribute) OfIdentity() bool { return a <= TrustDomain }
+
 // OfToken reports whether it is read from a token.
 func (a Attribute) OfToken() bool { return a == RequestPrincipal || a == Claim }
 

@@ -68,9 +68,16 @@ func (p *Policies) findOverrides() {
 	})
 }
 
-// DiagnoseOverride reports an ALLOW policy beside one that allows or denies everything in all of its scope. For a
-// policy with targetRefs, scopes has a list for each place where it is enforced: the targets of all policies there.
-func (p *Policies) DiagnoseOverride(ctx *krt.Context, policy *Policy, scopes [][]attach.Target) []diag.Diagnostic {
+// Scope is one place where policies are enforced: the targets of all the policies there and, at an ingress gateway, the
+// pod that the others select.
+type Scope struct {
+	Targets []attach.Target
+	Pod     krt.Scoped
+}
+
+// DiagnoseOverride reports an ALLOW policy beside one that allows or denies everything in all of its scopes. Scopes is
+// empty for a policy that ztunnel enforces.
+func (p *Policies) DiagnoseOverride(ctx *krt.Context, policy *Policy, scopes []Scope) []diag.Diagnostic {
 	if policy.Action != Allow || !policy.Enforced() {
 		return nil
 	}
@@ -89,20 +96,21 @@ func (p *Policies) DiagnoseOverride(ctx *krt.Context, policy *Policy, scopes [][
 }
 
 // catchAll returns a policy that takes an action on every call, if there is one wherever policy applies.
-func (p *Policies) catchAll(
-	ctx *krt.Context, action Action, policy *Policy, scopes [][]attach.Target,
-) (model.Key, bool) {
+func (p *Policies) catchAll(ctx *krt.Context, action Action, policy *Policy, scopes []Scope) (model.Key, bool) {
 	var found []model.Key
-	if !policy.Attachment.ForWaypoints() {
-		for at, key := range p.catchAllsBySelector.Fetch(ctx, policy.Attachment.Selector) {
-			if at.action == action {
-				found = append(found, key)
+	if len(scopes) == 0 && !policy.Attachment.ForWaypoints() {
+		scopes = []Scope{{Pod: policy.Attachment.Selector}}
+	}
+	for _, scope := range scopes {
+		before := len(found)
+		if scope.Pod != (krt.Scoped{}) {
+			for at, key := range p.catchAllsBySelector.Fetch(ctx, scope.Pod) {
+				if at.action == action {
+					found = append(found, key)
+				}
 			}
 		}
-	}
-	for _, targets := range scopes {
-		before := len(found)
-		for _, target := range targets {
+		for _, target := range scope.Targets {
 			if key, has := p.catchAlls.Fetch(ctx, catchAllScope{action: action, target: target}); has {
 				found = append(found, key)
 			}

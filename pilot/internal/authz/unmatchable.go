@@ -10,6 +10,7 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/identity"
+	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
 
 // This file finds the parts of a policy that no call can match, whichever proxy enforces it.
@@ -18,14 +19,28 @@ import (
 const tunnelPort = 15008
 
 // Unmatchable reports the values that match nothing, and the rules whose conditions rule each other out.
-func (p *Policy) Unmatchable() (list []diag.Diagnostic) {
+func (p *Policy) Unmatchable() []diag.Diagnostic { return p.unmatchable(false) }
+
+// UnmatchableAtGateway is [Policy.Unmatchable] at an ingress gateway, whose clients can have any SPIFFE ID.
+func (p *Policy) UnmatchableAtGateway() []diag.Diagnostic { return p.unmatchable(true) }
+
+// DiagnoseDryRun reports a dry-run annotation that has no meaning.
+func (p *Policy) DiagnoseDryRun() []diag.Diagnostic {
+	if p.BadDryRun == "" {
+		return nil
+	}
+	return []diag.Diagnostic{diag.Differs("metadata.annotations",
+		"Annotation %s: %q is not true or false, so this policy is enforced.", config.AnnotationDryRun, p.BadDryRun)}
+}
+
+func (p *Policy) unmatchable(gateway bool) (list []diag.Diagnostic) {
 	if p.Action == Deny && len(p.Rules) == 0 && p.Unreadable == "" {
 		list = append(list, diag.New(diag.NeverMatches, diag.Warning, "A DENY policy with no rules denies nothing.").
 			At("spec.rules").WithRemedy("To deny everything, give it one empty rule: rules: [{}]."))
 	}
 	for clause, condition := range p.Conditions {
 		for field, value := range clause.Values(condition) {
-			if d, found := p.unmatchableValue(condition.Attribute, value); found {
+			if d, found := p.unmatchableValue(condition.Attribute, value, gateway); found {
 				outcome := "never matches"
 				if d.Code == diag.NotAsWritten {
 					outcome = "is matched literally"
@@ -49,7 +64,7 @@ var strayCharacter = regexp.MustCompile(`[,"'[:^graph:]]`)
 var pathOperators = strings.NewReplacer("{*}", "x", "{**}", "x")
 
 // unmatchableValue returns a diagnostic whose message is only the cause.
-func (p *Policy) unmatchableValue(attribute Attribute, value Value) (diag.Diagnostic, bool) {
+func (p *Policy) unmatchableValue(attribute Attribute, value Value, gateway bool) (diag.Diagnostic, bool) {
 	never := func(remedy, format string, args ...any) (diag.Diagnostic, bool) {
 		d := diag.New(diag.NeverMatches, diag.Warning, format, args...).WithRemedy(remedy)
 		if attribute == Principal {
@@ -78,7 +93,7 @@ func (p *Policy) unmatchableValue(attribute Attribute, value Value) (diag.Diagno
 	case attribute == Path && strings.ContainsAny(text, "?# "):
 		return never("Give only the path, and write a space as %20.", "a path has no query string, fragment or space")
 	case attribute == Path && p.normalizesPaths && dotSegment.MatchString(value.Text):
-		return never("Write the path without them.", "a waypoint removes the segments . and .. before it tests a path")
+		return never("Write the path without them.", "a proxy removes the segments . and .. before it tests a path")
 	case attribute == Path && placeholder.MatchString(text), attribute == Path && regexEnd.MatchString(value.Text):
 		d, _ := never("Write {*} for one path segment, or end the path with /* for everything below it.",
 			"it is not a regular expression or a pattern with names")
@@ -86,7 +101,7 @@ func (p *Policy) unmatchableValue(attribute Attribute, value Value) (diag.Diagno
 		return d, true
 	case attribute == Method && pattern.Kind == Exact && !slices.Contains(methods, strings.ToUpper(text)):
 		return never("Correct its spelling.", "it is not a registered HTTP method")
-	case attribute == TrustDomain && pattern.Kind == Exact && value.InMesh == nil:
+	case attribute == TrustDomain && pattern.Kind == Exact && value.InMesh == nil && !gateway:
 		return p.foreignDomain(), true
 	case (attribute == Host || attribute == ServerName) && strings.Contains(text, "/"):
 		return never("Give only the host name.", "a host has no scheme or path")
@@ -94,12 +109,13 @@ func (p *Policy) unmatchableValue(attribute Attribute, value Value) (diag.Diagno
 		return never("Give only the namespace's name, in lower case.", "no namespace can have that name")
 	case attribute == RequestPrincipal && pattern.Kind == Exact && !strings.Contains(text, "/"):
 		return never("Write ISSUER/SUBJECT, or ISSUER/* for any subject.", "it does not have the form ISSUER/SUBJECT")
-	case attribute == DestinationPort && value.Port == tunnelPort:
+	case attribute == DestinationPort && value.Port == tunnelPort && !gateway:
 		return never("Use the application's port.", "policies see the port inside the tunnel")
 	case attribute != Principal || !anchored:
 	case strings.HasPrefix(text, identity.Scheme):
 		return never(fmt.Sprintf("Write %.100q.", strings.TrimPrefix(value.Text, identity.Scheme)),
 			"a principal is written without %s", identity.Scheme)
+	case gateway:
 	case pattern.Kind == Exact && !principalForm.MatchString(text):
 		return never("Write it as "+p.trustDomains[0]+"/ns/NAMESPACE/sa/ACCOUNT.", "it is not a whole principal")
 	case value.InMesh == nil && strings.Contains(text, "/"):

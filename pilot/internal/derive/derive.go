@@ -86,11 +86,13 @@ func newMesh(install model.Install, options policy.Options, withAddresses bool) 
 		Policies: m.Policies, Authentications: istioapi.NewAuthentications(in, m.Settings),
 	}
 	m.WantedIssuers = sources.Authentications.WantedIssuers
-	m.waypoints = newWaypoints(sources)
 	m.gateways = newGateways(ingress.Sources{
-		Inputs: in, Settings: m.Settings, Endpoints: services, Policies: m.Policies,
-		Authentications: sources.Authentications, Routes: routes, Gateways: m.Ingresses, Upstreams: m.upstreams,
+		Inputs: in, Settings: m.Settings, Cache: m.Cache, Endpoints: services, Waypoints: m.Bindings,
+		Policies: m.Policies, Authentications: sources.Authentications, Routes: routes, Gateways: m.Ingresses,
+		Upstreams: m.upstreams,
 	})
+	sources.Gateways = m.gateways.Translator
+	m.waypoints = newWaypoints(sources)
 	m.clusters = m.newClusters()
 	m.secrets = krt.Join("Secrets", m.gateways.secrets, m.clusters.secrets)
 	m.WantedCredentials = krt.Join("wanted credentials", wantedBy("Gateways", m.Ingresses.Wanted),

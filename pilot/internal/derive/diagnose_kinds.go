@@ -11,7 +11,6 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/kinds"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
-	"github.com/mizzen-mesh/mizzen/pilot/internal/authz"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/entries"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
@@ -26,7 +25,7 @@ import (
 // addDiagnostics lists, for each kind, the stages that have something to say of it.
 func (m *Mesh) addDiagnostics(from waypoint.Sources) {
 	d, bindings := &m.Diagnostics, m.Bindings
-	m.selections = attach.NewSelections(m.Policies.Selectors(), m.Cache, m.Entries)
+	m.selections = attach.NewSelections(m.Policies.Selectors(), m.Cache, m.Entries, m.gateways)
 	d.Namespaces = diagnose(d, kinds.Namespace, m.Settings.Namespaces, m.diagnoseNamespace)
 	d.Pods = diagnose(d, kinds.Pod, m.Pods.Collection, bindings.DiagnosePod)
 	d.Services = diagnose(d, kinds.Service, m.Services.Collection, m.diagnoseService)
@@ -68,13 +67,12 @@ func (m *Mesh) diagnoseService(ctx *krt.Context, key model.Key, s *model.Service
 
 func (m *Mesh) diagnoseGateway(ctx *krt.Context, key model.Key, gateway *model.Gateway) []diag.Diagnostic {
 	return slices.Concat(m.Bindings.DiagnoseGateway(ctx, key, gateway), m.waypoints.DiagnoseGateway(ctx, key, gateway),
-		m.Ingresses.DiagnoseGateway(ctx, key, gateway))
+		m.Ingresses.DiagnoseGateway(ctx, key, gateway), m.gateways.DiagnoseGateway(ctx, key))
 }
 
 func (m *Mesh) diagnoseBackendTLS(ctx *krt.Context, key model.Key, policy *model.BackendTLSPolicy) []diag.Diagnostic {
-	return m.BackendTLS.Diagnose(ctx, key, policy, func(service model.ServiceRef) bool {
-		return len(m.Callers(ctx, service)) > 0
-	})
+	called := func(service model.ServiceRef) bool { return len(m.Callers(ctx, service)) > 0 }
+	return append(m.BackendTLS.Diagnose(ctx, key, policy, called), m.waypoints.DiagnoseBackendTLS(ctx, policy)...)
 }
 
 // Callers lists the Gateways, of waypoints and of ingress gateways, whose proxies send to a service. They are in order.
@@ -97,14 +95,6 @@ func (m *Mesh) diagnoseRule(
 	}
 }
 
-func (m *Mesh) diagnosePeer(ctx *krt.Context, _ model.Key, policy *authz.PeerPolicy) []diag.Diagnostic {
-	if policy.Level == authz.Nowhere {
-		return policy.Diagnostics
-	}
-	return slices.Concat(policy.Diagnostics, m.selections.Diagnose(ctx, policy.Selector),
-		m.Policies.DiagnosePeerOverride(ctx, policy))
-}
-
 func (m *Mesh) diagnoseServiceEntry(ctx *krt.Context, key model.Key, object *model.ServiceEntry) []diag.Diagnostic {
 	if !m.Settings.Discovers(ctx, key.Namespace) {
 		return nil
@@ -114,8 +104,10 @@ func (m *Mesh) diagnoseServiceEntry(ctx *krt.Context, key model.Key, object *mod
 	if !served {
 		return list
 	}
-	return slices.Concat(list, m.Bindings.DiagnoseServiceEntry(ctx, s), m.waypoints.DiagnoseServiceEntry(ctx, key),
-		m.waypoints.DiagnoseService(ctx, model.ServiceRef{Key: key, Entry: true}), m.waypoints.DiagnoseEntryUse(ctx, s),
+	ref := model.ServiceRef{Key: key, Entry: true}
+	return slices.Concat(list, m.Bindings.DiagnoseServiceEntry(ctx, s, m.waypoints.IsCalled(ctx, ref)),
+		m.waypoints.DiagnoseServiceEntry(ctx, key), m.waypoints.DiagnoseService(ctx, ref),
+		m.waypoints.DiagnoseEntryUse(ctx, s),
 		m.networks.DiagnoseEndpoints(ctx, s.Spec.GetEndpoints()...))
 }
 
@@ -132,21 +124,15 @@ func (m *Mesh) diagnoseWorkloadEntry(ctx *krt.Context, key model.Key, object *mo
 	return append(list, m.addresses.DiagnoseMembership(ctx, key, entry)...)
 }
 
-func (m *Mesh) diagnoseAuthorization(ctx *krt.Context, key model.Key, policy *authz.Policy) []diag.Diagnostic {
-	if converted, forZtunnel := m.ZtunnelPolicies.Authorizations.Fetch(ctx, key); forZtunnel {
-		return slices.Concat(converted.Diagnostics, m.selections.Diagnose(ctx, policy.Attachment.Selector),
-			m.Policies.DiagnoseOverride(ctx, policy, nil))
-	}
-	return m.waypoints.DiagnoseAuthorization(ctx, policy)
-}
-
 func (m *Mesh) diagnoseRoute(
 	kind *kinds.Kind, routes *gatewayapi.Routes,
 ) func(*krt.Context, model.Key, *model.Route) []diag.Diagnostic {
 	return func(ctx *krt.Context, key model.Key, route *model.Route) []diag.Diagnostic {
 		id := kind.ID(key)
 		return slices.Concat(routes.Diagnose(ctx, id, route, m.Bindings), m.waypoints.DiagnoseBackends(ctx, id, route),
-			m.Ingresses.DiagnoseRoute(ctx, id, route, func(model.Key) []diag.Diagnostic { return nil }))
+			m.Ingresses.DiagnoseRoute(ctx, id, route, func(gateway model.Key) []diag.Diagnostic {
+				return m.gateways.DiagnoseBackends(ctx, id, route, gateway)
+			}))
 	}
 }
 
@@ -182,7 +168,7 @@ func (m *Mesh) diagnoseUnimplemented(ctx *krt.Context, id model.ID, _ struct{}) 
 	d := diag.New(diag.Ignored, diag.Warning, "Mizzen does not implement %s, so this object has no effect.", kind.Name).
 		WithRemedy(cmp.Or(kind.Remedy, "Delete it, unless another control plane reads it."))
 	d.Object = id
-	if !kind.OnlyForWaypoints || m.Bindings.AnyIn(ctx, metav1.NamespaceAll) {
+	if !kind.OnlyForWaypoints || m.Bindings.AnyIn(ctx, metav1.NamespaceAll) || m.gateways.Any(ctx) {
 		d = d.Lacking(kind.MissingFeature())
 	}
 	return diag.Standalone(d), true

@@ -120,5 +120,5 @@ func Standalone(
 	set(m.Inputs)
 	m.Graph.Flush()
 	m.Graph.Read(func(ctx *krt.Context) { found = m.Diagnostics.All(ctx) })
-	return slices.DeleteFunc(found, func(d diag.Diagnostic) bool { return !d.Standalone })
+	return exceptAtGateways(slices.DeleteFunc(found, func(d diag.Diagnostic) bool { return !d.Standalone }))
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/testutil/work"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/derive/meshtest"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
 // Each shape has two lists of one length, and every item of the first is wrong about the second.
@@ -56,6 +57,40 @@ func TestDiagnosticsCostNoMoreThanTheirObjects(t *testing.T) {
 		}
 		if costs[1] > 5*costs[0] {
 			t.Errorf("%s: four times the input took %d bytes, against %d", name, costs[1], costs[0])
+		}
+	}
+}
+
+// Every route leads past a waypoint's policy, and so has a diagnostic that depends on the objects that change here.
+func TestAChangeBesideManyRoutesOnAGatewayCostsNoMoreThanBesideFew(t *testing.T) {
+	route := func(name string) string {
+		return "{apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute, metadata: {namespace: shop, name: " + name +
+			"}, spec: {parentRefs: [{name: door}], hostnames: [" + name + ".example.com], rules: [{backendRefs: " +
+			"[{name: api-0, port: 80}]}]}}"
+	}
+	policy := func(name, attachment string) string {
+		return securityObject("AuthorizationPolicy", "shop", name, attachment+", "+allowsOnlyTheCart)
+	}
+	changes := []string{route("more"), doorPod("two"), policy("b", onWaypoint), policy("c", onFrontDoor)}
+	var costs [][]uint64
+	for _, n := range []int{100, 2000} {
+		m := meshtest.New(t, shopWaypoint, apis(1, 1), frontDoor, doorPod("one"), policy("a", onWaypoint),
+			times(n, "\n---\n", route("r-#")))
+		m.Graph.Read(func(ctx *krt.Context) {
+			if got := len(m.Diagnostics.All(ctx)); got != n {
+				t.Fatalf("%d routes have %d diagnostics", n, got)
+			}
+		})
+		var each []uint64
+		for _, change := range changes {
+			objects := objectsOf(t, change)
+			each = append(each, work.Of(func() { apply(m, objects) }).Objects)
+		}
+		costs = append(costs, each)
+	}
+	for i, change := range changes {
+		if costs[1][i] > 2*costs[0][i] {
+			t.Errorf("%d allocations, against %d beside few routes, for %s", costs[1][i], costs[0][i], change)
 		}
 	}
 }

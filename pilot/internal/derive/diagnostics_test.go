@@ -8,6 +8,7 @@ import (
 
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 
+	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/derive"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/derive/meshtest"
@@ -34,6 +35,7 @@ func TestADiagnosticNamesTheFeatureThatIsMissing(t *testing.T) {
 	}
 	const networking, security, gateway = "networking.istio.io/v1", "security.istio.io/v1",
 		"gateway.networking.k8s.io/v1"
+	backendPolicy := object("gateway.networking.x-k8s.io/v1alpha1", "XBackendTrafficPolicy", "{}")
 	for want, document := range map[string]string{
 		"HTTPRoute with the filter ExternalAuth": routeOn("HTTPRoute", "a", onAPI,
 			"{filters: [{type: ExternalAuth}]}"),
@@ -41,19 +43,88 @@ func TestADiagnosticNamesTheFeatureThatIsMissing(t *testing.T) {
 		"AuthorizationPolicy with the action CUSTOM": object(security, "AuthorizationPolicy",
 			"{"+onWaypoint+", action: CUSTOM, provider: {name: a}, rules: [{}]}"),
 		"Gateway.networking.istio.io": object(networking, "Gateway", "{}"),
-		"Gateways of the class istio": object(gateway, "Gateway",
-			"{gatewayClassName: istio, listeners: [{name: a, port: 80, protocol: HTTP}]}"),
-		"TCPRoute for a service": object(gateway, "TCPRoute", "{parentRefs: ["+onAPI+"]}"),
-		"BackendTLSPolicy":       object(gateway, "BackendTLSPolicy", "{}"),
-		"":                       object(gateway, "UDPRoute", "{parentRefs: ["+onAPI+"]}"),
+		"Gateways of the class istio-east-west": object(gateway, "Gateway",
+			"{gatewayClassName: istio-east-west, listeners: [{name: a, port: 15008, protocol: HBONE}]}"),
+		"XBackendTrafficPolicy": backendPolicy,
+		"":                      object(gateway, "UDPRoute", "{parentRefs: ["+onAPI+"]}"),
 	} {
 		m := meshtest.New(t, shopWaypoint, apis(1, 1), document)
 		if got := strings.Join(featuresOf(m), "; "); got != want || !m.Warned("shop/a") {
 			t.Errorf("got %q and the warnings %q, want %q", got, m.Warnings, want)
 		}
 	}
-	if got := featuresOf(meshtest.New(t, object(gateway, "BackendTLSPolicy", "{}"))); got != nil {
-		t.Errorf("with no waypoint, got %q", got)
+	if got := featuresOf(meshtest.New(t, backendPolicy)); got != nil {
+		t.Errorf("with no Gateway, got %q", got)
+	}
+	if got := featuresOf(meshtest.New(t, frontDoor, backendPolicy)); len(got) != 1 {
+		t.Errorf("with an ingress gateway, got %q", got)
+	}
+}
+
+const (
+	frontDoor = `{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, metadata: {namespace: shop, name: door},
+  spec: {gatewayClassName: istio, listeners: [{name: http, port: 80, protocol: HTTP}]}}`
+	onFrontDoor       = "targetRefs: [{group: gateway.networking.k8s.io, kind: Gateway, name: door}]"
+	selectsFrontDoor  = "selector: {matchLabels: {gateway.networking.k8s.io/gateway-name: door}}"
+	allowsOnlyTheCart = "rules: [{to: [{operation: {paths: [/cart]}}]}]"
+)
+
+func doorPod(name string) string {
+	return "{apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: " + name + ", labels: {pod-template-hash: " +
+		name + ", gateway.networking.k8s.io/gateway-name: door}}, spec: {nodeName: node, serviceAccountName: " +
+		"door-istio}, status: {phase: Running, podIP: 10.0.0.1}}"
+}
+
+func securityObject(kind, namespace, name, spec string) string {
+	return fmt.Sprintf("{apiVersion: security.istio.io/v1, kind: %s, metadata: {namespace: %s, name: %s}, spec: {%s}}",
+		kind, namespace, name, spec)
+}
+
+func TestAPolicyAtAGatewayHasTheConditionThatIstiodGivesIt(t *testing.T) {
+	for _, c := range []struct{ namespace, attachment, condition string }{
+		{"shop", onFrontDoor + ", ", "WaypointAccepted"},
+		{"shop", selectsFrontDoor + ", ", "ZtunnelAccepted"},
+		{"shop", "", "ZtunnelAccepted"},
+		{"istio-system", selectsFrontDoor + ", ", "ZtunnelAccepted"},
+	} {
+		m := meshtest.New(t, frontDoor, doorPod("one"),
+			securityObject("AuthorizationPolicy", c.namespace, "a", c.attachment+allowsOnlyTheCart))
+		want := []diag.Condition{{
+			Status:  diag.Status{Type: c.condition, Holds: true, Reason: "Accepted"},
+			Message: "Enforced by gateway shop/door.",
+		}}
+		m.Graph.Read(func(ctx *krt.Context) {
+			list, _ := m.Diagnostics.AuthorizationPolicies.Fetch(ctx, model.Key{Namespace: c.namespace, Name: "a"})
+			if got := diag.Conditions(list); !slices.Equal(got, want) {
+				t.Errorf("%+v: got %+v", c, got)
+			}
+		})
+		if got := featuresOf(m); got != nil || m.Warnings != nil {
+			t.Errorf("%+v: got the features %q and the warnings %q", c, got, m.Warnings)
+		}
+	}
+}
+
+// analyze takes a Secret that is not among some files to be elsewhere, so its cases cannot show this.
+func TestAListenerNamesTheSecretThatIsMissing(t *testing.T) {
+	m := meshtest.New(t, strings.Replace(frontDoor, "HTTP}", "HTTPS, tls: {certificateRefs: [{name: gone}]}}", 1))
+	if !m.Warned("Gateway shop/door: Listener http refuses every connection, because Secret shop/gone does not exist") {
+		t.Errorf("got %q", m.Warnings)
+	}
+}
+
+// The webhook sees one object, so it cannot tell whether that selects a gateway.
+func TestStandaloneAllowsForAGateway(t *testing.T) {
+	mesh, err := config.ParseMesh("")
+	check(t, err)
+	for kind, spec := range map[string]string{
+		"AuthorizationPolicy": allowsOnlyTheCart, "RequestAuthentication": "jwtRules: [{issuer: a}]",
+	} {
+		object := objectsOf(t, securityObject(kind, "shop", "a", selectsFrontDoor+", "+spec))[0]
+		got := derive.Standalone(model.DefaultInstall(), policy.Options{}, *mesh, object.Set)
+		if len(got) != 1 || !strings.Contains(got[0].Message, "An ingress gateway that it applies to is the exception") {
+			t.Errorf("%s: got %v", kind, got)
+		}
 	}
 }
 

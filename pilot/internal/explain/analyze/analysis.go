@@ -24,9 +24,10 @@ type analyzer struct {
 	*simulate.World
 	*simulate.Extras
 	*index
-	ctx    *krt.Context
-	mesh   *reach.Mesh
-	values settings.Values
+	gateways gatewayIndex
+	ctx      *krt.Context
+	mesh     *reach.Mesh
+	values   settings.Values
 	// decide is the node agent's rule.
 	decide func(model.Key, *model.Pod, map[string]string) enrol.Verdict
 	// metadata has that of every object but the pods.
@@ -40,15 +41,18 @@ func Analyze(w *simulate.World, extras *simulate.Extras) []report.Message {
 	w.Graph.Read(func(ctx *krt.Context) {
 		a.ctx = ctx
 		a.index, a.metadata = a.newIndex(), a.gatherMetadata()
+		a.indexGateways()
 		a.policies()
 		a.selectors()
 		a.services()
+		a.behindGateways()
 		a.hosts()
 		a.labels()
 		a.enrolment()
 		a.dnsCapture()
 		a.unread()
 		a.attached()
+		a.misspeltParents()
 		a.diagnostics()
 	})
 	a.networkPolicies()

@@ -18,6 +18,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/kinds"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/report"
+	"github.com/mizzen-mesh/mizzen/internal/testutil/certtest"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/derive"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/analyze"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/simulate"
@@ -43,7 +44,7 @@ func TestNothingIsSilentlyWithoutEffect(t *testing.T) {
 		for _, c := range archive.Files {
 			t.Run(strings.TrimSuffix(filepath.Base(file), ".txtar")+"/"+c.Name, func(t *testing.T) {
 				w := open(t, simulate.Files{Paths: []string{"testdata/base.yaml"}})
-				err := w.Change(t.Context(), simulate.Files{Paths: []string{"-"}, Stdin: expand(c.Data)},
+				err := w.Change(t.Context(), simulate.Files{Paths: []string{"-"}, Stdin: expand(withSecrets(t, c.Data))},
 					simulate.Files{})
 				if err != nil {
 					t.Fatal(err)
@@ -82,6 +83,7 @@ func inStatus(w *simulate.World, object string, code diag.Code) (found bool) {
 		for _, kind := range []*derive.ByObject{
 			d.Services, d.ServiceEntries, d.WorkloadEntries, d.DestinationRules, d.AuthorizationPolicies,
 			d.PeerAuthentications, d.RequestAuthentications, d.Gateways, d.HTTPRoutes, d.GRPCRoutes,
+			d.TLSRoutes, d.TCPRoutes, d.ListenerSets, d.BackendTLSPolicies,
 		} {
 			for _, list := range kind.All(ctx) {
 				found = found || slices.ContainsFunc(list, func(d diag.Diagnostic) bool {
@@ -115,6 +117,18 @@ func expand(text []byte) io.Reader {
 		return fmt.Sprintf("---\n{apiVersion: %s, kind: %s, metadata: {%sname: %s, %s}, %s: %s}", version, name,
 			namespace, part[3], part[4], field, part[5])
 	}))
+}
+
+// secret is a line of a case: Secret [NAMESPACE/]NAME: HOST. It stands for a certificate that is its own CA.
+var secret = regexp.MustCompile(`(?m)^Secret (?:([\w-]+)/)?([\w-]+): (.*)$`)
+
+func withSecrets(t *testing.T, text []byte) []byte {
+	return secret.ReplaceAllFunc(text, func(line []byte) []byte {
+		part := secret.FindStringSubmatch(string(line))
+		certificate, key := certtest.SelfSigned(t, part[3])
+		return fmt.Appendf(nil, "---\n{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: %s}, "+
+			"stringData: {tls.crt: %[3]q, ca.crt: %[3]q, tls.key: %q}}", cmp.Or(part[1], "shop"), part[2], certificate, key)
+	})
 }
 
 func open(t testing.TB, files simulate.Files) *simulate.World {

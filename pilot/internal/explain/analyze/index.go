@@ -65,6 +65,10 @@ func (a *analyzer) newIndex() *index {
 			}
 		}
 	}
+	for _, account := range a.gatewayAccounts() {
+		accounts[account], x.hasIdentity[account] = true, true
+		x.hasIdentity[model.Key{Namespace: account.Namespace}] = true
+	}
 	for _, account := range slices.SortedFunc(maps.Keys(accounts), model.Key.Compare) {
 		x.accounts[account.Namespace] = append(x.accounts[account.Namespace], account.Name)
 	}

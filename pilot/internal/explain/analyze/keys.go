@@ -53,6 +53,7 @@ var meshAnnotations = map[string]meshKey{
 	annotationDNS:                             {kinds: pods},
 	"istio.io/reroute-virtual-interfaces":     {kinds: pods},
 	"networking.istio.io/service-type":        {kinds: gateways},
+	"networking.istio.io/address-type":        {kinds: gateways},
 }
 
 // inject is the label or annotation that asks for a sidecar, or for none.
@@ -69,7 +70,7 @@ var passiveKeys = []string{
 	config.LabelTLSMode, config.AnnotationWorkloadGroup, annotationSuppress, inject,
 }
 
-// proxyKeys starts the annotations that a waypoint's proxy reads from its pod, which has those of its Gateway.
+// proxyKeys starts the annotations that a Gateway's proxy reads from its pod, which has those of the Gateway.
 var proxyKeys = []string{"proxy.istio.io/config", "sidecar.istio.io/stats", "sidecar.istio.io/extraStatTags"}
 
 // topologyKeys are Kubernetes' annotations that ask kube-proxy for nearby endpoints.

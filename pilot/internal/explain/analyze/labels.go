@@ -10,6 +10,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/kinds"
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/reach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/simulate"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
@@ -31,8 +32,11 @@ func (a *analyzer) gatherMetadata() map[model.ID]metadata {
 	addModels(a, all, kinds.WorkloadEntry, a.WorkloadEntries)
 	addModels(a, all, kinds.DestinationRule, a.DestinationRules)
 	addModels(a, all, kinds.Gateway, a.Gateways)
-	addModels(a, all, kinds.HTTPRoute, a.HTTPRoutes)
-	addModels(a, all, kinds.GRPCRoute, a.GRPCRoutes)
+	addModels(a, all, kinds.ListenerSet, a.ListenerSets)
+	addModels(a, all, kinds.BackendTLSPolicy, a.BackendTLSPolicies)
+	for kind, routes := range a.routes() {
+		addModels(a, all, kind, routes)
+	}
 	for id, meta := range a.Metadata {
 		if id.Kind != kinds.Pod.Name {
 			all[id] = metadata{meta.Labels, meta.Annotations}
@@ -55,17 +59,19 @@ type subject struct {
 	id   model.ID
 	kind string
 	metadata
+	// proxy marks a Gateway, or a pod of one.
+	proxy bool
 }
 
 func (a *analyzer) labels() {
 	var subjects []subject
 	for id, meta := range a.metadata {
-		subjects = append(subjects, subject{id, id.Kind, meta})
+		subjects = append(subjects, subject{id, id.Kind, meta, id.Kind == kinds.Gateway.Name})
 	}
 	for _, w := range a.labelled[label{scope: krt.Everywhere}] {
 		if w.Pod {
 			meta := metadata{maps.Collect(w.Labels.All()), a.PodAnnotations[keyOf(w)]}
-			subjects = append(subjects, subject{a.Origin(keyOf(w)), kinds.Pod.Name, meta})
+			subjects = append(subjects, subject{a.Origin(keyOf(w)), kinds.Pod.Name, meta, a.isGateway(w)})
 		}
 	}
 	for _, s := range subjects {
@@ -113,7 +119,7 @@ func (a *analyzer) checkKey(s subject, sort keySort, key, value string) {
 	case !known:
 		if near := a.near(key, sort); near != "" && !has(near) {
 			bad(diag.Error, "Did you mean "+near+"?", " means nothing to the mesh.")
-		} else if isIstioKey(key) && isRead(s) && (s.kind != kinds.Gateway.Name || !startsWithAny(key, proxyKeys)) {
+		} else if isIstioKey(key) && isRead(s) && (!s.proxy || !startsWithAny(key, proxyKeys)) {
 			a.add(s.id, unreadKey(sort.name, key))
 		}
 	case simulate.MakesPods(s.kind) && slices.Contains(entry.kinds, kinds.Pod.Name):
@@ -197,10 +203,12 @@ func (a *analyzer) checkOtherKeys(s subject) {
 	case kinds.Service.Name:
 		a.checkService(s)
 	}
-	if s.labels[config.LabelIngressUseWaypoint] == "true" && slices.Contains(services, s.kind) {
-		a.add(s.id, diag.New(diag.Ignored, diag.Info, "The label %s has no effect, because Mizzen runs no ingress "+
-			"gateways.", config.LabelIngressUseWaypoint).
-			WithRemedy("Put the pods of your ingress controller in the mesh."))
+	ref, isService := attach.Target(s.id).Service()
+	if isService && s.labels[config.LabelIngressUseWaypoint] == "true" && len(a.gateways.calls[ref]) == 0 {
+		a.add(s.id, diag.New(diag.Ignored, diag.Info, "The label %s has no effect, because no ingress gateway that "+
+			"Mizzen configures routes to this service.", config.LabelIngressUseWaypoint).
+			WithRemedy("Route to it from a Gateway of the class "+attach.IngressClass+". For another ingress "+
+				"controller, put its pods in the mesh instead."))
 	}
 }
 

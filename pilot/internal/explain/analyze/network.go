@@ -17,7 +17,7 @@ func (a *analyzer) networkPolicies() {
 		port   uint16
 	}
 	first, pods := map[kind]simulate.Blockage{}, map[kind][]string{}
-	for _, b := range a.Blockages(a.workloads) {
+	for _, b := range append(a.Blockages(a.workloads), a.GatewayBlockages(a.gateways.tunnels)...) {
 		k := kind{b.Policy, b.Egress, b.Port}
 		if pods[k] = append(pods[k], b.Pod.Group); first[k].Pod == nil {
 			first[k] = b
@@ -36,7 +36,9 @@ func (a *analyzer) networkPolicies() {
 		}
 		why := "Traffic in the mesh uses that port, whichever port the application calls."
 		if b.Port != reach.TunnelPort {
-			why = "A waypoint gets its configuration and certificate from the control plane on that port."
+			why = "A waypoint or a gateway gets its configuration and certificate from the control plane on that port."
+		} else if a.gateways.pods[b.Pod] || a.gateways.pods[b.Peer] {
+			why = "A gateway reaches its routes' backends in the mesh on that port, whichever port a route names."
 		} else if b.Peer != nil && b.Peer.IsWaypoint() {
 			why = "Calls to a service with a waypoint pass through the waypoint's pods, on that port."
 		}

@@ -18,10 +18,17 @@ import (
 func (a *analyzer) policies() {
 	for key, policy := range a.Policies.Authorizations.All(a.ctx) {
 		id, refs := kinds.AuthorizationPolicy.ID(key), policy.Attachment.References
-		ports := a.conditions(id, policy)
+		gateways := a.GatewayProxies().Enforcers(a.ctx, policy.Attachment)
+		var workloads []*reach.Workload
 		if len(refs) == 0 {
-			a.ztunnelPorts(id, a.covered(id, policy.Attachment.Selector), ports)
+			workloads = a.covered(id, policy.Attachment.Selector, len(gateways.Gateways) > 0)
 		}
+		// The clients of a gateway have the identities of other CAs, so their names cannot be checked.
+		if gateways.Alone || len(refs) == 0 && len(gateways.Gateways) > 0 && !slices.ContainsFunc(workloads, isCaptured) {
+			continue
+		}
+		ports := a.conditions(id, policy)
+		a.ztunnelPorts(id, workloads, ports)
 		for _, target := range policy.Attachment.Targets() {
 			// With several targets, a port may be meant for any one of them.
 			if len(refs) == 1 && len(ports) > 0 {
@@ -37,13 +44,15 @@ func (a *analyzer) policies() {
 		for port := range policy.PortModes {
 			ports[port] = "spec.portLevelMtls"
 		}
-		workloads := a.covered(id, policy.Selector)
+		workloads := a.covered(id, policy.Selector, false)
 		a.ztunnelPorts(id, workloads, []portList{ports})
 		if policy.Level == authz.WorkloadLevel {
 			a.outranked(id, workloads)
 		}
 	}
 }
+
+func isCaptured(w *reach.Workload) bool { return w.Captured }
 
 // portList has the ports of one condition, each with its field.
 type portList map[uint16]string

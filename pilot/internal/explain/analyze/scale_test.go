@@ -18,6 +18,9 @@ var tenantPolicies = map[string]string{
 	"deny others": "AuthorizationPolicy NS/p: " +
 		"{action: DENY, rules: [{from: [{source: {notServiceAccounts: [NS/default]}}]}]}",
 	"absent caller": "AuthorizationPolicy NS/p: {rules: [{from: [{source: {namespaces: [gone-NS]}}]}]}",
+	"gateway": "Gateway NS/edge: {gatewayClassName: istio, listeners: [{name: http, port: 80, protocol: HTTP}]}\n" +
+		"HTTPRoute NS/app: {parentRefs: [{name: edge}], rules: [{backendRefs: [{name: app, port: 80}]}]}\n" +
+		"AuthorizationPolicy NS/p: {}",
 	"network policy": "NetworkPolicy NS/p: {podSelector: {}, ingress: [{ports: [{port: 8080}], " +
 		"from: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: NS}}}]}]}",
 }

@@ -2,6 +2,7 @@ package analyze
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/mizzen-mesh/mizzen/internal/diag"
@@ -17,11 +18,15 @@ import (
 
 const selectorField = "spec.selector"
 
-// covered returns the workloads of a policy for ztunnel, and reports those for which it has no effect.
-func (a *analyzer) covered(id model.ID, selector krt.Scoped) []*reach.Workload {
+// covered returns the workloads of a policy for ztunnel, and reports those for which it has no effect. AtGateways
+// means that some ingress gateway enforces it.
+func (a *analyzer) covered(id model.ID, selector krt.Scoped, atGateways bool) []*reach.Workload {
 	workloads := a.selected(selector)
 	if selector == (krt.Scoped{Scope: krt.Everywhere}) {
 		return workloads
+	}
+	if slices.ContainsFunc(workloads, a.isGateway) { // The derivation says what those make of the policy.
+		workloads, atGateways = slices.DeleteFunc(slices.Clone(workloads), a.isGateway), true
 	}
 	var outside, waypoints []string
 	var outsiders []*reach.Workload
@@ -38,6 +43,7 @@ func (a *analyzer) covered(id model.ID, selector krt.Scoped) []*reach.Workload {
 		}
 	}
 	switch {
+	case atGateways && len(outside) == 0:
 	case len(workloads) == 0 && !selector.Labels.Empty():
 		a.selectsNothing(id, selectorField, selector)
 	case len(workloads) == 0 && a.accounts[id.Key.Namespace] == nil:

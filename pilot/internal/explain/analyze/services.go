@@ -23,15 +23,16 @@ func serviceID(s *reach.Service) model.ID {
 	return id
 }
 
-// backends has one of each kind among a service's pods.
-func backends(s *reach.Service) (found []*reach.Workload) {
+// backends has one of each kind among a service's pods, apart from those of waypoints and gateways.
+func (a *analyzer) backends(s *reach.Service) (found []*reach.Workload) {
 	type likeness struct {
 		labels   krt.Labels
 		captured bool
 	}
 	seen := map[likeness]bool{}
 	for _, w := range s.Members() {
-		if like := (likeness{w.Labels, w.Captured}); !seen[like] && (w.Pod || w.Captured) && !w.IsWaypoint() {
+		if like := (likeness{w.Labels, w.Captured}); !seen[like] && (w.Pod || w.Captured) && !w.IsWaypoint() &&
+			!a.isGateway(w) {
 			seen[like], found = true, append(found, w)
 		}
 	}
@@ -42,7 +43,7 @@ func backends(s *reach.Service) (found []*reach.Workload) {
 func (a *analyzer) services() {
 	shut, anyone, direct := map[model.ID][]string{}, a.mesh.Entrants(true), a.mesh.Entrants(false)
 	for _, s := range a.mesh.Services {
-		for _, w := range backends(s) {
+		for _, w := range a.backends(s) {
 			var closedBy []report.Rule
 			open := false
 			for _, port := range s.TCPPorts() {
@@ -55,7 +56,7 @@ func (a *analyzer) services() {
 				}
 				if !open {
 					entrant, rules := anyone.Find(w, target)
-					open, closedBy = entrant != "", rules
+					open, closedBy = entrant != "" || a.admitsGateway(s, w, target), rules
 				}
 			}
 			if !open && len(closedBy) > 0 {
@@ -95,7 +96,7 @@ func (a *analyzer) deniesBehindWaypoints() {
 				isDeny) {
 			continue
 		}
-		for _, w := range backends(s) {
+		for _, w := range a.backends(s) {
 			for _, policy := range a.Policies.Selecting(a.ctx, w.Namespace, w.Labels) {
 				if w.Captured && isDeny(policy) && namesCallers(policy) {
 					missed[policy.Key] = append(missed[policy.Key], s.Ref())

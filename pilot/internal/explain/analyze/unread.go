@@ -7,6 +7,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+	"slices"
 )
 
 // This file reports the objects that the control plane does not read, and so has no diagnostics of.
@@ -41,15 +42,13 @@ func (a *analyzer) unread() {
 	for _, key := range a.MissingParameters {
 		gateway, _ := a.Gateways.Fetch(a.ctx, key)
 		a.add(kinds.Gateway.ID(key), diag.New(diag.NotFound, a.severityOfAbsence(),
-			"spec.infrastructure.parametersRef: there is no ConfigMap %q, so the waypoint is not deployed or updated.",
+			"spec.infrastructure.parametersRef: there is no ConfigMap %q, so its proxies are not deployed or updated.",
 			gateway.Parameters))
 	}
 }
 
-// attached reports what is meant for an ingress gateway of Istio's.
+// attached reports the objects of other kinds that are meant for a gateway of Istio's.
 func (a *analyzer) attached() {
-	a.misspeltParents(kinds.HTTPRoute, a.HTTPRoutes)
-	a.misspeltParents(kinds.GRPCRoute, a.GRPCRoutes)
 	for id, object := range a.Attached {
 		if object.Class == "istio" {
 			a.add(id, diag.NoEffect("", "This Ingress has no effect: Mizzen does not implement the class istio.").
@@ -57,7 +56,7 @@ func (a *analyzer) attached() {
 		}
 		for _, key := range object.Gateways {
 			gateway, exists := a.Gateways.Fetch(a.ctx, key)
-			if exists && (a.Bindings.Unserved(a.ctx, gateway) ||
+			if exists && (a.Bindings.Unserved(a.ctx, gateway) || attach.IsIngress(a.ctx, a.Inputs, gateway) ||
 				attach.RoleOf(a.ctx, a.Inputs, gateway) == attach.OwnWaypoint) {
 				a.add(id,
 					diag.NoEffect("", "This object has no effect on Gateway %s: Mizzen does not implement %s.", key,
@@ -67,45 +66,27 @@ func (a *analyzer) attached() {
 	}
 }
 
-// misspeltParents reports a Gateway that does not exist only if another has nearly its name. It may otherwise be in
-// another team's files.
-func (a *analyzer) misspeltParents(kind *kinds.Kind, routes *krt.Input[model.Key, *model.Route]) {
-	for key, route := range routes.All(a.ctx) {
-		for _, parent := range route.OtherParents {
-			if _, exists := a.Gateways.Fetch(a.ctx, parent.Key); exists || parent.Fault != "" {
-				continue
-			}
-			namespace := parent.Key.Namespace
-			suggestion := a.suggest("Gateways in "+namespace, parent.Key.Name, func() (names []string) {
-				for gateway := range a.Gateways.All(a.ctx) {
-					if gateway.Namespace == namespace {
-						names = append(names, gateway.Name)
-					}
-				}
-				return names
-			})
-			if suggestion != "" {
-				a.add(kind.ID(key), diag.New(diag.NotFound, diag.Warning, "spec.parentRefs: there is no Gateway %s.",
-					parent.Key).WithRemedy(suggestion))
-			}
-		}
-	}
-}
-
 // isMeshObject reports whether an object is there for the mesh alone.
 func (a *analyzer) isMeshObject(kind *kinds.Kind, key model.Key) bool {
-	routes := map[*kinds.Kind]*krt.Input[model.Key, *model.Route]{
-		kinds.HTTPRoute: a.HTTPRoutes, kinds.GRPCRoute: a.GRPCRoutes,
-	}[kind]
-	switch {
+	switch routes := a.routes()[kind]; {
 	case routes != nil:
 		route, read := routes.Fetch(a.ctx, key)
-		return read && len(route.Parents) > 0
-	case kind == kinds.Gateway:
-		gateway, read := a.Gateways.Fetch(a.ctx, key)
-		return read && attach.RoleOf(a.ctx, a.Inputs, gateway) == attach.OwnWaypoint
+		return read && (len(route.Parents) > 0 ||
+			slices.ContainsFunc(route.OtherParents, func(parent model.OtherParent) bool { return a.isOurs(parent.ID) }))
+	case kind == kinds.Gateway || kind == kinds.ListenerSet:
+		return a.isOurs(kind.ID(key))
 	}
 	return kind.Implemented() && kinds.IsIstio(kind.Group())
+}
+
+// isOurs reports whether an object is a waypoint or an ingress gateway of Mizzen's, or a ListenerSet of one.
+func (a *analyzer) isOurs(id model.ID) bool {
+	if set, read := a.ListenerSets.Fetch(a.ctx, id.Key); read && id.Kind == kinds.ListenerSet.Name {
+		id = kinds.Gateway.ID(set.Parent)
+	}
+	gateway, read := a.Gateways.Fetch(a.ctx, id.Key)
+	return read && id.Kind == kinds.Gateway.Name &&
+		(attach.RoleOf(a.ctx, a.Inputs, gateway) == attach.OwnWaypoint || attach.IsIngress(a.ctx, a.Inputs, gateway))
 }
 
 // severityOfAbsence is lower for files, which may well be one team's share of a cluster.

@@ -40,6 +40,11 @@ func (m *Mesh) Refusals(domain string, account model.Key, workloads []*Workload)
 	return slices.CompactFunc(refusals, func(a, b report.Refusal) bool { return order(a, b) == 0 })
 }
 
+// RefusesAccount is [Workload.Refuses] for a caller of which only the service account is known.
+func (w *Workload) RefusesAccount(domain string, account model.Key, port uint16) (reason string, rules []report.Rule) {
+	return w.Refuses(&Workload{party: party{identity: newIdentity(domain, account.Namespace, account.Name)}}, port)
+}
+
 // TargetPorts lists the ports of a workload that its services lead to.
 func (m *Mesh) TargetPorts(w *Workload) (ports []uint16) {
 	for key, list := range w.Services {

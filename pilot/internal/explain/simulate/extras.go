@@ -70,7 +70,13 @@ func (w *World) readOtherRevisions(ctx context.Context, e *Extras) error {
 func (w *World) findMissingParameters(ctx context.Context, e *Extras) error {
 	wanted := map[model.Key]model.Key{}
 	w.Graph.Read(func(ctx *krt.Context) {
-		for _, key := range w.Bindings.Own(ctx) {
+		deployed := w.Bindings.Own(ctx)
+		for key, site := range w.Ingresses.Sites.All(ctx) {
+			if !site.Manual {
+				deployed = append(deployed, key)
+			}
+		}
+		for _, key := range deployed {
 			if gateway, _ := w.Gateways.Fetch(ctx, key); gateway.Parameters != "" {
 				wanted[key] = model.Key{Namespace: key.Namespace, Name: gateway.Parameters}
 			}

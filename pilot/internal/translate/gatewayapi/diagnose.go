@@ -161,6 +161,10 @@ func (r *Routes) pastLimit(ctx *krt.Context, from model.ID, service endpoints.Se
 func (r *Routes) diagnoseBackends(
 	ctx *krt.Context, from model.ID, route *model.Route, parent model.ServiceRef,
 ) (found []diag.Diagnostic) {
+	traffic := "requests"
+	if isStream(from.Kind) {
+		traffic = "connections"
+	}
 	for i := range route.Rules {
 		for _, ref := range References(&route.Rules[i]) {
 			b := r.Backend(ctx, from, parent, ref)
@@ -169,7 +173,7 @@ func (r *Routes) diagnoseBackends(
 				continue
 			}
 			field := fmt.Sprintf("spec.rules[%d]", i)
-			d := fails(ResolvedRefs, b.Reason, "%s: %s The requests that would go there fail.", field, b.Cause).
+			d := fails(ResolvedRefs, b.Reason, "%s: %s The %s that would go there fail.", field, b.Cause, traffic).
 				At(field)
 			if d.Code == diag.NotFound {
 				d.Remedy = "Correct the name or the port. An ExternalName Service must lead to a Service or to a " +

@@ -31,7 +31,7 @@ func diagnoseRules(from model.ID, route *model.Route) (list []diag.Diagnostic) {
 		} else if len(rule.Backends) == 0 && rule.Filters.Redirect.Code == 0 && rule.Filters.Unusable == "" {
 			list = append(list, diag.Differs(field,
 				"%s answers its requests with an error, because it has no backend with a weight above 0.", field).
-				WithRemedy("Unless that is meant, add backendRefs. The parent Service can be its own backend.").
+				WithRemedy("Unless that is meant, add backendRefs. A parent Service can be its own backend.").
 				Quietly())
 		}
 		for _, match := range rule.Matches {

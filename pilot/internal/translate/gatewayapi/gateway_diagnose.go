@@ -153,8 +153,8 @@ func (g *Gateways) DiagnoseRoute(
 // diagnoseHosts reports the hostnames and matches of a route that get no traffic.
 func (g *Gateways) diagnoseHosts(ctx *krt.Context, r *attachedRoute, gateway model.Key) (list []diag.Diagnostic) {
 	if len(r.unmatched) > 0 {
-		list = append(list, diag.New(diag.NeverMatches, diag.Warning, "spec.hostnames: %s gets no traffic, because "+
-			"no listener that this route is attached to has that hostname.", diag.Some(r.unmatched)).
+		list = append(list, diag.New(diag.NeverMatches, diag.Warning, "This route gets no traffic for %s, because "+
+			"no listener that it is attached to has such a hostname.", diag.Some(r.unmatched)).
 			At("spec.hostnames").Quietly())
 	}
 	for key, found := range g.shadows.Fetch(ctx, r.id()) {

@@ -11,6 +11,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/limit"
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -284,8 +285,8 @@ func (g *Gateways) findUses() {
 	uses := krt.Expand("backends of routes on ingress gateways", g.attached, krt.Same,
 		func(ctx *krt.Context, _ routeKey, route *attachedRoute) map[Use]struct{} {
 			found := map[Use]struct{}{}
-			for _, u := range g.usesOf(ctx, route) {
-				found[u] = struct{}{}
+			for gateway, u := range g.upstreamsOf(ctx, route) {
+				found[Use{gateway, u.Service}] = struct{}{}
 			}
 			return found
 		})
@@ -294,34 +295,36 @@ func (g *Gateways) findUses() {
 		func(*krt.Context, Use, iter.Seq2[use, struct{}]) (struct{}, bool) { return struct{}{}, true })
 }
 
-func (g *Gateways) usesOf(ctx *krt.Context, route *attachedRoute) (uses []Use) {
+func (g *Gateways) upstreamsOf(ctx *krt.Context, route *attachedRoute) iter.Seq2[model.Key, ir.Upstream] {
 	var gateways []model.Key
 	for _, place := range route.places {
 		if !slices.Contains(gateways, place.Gateway) {
 			gateways = append(gateways, place.Gateway)
 		}
 	}
-	seen := map[model.BackendRef]bool{}
-	for i := range route.rules {
-		for _, ref := range References(&route.rules[i]) {
-			if seen[ref] {
-				continue
-			}
-			seen[ref] = true
-			if b := g.routes.Backend(ctx, route.id(), model.ServiceRef{}, ref); b.Reason == "" {
+	return func(yield func(model.Key, ir.Upstream) bool) {
+		seen := map[model.BackendRef]bool{}
+		for i := range route.rules {
+			for _, ref := range References(&route.rules[i]) {
+				if seen[ref] {
+					continue
+				}
+				seen[ref] = true
+				b := g.routes.Backend(ctx, route.id(), model.ServiceRef{}, ref)
 				for _, gateway := range gateways {
-					uses = append(uses, Use{gateway, b.Service})
+					if b.Reason == "" && !yield(gateway, b.Upstream) {
+						return
+					}
 				}
 			}
 		}
 	}
-	return uses
 }
 
-// UsesOf lists the services that a route has ingress gateways send to.
-func (g *Gateways) UsesOf(ctx *krt.Context, id model.ID) []Use {
+// UpstreamsOf yields each Gateway that a route is attached to, with each port that the route has it send to.
+func (g *Gateways) UpstreamsOf(ctx *krt.Context, id model.ID) iter.Seq2[model.Key, ir.Upstream] {
 	if route, attached := g.attached.Fetch(ctx, keyOfParent(id)); attached {
-		return g.usesOf(ctx, route)
+		return g.upstreamsOf(ctx, route)
 	}
-	return nil
+	return func(func(model.Key, ir.Upstream) bool) {}
 }

@@ -10,9 +10,11 @@ import (
 	"slices"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/authz"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/endpoints"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/podcache"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
@@ -24,7 +26,9 @@ import (
 type Sources struct {
 	Inputs          *model.Inputs
 	Settings        *settings.Settings
+	Cache           *podcache.Cache
 	Endpoints       *endpoints.Endpoints
+	Waypoints       *attach.Waypoints
 	Policies        *authz.Policies
 	Authentications *istioapi.Authentications
 	Routes          *gatewayapi.Routes
@@ -34,6 +38,8 @@ type Sources struct {
 
 // Translator derives each part of a gateway's configuration when it is asked for that part.
 type Translator struct {
+	diagnostics
+
 	from Sources
 	// manual finds the Gateways that name a Service which selects a pod.
 	manual *krt.SelectorIndex[krt.Part[model.Key, model.Key], krt.Labels]
@@ -52,7 +58,7 @@ func New(from Sources) *Translator {
 			}
 			return found
 		})
-	return &Translator{
+	t := &Translator{
 		from: from,
 		manual: krt.NewSelectorIndex(selectors,
 			func(key krt.Part[model.Key, model.Key], selector krt.Labels) (krt.Scoped, bool) {
@@ -62,6 +68,8 @@ func New(from Sources) *Translator {
 			return []gatewayapi.ListenerKey{key.Listener}
 		}),
 	}
+	t.findDiagnostics()
+	return t
 }
 
 // Sites returns the Gateways that a proxy serves, oldest first. Their Secrets go to that proxy, so this is the rule

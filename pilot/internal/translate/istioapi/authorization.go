@@ -31,6 +31,10 @@ func (e Enforcer) String() string {
 	return [...]string{"a proxyless gRPC server", "a waypoint", "a waypoint without HTTP", "a waypoint without HTTP"}[e]
 }
 
+// WithoutHTTP is a remark for the status of a policy that has HTTP conditions, and may meet other traffic.
+const WithoutHTTP = "On a connection that is not HTTP, an HTTP condition never matches in an ALLOW policy, " +
+	"and always matches in a DENY policy."
+
 // Authorizer gathers the AuthorizationPolicies of one port into an [ir.Authorization].
 //
 // A test that the enforcer cannot make has the outcome that is worst for the caller: an ALLOW admits less, and a DENY

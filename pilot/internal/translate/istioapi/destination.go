@@ -88,19 +88,20 @@ func (r *Rules) HostOf(key model.Key, object *model.DestinationRule) string {
 	return hostOf(r.mesh, key, object).Name
 }
 
-// WhyNot says why [Rules.For] does not pick a rule for its own host, and what to do about that.
+// WhyNot says why [Rules.For] does not pick a rule for its own host, and what to do about that. Proxy is the
+// word for the caller, such as "waypoint".
 func (r *Rules) WhyNot(
-	ctx *krt.Context, key model.Key, object *model.DestinationRule, serviceNamespace string, caller krt.Scoped,
+	ctx *krt.Context, key model.Key, object *model.DestinationRule, serviceNamespace, proxy string, caller krt.Scoped,
 ) (cause, remedy string) {
 	move := "Move the rule to namespace " + caller.Scope + "."
 	switch own := newRule(key, object); {
 	case !slices.Contains([]string{caller.Scope, serviceNamespace, r.mesh.Fetch(ctx).Root}, key.Namespace):
-		return "a waypoint reads only the rules of its own namespace, the service's and the root namespace", move
+		return "a " + proxy + " reads only the rules of its own namespace, the service's and the root namespace", move
 	case !own.selector.Empty() && (key.Namespace != caller.Scope || !own.selector.Selects(caller.Labels)):
-		return "spec.workloadSelector does not select the waypoint's pods, which are the ones that call the service",
+		return "spec.workloadSelector does not select the " + proxy + "'s pods, which are the ones that call the service",
 			"Remove spec.workloadSelector."
 	case !own.exportedTo(caller.Scope):
-		return "spec.exportTo leaves out the waypoint's namespace", "Add " + caller.Scope + " to spec.exportTo."
+		return "spec.exportTo leaves out the " + proxy + "'s namespace", "Add " + caller.Scope + " to spec.exportTo."
 	}
 	return "it applies DestinationRule " + r.For(ctx, r.HostOf(key, object), serviceNamespace, caller).String() +
 		" instead, and only one rule counts for a host", "Merge the two rules."

@@ -113,7 +113,7 @@ func isLocalEndpoint(e endpoints.Endpoint) bool {
 func only(ip netip.Addr) netip.Prefix { return netip.PrefixFrom(ip, ip.BitLen()) }
 
 // CauseLocal says why an address of [LocalBlocks] is refused.
-const CauseLocal = "is a loopback or link-local address, which only the waypoint's own namespace may use"
+const CauseLocal = "is a loopback or link-local address, which only the proxy's own namespace may use"
 
 // refuseEndpoint says why a waypoint sends nothing to an endpoint for a tenant, or is empty.
 func (t *Translator) refuseEndpoint(ctx *krt.Context, author tenant, names altNames, e endpoints.Endpoint) string {

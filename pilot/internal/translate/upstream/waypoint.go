@@ -32,6 +32,14 @@ func (t *Translator) ThroughWaypoint(ctx *krt.Context, w ir.Proxy, u ir.Upstream
 	return netip.AddrPort{}
 }
 
+// AlwaysThroughWaypoint reports whether [Translator.ThroughWaypoint] holds for every host of a service.
+func (t *Translator) AlwaysThroughWaypoint(ctx *krt.Context, w ir.Proxy, service model.ServiceRef) bool {
+	return w.Ingress && t.from.Waypoints.ForService(ctx, service).Ingress &&
+		!slices.ContainsFunc(t.Hostnames(ctx, t.from.Endpoints.Service(ctx, service)), func(host string) bool {
+			return !t.ThroughWaypoint(ctx, w, ir.Upstream{Service: service, Hostname: host}).IsValid()
+		})
+}
+
 func (t *Translator) waypointService(ctx *krt.Context, address networks.Address) endpoints.Service {
 	var ref model.ServiceRef
 	if address.IP.IsValid() {

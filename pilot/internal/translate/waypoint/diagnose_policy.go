@@ -41,17 +41,18 @@ func (t *Translator) DiagnoseAuthorization(ctx *krt.Context, policy *authz.Polic
 		head.Status.Holds = false
 	}
 	if len(notes) == 0 && head.Status.Holds && len((&istioapi.Authorizer{Enforcer: istioapi.TLS}).Add(policy)) > 0 {
-		notes = []diag.Diagnostic{
-			{Message: "On a connection that is not HTTP, an HTTP condition never matches in an ALLOW policy, " +
-				"and always matches in a DENY policy."},
-		}
+		notes = []diag.Diagnostic{{Message: istioapi.WithoutHTTP}}
 	}
 	list := diag.In(Accepted, append([]diag.Diagnostic{head}, notes...)...)
 	if !head.Status.Holds {
 		return list
 	}
+	var scopes []authz.Scope
+	for _, targets := range t.scopesOf(ctx, policy.Attachment) {
+		scopes = append(scopes, authz.Scope{Targets: targets})
+	}
 	return slices.Concat(list, t.diagnoseIdle(ctx, policy.Attachment), t.diagnoseConditions(ctx, policy),
-		t.from.Policies.DiagnoseOverride(ctx, policy, t.scopesOf(ctx, policy.Attachment)))
+		t.from.Policies.DiagnoseOverride(ctx, policy, scopes))
 }
 
 // diagnoseIdle reports the targets that are waypoints with no traffic.
@@ -63,7 +64,8 @@ func (t *Translator) diagnoseIdle(ctx *krt.Context, attachment attach.Attachment
 			d = diag.New(diag.NeedsWaypoint, diag.Warning,
 				"This policy has no effect, because the mesh has no waypoint.")
 		case target.Kind == attach.KindGateway && !has(ctx, t.usage.gateways, target.Key):
-			if _, exists := t.from.Inputs.Gateways.Fetch(ctx, target.Key); !exists {
+			if _, exists := t.from.Inputs.Gateways.Fetch(ctx, target.Key); !exists ||
+				t.from.Gateways.IsGateway(ctx, target.Key) {
 				continue
 			}
 			d = diag.New(diag.NeedsWaypoint, diag.Warning, "This policy has no effect at waypoint %s, "+
@@ -92,25 +94,24 @@ func (t *Translator) authorizationNotes(ctx *krt.Context, policy *authz.Policy) 
 	mayBeTLS := !known || slices.ContainsFunc(ports, func(p model.ServicePort) bool { return p.Traffic() == model.TLS })
 	notes := (&istioapi.Authorizer{Enforcer: istioapi.HTTP}).Add(policy)
 	notes = slices.DeleteFunc(notes, func(d diag.Diagnostic) bool { return mayBeTLS && !onTLS[d.Field] })
-	notes = append(diag.Abridge(notes), policy.Unmatchable()...)
-	if policy.BadDryRun != "" {
-		notes = append(notes, diag.Differs("metadata.annotations",
-			"Annotation %s: %q is not true or false, so this policy is enforced.", config.AnnotationDryRun,
-			policy.BadDryRun))
-	}
-	return diag.Standalone(notes...)
+	return diag.Standalone(slices.Concat(diag.Abridge(notes), policy.Unmatchable(), policy.DiagnoseDryRun())...)
 }
 
 // DiagnoseAuthentication says in what ways a RequestAuthentication does not do what it says.
 func (t *Translator) DiagnoseAuthentication(
 	ctx *krt.Context, _ model.Key, a *istioapi.Authentication,
 ) []diag.Diagnostic {
-	if !a.Attachment.ForWaypoints() {
+	gateways := t.from.Gateways.Enforcers(ctx, a.Attachment)
+	if !a.Attachment.ForWaypoints() && len(gateways.Gateways) == 0 {
 		d := diag.New(diag.NeedsWaypoint, diag.Error,
-			"This object has no effect: only a waypoint checks tokens, and it ignores objects with no targetRefs.")
-		return diag.Standalone(d.At("spec.targetRefs").WithRemedy("Name a Service with a waypoint in targetRefs."))
+			"This object has no effect: ztunnel checks no tokens, and a waypoint ignores objects with no targetRefs.")
+		return diag.Standalone(d.At("spec.targetRefs").
+			WithRemedy("Name an ingress gateway, or a Service with a waypoint, in targetRefs."))
 	}
 	list := append(diag.Standalone(slices.Clone(a.Diagnostics)...), t.diagnoseKeyServers(ctx, a)...)
+	if gateways.Alone || !a.Attachment.ForWaypoints() {
+		return append(list, gateways.DiagnoseAuthentication()...)
+	}
 	if targets := t.diagnoseTargets(ctx, a.Attachment); targets.Severity != diag.None {
 		targets.Status = diag.Status{} // This kind has no condition of its own.
 		return append(list, targets)
@@ -122,7 +123,7 @@ func (t *Translator) DiagnoseAuthentication(
 	return append(list, t.diagnoseIdle(ctx, a.Attachment)...)
 }
 
-// diagnoseKeyServers reports the rules whose keys a waypoint cannot fetch, or fetches without its identity.
+// diagnoseKeyServers reports the rules whose keys a proxy cannot fetch, or fetches without its identity.
 func (t *Translator) diagnoseKeyServers(ctx *krt.Context, a *istioapi.Authentication) (list []diag.Diagnostic) {
 	gateways := t.enforcers(ctx, a.Attachment)
 	for _, rule := range a.Rules {
@@ -139,9 +140,13 @@ func (t *Translator) diagnoseKeyServers(ctx *krt.Context, a *istioapi.Authentica
 		for _, gateway := range gateways {
 			if _, grant := t.from.Upstreams.KeyServer(ctx, gateway, rule); grant != "" {
 				field := fmt.Sprintf("spec.jwtRules[%d].jwksUri", rule.Rule)
-				list = append(list,
-					diag.Differs(field, "%s: waypoint %s is shared, so it fetches these keys in plaintext "+
-						"and without its identity. To fetch them through the mesh it needs %s.", field, gateway, grant))
+				shared := "is shared"
+				if t.from.Gateways.IsGateway(ctx, gateway) {
+					shared = "counts as shared"
+				}
+				list = append(list, diag.Differs(field, "%s: %s %s %s, so it fetches these keys in plaintext and "+
+					"without its identity. To fetch them through the mesh it needs %s.", field, t.wordFor(ctx, gateway),
+					gateway, shared, grant))
 				break
 			}
 		}
@@ -171,7 +176,7 @@ func (t *Translator) diagnoseTargets(ctx *krt.Context, attachment attach.Attachm
 			_, own := t.from.Waypoints.Missed(ctx, service)
 			remedy = cmp.Or(own, remedy)
 		} else if len(attachment.References) == 1 {
-			remedy = "Target a waypoint's Gateway, or a service that is bound to a waypoint."
+			remedy = "Target a waypoint, an ingress gateway, or a service that is bound to a waypoint."
 		}
 		if reason, text := t.enforcerOf(ctx, ref); reason == reasonAccepted {
 			enforcers = append(enforcers, text)
@@ -227,8 +232,10 @@ func (t *Translator) enforcerOf(ctx *krt.Context, ref attach.Reference) (reason,
 	switch gateway, exists := t.from.Inputs.Gateways.Fetch(ctx, key); {
 	case !exists:
 		return reasonNotFound, ref.String() + " does not exist"
+	case ref.Kind == attach.KindGateway && t.from.Gateways.IsGateway(ctx, key):
+		return reasonAccepted, "gateway " + key.String()
 	case attach.RoleOf(ctx, t.from.Inputs, gateway) != attach.OwnWaypoint:
-		return reasonInvalid, fmt.Sprintf("Gateway %s is of class %s, and Mizzen configures only waypoints", key,
+		return reasonInvalid, fmt.Sprintf("Gateway %s is of class %s, for which Mizzen configures no proxy", key,
 			gateway.Class)
 	}
 	return reasonAccepted, "waypoint " + key.String()

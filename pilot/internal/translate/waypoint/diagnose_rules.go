@@ -1,7 +1,6 @@
 package waypoint
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"sync"
@@ -11,6 +10,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/authz"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -19,8 +19,10 @@ import (
 // scopesOf has, for each place where a policy is enforced, all the targets whose policies apply there.
 func (t *Translator) scopesOf(ctx *krt.Context, attachment attach.Attachment) (scopes [][]attach.Target) {
 	for _, target := range attachment.Targets() {
-		if target.Kind == attach.KindGatewayClass {
+		if target.Kind == attach.KindGatewayClass ||
+			target.Kind == attach.KindGateway && t.from.Gateways.IsGateway(ctx, target.Key) {
 			scopes = append(scopes, []attach.Target{target})
+			continue
 		}
 		service, isService := target.Service()
 		if !isService {
@@ -62,9 +64,9 @@ func (t *Translator) diagnoseConditions(ctx *krt.Context, policy *authz.Policy) 
 	})
 	portRemedy := sync.OnceValue(func() string { return rightPorts(ports) })
 	opaque := known && !slices.ContainsFunc(ports, carriesHTTP)
-	tokens := sync.OnceValue(func() *issuers { return t.issuersAt(ctx, policy.Attachment) })
+	tokens := sync.OnceValue(func() *istioapi.Issuers { return t.issuersAt(ctx, policy.Attachment) })
 	for clause, condition := range policy.Conditions {
-		field, ofToken := "spec."+clause.Path, condition.Attribute.OfToken()
+		field := "spec." + clause.Path
 		switch {
 		case opaque && condition.Attribute.NeedsHTTP():
 			outcome := "never matches"
@@ -74,26 +76,15 @@ func (t *Translator) diagnoseConditions(ctx *krt.Context, policy *authz.Policy) 
 			list = append(list, diag.New(diag.NeverMatches, diag.Warning,
 				"%s: the test of %s %s, because no port of the policy's targets carries HTTP.", field, condition.Name(),
 				outcome).At(field).WithRemedy(declareHTTP))
-			continue
-		case ofToken && !tokens().unknown && len(tokens().names) == 0:
-			list = append(list, diag.New(diag.NeverMatches, diag.Warning, "%s tests %s, but no request has a valid "+
-				"token, because no RequestAuthentication applies to the policy's targets.", field, condition.Name()).
-				At(field).WithRemedy("Add a RequestAuthentication with the same targetRefs.").Quietly())
-			continue
-		}
-		for field, value := range clause.Values(condition) {
-			never := func(format string, args ...any) diag.Diagnostic {
-				return diag.New(diag.NeverMatches, diag.Warning, "%s: %.100q never matches, because %s.", field,
-					value.Text, fmt.Sprintf(format, args...)).At(field).Quietly()
-			}
-			switch {
-			case value.Err != nil:
-			case condition.Attribute == authz.DestinationPort && known && !numbers()[value.Port]:
-				list = append(list, never("no target of the policy has that TCP port").WithRemedy(portRemedy()))
-			case ofToken && tokens().ruleOut(condition, value.Pattern()):
-				list = append(list,
-					never("the policy's targets accept tokens only from %.300s", diag.Some(tokens().names)).
-						WithRemedy("Write the issuer exactly as it is in the RequestAuthentication."))
+		case condition.Attribute.OfToken():
+			list = append(list, tokens().Diagnose(clause, condition)...)
+		case condition.Attribute == authz.DestinationPort && known:
+			for field, value := range clause.Values(condition) {
+				if value.Err == nil && !numbers()[value.Port] {
+					list = append(list, diag.New(diag.NeverMatches, diag.Warning, "%s: %.100q never matches, because "+
+						"no target of the policy has that TCP port.", field, value.Text).At(field).
+						WithRemedy(portRemedy()).Quietly())
+				}
 			}
 		}
 	}

@@ -3,7 +3,6 @@ package waypoint
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	networkingapi "istio.io/api/networking/v1alpha3"
 
@@ -40,11 +39,8 @@ func refusalNote(gateway model.Key, what string, clauses []string) string {
 	if len(clauses) == 0 {
 		return ""
 	}
-	if len(clauses) > diag.MaxAlike {
-		clauses = append(clauses[:diag.MaxAlike], fmt.Sprint(len(clauses)-diag.MaxAlike, " more"))
-	}
 	return fmt.Sprintf("Waypoint %s is shared by several namespaces, so it refuses part of %s: %s.", gateway, what,
-		strings.Join(clauses, "; "))
+		diag.Clauses(clauses))
 }
 
 // DiagnoseService adds to a service's condition [model.WaypointBound] what its waypoints refuse of it.
@@ -54,7 +50,8 @@ func (t *Translator) DiagnoseService(ctx *krt.Context, service model.ServiceRef)
 		if cause := t.excess(ctx, use); cause != "" {
 			list = append(list,
 				diag.Differs("spec", "Waypoint %s closes every connection to this service, since %s.", gateway, cause))
-		} else if clauses := append(t.refusedAddresses(ctx, use), t.from.Upstreams.Refusals(ctx, use.gateway, use.service)...); len(clauses) > 0 {
+		} else if clauses := append(t.refusedAddresses(ctx, use),
+			t.from.Upstreams.Refusals(ctx, use.gateway, use.service)...); len(clauses) > 0 {
 			list = append(list, diag.Differs("spec", "%s", refusalNote(gateway, "this service", clauses)))
 		}
 	}
@@ -86,7 +83,11 @@ func (t *Translator) backendUses(
 func (t *Translator) findBackendRefusals() {
 	t.backendRefusals = krt.Map("refusals of backends", t.usage.backends, krt.Same,
 		func(ctx *krt.Context, use serviceUse, _ struct{}) (string, bool) {
-			note := refusalNote(use.gateway, use.service.String(), t.from.Upstreams.Refusals(ctx, use.gateway, use.service))
+			if t.from.Gateways.IsGateway(ctx, use.gateway) {
+				return "", false
+			}
+			note := refusalNote(use.gateway, use.service.String(),
+				t.from.Upstreams.Refusals(ctx, use.gateway, use.service))
 			return note, note != ""
 		})
 }

@@ -1,6 +1,7 @@
 package waypoint
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -36,7 +37,7 @@ func bindRemedy(gateway model.Key) string {
 	return fmt.Sprintf("Label a namespace or a Service %s=%s.", config.LabelUseWaypoint, gateway.Name)
 }
 
-// DiagnoseRule reports a DestinationRule that no waypoint applies, or else its parts that none does.
+// DiagnoseRule reports a DestinationRule that no waypoint or gateway applies, or else its parts that none does.
 func (t *Translator) DiagnoseRule(ctx *krt.Context, key model.Key, rule *model.DestinationRule) []diag.Diagnostic {
 	applied := func(section int, http bool) bool {
 		return has(ctx, t.usage.rules, ruleUse{rule: key, section: section, http: http})
@@ -83,8 +84,8 @@ func (t *Translator) whyUnapplied(ctx *krt.Context, key model.Key, rule *model.D
 	gateway, called := t.usage.callers.Fetch(ctx, service)
 	switch {
 	case !exists && entries.IsWildcard(host):
-		return diag.New(diag.NeedsWaypoint, diag.Warning, "This rule has no effect: no waypoint applies it to a host "+
-			"under %.100q, and ztunnel does not read DestinationRules.", host).At("spec.host")
+		return diag.New(diag.NeedsWaypoint, diag.Warning, "This rule has no effect: no waypoint or gateway applies it "+
+			"to a host under %.100q, and ztunnel does not read DestinationRules.", host).At("spec.host")
 	case !exists:
 		return diag.New(diag.NotFound, diag.Warning,
 			"This rule has no effect: no Service or ServiceEntry has the host %.300q.", host).At("spec.host").
@@ -95,9 +96,50 @@ func (t *Translator) whyUnapplied(ctx *krt.Context, key model.Key, rule *model.D
 			"This rule has no effect: %s has no waypoint, and ztunnel does not read DestinationRules.", service).
 			At("spec.host")
 	}
-	cause, remedy := t.from.Upstreams.Rules.WhyNot(ctx, key, rule, service.Key.Namespace, t.callerOf(ctx, gateway))
-	return diag.NoEffect("spec", "This rule has no effect on waypoint %s, because %s.", gateway, cause).
+	proxy := t.wordFor(ctx, gateway)
+	cause, remedy := t.from.Upstreams.Rules.WhyNot(ctx, key, rule, service.Key.Namespace, proxy,
+		t.callerOf(ctx, gateway))
+	return diag.NoEffect("spec", "This rule has no effect on %s %s, because %s.", proxy, gateway, cause).
 		WithRemedy(remedy)
+}
+
+// DiagnoseBackendTLS reports the targets of a BackendTLSPolicy for which some caller takes its TLS from a
+// DestinationRule instead. Each has the target's index as its parent.
+func (t *Translator) DiagnoseBackendTLS(ctx *krt.Context, policy *model.BackendTLSPolicy) (list []diag.Diagnostic) {
+	for i, target := range policy.Targets[:min(len(policy.Targets), diag.MaxAlike*2)] {
+		for _, gateway := range t.Callers(ctx, target.Service) {
+			if rule, port := t.ruleWithTLS(ctx, gateway, target); port != 0 {
+				d := diag.New(diag.Overridden, diag.Warning, "This policy has no effect on port %d of %s at %s %s, "+
+					"because DestinationRule %s sets tls there, and goes first.", port, target.Service,
+					t.wordFor(ctx, gateway), gateway, rule).At("spec.targetRefs").
+					WithRemedy("Remove tls from the DestinationRule, or delete this policy.")
+				d.Status.Parent = i
+				list = append(list, d)
+				break
+			}
+		}
+	}
+	return list
+}
+
+// ruleWithTLS finds a port of a target to which a DestinationRule has a Gateway's proxies originate TLS, or 0.
+func (t *Translator) ruleWithTLS(ctx *krt.Context, gateway model.Key, target model.BackendTarget) (model.Key, uint16) {
+	service := t.from.Endpoints.Service(ctx, target.Service)
+	if upstream.PortsByHosts(service) > limit.WaypointPorts ||
+		!t.originatesTLS(ctx, serviceUse{gateway, target.Service}) {
+		return model.Key{}, 0
+	}
+	for _, host := range t.from.Upstreams.Hostnames(ctx, service) {
+		key := t.from.Upstreams.Rules.For(ctx, host, target.Service.Key.Namespace, t.callerOf(ctx, gateway))
+		rule, exists := t.from.Inputs.DestinationRules.Fetch(ctx, key)
+		for _, port := range service.Ports {
+			if exists && cmp.Or(target.PortName, port.Name) == port.Name &&
+				istioapi.ClientTLS(istioapi.PolicyOf(rule.Spec, port.Number), host, nil) != nil {
+				return key, port.Number
+			}
+		}
+	}
+	return model.Key{}, 0
 }
 
 // DiagnoseAffinity reports a Service that asks for session affinity, unless its waypoint provides that.
@@ -166,6 +208,6 @@ func (t *Translator) DiagnoseEntryUse(ctx *krt.Context, s *entries.Service) (lis
 		return list
 	}
 	return append(list, diag.NoEffect("spec.subjectAltNames", "spec.subjectAltNames has no effect, "+
-		"because neither ztunnel nor a waypoint makes a TLS connection to this entry's endpoints.").
+		"because no ztunnel, waypoint or gateway makes a TLS connection to this entry's endpoints.").
 		WithRemedy("Bind the entry to a waypoint, and add a DestinationRule with tls.mode SIMPLE.").Quietly())
 }

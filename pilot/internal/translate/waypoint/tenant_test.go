@@ -237,7 +237,7 @@ func TestWhoMayUseTheClientCertificatesOfAWaypoint(t *testing.T) {
 			`in namespace "shop" from kind ServiceEntry in namespace mall to DestinationRule "d"`},
 		{"mall", "istio-system", "/c, privateKey: /k", "", `in namespace "istio-system" from kind ServiceEntry`},
 		{"mall", "mall", "/c, privateKey: /k", grant("shop", "ServiceEntry", "mall", "DestinationRule d"),
-			"DestinationRule mall/d is a file in the waypoint's pod, so the rule has to be in namespace shop"},
+			"DestinationRule mall/d belongs to the proxy's namespace, so the rule has to be in namespace shop"},
 		{"shop", "shop", "/c~/d, privateKey: /k", "", "has a ~"},
 		{"shop", "shop", "/c, privateKey: /k, caCertificates: ../dev/zero", "", "under /dev"},
 	} {

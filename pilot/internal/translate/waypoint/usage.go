@@ -15,14 +15,15 @@ import (
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-// This file works out what waypoints make use of, whether or not their proxies are connected. Diagnostics read it to
-// tell an object that nothing uses. Each fact is a key of a set, so that one more use of an object disturbs no reader.
+// This file works out what waypoints and ingress gateways make use of, whether or not their proxies are connected.
+// Diagnostics read it to tell an object that nothing uses. Each fact is a key of a set, so that one more use of an
+// object disturbs no reader.
 
 // usage has those sets.
 type usage struct {
 	// backends has the services that routes send to, and called adds the bound services and the servers of keys.
 	backends, called *krt.Collection[serviceUse, struct{}]
-	// callers has, for each service that is called, the first waypoint by name that calls it.
+	// callers has, for each service that is called, the first Gateway by name whose proxies call it.
 	callers   *krt.Collection[model.ServiceRef, model.Key]
 	byService *krt.Index[model.ServiceRef, serviceUse, struct{}]
 	// gateways has the waypoints that something is bound to.
@@ -134,11 +135,28 @@ func (t *Translator) Callers(ctx *krt.Context, service model.ServiceRef) (gatewa
 	return gateways
 }
 
+// IsCalled reports whether [Translator.Callers] has any.
+func (t *Translator) IsCalled(ctx *krt.Context, service model.ServiceRef) bool {
+	_, called := t.usage.callers.Fetch(ctx, service)
+	return called
+}
+
+// wordFor says what a caller is, for a message.
+func (t *Translator) wordFor(ctx *krt.Context, gateway model.Key) string {
+	if t.from.Gateways.IsGateway(ctx, gateway) {
+		return "gateway"
+	}
+	return "waypoint"
+}
+
 // anyWaypoint stands for some waypoint or other, in [usage.authenticating].
 var anyWaypoint model.Key
 
-// enforcers lists the waypoints that a policy's targets lead to, apart from those of a GatewayClass.
+// enforcers lists the Gateways at which a policy applies, apart from those of a GatewayClass.
 func (t *Translator) enforcers(ctx *krt.Context, attachment attach.Attachment) (gateways []model.Key) {
+	if !attachment.ForWaypoints() {
+		return t.from.Gateways.Enforcers(ctx, attachment).Gateways
+	}
 	for _, target := range attachment.Targets() {
 		gateways = append(gateways, t.from.Waypoints.Enforcers(ctx, target)...)
 	}
@@ -150,7 +168,7 @@ func (t *Translator) keyServerUses(ctx *krt.Context, _ model.Key, a *istioapi.Au
 	if slices.ContainsFunc(a.Attachment.Targets(), func(to attach.Target) bool {
 		return to.Kind == attach.KindGatewayClass
 	}) {
-		gateways = t.from.Waypoints.Own(ctx)
+		gateways = append(gateways, t.from.Waypoints.Own(ctx)...)
 	}
 	for _, rule := range a.Rules {
 		for _, gateway := range gateways {
@@ -183,8 +201,11 @@ func (t *Translator) podLabels(ctx *krt.Context, key model.Key, gateway *model.G
 	return krt.NewLabels(common), true
 }
 
-// callerOf describes a waypoint as DestinationRules select it.
+// callerOf describes a waypoint or an ingress gateway as DestinationRules select it.
 func (t *Translator) callerOf(ctx *krt.Context, gateway model.Key) krt.Scoped {
+	if p, isIngress := t.from.Gateways.Sample(ctx, gateway); isIngress {
+		return krt.Scoped{Scope: p.Namespace, Labels: p.Labels}
+	}
 	labels, _ := t.usage.labels.Fetch(ctx, gateway)
 	return krt.Scoped{Scope: gateway.Namespace, Labels: labels}
 }
@@ -199,11 +220,14 @@ func (t *Translator) findRuleUses() {
 				return nil
 			}
 			service, seen := t.from.Endpoints.Service(ctx, use.service), map[model.Key]bool{}
+			caller, isIngress := t.callerOf(ctx, use.gateway), t.from.Gateways.IsGateway(ctx, use.gateway)
 			for _, host := range t.from.Upstreams.Hostnames(ctx, service) {
-				key := t.from.Upstreams.Rules.For(ctx, host, use.service.Key.Namespace, t.callerOf(ctx, use.gateway))
+				key := t.from.Upstreams.Rules.For(ctx, host, use.service.Key.Namespace, caller)
 				if rule, found := rules.Fetch(ctx, key); found && !seen[key] {
-					uses, seen[key] = append(uses, sectionUses(key, rule, service.Ports)...), true
-					uses = append(uses, ruleUse{rule: key, section: wholeRule, namespace: use.gateway.Namespace})
+					uses, seen[key] = append(uses, sectionUses(key, rule, service.Ports, isIngress)...), true
+					if t.originatesTLS(ctx, use) {
+						uses = append(uses, ruleUse{rule: key, section: wholeRule, namespace: caller.Scope})
+					}
 				}
 			}
 			return uses
@@ -241,7 +265,14 @@ func (t *Translator) credentialsOf(
 	return all
 }
 
-func sectionUses(key model.Key, rule *model.DestinationRule, ports []model.ServicePort) []ruleUse {
+// originatesTLS is false for a gateway that leaves that to the service's waypoint.
+func (t *Translator) originatesTLS(ctx *krt.Context, use serviceUse) bool {
+	p, isIngress := t.from.Gateways.Sample(ctx, use.gateway)
+	return !isIngress || !t.from.Upstreams.AlwaysThroughWaypoint(ctx, p, use.service)
+}
+
+// sectionUses takes every port to carry HTTP at an ingress gateway, where the kind of route decides that.
+func sectionUses(key model.Key, rule *model.DestinationRule, ports []model.ServicePort, ingress bool) []ruleUse {
 	uses, own := []ruleUse{{rule: key, section: wholeRule}}, map[uint16]int{}
 	for _, settings := range rule.Spec.GetTrafficPolicy().GetPortLevelSettings() {
 		own[uint16(settings.GetPort().GetNumber())] = int(settings.GetPort().GetNumber())
@@ -249,7 +280,7 @@ func sectionUses(key model.Key, rule *model.DestinationRule, ports []model.Servi
 	for _, port := range ports {
 		section := own[port.Number]
 		uses = append(uses, ruleUse{rule: key, section: section},
-			ruleUse{rule: key, section: section, http: !port.Traffic().Opaque()})
+			ruleUse{rule: key, section: section, http: ingress || !port.Traffic().Opaque()})
 	}
 	return uses
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/podcache"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/ingress"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
@@ -35,7 +36,9 @@ type Sources struct {
 	Authentications *istioapi.Authentications
 	Upstreams       *upstream.Translator
 	Routes          *gatewayapi.Routes
-	Ingresses       *gatewayapi.Gateways
+	// Ingresses and Gateways are for diagnostics alone, since ingress gateways use some of the same objects.
+	Ingresses *gatewayapi.Gateways
+	Gateways  *ingress.Translator
 }
 
 // Translator derives each part of a waypoint's configuration when it is asked for that part.
@@ -51,7 +54,7 @@ type Translator struct {
 	usage           usage
 	loadsByGateway  *krt.Index[model.Key, loadKey, load]
 	excesses        *krt.Collection[loadKey, string]
-	issuers         *krt.Collection[attach.Target, *issuers]
+	issuers         *krt.Collection[attach.Target, *istioapi.Issuers]
 	backendRefusals *krt.Collection[serviceUse, string]
 }
 

@@ -21,8 +21,9 @@ import (
 // gatewayController is the field manager of what the control plane deploys.
 const gatewayController = "istio.io/gateway-controller"
 
-// Waypoint is the Deployment of a waypoint, with the objects that decide how many of its pods stay up.
-type Waypoint struct {
+// Deployed is the Deployment of a waypoint or an ingress gateway, with the objects that decide how many of its pods
+// stay up.
+type Deployed struct {
 	Deployment *appsv1.Deployment
 	// Autoscaler is nil if it has none.
 	Autoscaler *autoscalingv2.HorizontalPodAutoscaler
@@ -30,9 +31,18 @@ type Waypoint struct {
 	Budgets []string
 }
 
-func listWaypoints(ctx context.Context, c *connect.Cluster) (waypoints []Waypoint, err error) {
-	deployments, err := c.Client.AppsV1().Deployments("").
-		List(ctx, metav1.ListOptions{LabelSelector: connect.WaypointSelector})
+func (w Deployed) isIngress() bool {
+	return w.Deployment.Labels[config.LabelGatewayManaged] == ingressManager
+}
+
+// subject names its Gateway.
+func (w Deployed) subject() string {
+	return w.Deployment.Labels[config.LabelGatewayName] + "." + w.Deployment.Namespace
+}
+
+func listDeployed(ctx context.Context, c *connect.Cluster) (all []Deployed, err error) {
+	selector := config.LabelGatewayManaged + " in (" + connect.WaypointManager + ", " + ingressManager + ")"
+	deployments, err := c.Client.AppsV1().Deployments("").List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err != nil || len(deployments.Items) == 0 {
 		return nil, err
 	}
@@ -52,16 +62,16 @@ func listWaypoints(ctx context.Context, c *connect.Cluster) (waypoints []Waypoin
 		}
 	}
 	for _, d := range deployments.Items {
-		w := Waypoint{Deployment: &d, Autoscaler: autoscalerOf[model.KeyOf(&d)]}
+		w := Deployed{Deployment: &d, Autoscaler: autoscalerOf[model.KeyOf(&d)]}
 		for _, budget := range budgetsIn[d.Namespace] {
 			selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
 			if err == nil && selector.Matches(labels.Set(d.Spec.Template.Labels)) {
 				w.Budgets = append(w.Budgets, budget.Name)
 			}
 		}
-		waypoints = append(waypoints, w)
+		all = append(all, w)
 	}
-	return waypoints, nil
+	return all, nil
 }
 
 // controllerSets reports whether the Gateway controller has applied a field of an object's spec. The controller would
@@ -74,30 +84,16 @@ func controllerSets(object metav1.Object, field string) bool {
 }
 
 func (r *results) waypoints(o *Observation) {
-	if o.WaypointsError != nil {
+	if o.DeployedError != nil {
 		r.add(Warning, checkWaypoints, "",
 			"this needs the right to list Deployments, PodDisruptionBudgets and HorizontalPodAutoscalers",
-			"cannot check the replicas and disruption budgets of waypoints: %v", o.WaypointsError)
+			"cannot check the replicas and disruption budgets of waypoints and gateways: %v", o.DeployedError)
 	}
-	for _, w := range o.Waypoints {
-		d := w.Deployment
-		gateway := d.Labels[config.LabelGatewayName]
-		subject := gateway + "." + d.Namespace
-		if fault, fix := w.tooFewReplicas(); fault != "" {
-			r.add(Warning, checkWaypoints, subject, fix, "%s", fault)
-		}
-		switch len(w.Budgets) {
-		case 0:
-			r.add(Warning, checkWaypoints, subject,
-				fmt.Sprintf(
-					"create a PodDisruptionBudget, for example: kubectl create pdb -n %s %s-pdb --max-unavailable=1 "+
-						"--selector=%s=%s", d.Namespace, gateway, config.LabelGatewayName, gateway),
-				"a waypoint has no PodDisruptionBudget, so a node drain can evict all its pods at once")
-		case 1:
-		default:
-			r.add(Warning, checkWaypoints, subject, "delete all but one",
-				"a waypoint has several PodDisruptionBudgets (%s), so Kubernetes refuses to evict its pods",
-				strings.Join(w.Budgets, ", "))
+	count := 0
+	for _, w := range o.Deployed {
+		if !w.isIngress() {
+			count++
+			r.redundancy(checkWaypoints, w, "waypoint", "its services are unreachable")
 		}
 	}
 	for i := range o.Pods {
@@ -105,24 +101,44 @@ func (r *results) waypoints(o *Observation) {
 			r.unready(o, Warning, checkWaypoints, pod.Name+"."+pod.Namespace, "a waypoint's pod", pod)
 		}
 	}
-	if len(o.Waypoints) == 0 {
+	if count == 0 {
 		r.okIfEmpty(checkWaypoints, "no waypoint is deployed")
 	}
 	r.okIfEmpty(checkWaypoints, "every waypoint has at least 2 replicas and a PodDisruptionBudget")
 }
 
+// redundancy reports a Deployment that one pod's end would take down. Proxy is the word for it, and outage a clause that
+// says what happens then.
+func (r *results) redundancy(check string, w Deployed, proxy, outage string) {
+	if fault, fix := w.tooFewReplicas(proxy, outage); fault != "" {
+		r.add(Warning, check, w.subject(), fix, "%s", fault)
+	}
+	switch gateway := w.Deployment.Labels[config.LabelGatewayName]; len(w.Budgets) {
+	case 0:
+		r.add(Warning, check, w.subject(),
+			fmt.Sprintf("create a PodDisruptionBudget, for example: kubectl create pdb -n %s %s-pdb "+
+				"--max-unavailable=1 --selector=%s=%s", w.Deployment.Namespace, gateway, config.LabelGatewayName, gateway),
+			"a %s has no PodDisruptionBudget, so a node drain can evict all its pods at once", proxy)
+	case 1:
+	default:
+		r.add(Warning, check, w.subject(), "delete all but one",
+			"a %s has several PodDisruptionBudgets (%s), so Kubernetes refuses to evict its pods", proxy,
+			strings.Join(w.Budgets, ", "))
+	}
+}
+
 // tooFewReplicas gives the fix that lasts, which depends on who sets the number of replicas.
-func (w Waypoint) tooFewReplicas() (fault, fix string) {
+func (w Deployed) tooFewReplicas(proxy, outage string) (fault, fix string) {
 	const (
-		single = "a waypoint has only one replica, so its services are unreachable while that pod is down"
-		patch  = "set spec.%s to 2 or more under the key %s of the ConfigMap that the Gateway names in " +
+		patch = "set spec.%s to 2 or more under the key %s of the ConfigMap that the Gateway names in " +
 			"spec.infrastructure.parametersRef, or of its class's defaults"
 		scale = "run at least 2 replicas, for example: kubectl scale deployment -n %s %s --replicas=2"
 	)
+	single := "a " + proxy + " has only one replica, so " + outage + " while that pod is down"
 	d, autoscaler := w.Deployment, w.Autoscaler
 	switch {
 	case d.Spec.Replicas != nil && *d.Spec.Replicas == 0:
-		fault = "a waypoint is scaled to 0, so its services are unreachable"
+		fault = "a " + proxy + " is scaled to 0, so " + outage
 	case d.Spec.Replicas == nil || *d.Spec.Replicas == 1:
 		fault = single
 	default:

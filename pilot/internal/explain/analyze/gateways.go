@@ -1,0 +1,199 @@
+package analyze
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/mizzen-mesh/mizzen/internal/diag"
+	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/reach"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/simulate"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
+	"github.com/mizzen-mesh/mizzen/pkg/config"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+)
+
+// This file follows the routes of ingress gateways to the pods behind them.
+
+// gatewayIndex has what is known of the ingress gateways.
+type gatewayIndex struct {
+	// pods has all of theirs, and podsOf one of each kind for each Gateway.
+	pods   map[*reach.Workload]bool
+	podsOf map[model.Key][]*reach.Workload
+	// calls has, for each service, the ports that gateways send to, with the routes that make them do so.
+	calls map[model.ServiceRef]map[call][]model.ID
+	// tunnels has those that they open, and one with no server for each of podsOf.
+	tunnels []simulate.Tunnel
+}
+
+// call is a Gateway's traffic to one port of a service.
+type call struct {
+	gateway model.Key
+	ir.Upstream
+}
+
+func (a *analyzer) isGateway(w *reach.Workload) bool { return a.gateways.pods[w] && !w.Captured }
+
+// gatewayAccounts lists the identities of the ingress gateways.
+func (a *analyzer) gatewayAccounts() (accounts []model.Key) {
+	for key := range a.Ingresses.Sites.All(a.ctx) {
+		accounts = append(accounts, a.accountsOf(key)...)
+	}
+	return accounts
+}
+
+// accountsOf is empty for a Gateway that has no pods, and that lets them have any account.
+func (a *analyzer) accountsOf(gateway model.Key) (accounts []model.Key) {
+	site, _ := a.Ingresses.Sites.Fetch(a.ctx, gateway)
+	proxies, running := a.GatewayProxies().Proxies(a.ctx, gateway)
+	for _, p := range proxies {
+		if account := (model.Key{Namespace: p.Namespace, Name: p.Edge.Account}); (running || site.Account != "") &&
+			!slices.Contains(accounts, account) {
+			accounts = append(accounts, account)
+		}
+	}
+	return accounts
+}
+
+func (a *analyzer) indexGateways() {
+	x := &a.gateways
+	x.pods, x.podsOf = map[*reach.Workload]bool{}, map[model.Key][]*reach.Workload{}
+	x.calls = map[model.ServiceRef]map[call][]model.ID{}
+	sites := maps.Collect(a.Ingresses.Sites.All(a.ctx))
+	if len(sites) == 0 {
+		return
+	}
+	for _, w := range a.mesh.Workloads {
+		if pod, exists := a.Pods.Fetch(a.ctx, keyOf(w)); w.Pod && exists &&
+			a.GatewayProxies().IsProxy(a.ctx, w.Namespace, pod) {
+			x.pods[w] = true
+		}
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(sites), model.Key.Compare) {
+		proxies, _ := a.GatewayProxies().Proxies(a.ctx, key)
+		for _, p := range proxies {
+			like := a.selected(krt.Scoped{Scope: p.Namespace, Labels: p.Labels})
+			if at := slices.IndexFunc(like, func(w *reach.Workload) bool { return x.pods[w] }); at >= 0 {
+				x.podsOf[key] = append(x.podsOf[key], like[at])
+				x.tunnels = append(x.tunnels, simulate.Tunnel{From: like[at]})
+			}
+		}
+	}
+	for kind, routes := range a.routes() {
+		for key := range routes.All(a.ctx) {
+			a.indexCalls(kind.ID(key))
+		}
+	}
+}
+
+func (a *analyzer) indexCalls(route model.ID) {
+	for gateway, u := range a.Ingresses.UpstreamsOf(a.ctx, route) {
+		if a.gateways.calls[u.Service] == nil {
+			a.gateways.calls[u.Service] = map[call][]model.ID{}
+		}
+		c := call{gateway, u}
+		a.gateways.calls[u.Service][c] = append(a.gateways.calls[u.Service][c], route)
+	}
+}
+
+func refOf(s *reach.Service) model.ServiceRef {
+	return model.ServiceRef{Key: serviceID(s).Key, Entry: s.Entry}
+}
+
+// callsTo lists the gateways' calls to a service, in order.
+func (a *analyzer) callsTo(s *reach.Service) (calls []call) {
+	for c := range a.gateways.calls[refOf(s)] {
+		if c.Hostname == s.Hostname {
+			calls = append(calls, c)
+		}
+	}
+	slices.SortFunc(calls, func(a, b call) int {
+		if order := a.gateway.Compare(b.gateway); order != 0 {
+			return order
+		}
+		return int(a.Port) - int(b.Port)
+	})
+	return calls
+}
+
+// usesWaypoint reports whether the gateways send to a service through its waypoint.
+func (a *analyzer) usesWaypoint(s *reach.Service) bool {
+	return a.Bindings.ForService(a.ctx, refOf(s)).Ingress && len(s.Addresses) > 0
+}
+
+// admitsGateway reports whether a service's pod may let in a gateway that routes to it, on one of the pod's ports.
+func (a *analyzer) admitsGateway(s *reach.Service, w *reach.Workload, port uint16) bool {
+	return !a.usesWaypoint(s) && slices.ContainsFunc(a.callsTo(s), func(c call) bool {
+		accounts := a.accountsOf(c.gateway)
+		return s.Target(w, c.Port) == port && (accounts == nil || slices.ContainsFunc(accounts, func(as model.Key) bool {
+			reason, _ := w.RefusesAccount(a.values.TrustDomain, as, port)
+			return reason == ""
+		}))
+	})
+}
+
+// behindGateways checks the first hop of each route's traffic.
+func (a *analyzer) behindGateways() {
+	for _, s := range a.mesh.Services {
+		calls := a.callsTo(s)
+		if len(calls) == 0 {
+			continue
+		}
+		servers := a.backends(s)
+		if a.usesWaypoint(s) {
+			servers = nil
+			for _, waypoint := range s.Waypoints() {
+				servers = append(servers, firstOf(a.mesh.GatewayPods(waypoint))...)
+			}
+		}
+		for _, w := range servers {
+			for _, c := range calls {
+				for _, pod := range a.gateways.podsOf[c.gateway] {
+					if w.Captured || w.IsWaypoint() {
+						a.gateways.tunnels = append(a.gateways.tunnels, simulate.Tunnel{From: pod, To: w})
+					}
+				}
+				if port := s.Target(w, c.Port); port != 0 && !w.IsWaypoint() {
+					a.gatewayRefused(c, s, w, port)
+					a.pastWorkloadWaypoint(c, w)
+				}
+			}
+		}
+	}
+}
+
+func (a *analyzer) gatewayRefused(c call, s *reach.Service, w *reach.Workload, port uint16) {
+	for _, account := range a.accountsOf(c.gateway) {
+		reason, rules := w.RefusesAccount(a.values.TrustDomain, account, port)
+		if len(rules) == 0 {
+			continue
+		}
+		remedy := "Allow the principal " + a.values.TrustDomain + "/ns/" + account.Namespace + "/sa/" + account.Name +
+			" at those pods."
+		if len(s.Waypoints()) > 0 && len(s.Addresses) > 0 {
+			remedy = "Label the service " + config.LabelIngressUseWaypoint + "=true, so that the gateway sends " +
+				"through its waypoint."
+		}
+		a.add(idOf(rules[0]), diag.New(diag.WaypointRefused, diag.Error, "Calls from gateway %s to %s are refused at "+
+			"port %d of %s: %s. The pod sees the gateway's identity.", c.gateway, s.Ref(), port, w.Group, reason).
+			WithRemedy(remedy))
+	}
+}
+
+// pastWorkloadWaypoint reports the policies at a pod's own waypoint, which a gateway never uses. The derivation reports
+// those at the service's.
+func (a *analyzer) pastWorkloadWaypoint(c call, w *reach.Workload) {
+	binding, _ := a.Bindings.ForWorkload(a.ctx, w.Namespace, w.Labels)
+	if w.Waypoint == nil || !binding.Bound() || binding.Gateway == a.Bindings.ForService(a.ctx, c.Service).Gateway ||
+		!a.GatewayProxies().Guarded(a.ctx, binding.Gateway, model.ServiceRef{}) {
+		return
+	}
+	d := diag.New(diag.WaypointBypass, diag.Warning, "Gateway %s sends straight to %s, so the policies at waypoint %s "+
+		"do not apply to this route's traffic. A gateway never uses a workload's waypoint.", c.gateway, w.Group,
+		binding.Gateway).WithRemedy("Bind " + attach.ServiceID(c.Service).String() + " to a waypoint and label it " +
+		config.LabelIngressUseWaypoint + "=true, or repeat those policies on the Gateway.")
+	for _, route := range a.gateways.calls[c.Service][c] {
+		a.add(route, d)
+	}
+}
