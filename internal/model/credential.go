@@ -7,6 +7,8 @@ import (
 	"crypto/rsa"
 	"crypto/tls"
 	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/asn1"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -95,9 +97,22 @@ func newKeyPair(data map[string][]byte, chainName, keyName string) (KeyPair, err
 		return KeyPair{}, errors.New("has a key that is neither RSA of at least 2048 bits, nor ECDSA on P-256, " +
 			"P-384 or P-521")
 	}
+	if leaf.Subject.CommonName == "" && !hasExtension(leaf, subjectAltName) {
+		return KeyPair{}, errors.New("has a certificate with neither a subject alternative name nor a common name")
+	}
+	if hasExtension(leaf, mustStaple) {
+		return KeyPair{}, errors.New("has a certificate that is marked OCSP Must-Staple, and gateways send no staples")
+	}
 	der, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
 	key := string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}))
 	return KeyPair{Chain: chain, Key: PrivateKey{&key}, NotAfter: leaf.NotAfter, Hostnames: leaf.DNSNames}, err
+}
+
+// The extensions of a certificate that decide whether Envoy takes it.
+var subjectAltName, mustStaple = asn1.ObjectIdentifier{2, 5, 29, 17}, asn1.ObjectIdentifier{1, 3, 6, 1, 5, 5, 7, 1, 24}
+
+func hasExtension(leaf *x509.Certificate, id asn1.ObjectIdentifier) bool {
+	return slices.ContainsFunc(leaf.Extensions, func(e pkix.Extension) bool { return e.Id.Equal(id) })
 }
 
 func envoyTakes(leaf *x509.Certificate) bool {

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
@@ -45,7 +46,12 @@ func TestACredentialIsWhatEnvoyTakesAndNeverShowsItsKey(t *testing.T) {
 		"needs the keys tls.crt and tls.key":   read("tls.crt", pair.Certificate),
 		"no PEM block of type CERTIFICATE":     read("tls.crt", pair.Key, "tls.key", pair.Certificate),
 		"private key of its first certificate": read("tls.crt", pair.Certificate, "tls.key", other.Key),
-		"RSA of at least 2048 bits":            read(shortKeyPair(t)...),
+		"RSA of at least 2048 bits":            read(selfSigned(t, 1024, x509.Certificate{})...),
+		"nor a common name": read(selfSigned(t, 2048, x509.Certificate{})...),
+		"Must-Staple": read(selfSigned(t, 2048, x509.Certificate{
+			DNSNames:        []string{"a.example"},
+			ExtraExtensions: []pkix.Extension{{Id: []int{1, 3, 6, 1, 5, 5, 7, 1, 24}, Value: []byte{0x30, 3, 2, 1, 5}}},
+		})...),
 	} {
 		if !strings.Contains(c.KeyPair.Fault, want) || c.KeyPair.Key.PEM() != "" {
 			t.Errorf("got %+v, want the fault %q", c, want)
@@ -61,12 +67,12 @@ func TestACredentialIsWhatEnvoyTakesAndNeverShowsItsKey(t *testing.T) {
 	}
 }
 
-func shortKeyPair(t *testing.T) []string {
-	key, err := rsa.GenerateKey(rand.Reader, 1024)
+func selfSigned(t *testing.T, bits int, template x509.Certificate) []string {
+	key, err := rsa.GenerateKey(rand.Reader, bits)
 	if err != nil {
 		t.Fatal(err)
 	}
-	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, key.Public(), key)
+	der, err := x509.CreateCertificate(rand.Reader, &template, &template, key.Public(), key)
 	if err != nil {
 		t.Fatal(err)
 	}

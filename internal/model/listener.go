@@ -89,6 +89,9 @@ type IngressListener struct {
 	Invalid string
 }
 
+// HasValidHostname is false for a listener with no hostname too.
+func (l *IngressListener) HasValidHostname() bool { return isHostname(l.Hostname) }
+
 // maxListeners is several times the limit in the CRDs, so only a file can exceed it.
 const maxListeners = 256
 

@@ -64,6 +64,12 @@ func TestFromOutside(t *testing.T) {
 	topology := func(settings string) string {
 		return gateway("edge, annotations: {proxy.istio.io/config: '"+settings+"'}", webPorts)
 	}
+	const unreadable = `---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: edge-istio}, spec: {template: {
+  metadata: {labels: {gateway.networking.k8s.io/gateway-name: edge, istio.io/dataplane-mode: none},
+    annotations: {proxy.istio.io/config: 'gatewayTopology: 7'}},
+  spec: {serviceAccountName: edge-istio, containers: [{name: istio-proxy}]}}}}
+`
 	office := func(field string) string { return edgePolicy("rules: [{from: [{source: {" + field + "}}]}]") }
 	const remote, trusted = "remoteIpBlocks: [203.0.113.0/24]", "gatewayTopology: {numTrustedProxies: 1}"
 	local := "---\n{apiVersion: v1, kind: Service, metadata: {name: edge-istio}, spec: {type: LoadBalancer, " +
@@ -107,7 +113,7 @@ func TestFromOutside(t *testing.T) {
 		{edge + defaults + office(remote), fromIP, report.Allowed, "numTrustedProxies: 1"},
 		{topology(trusted) + office("ipBlocks: [203.0.113.7]") + local, fromIP, report.Unknown, "replaces"},
 		{topology("gatewayTopology: {proxyProtocol: {}}") + office(remote), fromIP, report.Allowed, "PROXY protocol"},
-		{topology("gatewayTopology: 7") + office(remote) + local, fromIP, report.Unknown, "cannot read"},
+		{edge + unreadable + office(remote) + local, fromIP, report.Unknown, "cannot read"},
 
 		// Whatever leads to the gateway's pod goes through the gateway.
 		{edge, report.Query{Destination: "svc/edge-istio"}, report.Unknown,

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/cert"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -177,6 +178,34 @@ func TestARoutesStatusForAnotherRevisionsGatewayIsLeftAlone(t *testing.T) {
 
 	c.become(append(objects, routeOfKind("HTTPRoute", "web", "{name: canary}", ""))...)
 	c.awaitExactly("httproutes", "web", "canary by istio.io/gateway-controller: Theirs=True(old)")
+}
+
+func TestARouteGetsItsStatusInTheVersionThatTheClusterServes(t *testing.T) {
+	t.Parallel()
+	c := controlled{harness.OnOwnCluster(t, harness.PlaneOptions{Env: controllerOn}).Cluster, t}
+	crds := schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+	_, err := c.Dynamic.Resource(crds).Patch(t.Context(), "tcproutes."+gatewayAPI.Group, types.JSONPatchType, []byte(`[
+  {"op": "test", "path": "/spec/versions/1/name", "value": "v1alpha2"},
+  {"op": "replace", "path": "/spec/versions/1/served", "value": true},
+  {"op": "replace", "path": "/spec/versions/0/served", "value": false}]`), metav1.PatchOptions{})
+	must(t, err)
+	c.become(webService, ingressGateway("edge", "", "{name: tcp, port: 9000, protocol: TCP}", ""))
+	objects, err := harness.ParseObjects(
+		strings.Replace(routeOfKind("TCPRoute", "web", "{name: edge}", ""), "/v1,", "/v1alpha2,", 1))
+	must(t, err)
+	routes := c.Dynamic.Resource(schema.GroupVersionResource{
+		Group: gatewayAPI.Group, Version: "v1alpha2", Resource: "tcproutes",
+	}).Namespace("shop")
+	eventually(t, func() error {
+		_, err := routes.Create(t.Context(), objects[0], metav1.CreateOptions{})
+		return err
+	})
+	eventually(t, func() error {
+		route, err := routes.Get(t.Context(), "web", metav1.GetOptions{})
+		must(t, err)
+		status := fmt.Sprint(route.Object["status"])
+		return unless(strings.Contains(status, "status:True type:Accepted"), "the status is %s", status)
+	})
 }
 
 // statusPatches returns the API server's count of the patches to a resource's status.

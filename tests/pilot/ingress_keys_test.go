@@ -55,6 +55,9 @@ func TestOnlyAGatewaysOwnProxiesGetItsKeys(t *testing.T) {
 		asEdge      = "gateway.networking.k8s.io/gateway-name: edge"
 	)
 	objects := []string{harness.Namespace("shop", ""), harness.Namespace("rival", "")}
+	second := harness.Pod{Name: "second", App: "edge-istio", Labels: asEdge}
+	third := harness.Pod{Name: "third", App: "edge-istio", Labels: asEdge}
+	leaving := []string{second.YAML(), third.YAML()}
 	for _, pod := range []harness.Pod{
 		{Name: "side", App: "side-istio", Labels: "gateway.networking.k8s.io/gateway-name: side"},
 		{Name: "impostor", App: "impostor", Labels: asEdge},
@@ -70,7 +73,7 @@ func TestOnlyAGatewaysOwnProxiesGetItsKeys(t *testing.T) {
     tls: {certificateRefs: [{name: edge, namespace: shop}, {name: own}]}}]}}`)
 	var keys []string
 	issue := func() {
-		all := slices.Clone(objects)
+		all := slices.Concat(objects, leaving)
 		for _, at := range [][2]string{{"shop", "edge"}, {"shop", "side"}, {"rival", "own"}} {
 			pair := ca.Issue(t, at[1], "*.example.com")
 			all, keys = append(all, harness.TLSSecret(at[0], at[1], pair.Certificate, pair.Key, "")), append(keys, pair.Key)
@@ -91,7 +94,7 @@ func TestOnlyAGatewaysOwnProxiesGetItsKeys(t *testing.T) {
 	plaintext := []grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials())}
 	denied := map[string]func() ([]string, error){
 		"another account":            as("router", "shop", "impostor", "impostor"),
-		"another account and no pod": as("router", "shop", "impostor", ""),
+		"its account and no pod": as("router", "shop", "edge-istio", ""),
 		"a gateway as a waypoint":    as("waypoint", "shop", "edge-istio", "edge-istio-1"),
 		"the plaintext port":         askForSecrets(t, m.XDS, plaintext, "router", "shop", own),
 	}
@@ -110,6 +113,24 @@ func TestOnlyAGatewaysOwnProxiesGetItsKeys(t *testing.T) {
 	}
 	if got, err := as("ztunnel", "shop", "edge-istio", "edge-istio-1")(); len(got) > 0 || err != nil {
 		t.Errorf("a ztunnel got %q, %v", got, err)
+	}
+
+	// A pod that loses the label, or is deleted, gets no renewal on the stream that it has open.
+	dismissed := []func() ([]string, error){
+		as("router", "shop", "edge-istio", "second"), as("router", "shop", "edge-istio", "third"),
+	}
+	for _, next := range dismissed {
+		if got, err := next(); err != nil || !slices.Equal(got, []string{own}) {
+			t.Errorf("another of the Gateway's pods got %q, %v", got, err)
+		}
+	}
+	second.Labels = "quarantined: 'true'"
+	leaving = []string{second.YAML()}
+	m.Become(t, slices.Concat(objects, leaving)...)
+	for i, next := range dismissed {
+		if got, err := next(); status.Code(err) != codes.PermissionDenied {
+			t.Errorf("dismissed pod %d got %q, %v", i, got, err)
+		}
 	}
 
 	index, err := m.Get("/debug")

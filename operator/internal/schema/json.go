@@ -82,6 +82,8 @@ func JSONOf(t reflect.Type) *JSON {
 		return &JSON{}
 	}
 	switch zero := reflect.Zero(t); {
+	case t.Kind() == reflect.Interface:
+		return &JSON{}
 	case t.Kind() == reflect.Struct:
 		s := of("object")
 		s.Properties = map[string]*JSON{}

@@ -205,11 +205,8 @@ func (g *gateways) generate(ctx *krt.Context, key resource.Key) generated {
 	if !valid {
 		return generated{resource: resource.NewMissing(key.Name)}
 	}
-	rules := ir.Authorization{DefaultDeny: true} // This is for the connections that a deleted listener is draining.
-	if _, listens := g.ports.Fetch(ctx, portKey{Of: key.Proxy, Name: name.Port}); listens {
-		rules = g.Authorization(ctx, key.Proxy, name.EdgeRules)
-	}
-	return generated{resource: envoy.Rules(name, rules)}
+	port, _ := g.ports.Fetch(ctx, portKey{Of: key.Proxy, Name: name.Port})
+	return generated{resource: envoy.Rules(name, g.Authorization(ctx, key.Proxy, name.EdgeRules, port.listeners))}
 }
 
 // routeTable is empty for a name that means nothing any more, since Envoy ignores the removal of a table.

@@ -174,7 +174,6 @@ func TestWhichProxiesServeAGateway(t *testing.T) {
 		"another account":             {[]string{deployed}, ir.Edge{Account: "other"}, ""},
 		"a pod with no privilege":     {[]string{deployed}, ir.Edge{Account: "edge-istio", Unprivileged: true}, ""},
 		"a pod behind its Service":    {[]string{own}, ir.Edge{Account: "other"}, "8080"},
-		"labels that are not proved":  {[]string{own}, ir.Edge{Account: "other", NoPod: true}, ""},
 		"the account that it names":   {[]string{pinned}, ir.Edge{Account: "a"}, "8080"},
 		"not the account it names":    {[]string{pinned}, ir.Edge{Account: "other"}, ""},
 		"another namespace's Gateway": {[]string{guest}, ir.Edge{Account: "other"}, ""},

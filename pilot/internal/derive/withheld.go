@@ -10,10 +10,10 @@ import (
 
 // Withheld says why [Mesh.Waypoint] has no cluster for an upstream, or leaves some of its ready endpoints out.
 func (m *Mesh) Withheld(ctx *krt.Context, gateway model.Key, u ir.Upstream) []upstream.Withheld {
-	return m.upstreams.Withheld(ctx, waypoint.Sample(gateway), u)
+	return m.upstreams.Withheld(ctx, waypoint.Sample(gateway), u, nil)
 }
 
 // WithheldAtGateway is [Mesh.Withheld] for [Mesh.Gateway].
 func (m *Mesh) WithheldAtGateway(ctx *krt.Context, proxy ir.Proxy, u ir.Upstream) []upstream.Withheld {
-	return m.upstreams.Withheld(ctx, proxy, u)
+	return m.gateways.Withheld(ctx, proxy, u)
 }

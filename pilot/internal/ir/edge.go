@@ -1,13 +1,15 @@
 package ir
 
-import "github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+import (
+	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+)
 
 // Edge is what is particular to one ingress gateway's proxy.
 type Edge struct {
 	// Account is the service account that it has proved. It is empty on the plaintext port, where it is taken at its
-	// word. NoPod means that its proof names no pod, so its labels are not proved.
+	// word.
 	Account string
-	NoPod   bool
 	// Ports has the numbers of its pod's named ports.
 	Ports krt.Labels
 
@@ -75,7 +77,9 @@ type EdgeHTTP struct {
 // EdgeRules is the key of the [Authorization] of an ingress gateway's HTTP chains. Those rules are sent apart from the
 // listener, so that an edit applies to open connections at once, and closes none.
 type EdgeRules struct {
-	Port uint16
+	// Gateway is the one whose policies apply. It is zero on a port with no TLS, which has one chain for all.
+	Gateway model.Key
+	Port    uint16
 	// Verified means that the chain has verified any certificate that a client shows.
 	Verified bool
 }

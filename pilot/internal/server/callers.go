@@ -40,12 +40,12 @@ func (s *server) proxies() authn.Proxies {
 	}
 }
 
-// verifyProxiesOnChange checks the streams of waypoints and gateways again when a Gateway or a pod's labels change, so
-// that a caller that is no longer such a proxy is disconnected.
+// verifyProxiesOnChange checks the streams of waypoints and gateways again when a Gateway changes, or a pod is
+// relabelled or deleted, so that a caller that is no longer such a proxy is disconnected.
 func (s *server) verifyProxiesOnChange() {
 	verifyOn(s, s.mesh.Gateways.Collection, func(c krt.Change[model.Key, *model.Gateway]) bool { return c.Has })
 	verifyOn(s, s.mesh.Pods.Collection, func(c krt.Change[model.Key, *model.Pod]) bool {
-		return c.Had && c.Has && c.Old.Labels != c.New.Labels
+		return c.Had && (!c.Has || c.Old.UID != c.New.UID || c.Old.Labels != c.New.Labels)
 	})
 }
 

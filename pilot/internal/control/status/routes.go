@@ -89,7 +89,7 @@ func patchStatus[S any](ctx context.Context, w writer, kind *kinds.Kind, key mod
 	if err != nil {
 		return err
 	}
-	_, err = w.Dynamic.Resource(kind.Resource).Namespace(key.Namespace).Patch(ctx, key.Name, types.MergePatchType, text,
+	_, err = w.Dynamic.Resource(w.Served(kind)).Namespace(key.Namespace).Patch(ctx, key.Name, types.MergePatchType, text,
 		metav1.PatchOptions{FieldManager: leader.FieldManager}, "status")
 	return leader.IgnoreOutdated(err)
 }

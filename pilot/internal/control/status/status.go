@@ -128,8 +128,8 @@ func stamped(conditions []model.Condition) []model.Condition {
 }
 
 func (w writer) applyStatus(kind *kinds.Kind) func(context.Context, model.Key, *status) error {
-	resource := kind.Resource
 	return func(ctx context.Context, key model.Key, s *status) error {
+		resource := w.Served(kind)
 		var object struct {
 			metav1.TypeMeta
 			// With the UID, the write cannot land on a later object of the same name.

@@ -57,8 +57,11 @@ func EdgeListener(from ir.EdgeListener) *resource.Resource {
 	return encode(l)
 }
 
+// edgeChainName has a prefix, so that no hostname can take the name of the chain that closes connections.
+func edgeChainName(chain ir.EdgeChain) string { return "host|" + chain.ServerName }
+
 func edgeChoice(chain ir.EdgeChain) *xdsmatcherv3.Matcher_OnMatch {
-	choice := toChain(chain.ServerName)
+	choice := toChain(edgeChainName(chain))
 	if chain.TCP == nil {
 		return choice
 	}
@@ -76,7 +79,7 @@ func edgeChoice(chain ir.EdgeChain) *xdsmatcherv3.Matcher_OnMatch {
 
 // edgeChain is nil for a chain that closes its connections.
 func edgeChain(listener string, from ir.EdgeChain) *listenerv3.FilterChain {
-	chain := &listenerv3.FilterChain{Name: from.ServerName}
+	chain := &listenerv3.FilterChain{Name: edgeChainName(from)}
 	var protocols []string
 	switch {
 	case from.HTTP != nil:

@@ -10,6 +10,7 @@ import (
 	httprbacv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/rbac/v3"
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 
+	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/xdsproto"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
@@ -32,16 +33,21 @@ func (n RulesName) String() string {
 	if n.Verified {
 		name += ".verified"
 	}
-	return fmt.Sprint(name, ".", n.Port)
+	if name = fmt.Sprint(name, ".", n.Port); n.Gateway != (model.Key{}) {
+		name += "|" + n.Gateway.String()
+	}
+	return name
 }
 
 // ParseRulesName reports false for any text that [RulesName.String] does not give.
 func ParseRulesName(text string) (RulesName, bool) {
-	port, _ := strconv.ParseUint(text[strings.LastIndex(text, ".")+1:], 10, 16)
+	filter, gateway, _ := strings.Cut(text, "|")
+	port, _ := strconv.ParseUint(filter[strings.LastIndex(filter, ".")+1:], 10, 16)
 	name := RulesName{
-		ir.EdgeRules{Port: uint16(port), Verified: strings.Contains(text, ".verified.")},
-		strings.HasPrefix(text, xdsproto.RBACName(rbacv3.RBAC_DENY)),
+		ir.EdgeRules{Port: uint16(port), Verified: strings.Contains(filter, ".verified.")},
+		strings.HasPrefix(filter, xdsproto.RBACName(rbacv3.RBAC_DENY)),
 	}
+	name.Gateway.Namespace, name.Gateway.Name, _ = strings.Cut(gateway, "/")
 	return name, name.String() == text
 }
 

@@ -46,6 +46,9 @@ type Service struct {
 	nodeLocal, unready bool
 }
 
+// SelectsPods reports whether it is a Kubernetes Service with a selector.
+func (s Service) SelectsPods() bool { return s.Entry == nil && !s.selector.Empty() }
+
 // Service returns the service that ref names. One that does not exist has no ports.
 func (e *Endpoints) Service(ctx *krt.Context, ref model.ServiceRef) Service {
 	s := Service{Ref: ref}

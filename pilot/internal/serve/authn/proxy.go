@@ -26,12 +26,14 @@ type Proxies struct {
 	ServesGateway func(*krt.Context, ir.Proxy) bool
 }
 
-// Prove returns the waypoint or the gateway that caller is. Its Gateway, labels and address families come from the Pod that the
-// caller's token names. A claim with no name stands for whichever Gateway that is.
+// Prove returns the waypoint or the gateway that caller is. Its Gateway, labels and address families come from the Pod
+// that the caller's token names. A claim with no name stands for whichever Gateway that is.
 //
-// A caller with no Pod, such as one that shows a certificate, has to have the account of the Gateway that it claims.
+// A caller with no Pod, such as one that shows a certificate, can only be a waypoint. It has to have the account of the
+// Gateway that it claims.
 //
-// The error is NOT_FOUND if the Pod or the Gateway has not been seen, and otherwise PERMISSION_DENIED.
+// The error is NOT_FOUND if the Pod or the Gateway has not been seen, and otherwise PERMISSION_DENIED. If only the
+// Gateway is missing, the result still has what the Pod proves.
 func (w Proxies) Prove(caller identity.Caller, claim ir.Proxy) (proved ir.Proxy, err error) {
 	w.Inputs.Graph.Read(func(ctx *krt.Context) {
 		if claim.Ingress {
@@ -85,15 +87,16 @@ func (w Proxies) proveGateway(ctx *krt.Context, caller identity.Caller, claim ir
 		if proved, pod, err = w.identify(ctx, caller, claim); err != nil {
 			return proved, err
 		}
-		proved.Edge.Account, proved.Edge.NoPod = caller.ServiceAccount, pod == nil
-		if pod != nil {
-			proved.Edge.Ports = pod.Ports
+		if pod == nil {
+			return notProxy(claim, codes.PermissionDenied, "a gateway is sent keys, so it needs a token that names its pod")
 		}
+		proved.Edge.Account, proved.Edge.Ports = caller.ServiceAccount, pod.Ports
 	}
 	if !w.ServesGateway(ctx, proved) {
-		return notProxy(claim, codes.NotFound, "no Gateway of class %s has its labels and its service account. A Gateway "+
-			"names the proxies that it does not deploy in spec.addresses. Mizzen does not serve Istio's own kind Gateway",
-			attach.IngressClass)
+		_, err := notProxy(claim, codes.NotFound, "no Gateway of class %s has its labels and its service account. A "+
+			"Gateway names the proxies that it does not deploy in spec.addresses. Mizzen does not serve Istio's own "+
+			"kind Gateway", attach.IngressClass)
+		return proved, err
 	}
 	return proved, nil
 }
@@ -113,7 +116,8 @@ func (w Proxies) proveWaypoint(ctx *krt.Context, caller identity.Caller, claim i
 	key := model.Key{Namespace: proved.Namespace, Name: proved.Name}
 	gateway, exists := w.Inputs.Gateways.Fetch(ctx, key)
 	if !exists || !w.Settings.Discovers(ctx, key.Namespace) {
-		return fail(codes.NotFound, "the mesh has no Gateway %.80q in namespace %s", key.Name, key.Namespace)
+		_, err := fail(codes.NotFound, "the mesh has no Gateway %.80q in namespace %s", key.Name, key.Namespace)
+		return proved, err
 	}
 	named := gateway.Annotations.Get(config.AnnotationGatewayAccount)
 	switch account := cmp.Or(named, key.Name); {

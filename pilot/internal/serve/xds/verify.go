@@ -71,15 +71,17 @@ func (s *Server) awaitProxy(ctx context.Context, caller identity.Caller, claim i
 }
 
 // VerifyAgain is for when a Gateway or a proxy's Pod has changed. It ends the streams of the namespace's waypoints and
-// gateways that would now be refused, or configured otherwise. One whose Pod or Gateway has gone is served while it
-// drains.
+// gateways that would now be refused, or configured otherwise. One whose Gateway has gone is served while its Pod
+// drains, and is sent no key.
 func (s *Server) VerifyAgain(namespace string) {
 	s.mu.Lock()
 	ends := maps.Clone(s.proxies[namespace])
 	s.mu.Unlock()
 	for c, end := range ends {
 		switch proved, err := s.options.Proxy(*c.caller, c.proxy); {
+		case status.Code(err) == codes.NotFound && proved == c.proxy:
 		case status.Code(err) == codes.NotFound:
+			end(status.Error(codes.PermissionDenied, status.Convert(err).Message()))
 		case err != nil:
 			end(err)
 		case proved != c.proxy:

@@ -3,6 +3,8 @@ package xds
 import (
 	"maps"
 	"slices"
+
+	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
 )
 
 // secretWatch sends a proxy those of its own Secrets that it names. It says nothing of any other name, not even that it
@@ -26,20 +28,22 @@ func (w *secretWatch) request(r *request) error {
 	return err
 }
 
-func (w *secretWatch) collect() ([]response, error) {
+// collect gives each Secret a response of its own. Envoy skips all that follows one which it refuses.
+func (w *secretWatch) collect() (out []response, _ error) {
 	o := w.owned
 	if len(w.asked)+len(o.stale) == 0 {
 		return nil, nil
 	}
-	var d diff
 	current := o.store.ownedResources.resources[o.key]
 	for _, name := range slices.AppendSeq(w.asked, maps.Keys(o.stale)) {
 		if r := current[name]; r != nil && w.has(name) && o.sent[name] != r.Version {
-			d.others, o.sent[name] = append(d.others, r), r.Version
+			one := diff{others: []*resource.Resource{r}}
+			out = append(out, one.encode().responses(secretType, false)...)
+			o.sent[name] = r.Version
 		}
 	}
 	w.asked, o.stale = nil, map[string]struct{}{}
-	return d.encode().responses(secretType, false), nil
+	return out, nil
 }
 
 func (w *secretWatch) size() int { return w.subscription.size() + w.owned.size() }

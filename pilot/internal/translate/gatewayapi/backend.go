@@ -42,6 +42,11 @@ func (r *Routes) Backend(ctx *krt.Context, from model.ID, parent model.ServiceRe
 		return b
 	}
 	if target, isAlias := r.in.Aliases.Fetch(ctx, ref.Service); isAlias && r.mesh.Discovers(ctx, ref.Service.Namespace) {
+		for key := range r.tlsByService.Fetch(ctx, model.ServiceRef{Key: ref.Service}) {
+			return Backend{Reason: gatewayv1.RouteReasonUnsupportedValue, Cause: fmt.Sprintf("A BackendTLSPolicy of "+
+				"namespace %s targets Service %s, but works only on what that ExternalName leads to, %s.",
+				key.Namespace, ref.Service, target)}
+		}
 		b.Hostname = target
 		b.Service, _ = r.entries.Resolve(ctx, target, ref.Service.Namespace)
 		// An alias must not be a way round the grant that its target needs.

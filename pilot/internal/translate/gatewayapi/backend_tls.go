@@ -55,6 +55,15 @@ func NewBackendTLS(routes *Routes) *BackendTLS {
 	return b
 }
 
+func targetedServices(_ model.Key, policy *model.BackendTLSPolicy) (services []model.ServiceRef) {
+	for _, target := range policy.Targets {
+		if !slices.Contains(services, target.Service) {
+			services = append(services, target.Service)
+		}
+	}
+	return services
+}
+
 func holdsRoots(id model.ID) bool {
 	return id.Kind == model.KindConfigMap || id.Kind == model.KindSecret
 }
@@ -167,9 +176,13 @@ func (b *BackendTLS) acceptance(ctx *krt.Context, p *TLSPolicy, target model.Bac
 			Sets(accepted, false, string(gatewayv1.PolicyReasonTargetNotFound))
 	}
 	ports := b.routes.endpoints.Service(ctx, target.Service).Ports
+	_, isAlias := b.routes.in.Aliases.Fetch(ctx, target.Service.Key)
 	switch named := func(port model.ServicePort) bool { return port.Name == target.PortName }; {
 	case target.Service == model.ServiceRef{}:
 		return notFound("This policy has no effect on one of its targets, which is not a Service or a ServiceEntry.")
+	case len(ports) == 0 && isAlias && !target.Service.Entry:
+		return notFound("Routes send nothing to %s, because this policy cannot be applied to an ExternalName.",
+			target.Service).WithRemedy("Target the Service or the ServiceEntry that the name leads to.")
 	case len(ports) == 0:
 		return notFound("This policy has no effect on %s, which does not exist or has no TCP port.", target.Service)
 	case target.PortName != "" && !slices.ContainsFunc(ports, named):

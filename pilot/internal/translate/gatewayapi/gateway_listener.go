@@ -52,6 +52,9 @@ type Listener struct {
 	// Claims means that it has its hostname on its port. Unless it is also Usable, clients that ask for that hostname
 	// are refused, and do not fall to a listener with a wider one.
 	Claims, Usable bool
+	// Reserves marks one that is invalid, or that clashes with a sibling. It has no claim to its port, but still keeps
+	// its hostname from wider listeners and from later parents.
+	Reserves bool
 
 	// Accepted, ResolvedRefs and Conflicted are its conditions.
 	Accepted, ResolvedRefs, Conflicted diag.Diagnostic
@@ -251,6 +254,13 @@ func (c *claims) admit(list []*Listener) []*Listener {
 			c.byPort[l.Port], c.byHost[portHost{l.Port, l.Host()}] = cmp.Or(c.byPort[l.Port], l), l
 		}
 	}
+	for i, l := range out {
+		if at := (portHost{l.Port, l.Host()}); c.byHost[at] == nil && l.HasValidHostname() {
+			reserving := *l
+			reserving.Reserves = true
+			out[i], c.byHost[at] = &reserving, &reserving
+		}
+	}
 	return out
 }
 
@@ -274,7 +284,8 @@ func withoutClashes(list []*Listener, rivals func(*Listener) []*Listener) []*Lis
 
 func clash(l, rival *Listener) (_ gatewayv1.ListenerConditionReason, what string) {
 	switch {
-	case rival == nil || rival == l || !l.Claims || !rival.Claims || l.Port != rival.Port:
+	case rival == nil || rival == l || !l.Claims || l.Port != rival.Port:
+	case !rival.Claims && (!rival.Reserves || l.Family() != rival.Family()):
 	case l.Family() != rival.Family():
 		return gatewayv1.ListenerReasonProtocolConflict, "has protocol " + rival.Protocol + " on the same port"
 	case l.Host() == rival.Host():

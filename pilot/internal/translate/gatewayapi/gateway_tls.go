@@ -117,6 +117,10 @@ func (g *Gateways) setTLS(ctx *krt.Context, l *Listener) {
 	tls := l.TLS
 	if mode != "ISTIO_MUTUAL" {
 		g.setClientCheck(ctx, l, tls, mode)
+	} else if validation := g.frontend(ctx, l); len(validation.Roots) > 0 && !validation.Insecure {
+		l.refuse(gatewayv1.ListenerReasonUnsupportedValue,
+			"mode ISTIO_MUTUAL trusts the mesh's CA, and the Gateway's spec.tls.frontend demands others on that port",
+			"Remove the option, or exempt the port in spec.tls.frontend.perPort.")
 	}
 	l.setOptions(tls)
 	if !l.Usable {
@@ -153,13 +157,18 @@ func (g *Gateways) setCertificates(ctx *krt.Context, l *Listener) {
 	}
 }
 
+// frontend returns what the Gateway's spec.tls.frontend says of a listener's port.
+func (g *Gateways) frontend(ctx *krt.Context, l *Listener) model.ClientValidation {
+	gateway, _ := g.routes.in.Gateways.Fetch(ctx, l.Gateway)
+	if validation, own := gateway.Ingress.Clients[l.Port]; own {
+		return validation
+	}
+	return gateway.Ingress.Clients[0]
+}
+
 // setClientCheck applies the Gateway's spec.tls.frontend or, if that says nothing of the port, the listener's option.
 func (g *Gateways) setClientCheck(ctx *krt.Context, l *Listener, tls *ir.ServerTLS, mode string) {
-	gateway, _ := g.routes.in.Gateways.Fetch(ctx, l.Gateway)
-	validation, own := gateway.Ingress.Clients[l.Port]
-	if !own {
-		validation = gateway.Ingress.Clients[0]
-	}
+	validation := g.frontend(ctx, l)
 	from, refs := model.ID{Kind: KindGateway, Key: l.Gateway}, validation.Roots
 	switch {
 	case len(refs) > 0 && validation.Insecure && mode != "MUTUAL":
@@ -195,17 +204,21 @@ func (g *Gateways) setClientCheck(ctx *krt.Context, l *Listener, tls *ir.ServerT
 		return
 	}
 	tls.Roots = new(ir.RootsIn(valid...))
-	if len(validation.Roots) == 0 {
+	// Listeners that share a name share its contents, so one that may not use NAME-cacert must not have this one.
+	if len(validation.Roots) == 0 && g.mayUseRootsBeside(ctx, l, l.Certificates[0]) {
 		tls.Roots = new(ir.RootsFor(l.Certificates[0], valid[0]))
 	}
 }
 
+func (g *Gateways) mayUseRootsBeside(ctx *krt.Context, l *Listener, secret model.ID) bool {
+	return secret.Kind == model.KindSecret && g.missingGrant(ctx, l.Key.Parent, credentials.RootsBeside(secret)) == ""
+}
+
 func (g *Gateways) rootsOfSecret(ctx *krt.Context, l *Listener, secret model.ID) model.ID {
-	beside := credentials.RootsBeside(secret)
-	if secret.Kind != model.KindSecret || g.missingGrant(ctx, l.Key.Parent, beside) != "" {
+	if !g.mayUseRootsBeside(ctx, l, secret) {
 		return secret
 	}
-	l.wants = append(l.wants, beside)
+	l.wants = append(l.wants, credentials.RootsBeside(secret))
 	return credentials.PickRoots(ctx, g.routes.in, secret)
 }
 

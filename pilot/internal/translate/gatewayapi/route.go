@@ -66,6 +66,7 @@ type Routes struct {
 	// grpcSections has where GRPCRoutes shut out HTTPRoutes.
 	grpcSections *krt.Collection[attachment, sections]
 	tls, tcp     kind
+	tlsByService *krt.Index[model.ServiceRef, model.Key, *model.BackendTLSPolicy]
 }
 
 // New adds the routes to the inputs' graph.
@@ -78,6 +79,7 @@ func New(
 	return &Routes{
 		in, mesh, external, services, grants, [...]kind{grpc, http}, grpc.sections(),
 		newKind(KindTLS, in.TLSRoutes.Collection, services), newKind(KindTCP, in.TCPRoutes.Collection, services),
+		krt.NewIndex(in.BackendTLSPolicies.Collection, targetedServices),
 	}
 }
 

@@ -51,10 +51,10 @@ func (t *Translator) Config(ctx *krt.Context, p ir.Proxy) Config {
 			return c.Layout.Seats[key].Table
 		})
 		c.Listeners = append(c.Listeners, l)
-		for _, chain := range l.Chains {
-			key := ir.EdgeRules{Port: port, Verified: chain.TLS.Verifies()}
-			if _, done := c.Rules[key]; !done && chain.HTTP != nil {
-				c.Rules[key] = t.Authorization(ctx, p, key)
+		for _, listener := range c.Layout.Ports[port] {
+			key := rulesOf(listener, port)
+			if _, done := c.Rules[key]; !done && c.Layout.Seats[listener.Key].Table != "" {
+				c.Rules[key] = t.Authorization(ctx, p, key, c.Layout.Ports[port])
 			}
 		}
 	}

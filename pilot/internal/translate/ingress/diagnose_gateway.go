@@ -39,8 +39,26 @@ func (t *Translator) diagnoseFleet(ctx *krt.Context, key model.Key, f fleet) (li
 			"the service account %s, and not %s.", f.refusedAccount, site.Account).Quietly().
 			WithRemedy("Give them that account, or name theirs in the annotation "+config.AnnotationGatewayAccount+"."))
 	}
-	list = append(list, t.diagnoseClosed(ctx, key, f)...)
+	list = slices.Concat(list, t.diagnoseDisplaced(ctx, key, f), t.diagnoseClosed(ctx, key, f))
 	return list, len(list) > 0
+}
+
+func (t *Translator) diagnoseDisplaced(ctx *krt.Context, gateway model.Key, f fleet) (list []diag.Diagnostic) {
+	displaced := map[gatewayapi.ListenerKey]model.Key{}
+	for _, p := range f.proxies {
+		if len(t.Sites(ctx, p)) > 1 {
+			maps.Copy(displaced, t.Layout(ctx, p).Displaced)
+		}
+	}
+	listeners, _ := t.from.Gateways.Listeners.Fetch(ctx, gateway)
+	for _, l := range listeners {
+		if other, is := displaced[l.Key]; is {
+			list = append(list, diag.NoEffect("spec.listeners", "Requests to %.600s get 404, because its proxies serve "+
+				"that port for the older Gateway %s, and different policies target the two Gateways.", l, other).
+				WithRemedy("Use HTTPS or another port, or name both Gateways in the targetRefs of each policy."))
+		}
+	}
+	return diag.Abridge(list)
 }
 
 // diagnoseServices is for a Gateway whose owner deploys its proxies.
@@ -97,16 +115,11 @@ func (t *Translator) diagnoseClosed(ctx *krt.Context, gateway model.Key, f fleet
 	for key, p := range t.byGateway.Fetch(ctx, gateway) {
 		profiles[key.Name] = p
 	}
-	listeners, _ := t.from.Gateways.Listeners.Fetch(ctx, gateway)
-	own := map[uint16]bool{} // Its proxies may serve other Gateways too.
-	for _, l := range listeners {
-		own[l.Port] = true
-	}
 	closers, open, judged := map[uint16]closure{}, map[uint16]bool{}, 0
 	for _, p := range f.proxies {
-		guards := t.guards(ctx, p)
+		guards := t.guards(ctx, p, gateway)
 		for _, port := range profiles[p].ports {
-			if port.off || !own[port.called] || open[port.called] {
+			if port.off || open[port.called] {
 				continue
 			}
 			var found closure

@@ -49,7 +49,7 @@ func (f fleet) equal(other fleet) bool {
 		f.refusedAccount == other.refusedAccount
 }
 
-// profile is what the diagnostics of a policy need to know of a proxy.
+// profile is what the diagnostics of a policy need to know of one Gateway on a proxy.
 type profile struct {
 	scope   authz.Scope
 	ports   []podPort
@@ -73,10 +73,10 @@ type podPort struct {
 func (t *Translator) findDiagnostics() {
 	t.fleets = krt.Map("proxies of ingress gateways", t.from.Gateways.Sites, fleet.equal, t.fleetOf)
 	profiles := krt.Expand("profiles of ingress gateways", t.fleets, (*profile).equal,
-		func(ctx *krt.Context, _ model.Key, f fleet) map[ir.Proxy]*profile {
+		func(ctx *krt.Context, gateway model.Key, f fleet) map[ir.Proxy]*profile {
 			found := map[ir.Proxy]*profile{}
 			for _, p := range f.proxies {
-				found[p] = t.profileOf(ctx, p)
+				found[p] = t.profileOf(ctx, p, gateway)
 			}
 			return found
 		})
@@ -162,10 +162,10 @@ func sortKey(p ir.Proxy) string {
 	return strings.Join(parts, " ")
 }
 
-func (t *Translator) profileOf(ctx *krt.Context, p ir.Proxy) *profile {
-	out := &profile{scope: authz.Scope{Pod: krt.Scoped{Scope: p.Namespace, Labels: p.Labels}}, issuers: &istioapi.Issuers{}}
-	for _, site := range t.Sites(ctx, p) {
-		out.scope.Targets = append(out.scope.Targets, attach.Target{Kind: attach.KindGateway, Key: site.Key})
+func (t *Translator) profileOf(ctx *krt.Context, p ir.Proxy, gateway model.Key) *profile {
+	out := &profile{
+		scope:   authz.Scope{Pod: krt.Scoped{Scope: p.Namespace, Labels: p.Labels}, Targets: asTarget(gateway)},
+		issuers: &istioapi.Issuers{},
 	}
 	for _, authentication := range t.from.Authentications.AtGateway(ctx, out.scope.Targets, out.scope.Pod) {
 		out.issuers.Add(authentication)
@@ -178,7 +178,7 @@ func (t *Translator) profileOf(ctx *krt.Context, p ir.Proxy) *profile {
 				http: l.Protocol == gatewayapi.ProtocolHTTP || l.Protocol == gatewayapi.ProtocolHTTPS,
 			}
 			port.Port, port.Verified = number, l.TLS.Verifies() || port.tls && port.off
-			if !seen[port] {
+			if l.Gateway == gateway && !seen[port] {
 				out.ports, seen[port] = append(out.ports, port), true
 			}
 		}

@@ -98,7 +98,15 @@ func (t *Translator) DiagnoseBackends(
 func (t *Translator) diagnosePort(
 	ctx *krt.Context, kind string, gateway model.Key, u ir.Upstream,
 ) (_ diag.Diagnostic, found bool) {
-	port, _ := t.from.Endpoints.Service(ctx, u.Service).Port(u.Port)
+	service := t.from.Endpoints.Service(ctx, u.Service)
+	if site, ours := t.from.Gateways.Sites.Fetch(ctx, gateway); ours && site.ClientCertificate != nil &&
+		!service.SelectsPods() {
+		p, _ := t.Sample(ctx, gateway)
+		if withheld := t.Withheld(ctx, p, u); len(withheld) > 0 && withheld[0].By.Kind == gatewayapi.KindBackendTLS {
+			return diag.Differs("", "The traffic for %s fails, because %s.", u.Service, withheld[0].Cause), true
+		}
+	}
+	port, _ := service.Port(u.Port)
 	routable := t.from.Upstreams.MayRouteTo(ctx, u)
 	if routable && kind != gatewayapi.KindGRPC && !upstream.ReachesProxy(port) {
 		return diag.Diagnostic{}, false

@@ -76,7 +76,7 @@ func New(from Sources) *Translator {
 // for who may have a key.
 func (t *Translator) Sites(ctx *krt.Context, p ir.Proxy) (sites []*gatewayapi.Site) {
 	add := func(site *gatewayapi.Site) {
-		anyAccount := p.Edge.Account == "" || site.Account == "" && !p.Edge.NoPod
+		anyAccount := p.Edge.Account == "" || site.Account == ""
 		if (anyAccount || site.Account == p.Edge.Account) && !slices.Contains(sites, site) {
 			sites = append(sites, site)
 		}
@@ -97,11 +97,20 @@ func (t *Translator) Tunnels(ctx *krt.Context) ir.Tunnels {
 	return ir.Tunnels{TrustDomains: t.from.Settings.Fetch(ctx).TrustDomains()}
 }
 
-// Cluster says how a gateway reaches an upstream. Of several Gateways' client certificates, it has the oldest's.
+// Cluster says how a gateway reaches an upstream.
 func (t *Translator) Cluster(ctx *krt.Context, p ir.Proxy, u ir.Upstream) ir.Cluster {
-	var certificate *ir.Secret
+	return t.from.Upstreams.Cluster(ctx, p, u, t.clientCertificate(ctx, p))
+}
+
+// Withheld explains what a gateway is kept from in an upstream.
+func (t *Translator) Withheld(ctx *krt.Context, p ir.Proxy, u ir.Upstream) []upstream.Withheld {
+	return t.from.Upstreams.Withheld(ctx, p, u, t.clientCertificate(ctx, p))
+}
+
+// clientCertificate is that of the oldest of a proxy's Gateways which has one.
+func (t *Translator) clientCertificate(ctx *krt.Context, p ir.Proxy) (certificate *ir.Secret) {
 	for _, site := range t.Sites(ctx, p) {
 		certificate = cmp.Or(certificate, site.ClientCertificate)
 	}
-	return t.from.Upstreams.Cluster(ctx, p, u, certificate)
+	return certificate
 }

@@ -22,6 +22,8 @@ type Layout struct {
 	Owners map[PortHost]gatewayapi.ListenerKey
 	// Tables has the route tables, by name.
 	Tables map[string]Table
+	// Displaced has the HTTP listeners whose port is served under another Gateway's policies, and that Gateway.
+	Displaced map[gatewayapi.ListenerKey]model.Key
 }
 
 // PortHost is a listener's hostname on a port of the pod.
@@ -56,7 +58,9 @@ func (t *Translator) Layout(ctx *krt.Context, p ir.Proxy) *Layout {
 	l := &Layout{
 		Ports: map[uint16][]*gatewayapi.Listener{}, Seats: map[gatewayapi.ListenerKey]Seat{},
 		Owners: map[PortHost]gatewayapi.ListenerKey{}, Tables: map[string]Table{},
+		Displaced: map[gatewayapi.ListenerKey]model.Key{},
 	}
+	reserving := map[uint16][]*gatewayapi.Listener{}
 	for _, site := range t.Sites(ctx, p) {
 		listeners, _ := t.from.Gateways.Listeners.Fetch(ctx, site.Key)
 		targets := t.targetPorts(ctx, p, site)
@@ -66,14 +70,26 @@ func (t *Translator) Layout(ctx *krt.Context, p ir.Proxy) *Layout {
 			if !exposed && (!site.Manual || p.Edge.Account == "") {
 				port = listener.Port
 			}
-			if listener.Claims && canBind(p, port) {
-				l.place(listener, port)
+			switch earlier := l.Ports[port]; {
+			case !canBind(p, port):
+			case listener.Reserves:
+				reserving[port] = append(reserving[port], listener)
+			case !listener.Claims:
+			case len(earlier) > 0 && earlier[0].Protocol == gatewayapi.ProtocolHTTP &&
+				listener.Protocol == gatewayapi.ProtocolHTTP && !t.guardedAlike(ctx, earlier[0].Gateway, site.Key):
+				l.Displaced[listener.Key] = earlier[0].Gateway
+				l.place(listener, port, false)
+			default:
+				l.place(listener, port, listener.Usable)
 			}
 		}
 	}
 	for port, listeners := range l.Ports {
+		for _, listener := range reserving[port] {
+			l.place(listener, port, false)
+		}
 		if listeners[0].Family() == gatewayapi.ProtocolTLS {
-			l.addMisdirected(port, listeners)
+			l.addMisdirected(port, l.Ports[port])
 		}
 	}
 	return l
@@ -102,15 +118,12 @@ func canBind(p ir.Proxy, port uint16) bool {
 }
 
 // place leaves out a listener that clashes with an earlier one, as two can whose ports have the same target.
-func (l *Layout) place(listener *gatewayapi.Listener, port uint16) {
+func (l *Layout) place(listener *gatewayapi.Listener, port uint16, served bool) {
 	at := PortHost{port, listener.Host()}
 	if _, taken := l.Owners[at]; taken || len(l.Ports[port]) > 0 && l.Ports[port][0].Family() != listener.Family() {
 		return
 	}
 	l.Ports[port], l.Owners[at] = append(l.Ports[port], listener), listener.Key
-	if !listener.Usable {
-		return
-	}
 	seat := Seat{
 		Port: port, Table: tableName(listener, port),
 		Called: gatewayapi.Port{Number: listener.Port, Secure: listener.Protocol == gatewayapi.ProtocolHTTPS},
@@ -118,8 +131,11 @@ func (l *Layout) place(listener *gatewayapi.Listener, port uint16) {
 	if _, taken := l.Tables[seat.Table]; taken && seat.Called.Secure { // Names with dots can run together.
 		seat.Table += "|" + at.Host
 	}
-	l.Seats[listener.Key] = seat
-	if seat.Table != "" {
+	if served {
+		l.Seats[listener.Key] = seat
+	}
+	// Plain HTTP has one table for the port, which has to keep even an unserved hostname from the wider ones.
+	if seat.Table != "" && (served || !seat.Called.Secure) {
 		l.Tables[seat.Table] = Table{Port: port, Own: append(l.Tables[seat.Table].Own, at.Host)}
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	networkingapi "istio.io/api/networking/v1alpha3"
 
+	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
@@ -22,25 +23,30 @@ func (t *Translator) Listener(
 		Port: port, IPv4: p.IPv4, IPv6: p.IPv6, ProxyProtocol: p.Edge.ProxyProtocol,
 		ByServerName: listeners[0].Family() == gatewayapi.ProtocolTLS,
 	}
-	guards := t.guards(ctx, p)
-	chains, terminated := map[string]ir.EdgeChain{}, map[gatewayapi.ListenerKey]*ir.ServerTLS{}
+	byGateway := map[model.Key]*guards{}
+	chains, byKey := map[string]ir.EdgeChain{}, map[gatewayapi.ListenerKey]*gatewayapi.Listener{}
 	// Without the agent a proxy has no certificate of its own to show.
 	possible := func(tls *ir.ServerTLS) bool { return tls == nil || len(tls.Certificates) > 0 || !p.Edge.NoAgent }
 	for _, l := range listeners {
 		chain := ir.EdgeChain{ServerName: gatewayapi.AnyHost}
 		if out.ByServerName {
 			chain.ServerName = l.Host()
+		} else if len(chains) > 0 { // The first listener's chain serves the others.
+			break
+		}
+		if byGateway[l.Gateway] == nil {
+			byGateway[l.Gateway] = t.guards(ctx, p, l.Gateway)
 		}
 		if name := table(l.Key); name != "" && possible(l.TLS) {
-			chain.TLS, chain.HTTP = l.TLS, guards.http(name, ir.EdgeRules{Port: port, Verified: l.TLS.Verifies()})
+			chain.TLS, chain.HTTP = l.TLS, byGateway[l.Gateway].http(name, rulesOf(l, port))
 		}
-		chains[chain.ServerName], terminated[l.Key] = chain, l.TLS
+		chains[chain.ServerName], byKey[l.Key] = chain, l
 	}
 	for _, h := range streams {
-		if tls := terminated[h.Listener]; possible(tls) {
+		if l := byKey[h.Listener]; l != nil && possible(l.TLS) {
 			chain := t.streamChain(ctx, p, h)
-			chain.Authorization = guards.connections(out.ByServerName, ir.EdgeRules{Port: port, Verified: tls.Verifies()})
-			chains[h.Hostname] = ir.EdgeChain{ServerName: h.Hostname, TLS: tls, TCP: chain}
+			chain.Authorization = byGateway[l.Gateway].connections(out.ByServerName, rulesOf(l, port))
+			chains[h.Hostname] = ir.EdgeChain{ServerName: h.Hostname, TLS: l.TLS, TCP: chain}
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(chains)) {

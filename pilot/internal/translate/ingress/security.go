@@ -8,14 +8,15 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/authz"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-// This file gathers the policies that apply at a gateway: those that target one of its Gateways, and those that apply
-// to its pod by their namespace and selector.
+// This file gathers the policies that apply at a listener: those that target its Gateway, and those that apply to the
+// proxy's pod by their namespace and selector. One that targets another Gateway on the same proxy does not.
 
-// guards has those of one proxy.
+// guards has those of one Gateway on one proxy.
 type guards struct {
 	proxy           ir.Proxy
 	paths           ir.PathNormalization
@@ -26,11 +27,20 @@ type guards struct {
 	streams  map[ir.EdgeRules]ir.Authorization
 }
 
-func (t *Translator) guards(ctx *krt.Context, p ir.Proxy) *guards {
-	var targets []attach.Target
-	for _, site := range t.Sites(ctx, p) {
-		targets = append(targets, attach.Target{Kind: attach.KindGateway, Key: site.Key})
-	}
+func asTarget(gateway model.Key) []attach.Target {
+	return []attach.Target{{Kind: attach.KindGateway, Key: gateway}}
+}
+
+// guardedAlike reports whether the same policies target two Gateways, so that one chain can serve both.
+func (t *Translator) guardedAlike(ctx *krt.Context, a, b model.Key) bool {
+	return a == b ||
+		slices.Equal(t.from.Policies.OnTargets(ctx, asTarget(a)), t.from.Policies.OnTargets(ctx, asTarget(b))) &&
+			slices.Equal(t.from.Authentications.OnTargets(ctx, asTarget(a)),
+				t.from.Authentications.OnTargets(ctx, asTarget(b)))
+}
+
+func (t *Translator) guards(ctx *krt.Context, p ir.Proxy, gateway model.Key) *guards {
+	targets := asTarget(gateway)
 	g := &guards{
 		proxy: p, paths: istioapi.Paths(t.from.Settings.Fetch(ctx).PathNormalization),
 		authentications: t.from.Authentications.AtGateway(ctx, targets, krt.Scoped{Scope: p.Namespace, Labels: p.Labels}),
@@ -79,16 +89,34 @@ func (g *guards) connections(hasTLS bool, key ir.EdgeRules) ir.Authorization {
 	return g.streams[key]
 }
 
-// Authorization returns the rules that [ir.Authorization.Apart] stands for.
-func (t *Translator) Authorization(ctx *krt.Context, p ir.Proxy, key ir.EdgeRules) ir.Authorization {
-	return t.guards(ctx, p).authorizer(istioapi.HTTP, key).Result()
+// Authorization returns the rules that [ir.Authorization.Apart] stands for, given the listeners on their port. Rules
+// that no listener has any more admit nothing, on the connections that are still draining.
+func (t *Translator) Authorization(
+	ctx *krt.Context, p ir.Proxy, key ir.EdgeRules, listeners []*gatewayapi.Listener,
+) ir.Authorization {
+	for _, l := range listeners {
+		if rulesOf(l, key.Port).Gateway == key.Gateway {
+			return t.guards(ctx, p, l.Gateway).authorizer(istioapi.HTTP, key).Result()
+		}
+	}
+	return ir.Authorization{DefaultDeny: true}
+}
+
+func rulesOf(l *gatewayapi.Listener, port uint16) ir.EdgeRules {
+	key := ir.EdgeRules{Port: port, Verified: l.TLS.Verifies()}
+	if l.Family() == gatewayapi.ProtocolTLS {
+		key.Gateway = l.Gateway
+	}
+	return key
 }
 
 // KeyServers has the upstreams that a gateway fetches the keys of tokens from.
 func (t *Translator) KeyServers(ctx *krt.Context, p ir.Proxy) (servers []ir.Upstream) {
-	for _, rule := range t.guards(ctx, p).tokens {
-		if rule.Remote != nil {
-			servers = append(servers, rule.Remote.Upstream)
+	for _, site := range t.Sites(ctx, p) {
+		for _, rule := range t.guards(ctx, p, site.Key).tokens {
+			if rule.Remote != nil {
+				servers = append(servers, rule.Remote.Upstream)
+			}
 		}
 	}
 	return servers

@@ -38,9 +38,17 @@ func (t *Translator) tls(
 	backend := t.from.BackendTLS.For(ctx, u.Service, port.Name)
 	if backend == nil {
 		return nil, Withheld{}
-	} else if backend.TLS == nil {
-		id := model.ID{Kind: gatewayapi.KindBackendTLS, Key: backend.Key}
+	}
+	id := model.ID{Kind: gatewayapi.KindBackendTLS, Key: backend.Key}
+	if backend.TLS == nil {
 		return nil, Withheld{id, id.String() + " cannot be applied. " + strings.TrimSuffix(backend.Accepted.Message, ".")}
+	}
+	// A guest could otherwise name someone else's server, and call it with the Gateway's certificate.
+	if clientCertificate != nil && !service.SelectsPods() && u.Service.Key.Namespace != w.Namespace {
+		if grant := t.missingGrant(ctx, t.tenantOf(ctx, w.Gateway(), u.Service), clientCertificate.KeyPair); grant != "" {
+			return nil, Withheld{id, "the gateway would show its client certificate to whichever servers " +
+				u.Service.String() + " lists, which needs " + grant}
+		}
 	}
 	tls := *backend.TLS
 	tls.CertificateSecret = clientCertificate

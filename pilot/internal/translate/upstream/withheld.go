@@ -21,7 +21,9 @@ type Withheld struct {
 }
 
 // Withheld explains what [Translator.Cluster] and [Translator.Endpoints] leave out of an upstream.
-func (t *Translator) Withheld(ctx *krt.Context, w ir.Proxy, u ir.Upstream) (found []Withheld) {
+func (t *Translator) Withheld(
+	ctx *krt.Context, w ir.Proxy, u ir.Upstream, clientCertificate *ir.Secret,
+) (found []Withheld) {
 	if u.Scheme != "" {
 		return nil
 	}
@@ -40,7 +42,7 @@ func (t *Translator) Withheld(ctx *krt.Context, w ir.Proxy, u ir.Upstream) (foun
 		return []Withheld{{ruleID, t.refuseCertificate(ctx, w.Gateway(), u.Service, key, policy)}}
 	}
 
-	if _, withheld := t.tls(ctx, w, u, policy, nil); withheld.Cause != "" {
+	if _, withheld := t.tls(ctx, w, u, policy, clientCertificate); withheld.Cause != "" {
 		return []Withheld{withheld}
 	}
 	needsTunnel := func(what string) Withheld {
