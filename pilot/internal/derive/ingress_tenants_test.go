@@ -79,6 +79,8 @@ func TestAPolicyOnOneGatewayDoesNotApplyToAnotherOnItsProxy(t *testing.T) {
 		"{apiVersion: v1, kind: Service, metadata: {namespace: shop, name: edge-istio}, spec: {clusterIP: 10.96.9.1, " +
 			"selector: {gateway.networking.k8s.io/gateway-name: edge}, " +
 			"ports: [{name: a, port: 80}, {name: b, port: 81}, {name: c, port: 443}]}}",
+		"{apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: edge-1, labels: {" + gatewayGroup +
+			"/gateway-name: edge}}, spec: {serviceAccountName: edge-istio}, status: {phase: Running, podIP: 10.1.9.1}}",
 		tlsSecret(t, "shop", "cert"), grantToGuest(gatewayGroup, "Gateway", "Service", "edge-istio"),
 		grantToGuest(gatewayGroup, "Gateway", "Secret", "cert"), site("guest", 0)[0],
 		strings.Replace(edgeWith("listeners: ["+openListener+", "+secureListener("own", "shop.example.com", "")+"]"),
