@@ -67,7 +67,7 @@ func TestAnIngressGatewayPassesBetweenIstiodAndMizzen(t *testing.T) {
   metadata: {namespace: shop, name: edge-istio, labels: {kubernetes.io/service-name: edge-istio}}}`
 	c.become(append(documents, slice, readyEdge.YAML(), webService,
 		ingressGateway("edge", "labels: {team: a}, annotations: {proxy.istio.io/config: 'concurrency: 1'}",
-			httpListener+", {name: a.b, port: 9000, protocol: TCP}",
+			webListener+", {name: a.b, port: 9000, protocol: TCP}",
 			withParameters+", addresses: [{value: 192.0.2.1}], allowedListeners: {namespaces: {from: Same}}"),
 		configMap("shop", "params", "", `service: "spec: {externalTrafficPolicy: Local}", deployment: "spec: {replicas: 2}"`),
 		listenerSet("more", "{name: web, port: 81, protocol: HTTP}"), routeOfKind("HTTPRoute", "web", "{name: edge}", ""))...)

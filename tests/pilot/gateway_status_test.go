@@ -93,7 +93,7 @@ func TestTheStatusOfAnIngressGatewayAndWhatAttachesToIt(t *testing.T) {
 	secret := fmt.Sprintf(`{apiVersion: v1, kind: Secret, type: kubernetes.io/tls, metadata: {namespace: shop, name: site},
   stringData: {tls.crt: %q, tls.key: %q}}`, certificate, key)
 	edge := func(spec string) string {
-		return ingressGateway("edge", "annotations: {networking.istio.io/service-type: ClusterIP}", httpListener+`,
+		return ingressGateway("edge", "annotations: {networking.istio.io/service-type: ClusterIP}", webListener+`,
   {name: secure, port: 443, protocol: HTTPS, tls: {certificateRefs: [{name: site}]}},
   {name: tls, port: 8443, protocol: TLS, tls: {mode: Passthrough}}, {name: tcp, port: 9000, protocol: TCP}`, spec)
 	}
@@ -158,9 +158,9 @@ func TestTheStatusOfAnIngressGatewayAndWhatAttachesToIt(t *testing.T) {
 func TestARoutesStatusForAnotherRevisionsGatewayIsLeftAlone(t *testing.T) {
 	c := newControlled(t)
 	objects := []string{
-		webService, ingressGateway("edge", "", httpListener, ""),
-		ingressGateway("canary", "labels: {istio.io/rev: canary}", httpListener, ""),
-		ingressGateway("silent", "labels: {istio.io/rev: canary}", httpListener, ""),
+		webService, ingressGateway("edge", "", webListener, ""),
+		ingressGateway("canary", "labels: {istio.io/rev: canary}", webListener, ""),
+		ingressGateway("silent", "labels: {istio.io/rev: canary}", webListener, ""),
 	}
 	c.become(append(objects, routeOfKind("HTTPRoute", "web", "{name: canary}, {name: silent}, {name: edge}", ""))...)
 	var entries []string
@@ -224,7 +224,7 @@ func TestManyRoutesShareTheWritesToTheirGateway(t *testing.T) {
 	const routes = 200
 	c := newControlled(t)
 	harness.OnCluster(t, harness.PlaneOptions{Env: controllerOn})
-	c.become(waypointValues, webService, ingressGateway("edge", "", httpListener, ""))
+	c.become(waypointValues, webService, ingressGateway("edge", "", webListener, ""))
 	c.awaitSummary("gateways", "edge", `web \[HTTPRoute GRPCRoute\] 0:`)
 	client := c.Dynamic.Resource(httpRoutes).Namespace("shop")
 	t.Cleanup(func() {

@@ -85,5 +85,5 @@ Warning: AuthorizationPolicy shop/by-service is no longer enforced.*
 Warning: AuthorizationPolicy shop/only-edge allows the identity of waypoint shop/edge.*
 Warning: RequestAuthentication shop/jwt is no longer enforced.*`)
 	run("delete --all", true, "waypoint shop/web deleted")
-	c.awaitStatus("ingress", "^$")
+	c.awaitStatus("ingress", "mesh:UnsupportedProtocol$") // It is still there.
 }

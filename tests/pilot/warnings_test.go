@@ -77,7 +77,7 @@ func TestEachKindGetsItsWarningsInItsStatus(t *testing.T) {
 				choose("NONE", "DNS")+"}"),
 			object(kinds.WorkloadEntry, "a", "{address: 192.0.2.1, labels: {app: "+choose("vm", "web")+"}}"),
 			webService,
-			object(kinds.Gateway, "edge", "{gatewayClassName: "+choose("istio", "other")+
+			object(kinds.Gateway, "edge", "{gatewayClassName: "+choose("istio-east-west", "other")+
 				", listeners: [{name: http, port: 80, protocol: HTTP}]}"),
 			object(kinds.HTTPRoute, "edge", "{parentRefs: [{name: edge}]}"),
 			object(kinds.HTTPRoute, "a", "{parentRefs: [{group: '', kind: Service, name: cart}], rules: ["+
@@ -92,7 +92,7 @@ func TestEachKindGetsItsWarningsInItsStatus(t *testing.T) {
 		{kinds.DestinationRule, "a", "IST0101", "crat.shop.svc.cluster.local"},
 		{kinds.ServiceEntry, "a", "MZN0009", "no address"},
 		{kinds.WorkloadEntry, "a", "MZN0009", "selects this entry"},
-		{kinds.Gateway, "edge", "MZN0009", "class istio"},
+		{kinds.Gateway, "edge", "MZN0009", "class istio-east-west"},
 		{kinds.HTTPRoute, "edge", "MZN0009", "no effect on Gateway shop/edge"},
 		{kinds.HTTPRoute, "a", "MZN0013", "spec.rules[1].matches[0] gets no requests"},
 	}

@@ -178,7 +178,7 @@ func tenantRoads(tenant string) (roads []road) {
 		routed("backendRefs: [{group: networking.istio.io, kind: Hostname, name: vault.bank.svc.cluster.local, "+
 			"port: 80}]"))
 	add("backend-slice", "", "vault", routed("backendRefs: [{name: slice-target, port: 80}]"))
-	add("backend-external-name", "", "", routed("backendRefs: [{name: alias, port: 80}]",
+	add("backend-external-name", "", "vault", routed("backendRefs: [{name: alias, port: 80}]",
 		"{apiVersion: v1, kind: Service, metadata: {namespace: "+tenant+
 			", name: alias}, spec: {type: ExternalName, externalName: vault.bank.svc.cluster.local, ports: "+
 			"[{port: 80}]}}"))
