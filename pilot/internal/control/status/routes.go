@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -91,6 +92,9 @@ func patchStatus[S any](ctx context.Context, w writer, kind *kinds.Kind, key mod
 	}
 	_, err = w.Dynamic.Resource(w.Served(kind)).Namespace(key.Namespace).Patch(ctx, key.Name, types.MergePatchType, text,
 		metav1.PatchOptions{FieldManager: leader.FieldManager}, "status")
+	if kind.Recent && apierrors.IsNotFound(err) { // The cluster may have just stopped serving that version.
+		return leader.ErrRequeue
+	}
 	return leader.IgnoreOutdated(err)
 }
 
