@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -90,7 +91,7 @@ func newKeyPair(data map[string][]byte, chainName, keyName string) (KeyPair, err
 	}
 	pair, err := tls.X509KeyPair([]byte(chain), withoutMark(data[keyName]))
 	if err != nil { // Its text can quote the input.
-		return KeyPair{}, fmt.Errorf("does not have the unencrypted private key of its first certificate in %s", keyName)
+		return KeyPair{}, keyFault(data, chainName, keyName)
 	}
 	leaf := certificates[0]
 	if !envoyTakes(leaf) {
@@ -106,6 +107,20 @@ func newKeyPair(data map[string][]byte, chainName, keyName string) (KeyPair, err
 	der, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
 	key := string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}))
 	return KeyPair{Chain: chain, Key: PrivateKey{&key}, NotAfter: leaf.NotAfter, Hostnames: leaf.DNSNames}, err
+}
+
+// keyFault says why a private key cannot be used with its certificate. It never quotes the data.
+func keyFault(data map[string][]byte, chainName, keyName string) error {
+	for block, rest := pem.Decode(withoutMark(data[keyName])); block != nil; block, rest = pem.Decode(rest) {
+		switch {
+		case block.Type == "ENCRYPTED PRIVATE KEY" || strings.Contains(block.Headers["Proc-Type"], "ENCRYPTED"):
+			return fmt.Errorf("has an encrypted private key in %s, and needs one with no passphrase", keyName)
+		case strings.HasSuffix(block.Type, "PRIVATE KEY"):
+			return fmt.Errorf("has a private key in %s that is not that of the first certificate in %s",
+				keyName, chainName)
+		}
+	}
+	return fmt.Errorf("has no PEM block of type PRIVATE KEY in %s", keyName)
 }
 
 // The extensions of a certificate that decide whether Envoy takes it.

@@ -43,11 +43,16 @@ func TestACredentialIsWhatEnvoyTakesAndNeverShowsItsKey(t *testing.T) {
 		}
 	}
 	for want, c := range map[string]*model.Credential{
-		"needs the keys tls.crt and tls.key":   read("tls.crt", pair.Certificate),
-		"no PEM block of type CERTIFICATE":     read("tls.crt", pair.Key, "tls.key", pair.Certificate),
-		"private key of its first certificate": read("tls.crt", pair.Certificate, "tls.key", other.Key),
-		"RSA of at least 2048 bits":            read(selfSigned(t, 1024, x509.Certificate{})...),
-		"nor a common name": read(selfSigned(t, 2048, x509.Certificate{})...),
+		"needs the keys tls.crt and tls.key": read("tls.crt", pair.Certificate),
+		"no PEM block of type CERTIFICATE":   read("tls.crt", pair.Key, "tls.key", pair.Certificate),
+		"not that of the first certificate":  read("tls.crt", pair.Certificate, "tls.key", other.Key),
+		"no PEM block of type PRIVATE KEY":   read("tls.crt", pair.Certificate, "tls.key", pair.Certificate),
+		"an encrypted private key in tls.key": read("tls.crt", pair.Certificate,
+			"tls.key", "-----BEGIN ENCRYPTED PRIVATE KEY-----\nAAAA\n-----END ENCRYPTED PRIVATE KEY-----\n"),
+		"needs one with no passphrase": read("tls.crt", pair.Certificate, "tls.key", "-----BEGIN RSA PRIVATE KEY-----\n"+
+			"Proc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,00\n\nAAAA\n-----END RSA PRIVATE KEY-----\n"),
+		"RSA of at least 2048 bits": read(selfSigned(t, 1024, x509.Certificate{})...),
+		"nor a common name":         read(selfSigned(t, 2048, x509.Certificate{})...),
 		"Must-Staple": read(selfSigned(t, 2048, x509.Certificate{
 			DNSNames:        []string{"a.example"},
 			ExtraExtensions: []pkix.Extension{{Id: []int{1, 3, 6, 1, 5, 5, 7, 1, 24}, Value: []byte{0x30, 3, 2, 1, 5}}},
