@@ -92,13 +92,16 @@ func (w Proxies) proveGateway(ctx *krt.Context, caller identity.Caller, claim ir
 		}
 		proved.Edge.Account, proved.Edge.Ports = caller.ServiceAccount, pod.Ports
 	}
-	if !w.ServesGateway(ctx, proved) {
-		_, err := notProxy(claim, codes.NotFound, "no Gateway of class %s has its labels and its service account. A "+
-			"Gateway names the proxies that it does not deploy in spec.addresses. Mizzen does not serve Istio's own "+
-			"kind Gateway", attach.IngressClass)
-		return proved, err
+	if w.ServesGateway(ctx, proved) {
+		return proved, nil
 	}
-	return proved, nil
+	cause := "no Gateway of class " + attach.IngressClass + " has its labels and its service account. A Gateway names " +
+		"the proxies that it does not deploy in spec.addresses. Mizzen does not serve Istio's own kind Gateway"
+	if _, exists := w.Inputs.Gateways.Fetch(ctx, proved.Gateway()); !exists && claim.Edge.NoAgent && proved.Name != "" {
+		cause = fmt.Sprintf("there is no Gateway %.320s", proved.Gateway())
+	}
+	_, err := notProxy(claim, codes.NotFound, "%s", cause)
+	return proved, err
 }
 
 func (w Proxies) proveWaypoint(ctx *krt.Context, caller identity.Caller, claim ir.Proxy) (ir.Proxy, error) {
