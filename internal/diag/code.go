@@ -21,9 +21,9 @@ const (
 	WrongPort Code = "MZN0002"
 	// NeedsWaypoint is for something that only a waypoint can do, where there is none.
 	NeedsWaypoint Code = "MZN0003"
-	// WaypointBypass is for pods that can be called directly, or that a gateway calls, past their waypoint's policies.
+	// WaypointBypass is for pods whose callers, or a gateway, can skip their waypoint's policies.
 	WaypointBypass Code = "MZN0004"
-	// WaypointRefused is for pods that refuse their own waypoint, or a gateway that routes to them.
+	// WaypointRefused is for pods that refuse their own waypoint, and for pods or a waypoint that refuse a gateway.
 	WaypointRefused Code = "MZN0005"
 	// Unbound is for an object that asks for a waypoint and does not get it. The leader raises an Event for it.
 	Unbound Code = "MZN0006"

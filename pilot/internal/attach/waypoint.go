@@ -1,7 +1,7 @@
 // Package attach says what applies to what: which Gateways are waypoints, which waypoint each service and workload is
 // bound to, what a policy's selector or targetRefs reach, and what ReferenceGrants permit.
 //
-// A binding that fails leaves traffic to go direct, past the waypoint's policies, as it does in Istio. So each
+// A binding that fails leaves traffic to go direct, without the waypoint's policies, as it does in Istio. So each
 // failure comes with a diagnostic.
 package attach
 

@@ -61,7 +61,7 @@ func TestDiagnosticsCostNoMoreThanTheirObjects(t *testing.T) {
 	}
 }
 
-// Every route leads past a waypoint's policy, and so has a diagnostic that depends on the objects that change here.
+// Every route skips a waypoint's policy, and so has a diagnostic that depends on the objects that change here.
 func TestAChangeBesideManyRoutesOnAGatewayCostsNoMoreThanBesideFew(t *testing.T) {
 	route := func(name string) string {
 		return "{apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute, metadata: {namespace: shop, name: " + name +

@@ -241,7 +241,7 @@ func TestAnEntryPastTheLimitKeepsItsWaypointAndLosesItsEndpoints(t *testing.T) {
 			t.Errorf("%s: %v", name, f)
 		}
 		if m.Address("shop/h7.example.com").GetService().GetWaypoint() == nil {
-			t.Errorf("%s: calls to its hosts go past its waypoint", name)
+			t.Errorf("%s: calls to its hosts skip its waypoint", name)
 		}
 		for address := range m.Addresses {
 			if members := m.Address(address).GetWorkload().GetServices(); len(members) > 0 {
@@ -324,7 +324,7 @@ func TestAWaypointClosesAServiceThatIsPastItsLimits(t *testing.T) {
 			t.Errorf("%s: %d chains, and %d virtual hosts", want, len(chains), len(table.GetVirtualHosts()))
 		}
 		if m.Address("shop/api-0.shop.svc.cluster.local").GetService().GetWaypoint() == nil {
-			t.Errorf("%s: calls go past the waypoint", want)
+			t.Errorf("%s: calls skip the waypoint", want)
 		}
 	}
 }

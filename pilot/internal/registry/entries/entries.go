@@ -58,7 +58,7 @@ type Service struct {
 	Ports    []model.ServicePort
 	Selector krt.Labels
 	// TooLarge means that it is past a limit. Its hosts then have no endpoints, so that calls to them fail. To leave
-	// the entry out would let those calls go past its waypoint.
+	// the entry out would let those calls skip its waypoint.
 	TooLarge bool
 }
 

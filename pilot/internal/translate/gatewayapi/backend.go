@@ -2,9 +2,11 @@ package gatewayapi
 
 import (
 	"fmt"
+	"strconv"
 
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
@@ -17,6 +19,8 @@ type Backend struct {
 
 	Reason gatewayv1.RouteConditionReason
 	Cause  string
+	// remedy is empty if the usual one will do.
+	remedy string
 }
 
 // Backend resolves a reference in a route on parent, which is zero for a Gateway. A service in a third namespace has to
@@ -55,11 +59,32 @@ func (r *Routes) Backend(ctx *krt.Context, from model.ID, parent model.ServiceRe
 		} else if r.hasPort(ctx, b.Upstream) {
 			return b
 		}
+		return r.notFound(ctx, b.Upstream, fmt.Sprintf("Service %s is an ExternalName, so it must lead to a Service "+
+			"or to a ServiceEntry's host.", ref.Service))
 	}
-	return Backend{
-		Reason: gatewayv1.RouteReasonBackendNotFound,
-		Cause:  fmt.Sprintf("The mesh has no %s with TCP port %d.", b.Hostname, ref.Port),
+	return r.notFound(ctx, b.Upstream, "Correct the name, or create the service.")
+}
+
+// notFound refuses a backend that lacks its port. remedy is for a service that does not exist at all.
+func (r *Routes) notFound(ctx *krt.Context, u ir.Upstream, remedy string) Backend {
+	b := Backend{
+		Reason: gatewayv1.RouteReasonBackendNotFound, remedy: remedy,
+		Cause: fmt.Sprintf("The mesh has no %s with TCP port %d.", u.Hostname, u.Port),
 	}
+	ports := r.endpoints.Service(ctx, u.Service).Ports
+	if len(ports) == 0 || !r.mesh.Discovers(ctx, u.Service.Key.Namespace) {
+		return b
+	}
+	b.remedy = "Use one of those ports, or add this one to the service."
+	numbers := make([]string, len(ports))
+	for i, port := range ports {
+		if numbers[i] = strconv.Itoa(int(port.Number)); port.TargetNumber == u.Port {
+			b.remedy = fmt.Sprintf("Use port %d: a backend names the service's port, and %d is its targetPort.",
+				port.Number, u.Port)
+		}
+	}
+	b.Cause = fmt.Sprintf("%s has no TCP port %d, only %s.", u.Service, u.Port, diag.Some(numbers))
+	return b
 }
 
 func (r *Routes) hasPort(ctx *krt.Context, u ir.Upstream) bool {
@@ -73,7 +98,7 @@ func (r *Routes) checkGrant(ctx *krt.Context, from model.ID, parent, service mod
 		r.grants.Permit(ctx, model.Referrer{Kind: from.Kind, Namespace: from.Key.Namespace}, attach.ServiceID(service)) {
 		return refusal
 	}
-	return Backend{Reason: gatewayv1.RouteReasonRefNotPermitted, Cause: fmt.Sprintf(
+	return Backend{Reason: gatewayv1.RouteReasonRefNotPermitted, remedy: addGrant(key.Namespace), Cause: fmt.Sprintf(
 		"No ReferenceGrant lets the %ss of namespace %s refer to %s.", from.Kind, from.Key.Namespace, service)}
 }
 

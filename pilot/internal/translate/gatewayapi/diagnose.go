@@ -1,6 +1,7 @@
 package gatewayapi
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -175,12 +176,9 @@ func (r *Routes) diagnoseBackends(
 			field := fmt.Sprintf("spec.rules[%d]", i)
 			d := fails(ResolvedRefs, b.Reason, "%s: %s The %s that would go there fail.", field, b.Cause, traffic).
 				At(field)
-			if d.Code == diag.NotFound {
-				d.Remedy = "Correct the name or the port. An ExternalName Service must lead to a Service or to a " +
-					"ServiceEntry's host."
-			}
+			d.Remedy = cmp.Or(b.remedy, d.Remedy)
 			if ungranted && parent == (model.ServiceRef{}) && ref.Hostname == "" {
-				return append(found, d.WithRemedy(addGrant)) // Istio refuses it too.
+				return append(found, d) // Istio refuses it too.
 			} else if ungranted {
 				return append(found, d.Lacking(from.Kind+" with a backend in a third namespace and no ReferenceGrant"))
 			}

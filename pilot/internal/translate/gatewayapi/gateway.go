@@ -2,6 +2,7 @@ package gatewayapi
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"reflect"
 	"slices"
@@ -147,13 +148,17 @@ func (g *Gateways) addService(ctx *krt.Context, s *Site, hostname string) {
 	if cause := g.missingGrant(ctx, from, model.ID{Kind: attach.KindService, Key: service}); cause != "" {
 		s.Refused = append(s.Refused, diag.NoEffect("spec.addresses",
 			"spec.addresses: the proxies of Service %s do not serve this Gateway, because %s.", service, cause).
-			WithRemedy(addGrant).Lacking("a Gateway on another namespace's proxies, with no ReferenceGrant"))
+			WithRemedy(addGrant(service.Namespace)).
+			Lacking("a Gateway on another namespace's proxies, with no ReferenceGrant"))
 	} else if !slices.Contains(s.Services, service) {
 		s.Services = append(s.Services, service)
 	}
 }
 
-const addGrant = "Add a ReferenceGrant in the namespace of the object that is referred to."
+// addGrant is the remedy for a reference into a namespace that has not granted it.
+func addGrant(namespace string) string {
+	return fmt.Sprintf("Add a ReferenceGrant in namespace %.63s.", namespace)
+}
 
 // missingGrant has a clause if an object may not refer to another.
 func (g *Gateways) missingGrant(ctx *krt.Context, from, to model.ID) string {

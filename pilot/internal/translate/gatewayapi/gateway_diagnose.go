@@ -150,12 +150,41 @@ func (g *Gateways) DiagnoseRoute(
 	return list
 }
 
+// DetachedRoute says why a gateway does not accept a route, which is its Object.
+type DetachedRoute struct {
+	diag.Diagnostic
+	// Hostnames are the route's. It is nil for every host.
+	Hostnames []string
+}
+
+// Detached lists, for each Gateway, the routes that name it or one of its ListenerSets in vain. It reads every route.
+func (g *Gateways) Detached(ctx *krt.Context) map[model.Key][]DetachedRoute {
+	in := g.routes.in
+	inputs := map[string]*krt.Input[model.Key, *model.Route]{
+		KindHTTP: in.HTTPRoutes, KindGRPC: in.GRPCRoutes, KindTLS: in.TLSRoutes, KindTCP: in.TCPRoutes,
+	}
+	found := map[model.Key][]DetachedRoute{}
+	for _, r := range g.attached.All(ctx) {
+		route, _ := inputs[r.kind].Fetch(ctx, r.age.Key)
+		for i, verdict := range r.verdicts {
+			if gateway, ours := g.GatewayOf(ctx, route.OtherParents[i].ID); ours && !verdict.Status.Holds {
+				verdict.Object = r.id()
+				found[gateway] = append(found[gateway], DetachedRoute{verdict, route.Hostnames})
+			}
+		}
+	}
+	for _, list := range found {
+		slices.SortStableFunc(list, func(a, b DetachedRoute) int { return diag.Compare(a.Diagnostic, b.Diagnostic) })
+	}
+	return found
+}
+
 // diagnoseHosts reports the hostnames and matches of a route that get no traffic.
 func (g *Gateways) diagnoseHosts(ctx *krt.Context, r *attachedRoute, gateway model.Key) (list []diag.Diagnostic) {
 	if len(r.unmatched) > 0 {
 		list = append(list, diag.New(diag.NeverMatches, diag.Warning, "This route gets no traffic for %s, because "+
-			"no listener that it is attached to has such a hostname.", diag.Some(r.unmatched)).
-			At("spec.hostnames").Quietly())
+			"the listeners that it is attached to are for %s.", diag.Some(r.unmatched),
+			diag.Some(g.listenerHostnames(ctx, r))).At("spec.hostnames").Quietly())
 	}
 	for key, found := range g.shadows.Fetch(ctx, r.id()) {
 		if key.Of.Gateway == gateway {
@@ -164,6 +193,18 @@ func (g *Gateways) diagnoseHosts(ctx *krt.Context, r *attachedRoute, gateway mod
 	}
 	slices.SortFunc(list, func(a, b diag.Diagnostic) int { return strings.Compare(a.Message, b.Message) })
 	return diag.Abridge(slices.Compact(list))
+}
+
+// listenerHostnames has the hostname of each listener that a route is attached to.
+func (g *Gateways) listenerHostnames(ctx *krt.Context, r *attachedRoute) (hostnames []string) {
+	seen := map[ListenerKey]bool{}
+	for _, place := range r.places {
+		if p, exists := g.parents.Fetch(ctx, keyOfParent(place.Listener.Parent)); exists && !seen[place.Listener] {
+			seen[place.Listener] = true
+			hostnames = append(hostnames, p.listeners[place.Listener.Index].Hostname)
+		}
+	}
+	return hostnames
 }
 
 // findShadows has an entry for each route and hostname at which something else takes the route's traffic.

@@ -168,8 +168,11 @@ func (g *Gateways) check(ctx *krt.Context, p *parent, index int) *Listener {
 	case l.Invalid != "":
 		l.refuse(invalid, "of "+l.Invalid, "Correct that field.")
 	case kindsByProtocol[l.Protocol] == nil:
-		l.refuse(gatewayv1.ListenerReasonUnsupportedProtocol, fmt.Sprintf("its protocol is %.100q", l.Protocol),
-			"Use HTTP, HTTPS, TLS or TCP.")
+		remedy := "Use HTTP, HTTPS, TLS or TCP."
+		if upper := strings.ToUpper(l.Protocol); kindsByProtocol[upper] != nil {
+			remedy = "Write " + upper + ", in upper case."
+		}
+		l.refuse(gatewayv1.ListenerReasonUnsupportedProtocol, fmt.Sprintf("its protocol is %.100q", l.Protocol), remedy)
 		if l.Protocol == "HBONE" {
 			l.Accepted = l.Accepted.Lacking("an ingress gateway with an HBONE listener")
 		}

@@ -2,6 +2,7 @@ package gatewayapi
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"slices"
 	"strings"
@@ -230,7 +231,8 @@ func (g *Gateways) attachTo(
 		return fail(gatewayv1.RouteReasonNoMatchingParent, "Gateway "+p.gateway.String()+" does not allow that set",
 			"Allow the set's namespace in the Gateway's spec.allowedListeners.")
 	}
-	var named, ofKind, allowed, attached bool
+	var named, ofKind, attached bool
+	var allowed []string // The hostnames of the listeners that allow the route.
 	for i := range p.listeners {
 		l := &p.listeners[i]
 		if cmp.Or(ref.Listener, l.Name) != l.Name || cmp.Or(ref.Port, l.Port) != l.Port {
@@ -243,7 +245,7 @@ func (g *Gateways) attachTo(
 		if ofKind = true; !g.admits(ctx, l.Namespaces, p.id.Key.Namespace, id.Key.Namespace) {
 			continue
 		}
-		allowed = true
+		allowed = append(allowed, cmp.Or(l.Hostname, AnyHost))
 		for _, written := range orAnyHost(route.Hostnames) {
 			if common := intersect(cmp.Or(l.Hostname, AnyHost), written); common != "" {
 				add(HostKey{p.gateway, ListenerKey{p.id, i}, common}, written)
@@ -253,20 +255,41 @@ func (g *Gateways) attachTo(
 	}
 	switch {
 	case !named:
-		return fail(gatewayv1.RouteReasonNoMatchingParent, "no listener has that sectionName and port",
+		return fail(gatewayv1.RouteReasonNoMatchingParent, g.noSuchListener(ctx, id, ref, p),
 			"Correct sectionName or port in spec.parentRefs.")
 	case !ofKind:
 		return fail(gatewayv1.RouteReasonNotAllowedByListeners, "no listener that it names takes the kind "+id.Kind,
 			"Check the listener's protocol and allowedRoutes.kinds.")
-	case !allowed:
+	case allowed == nil:
 		return fail(gatewayv1.RouteReasonNotAllowedByListeners,
 			"no listener that it names allows routes from namespace "+id.Key.Namespace,
 			"Allow the namespace in the listener's allowedRoutes.namespaces.")
 	case !attached:
-		return fail(gatewayv1.RouteReasonNoMatchingListenerHostname, "no listener that it names has one of its hostnames",
+		return fail(gatewayv1.RouteReasonNoMatchingListenerHostname, fmt.Sprintf("it is for %s, and the listeners "+
+			"that it names are for %s", cmp.Or(diag.Some(route.Hostnames), "no valid hostname"), diag.Some(allowed)),
 			"Correct spec.hostnames, or add a listener.")
 	}
 	return holds(accepted, "The route is attached to "+p.id.String()+".")
+}
+
+// noSuchListener is the cause for a reference that names no listener. It lists only those that the route's namespace
+// may use, since the route's owner may not be allowed to read the Gateway.
+func (g *Gateways) noSuchListener(ctx *krt.Context, route model.ID, ref model.OtherParent, p *parent) string {
+	cause := "there is no listener"
+	if ref.Listener != "" {
+		cause += fmt.Sprintf(" called %.253q", ref.Listener)
+	}
+	if ref.Port != 0 {
+		cause += fmt.Sprint(" on port ", ref.Port)
+	}
+	var usable []string
+	for i := range p.listeners {
+		if l := &p.listeners[i]; g.admits(ctx, l.Namespaces, p.id.Key.Namespace, route.Key.Namespace) {
+			usable = append(usable, fmt.Sprintf("%.253s (port %d)", l.Name, l.Port))
+		}
+	}
+	return fmt.Sprintf("%s. Namespace %s may use %s", cause, route.Key.Namespace,
+		cmp.Or(diag.Some(usable), "none of its listeners"))
 }
 
 // intersect returns the narrower of two hostnames, or nothing if neither covers the other.

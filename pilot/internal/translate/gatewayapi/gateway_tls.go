@@ -35,12 +35,14 @@ const fixCertificate = "Create or correct that object. The listener recovers by 
 type badReference struct {
 	cause                string
 	wrongKind, ungranted bool
+	// namespace is the one that has not granted it.
+	namespace string
 }
 
 func (b badReference) diagnose(format string, args ...any) diag.Diagnostic {
 	d := diag.New(diag.NotFound, diag.Error, "%s, because %s.", fmt.Sprintf(format, args...), b.cause)
 	if b.ungranted {
-		return d.WithRemedy(addGrant)
+		return d.WithRemedy(addGrant(b.namespace))
 	}
 	return d.WithRemedy(fixCertificate)
 }
@@ -51,7 +53,7 @@ func (g *Gateways) checkKeyPair(ctx *krt.Context, from, to model.ID, wants *[]mo
 		return badReference{cause: fmt.Sprintf("%.300s is not a Secret", to), wrongKind: true}
 	}
 	if cause := g.missingGrant(ctx, from, to); cause != "" {
-		return badReference{cause: cause, ungranted: true}
+		return badReference{cause: cause, ungranted: true, namespace: to.Key.Namespace}
 	}
 	*wants = append(*wants, to)
 	return badReference{cause: credentials.KeyPairFault(ctx, g.routes.in, to)}
@@ -63,7 +65,7 @@ func (g *Gateways) checkRoots(ctx *krt.Context, from, to model.ID, wants *[]mode
 		return badReference{cause: fmt.Sprintf("%.300s is not a ConfigMap or a Secret", to), wrongKind: true}
 	}
 	if cause := g.missingGrant(ctx, from, to); cause != "" {
-		return badReference{cause: cause, ungranted: true}
+		return badReference{cause: cause, ungranted: true, namespace: to.Key.Namespace}
 	}
 	if to.Key.Name != "" {
 		*wants = append(*wants, to)

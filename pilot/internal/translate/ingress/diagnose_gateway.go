@@ -1,18 +1,12 @@
 package ingress
 
 import (
-	"cmp"
-	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/model"
-	"github.com/mizzen-mesh/mizzen/pilot/internal/authz"
-	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
-	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
@@ -103,83 +97,4 @@ func (t *Translator) diagnoseServices(ctx *krt.Context, site *gatewayapi.Site, f
 		reported[l.Port] = true
 	}
 	return diag.Abridge(list)
-}
-
-// maxJudged bounds the work for one policy's change, which is judged once for each port of each kind of pod.
-const maxJudged = 64
-
-// diagnoseClosed reports the ports on which policies admit nothing. Unlike a waypoint, a gateway takes the policies
-// that have no targetRefs, so a default-deny that was written for the pods beside it closes it too.
-func (t *Translator) diagnoseClosed(ctx *krt.Context, gateway model.Key, f fleet) (list []diag.Diagnostic) {
-	profiles := map[ir.Proxy]*profile{}
-	for key, p := range t.byGateway.Fetch(ctx, gateway) {
-		profiles[key.Name] = p
-	}
-	closers, open, judged := map[uint16]closure{}, map[uint16]bool{}, 0
-	for _, p := range f.proxies {
-		guards := t.guards(ctx, p, gateway)
-		for _, port := range profiles[p].ports {
-			if port.off || open[port.called] {
-				continue
-			}
-			var found closure
-			if judged++; judged <= maxJudged {
-				found = closureOf(guards.rulesAt(port))
-			}
-			closers[port.called], open[port.called] = found, found == closure{}
-		}
-	}
-	ports := map[closure][]string{}
-	for number, found := range closers {
-		if !open[number] {
-			ports[found] = append(ports[found], strconv.Itoa(int(number)))
-		}
-	}
-	for found, numbers := range ports {
-		list = append(list, diag.New(diag.Unreachable, diag.Warning, "This gateway refuses every client on port %s, "+
-			"because %s.", diag.Some(numbers), found.cause).WithRemedy(found.remedy).Quietly())
-	}
-	slices.SortFunc(list, func(a, b diag.Diagnostic) int { return cmp.Compare(a.Message, b.Message) })
-	return diag.Abridge(list)
-}
-
-func (g *guards) rulesAt(port podPort) ir.Authorization {
-	if port.http {
-		return g.authorizer(istioapi.HTTP, port.EdgeRules).Result()
-	}
-	return g.connections(port.tls, port.EdgeRules)
-}
-
-// closure is why some rules admit nothing. It is zero if they may admit something.
-type closure struct{ cause, remedy string }
-
-func closureOf(rules ir.Authorization) closure {
-	for _, rule := range rules.Deny {
-		switch {
-		case rule.Caller != ir.Always || rule.Call != ir.Always:
-		case rule.Source.Kind == "":
-			return closure{
-				"a RequestAuthentication requires a token, and that port carries no HTTP",
-				"Move that listener to a Gateway of its own.",
-			}
-		case rule.Index < 0:
-			return closure{rule.Source.String() + " cannot be applied", "Correct that object."}
-		default:
-			return closure{
-				fmt.Sprintf("spec.rules[%d] of %s matches them all there", rule.Index, rule.Source),
-				"Unless that is meant, narrow the rule by port, or the policy by selector. In a DENY, a test that a " +
-					"listener cannot make always matches, and a client with no verified certificate has no identity.",
-			}
-		}
-	}
-	at := slices.IndexFunc(rules.Policies, func(p ir.Policy) bool { return p.Allow })
-	if at < 0 || len(rules.Allow) > 0 {
-		return closure{}
-	}
-	return closure{
-		fmt.Sprintf("%s %s applies to it, and no ALLOW rule can match a client there", authz.KindAuthorization,
-			rules.Policies[at].Key),
-		"Unless that is meant, add an ALLOW policy whose targetRefs name this Gateway. One empty rule, rules: [{}], " +
-			"admits every client.",
-	}
 }

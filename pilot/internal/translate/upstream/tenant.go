@@ -178,7 +178,7 @@ func (t *Translator) ClusterNames(hostname string) [2]string {
 
 func (t *Translator) refuseService(ctx *krt.Context, author tenant, service model.ServiceRef) string {
 	if grant := t.missingGrant(ctx, author, attach.ServiceID(service)); grant != "" {
-		return "leads past the waypoint of " + service.String() + ", which needs " + grant
+		return "skips the waypoint of " + service.String() + ", which needs " + grant
 	}
 	return ""
 }

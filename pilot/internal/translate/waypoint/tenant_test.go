@@ -92,9 +92,9 @@ func TestATenantReachesAnothersWorkloadsOnlyWithAGrant(t *testing.T) {
 				entry("", "resolution: DNS, endpoints: [{address: 10.1.0.5}, {address: a.example}]"),
 				"10.1.0.5", "ServiceEntry", "ServiceAccount vault", "endpoint 10.1.0.5"},
 			{"an entry with the Service's address", entry("", "resolution: STATIC, endpoints: [{address: 10.96.0.5}]"),
-				"10.96.0.5", "ServiceEntry", "Service vault", "leads past the waypoint of Service bank/vault"},
+				"10.96.0.5", "ServiceEntry", "Service vault", "skips the waypoint of Service bank/vault"},
 			{"an entry with the Service's name", entry("", "resolution: DNS, endpoints: [{address: vault.bank.svc}]"),
-				"vault.bank.svc", "ServiceEntry", "Service vault", `endpoint "vault.bank.svc" leads past`},
+				"vault.bank.svc", "ServiceEntry", "Service vault", `endpoint "vault.bank.svc" skips`},
 			{"a WorkloadEntry", entry("", "resolution: STATIC, workloadSelector: {labels: {app: vm}}") + "\n---\n" +
 				networking("WorkloadEntry", "name: vm, namespace: "+tenant+", "+redirected,
 					"{address: 10.1.0.5, labels: {app: vm}}"),
