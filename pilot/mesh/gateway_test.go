@@ -87,6 +87,12 @@ func TestFromOutside(t *testing.T) {
 		named(gatewayAPI, "ListenerSet", "db",
 			"parentRef: {name: edge}, listeners: [{name: db, port: 5432, protocol: TCP}]") +
 		named(gatewayAPI, "TCPRoute", "db", "parentRefs: [{kind: ListenerSet, name: db}], rules: [{"+toWeb+"}]")
+	database := report.Query{Source: report.Internet, Scheme: report.SchemeTCP, Destination: "db.test", Port: 5432}
+	at := func(host string, port uint16) report.Query {
+		return fromInternet(func(q *report.Query) { q.Scheme, q.Destination, q.Port = report.SchemeHTTP, host, port })
+	}
+	stranger := named(gatewayAPI, "HTTPRoute", "www, namespace: team",
+		"parentRefs: [{name: edge, namespace: default}], hostnames: [www.example.com]")
 	for _, q := range []question{
 		{edge, plain, report.Allowed, "Identity:cluster.local/ns/default/sa/edge-istio"},
 		{edge, plain, report.Allowed, "Secret default/cert was not read"},
@@ -100,11 +106,35 @@ func TestFromOutside(t *testing.T) {
 			"Status:404"},
 		{gateway("edge, annotations: {networking.istio.io/service-type: ClusterIP}", webPorts), plain, report.Refused,
 			"has no load balancer"},
-		{set, report.Query{Source: report.Internet, Scheme: report.SchemeTCP, Destination: "db.test", Port: 5432},
-			report.Allowed, "listener db of ListenerSet default/db"},
+		{set, database, report.Allowed, "listener db of ListenerSet default/db"},
 		{mutual, plain, report.Unknown, "Flags:[--client-cert]"},
+		{mutual, plain, report.Unknown, "ConfigMap default/ca was not read"},
+
+		// A loopback address is the gateway's, for a caller outside.
+		{edge, report.Query{Source: report.Internet, Destination: "localhost"}, report.Refused, "Gateway:edge.default"},
+		{edge, report.Query{Source: "203.0.113.7", Destination: "127.0.0.1"}, report.Refused, "Gateway:edge.default"},
+		{edge, report.Query{Destination: "localhost"}, report.Allowed, "stays with the caller"},
+
+		// A refusal names its cause, where that is easy to miss.
+		{edge, at("Shop.Example.com.", 80), report.Refused, "Destination:shop.example.com. "},
+		{edge, at("Shop.Example.com.", 80), report.Refused, "The Host ends with a dot"},
+		{edge, at("www.example.com", 80), report.Refused, "istioctl analyze"},
+		{edge + stranger, at("www.example.com", 80), report.Refused, "HTTPRoute team/www: This route has no effect"},
+		{edge + stranger, at("blog.example.com", 80), report.Refused, "Notes:[No route for this host"},
+		{gateway("edge", "{name: http, port: 8000, protocol: HTTP}") +
+			edgePolicy("rules: [{to: [{operation: {hosts: [shop.example.com]}}]}]"), at("shop.example.com", 8000),
+			report.Refused, `add "shop.example.com:*" to that rule's hosts`},
+		{gateway("edge", "{name: http, port: 8000, protocol: HTTP}") +
+			edgePolicy("rules: [{to: [{operation: {hosts: [www.example.com]}}]}]"), at("shop.example.com", 8000),
+			report.Refused, "Notes:[] "},
+		{set + edgePolicy("action: DENY, rules: [{to: [{operation: {paths: [/admin]}}]}]"), database, report.Refused,
+			"an HTTP condition in a DENY always matches"},
+		{set + edgePolicy("action: DENY, rules: [{to: [{operation: {ports: ['5432']}}]}]"), database, report.Refused,
+			"Notes:[] "},
 
 		{edge + office(remote), fromIP, report.Unknown, "the address that replaces the caller's"},
+		{edge + office(remote), fromIP, report.Unknown, "and remoteIpBlocks are checked"},
+		{edge + office("ipBlocks: [203.0.113.7]"), fromIP, report.Unknown, "and ipBlocks are checked"},
 		{edge + office(remote) + local, fromIP, report.Allowed, ""},
 		{edge + office(remote) + local, plain, report.Unknown, "give its IP address as the source"},
 		{edge + office("ipBlocks: [10.0.0.0/8]") + local, plain, report.Refused, "no rule allows it"},
@@ -135,6 +165,10 @@ func TestFromOutside(t *testing.T) {
 		!strings.Contains(err.Error(), "edge.default and other.default each serve") {
 		t.Errorf("two Gateways for one hostname give %v", err)
 	}
+	loopback := fromInternet(func(q *report.Query) { q.Destination = "localhost" })
+	if _, err := open(t, shop+edge).CanReach(loopback); err == nil || !strings.Contains(err.Error(), "--gateway") {
+		t.Errorf("localhost, which no listener is for, gives %v", err)
+	}
 }
 
 func TestAWaypointSeesWhatTheGatewayPassesOn(t *testing.T) {
@@ -160,7 +194,7 @@ func TestAWaypointSeesWhatTheGatewayPassesOn(t *testing.T) {
 		q.check(t, base)
 	}
 	question{edgeRoute("api", "", "{"+toAPI+"}") + allowing(onAPI, "namespaces: [none]"), fromInternet(nil),
-		report.Allowed, "does not send through the waypoint of svc/api.default"}.check(t, shop+edge)
+		report.Allowed, "skips the waypoint of svc/api.default"}.check(t, shop+edge)
 }
 
 func TestTheSuggestedPoliciesOpenAGatewayUnderDefaultDeny(t *testing.T) {
@@ -175,6 +209,29 @@ func TestTheSuggestedPoliciesOpenAGatewayUnderDefaultDeny(t *testing.T) {
 	other := fromInternet(func(q *report.Query) { q.Destination = "www.example.com" })
 	www := edgeRoute("www", "www.example.com", "{"+toWeb+"}")
 	question{fixes + www, other, report.Refused, "Status:403"}.check(t, closed)
+}
+
+func TestTheFixesKeepAWaypointBehindAGateway(t *testing.T) {
+	closed := edge + edgeRoute("api", "", "{"+toAPI+"}") + "---\n" + denyAll + "\n" +
+		allowing("targetRefs: [{kind: Service, name: api}], ", "namespaces: [none]")
+	labelled := strings.Replace(shop, "{istio.io/use-waypoint: waypoint}",
+		"{istio.io/use-waypoint: waypoint, istio.io/ingress-use-waypoint: 'true'}", 1)
+	for base, advice := range map[string][]string{
+		shop:     {"opens it to every caller", "istio.io/ingress-use-waypoint=true", "if the gateway is meant to skip"},
+		labelled: {"opens it to every caller", "deploy/waypoint.default refuses the gateway", "refuses the waypoint"},
+	} {
+		answer, err := open(t, base+closed).CanReach(fromInternet(nil))
+		says := func(fix report.Fix, part string) bool { return strings.Contains(fix.Advice, part) }
+		if err != nil || !slices.EqualFunc(answer.Fixes, advice, says) ||
+			strings.Contains(fmt.Sprint(answer.Notes), "skips the waypoint of svc/api.default") != (base == shop) {
+			t.Fatalf("want %q, got %+v, %v", advice, answer, err)
+		}
+		var policies strings.Builder
+		for _, fix := range answer.Fixes {
+			policies.WriteString("---\n" + fix.Manifest)
+		}
+		question{policies.String(), fromInternet(nil), report.Allowed, ""}.check(t, base+closed)
+	}
 }
 
 // entrances writes each flow that comes in through a gateway.

@@ -18,7 +18,11 @@ func bootstrapCommand(t *target) *cobra.Command {
 		Long: `Print Envoy's bootstrap for a Gateway of class istio, for use with no cluster.
 
 Run pilot-discovery with --configDir on a folder that has the Gateway, its routes and its Secrets. Then run Envoy with
-this file on the same machine. Envoy listens on the Gateway's ports, and follows each edit of the folder.`,
+this file on the same machine. Envoy listens on the Gateway's ports, and follows each edit of the folder.
+
+A plain Envoy does not get the gatewayTopology of the Gateway's proxy.istio.io/config annotation, or of the mesh's
+defaultConfig. Only --trusted-proxies and --proxy-protocol count. "istioctl x can-reach" goes by the annotation, so give
+both the same values.`,
 		Example: `  istioctl x bootstrap edge > envoy.yaml
   envoy -c envoy.yaml`,
 		Args: cobra.ExactArgs(1),

@@ -81,12 +81,16 @@ func Reach(r *report.Reach) string {
 			n++
 		}
 		out.add("")
-		if r.Gateway != "" {
+		switch {
+		case r.Gateway != "" && net.ParseIP(r.Destination) != nil:
+			out.add("%s calls %s, which is assumed to lead to gateway %s", hops[0].From,
+				hostPort(r.Destination, r.Port), r.Gateway)
+		case r.Gateway != "":
 			out.add("%s calls %s, which DNS is assumed to lead to gateway %s", hops[0].From,
 				hostPort(r.Destination, r.Port), r.Gateway)
-		} else if r.Service != "" {
+		case r.Service != "":
 			out.add("%s calls service %s", hops[0].From, hostPort(r.Service, r.Port))
-		} else {
+		default:
 			out.add("%s calls %s", hops[0].From, hostPort(r.Destination, r.Port))
 		}
 		out.hops(hops[:n], "  ")

@@ -53,6 +53,13 @@ type Rule struct {
 	From, To, When []Clause
 }
 
+// NeedsHTTP reports whether the rule tests something that only a request has.
+func (r Rule) NeedsHTTP() bool {
+	return slices.ContainsFunc(slices.Concat(r.From, r.To, r.When), func(clause Clause) bool {
+		return slices.ContainsFunc(clause.Conditions, func(c Condition) bool { return c.Attribute.NeedsHTTP() })
+	})
+}
+
 // Clause is a source, an operation or an entry of "when". It matches if all its conditions do.
 type Clause struct {
 	// Path is as in "rules[0].from[1].source".

@@ -46,8 +46,10 @@ func (m *Mesh) Check(query report.Query, namespace string, remark func(Leg) []st
 	if err != nil {
 		return nil, err
 	}
-	fromOutside := sources[0].workload == nil && (query.Scheme != "" || sources[0].anywhere) && m.isOutsideName(name)
-	toGateway := fromOutside || query.Gateway != ""
+	outside := sources[0].workload == nil
+	// A caller outside that asks for a loopback address means a gateway on its own machine, or a forwarded port.
+	toGateway := query.Gateway != "" || outside && isLoopback(name) ||
+		outside && (query.Scheme != "" || sources[0].anywhere) && m.isOutsideName(name)
 	if toGateway {
 		site, err := m.chooseGateway(query, name, given)
 		if err != nil {
@@ -76,8 +78,13 @@ func (m *Mesh) Check(query report.Query, namespace string, remark func(Leg) []st
 	if hops[0].noSuchName && hops[0].name == name && m.byHost[name] == nil {
 		return nil, m.noSuchName(name)
 	}
-	if query.Destination = name; !toGateway && query.Scheme == "" {
+	switch {
+	case !toGateway && query.Scheme == "":
 		query.Destination = cmp.Or(hops[0].canonical, name)
+	case strings.HasSuffix(query.Destination, "."): // A client leaves the dot in the Host.
+		query.Destination = name + "."
+	default:
+		query.Destination = name
 	}
 	if hops[0].unresolved && hops[0].name == name && hops[0].notes == nil {
 		if sites := m.gatewaysFor(query, name); sites != nil {
@@ -102,7 +109,7 @@ func (m *Mesh) answer(query report.Query, request request, hops []*hop, remark f
 		answer.Service = s.Hostname
 	}
 	var notes distinct[string]
-	var fixes distinct[report.Fix]
+	var fixes fixList
 	walk(hops, func(h *hop) {
 		if len(notes.items) < maxNotes {
 			notes.add(m.notes(h, query)...)
@@ -115,27 +122,24 @@ func (m *Mesh) answer(query report.Query, request request, hops []*hop, remark f
 			}
 			notes.add(remark(leg)...)
 		}
-		if h.ok == no && ok != yes && len(fixes.items) < maxNotes {
-			fixes.add(m.fixes(h, request)...)
-			if h.edge != nil { // A default-deny also refuses the gateway at its backends.
-				walk(h.edge.beyond, func(next *hop) {
-					if next.ok == no && len(fixes.items) < maxNotes {
-						fixes.add(m.fixes(next, request)...)
-					}
-				})
-			}
+		if h.ok != no || ok == yes {
+			return
 		}
+		h.walkBeyond(func(h *hop) { // A default-deny also refuses each proxy at its next hop.
+			notes.add(h.skipNotes()...)
+			if h.ok == no && len(fixes.items) < maxNotes {
+				fixes.addFor(h, m.fixes(h, request))
+			}
+		})
 	})
-	answer.Notes, answer.Fixes = notes.first(maxNotes), fixes.first(maxNotes)
-	policies := 0
-	for i, fix := range answer.Fixes {
-		if fix.Manifest != "" {
-			if policies++; policies > 1 {
-				answer.Fixes[i].Advice = "Other endpoints refuse it too, and need this policy:"
-			}
-		}
-	}
+	answer.Notes, answer.Fixes = notes.first(maxNotes), fixes.headed()
 	return answer
+}
+
+// walkBeyond visits a hop that is refused, and all that would follow if policies admitted the request at each.
+func (h *hop) walkBeyond(visit func(*hop)) {
+	visit(h)
+	walk(h.beyond, func(next *hop) { next.walkBeyond(visit) })
 }
 
 // maxNotes is how many notes an answer has, and how many fixes. maxRoutes is for how many groups of routes it shows
@@ -248,7 +252,7 @@ func describe(hops []*hop) []report.Hop {
 // notes says what a user may not expect of a hop.
 func (m *Mesh) notes(h *hop, query report.Query) (notes []string) {
 	note := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
-	notes = slices.Clone(h.notes)
+	notes = append(h.skipNotes(), h.notes...)
 	from, to := h.from.workload, h.to
 	if from != nil && from.IsProxy() && h.mutual && h.ok == no && h.ground != circumstance {
 		note("%s sees the identity of the %s, not that of the caller. Its policies must allow %s.", to.Group,

@@ -34,6 +34,20 @@ func (r request) showsCertificate(tls *ir.ServerTLS) decision {
 	return decision{ok: yes}
 }
 
+// assumesRoots notes the objects with the clients' CAs that could not be checked.
+func (g *Ingress) assumesRoots(tls *ir.ServerTLS) decision {
+	d := decision{ok: yes}
+	if !tls.Verifies() || tls.Roots == nil {
+		return d
+	}
+	for _, id := range tls.Roots.Roots {
+		if !g.Roots[id] {
+			d.notes = append(d.notes, id.String()+" was not read, so it is assumed to hold a valid CA for clients.")
+		}
+	}
+	return d
+}
+
 func (p passage) hasClientName(m ir.StringMatch) *cond {
 	switch name := p.request.certificate; name {
 	case report.NoCertificate:

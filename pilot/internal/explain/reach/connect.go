@@ -51,7 +51,11 @@ type hop struct {
 	request request
 	// edge is set if an ingress gateway decides the hop.
 	edge *edgeVisit
-	next []*hop
+	// skips is the service whose waypoint a gateway skips with this hop.
+	skips *Service
+	next  []*hop
+	// beyond has the hops that would be next if a policy admitted the request. It is set only at or behind a gateway.
+	beyond []*hop
 	// onward says whether what follows a proxy lets the connection through.
 	onward *cond
 }
@@ -118,15 +122,15 @@ func (a attempt) dial(ip netip.Addr, port uint16, meant ...*Workload) []*hop {
 
 // staysLocal decides a connection that does not leave the caller's pod or node.
 func (a attempt) staysLocal(ip netip.Addr, port uint16) (_ decision, local bool) {
-	from, to, isLoopback := a.party.workload, a.workloadAt(ip), ip.IsLoopback() || ip.IsUnspecified()
+	from, to, loopback := a.party.workload, a.workloadAt(ip), ip.IsLoopback() || ip.IsUnspecified()
 	onHost := a.onePod && from != nil && from.Pod && from.NetworkMode == api.NetworkMode_HOST_NETWORK
 	switch {
 	case ip.IsMulticast():
 		return because(no, "%s is a multicast address, which TCP cannot connect to", ip), true
-	case isLoopback && onHost:
-	case isLoopback && slices.Contains(ztunnelPorts, port) && a.is(trait{attribute: isCaptured}):
+	case loopback && onHost:
+	case loopback && slices.Contains(ztunnelPorts, port) && a.is(trait{attribute: isCaptured}):
 		return because(no, "port %d is ztunnel's own", port), true
-	case isLoopback:
+	case loopback:
 		return because(yes, "a loopback connection stays with the caller, so no policy applies"), true
 	case !a.onePod || a.byProxy || from == nil:
 	case to != nil && a.is(itself{to}):

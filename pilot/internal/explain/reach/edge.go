@@ -27,8 +27,6 @@ type edgeVisit struct {
 	listener *gatewayapi.Listener
 	// knowsClient says whether remoteIpBlocks can tell the caller.
 	knowsClient bool
-	// beyond has the hops that would follow if a policy admitted the request.
-	beyond []*hop
 }
 
 // throughGateway fills in what a gateway makes of a hop that has got as far as its pod.
@@ -70,12 +68,12 @@ func (a attempt) throughPort(port *edgePort, h *hop) {
 		chain := port.chains[choice.name]
 		p, d := a.enterChain(h, port, chain, choice.name)
 		if d.ok != no {
-			d = d.and(a.trustsCertificate(g, chain.TLS))
+			d = d.and(a.trustsCertificate(g, chain.TLS)).and(g.assumesRoots(chain.TLS))
 			passes = append(passes, and(choice.when, d.ok, p.routeAtEdge(g, chain, choice.when, &groups)))
 		} else if d.unlisted && a.onePod && name != nil {
 			var beyond routeGroups
 			p.routeAtEdge(g, chain, yes, &beyond)
-			h.edge.beyond = beyond.next
+			h.beyond = beyond.next
 		}
 		if p.chain != nil {
 			h.http, h.checksTokens = h.http || p.http != nil, h.checksTokens || filterOf[ir.JWT](p.chain).Tokens != nil
@@ -135,7 +133,11 @@ func (a attempt) enterChain(h *hop, port *edgePort, chain ir.EdgeChain, name str
 	origin := a.originAt(g, port, chain.HTTP != nil, h.ip.Is6())
 	p.masked, p.client = origin.masked, origin.client
 	p.request = a.request.arriving(port, chain, origin).normalised(p.http).withoutTokens(filterOf[ir.JWT](p.chain))
-	return p, p.authorize().and(a.request.showsCertificate(chain.TLS)).and(origin.decision)
+	d := p.authorize()
+	if a.onePod {
+		d.notes = append(d.notes, p.refusalNotes(d)...)
+	}
+	return p, d.and(a.request.showsCertificate(chain.TLS)).and(origin.decision)
 }
 
 // closes says why a connection gets no chain. asked is its server name, or nil, and name the chain's.
@@ -222,8 +224,13 @@ func (a attempt) originAt(g *Ingress, port *edgePort, isHTTP, v6 bool) origin {
 	outside := a.balanced && !a.is(trait{attribute: isWorkload})
 	at := func(masked bool) func(netip.Prefix) *cond {
 		c := a.caller
-		c.masked = masked
-		return func(block netip.Prefix) *cond { return c.from(block, v6) }
+		c.masked = false
+		return func(block netip.Prefix) *cond {
+			if masked && block.Bits() > 0 {
+				return maybe(replacedClient, isIn, block.String())
+			}
+			return c.from(block, v6)
+		}
 	}
 	unknown := func(about topic) func(netip.Prefix) *cond {
 		return func(block netip.Prefix) *cond { return unsure.cond(about, block) }

@@ -1,7 +1,6 @@
 package reach
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/mizzen-mesh/mizzen/internal/report"
@@ -9,7 +8,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pkg/workloadapi/security"
 )
 
-// This file explains a refusal by an ingress gateway's policies.
+// This file suggests a policy for a request that an ingress gateway refuses.
 
 // broadPolicies lists those of some policies that apply to a gateway only because they have no selector.
 func (m *Mesh) broadPolicies(rules []report.Rule) (broad []*Policy) {
@@ -19,24 +18,6 @@ func (m *Mesh) broadPolicies(rules []report.Rule) (broad []*Policy) {
 		}
 	}
 	return broad
-}
-
-func (m *Mesh) edgeNotes(h *hop) (notes []string) {
-	if h.ground == unlisted {
-		for _, p := range m.broadPolicies(h.cited()) {
-			where := "every pod of its namespace"
-			if p.Scope == security.Scope_GLOBAL {
-				where = "every pod, since it is in the root namespace"
-			}
-			notes = append(notes, fmt.Sprintf("%s has no selector, so it applies to %s. That includes the pods of "+
-				"ingress gateways, though not of waypoints. A gateway then needs an ALLOW policy of its own.",
-				p.Origin, where))
-		}
-	}
-	if h.from.captured && h.rules != nil && h.ok != yes {
-		notes = append(notes, "ztunnel sends plaintext to a gateway, so the gateway's policies see no identity.")
-	}
-	return notes
 }
 
 // edgeFixes suggests a policy for a request that no ALLOW rule of a gateway matches. If the gateway has no ALLOW policy

@@ -57,6 +57,13 @@ var (
 		hint: "A node or a load balancer on the way replaces the caller's address with its own, " +
 			"and ipBlocks are checked against that address.",
 	}
+	// replacedClient is the same fact, where remoteIpBlocks tests it at or behind a gateway.
+	replacedClient = topic{
+		name: replacedAddress.name,
+		hint: "A node or a proxy on the way replaces the caller's address with its own, and remoteIpBlocks are " +
+			"checked against that address. To keep the caller's, set externalTrafficPolicy: Local on the gateway's " +
+			"Service. If a proxy is in front of the gateway, set gatewayTopology instead.",
+	}
 	callersAddress = topic{name: "the caller's address", hint: unplacedHint}
 	anyAddress     = topic{
 		name: callersAddress.name, hint: "To ask about one caller, give its IP address as the source.",

@@ -1,6 +1,7 @@
 package reach
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -132,6 +133,10 @@ func (m *Mesh) fixes(h *hop, r request) (fixes []report.Fix) {
 		advise("A policy on the pods would let this caller bypass the waypoint of %s. To keep the waypoint's "+
 			"policies, %s.", s.Ref(), enrol)
 	}
+	if h.skips != nil {
+		advise("A policy on the pods would let the gateway skip the waypoint of %s. To keep the waypoint's "+
+			"policies, %s, and ask again.", h.skips.Ref(), useWaypoint(h.skips))
+	}
 	rule, target, port := &s.Spec.Rules[0], h.to.Group, h.port
 	rule.From = []suggestedFrom{from}
 	if h.waypoint {
@@ -149,6 +154,48 @@ func (m *Mesh) fixes(h *hop, r request) (fixes []report.Fix) {
 }
 
 const smallestPolicy = "This is the smallest policy that allows it:"
+
+// fixList gathers the fixes of an answer.
+type fixList struct {
+	distinct[report.Fix]
+	// hops has the hop that each suggested policy is for, by its manifest.
+	hops map[string]*hop
+}
+
+func (l *fixList) addFor(h *hop, fixes []report.Fix) {
+	if l.hops == nil {
+		l.hops = map[string]*hop{}
+	}
+	for _, fix := range fixes {
+		l.add(fix)
+		l.hops[fix.Manifest] = cmp.Or(l.hops[fix.Manifest], h)
+	}
+}
+
+// headed returns the fixes, each policy with a heading that says how it relates to the one before.
+func (l *fixList) headed() []report.Fix {
+	fixes := l.first(maxNotes)
+	var last *hop
+	for i, fix := range fixes {
+		if fix.Manifest == "" {
+			continue
+		}
+		h := l.hops[fix.Manifest]
+		switch from := h.from.workload; {
+		case h.skips != nil:
+			fixes[i].Advice = "Or, if the gateway is meant to skip the waypoint, this policy admits it at " +
+				h.to.Group + ":"
+		case last == nil:
+		case from != nil && from.IsProxy() && (last.from.workload == nil || last.from.workload.Group != from.Group):
+			fixes[i].Advice = fmt.Sprintf("Further on, %s refuses the %s, and needs this policy:", h.to.Group,
+				from.role())
+		default:
+			fixes[i].Advice = "Other endpoints refuse it too, and need this policy:"
+		}
+		last = h
+	}
+	return fixes
+}
 
 // narrowTo adds the method and the path of a request, where they are known.
 func (s *suggestion) narrowTo(r request) {

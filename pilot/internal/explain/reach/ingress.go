@@ -16,6 +16,8 @@ type Site struct {
 	// Services lead to its pods.
 	Services  []model.Key
 	Listeners []*gatewayapi.Listener
+	// Detached has the routes that name it and that it does not accept.
+	Detached []gatewayapi.DetachedRoute
 }
 
 func siteName(key model.Key) string { return key.Name + "." + key.Namespace }
@@ -31,6 +33,8 @@ type Ingress struct {
 	*proxy
 	// Certificates has those of the listeners' Secrets that could be read.
 	Certificates map[model.ID]Certificate
+	// Roots has the objects with the CAs of clients that could be read.
+	Roots map[model.ID]bool
 	// UnknownTopology means that the pod's numTrustedProxies and proxyProtocol could not be read.
 	UnknownTopology bool
 
@@ -52,7 +56,7 @@ type edgePort struct {
 func NewIngress(p ir.Proxy, config ingress.Config, withheld map[ir.Upstream][]upstream.Withheld) *Ingress {
 	g := &Ingress{
 		proxy: newProxy(roleGateway, config.Clusters, config.Endpoints, withheld), rules: config.Rules,
-		Certificates: map[model.ID]Certificate{}, trustedProxies: p.Edge.TrustedProxies,
+		Certificates: map[model.ID]Certificate{}, Roots: map[model.ID]bool{}, trustedProxies: p.Edge.TrustedProxies,
 		ports: map[uint16]*edgePort{}, tables: map[string]hostnames[[]ir.Route]{},
 	}
 	for _, l := range config.Listeners {

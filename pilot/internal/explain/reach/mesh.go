@@ -103,6 +103,12 @@ type Policy struct {
 	Notes []string
 }
 
+// PolicyRule names a rule of an AuthorizationPolicy.
+type PolicyRule struct {
+	Policy model.Key
+	Index  int
+}
+
 // Mesh is what the proxies hold at one moment. Fill the exported fields and call [Mesh.Index]; it is then read-only.
 type Mesh struct {
 	Install model.Install
@@ -114,6 +120,8 @@ type Mesh struct {
 	Policies map[string]*Policy
 	// Taken has the name of every AuthorizationPolicy, sent or not.
 	Taken map[string]bool
+	// NeedsHTTP has the rules of AuthorizationPolicies that test something that only an HTTP request has.
+	NeedsHTTP map[PolicyRule]bool
 	// Named has the service accounts that policies name as callers. The name [AnyAccount] stands for a whole namespace.
 	Named map[model.Key]bool
 	// TrustDomain is the mesh's own.

@@ -28,6 +28,12 @@ func (m *Mesh) isOutsideName(name string) bool {
 		m.Cluster.NodeNames[name] == nil
 }
 
+// isLoopback reports whether a destination is the caller's own machine.
+func isLoopback(name string) bool {
+	ip, _ := netip.ParseAddr(name)
+	return name == "localhost" || ip.IsLoopback() || ip.IsUnspecified()
+}
+
 // chooseGateway returns the one that a query names, or else the one that fits its destination best. That is nil if no
 // gateway has a listener for the destination.
 func (m *Mesh) chooseGateway(query report.Query, host, namespace string) (*Site, error) {
@@ -50,6 +56,10 @@ func (m *Mesh) chooseGateway(query report.Query, host, namespace string) (*Site,
 	fitting := m.gatewaysFor(query, host)
 	switch len(fitting) {
 	case 0:
+		if isLoopback(host) {
+			return nil, fmt.Errorf("no Gateway has a listener for %s on port %d: use a listener's hostname, or name "+
+				"the gateway that is at that address with --gateway", host, query.Port)
+		}
 		return nil, nil
 	case 1:
 		return fitting[0], nil

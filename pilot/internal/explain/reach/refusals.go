@@ -65,3 +65,27 @@ func otherPort(named []uint16) (port uint16) {
 	}
 	return port
 }
+
+// WaypointRefuses returns why a waypoint's policies turn away every call that a service account makes to a port of a
+// service, or nothing. pod is one of the waypoint's.
+func (m *Mesh) WaypointRefuses(
+	pod *Workload, account model.Key, s *Service, port uint16,
+) (reason string, rules []report.Rule) {
+	w := m.Waypoints[pod.Gateway]
+	if w == nil || len(s.blocks) == 0 {
+		return "", nil
+	}
+	from := caller{party: &party{identity: newIdentity(m.TrustDomain, account.Namespace, account.Name)}}
+	called := netip.AddrPortFrom(s.blocks[0].Addr(), port)
+	for _, b := range w.accept(from, called, speaksHTTP()) {
+		p := passage{proxy: w.proxy, chain: b.chain, arrival: arrival{from, true, called.Addr(), port}}
+		d := p.authorize()
+		if d.ok.settled() != no {
+			return "", nil
+		}
+		if rules == nil && len(d.rules) > 0 && d.rules[0].Name != "" {
+			reason, rules = d.reason(), d.rules
+		}
+	}
+	return reason, rules
+}

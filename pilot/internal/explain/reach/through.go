@@ -10,7 +10,6 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
-	"github.com/mizzen-mesh/mizzen/pkg/config"
 	api "github.com/mizzen-mesh/mizzen/pkg/workloadapi"
 )
 
@@ -63,6 +62,8 @@ func (a attempt) through(w *Waypoint, h *hop) {
 			} else if slices.ContainsFunc(h.next, (*hop).isRouted) || slices.ContainsFunc(f.next, (*hop).isRouted) {
 				h.next = slices.Concat(h.next, f.next)
 			}
+		} else if d.unlisted && a.onePod && a.proxies > 0 {
+			h.beyond = append(h.beyond, p.forward().next...)
 		}
 		h.http = h.http || b.http != nil
 		h.checksTokens = h.checksTokens || len(filterOf[ir.JWT](b.chain).Tokens) > 0
@@ -131,8 +132,9 @@ func (p passage) toCluster(u ir.Upstream) []*hop {
 	}
 	if s := a.serviceOf(u); p.role == roleGateway && s != nil && len(s.Waypoints()) > 0 && hops[0].sent &&
 		!hops[0].waypoint {
-		noting(hops, "The gateway does not send through the waypoint of %s, so that waypoint's policies and routes do "+
-			"not apply. To change that, label it %s=true.", s.Ref(), config.LabelIngressUseWaypoint)
+		for _, h := range hops {
+			h.skips = s
+		}
 	}
 	return hops
 }

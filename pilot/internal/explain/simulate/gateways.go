@@ -80,11 +80,12 @@ func (c agentConfig) edge(defaults string) (edge ir.Edge, known bool) {
 
 // addGateways lists the ingress gateways, and gives their pods a configuration. Like pods share one.
 func (w *World) addGateways(ctx *krt.Context, m *reach.Mesh) {
-	manual := false
+	manual, detached := false, w.Ingresses.Detached(ctx)
 	for key, site := range w.Ingresses.Sites.All(ctx) {
 		listeners, _ := w.Ingresses.Listeners.Fetch(ctx, key)
-		m.Sites, manual = append(m.Sites, reach.Site{Key: key, Services: site.Services, Listeners: listeners}),
-			manual || site.Manual
+		m.Sites = append(m.Sites,
+			reach.Site{Key: key, Services: site.Services, Listeners: listeners, Detached: detached[key]})
+		manual = manual || site.Manual
 	}
 	slices.SortFunc(m.Sites, func(a, b reach.Site) int { return a.Key.Compare(b.Key) })
 	type likeness struct {
@@ -134,6 +135,9 @@ func (w *World) ingress(ctx *krt.Context, proxy ir.Proxy) *reach.Ingress {
 	for _, listener := range derived.Listeners {
 		for _, chain := range listener.Chains {
 			for _, secret := range chain.TLS.Secrets() {
+				for _, id := range secret.Roots {
+					_, g.Roots[id] = w.Credentials.Fetch(ctx, id)
+				}
 				if c, read := w.Credentials.Fetch(ctx, secret.KeyPair); read {
 					g.Certificates[secret.KeyPair] = reach.Certificate{
 						Hostnames: c.KeyPair.Hostnames, Expired: c.KeyPair.NotAfter.Before(time.Now()),

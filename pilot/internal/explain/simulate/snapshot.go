@@ -31,6 +31,7 @@ func (w *World) Snapshot() *reach.Mesh {
 	}
 	m := &reach.Mesh{
 		Install: w.install, Policies: map[string]*reach.Policy{}, Taken: map[string]bool{}, Named: map[model.Key]bool{},
+		NeedsHTTP: map[reach.PolicyRule]bool{},
 	}
 	w.Graph.Read(func(ctx *krt.Context) {
 		m.Network, m.TrustDomain = w.Settings.Fetch(ctx).Network, w.Settings.Fetch(ctx).TrustDomain
@@ -89,6 +90,11 @@ func (w *World) addPolicies(ctx *krt.Context, m *reach.Mesh) {
 	for key, parsed := range w.Policies.Authorizations.All(ctx) {
 		m.Taken[key.String()] = true
 		addCallers(m.Named, parsed)
+		for i, rule := range parsed.Rules {
+			if rule.NeedsHTTP() {
+				m.NeedsHTTP[reach.PolicyRule{Policy: key, Index: i}] = true
+			}
+		}
 	}
 	for key, converted := range w.ZtunnelPolicies.Authorizations.All(ctx) {
 		if converted.Resource == nil {
