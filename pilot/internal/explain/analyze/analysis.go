@@ -53,6 +53,8 @@ func Analyze(w *simulate.World, extras *simulate.Extras) []report.Message {
 		a.unread()
 		a.attached()
 		a.misspeltParents()
+		a.misspeltClasses()
+		a.misspeltCredentials()
 		a.diagnostics()
 	})
 	a.networkPolicies()

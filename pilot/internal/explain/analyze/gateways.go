@@ -154,9 +154,11 @@ func (a *analyzer) behindGateways() {
 						a.gateways.tunnels = append(a.gateways.tunnels, simulate.Tunnel{From: pod, To: w})
 					}
 				}
-				if port := s.Target(w, c.Port); port != 0 && !w.IsWaypoint() {
+				if w.IsWaypoint() {
+					a.gatewayRefusedAtWaypoint(c, s, w)
+				} else if port := s.Target(w, c.Port); port != 0 {
 					a.gatewayRefused(c, s, w, port)
-					a.pastWorkloadWaypoint(c, w)
+					a.skippedWorkloadWaypoint(c, w)
 				}
 			}
 		}
@@ -169,8 +171,7 @@ func (a *analyzer) gatewayRefused(c call, s *reach.Service, w *reach.Workload, p
 		if len(rules) == 0 {
 			continue
 		}
-		remedy := "Allow the principal " + a.values.TrustDomain + "/ns/" + account.Namespace + "/sa/" + account.Name +
-			" at those pods."
+		remedy := "Allow the principal " + a.principalOf(account) + " at those pods."
 		if len(s.Waypoints()) > 0 && len(s.Addresses) > 0 {
 			remedy = "Label the service " + config.LabelIngressUseWaypoint + "=true, so that the gateway sends " +
 				"through its waypoint."
@@ -181,9 +182,23 @@ func (a *analyzer) gatewayRefused(c call, s *reach.Service, w *reach.Workload, p
 	}
 }
 
-// pastWorkloadWaypoint reports the policies at a pod's own waypoint, which a gateway never uses. The derivation reports
-// those at the service's.
-func (a *analyzer) pastWorkloadWaypoint(c call, w *reach.Workload) {
+func (a *analyzer) gatewayRefusedAtWaypoint(c call, s *reach.Service, waypoint *reach.Workload) {
+	for _, account := range a.accountsOf(c.gateway) {
+		if reason, rules := a.mesh.WaypointRefuses(waypoint, account, s, c.Port); rules != nil {
+			a.add(idOf(rules[0]), diag.New(diag.WaypointRefused, diag.Error, "Calls from gateway %s to port %d of %s "+
+				"are refused at waypoint %s: %s. The waypoint sees the gateway's identity.", c.gateway, c.Port, s.Ref(),
+				waypoint.Gateway, reason).WithRemedy("Allow the principal "+a.principalOf(account)+" at the waypoint."))
+		}
+	}
+}
+
+func (a *analyzer) principalOf(account model.Key) string {
+	return a.values.TrustDomain + "/ns/" + account.Namespace + "/sa/" + account.Name
+}
+
+// skippedWorkloadWaypoint reports the policies at a pod's own waypoint, which a gateway never uses. The derivation
+// reports those at the service's.
+func (a *analyzer) skippedWorkloadWaypoint(c call, w *reach.Workload) {
 	binding, _ := a.Bindings.ForWorkload(a.ctx, w.Namespace, w.Labels)
 	if w.Waypoint == nil || !binding.Bound() || binding.Gateway == a.Bindings.ForService(a.ctx, c.Service).Gateway ||
 		!a.GatewayProxies().Guarded(a.ctx, binding.Gateway, model.ServiceRef{}) {
