@@ -25,7 +25,7 @@ const IngressClass = "istio"
 const (
 	// IngressManagedBy is the value of [config.LabelGatewayManaged] on each object of an ingress gateway.
 	IngressManagedBy = "istio.io-gateway-controller"
-	// AnnotationNameOverride, on a Gateway, names its Deployment and its Service.
+	// AnnotationNameOverride is a Gateway's annotation that names its Deployment and its Service.
 	AnnotationNameOverride = "gateway.istio.io/name-override"
 	// ManagedBy is the value of [config.LabelGatewayManaged] on each object of a waypoint.
 	ManagedBy = "istio.io-mesh-controller"

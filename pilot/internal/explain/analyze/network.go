@@ -35,11 +35,12 @@ func (a *analyzer) networkPolicies() {
 				"AuthorizationPolicy.", b.Port, peer, rule)
 		}
 		why := "Traffic in the mesh uses that port, whichever port the application calls."
-		if b.Port != reach.TunnelPort {
+		switch {
+		case b.Port != reach.TunnelPort:
 			why = "A waypoint or a gateway gets its configuration and certificate from the control plane on that port."
-		} else if a.gateways.pods[b.Pod] || a.gateways.pods[b.Peer] {
+		case a.gateways.pods[b.Pod] || a.gateways.pods[b.Peer]:
 			why = "A gateway reaches its routes' backends in the mesh on that port, whichever port a route names."
-		} else if b.Peer != nil && b.Peer.IsWaypoint() {
+		case b.Peer != nil && b.Peer.IsWaypoint():
 			why = "Calls to a service with a waypoint pass through the waypoint's pods, on that port."
 		}
 		a.add(model.ID{Kind: "NetworkPolicy", Key: k.policy}, diag.New(diag.TunnelBlocked, diag.Warning,

@@ -1,13 +1,14 @@
 package analyze
 
 import (
+	"slices"
+
 	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/kinds"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
-	"slices"
 )
 
 // This file reports the objects that the control plane does not read, and so has no diagnostics of.

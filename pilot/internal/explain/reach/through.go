@@ -186,11 +186,12 @@ func (p passage) toEndpoints(cluster ir.Cluster) (hops []*hop) {
 		}
 	case ir.Listed:
 		for _, e := range nearest(p.endpoints[cluster.Upstream]) {
-			if e.Tunnel != nil && e.Tunnel.Target.IsValid() {
+			switch {
+			case e.Tunnel != nil && e.Tunnel.Target.IsValid():
 				hops = append(hops, a.tunnelToWaypoint(e, a.serviceOf(cluster.Upstream)))
-			} else if e.Tunnel != nil {
+			case e.Tunnel != nil:
 				hops = append(hops, a.tunnel(netip.AddrPortFrom(e.IPs[0], e.Port), e.Tunnel.Identities))
-			} else {
+			default:
 				hops = append(hops, plaintext(e.IPs[0], e.Port)...)
 			}
 		}

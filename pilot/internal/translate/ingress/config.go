@@ -30,11 +30,12 @@ func (t *Translator) Config(ctx *krt.Context, p ir.Proxy) Config {
 	upstreams, streams, routed := t.KeyServers(ctx, p), map[uint16][]*Host{}, map[string]map[string]*Host{}
 	for _, h := range t.allHosts(ctx, p, c.Layout) {
 		upstreams = append(upstreams, h.Upstreams...)
-		if h.Routes == nil {
+		switch {
+		case h.Routes == nil:
 			streams[h.Seat.Port] = append(streams[h.Seat.Port], h)
-		} else if routed[h.Seat.Table] == nil {
+		case routed[h.Seat.Table] == nil:
 			routed[h.Seat.Table] = map[string]*Host{h.Hostname: h}
-		} else {
+		default:
 			routed[h.Seat.Table][h.Hostname] = h
 		}
 	}
