@@ -32,7 +32,8 @@ func TestACredentialIsWhatEnvoyTakesAndNeverShowsItsKey(t *testing.T) {
 	}
 	asSaved := func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") }
 	for name, c := range map[string]*model.Credential{
-		"Istio's keys": read("cert", pair.Certificate, "key", pair.Key, "cacert", ca.Root, "tls.crt", other.Certificate),
+		"Istio's keys": read("cert", pair.Certificate, "key", pair.Key, "cacert", ca.Root, "tls.crt",
+			other.Certificate),
 		"CRLF and a mark": read("tls.crt", asSaved(pair.Certificate), "tls.key", asSaved(pair.Key),
 			"ca.crt", asSaved(ca.Root)),
 		"a key among the certificates": read("tls.crt", pair.Key+pair.Certificate, "tls.key", pair.Key,
@@ -49,8 +50,9 @@ func TestACredentialIsWhatEnvoyTakesAndNeverShowsItsKey(t *testing.T) {
 		"no PEM block of type PRIVATE KEY":   read("tls.crt", pair.Certificate, "tls.key", pair.Certificate),
 		"an encrypted private key in tls.key": read("tls.crt", pair.Certificate,
 			"tls.key", "-----BEGIN ENCRYPTED PRIVATE KEY-----\nAAAA\n-----END ENCRYPTED PRIVATE KEY-----\n"),
-		"needs one with no passphrase": read("tls.crt", pair.Certificate, "tls.key", "-----BEGIN RSA PRIVATE KEY-----\n"+
-			"Proc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,00\n\nAAAA\n-----END RSA PRIVATE KEY-----\n"),
+		"needs one with no passphrase": read("tls.crt", pair.Certificate, "tls.key",
+			"-----BEGIN RSA PRIVATE KEY-----\n"+
+				"Proc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,00\n\nAAAA\n-----END RSA PRIVATE KEY-----\n"),
 		"RSA of at least 2048 bits": read(selfSigned(t, 1024, x509.Certificate{})...),
 		"nor a common name":         read(selfSigned(t, 2048, x509.Certificate{})...),
 		"Must-Staple": read(selfSigned(t, 2048, x509.Certificate{
@@ -83,6 +85,7 @@ func selfSigned(t *testing.T, bits int, template x509.Certificate) []string {
 	}
 	return []string{
 		"tls.crt", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})),
-		"tls.key", string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})),
+		"tls.key",
+		string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})),
 	}
 }

@@ -32,7 +32,8 @@ func startOverWithIstio(t testing.TB, backend string, flags ...string) {
 func installIstio(t testing.TB, backend string, flags ...string) {
 	t.Helper()
 	must(output(outside(os.Getenv("ISTIOCTL_BIN"), append([]string{
-		"install", "-y", "-f", scratchFile(t, []byte(istioInput(backend))), "--readiness-timeout", (2 * patience).String(),
+		"install", "-y", "-f", scratchFile(t, []byte(istioInput(backend))), "--readiness-timeout",
+		(2 * patience).String(),
 	}, flags...)...)))(t)
 	awaitIstio(t)
 }

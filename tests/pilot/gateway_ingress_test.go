@@ -16,12 +16,14 @@ import (
 const webListener = "{name: web, port: 80, protocol: HTTP}"
 
 func ingressGateway(name, meta, listeners, spec string) string {
-	return fmt.Sprintf(`{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, metadata: {namespace: shop, name: %s, %s},
+	return fmt.Sprintf(
+		`{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, metadata: {namespace: shop, name: %s, %s},
   spec: {gatewayClassName: istio, listeners: [%s], %s}}`, name, meta, listeners, spec)
 }
 
 func listenerSet(name, listeners string) string {
-	return fmt.Sprintf(`{apiVersion: gateway.networking.k8s.io/v1, kind: ListenerSet, metadata: {namespace: shop, name: %s},
+	return fmt.Sprintf(
+		`{apiVersion: gateway.networking.k8s.io/v1, kind: ListenerSet, metadata: {namespace: shop, name: %s},
   spec: {parentRef: {name: edge}, listeners: [%s]}}`, name, listeners)
 }
 
@@ -76,7 +78,8 @@ func TestAnIngressGatewayIsDeployedAndGetsAnAddress(t *testing.T) {
 		}
 		got := fmt.Sprint(class.Object["spec"], class.Object["status"])
 		return unless(strings.Contains(got, "istio.io/gateway-controller") &&
-			strings.Contains(got, "reason:Accepted status:True") && strings.Contains(got, "name:HTTPRoute]"), "got %s", got)
+			strings.Contains(got, "reason:Accepted status:True") && strings.Contains(got, "name:HTTPRoute]"),
+			"got %s", got)
 	})
 
 	// The address is published once a pod is ready, and is kept from then on.
@@ -111,7 +114,8 @@ func TestEditsToAnIngressGatewayKeepItsPodsAndItsLoadBalancer(t *testing.T) {
 
 	// Bad input changes neither the pods nor the load balancer.
 	for want, bad := range map[string][3]string{
-		`False UnsupportedAddress`:                                        {"", webListener, "addresses: [{value: 192.0.2.3}, {value: 192.0.2.4}]"},
+		`False UnsupportedAddress`: {"", webListener,
+			"addresses: [{value: 192.0.2.3}, {value: 192.0.2.4}]"},
 		`False Invalid: Service "edge-istio" is invalid: spec.type`: {
 			"annotations: {networking.istio.io/service-type: Nonsense}", webListener, "",
 		},
@@ -149,7 +153,8 @@ func TestAnIngressGatewayOnItsOwnersObjects(t *testing.T) {
 	}
 	c.become(append([]string{ownService("edge-istio", "gateway.networking.k8s.io/gateway-name: edge")}, objects...)...)
 	c.awaitStatus("manual", `^web.shop.svc.cluster.local \[Accepted True.*\[Programmed True`)
-	c.awaitStatus("lost", `^\[Accepted True.*\[Programmed False AddressNotUsable: The gateway has no Service shop/absent`)
+	c.awaitStatus("lost",
+		`^\[Accepted True.*\[Programmed False AddressNotUsable: The gateway has no Service shop/absent`)
 	c.awaitStatus("portless", `\[Programmed False AddressNotUsable: No Service in spec.addresses has port 81`)
 	c.awaitStatus("clash", `^\[Accepted True.*\[Programmed False AddressNotAssigned: Service shop/clash-istio does not`)
 	c.awaitStatus("edge", `^192.0.2.7 \[Accepted True.*\[Programmed True`)

@@ -69,15 +69,19 @@ func TestAnIngressGatewayPassesBetweenIstiodAndMizzen(t *testing.T) {
 		ingressGateway("edge", "labels: {team: a}, annotations: {proxy.istio.io/config: 'concurrency: 1'}",
 			webListener+", {name: a.b, port: 9000, protocol: TCP}",
 			withParameters+", addresses: [{value: 192.0.2.1}], allowedListeners: {namespaces: {from: Same}}"),
-		configMap("shop", "params", "", `service: "spec: {externalTrafficPolicy: Local}", deployment: "spec: {replicas: 2}"`),
-		listenerSet("more", "{name: web, port: 81, protocol: HTTP}"), routeOfKind("HTTPRoute", "web", "{name: edge}", ""))...)
+		configMap("shop", "params", "",
+			`service: "spec: {externalTrafficPolicy: Local}", deployment: "spec: {replicas: 2}"`),
+		listenerSet("more", "{name: web, port: 81, protocol: HTTP}"),
+		routeOfKind("HTTPRoute", "web", "{name: edge}", ""))...)
 	isOurs := func(d *appsv1.Deployment) bool { return d.Annotations["gateway.mizzen.io/applied-hash"] != "" }
 	// run lets one control plane have the gateway, and returns its objects.
 	run := func(program, acceptance string) (*appsv1.Deployment, *corev1.Service) {
 		t.Helper()
 		plane := harness.OnCluster(t, harness.PlaneOptions{Program: program, Env: controllerOn})
 		defer plane.Stop()
-		d := c.awaitDeploymentNamed("edge-istio", func(d *appsv1.Deployment) bool { return isOurs(d) == (program == "") })
+		d := c.awaitDeploymentNamed("edge-istio", func(d *appsv1.Deployment) bool {
+			return isOurs(d) == (program == "")
+		})
 		c.awaitPorts("status-port:15021 web:80 a-b:9000 web-81:81")
 		c.assignLoadBalancer("192.0.2.1")
 		c.awaitStatus("edge", `^192.0.2.1 .*\[Accepted True Accepted: `+acceptance+`\].*\[Programmed True`)
@@ -85,7 +89,8 @@ func TestAnIngressGatewayPassesBetweenIstiodAndMizzen(t *testing.T) {
 		var service *corev1.Service
 		eventually(t, func() error {
 			service = c.edgeService()
-			return unless((service.Annotations["gateway.mizzen.io/applied-hash"] != "") == (program == ""), "%v", service)
+			return unless((service.Annotations["gateway.mizzen.io/applied-hash"] != "") == (program == ""), "%v",
+				service)
 		})
 		return d, service
 	}
@@ -113,14 +118,17 @@ func TestAnIngressGatewayPassesBetweenIstiodAndMizzen(t *testing.T) {
 		t.Errorf("istiod's\n%v\nbecame\n%v", theirs, ours)
 	}
 	for _, mount := range was.VolumeMounts {
-		if !slices.ContainsFunc(is.VolumeMounts, func(m corev1.VolumeMount) bool { return m.String() == mount.String() }) {
+		if !slices.ContainsFunc(is.VolumeMounts, func(m corev1.VolumeMount) bool {
+			return m.String() == mount.String()
+		}) {
 			t.Errorf("%v is gone", mount)
 		}
 	}
 	for _, variable := range was.Env {
 		kept := func(e corev1.EnvVar) bool { return e.String() == variable.String() }
 		// The JSON of the first is laid out otherwise, and the other two are empty lists.
-		if !slices.Contains([]string{"PROXY_CONFIG", "ISTIO_META_POD_PORTS", "ISTIO_META_APP_CONTAINERS"}, variable.Name) &&
+		if !slices.Contains([]string{"PROXY_CONFIG", "ISTIO_META_POD_PORTS", "ISTIO_META_APP_CONTAINERS"},
+			variable.Name) &&
 			!slices.ContainsFunc(is.Env, kept) {
 			t.Errorf("%v is gone", variable)
 		}

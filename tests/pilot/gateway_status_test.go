@@ -90,7 +90,8 @@ func TestTheStatusOfAnIngressGatewayAndWhatAttachesToIt(t *testing.T) {
 	harness.OnCluster(t, harness.PlaneOptions{Env: controllerOn})
 	certificate, key, err := cert.GenerateSelfSignedCertKey("shop.example.com", nil, nil)
 	must(t, err)
-	secret := fmt.Sprintf(`{apiVersion: v1, kind: Secret, type: kubernetes.io/tls, metadata: {namespace: shop, name: site},
+	secret := fmt.Sprintf(
+		`{apiVersion: v1, kind: Secret, type: kubernetes.io/tls, metadata: {namespace: shop, name: site},
   stringData: {tls.crt: %q, tls.key: %q}}`, certificate, key)
 	edge := func(spec string) string {
 		return ingressGateway("edge", "annotations: {networking.istio.io/service-type: ClusterIP}", webListener+`,
@@ -120,7 +121,8 @@ func TestTheStatusOfAnIngressGatewayAndWhatAttachesToIt(t *testing.T) {
 	c.become(append(objects, edge(""))...)
 	c.awaitExactly("gateways", "edge", "Accepted=True/ListenersNotValid Programmed=True ResolvedRefs=True",
 		"web"+forHTTP+fine,
-		"secure"+forHTTP+"Accepted=True Programmed=False/Invalid ResolvedRefs=False/InvalidCertificateRef Conflicted=False",
+		"secure"+forHTTP+
+			"Accepted=True Programmed=False/Invalid ResolvedRefs=False/InvalidCertificateRef Conflicted=False",
 		"tls [TLSRoute] 1: "+fine, "tcp [TCPRoute] 1: "+fine)
 	c.awaitExactly("listenersets", "more", "Accepted=False/NotAllowed Programmed=False/NotAllowed")
 	c.awaitExactly("httproutes", "web", onEdge, "more"+byUs+"Accepted=False/NoMatchingParent ResolvedRefs=True")
@@ -131,7 +133,8 @@ func TestTheStatusOfAnIngressGatewayAndWhatAttachesToIt(t *testing.T) {
 		"edge"+byUs+"Accepted=False/NoValidCACertificate ResolvedRefs=False/InvalidCACertificateRef")
 
 	objects = append(objects, secret, configMap("shop", "ca", "", fmt.Sprintf("ca.crt: %q", certificate)))
-	c.become(append(objects, edge(`allowedListeners: {namespaces: {from: Same}}, tls: {frontend: {default: {validation: {
+	c.become(append(objects,
+		edge(`allowedListeners: {namespaces: {from: Same}}, tls: {frontend: {default: {validation: {
   mode: AllowInsecureFallback, caCertificateRefs: [{group: "", kind: ConfigMap, name: ca}]}}}}`))...)
 	c.awaitExactly("gateways", "edge",
 		"Accepted=True Programmed=True ResolvedRefs=True InsecureFrontendValidationMode=True/ConfigurationChanged",
@@ -165,7 +168,8 @@ func TestARoutesStatusForAnotherRevisionsGatewayIsLeftAlone(t *testing.T) {
 	c.become(append(objects, routeOfKind("HTTPRoute", "web", "{name: canary}, {name: silent}, {name: edge}", ""))...)
 	var entries []string
 	for _, name := range []string{"canary", "gone", "edge"} {
-		entries = append(entries, fmt.Sprintf(`{"parentRef": {"name": %q}, "controllerName": "istio.io/gateway-controller",
+		entries = append(entries,
+			fmt.Sprintf(`{"parentRef": {"name": %q}, "controllerName": "istio.io/gateway-controller",
   "conditions": [{"type": "Theirs", "status": "True", "reason": "Theirs", "message": "", "observedGeneration": 1,
   "lastTransitionTime": "2020-01-01T00:00:00Z"}]}`, name))
 	}
@@ -183,7 +187,9 @@ func TestARoutesStatusForAnotherRevisionsGatewayIsLeftAlone(t *testing.T) {
 func TestARouteGetsItsStatusInTheVersionThatTheClusterServes(t *testing.T) {
 	t.Parallel()
 	c := controlled{harness.OnOwnCluster(t, harness.PlaneOptions{Env: controllerOn}).Cluster, t}
-	crds := schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+	crds := schema.GroupVersionResource{
+		Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions",
+	}
 	_, err := c.Dynamic.Resource(crds).Patch(t.Context(), "tcproutes."+gatewayAPI.Group, types.JSONPatchType, []byte(`[
   {"op": "test", "path": "/spec/versions/1/name", "value": "v1alpha2"},
   {"op": "replace", "path": "/spec/versions/1/served", "value": true},

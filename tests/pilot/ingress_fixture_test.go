@@ -42,7 +42,8 @@ func listeners(each ...string) string {
 }
 
 func httpsListener(name, hostname string, secrets ...string) string {
-	return fmt.Sprintf("{name: %s, port: 443, protocol: HTTPS, hostname: %q, tls: {certificateRefs: [{name: %s}]}}", name,
+	return fmt.Sprintf("{name: %s, port: 443, protocol: HTTPS, hostname: %q, tls: {certificateRefs: [{name: %s}]}}",
+		name,
 		hostname, strings.Join(secrets, "}, {name: "))
 }
 
@@ -73,7 +74,9 @@ func (e *edge) secret(name, label string, hosts ...string) string {
 func (e *edge) visitor(own ...certtest.Pair) shopper {
 	config := &tls.Config{RootCAs: e.ca.Pool()}
 	for _, pair := range own {
-		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair.TLS, nil }
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			return &pair.TLS, nil
+		}
 	}
 	return shopper{e.t, "visitor", e.outside, e.outside.EdgeClient(harness.IngressIP, config)}
 }

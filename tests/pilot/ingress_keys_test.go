@@ -38,7 +38,9 @@ func askForSecrets(
 	labels, err := structpb.NewStruct(map[string]any{"gateway.networking.k8s.io/gateway-name": "edge"})
 	must(t, err)
 	node.Metadata.Fields["LABELS"] = structpb.NewStructValue(labels)
-	must(t, stream.Send(&discoveryv3.DeltaDiscoveryRequest{Node: node, TypeUrl: secretType, ResourceNamesSubscribe: names}))
+	must(t, stream.Send(&discoveryv3.DeltaDiscoveryRequest{
+		Node: node, TypeUrl: secretType, ResourceNamesSubscribe: names,
+	}))
 	return func() (got []string, _ error) {
 		response, err := stream.Recv()
 		for _, r := range response.GetResources() {
@@ -76,7 +78,8 @@ func TestOnlyAGatewaysOwnProxiesGetItsKeys(t *testing.T) {
 		all := slices.Concat(objects, leaving)
 		for _, at := range [][2]string{{"shop", "edge"}, {"shop", "side"}, {"rival", "own"}} {
 			pair := ca.Issue(t, at[1], "*.example.com")
-			all, keys = append(all, harness.TLSSecret(at[0], at[1], pair.Certificate, pair.Key, "")), append(keys, pair.Key)
+			all, keys = append(all, harness.TLSSecret(at[0], at[1], pair.Certificate, pair.Key, "")), append(keys,
+				pair.Key)
 		}
 		m.Become(t, all...)
 	}
@@ -93,10 +96,10 @@ func TestOnlyAGatewaysOwnProxiesGetItsKeys(t *testing.T) {
 	}
 	plaintext := []grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials())}
 	denied := map[string]func() ([]string, error){
-		"another account":            as("router", "shop", "impostor", "impostor"),
-		"its account and no pod": as("router", "shop", "edge-istio", ""),
-		"a gateway as a waypoint":    as("waypoint", "shop", "edge-istio", "edge-istio-1"),
-		"the plaintext port":         askForSecrets(t, m.XDS, plaintext, "router", "shop", own),
+		"another account":         as("router", "shop", "impostor", "impostor"),
+		"its account and no pod":  as("router", "shop", "edge-istio", ""),
+		"a gateway as a waypoint": as("waypoint", "shop", "edge-istio", "edge-istio-1"),
+		"the plaintext port":      askForSecrets(t, m.XDS, plaintext, "router", "shop", own),
 	}
 	for range 2 { // The second round is for a renewal.
 		for want, next := range served {
@@ -144,7 +147,8 @@ func TestOnlyAGatewaysOwnProxiesGetItsKeys(t *testing.T) {
 		t.Errorf("the routes %q do not show the gateway", routes)
 	}
 	for _, key := range keys {
-		if line := strings.Split(key, "\n")[2]; strings.Contains(shown, line) || strings.Contains(shown, "PRIVATE KEY") ||
+		if line := strings.Split(key, "\n")[2]; strings.Contains(shown, line) ||
+			strings.Contains(shown, "PRIVATE KEY") ||
 			strings.Contains(shown, base64.StdEncoding.EncodeToString([]byte(key))[120:160]) {
 			t.Fatal("the log or a debug route has a key")
 		}

@@ -47,20 +47,23 @@ func (e *edge) intoTheMesh() {
 	v.gets("GET http://shop.example.com/", `^503 `)
 
 	through := func(label string) string {
-		return `{apiVersion: v1, kind: Service, metadata: {name: till, namespace: shop, labels: {` + harness.UseWaypoint +
+		return `{apiVersion: v1, kind: Service, metadata: {name: till, namespace: shop, labels: {` +
+			harness.UseWaypoint +
 			label + `}}, spec: {clusterIP: 10.96.0.22, selector: {app: cart}, ports: [{name: http, port: 80, targetPort: 8080}]}}`
 	}
 	route := onEdge("HTTPRoute", "till", "", toBackend("till", 80))
-	guard := harness.Security("AuthorizationPolicy", "shop", "till", `{targetRefs: [{group: "", kind: Service, name: till}],
+	guard := harness.Security("AuthorizationPolicy", "shop", "till",
+		`{targetRefs: [{group: "", kind: Service, name: till}],
   rules: [{from: [{source: {principals: [cluster.local/ns/shop/sa/edge-istio]}}], to: [{operation: {paths: [/open]}}]}]}`)
-	e.with("the gateway goes past a waypoint", gateway, route, guard, through(""))
+	e.with("the gateway skips a waypoint", gateway, route, guard, through(""))
 	v.gets("GET http://shop.example.com/closed", fromCart)
 	e.with("the gateway goes through it", gateway, route, guard, through(`, istio.io/ingress-use-waypoint: "true"`))
 	v.gets("GET http://shop.example.com/closed", `^403 `)
 	v.gets("GET http://shop.example.com/open", fromCart)
 
 	e.with("a gateway speaks HTTP/2 to a port that is declared so", gateway,
-		onEdge("GRPCRoute", "rpc", "", "rules: [{matches: [{method: {service: shop.Cart}}], backendRefs: [{name: cart, port: 82}]}]"),
+		onEdge("GRPCRoute", "rpc", "",
+			"rules: [{matches: [{method: {service: shop.Cart}}], backendRefs: [{name: cart, port: 82}]}]"),
 		onEdge("HTTPRoute", "rest", "", toBackend("cart", 81)))
 	v.gets("POST http://shop.example.com/shop.Cart/Add", fromCart+"HTTP/2.0")
 	v.getsNow("POST http://shop.example.com/other", fromCart+"HTTP/1.1")
@@ -69,7 +72,8 @@ func (e *edge) intoTheMesh() {
 func (e *edge) hostnames() {
 	v := e.visitor()
 	set := func(namespace, listener string) string {
-		return `{apiVersion: gateway.networking.k8s.io/v1, kind: ListenerSet, metadata: {name: more, namespace: ` + namespace + `},
+		return `{apiVersion: gateway.networking.k8s.io/v1, kind: ListenerSet, metadata: {name: more, namespace: ` +
+			namespace + `},
   spec: {parentRef: {name: edge, namespace: shop}, listeners: [` + listener + `]}}`
 	}
 	e.with("a ListenerSet adds a hostname, and one from a namespace that is not allowed adds none",
@@ -79,7 +83,8 @@ func (e *edge) hostnames() {
 		set("other", "{name: grab, port: 80, protocol: HTTP, hostname: shop.example.com}"),
 		onEdge("HTTPRoute", "all", "sectionName: http", toBackend("next", 80)),
 		onEdge("HTTPRoute", "grab", "sectionName: http", "hostnames: [a.team.example.com], "+toBackend("next", 80)),
-		strings.Replace(onEdge("HTTPRoute", "team", "kind: ListenerSet", toBackend("cart", 80)), "name: edge", "name: more", 1))
+		strings.Replace(onEdge("HTTPRoute", "team", "kind: ListenerSet", toBackend("cart", 80)), "name: edge",
+			"name: more", 1))
 	v.gets("GET http://a.team.example.com/", fromCart)
 	v.gets("GET http://shop.example.com/", fromNext)
 	v.getsNow("GET http://idle.example.com/", `^404 `)
@@ -99,7 +104,9 @@ func (e *edge) certificates() {
 	e.shows("b.example.org", "b")
 	e.shows("new.example.com", "")
 	e.shows("example.net", "")
-	e.shows("shop.example.com", "", func(c *tls.Config) { c.MinVersion, c.MaxVersion = tls.VersionTLS10, tls.VersionTLS11 })
+	e.shows("shop.example.com", "", func(c *tls.Config) {
+		c.MinVersion, c.MaxVersion = tls.VersionTLS10, tls.VersionTLS11
+	})
 	v := e.visitor()
 	v.gets("GET http://new.example.com/.well-known/acme-challenge/x", fromNext)
 	v.gets("GET https://blog.example.com/ Host=news.example.com", fromNext)
@@ -118,7 +125,8 @@ func (e *edge) certificates() {
 	e.with("the missing Secret comes", rest, renewed, e.secret("new", "new", "new.example.com"))
 	e.shows("new.example.com", "new")
 	one, other := e.ca.Issue(e.t, "one", "new.example.com"), e.ca.Issue(e.t, "other", "new.example.com")
-	e.with("it has another certificate's key", rest, renewed, harness.TLSSecret("shop", "new", one.Certificate, other.Key, ""))
+	e.with("it has another certificate's key", rest, renewed,
+		harness.TLSSecret("shop", "new", one.Certificate, other.Key, ""))
 	e.shows("new.example.com", "")
 	stop()
 }
@@ -131,9 +139,11 @@ func (e *edge) drained() int {
 func (e *edge) clientCertificates() {
 	clients, strangers := certtest.NewAuthority(e.t), certtest.NewAuthority(e.t)
 	const ann = "spiffe://cluster.local/ns/people/sa/ann"
-	known, other, forged := clients.Issue(e.t, "ann", ann), clients.Issue(e.t, "bo", "bo.example"), strangers.Issue(e.t, "x", ann)
+	known, other, forged := clients.Issue(e.t, "ann", ann), clients.Issue(e.t, "bo", "bo.example"), strangers.Issue(e.t,
+		"x", ann)
 	rest := harness.Documents(everythingToNext, e.secret("shop", "shop", "shop.example.com"),
-		policyOnEdge("AuthorizationPolicy", "ann", "rules: [{to: [{operation: {paths: [/]}}]}, {from: [{source: {namespaces: [people]}}]}]"))
+		policyOnEdge("AuthorizationPolicy", "ann",
+			"rules: [{to: [{operation: {paths: [/]}}]}, {from: [{source: {namespaces: [people]}}]}]"))
 	gateway := func(mode string) string {
 		return harness.Ingress(`tls: {frontend: {default: {validation: {mode: ` + mode +
 			`, caCertificateRefs: [{group: "", kind: ConfigMap, name: clients}]}}}}, listeners: [` +
@@ -143,7 +153,8 @@ func (e *edge) clientCertificates() {
 	const root, private = "GET https://shop.example.com/", "GET https://shop.example.com/private"
 
 	e.with("clients need a certificate", rest, roots, gateway("AllowValidOnly"))
-	e.visitor(known).gets(private+" X-Forwarded-Client-Cert=forged", fromNext+`.*X-Forwarded-Client-Cert=Hash=.*URI=`+ann)
+	e.visitor(known).gets(private+" X-Forwarded-Client-Cert=forged",
+		fromNext+`.*X-Forwarded-Client-Cert=Hash=.*URI=`+ann)
 	e.visitor(other).gets(private, `^403 `)
 	e.visitor().getsNow(root, refused)
 	e.visitor(forged).getsNow(root, refused)
@@ -174,12 +185,17 @@ func (e *edge) policy() {
 	v.gets("GET http://inner.example.com/", fromNext)
 	before := e.drained()
 	e.with("policies apply to a connection that is open", rest,
-		policyOnEdge("AuthorizationPolicy", "inner", "action: DENY, rules: [{to: [{operation: {hosts: [inner.example.com]}}]}]"),
-		harness.Security("AuthorizationPolicy", "shop", "addresses", `{selector: {matchLabels: {app: edge-istio}}, rules: [
-  {from: [{source: {remoteIpBlocks: [203.0.113.0/24]}}]}, {from: [{source: {ipBlocks: [`+visitorIP+`]}}], to: [{operation: {paths: [/peer]}}]}]}`))
+		policyOnEdge("AuthorizationPolicy", "inner",
+			"action: DENY, rules: [{to: [{operation: {hosts: [inner.example.com]}}]}]"),
+		harness.Security("AuthorizationPolicy", "shop", "addresses",
+			`{selector: {matchLabels: {app: edge-istio}}, rules: [
+  {from: [{source: {remoteIpBlocks: [203.0.113.0/24]}}]}, {from: [{source: {ipBlocks: [`+visitorIP+
+				`]}}], to: [{operation: {paths: [/peer]}}]}]}`))
 	v.gets("GET http://shop.example.com/", `^403 `)
 	v.gets("GET http://inner.example.com/peer", `^403 `)
-	for _, spelling := range []string{"INNER.example.com", "inner.example.com:80", "inner.example.com.", "inner.example.com.:81"} {
+	for _, spelling := range []string{
+		"INNER.example.com", "inner.example.com:80", "inner.example.com.", "inner.example.com.:81",
+	} {
 		v.getsNow("GET http://inner.example.com/peer Host="+spelling, `^403 `)
 	}
 	v.getsNow("GET http://shop.example.com/peer", fromNext)
@@ -198,7 +214,8 @@ func (e *edge) streams() {
 	backend := e.ca.Issue(e.t, "backend", "*.example.org")
 	for name, server := range map[string]*echoServer{"cart-1": e.cart, "next-1": e.next} {
 		serveTLS(e.t, server.netns, name, &tls.Config{
-			Certificates: []tls.Certificate{backend.TLS}, ClientAuth: tls.VerifyClientCertIfGiven, ClientCAs: e.ca.Pool(),
+			Certificates: []tls.Certificate{backend.TLS}, ClientAuth: tls.VerifyClientCertIfGiven,
+			ClientCAs: e.ca.Pool(),
 		})
 	}
 	named := func(host string) *tls.Config { return &tls.Config{ServerName: host, RootCAs: e.ca.Pool()} }
@@ -212,7 +229,8 @@ func (e *edge) streams() {
 	at := func(port int, config *tls.Config) func() string {
 		return func() string { return e.greeting(port, config) }
 	}
-	rest := harness.Documents(vaultService("cart", ""), vaultService("next", ""), e.secret("db", "db", "db.example.com"),
+	rest := harness.Documents(vaultService("cart", ""), vaultService("next", ""),
+		e.secret("db", "db", "db.example.com"),
 		listeners("{name: raw, port: 5000, protocol: TCP}",
 			`{name: through, port: 443, protocol: TLS, hostname: "*.example.org", tls: {mode: Passthrough}}`,
 			"{name: db, port: 443, protocol: TLS, hostname: db.example.com, tls: {certificateRefs: [{name: db}]}}"),
@@ -227,7 +245,8 @@ func (e *edge) streams() {
 	hears(at(443, named("b.example.org")), "next-1")
 
 	e.with("a client that is refused hears no greeting", rest, policyOnEdge("AuthorizationPolicy", "b",
-		"rules: [{when: [{key: connection.sni, values: [b.example.org]}]}, {from: [{source: {ipBlocks: [192.0.2.0/24]}}]}]"))
+		"rules: [{when: [{key: connection.sni, values: [b.example.org]}]}, {from: [{source: {ipBlocks: "+
+			"[192.0.2.0/24]}}]}]"))
 	hears(at(443, named("a.example.org")), "")
 	hears(at(443, named("b.example.org")), "next-1")
 	hears(at(5000, nil), "")
@@ -238,7 +257,8 @@ func (e *edge) streams() {
 	}
 
 	onVault := func(kind, name, parent, spec string) string {
-		return strings.Replace(onEdge(kind, name, `group: "", kind: Service, `+parent, spec), "name: edge", "name: cart-vault", 1)
+		return strings.Replace(onEdge(kind, name, `group: "", kind: Service, `+parent, spec), "name: edge",
+			"name: cart-vault", 1)
 	}
 	e.with("TCP and TLS routes at a waypoint", listeners(httpListener), vaultService("cart", harness.UseWaypoint),
 		vaultService("next", ""), onVault("TCPRoute", "raw", "port: 90", toBackend("next-vault", 90)),
@@ -269,7 +289,8 @@ func (e *edge) tlsToBackends() {
     validation: {hostname: ` + hostname + `, caCertificateRefs: [{group: "", kind: ConfigMap, name: backends}]}}}`
 	}
 	roots := harness.RootsConfigMap("shop", "backends", e.ca.Root)
-	rest := harness.Documents(vaultService("cart", harness.UseWaypoint), onEdge("HTTPRoute", "all", "", toBackend("cart-vault", 80)),
+	rest := harness.Documents(vaultService("cart", harness.UseWaypoint),
+		onEdge("HTTPRoute", "all", "", toBackend("cart-vault", 80)),
 		harness.TLSSecret("shop", "own", own.Certificate, own.Key, e.ca.Root),
 		harness.Ingress("tls: {backend: {clientCertificateRef: {name: own}}}, listeners: ["+httpListener+"]"))
 	both := func(atGateway, atWaypoint string) {
@@ -318,7 +339,8 @@ func (e *edge) editsFailNoRequest() {
 }
 
 func stepService(i int) string {
-	return strings.NewReplacer("name: next,", fmt.Sprintf("name: step-%d,", i), "10.96.0.21", fmt.Sprint("10.96.1.", i+1)).
+	return strings.NewReplacer("name: next,", fmt.Sprintf("name: step-%d,", i), "10.96.0.21",
+		fmt.Sprint("10.96.1.", i+1)).
 		Replace(nextService)
 }
 
@@ -326,7 +348,8 @@ func TestIngressTakesTheClientsAddressFromAProxyHeader(t *testing.T) {
 	t.Parallel()
 	e := newEdge(t, "proxyProtocol: {}")
 	e.with("a policy on the client's address", listeners(httpListener, "{name: raw, port: 5000, protocol: TCP}"),
-		everythingToNext, onEdge("TCPRoute", "raw", "", toBackend("cart", 90)), policyOnEdge("AuthorizationPolicy", "clients",
+		everythingToNext, onEdge("TCPRoute", "raw", "", toBackend("cart", 90)),
+		policyOnEdge("AuthorizationPolicy", "clients",
 			"rules: [{from: [{source: {remoteIpBlocks: [203.0.113.0/24], ipBlocks: ["+visitorIP+"]}}]}]"))
 	const request = "GET / HTTP/1.1\r\nHost: shop.example.com\r\nConnection: close\r\n\r\n"
 	header := func(client string) string { return "PROXY TCP4 " + client + " 192.0.2.80 4000 80\r\n" }

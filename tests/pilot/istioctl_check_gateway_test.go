@@ -61,7 +61,8 @@ func TestCheckAndProxyStatusCoverAGateway(t *testing.T) {
 	serve("cert", 10)
 	output := says(`level: warning message: a gateway's certificate for shop.example expires at`)
 	for text, want := range map[string]bool{
-		"expired": false, "cannot check": false, "a gateway has only one pod": true, "is not programmed (Pending)": true,
+		"expired": false, "cannot check": false, "a gateway has only one pod": true,
+		"is not programmed (Pending)": true,
 	} {
 		if strings.Contains(output, text) != want {
 			t.Errorf("want %q to be said: %v", text, want)

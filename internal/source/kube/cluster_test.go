@@ -70,7 +70,9 @@ func oldCRD(kind *kinds.Kind, version string) *apiextensionsv1.CustomResourceDef
 			Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: kind.Name, Plural: kind.Resource.Resource},
 			Versions: []apiextensionsv1.CustomResourceDefinitionVersion{{
 				Name: version, Served: true, Storage: true, Schema: &apiextensionsv1.CustomResourceValidation{
-					OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)},
+					OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{
+						Type: "object", XPreserveUnknownFields: new(true),
+					},
 				},
 			}},
 		},

@@ -67,7 +67,9 @@ func (a *Authority) Issue(t testing.TB, commonName string, names ...string) Pair
 // IssueUntil signs a certificate of 90 days for a host.
 func (a *Authority) IssueUntil(t testing.TB, host string, end time.Time) Pair {
 	t.Helper()
-	pair, _, _ := a.sign(t, &x509.Certificate{DNSNames: []string{host}, NotBefore: end.AddDate(0, 0, -90), NotAfter: end})
+	pair, _, _ := a.sign(t, &x509.Certificate{
+		DNSNames: []string{host}, NotBefore: end.AddDate(0, 0, -90), NotAfter: end,
+	})
 	return pair
 }
 

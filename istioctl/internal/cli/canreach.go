@@ -58,7 +58,8 @@ Exit status:
 	cmd.Flags().StringVar(&query.ServerName, "server-name", "",
 		"the TLS server name (SNI) that the caller sends; the default is the host of an https or tls URL")
 	cmd.Flags().StringVar(&query.ClientCertificate, "client-cert", "",
-		"the `NAME` in a valid certificate that the caller shows to a gateway: a URI or a DNS name, not a file; or none")
+		"the `NAME` in a valid certificate that the caller shows to a gateway: a URI or a DNS name, not a file; "+
+			"or none")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := completeQuery(&query, args[0], args[1], headers); err != nil {
 			return err

@@ -65,7 +65,9 @@ func (r *results) gatewayCertificates(o *Observation) {
 			if seen[key] || c.NotAfter.IsZero() { // Each listener and cluster lists its own copy.
 				continue
 			}
-			if seen[key] = true; slices.ContainsFunc(c.Names, func(name AltName) bool { return envoy.isOwn(name.URI) }) {
+			if seen[key] = true; slices.ContainsFunc(c.Names, func(name AltName) bool {
+				return envoy.isOwn(name.URI)
+			}) {
 				fix = "the mesh issues this one: " + remedy("", envoy.Pod)
 			}
 			switch {

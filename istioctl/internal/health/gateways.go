@@ -139,7 +139,8 @@ func (o *Observation) gatewayPods() map[*corev1.Pod]bool {
 
 func (r *results) gateways(o *Observation) {
 	if o.GatewaysError != nil {
-		r.add(Warning, checkGateways, "", "this needs the right to list Gateways and GatewayClasses, and to get Services",
+		r.add(Warning, checkGateways, "",
+			"this needs the right to list Gateways and GatewayClasses, and to get Services",
 			"cannot check the ingress gateways: %v", o.GatewaysError)
 	}
 	deployed := map[string]bool{}
@@ -152,7 +153,8 @@ func (r *results) gateways(o *Observation) {
 	for _, g := range o.Gateways {
 		r.conditions(g)
 		if !slices.ContainsFunc(g.Pods, connect.IsReady) {
-			r.add(Failure, checkGateways, g.subject(), "see kubectl describe gateway, and the Deployment of its proxies",
+			r.add(Failure, checkGateways, g.subject(),
+				"see kubectl describe gateway, and the Deployment of its proxies",
 				"a gateway has no ready pod, so its clients get no answer")
 		} else if len(g.Pods) == 1 && !deployed[g.subject()] {
 			r.add(Warning, checkGateways, g.subject(), "run at least 2 of the pods that serve it",
@@ -187,8 +189,10 @@ func (r *results) conditions(g Gateway) {
 		for _, name := range []gatewayv1.ListenerConditionType{
 			gatewayv1.ListenerConditionResolvedRefs, gatewayv1.ListenerConditionAccepted,
 		} {
-			if c := meta.FindStatusCondition(l.Conditions, string(name)); c != nil && c.Status == metav1.ConditionFalse {
-				r.add(Failure, checkGateways, g.subject(), fix, "a gateway's listener %s is not programmed (%s): %.300s",
+			if c := meta.FindStatusCondition(l.Conditions, string(name)); c != nil &&
+				c.Status == metav1.ConditionFalse {
+				r.add(Failure, checkGateways, g.subject(), fix,
+					"a gateway's listener %s is not programmed (%s): %.300s",
 					l.Name, c.Reason, c.Message)
 				break
 			}

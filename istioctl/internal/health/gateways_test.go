@@ -70,9 +70,12 @@ func TestTheFaultsOfAGateway(t *testing.T) {
 		"a listener": {func(o *Observation) {
 			o.Gateways[0].Status.Listeners = []gatewayv1.ListenerStatus{{Name: "https", Conditions: []metav1.Condition{
 				{Type: "Programmed", Status: metav1.ConditionFalse},
-				{Type: "ResolvedRefs", Status: metav1.ConditionFalse, Reason: "InvalidCertificateRef", Message: "Gone."},
+				{Type: "ResolvedRefs", Status: metav1.ConditionFalse, Reason: "InvalidCertificateRef",
+					Message: "Gone."},
 			}}}
-		}, []string{"error gateways [edge.front] a gateway's listener https is not programmed (InvalidCertificateRef)"}},
+		}, []string{
+			"error gateways [edge.front] a gateway's listener https is not programmed (InvalidCertificateRef)",
+		}},
 		"no ready pod": {func(o *Observation) {
 			o.Pods[4].Status.Conditions, o.Pods[5].Status.Conditions = nil, nil
 		}, []string{
@@ -92,7 +95,9 @@ func TestTheFaultsOfAGateway(t *testing.T) {
 		"one replica": {func(o *Observation) {
 			o.Deployed[0].Deployment.Spec.Replicas, o.Gateways[0].Pods = nil, []*corev1.Pod{&o.Pods[4]}
 		}, []string{"warning gateways [edge.front] a gateway has only one replica"}},
-		"one pod of its owner's": {func(o *Observation) { o.Deployed, o.Gateways[0].Pods = nil, o.Gateways[0].Pods[:1] },
+		"one pod of its owner's": {func(o *Observation) {
+			o.Deployed, o.Gateways[0].Pods = nil, o.Gateways[0].Pods[:1]
+		},
 			[]string{"warning gateways [edge.front] a gateway has only one pod"}},
 		"no permission": {func(o *Observation) { o.Gateways, o.GatewaysError = nil, errors.New("forbidden") },
 			[]string{"warning gateways [] cannot check the ingress gateways: forbidden"}},

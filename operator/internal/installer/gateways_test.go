@@ -77,7 +77,8 @@ func TestAnUpgradeListsWhatWillNowTakeEffect(t *testing.T) {
 		gatewayAPI+` Gateway edge spec: {gatewayClassName: istio, allowedListeners: {namespaces: {from: Same}}, `+
 			httpListener+`}`,
 		gatewayAPI+` Gateway theirs spec: {gatewayClassName: another-vendor, `+httpListener+`}`,
-		gatewayAPI+` ListenerSet more spec: {parentRef: {name: edge}, listeners: [{name: a, port: 81, protocol: HTTP}]}`,
+		gatewayAPI+
+			` ListenerSet more spec: {parentRef: {name: edge}, listeners: [{name: a, port: 81, protocol: HTTP}]}`,
 		gatewayAPI+` HTTPRoute shop spec: {parentRefs: [{name: edge}], `+webBackend+`}`,
 		gatewayAPI+` HTTPRoute theirs spec: {parentRefs: [{name: theirs}], `+webBackend+`}`,
 		gatewayAPI+` TCPRoute db spec: {parentRefs: [`+onWeb+`], `+webBackend+`}`,

@@ -22,7 +22,8 @@ import (
 // settings are those of an installation whose change cuts traffic or lifts a policy, by their paths in the input.
 type settings map[string]string
 
-// classPatches starts the path of a class's patch for Services. Without it, an internal load balancer could turn public.
+// classPatches starts the path of a class's patch for Services. Without it, an internal load balancer could turn
+// public.
 const classPatches = "values.gatewayClasses."
 
 // compareSettings refuses a takeover whose input forgets such a setting of Istio's.
@@ -77,7 +78,8 @@ func (s settings) read(object *unstructured.Unstructured) error {
 			string(written["service_entry_visibility"])
 	case object.GetKind() == "ConfigMap" && class != "" && data["service"] != nil:
 		var patch tree.Map
-		_ = document.Unmarshal([]byte(tree.Get[string](data, "service")), &patch) // Istio could not have used a bad one.
+		// Istio could not have used a bad one.
+		_ = document.Unmarshal([]byte(tree.Get[string](data, "service")), &patch)
 		sorted, _ := json.Marshal(patch)
 		s[classPatches+class+".service"] = string(sorted)
 	case object.GetKind() == "ConfigMap" && object.GetName() == agentConfigMap:

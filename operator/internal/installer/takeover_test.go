@@ -249,7 +249,8 @@ func TestATakeoverKeepsAClasssPatchForServices(t *testing.T) {
 	w := newFixture(t)
 	const internal = "values.gatewayClasses.istio.service.spec.type=ClusterIP"
 	w.applyAs(cluster.FieldManager, likeIstio(t, internal))
-	w.refused([]string{"install"}, `values.gatewayClasses.istio.service from "{\"spec\":{\"type\":\"ClusterIP\"}}" to ""`)
+	w.refused([]string{"install"},
+		`values.gatewayClasses.istio.service from "{\"spec\":{\"type\":\"ClusterIP\"}}" to ""`)
 	w.check(must(w.plan("install", internal))(t).Err())
 }
 

@@ -43,7 +43,7 @@ func TestATakeoverListsWhatWaypointsCannotDo(t *testing.T) {
 	for name, spec := range map[string]string{
 		"discovers": `{targetRefs: [` + target +
 			`], jwtRules: [{issuer: a, jwksUri: "https://a"}, {issuer: "https://b"}]}`,
-		"single":    `{targetRef: ` + target + `, jwtRules: [{issuer: "http://a"}]}`,
+		"single": `{targetRef: ` + target + `, jwtRules: [{issuer: "http://a"}]}`,
 		"keyed": `{targetRefs: [` + target +
 			`], jwtRules: [{issuer: a, jwksUri: "https://a"}, {issuer: b, jwks_uri: "https://b"}]}`,
 		"untied": `{jwtRules: [{issuer: a}]}`,

@@ -49,7 +49,8 @@ func NewSelections[K comparable](
 	})
 	return &Selections{krt.Group("what policies select", distinct, krt.Same,
 		func(ctx *krt.Context, selector krt.Scoped, _ iter.Seq2[K, krt.Scoped]) (best Selection, _ bool) {
-			// To look in every namespace costs as much as there are namespaces, so it is done only for a gateway's sake.
+			// To look in every namespace costs as much as there are namespaces, so it is done only for a gateway's
+			// sake.
 			if selector.Scope == krt.Everywhere && !gateways.AnySelected(ctx, selector) {
 				return SelectsEnrolled, false
 			}

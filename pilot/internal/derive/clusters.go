@@ -114,7 +114,8 @@ func (n clusterNames) upstream(ctx *krt.Context, asked resource.Key) ir.Upstream
 	switch key, inCluster := n.settings.ServiceAt(name.Hostname); {
 	case !valid:
 	case name.EntryNamespace != "":
-		if entry, exists := n.entries.Hosts.Fetch(ctx, model.Key{Namespace: name.EntryNamespace, Name: name.Hostname}); exists {
+		if entry, exists := n.entries.Hosts.Fetch(ctx,
+			model.Key{Namespace: name.EntryNamespace, Name: name.Hostname}); exists {
 			u.Service = model.ServiceRef{Key: entry.Key, Entry: true}
 		}
 	case name.FromIstiod || name.Outbound && !inCluster:

@@ -1,9 +1,9 @@
 // Package derive wires the stages of the derivation into one graph, which the server and istioctl both run.
 //
 // An object from a source enters [model.Inputs]. The registry says what exists, and attach and authz say what applies
-// to what. From there, emit/ztunnel writes ztunnel's resources directly. For a waypoint, a gateway or a gRPC client, a translator
-// writes the IR and an emitter turns that into xDS: see waypoint.go, ingress.go and grpc.go. [Mesh.OnUpdate] hands the encoded
-// resources of each batch to the xDS server, and [Diagnostics] has what each stage could not honour.
+// to what. From there, emit/ztunnel writes ztunnel's resources directly. For a waypoint, a gateway or a gRPC client, a
+// translator writes the IR and an emitter turns that into xDS: see waypoint.go, ingress.go and grpc.go. [Mesh.OnUpdate]
+// hands the encoded resources of each batch to the xDS server, and [Diagnostics] has what each stage could not honour.
 package derive
 
 import (

@@ -122,7 +122,8 @@ func TestStandaloneAllowsForAGateway(t *testing.T) {
 	} {
 		object := objectsOf(t, securityObject(kind, "shop", "a", selectsFrontDoor+", "+spec))[0]
 		got := derive.Standalone(model.DefaultInstall(), policy.Options{}, *mesh, object.Set)
-		if len(got) != 1 || !strings.Contains(got[0].Message, "An ingress gateway that it applies to is the exception") {
+		if len(got) != 1 ||
+			!strings.Contains(got[0].Message, "An ingress gateway that it applies to is the exception") {
 			t.Errorf("%s: got %v", kind, got)
 		}
 	}

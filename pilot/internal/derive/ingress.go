@@ -84,14 +84,16 @@ func newGateways(from ingress.Sources) *gateways {
 	g.secrets = secretsOf(from.Inputs, "listeners", g.listeners, func(key portKey, l listener) (ir.Proxy, []ir.Secret) {
 		return key.Of, l.secrets
 	})
-	g.fixed = krt.Expand("other gateway resources", g.connected.Collection, (*resource.Resource).Equal, g.fixedResources)
+	g.fixed = krt.Expand("other gateway resources", g.connected.Collection, (*resource.Resource).Equal,
+		g.fixedResources)
 	g.used = krt.Join("upstreams of gateways",
 		upstreamsOf("hostnames", hosts, func(_ *krt.Context, key hostKey, h *host) upstreamUses {
 			return usesOf(key.Name, slices.Values(h.Upstreams))
 		}),
-		upstreamsOf("gateways' tokens", g.connected.Collection, func(ctx *krt.Context, p ir.Proxy, _ struct{}) upstreamUses {
-			return usesOf(p, slices.Values(g.KeyServers(ctx, p)))
-		}))
+		upstreamsOf("gateways' tokens", g.connected.Collection,
+			func(ctx *krt.Context, p ir.Proxy, _ struct{}) upstreamUses {
+				return usesOf(p, slices.Values(g.KeyServers(ctx, p)))
+			}))
 	return g
 }
 
@@ -126,9 +128,10 @@ func (g *gateways) hosts(
 			return l.Seats
 		}),
 		func(key seatKey, _ ingress.Seat) []gatewayapi.ListenerKey { return []gatewayapi.ListenerKey{key.Name} })
-	owners := partsOf("hostnames", layouts, krt.Same, func(l *ingress.Layout) map[ingress.PortHost]gatewayapi.ListenerKey {
-		return l.Owners
-	})
+	owners := partsOf("hostnames", layouts, krt.Same,
+		func(l *ingress.Layout) map[ingress.PortHost]gatewayapi.ListenerKey {
+			return l.Owners
+		})
 	return krt.Expand("hosts of gateways", from.Hosts, (*host).equal,
 		func(ctx *krt.Context, key gatewayapi.HostKey, routes gatewayapi.Host) map[ir.Proxy]*host {
 			found := map[ir.Proxy]*host{}

@@ -38,12 +38,14 @@ func secureListener(name, hostname, options string) string {
 }
 
 func guestSet(listener string) string {
-	return gatewayObject("ListenerSet", "guest", "more", "parentRef: {name: edge, namespace: shop}, listeners: ["+listener+"]")
+	return gatewayObject("ListenerSet", "guest", "more",
+		"parentRef: {name: edge, namespace: shop}, listeners: ["+listener+"]")
 }
 
 func grantToGuest(fromGroup, from, to, name string) string {
 	return gatewayObject("ReferenceGrant", "shop", strings.ToLower(from+"-"+to), fmt.Sprintf(
-		"from: [{group: %s, kind: %s, namespace: guest}], to: [{group: '', kind: %s, name: %s}]", fromGroup, from, to, name))
+		"from: [{group: %s, kind: %s, namespace: guest}], to: [{group: '', kind: %s, name: %s}]", fromGroup, from,
+		to, name))
 }
 
 const gatewayGroup = "gateway.networking.k8s.io"
@@ -62,7 +64,9 @@ func chainsOf(c ingress.Config) map[string]ir.EdgeChain {
 // statusAt is the status that a table gives for a hostname which it lists, or 0 if a backend answers.
 func statusAt(t *testing.T, table ir.RouteTable, hostname string) uint32 {
 	t.Helper()
-	at := slices.IndexFunc(table.VirtualHosts, func(h ir.VirtualHost) bool { return slices.Contains(h.Hostnames, hostname) })
+	at := slices.IndexFunc(table.VirtualHosts, func(h ir.VirtualHost) bool {
+		return slices.Contains(h.Hostnames, hostname)
+	})
 	if at < 0 {
 		t.Fatalf("the table leaves %s to a wider hostname", hostname)
 	}
@@ -85,12 +89,14 @@ func TestAPolicyOnOneGatewayDoesNotApplyToAnotherOnItsProxy(t *testing.T) {
 		grantToGuest(gatewayGroup, "Gateway", "Secret", "cert"), site("guest", 0)[0],
 		strings.Replace(edgeWith("listeners: ["+openListener+", "+secureListener("own", "shop.example.com", "")+"]"),
 			"name: edge", "name: edge, creationTimestamp: '2020-01-01T00:00:00Z'", 1),
-		strings.Replace(gatewayObject("Gateway", "guest", "side", "gatewayClassName: istio, addresses: [{type: Hostname, "+
-			"value: edge-istio.shop.svc.cluster.local}], listeners: [{name: apart, port: 81, protocol: HTTP}, "+
-			"{name: shared, port: 80, protocol: HTTP, hostname: guest.example.com}, "+
-			secureListener("secure", "guest.example.com", "")+"]"),
+		strings.Replace(gatewayObject("Gateway", "guest", "side",
+			"gatewayClassName: istio, addresses: [{type: Hostname, "+
+				"value: edge-istio.shop.svc.cluster.local}], listeners: [{name: apart, port: 81, protocol: HTTP}, "+
+				"{name: shared, port: 80, protocol: HTTP, hostname: guest.example.com}, "+
+				secureListener("secure", "guest.example.com", "")+"]"),
 			"name: side", "name: side, creationTimestamp: '2021-01-01T00:00:00Z'", 1),
-		gatewayObject("HTTPRoute", "guest", "all", "parentRefs: [{name: side}], rules: [{backendRefs: [{name: site-0, port: 80}]}]"),
+		gatewayObject("HTTPRoute", "guest", "all",
+			"parentRefs: [{name: side}], rules: [{backendRefs: [{name: site-0, port: 80}]}]"),
 	}
 	m := meshtest.New(t, objects...)
 	if status := statusAt(t, edgeConfig(m).Routes["http.80"], "guest.example.com"); status != 0 {
@@ -134,7 +140,8 @@ func TestNoHostnameTakesTheConnectionsThatAPortCloses(t *testing.T) {
 	m := meshtest.New(t, tlsSecret(t, "shop", "cert"), edgeWith("listeners: ["+secureListener("a", "refused", "")+"]"))
 	var l listenerv3.Listener
 	check(t, envoy.EdgeListener(edgeConfig(m).Listeners[0]).Decode(&l))
-	if closing := l.GetDefaultFilterChain().GetName(); closing != "refused" || l.GetFilterChains()[0].GetName() == closing {
+	if closing := l.GetDefaultFilterChain().GetName(); closing != "refused" ||
+		l.GetFilterChains()[0].GetName() == closing {
 		t.Errorf("the chain %q closes connections, and %q serves them", closing, l.GetFilterChains()[0].GetName())
 	}
 }
@@ -209,7 +216,8 @@ func TestAGuestNeedsAGrantToShowTheGatewaysCertificateToAnOutsideServer(t *testi
 		for _, c := range edgeConfig(m).Clusters {
 			shown, reached = c.TLS != nil && c.TLS.CertificateSecret != nil, c.Discovery != nil
 		}
-		if warned := m.Warned("guest/bank", "client certificate"); shown != granted || reached != granted || warned == granted {
+		if warned := m.Warned("guest/bank", "client certificate"); shown != granted || reached != granted ||
+			warned == granted {
 			t.Errorf("granted: %v, shown: %v, reached: %v, warnings: %q", granted, shown, reached, m.Warnings)
 		}
 	}

@@ -46,8 +46,9 @@ const (
 func site(namespace string, i int) []string {
 	name := fmt.Sprint("site-", i)
 	return []string{
-		fmt.Sprintf("{apiVersion: v1, kind: Service, metadata: {namespace: %s, name: %s}, spec: {clusterIP: 10.96.%d.%d, "+
-			"ports: [{name: http, port: 80}]}}", namespace, name, i/250, i%250+1),
+		fmt.Sprintf(
+			"{apiVersion: v1, kind: Service, metadata: {namespace: %s, name: %s}, spec: {clusterIP: 10.96.%d.%d, "+
+				"ports: [{name: http, port: 80}]}}", namespace, name, i/250, i%250+1),
 		gatewayObject("HTTPRoute", namespace, name,
 			toEdge+"hostnames: ["+name+".example.com], rules: [{backendRefs: [{name: "+name+", port: 80}]}]"),
 	}
@@ -122,7 +123,8 @@ func TestANamespaceCannotCrowdOthersOutOfAGateway(t *testing.T) {
 			hostnames = append(hostnames, key.Hostname)
 		}
 	})
-	if len(hostnames) != 401 || !slices.Contains(hostnames, "site-0.example.com") || slices.Contains(hostnames, "h1.r4") ||
+	if len(hostnames) != 401 || !slices.Contains(hostnames, "site-0.example.com") ||
+		slices.Contains(hostnames, "h1.r4") ||
 		!m.Warned("large/r4", "the limit of 50000 matches") {
 		t.Errorf("%d hostnames are served, with the warnings %q", len(hostnames), m.Warnings)
 	}
@@ -155,16 +157,20 @@ func TestASecretThatIsOnItsWayTakesNoListenerAway(t *testing.T) {
 
 func TestWhichProxiesServeAGateway(t *testing.T) {
 	const (
-		service = "{apiVersion: v1, kind: Service, metadata: {namespace: shop, name: own}, spec: {clusterIP: 10.96.0.1, " +
+		service = "{apiVersion: v1, kind: Service, metadata: {namespace: shop, name: own}, spec: {clusterIP: " +
+			"10.96.0.1, " +
 			"selector: {app: edge}, ports: [{port: 80, targetPort: 8080}]}}"
 		manual = "gatewayClassName: istio, listeners: [" + openListener + "], addresses: [{type: Hostname, " +
 			"value: own.shop.svc.cluster.local}]"
 	)
 	deployed := edgeWith("listeners: [" + openListener + "]")
-	own, guest := gatewayObject("Gateway", "shop", "byhand", manual), gatewayObject("Gateway", "guest", "byhand", manual)
-	pinned := strings.Replace(own, "name: byhand", "name: byhand, annotations: {gateway.istio.io/service-account: a}", 1)
-	grant := gatewayObject("ReferenceGrant", "shop", "guest", "from: [{group: gateway.networking.k8s.io, kind: Gateway, "+
-		`namespace: guest}], to: [{group: "", kind: Service, name: own}]`)
+	own, guest := gatewayObject("Gateway", "shop", "byhand", manual), gatewayObject("Gateway", "guest", "byhand",
+		manual)
+	pinned := strings.Replace(own, "name: byhand",
+		"name: byhand, annotations: {gateway.istio.io/service-account: a}", 1)
+	grant := gatewayObject("ReferenceGrant", "shop", "guest",
+		"from: [{group: gateway.networking.k8s.io, kind: Gateway, "+
+			`namespace: guest}], to: [{group: "", kind: Service, name: own}]`)
 	for name, c := range map[string]struct {
 		objects []string
 		edge    ir.Edge
@@ -196,7 +202,8 @@ func TestMisdirectedRequestsAreKnownAmongManyListeners(t *testing.T) {
 	for _, count := range []int{3, 100} {
 		m := meshtest.New(t)
 		m.LooksUpCredentials = true
-		listener := "{name: l#, port: 443, protocol: HTTPS, hostname: h#.example.com, tls: {certificateRefs: [{name: c}]}}"
+		listener := "{name: l#, port: 443, protocol: HTTPS, hostname: h#.example.com, tls: {certificateRefs: " +
+			"[{name: c}]}}"
 		m.Become(edgeWith("listeners: [" + times(count, ", ", listener) + ", " +
 			strings.NewReplacer("l#", "wild", "h#.example.com", "'*.example.com'").Replace(listener) + "]"))
 		var tables map[string]ir.RouteTable
@@ -229,12 +236,15 @@ func TestAGatewaysConfigurationDoesNotDependOnItsHistory(t *testing.T) {
 	secret := fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {namespace: shop, name: cert}, "+
 		"stringData: {tls.crt: %q, tls.key: %q}}", pair.Certificate, pair.Key)
 	draw := func(t *rapid.T) []string {
-		hostname := func() string { return proptest.OneOf(t, "a.example", "b.a.example", "'*.example'", "'*.a.example'") }
+		hostname := func() string {
+			return proptest.OneOf(t, "a.example", "b.a.example", "'*.example'", "'*.a.example'")
+		}
 		listeners := func() (list []string) {
 			for i, kind := range proptest.SomeOf(t, 4, "HTTP", "HTTPS, tls: {certificateRefs: [{name: cert}]}",
 				"TLS, tls: {mode: Passthrough}", "TCP") {
-				list = append(list, fmt.Sprintf("{name: l%d, port: %d, protocol: %s, %s}", i, proptest.OneOf(t, 80, 443),
-					kind, proptest.OneOf(t, "", "hostname: "+hostname())))
+				list = append(list,
+					fmt.Sprintf("{name: l%d, port: %d, protocol: %s, %s}", i, proptest.OneOf(t, 80, 443),
+						kind, proptest.OneOf(t, "", "hostname: "+hostname())))
 			}
 			return list
 		}
@@ -244,7 +254,8 @@ func TestAGatewaysConfigurationDoesNotDependOnItsHistory(t *testing.T) {
 			gatewayObject("ListenerSet", "shop", "edge", "parentRef: {name: edge}, listeners: ["+
 				strings.Join(listeners(), ", ")+"]"))
 		for i, kind := range proptest.SomeOf(t, 5, "HTTPRoute", "GRPCRoute", "TLSRoute", "TCPRoute") {
-			spec := fmt.Sprintf("parentRefs: [{name: edge, kind: %s}], rules: [{backendRefs: [{name: site-%d, port: 80}]}]",
+			spec := fmt.Sprintf(
+				"parentRefs: [{name: edge, kind: %s}], rules: [{backendRefs: [{name: site-%d, port: 80}]}]",
 				proptest.OneOf(t, "Gateway", "ListenerSet"), proptest.OneOf(t, 0, 1, 2))
 			if kind != "TCPRoute" {
 				spec += proptest.OneOf(t, "", ", hostnames: ["+hostname()+", "+hostname()+"]")

@@ -61,12 +61,13 @@ func anyByName[K, N comparable, V any](
 	name string, parts *krt.Collection[krt.Part[K, N], V], equal func(a, b V) bool,
 ) *krt.Collection[N, V] {
 	byName := krt.NewIndex(parts, func(key krt.Part[K, N], _ V) []N { return []N{key.Name} })
-	return krt.Group(name, byName, equal, func(_ *krt.Context, _ N, all iter.Seq2[krt.Part[K, N], V]) (first V, _ bool) {
-		for _, first = range all {
-			break
-		}
-		return first, true
-	})
+	return krt.Group(name, byName, equal,
+		func(_ *krt.Context, _ N, all iter.Seq2[krt.Part[K, N], V]) (first V, _ bool) {
+			for _, first = range all {
+				break
+			}
+			return first, true
+		})
 }
 
 // wantedBy has the credentials that some objects refer to.

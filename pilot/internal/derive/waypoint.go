@@ -44,9 +44,10 @@ func newWaypoints(sources waypoint.Sources) *waypoints {
 		upstreamsOf("services", served, func(ctx *krt.Context, key servedKey, _ struct{}) upstreamUses {
 			return uses(ctx, key.Name)
 		}),
-		upstreamsOf("workloads", w.connected.Collection, func(ctx *krt.Context, proxy ir.Proxy, _ struct{}) upstreamUses {
-			return uses(ctx, waypoint.Served{Proxy: proxy})
-		}))
+		upstreamsOf("workloads", w.connected.Collection,
+			func(ctx *krt.Context, proxy ir.Proxy, _ struct{}) upstreamUses {
+				return uses(ctx, waypoint.Served{Proxy: proxy})
+			}))
 	return w
 }
 

@@ -50,7 +50,8 @@ type EdgeListener struct {
 	// ByServerName means that the server name in the TLS handshake picks the chain: an exact name first, and then the
 	// longest wildcard. Otherwise there is one chain.
 	ByServerName bool
-	// Chains are in order of their server names, of which no two are the same. A connection that matches none is closed.
+	// Chains are in order of their server names, of which no two are the same. A connection that matches none is
+	// closed.
 	Chains []EdgeChain
 }
 

@@ -91,7 +91,8 @@ type TCPChain struct {
 	ByServerName []NamedSplit
 
 	Authorization Authorization
-	// ReadsServerName means that the rules or ByServerName test the server name in TLS, so the client has to speak first.
+	// ReadsServerName means that the rules or ByServerName test the server name in TLS, so the client has to speak
+	// first.
 	ReadsServerName bool
 	// IdleTimeout is nil for the proxy's default, and 0 for none. MaxDuration is 0 for no limit.
 	IdleTimeout *time.Duration

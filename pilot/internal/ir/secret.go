@@ -28,7 +28,8 @@ func RootsIn(ids ...model.ID) Secret {
 	return Secret{Name: strings.Join(names, ","), Roots: ids}
 }
 
-// RootsFor is [RootsIn] for the one of several objects that a Secret's name leads to. Its name does not depend on which.
+// RootsFor is [RootsIn] for the one of several objects that a Secret's name leads to. Its name does not depend on
+// which.
 func RootsFor(named, found model.ID) Secret {
 	return Secret{Name: secretName(named) + "/cacert", Roots: []model.ID{found}}
 }

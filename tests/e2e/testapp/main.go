@@ -83,7 +83,9 @@ const timeout = 8 * time.Second
 var (
 	trustAny  = &tls.Config{InsecureSkipVerify: true}
 	keptAlive = &http.Transport{TLSClientConfig: trustAny}
-	client    = http.Client{Timeout: timeout, Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: trustAny}}
+	client    = http.Client{
+		Timeout: timeout, Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: trustAny},
+	}
 )
 
 func get(url string) (string, error) { return read(client.Get(url)) }

@@ -118,7 +118,8 @@ func StartCluster(ctx context.Context, dir string, etcdFlags ...string) (_ *Clus
 	}
 	_, port, _ := net.SplitHostPort(c.Address)
 	for _, command := range [][]string{
-		append([]string{"etcd", "--data-dir=etcd", "--listen-client-urls=" + c.Etcd, "--advertise-client-urls=" + c.Etcd,
+		append([]string{"etcd", "--data-dir=etcd", "--listen-client-urls=" + c.Etcd,
+			"--advertise-client-urls=" + c.Etcd,
 			"--listen-peer-urls=http://" + FreeAddr(), "--quota-backend-bytes=8000000000"}, etcdFlags...),
 		{"kube-apiserver", "--etcd-servers=" + c.Etcd, "--cert-dir=certs", "--bind-address=127.0.0.1",
 			"--secure-port=" + port, "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",

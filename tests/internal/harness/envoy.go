@@ -27,8 +27,8 @@ import (
 	caapi "istio.io/api/security/v1alpha1"
 )
 
-// Envoy is upstream Envoy as a waypoint or a gateway. The harness plays pilot-agent: it writes the bootstrap, relays xDS and serves
-// secrets.
+// Envoy is upstream Envoy as a waypoint or a gateway. The harness plays pilot-agent: it writes the bootstrap, relays
+// xDS and serves secrets.
 type Envoy struct {
 	*Process
 	// Relay carries its xDS stream.

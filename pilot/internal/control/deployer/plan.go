@@ -100,7 +100,9 @@ func (c claimed) check() Fault {
 	if c.ingress {
 		return c.checkAddresses()
 	}
-	if !slices.ContainsFunc(c.Spec.Listeners, func(l gatewayv1.Listener) bool { return validateListener(l) == Fault{} }) {
+	if !slices.ContainsFunc(c.Spec.Listeners, func(l gatewayv1.Listener) bool {
+		return validateListener(l) == Fault{}
+	}) {
 		return Fault{gatewayv1.GatewayReasonListenersNotValid, "spec.listeners: " + needsHBONE}
 	}
 	return Fault{}

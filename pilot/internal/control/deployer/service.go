@@ -84,7 +84,8 @@ func portName(p port, taken map[string]bool) string {
 	suffix := ""
 	for {
 		name := strings.ReplaceAll(p.listener, ".", "-")
-		name = strings.TrimRight(name[:max(0, min(len(name), validation.DNS1123LabelMaxLength-len(suffix)))], "-") + suffix
+		name = strings.TrimRight(name[:max(0, min(len(name), validation.DNS1123LabelMaxLength-len(suffix)))],
+			"-") + suffix
 		if !taken[name] {
 			return name
 		}

@@ -192,5 +192,6 @@ func (e *exposure) conditionsOfSet(
 				"A pod of the gateway is ready.")
 		}
 	}
-	return acceptance, condition(programmed, false, gatewayv1.ListenerSetReasonPending, "No listener is programmed yet.")
+	return acceptance, condition(programmed, false, gatewayv1.ListenerSetReasonPending,
+		"No listener is programmed yet.")
 }

@@ -34,13 +34,16 @@ func (w writer) addBackendTLSStatus() {
 					ParentRef: a.AncestorRef, ControllerName: a.ControllerName, Conditions: a.Conditions,
 				})
 			}
-			wanted := mergeParents(current, w.ancestorsOf(ctx, key, policy), func(old gatewayv1.RouteParentStatus) bool {
-				// istiod also names the targets themselves. Such an entry stays for as long as it is up to date.
-				outdated := len(old.Conditions) > 0 && old.Conditions[0].ObservedGeneration < policy.State.Generation &&
-					old.ParentRef.Kind != nil && *old.ParentRef.Kind != gatewayapi.KindGateway
-				return (old.ControllerName == model.RouteController || old.ControllerName == model.MeshController) &&
-					(outdated || w.mayWriteFor(ctx, key.Namespace, old.ParentRef))
-			})
+			wanted := mergeParents(current, w.ancestorsOf(ctx, key, policy),
+				func(old gatewayv1.RouteParentStatus) bool {
+					// istiod also names the targets themselves. Such an entry stays for as long as it is up to date.
+					outdated := len(old.Conditions) > 0 &&
+						old.Conditions[0].ObservedGeneration < policy.State.Generation &&
+						old.ParentRef.Kind != nil && *old.ParentRef.Kind != gatewayapi.KindGateway
+					return (old.ControllerName == model.RouteController ||
+						old.ControllerName == model.MeshController) &&
+						(outdated || w.mayWriteFor(ctx, key.Namespace, old.ParentRef))
+				})
 			wanted = wanted[:min(len(wanted), maxAncestors)]
 			return &routeStatus{policy.State.Version, wanted}, !equality.Semantic.DeepEqual(wanted, current) &&
 				w.Mesh.Settings.Discovers(ctx, key.Namespace)

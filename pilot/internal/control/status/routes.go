@@ -82,7 +82,9 @@ func stampedParents(parents []gatewayv1.RouteParentStatus) []gatewayv1.RoutePare
 }
 
 // patchStatus holds only for one version of an object, since it replaces a list that other controllers write too.
-func patchStatus[S any](ctx context.Context, w writer, kind *kinds.Kind, key model.Key, version string, status S) error {
+func patchStatus[S any](
+	ctx context.Context, w writer, kind *kinds.Kind, key model.Key, version string, status S,
+) error {
 	text, err := json.Marshal(struct {
 		Metadata metav1.ObjectMeta `json:"metadata"`
 		Status   S                 `json:"status"`
@@ -90,8 +92,9 @@ func patchStatus[S any](ctx context.Context, w writer, kind *kinds.Kind, key mod
 	if err != nil {
 		return err
 	}
-	_, err = w.Dynamic.Resource(w.Served(kind)).Namespace(key.Namespace).Patch(ctx, key.Name, types.MergePatchType, text,
-		metav1.PatchOptions{FieldManager: leader.FieldManager}, "status")
+	_, err = w.Dynamic.Resource(w.Served(kind)).Namespace(key.Namespace).
+		Patch(ctx, key.Name, types.MergePatchType, text,
+			metav1.PatchOptions{FieldManager: leader.FieldManager}, "status")
 	if kind.Recent && apierrors.IsNotFound(err) { // The cluster may have just stopped serving that version.
 		return leader.ErrRequeue
 	}
@@ -103,7 +106,9 @@ func patchStatus[S any](ctx context.Context, w writer, kind *kinds.Kind, key mod
 func (w writer) mayWriteFor(ctx *krt.Context, namespace string, ref gatewayv1.ParentReference) bool {
 	id := model.ID{
 		Kind: string(ptr.Deref(ref.Kind, gatewayapi.KindGateway)),
-		Key:  model.Key{Namespace: string(ptr.Deref(ref.Namespace, gatewayv1.Namespace(namespace))), Name: string(ref.Name)},
+		Key: model.Key{
+			Namespace: string(ptr.Deref(ref.Namespace, gatewayv1.Namespace(namespace))), Name: string(ref.Name),
+		},
 	}
 	return ptr.Deref(ref.Group, gatewayv1.GroupName) == gatewayv1.GroupName &&
 		(id.Kind == gatewayapi.KindGateway || id.Kind == gatewayapi.KindListenerSet) &&

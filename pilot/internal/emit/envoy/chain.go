@@ -112,7 +112,8 @@ func tcpFilterChains(
 			name += "|" + route.ServerName
 		}
 		filters := slices.Concat(first, tcpFilters("inbound", chain, route.Split))
-		chains, choices[route.ServerName] = append(chains, &listenerv3.FilterChain{Name: name, Filters: filters}), toChain(name)
+		chains, choices[route.ServerName] = append(chains,
+			&listenerv3.FilterChain{Name: name, Filters: filters}), toChain(name)
 	}
 	return chains, byServerName(choices)
 }

@@ -41,10 +41,12 @@ func EdgeListener(from ir.EdgeListener) *resource.Resource {
 		l.Name, l.Address = fmt.Sprint("[::]_", from.Port), v6
 	}
 	if from.ProxyProtocol {
-		l.ListenerFilters = append(l.ListenerFilters, listenerFilter("proxy_protocol", &proxyheaderv3.ProxyProtocol{}, nil))
+		l.ListenerFilters = append(l.ListenerFilters,
+			listenerFilter("proxy_protocol", &proxyheaderv3.ProxyProtocol{}, nil))
 	}
 	if from.ByServerName {
-		l.ListenerFilters = append(l.ListenerFilters, listenerFilter("tls_inspector", &tlsinspectorv3.TlsInspector{}, nil))
+		l.ListenerFilters = append(l.ListenerFilters,
+			listenerFilter("tls_inspector", &tlsinspectorv3.TlsInspector{}, nil))
 	}
 	choices := map[string]*xdsmatcherv3.Matcher_OnMatch{}
 	for _, chain := range from.Chains {

@@ -20,7 +20,8 @@ const (
 // addAuthorization adds both filters even if one has no rules, so that a route table can give it some.
 func addAuthorization(f ir.Authorization, c *httpChain) {
 	if f.Apart != (ir.EdgeRules{}) {
-		c.HttpFilters = append(c.HttpFilters, rulesApart(RulesName{f.Apart, true}), rulesApart(RulesName{f.Apart, false}))
+		c.HttpFilters = append(c.HttpFilters, rulesApart(RulesName{f.Apart, true}),
+			rulesApart(RulesName{f.Apart, false}))
 		return
 	}
 	deny, allow := xdsproto.RBAC(f, callerTest)

@@ -53,7 +53,9 @@ func backendName(backend ir.Backend) string {
 }
 
 func clusterWeight(backend ir.Backend) *routev3.WeightedCluster_ClusterWeight {
-	share := &routev3.WeightedCluster_ClusterWeight{Name: backendName(backend), Weight: wrapperspb.UInt32(backend.Weight)}
+	share := &routev3.WeightedCluster_ClusterWeight{
+		Name: backendName(backend), Weight: wrapperspb.UInt32(backend.Weight),
+	}
 	share.RequestHeadersToAdd, share.RequestHeadersToRemove = headerEdits(backend.Headers, false)
 	share.ResponseHeadersToAdd, share.ResponseHeadersToRemove = headerEdits(backend.Headers, true)
 	return share

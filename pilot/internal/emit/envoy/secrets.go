@@ -39,7 +39,9 @@ func sentSecret(s ir.Secret) *tlsv3.SdsSecretConfig {
 func terminatedTLS(tls *ir.ServerTLS, protocols []string) *tlsv3.DownstreamTlsContext {
 	common := &tlsv3.CommonTlsContext{
 		AlpnProtocols: protocols, TlsCertificateSdsSecretConfigs: xdsproto.Each(tls.Certificates, sentSecret),
-		TlsParams: &tlsv3.TlsParameters{TlsMinimumProtocolVersion: tlsv3.TlsParameters_TLSv1_2, CipherSuites: tls.Ciphers},
+		TlsParams: &tlsv3.TlsParameters{
+			TlsMinimumProtocolVersion: tlsv3.TlsParameters_TLSv1_2, CipherSuites: tls.Ciphers,
+		},
 	}
 	if len(tls.Certificates) == 0 {
 		common.TlsCertificateSdsSecretConfigs = []*tlsv3.SdsSecretConfig{ownSecret("default")}

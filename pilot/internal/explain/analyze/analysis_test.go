@@ -44,7 +44,8 @@ func TestNothingIsSilentlyWithoutEffect(t *testing.T) {
 		for _, c := range archive.Files {
 			t.Run(strings.TrimSuffix(filepath.Base(file), ".txtar")+"/"+c.Name, func(t *testing.T) {
 				w := open(t, simulate.Files{Paths: []string{"testdata/base.yaml"}})
-				err := w.Change(t.Context(), simulate.Files{Paths: []string{"-"}, Stdin: expand(withSecrets(t, c.Data))},
+				err := w.Change(t.Context(),
+					simulate.Files{Paths: []string{"-"}, Stdin: expand(withSecrets(t, c.Data))},
 					simulate.Files{})
 				if err != nil {
 					t.Fatal(err)
@@ -127,7 +128,8 @@ func withSecrets(t *testing.T, text []byte) []byte {
 		part := secret.FindStringSubmatch(string(line))
 		certificate, key := certtest.SelfSigned(t, part[3])
 		return fmt.Appendf(nil, "---\n{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: %s}, "+
-			"stringData: {tls.crt: %[3]q, ca.crt: %[3]q, tls.key: %q}}", cmp.Or(part[1], "shop"), part[2], certificate, key)
+			"stringData: {tls.crt: %[3]q, ca.crt: %[3]q, tls.key: %q}}", cmp.Or(part[1], "shop"), part[2],
+			certificate, key)
 	})
 }
 

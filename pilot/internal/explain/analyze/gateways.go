@@ -126,10 +126,11 @@ func (a *analyzer) usesWaypoint(s *reach.Service) bool {
 func (a *analyzer) admitsGateway(s *reach.Service, w *reach.Workload, port uint16) bool {
 	return !a.usesWaypoint(s) && slices.ContainsFunc(a.callsTo(s), func(c call) bool {
 		accounts := a.accountsOf(c.gateway)
-		return s.Target(w, c.Port) == port && (accounts == nil || slices.ContainsFunc(accounts, func(as model.Key) bool {
-			reason, _ := w.RefusesAccount(a.values.TrustDomain, as, port)
-			return reason == ""
-		}))
+		return s.Target(w, c.Port) == port &&
+			(accounts == nil || slices.ContainsFunc(accounts, func(as model.Key) bool {
+				reason, _ := w.RefusesAccount(a.values.TrustDomain, as, port)
+				return reason == ""
+			}))
 	})
 }
 

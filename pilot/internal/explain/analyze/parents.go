@@ -54,7 +54,8 @@ func (a *analyzer) misspeltParents() {
 			remedy = "To name the ListenerSet, add kind: ListenerSet."
 		}
 		if remedy != "" { // It has no field, which would hide what the derivation says of the other parents.
-			a.add(at.id, diag.New(diag.NotFound, diag.Warning, "%s: there is no %s.", at.field, parent).WithRemedy(remedy))
+			a.add(at.id,
+				diag.New(diag.NotFound, diag.Warning, "%s: there is no %s.", at.field, parent).WithRemedy(remedy))
 		}
 	}
 	for kind, routes := range a.routes() {

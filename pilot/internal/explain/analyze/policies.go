@@ -24,7 +24,8 @@ func (a *analyzer) policies() {
 			workloads = a.covered(id, policy.Attachment.Selector, len(gateways.Gateways) > 0)
 		}
 		// The clients of a gateway have the identities of other CAs, so their names cannot be checked.
-		if gateways.Alone || len(refs) == 0 && len(gateways.Gateways) > 0 && !slices.ContainsFunc(workloads, isCaptured) {
+		if gateways.Alone || len(refs) == 0 && len(gateways.Gateways) > 0 &&
+			!slices.ContainsFunc(workloads, isCaptured) {
 			continue
 		}
 		ports := a.conditions(id, policy)

@@ -56,7 +56,8 @@ func notProxy(claim ir.Proxy, code codes.Code, format string, args ...any) (ir.P
 // identify replaces what a caller claims with what its Pod says. The Pod is nil if the caller's proof names none.
 func (w Proxies) identify(ctx *krt.Context, caller identity.Caller, claim ir.Proxy) (ir.Proxy, *model.Pod, error) {
 	proved := claim
-	proved.Namespace, proved.Labels = caller.Namespace, krt.NewLabels(map[string]string{config.LabelGatewayName: claim.Name})
+	proved.Namespace, proved.Labels = caller.Namespace,
+		krt.NewLabels(map[string]string{config.LabelGatewayName: claim.Name})
 	if caller.Pod == "" {
 		return proved, nil, nil
 	}
@@ -67,12 +68,14 @@ func (w Proxies) identify(ctx *krt.Context, caller identity.Caller, claim ir.Pro
 	case pod == nil || caller.PodUID != "" && pod.UID != caller.PodUID:
 		proved, err = notProxy(claim, codes.NotFound, "its token names pod %s, and there is no such pod", key)
 	case cmp.Or(pod.ServiceAccount, "default") != caller.ServiceAccount:
-		proved, err = notProxy(claim, codes.PermissionDenied, "pod %s does not run as %s, the account of its token", key,
+		proved, err = notProxy(claim, codes.PermissionDenied,
+			"pod %s does not run as %s, the account of its token", key,
 			caller.ServiceAccount)
 	default:
 		proved.Name, proved.Labels = pod.Labels.Get(config.LabelGatewayName), pod.Labels
 		if len(pod.IPs) > 0 {
-			proved.IPv4, proved.IPv6 = slices.ContainsFunc(pod.IPs, netip.Addr.Is4), slices.ContainsFunc(pod.IPs, netip.Addr.Is6)
+			proved.IPv4, proved.IPv6 = slices.ContainsFunc(pod.IPs, netip.Addr.Is4), slices.ContainsFunc(pod.IPs,
+				netip.Addr.Is6)
 		}
 	}
 	return proved, pod, err
@@ -88,14 +91,16 @@ func (w Proxies) proveGateway(ctx *krt.Context, caller identity.Caller, claim ir
 			return proved, err
 		}
 		if pod == nil {
-			return notProxy(claim, codes.PermissionDenied, "a gateway is sent keys, so it needs a token that names its pod")
+			return notProxy(claim, codes.PermissionDenied,
+				"a gateway is sent keys, so it needs a token that names its pod")
 		}
 		proved.Edge.Account, proved.Edge.Ports = caller.ServiceAccount, pod.Ports
 	}
 	if w.ServesGateway(ctx, proved) {
 		return proved, nil
 	}
-	cause := "no Gateway of class " + attach.IngressClass + " has its labels and its service account. A Gateway names " +
+	cause := "no Gateway of class " + attach.IngressClass +
+		" has its labels and its service account. A Gateway names " +
 		"the proxies that it does not deploy in spec.addresses. Mizzen does not serve Istio's own kind Gateway"
 	if _, exists := w.Inputs.Gateways.Fetch(ctx, proved.Gateway()); !exists && claim.Edge.NoAgent && proved.Name != "" {
 		cause = fmt.Sprintf("there is no Gateway %.320s", proved.Gateway())

@@ -75,11 +75,12 @@ type response struct {
 	typeURL   string
 	stage     stage
 	parts     [][]byte
-	queued    time.Time          // When the oldest change that it carries arrived; zero if it answers a request.
-	answered  func()             // If set, is called on the client's answer, which then wakes its stream.
-	onWritten func()             // If set, is called once the transport has let go of the parts.
-	tracked   *diff              // If set, is what the response carries, so that a rejection can be remembered by resource.
-	onNonce   func(nonce uint64) // If set, is told the response's nonce.
+	queued    time.Time // When the oldest change that it carries arrived; zero if it answers a request.
+	answered  func()    // If set, is called on the client's answer, which then wakes its stream.
+	onWritten func()    // If set, is called once the transport has let go of the parts.
+	// If set, is what the response carries, so that a rejection can be remembered by resource.
+	tracked *diff
+	onNonce func(nonce uint64) // If set, is told the response's nonce.
 }
 
 // Both kinds of response give these fields the same numbers.

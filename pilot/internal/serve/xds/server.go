@@ -57,8 +57,8 @@ type Options struct {
 	// Budgets bounds what each caller can cost.
 	Budgets *budget.Budgets
 	// Proxy verifies that a caller is the waypoint or the gateway that it claims to be, and returns the key of its
-	// configuration. It takes from the claim only what it cannot look up. Its error is PERMISSION_DENIED, or NOT_FOUND if
-	// the caller's Pod or Gateway has not been seen. The zero caller is a gateway on the plaintext port.
+	// configuration. It takes from the claim only what it cannot look up. Its error is PERMISSION_DENIED, or NOT_FOUND
+	// if the caller's Pod or Gateway has not been seen. The zero caller is a gateway on the plaintext port.
 	Proxy func(caller identity.Caller, claim ir.Proxy) (ir.Proxy, error)
 	// PlaintextSecrets lets a proxy on loopback have its Secrets over the plaintext port.
 	PlaintextSecrets bool

@@ -186,7 +186,8 @@ func TestAWaypointThatCannotBeConfiguredIsRefused(t *testing.T) {
 		n := edgeNode(poolKeyExtension)
 		n.Extensions = append(n.Extensions,
 			&corev3.Extension{TypeUrls: []string{"io.istio.http.peer_metadata.Config", "stats.PluginConfig"}})
-		if w, unsupported := parseProxy(n, typeWaypoint, "shop", []string{"fd00::1"}); !w.Telemetry || w.IPv4 || !w.IPv6 ||
+		if w, unsupported := parseProxy(n, typeWaypoint, "shop", []string{"fd00::1"}); !w.Telemetry || w.IPv4 ||
+			!w.IPv6 ||
 			unsupported != "" {
 			t.Errorf("Istio's proxy is taken for %+v, %q", w, unsupported)
 		}

@@ -45,7 +45,8 @@ func (r *Routes) Backend(ctx *krt.Context, from model.ID, parent model.ServiceRe
 	if r.hasPort(ctx, b.Upstream) {
 		return b
 	}
-	if target, isAlias := r.in.Aliases.Fetch(ctx, ref.Service); isAlias && r.mesh.Discovers(ctx, ref.Service.Namespace) {
+	if target, isAlias := r.in.Aliases.Fetch(ctx, ref.Service); isAlias &&
+		r.mesh.Discovers(ctx, ref.Service.Namespace) {
 		for key := range r.tlsByService.Fetch(ctx, model.ServiceRef{Key: ref.Service}) {
 			return Backend{Reason: gatewayv1.RouteReasonUnsupportedValue, Cause: fmt.Sprintf("A BackendTLSPolicy of "+
 				"namespace %s targets Service %s, but works only on what that ExternalName leads to, %s.",
@@ -95,7 +96,8 @@ func (r *Routes) hasPort(ctx *krt.Context, u ir.Upstream) bool {
 func (r *Routes) checkGrant(ctx *krt.Context, from model.ID, parent, service model.ServiceRef) (refusal Backend) {
 	key := service.Key
 	if key.Name == "" || key.Namespace == from.Key.Namespace || key.Namespace == parent.Key.Namespace ||
-		r.grants.Permit(ctx, model.Referrer{Kind: from.Kind, Namespace: from.Key.Namespace}, attach.ServiceID(service)) {
+		r.grants.Permit(ctx, model.Referrer{Kind: from.Kind, Namespace: from.Key.Namespace},
+			attach.ServiceID(service)) {
 		return refusal
 	}
 	return Backend{Reason: gatewayv1.RouteReasonRefNotPermitted, remedy: addGrant(key.Namespace), Cause: fmt.Sprintf(

@@ -69,7 +69,9 @@ func holdsRoots(id model.ID) bool {
 }
 
 func (b *BackendTLS) parse(ctx *krt.Context, key model.Key, policy *model.BackendTLSPolicy) (*TLSPolicy, bool) {
-	p := &TLSPolicy{Age: model.Age{Created: policy.Created, Key: key}, Accepted: holds(accepted, "The policy is valid.")}
+	p := &TLSPolicy{
+		Age: model.Age{Created: policy.Created, Key: key}, Accepted: holds(accepted, "The policy is valid."),
+	}
 	for _, target := range policy.Targets {
 		if !slices.Contains(p.targets, target) {
 			p.targets = append(p.targets, target)
@@ -158,8 +160,9 @@ func (b *BackendTLS) Diagnose(
 			own = append(own, diag.NoEffect("spec.options", "spec.options has no effect."))
 		}
 		if own[0].Code != diag.NotFound && !called(target.Service) {
-			own = []diag.Diagnostic{diag.New(diag.Ignored, diag.Info, "This policy has no effect in the mesh on %s: no "+
-				"gateway or waypoint sends to it, and ztunnel does not read BackendTLSPolicies.", target.Service).
+			own = []diag.Diagnostic{diag.New(diag.Ignored, diag.Info,
+				"This policy has no effect in the mesh on %s: no "+
+					"gateway or waypoint sends to it, and ztunnel does not read BackendTLSPolicies.", target.Service).
 				At("spec.targetRefs").WithRemedy("Route to it from a Gateway, or bind it to a waypoint.").Quietly()}
 		}
 		for _, d := range own {

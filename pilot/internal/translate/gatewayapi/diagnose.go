@@ -200,7 +200,8 @@ func diagnoseWaypoint(
 		outcome = "This route has no effect: "
 	}
 	if from.Key.Namespace != parent.Key.Namespace {
-		d := diag.NoEffect("spec.parentRefs", "%sa waypoint takes only the routes in its service's namespace.", outcome).
+		d := diag.NoEffect("spec.parentRefs", "%sa waypoint takes only the routes in its service's namespace.",
+			outcome).
 			WithRemedy("Move the route to namespace "+parent.Key.Namespace+".").Quietly().
 			Sets(resolvedWaypoints, false, "ConsumerRoute")
 		if waypoints.AnyIn(ctx, from.Key.Namespace) {

@@ -42,10 +42,11 @@ func diagnoseRules(from model.ID, route *model.Route) (list []diag.Diagnostic) {
 			}
 		}
 		if edit, found := headerWithVariable(rule); found {
-			list = append(list, diag.Differs(field, "%s sends the value of header %s as it is written. Istio would have "+
-				"Envoy fill in what stands between the percent signs.", field, edit.Name).
-				WithRemedy("Write a fixed value. The client's address is in X-Forwarded-For.").
-				Lacking(from.Kind+" with a variable in a header's value"))
+			list = append(list,
+				diag.Differs(field, "%s sends the value of header %s as it is written. Istio would have "+
+					"Envoy fill in what stands between the percent signs.", field, edit.Name).
+					WithRemedy("Write a fixed value. The client's address is in X-Forwarded-For.").
+					Lacking(from.Kind+" with a variable in a header's value"))
 		}
 		if slices.ContainsFunc(rule.Filters.Mirrors, func(m model.Mirror) bool { return m.PerMillion == 0 }) {
 			list = append(list, diag.NoEffect(field, "%s has a mirror that gets 0%% of the requests.", field).Quietly())

@@ -83,7 +83,8 @@ func (g *Gateways) diagnoseListeners(ctx *krt.Context, parent model.ID) (list []
 				outcome = "answers every request with 404"
 			}
 			list = append(list, diag.New(diag.Ignored, diag.Info, "Listener %.253s %s, because no route is attached.",
-				l.Name, outcome).At(l.field()).WithRemedy("Name this "+parent.Kind+" in a route's parentRefs.").Quietly())
+				l.Name, outcome).At(l.field()).WithRemedy("Name this "+parent.Kind+" in a route's parentRefs.").
+				Quietly())
 		}
 		list = append(list, g.diagnoseHostname(ctx, l)...)
 	}
@@ -132,9 +133,11 @@ func (g *Gateways) DiagnoseRoute(
 			continue
 		}
 		if verdict.Status.Holds && g.pastLimit(ctx, r, gateway) {
-			verdict = fails(accepted, reasonTooLarge, "This route has no effect on Gateway %s, because it and the older "+
-				"routes of its namespace have more than the limit of %d matches there. A match counts once for each "+
-				"listener and hostname, and more in a large rule.", gateway, limit.GatewayMatches).
+			verdict = fails(accepted, reasonTooLarge,
+				"This route has no effect on Gateway %s, because it and the older "+
+					"routes of its namespace have more than the limit of %d matches there. "+
+					"A match counts once for each "+
+					"listener and hostname, and more in a large rule.", gateway, limit.GatewayMatches).
 				Lacking(id.Kind + " past the limit on matches")
 		}
 		own := append([]diag.Diagnostic{verdict}, backends...)

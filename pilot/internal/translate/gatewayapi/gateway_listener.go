@@ -158,8 +158,9 @@ func (g *Gateways) findListeners() {
 func (g *Gateways) check(ctx *krt.Context, p *parent, index int) *Listener {
 	l := &Listener{
 		IngressListener: p.listeners[index], Key: ListenerKey{p.id, index}, Gateway: p.gateway,
-		Accepted: holds(accepted, "The listener is valid."), ResolvedRefs: holds(ResolvedRefs, "Every reference is valid."),
-		Conflicted: diag.Fails(conflicted, string(gatewayv1.ListenerReasonNoConflicts), "No other listener clashes."),
+		Accepted:     holds(accepted, "The listener is valid."),
+		ResolvedRefs: holds(ResolvedRefs, "Every reference is valid."),
+		Conflicted:   diag.Fails(conflicted, string(gatewayv1.ListenerReasonNoConflicts), "No other listener clashes."),
 	}
 	var others []string
 	l.SupportedKinds, others = kindsOf(&l.IngressListener)
@@ -193,7 +194,8 @@ func (g *Gateways) check(ctx *krt.Context, p *parent, index int) *Listener {
 	}
 	if len(others) > 0 {
 		l.unresolved(gatewayv1.ListenerReasonInvalidRouteKinds, diag.NoEffect("",
-			"Listener %.253s allows %.300s, which protocol %.100s cannot carry.", l.Name, diag.Some(others), l.Protocol))
+			"Listener %.253s allows %.300s, which protocol %.100s cannot carry.", l.Name, diag.Some(others),
+			l.Protocol))
 	}
 	if l.UnusedSelector {
 		l.unused("allowedRoutes.namespaces.selector", "from is not Selector")

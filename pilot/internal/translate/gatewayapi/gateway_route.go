@@ -121,7 +121,9 @@ func (g *Gateways) findRoutes() {
 			return count, true
 		})
 	g.cutoffs = krt.Group("routes past a gateway's limit", indexPlaces(g.attached,
-		func(key routeKey, place HostKey) tenancy { return tenancy{place.Gateway, key.Of.Namespace} }), krt.Same, cutoff)
+		func(key routeKey, place HostKey) tenancy {
+			return tenancy{place.Gateway, key.Of.Namespace}
+		}), krt.Same, cutoff)
 	type placed = krt.Part[routeKey, HostKey]
 	admitted := krt.Expand("routes by hostname", g.attached, krt.Same,
 		func(ctx *krt.Context, _ routeKey, route *attachedRoute) map[HostKey]*attachedRoute {

@@ -65,7 +65,9 @@ func carries(port model.ServicePort, kind string) bool {
 
 // Streams returns the routes that a service's own namespace has for the connections to one of its ports: a TLSRoute for
 // each server name, and under [AnyHost] the route for the rest, if there is one.
-func (r *Routes) Streams(ctx *krt.Context, service model.ServiceRef, port model.ServicePort) (choices map[string]Choice) {
+func (r *Routes) Streams(
+	ctx *krt.Context, service model.ServiceRef, port model.ServicePort,
+) (choices map[string]Choice) {
 	for _, k := range [...]kind{r.tls, r.tcp} {
 		admitted, _ := k.admitted.Fetch(ctx, attachment{service, service.Key.Namespace})
 		for host, route := range streamWinners(k.name, admitted.routes, service, port) {
@@ -114,7 +116,9 @@ func streamShadows(kind string, routes []*spec, service endpoints.Service) map[m
 			}
 			for _, host := range orAnyHost(route.hostnames) {
 				if older := winners[host]; older != route {
-					found[route.age.Key] = []diag.Diagnostic{olderStream(model.ID{Kind: kind, Key: older.age.Key}, host)}
+					found[route.age.Key] = []diag.Diagnostic{
+						olderStream(model.ID{Kind: kind, Key: older.age.Key}, host),
+					}
 					break
 				}
 			}

@@ -47,9 +47,10 @@ func (t *Translator) diagnoseDisplaced(ctx *krt.Context, gateway model.Key, f fl
 	listeners, _ := t.from.Gateways.Listeners.Fetch(ctx, gateway)
 	for _, l := range listeners {
 		if other, is := displaced[l.Key]; is {
-			list = append(list, diag.NoEffect("spec.listeners", "Requests to %.600s get 404, because its proxies serve "+
-				"that port for the older Gateway %s, and different policies target the two Gateways.", l, other).
-				WithRemedy("Use HTTPS or another port, or name both Gateways in the targetRefs of each policy."))
+			list = append(list,
+				diag.NoEffect("spec.listeners", "Requests to %.600s get 404, because its proxies serve "+
+					"that port for the older Gateway %s, and different policies target the two Gateways.", l, other).
+					WithRemedy("Use HTTPS or another port, or name both Gateways in the targetRefs of each policy."))
 		}
 	}
 	return diag.Abridge(list)
@@ -87,8 +88,9 @@ func (t *Translator) diagnoseServices(ctx *krt.Context, site *gatewayapi.Site, f
 		case usable == nil || !l.Claims || placed[l.Key] || reported[l.Port]:
 			continue
 		case !exposed[l.Port]:
-			list = append(list, diag.NoEffect("spec.listeners", "Nothing listens for %.600s, because Service %s has no "+
-				"TCP port %d.", l, diag.Some(usable), l.Port).WithRemedy("Add that port to the Service."))
+			list = append(list,
+				diag.NoEffect("spec.listeners", "Nothing listens for %.600s, because Service %s has no "+
+					"TCP port %d.", l, diag.Some(usable), l.Port).WithRemedy("Add that port to the Service."))
 		case !f.foreseen: // Only a pod can tell the number of a named port.
 			list = append(list, diag.NoEffect("spec.listeners", "Nothing listens for %.600s, because the pods cannot "+
 				"use the targetPort of port %d: they do not declare that name, or the proxy or another listener has "+

@@ -36,7 +36,9 @@ func Owns(key gatewayapi.HostKey, port uint16, owner func(PortHost) (gatewayapi.
 
 // Host translates the routes of a hostname. As in Istio, a request that none of them matches gets 404, and does not
 // fall to the routes of a wider hostname.
-func (t *Translator) Host(ctx *krt.Context, p ir.Proxy, seat Seat, key gatewayapi.HostKey, routes gatewayapi.Host) *Host {
+func (t *Translator) Host(
+	ctx *krt.Context, p ir.Proxy, seat Seat, key gatewayapi.HostKey, routes gatewayapi.Host,
+) *Host {
 	h := &Host{Seat: seat, Listener: key.Listener, Hostname: key.Hostname}
 	usable := func(u ir.Upstream) bool {
 		return t.from.Upstreams.MayRouteTo(ctx, u) || t.from.Upstreams.ThroughWaypoint(ctx, p, u).IsValid()
@@ -56,7 +58,9 @@ func (t *Translator) Host(ctx *krt.Context, p ir.Proxy, seat Seat, key gatewayap
 		}
 		return h
 	}
-	h.Routes = &ir.VirtualHost{Name: fmt.Sprint(key.Hostname, ":", seat.Called.Number), Hostnames: []string{key.Hostname}}
+	h.Routes = &ir.VirtualHost{
+		Name: fmt.Sprint(key.Hostname, ":", seat.Called.Number), Hostnames: []string{key.Hostname},
+	}
 	for _, choice := range routes.Table() {
 		route := t.from.Routes.Route(ctx, choice, seat.Called, usable)
 		if route.Forward != nil {

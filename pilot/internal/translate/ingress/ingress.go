@@ -64,9 +64,10 @@ func New(from Sources) *Translator {
 			func(key krt.Part[model.Key, model.Key], selector krt.Labels) (krt.Scoped, bool) {
 				return krt.Scoped{Scope: key.Name.Namespace, Labels: selector}, !selector.Empty()
 			}),
-		hosts: krt.NewIndex(from.Gateways.Hosts, func(key gatewayapi.HostKey, _ gatewayapi.Host) []gatewayapi.ListenerKey {
-			return []gatewayapi.ListenerKey{key.Listener}
-		}),
+		hosts: krt.NewIndex(from.Gateways.Hosts,
+			func(key gatewayapi.HostKey, _ gatewayapi.Host) []gatewayapi.ListenerKey {
+				return []gatewayapi.ListenerKey{key.Listener}
+			}),
 	}
 	t.findDiagnostics()
 	return t

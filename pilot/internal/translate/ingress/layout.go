@@ -114,7 +114,8 @@ func (t *Translator) targetPorts(ctx *krt.Context, p ir.Proxy, site *gatewayapi.
 
 func canBind(p ir.Proxy, port uint16) bool {
 	const firstUnprivileged = 1024
-	return port != 0 && !slices.Contains(gatewayapi.ProxyPorts, port) && (port >= firstUnprivileged || !p.Edge.Unprivileged)
+	return port != 0 && !slices.Contains(gatewayapi.ProxyPorts, port) &&
+		(port >= firstUnprivileged || !p.Edge.Unprivileged)
 }
 
 // place leaves out a listener that clashes with an earlier one, as two can whose ports have the same target.

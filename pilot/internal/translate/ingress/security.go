@@ -43,9 +43,11 @@ func (t *Translator) guards(ctx *krt.Context, p ir.Proxy, gateway model.Key) *gu
 	targets := asTarget(gateway)
 	g := &guards{
 		proxy: p, paths: istioapi.Paths(t.from.Settings.Fetch(ctx).PathNormalization),
-		authentications: t.from.Authentications.AtGateway(ctx, targets, krt.Scoped{Scope: p.Namespace, Labels: p.Labels}),
+		authentications: t.from.Authentications.AtGateway(ctx, targets,
+			krt.Scoped{Scope: p.Namespace, Labels: p.Labels}),
 		policies: sync.OnceValue(func() []*authz.Policy {
-			return append(t.from.Policies.OnTargets(ctx, targets), t.from.Policies.Selecting(ctx, p.Namespace, p.Labels)...)
+			return append(t.from.Policies.OnTargets(ctx, targets),
+				t.from.Policies.Selecting(ctx, p.Namespace, p.Labels)...)
 		}),
 		streams: map[ir.EdgeRules]ir.Authorization{},
 	}

@@ -98,7 +98,8 @@ func (r *Rules) WhyNot(
 	case !slices.Contains([]string{caller.Scope, serviceNamespace, r.mesh.Fetch(ctx).Root}, key.Namespace):
 		return "a " + proxy + " reads only the rules of its own namespace, the service's and the root namespace", move
 	case !own.selector.Empty() && (key.Namespace != caller.Scope || !own.selector.Selects(caller.Labels)):
-		return "spec.workloadSelector does not select the " + proxy + "'s pods, which are the ones that call the service",
+		return "spec.workloadSelector does not select the " + proxy +
+				"'s pods, which are the ones that call the service",
 			"Remove spec.workloadSelector."
 	case !own.exportedTo(caller.Scope):
 		return "spec.exportTo leaves out the " + proxy + "'s namespace", "Add " + caller.Scope + " to spec.exportTo."

@@ -52,7 +52,8 @@ func obstacles(rule *model.DestinationRule, policy *networkingapi.TrafficPolicy)
 	check := func(fails bool, cause string) {
 		if fails {
 			found = append(found,
-				diag.Differs("spec.trafficPolicy", "Waypoints and gateways send nothing to this host, since %s.", cause))
+				diag.Differs("spec.trafficPolicy", "Waypoints and gateways send nothing to this host, since %s.",
+					cause))
 		}
 	}
 	lacks := func(used bool, field, remark string) {
@@ -67,7 +68,8 @@ func obstacles(rule *model.DestinationRule, policy *networkingapi.TrafficPolicy)
 	if !mutual && tls.GetMode() != networkingapi.ClientTLSSettings_SIMPLE {
 		return found
 	}
-	lacks(tls.GetCaCrl() != "", "tls.caCrl", "; put the list in the key ca.crl of a Secret, and name that in credentialName")
+	lacks(tls.GetCaCrl() != "", "tls.caCrl",
+		"; put the list in the key ca.crl of a Secret, and name that in credentialName")
 	check(len(tls.GetSni()) > 255 || !httpguts.ValidHostHeader(tls.GetSni()), "tls.sni is not a hostname")
 	check(slices.ContainsFunc([]string{tls.GetClientCertificate(), tls.GetPrivateKey(), tls.GetCaCertificates()},
 		isNoFile),

@@ -13,8 +13,8 @@ import (
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-// Refusals has a clause for each thing that the proxies of a Gateway refuse of a service. It does not read the pods that a selector
-// finds, so their changes cost nothing here.
+// Refusals has a clause for each thing that the proxies of a Gateway refuse of a service. It does not read the pods
+// that a selector finds, so their changes cost nothing here.
 func (t *Translator) Refusals(ctx *krt.Context, gateway model.Key, ref model.ServiceRef) []string {
 	author := t.tenantOf(ctx, gateway, ref)
 	if !author.confined {

@@ -41,11 +41,14 @@ func (t *Translator) tls(
 	}
 	id := model.ID{Kind: gatewayapi.KindBackendTLS, Key: backend.Key}
 	if backend.TLS == nil {
-		return nil, Withheld{id, id.String() + " cannot be applied. " + strings.TrimSuffix(backend.Accepted.Message, ".")}
+		return nil, Withheld{
+			id, id.String() + " cannot be applied. " + strings.TrimSuffix(backend.Accepted.Message, "."),
+		}
 	}
 	// A guest could otherwise name someone else's server, and call it with the Gateway's certificate.
 	if clientCertificate != nil && !service.SelectsPods() && u.Service.Key.Namespace != w.Namespace {
-		if grant := t.missingGrant(ctx, t.tenantOf(ctx, w.Gateway(), u.Service), clientCertificate.KeyPair); grant != "" {
+		if grant := t.missingGrant(ctx, t.tenantOf(ctx, w.Gateway(), u.Service),
+			clientCertificate.KeyPair); grant != "" {
 			return nil, Withheld{id, "the gateway would show its client certificate to whichever servers " +
 				u.Service.String() + " lists, which needs " + grant}
 		}
@@ -70,7 +73,9 @@ type Credentials struct {
 }
 
 // Credentials resolves the names in a policy. As in Istio, they are those of objects in the proxy's namespace.
-func (t *Translator) Credentials(ctx *krt.Context, namespace string, policy *networkingapi.TrafficPolicy) (c Credentials) {
+func (t *Translator) Credentials(
+	ctx *krt.Context, namespace string, policy *networkingapi.TrafficPolicy,
+) (c Credentials) {
 	settings, in := policy.GetTls(), t.from.Inputs
 	if settings.GetMode() != networkingapi.ClientTLSSettings_SIMPLE && !istioapi.ShowsCertificate(policy) {
 		return c
@@ -93,7 +98,8 @@ func (t *Translator) Credentials(ctx *krt.Context, namespace string, policy *net
 	}
 	c.Wants, c.roots = append(c.Wants, named), new(ir.RootsIn(named))
 	if named.Kind == model.KindSecret {
-		c.Wants, c.roots = append(c.Wants, credentials.RootsBeside(named)), new(ir.RootsFor(named, credentials.PickRoots(ctx, in, named)))
+		c.Wants, c.roots = append(c.Wants,
+			credentials.RootsBeside(named)), new(ir.RootsFor(named, credentials.PickRoots(ctx, in, named)))
 	}
 	c.Fault = cmp.Or(c.Fault, credentials.RootsFault(ctx, in, c.roots.Roots[0]))
 	return c

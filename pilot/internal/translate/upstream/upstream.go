@@ -39,7 +39,9 @@ type Translator struct {
 
 // New adds the translator's index to the graph of its sources.
 func New(from Sources) *Translator {
-	return &Translator{istioapi.New(from.Inputs, from.Settings, func(*model.DestinationRule) bool { return true }), from}
+	return &Translator{
+		istioapi.New(from.Inputs, from.Settings, func(*model.DestinationRule) bool { return true }), from,
+	}
 }
 
 // Hostnames lists those that a service answers to.

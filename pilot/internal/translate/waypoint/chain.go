@@ -25,7 +25,8 @@ func (t *Translator) servicePort(
 	if upstream.ResolvesRequests(service) {
 		if !traffic.Opaque() && upstream.FixesPort(host) {
 			// The route table limits the hosts to the entry's.
-			out.HTTP = t.httpChain(ctx, s, u, port, ir.ForwardProxy{Port: port.TargetNumber, Cache: upstream.DNSCache(s.Proxy, s.Service)})
+			out.HTTP = t.httpChain(ctx, s, u, port,
+				ir.ForwardProxy{Port: port.TargetNumber, Cache: upstream.DNSCache(s.Proxy, s.Service)})
 		}
 		return out
 	}

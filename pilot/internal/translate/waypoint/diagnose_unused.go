@@ -52,8 +52,10 @@ func (t *Translator) DiagnoseRule(ctx *krt.Context, key model.Key, rule *model.D
 	var list []diag.Diagnostic
 	for _, named := range t.credentialsOf(ctx, key, rule) {
 		if named.Fault != "" {
-			list = append(list, diag.New(diag.NotFound, diag.Error, "Nothing is sent to this host, because %s.", named.Fault).
-				At("spec.trafficPolicy").WithRemedy("Put the Secret in the namespace of the waypoint or the gateway."))
+			list = append(list,
+				diag.New(diag.NotFound, diag.Error, "Nothing is sent to this host, because %s.", named.Fault).
+					At("spec.trafficPolicy").
+					WithRemedy("Put the Secret in the namespace of the waypoint or the gateway."))
 		}
 	}
 	slices.SortFunc(list, func(a, b diag.Diagnostic) int { return strings.Compare(a.Message, b.Message) })

@@ -1,7 +1,8 @@
 // Package waypoint says, in the IR, what a waypoint does for the services and workloads that are bound to it.
 //
-// It takes routes from package gatewayapi, policies from package istioapi and clusters from package upstream. It adds what is particular to waypoints:
-// which address leads to which service (addresses.go), and how much one service may add (limits.go). What is refused or unused is reported in diagnose_*.go.
+// It takes routes from package gatewayapi, policies from package istioapi and clusters from package upstream. It adds
+// what is particular to waypoints: which address leads to which service (addresses.go), and how much one service may
+// add (limits.go). What is refused or unused is reported in diagnose_*.go.
 //
 // What changes often is kept out of the listeners, since Envoy drains connections to change one. Pods are in
 // endpoints alone. Routes, and the policies for HTTP, are in a route table for each port.
