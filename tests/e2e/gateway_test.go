@@ -102,12 +102,18 @@ func (g gateway) service(t *testing.T) *corev1.Service {
 // connections to a node port, and over HTTPS to the load balancer, both on new connections and on one that is kept.
 func (g gateway) load(t *testing.T, path, answer string) {
 	t.Helper()
+	g.loadExcusing(t, path, answer, func() func([]string) bool { return nil })
+}
+
+// loadExcusing asks for each client which of its failures may pass, as [startClient] does.
+func (g gateway) loadExcusing(t *testing.T, path, answer string, excused func() func(failures []string) bool) {
+	t.Helper()
 	node := must(client.CoreV1().Nodes().Get(t.Context(), node2, metav1.GetOptions{}))(t).Status.Addresses[0].Address
 	nodePort := net.JoinHostPort(node, strconv.Itoa(int(g.service(t).Spec.Ports[1].NodePort)))
 	for _, client := range [][2]string{
 		{"load", "http://" + nodePort}, {"load", "https://" + g.address}, {"reuse", "https://" + g.address},
 	} {
-		finish := startClient(t, client[0], node1, nil, client[1]+path, answer, nil)
+		finish := startClient(t, client[0], node1, nil, client[1]+path, answer, excused())
 		t.Cleanup(finish)
 	}
 }

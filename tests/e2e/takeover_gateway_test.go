@@ -48,7 +48,10 @@ func TestTakeoverOfAGateway(t *testing.T) {
 	move := func(name string, toMizzen bool, install func(*testing.T)) {
 		t.Run(name, func(t *testing.T) {
 			g.load(t, "/plain", "plain saw")
-			g.load(t, "/meshed", "meshed saw")
+			// Each installer also replaces the backend's ztunnel, which cuts the gateway's tunnels when it exits.
+			g.loadExcusing(t, "/meshed", "meshed saw", func() func([]string) bool {
+				return resetAsZtunnelStopped(t, "connection termination")
+			})
 			install(t)
 			eventually(t, "the Deployment is rewritten", func() error {
 				d := must(client.AppsV1().Deployments(ns).Get(t.Context(), "edge-istio", metav1.GetOptions{}))(t)

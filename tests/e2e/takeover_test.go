@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"os"
 	"slices"
@@ -34,8 +35,8 @@ func awaitRules(t *testing.T, want string, pods ...*pod) {
 
 // resetAsZtunnelStopped excuses one reset for each ztunnel that is told to stop from now on, if it comes within a
 // second of that, or of the end of its drain. The stock ztunnel can reset a connection that arrives as it starts to
-// drain, or leave it unanswered until it exits, under Istio too.
-func resetAsZtunnelStopped(t *testing.T) func(failures []string) bool {
+// drain, or leave it unanswered until it exits, under Istio too. The text of such a failure ends in reset.
+func resetAsZtunnelStopped(t *testing.T, reset string) func(failures []string) bool {
 	const watchDelay = 100 * time.Millisecond // kubelet may hear of a stop before the test does.
 	const drain = 5 * time.Second             // A second less than the grace period that the suite gives ztunnel.
 	soonAfter := func(at, moment time.Time) bool {
@@ -43,7 +44,8 @@ func resetAsZtunnelStopped(t *testing.T) func(failures []string) bool {
 	}
 	// Without a version, a watch waits for the API server's cache to catch up, and with an old etcd it gives up.
 	changes := must(client.CoreV1().Pods(systemNamespace).
-		Watch(t.Context(), metav1.ListOptions{LabelSelector: ztunnels, ResourceVersion: "0"}))(t)
+		Watch(context.Background(), metav1.ListOptions{LabelSelector: ztunnels, ResourceVersion: "0"}))(t)
+	t.Cleanup(changes.Stop) // The test's context would end it before a cleanup could judge the failures.
 	stops := map[types.UID]time.Time{}
 	var last watch.Event
 	ended := make(chan struct{})
@@ -71,7 +73,7 @@ func resetAsZtunnelStopped(t *testing.T) func(failures []string) bool {
 			i := slices.IndexFunc(unused, func(stop time.Time) bool {
 				return soonAfter(at, stop) || soonAfter(at, stop.Add(drain))
 			})
-			if err != nil || i < 0 || !strings.HasSuffix(cause, "connection reset by peer") {
+			if err != nil || i < 0 || !strings.HasSuffix(cause, reset) {
 				return false
 			}
 			unused = slices.Delete(unused, i, i+1)
@@ -86,7 +88,7 @@ func underLoad(t *testing.T, name string, caller, server *pod, service string, w
 	t.Helper()
 	t.Run(name, func(t *testing.T) {
 		defer startClient(t, "load", node1, caller, "http://"+service, "server saw "+caller.Status.PodIP,
-			resetAsZtunnelStopped(t))()
+			resetAsZtunnelStopped(t, "connection reset by peer"))()
 		defer startLoad(t, node2, nil, server.url(), "server saw "+probeSource)()
 		work(t)
 	})

@@ -125,5 +125,5 @@ func EdgeTunnels(tunnels ir.Tunnels) (listener, cluster *resource.Resource) {
 			{Segment: &metadatav3.MetadataKey_PathSegment_Key{Key: fieldWaypoint}},
 		},
 	}
-	return encode(originateListener()), encode(c)
+	return encode(originateListener(true)), encode(c)
 }

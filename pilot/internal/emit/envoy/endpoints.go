@@ -24,8 +24,9 @@ func Endpoints(name string, localities []ir.Locality) *resource.Resource {
 				return
 			}
 			address := netip.AddrPortFrom(e.IPs[0], e.Port).String()
-			fields := texts(fieldAddress, address, fieldIdentities, strings.Join(e.Tunnel.Identities, ","), fieldUID,
-				cmp.Or(e.Tunnel.UID, address))
+			// The list is never empty, which a gateway would take to mean any identity.
+			identities := cmp.Or(strings.Join(e.Tunnel.Identities, ","), "none")
+			fields := texts(fieldAddress, address, fieldIdentities, identities, fieldUID, cmp.Or(e.Tunnel.UID, address))
 			if target := e.Tunnel.Target; target.IsValid() {
 				maps.Copy(fields, texts(fieldAddress, target.String(), fieldWaypoint, address))
 			}

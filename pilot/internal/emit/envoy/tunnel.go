@@ -171,12 +171,15 @@ func encapCluster() *clusterv3.Cluster {
 
 // originateListener learns of its endpoint from that one's metadata or, for a workload, from filter state. It demands
 // the endpoint's own identity, and never uses a connection that was opened to another pod at the same address.
-func originateListener() *listenerv3.Listener {
+//
+// A gateway that goes back to istiod gets istiod's endpoints, which name no identity, a moment before istiod's
+// listener. With unnamed, such an endpoint only has to be in the trust domain, which is all that istiod demands.
+func originateListener(unnamed bool) *listenerv3.Listener {
 	either := func(field, state string) string { return endpointField(field) + "%FILTER_STATE(" + state + ":PLAIN)%" }
+	identities := handOn("envoy.network.upstream_subject_alt_names", "", either(fieldIdentities, stateIdentities))
+	identities.SkipIfEmpty = unnamed
 	return internalListener(originate, &listenerv3.FilterChain{Name: originate, Filters: []*listenerv3.Filter{
-		setState(
-			handOn("envoy.network.upstream_subject_alt_names", "", either(fieldIdentities, stateIdentities)),
-			handOn("mizzen.tunnel", hashable, either(fieldUID, stateUID))),
+		setState(identities, handOn("mizzen.tunnel", hashable, either(fieldUID, stateUID))),
 		xdsproto.NetworkFilter(tcpFilter, &tcpv3.TcpProxy{
 			StatPrefix: originate, ClusterSpecifier: &tcpv3.TcpProxy_Cluster{Cluster: originate},
 			IdleTimeout:     unlimited(),
