@@ -33,6 +33,8 @@ func awaitRules(t *testing.T, want string, pods ...*pod) {
 	}
 }
 
+const connectionReset = "connection reset by peer"
+
 // resetAsZtunnelStopped excuses one reset for each ztunnel that is told to stop from now on, if it comes within a
 // second of that, or of the end of its drain. The stock ztunnel can reset a connection that arrives as it starts to
 // drain, or leave it unanswered until it exits, under Istio too. The text of such a failure ends in reset.
@@ -88,7 +90,7 @@ func underLoad(t *testing.T, name string, caller, server *pod, service string, w
 	t.Helper()
 	t.Run(name, func(t *testing.T) {
 		defer startClient(t, "load", node1, caller, "http://"+service, "server saw "+caller.Status.PodIP,
-			resetAsZtunnelStopped(t, "connection reset by peer"))()
+			resetAsZtunnelStopped(t, connectionReset))()
 		defer startLoad(t, node2, nil, server.url(), "server saw "+probeSource)()
 		work(t)
 	})

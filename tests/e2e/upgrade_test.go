@@ -151,7 +151,7 @@ func TestUpgradeFromTheLastReleaseAndRollBack(t *testing.T) {
 	// The stand-in may lose no request. The stock ztunnel can reset one as it stops, whichever control plane it has.
 	var excused func([]string) bool
 	if stock {
-		excused = resetAsZtunnelStopped(t)
+		excused = resetAsZtunnelStopped(t, connectionReset)
 	}
 	defer startClient(t, "load", node1, caller, "http://"+service, "server saw "+caller.Status.PodIP, excused)()
 	defer startLoad(t, node2, nil, server.url(), "server saw "+probeSource)()
