@@ -1,7 +1,6 @@
 package derive
 
 import (
-	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -54,13 +53,15 @@ type host struct {
 
 func (h *host) equal(other *host) bool { return reflect.DeepEqual(h, other) }
 
+// listener has one resource, or one for each address family.
 type listener struct {
-	*resource.Resource
-	secrets []ir.Secret
+	resources []*resource.Resource
+	secrets   []ir.Secret
 }
 
 func (l listener) equal(other listener) bool {
-	return l.Equal(other.Resource) && slices.EqualFunc(l.secrets, other.secrets, sameSecret)
+	return slices.EqualFunc(l.resources, other.resources, (*resource.Resource).Equal) &&
+		slices.EqualFunc(l.secrets, other.secrets, sameSecret)
 }
 
 func newGateways(from ingress.Sources) *gateways {
@@ -170,7 +171,7 @@ func (g *gateways) listenersOf(hosts *krt.Collection[hostKey, *host]) *krt.Colle
 			for _, chain := range l.Chains {
 				out.secrets = append(out.secrets, chain.TLS.Secrets()...)
 			}
-			out.Resource = envoy.EdgeListener(l)
+			out.resources = envoy.EdgeListeners(l, key.Of.Edge.DualStack)
 			return out, true
 		})
 }
@@ -192,8 +193,14 @@ func (g *gateways) onOwned(set func(resource.Key, *resource.Resource)) {
 	follow(g.fixed, set, func(key krt.Part[ir.Proxy, resource.Key]) resource.Key { return key.Name })
 	g.listeners.Subscribe(func(changes []krt.Change[portKey, listener]) {
 		for _, c := range changes {
-			name := cmp.Or(c.New.Resource, c.Old.Resource).Name
-			set(resource.Key{TypeURL: resource.ListenerType, Name: name, Proxy: c.Key.Of}, c.New.Resource)
+			for _, r := range c.New.resources {
+				set(resource.Key{TypeURL: resource.ListenerType, Name: r.Name, Proxy: c.Key.Of}, r)
+			}
+			for _, r := range c.Old.resources {
+				if !c.Has { // Otherwise the new ones have the same names.
+					set(resource.Key{TypeURL: resource.ListenerType, Name: r.Name, Proxy: c.Key.Of}, nil)
+				}
+			}
 		}
 	})
 }

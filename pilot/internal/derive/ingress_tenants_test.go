@@ -139,7 +139,7 @@ func TestAPolicyOnOneGatewayDoesNotApplyToAnotherOnItsProxy(t *testing.T) {
 func TestNoHostnameTakesTheConnectionsThatAPortCloses(t *testing.T) {
 	m := meshtest.New(t, tlsSecret(t, "shop", "cert"), edgeWith("listeners: ["+secureListener("a", "refused", "")+"]"))
 	var l listenerv3.Listener
-	check(t, envoy.EdgeListener(edgeConfig(m).Listeners[0]).Decode(&l))
+	check(t, envoy.EdgeListeners(edgeConfig(m).Listeners[0], false)[0].Decode(&l))
 	if closing := l.GetDefaultFilterChain().GetName(); closing != "refused" ||
 		l.GetFilterChains()[0].GetName() == closing {
 		t.Errorf("the chain %q closes connections, and %q serves them", closing, l.GetFilterChains()[0].GetName())

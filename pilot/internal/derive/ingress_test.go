@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	"pgregory.net/rapid"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
@@ -198,6 +199,34 @@ func TestWhichProxiesServeAGateway(t *testing.T) {
 	}
 }
 
+func TestAListenerHasTheAddressesThatIstiodGivesIt(t *testing.T) {
+	for dualStack, want := range map[bool]string{false: "0.0.0.0_80+0 [::]_80+0", true: "0.0.0.0_80+1"} {
+		m, proxy := meshtest.New(t, edgeWith("listeners: ["+openListener+"]")), edgeProxy
+		proxy.IPv6, proxy.Edge.DualStack = true, dualStack
+		listeners := func() string {
+			sentTo(m, proxy)
+			var names []string
+			for key, r := range m.Owned {
+				var l listenerv3.Listener
+				if key.TypeURL == resource.ListenerType && r != nil && strings.HasSuffix(key.Name, "_80") {
+					check(t, r.Decode(&l))
+					names = append(names, fmt.Sprint(key.Name, "+", len(l.GetAdditionalAddresses())))
+				}
+			}
+			slices.Sort(names)
+			return strings.Join(names, " ")
+		}
+		if got := listeners(); got != want {
+			t.Errorf("with ISTIO_DUAL_STACK=%v the listeners and their further addresses are %s, want %s", dualStack,
+				got, want)
+		}
+		m.Become(edgeWith("listeners: [{name: other, port: 81, protocol: HTTP}]"))
+		if got := listeners(); got != "" {
+			t.Errorf("%s outlive their port", got)
+		}
+	}
+}
+
 func TestMisdirectedRequestsAreKnownAmongManyListeners(t *testing.T) {
 	for _, count := range []int{3, 100} {
 		m := meshtest.New(t)
@@ -276,7 +305,7 @@ func TestAGatewaysConfigurationDoesNotDependOnItsHistory(t *testing.T) {
 		followed.Graph.Read(func(ctx *krt.Context) {
 			explained := followed.Gateway(ctx, edgeProxy)
 			for _, l := range explained.Listeners {
-				if r := envoy.EdgeListener(l); r.Version != got["Listener "+r.Name] {
+				if r := envoy.EdgeListeners(l, false)[0]; r.Version != got["Listener "+r.Name] {
 					t.Fatalf("listener %s is not the one that is sent", r.Name)
 				}
 			}

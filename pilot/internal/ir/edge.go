@@ -16,6 +16,8 @@ type Edge struct {
 	Forwarding
 	// ProxyProtocol means that every connection starts with a PROXY protocol header.
 	ProxyProtocol bool
+	// DualStack means that its settings have ISTIO_DUAL_STACK, with which istiod has one listener take both families.
+	DualStack bool
 	// Unprivileged means that it cannot listen on a port below 1024.
 	Unprivileged bool
 	// NoAgent means that it runs without pilot-agent. It then has no identity, and cannot open a tunnel.

@@ -28,8 +28,19 @@ const (
 	headersTimeout   = time.Minute
 )
 
-// EdgeListener writes one under istiod's name for it.
-func EdgeListener(from ir.EdgeListener) *resource.Resource {
+// EdgeListeners writes those of one port, with the names and addresses that istiod would give them. If a change of
+// control plane changed a listener's addresses, Envoy would close its socket, and reset the connections that wait
+// there. So IPv6 has a listener of its own beside IPv4, unless istiod would put them together.
+func EdgeListeners(from ir.EdgeListener, together bool) []*resource.Resource {
+	if together || !from.IPv4 || !from.IPv6 {
+		return []*resource.Resource{edgeListener(from)}
+	}
+	v4, v6 := from, from
+	v4.IPv6, v6.IPv4 = false, false
+	return []*resource.Resource{edgeListener(v4), edgeListener(v6)}
+}
+
+func edgeListener(from ir.EdgeListener) *resource.Resource {
 	l := &listenerv3.Listener{
 		Name: fmt.Sprint("0.0.0.0_", from.Port), Address: xdsproto.SocketAddress("0.0.0.0", from.Port),
 		TrafficDirection: corev3.TrafficDirection_OUTBOUND, DefaultFilterChain: &listenerv3.FilterChain{Name: refused},

@@ -55,20 +55,23 @@ var certificateHeaders = map[string]ir.CertificateHeader{
 
 // parseEdge reads a gateway's own settings, which pilot-agent has merged from the mesh's and its pod's.
 func parseEdge(metadata map[string]*structpb.Value) (edge ir.Edge, unsupported string) {
-	topology := metadata["PROXY_CONFIG"].GetStructValue().GetFields()["gatewayTopology"].GetStructValue().GetFields()
+	settings := metadata["PROXY_CONFIG"].GetStructValue().GetFields()
+	topology := settings["gatewayTopology"].GetStructValue().GetFields()
+	variables := settings["proxyMetadata"].GetStructValue().GetFields()
 	header, known := certificateHeaders[topology["forwardClientCertDetails"].GetStringValue()]
 	trusted := topology["numTrustedProxies"].GetNumberValue()
 	if !known || trusted != float64(uint32(trusted)) {
 		return edge, "the gateway's gatewayTopology has an invalid numTrustedProxies or forwardClientCertDetails"
 	}
-	isSet := func(key string) bool {
-		set, _ := strconv.ParseBool(metadata[key].GetStringValue())
+	isSet := func(value *structpb.Value) bool {
+		set, _ := strconv.ParseBool(value.GetStringValue())
 		return set
 	}
 	return ir.Edge{
 		Forwarding:    ir.Forwarding{TrustedProxies: uint32(trusted), ClientCertificates: header},
 		ProxyProtocol: topology["proxyProtocol"].GetStructValue() != nil,
-		Unprivileged:  isSet("UNPRIVILEGED_POD"), NoAgent: isSet("MIZZEN_NO_AGENT"),
+		Unprivileged:  isSet(metadata["UNPRIVILEGED_POD"]), NoAgent: isSet(metadata["MIZZEN_NO_AGENT"]),
+		DualStack: isSet(variables["ISTIO_DUAL_STACK"]),
 	}, ""
 }
 
