@@ -40,11 +40,14 @@ func (e *edge) intoTheMesh() {
 		return harness.Security("AuthorizationPolicy", "shop", "next", "{selector: {matchLabels: {app: next}}, "+
 			"rules: [{from: [{source: {principals: [cluster.local/ns/shop/sa/"+account+"]}}]}]}")
 	}
+	// The stand-in for ztunnel judges only new connections, so one that the gateway had pooled would outlive its policy.
+	e.next.SetKeepAlivesEnabled(false)
 	e.with("a pod under STRICT admits the gateway alone", gateway, everythingToNext, strict, admit("edge-istio"))
 	v.gets("GET http://shop.example.com/", fromNext+`HTTP/1.1 .*X-Forwarded-For=`+visitorIP)
 	e.alice.gets("GET http://10.96.0.21/", refused)
 	e.with("it admits another", gateway, everythingToNext, strict, admit("alice"))
 	v.gets("GET http://shop.example.com/", `^503 `)
+	e.next.SetKeepAlivesEnabled(true)
 
 	through := func(label string) string {
 		return `{apiVersion: v1, kind: Service, metadata: {name: till, namespace: shop, labels: {` +
