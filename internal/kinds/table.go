@@ -7,6 +7,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/internal/validation"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
@@ -121,6 +122,18 @@ var (
 		Input: bind(istioSpec(config.ValidateDestinationRule),
 			func(in *model.Inputs) *input[*model.DestinationRule] { return in.DestinationRules }),
 	})
+	VirtualService = add(Kind{
+		Name: "VirtualService", Resource: resource(networking, "v1", "virtualservices"), Versions: networkingVersions,
+		Optional: true, OldestWins: true, ConfigEvents: "VirtualService",
+		Input: bind(istioSpec(validation.VirtualService),
+			func(in *model.Inputs) *input[*model.VirtualService] { return in.VirtualServices }),
+	})
+	IstioGateway = add(Kind{
+		Name: "Gateway", Resource: resource(networking, "v1", "gateways"), Versions: networkingVersions,
+		Optional: true, Recent: true, OldestWins: true, ConfigEvents: "Gateway",
+		Input: bind(istioSpec(validation.Gateway),
+			func(in *model.Inputs) *input[*model.IstioGateway] { return in.IstioGateways }),
+	})
 )
 
 // The Gateway API's kinds that the mesh reads.
@@ -186,10 +199,6 @@ var (
 
 // Istio's kinds that are not implemented. Those that configure a waypoint in Istio are watched.
 var (
-	VirtualService = add(Kind{
-		Name: "VirtualService", Resource: resource(networking, "v1", "virtualservices"), Versions: networkingVersions,
-		Optional: true, Support: WarnOnly, Remedy: "Write its routes as an HTTPRoute or a GRPCRoute on the Service.",
-	})
 	EnvoyFilter = add(Kind{
 		Name: "EnvoyFilter", Resource: resource(networking, "v1alpha3", "envoyfilters"), Versions: []string{"v1alpha3"},
 		Optional: true, Support: WarnOnly,
@@ -201,10 +210,6 @@ var (
 	Telemetry = add(Kind{
 		Name: "Telemetry", Resource: resource(telemetry, "v1", "telemetries"), Versions: []string{"v1", "v1alpha1"},
 		Optional: true, Support: WarnOnly,
-	})
-	IstioGateway = add(Kind{
-		Name: "Gateway", Resource: resource(networking, "v1", "gateways"), Versions: networkingVersions,
-		Optional: true, Support: Unwatched,
 	})
 	Sidecar = add(Kind{
 		Name: "Sidecar", Resource: resource(networking, "v1", "sidecars"), Versions: networkingVersions,

@@ -19,6 +19,10 @@ type (
 	WorkloadEntry = Custom[*networkingapi.WorkloadEntry]
 	// DestinationRule says how clients call a host.
 	DestinationRule = Custom[*networkingapi.DestinationRule]
+	// VirtualService says how the traffic for some hosts is routed.
+	VirtualService = Custom[*networkingapi.VirtualService]
+	// IstioGateway is Istio's own Gateway, which opens ports on the gateway pods that it selects.
+	IstioGateway = Custom[*networkingapi.Gateway]
 )
 
 // Inputs are the collections that a source fills and the derivation reads.
@@ -43,6 +47,8 @@ type Inputs struct {
 	ServiceEntries   *krt.Input[Key, *ServiceEntry]
 	WorkloadEntries  *krt.Input[Key, *WorkloadEntry]
 	DestinationRules *krt.Input[Key, *DestinationRule]
+	VirtualServices  *krt.Input[Key, *VirtualService]
+	IstioGateways    *krt.Input[Key, *IstioGateway]
 
 	GatewayClasses *krt.Input[Key, GatewayClass]
 	Gateways       *krt.Input[Key, *Gateway]
@@ -59,6 +65,9 @@ type Inputs struct {
 	// Credentials, if only as unavailable. An object with no entry is then on its way. Otherwise it does not exist.
 	// A source sets this before the graph first runs.
 	LooksUpCredentials bool
+	// SecretReaders says whether a service account may list the Secrets of its own namespace. With LooksUpCredentials,
+	// an account with no entry is still being asked about. Without it, every account may. It is synced from the start.
+	SecretReaders *krt.Input[Key, bool]
 	// Aliases has the target of each ExternalName Service. It is synced from the start.
 	Aliases *krt.Input[Key, string]
 
@@ -80,6 +89,8 @@ func NewInputs() *Inputs {
 	unimplemented.Replace(nil)
 	credentials := krt.NewInput[ID](g, "credentials", (*Credential).Equal)
 	credentials.Replace(nil)
+	readers := krt.NewInput[Key](g, "readers of Secrets", krt.Same[bool])
+	readers.Replace(nil)
 	aliases := krt.NewInput[Key](g, "ExternalName Services", krt.Same[string])
 	aliases.Replace(nil)
 	issuers := krt.NewInput[string](g, "OpenID issuers", krt.Same[Issuer])
@@ -101,6 +112,8 @@ func NewInputs() *Inputs {
 		ServiceEntries:   krt.NewInput[Key](g, "ServiceEntries", (*ServiceEntry).Equal),
 		WorkloadEntries:  krt.NewInput[Key](g, "WorkloadEntries", (*WorkloadEntry).Equal),
 		DestinationRules: krt.NewInput[Key](g, "DestinationRules", (*DestinationRule).Equal),
+		VirtualServices:  krt.NewInput[Key](g, "VirtualServices", (*VirtualService).Equal),
+		IstioGateways:    krt.NewInput[Key](g, "Istio's Gateways", (*IstioGateway).Equal),
 
 		GatewayClasses:  krt.NewInput[Key](g, "GatewayClasses", krt.Same[GatewayClass]),
 		Gateways:        krt.NewInput[Key](g, "Gateways", (*Gateway).Equal),
@@ -113,6 +126,7 @@ func NewInputs() *Inputs {
 		TCPRoutes:          krt.NewInput[Key](g, "TCPRoutes", (*Route).Equal),
 		BackendTLSPolicies: krt.NewInput[Key](g, "BackendTLSPolicies", (*BackendTLSPolicy).Equal),
 
-		Credentials: credentials, Aliases: aliases, Issuers: issuers, Unimplemented: unimplemented,
+		Credentials: credentials, SecretReaders: readers,
+		Aliases: aliases, Issuers: issuers, Unimplemented: unimplemented,
 	}
 }

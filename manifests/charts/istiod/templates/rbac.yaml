@@ -34,7 +34,7 @@ rules:
   resources: [authorizationpolicies, peerauthentications, requestauthentications]
   verbs: [list, watch]
 - apiGroups: [networking.istio.io]
-  resources: [destinationrules, serviceentries, workloadentries]
+  resources: [destinationrules, gateways, serviceentries, virtualservices, workloadentries]
   verbs: [list, watch]
 - apiGroups: [gateway.networking.k8s.io]
   resources: [backendtlspolicies, gatewayclasses, gateways, grpcroutes, httproutes, listenersets, referencegrants,
@@ -52,7 +52,7 @@ rules:
   verbs: [list]
 # What has no effect, so as to warn of it.
 - apiGroups: [networking.istio.io, extensions.istio.io, telemetry.istio.io]
-  resources: [envoyfilters, telemetries, virtualservices, wasmplugins]
+  resources: [envoyfilters, telemetries, wasmplugins]
   verbs: [list, watch]
 # The mesh settings, the root certificate in every namespace, and the CAs that Gateways and policies name.
 - apiGroups: [""]
@@ -66,7 +66,8 @@ rules:
   resources: [authorizationpolicies/status, peerauthentications/status, requestauthentications/status]
   verbs: [patch]
 - apiGroups: [networking.istio.io]
-  resources: [destinationrules/status, serviceentries/status, workloadentries/status]
+  resources: [destinationrules/status, gateways/status, serviceentries/status, virtualservices/status,
+    workloadentries/status]
   verbs: [patch]
 - apiGroups: [gateway.networking.k8s.io]
   resources: [backendtlspolicies/status, grpcroutes/status, httproutes/status, listenersets/status, tcproutes/status,
@@ -95,6 +96,10 @@ rules:
 # Who is calling.
 - apiGroups: [authentication.k8s.io]
   resources: [tokenreviews]
+  verbs: [create]
+# Whether a gateway's service account may read the Secret that a credentialName names.
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
   verbs: [create]
 # The CA bundle of its own webhooks.
 - apiGroups: [admissionregistration.k8s.io]
