@@ -110,7 +110,7 @@ func (n clusterNames) upstream(ctx *krt.Context, asked resource.Key) ir.Upstream
 		return ir.CalledWorkload
 	}
 	name, valid := envoy.ParseName(asked.Name)
-	u := ir.Upstream{Hostname: name.Hostname, Port: name.Port, Outbound: name.Outbound}
+	u := ir.Upstream{Hostname: name.Hostname, Port: name.Port, Subset: name.Subset, Outbound: name.Outbound}
 	switch key, inCluster := n.settings.ServiceAt(name.Hostname); {
 	case !valid:
 	case name.EntryNamespace != "":

@@ -49,13 +49,15 @@ type Client struct {
 }
 
 // Upstream is where traffic can be sent. It is the key of a cluster, of that one's endpoints and of a route table.
-// Whatever is to get a cluster of its own, such as a subset of a service, needs a field here.
+// Whatever is to get a cluster of its own needs a field here.
 type Upstream struct {
 	// Service is zero for a key server outside the mesh. That has a Scheme, http or https.
 	Service  model.ServiceRef
 	Scheme   string
 	Hostname string
 	Port     uint16
+	// Subset names one of a DestinationRule, and is a DNS label. It is empty for all the service's endpoints.
+	Subset string
 	// Workload is set only in [CalledWorkload].
 	Workload bool
 	// Outbound marks those of an ingress gateway.

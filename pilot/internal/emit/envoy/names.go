@@ -12,11 +12,13 @@ const (
 	namePrefix     = "inbound-vip"
 	outboundPrefix = "outbound"
 	entryPrefix    = "entry/"
+	// At a waypoint, a subset named http or tcp would otherwise have the name of one of istiod's clusters.
+	subsetPrefix = "subset/"
 )
 
 // ClusterName also names the cluster's endpoints. Entries in two namespaces can have one host.
 func ClusterName(u ir.Upstream) string {
-	prefix := namePrefix
+	prefix, middle := namePrefix, u.Subset
 	if u.Outbound {
 		prefix = outboundPrefix
 	}
@@ -25,10 +27,14 @@ func ClusterName(u ir.Upstream) string {
 		return encap
 	case u.Scheme != "":
 		return fmt.Sprintf("jwks|%d|%s|%s", u.Port, u.Scheme, u.Hostname)
+	case u.Service.Entry && u.Subset != "":
+		middle = entryPrefix + u.Service.Key.Namespace + "/" + u.Subset
 	case u.Service.Entry:
-		return fmt.Sprintf("%s|%d|%s|%s", prefix, u.Port, entryPrefix+u.Service.Key.Namespace, u.Hostname)
+		middle = entryPrefix + u.Service.Key.Namespace
+	case !u.Outbound && u.Subset != "":
+		middle = subsetPrefix + u.Subset
 	}
-	return fmt.Sprintf("%s|%d||%s", prefix, u.Port, u.Hostname)
+	return fmt.Sprintf("%s|%d|%s|%s", prefix, u.Port, middle, u.Hostname)
 }
 
 // routesName names a route table, and starts the names of filter chains.
@@ -43,6 +49,7 @@ func routesName(u ir.Upstream) string {
 type Name struct {
 	Hostname string
 	Port     uint16
+	Subset   string
 	// EntryNamespace is set for a ServiceEntry's host.
 	EntryNamespace string
 	// FromIstiod marks a name of istiod's, which does not say what kind of service it is for. A waypoint that has come
@@ -64,9 +71,20 @@ func ParseName(text string) (Name, bool) {
 		return Name{}, false
 	}
 	name := Name{Hostname: parts[3], Port: uint16(port), Outbound: parts[0] == outboundPrefix}
-	name.FromIstiod = !name.Outbound && (parts[2] == "http" || parts[2] == "tcp")
-	if namespace, isEntry := strings.CutPrefix(parts[2], entryPrefix); isEntry {
-		name.EntryNamespace = namespace
+	kind, rest, hasRest := strings.Cut(parts[2], "/")
+	switch {
+	case parts[2] == "":
+		return name, true
+	case kind+"/" == entryPrefix && hasRest:
+		name.EntryNamespace, name.Subset, hasRest = strings.Cut(rest, "/")
+		return name, name.EntryNamespace != "" && (!hasRest || name.Subset != "")
+	case name.Outbound:
+		name.Subset = parts[2]
+		return name, !hasRest
+	case kind == "http" || kind == "tcp":
+		name.FromIstiod, name.Subset = true, rest
+		return name, !hasRest || rest != ""
 	}
-	return name, parts[2] == "" || name.FromIstiod || name.EntryNamespace != ""
+	name.Subset = rest
+	return name, kind+"/" == subsetPrefix && rest != ""
 }

@@ -53,6 +53,14 @@ func hostOf(mesh *settings.Settings, key model.Key, object *model.DestinationRul
 // caller's namespace, the service's and the root one, in that order. In each, the narrowest host wins, and the rules
 // for that host are merged.
 func (r *Rules) For(ctx *krt.Context, hostname, serviceNamespace string, caller krt.Scoped) model.Key {
+	if rules := r.merged(ctx, hostname, serviceNamespace, caller); len(rules) > 0 {
+		return merge(rules).Key
+	}
+	return model.Key{}
+}
+
+// merged returns the rules that [Rules.For] picks from, oldest first.
+func (r *Rules) merged(ctx *krt.Context, hostname, serviceNamespace string, caller krt.Scoped) []rule {
 	patterns := []string{hostname}
 	for i, c := range hostname {
 		if c == '.' {
@@ -76,11 +84,11 @@ func (r *Rules) For(ctx *krt.Context, hostname, serviceNamespace string, caller 
 			if rules := r.narrowest(ctx, model.Key{Namespace: namespace, Name: pattern}, hostname,
 				applies); len(rules) > 0 {
 				slices.SortFunc(rules, rule.compare)
-				return merge(rules).Key
+				return rules
 			}
 		}
 	}
-	return model.Key{}
+	return nil
 }
 
 // HostOf returns a rule's host in full.

@@ -15,6 +15,7 @@ type rule struct {
 	exportTo []string
 	// hasPolicy is also set for a spec that is not understood, which may be meant to have one.
 	hasPolicy bool
+	object    *model.DestinationRule
 }
 
 func newRule(key model.Key, object *model.DestinationRule) rule {
@@ -23,6 +24,7 @@ func newRule(key model.Key, object *model.DestinationRule) rule {
 		selector:  krt.NewLabels(object.Spec.GetWorkloadSelector().GetMatchLabels()),
 		exportTo:  slices.Compact(slices.Sorted(slices.Values(object.Spec.GetExportTo()))),
 		hasPolicy: object.Spec.GetTrafficPolicy() != nil || object.Unreadable != "",
+		object:    object,
 	}
 	if !r.selector.Empty() {
 		r.exportTo = []string{"."}

@@ -69,6 +69,13 @@ func PortsByHosts(service endpoints.Service) int {
 	return len(service.Ports)
 }
 
+// HasSubset reports whether an upstream has no subset, or one that the proxy's DestinationRules define. A route to any
+// other answers 503, and gets no cluster.
+func (t *Translator) HasSubset(ctx *krt.Context, w ir.Proxy, u ir.Upstream) bool {
+	return u.Subset == "" || t.Rules.HasSubset(ctx, u.Hostname, u.Service.Key.Namespace,
+		krt.Scoped{Scope: w.Namespace, Labels: w.Labels}, u.Subset)
+}
+
 // AddHashKeys gives a route what its backends are balanced by.
 func (t *Translator) AddHashKeys(ctx *krt.Context, w ir.Proxy, forward *ir.Forward) {
 	for _, backend := range forward.Backends {
