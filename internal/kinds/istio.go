@@ -54,6 +54,18 @@ func istioSpec[T any, S spec[T]](validate func(S) error) codec[*model.Custom[S]]
 	return istio(parse, model.NewCustom[T, S])
 }
 
+// istioObject is [istioSpec] for a kind whose validation also needs the object's key and metadata.
+func istioObject[T any, S spec[T]](validate func(model.Key, *model.Custom[S]) error) codec[*model.Custom[S]] {
+	parse := func(d Document) (*model.Custom[S], error) {
+		object, err := parseSpec(d, func(S) error { return nil })
+		if err != nil {
+			return nil, err
+		}
+		return object, validate(model.KeyOf(d.Meta), object)
+	}
+	return istio(parse, model.NewCustom[T, S])
+}
+
 // istioPolicy is [istioSpec] for a security policy, in which an empty field is dangerous.
 func istioPolicy[T any, S spec[T]](validate func(S) error) codec[*model.Custom[S]] {
 	parse := func(d Document) (*model.Custom[S], error) {

@@ -125,13 +125,13 @@ var (
 	VirtualService = add(Kind{
 		Name: "VirtualService", Resource: resource(networking, "v1", "virtualservices"), Versions: networkingVersions,
 		Optional: true, OldestWins: true, ConfigEvents: "VirtualService",
-		Input: bind(istioSpec(validation.VirtualService),
+		Input: bind(istioObject(validation.VirtualService),
 			func(in *model.Inputs) *input[*model.VirtualService] { return in.VirtualServices }),
 	})
 	IstioGateway = add(Kind{
 		Name: "Gateway", Resource: resource(networking, "v1", "gateways"), Versions: networkingVersions,
 		Optional: true, Recent: true, OldestWins: true, ConfigEvents: "Gateway",
-		Input: bind(istioSpec(validation.Gateway),
+		Input: bind(istioObject(validation.Gateway),
 			func(in *model.Inputs) *input[*model.IstioGateway] { return in.IstioGateways }),
 	})
 )

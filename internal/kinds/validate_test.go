@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/mizzen-mesh/mizzen/internal/kinds"
+	"github.com/mizzen-mesh/mizzen/internal/model"
 )
 
 func TestValidateNetworkingKinds(t *testing.T) {
@@ -52,7 +53,7 @@ func TestValidateNetworkingKinds(t *testing.T) {
 		{"GRPCRoute", `{` + parent + `rules: [{matches: [{method: {type: RegularExpression, service: "("}}]}]}`,
 			"spec.rules[0].matches[0].method"},
 	} {
-		kind := kinds.Find(func(k *kinds.Kind) bool { return k.Implemented() && k.Name == c.kind })
+		kind := kinds.Find(func(k *kinds.Kind) bool { return k.ID(model.Key{}).Kind == c.kind })
 		object, err := yaml.YAMLToJSON(fmt.Appendf(nil, "{metadata: {name: a}, spec: %s}", c.spec))
 		if err != nil {
 			t.Fatal(err)

@@ -2,6 +2,12 @@
 // endpoints, whose factors an API server limits only one by one. docs/reference/limits.md states them for users.
 package limit
 
+import (
+	"google.golang.org/protobuf/proto"
+	networkingapi "istio.io/api/networking/v1alpha3"
+	securityapi "istio.io/api/security/v1beta1"
+)
+
 const (
 	// RouteMatches is for the routes of one kind that one namespace has on one service.
 	RouteMatches = 50_000
@@ -27,3 +33,18 @@ const (
 	// repeatedBytes is for the text of one object that has to be written out again and again.
 	repeatedBytes = 8 << 20
 )
+
+// Spec refuses the spec of an Istio object that is past a limit. A ServiceEntry has [ServiceEntry] instead.
+func Spec(spec proto.Message) error {
+	switch spec := spec.(type) {
+	case *securityapi.AuthorizationPolicy:
+		return authorization(spec)
+	case *securityapi.RequestAuthentication:
+		return privateKeys(spec)
+	case *networkingapi.Gateway:
+		return gateway(spec)
+	case *networkingapi.VirtualService:
+		return virtualService(spec)
+	}
+	return nil
+}

@@ -11,17 +11,6 @@ import (
 // conditions is the limit for one rule. Converting a rule to ztunnel's form copies the earlier conditions for each one.
 const conditions = 256
 
-// Policy refuses the spec of an AuthorizationPolicy or a RequestAuthentication that is past a limit.
-func Policy(spec proto.Message) error {
-	switch spec := spec.(type) {
-	case *securityapi.AuthorizationPolicy:
-		return authorization(spec)
-	case *securityapi.RequestAuthentication:
-		return privateKeys(spec)
-	}
-	return nil
-}
-
 // privateKeys refuses many or large private RSA keys. Only their public parts are used, but the library that reads them
 // checks them first, at a cost that is the cube of their length.
 func privateKeys(spec *securityapi.RequestAuthentication) error {

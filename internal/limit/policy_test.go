@@ -20,7 +20,7 @@ func TestPrivateKeysAreLimitedAndPublicOnesAreNot(t *testing.T) {
 		spec := &securityapi.RequestAuthentication{
 			JwtRules: []*securityapi.JWTRule{{Jwks: `{"keys": [` + keys + `{}]}`}},
 		}
-		if err := Policy(spec); (err != nil) != refused {
+		if err := Spec(spec); (err != nil) != refused {
 			t.Errorf("%d bytes of keys: %v", len(keys), err)
 		}
 	}

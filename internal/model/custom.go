@@ -96,7 +96,7 @@ func NewCustom[T any, S interface {
 			}
 		}
 	}
-	if err := limit.Policy(c.Spec); err != nil && c.Unreadable == "" {
+	if err := limit.Spec(c.Spec); err != nil && c.Unreadable == "" {
 		c.Unreadable = err.Error()
 	}
 	var status struct {

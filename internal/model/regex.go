@@ -22,10 +22,11 @@ var (
 	wideRanges  = regexp.MustCompile(`-(?:[^\x00-\x7f]|\\x\{)`)
 )
 
-// regexChecker checks the expressions of one route.
-type regexChecker struct{ classes int }
+// RegexChecker checks the expressions of one route.
+type RegexChecker struct{ classes int }
 
-func (c *regexChecker) check(text string) error {
+// Check refuses an expression that is not RE2, or that is past a limit.
+func (c *RegexChecker) Check(text string) error {
 	classes := strings.Count(text, `\p`) + strings.Count(text, `\P`)
 	if ignoresCase.MatchString(text) {
 		classes += wideRange * len(wideRanges.FindAllStringIndex(text, -1))

@@ -17,18 +17,18 @@ func TestAnExpressionIsRefusedBeforeItCostsMuch(t *testing.T) {
 		"(?i:" + strings.Repeat("[B-𞥃]", 21) + ")":     "too many Unicode",
 	} {
 		var err error
-		cost := work.Of(func() { err = new(regexChecker).check(text) })
+		cost := work.Of(func() { err = new(RegexChecker).Check(text) })
 		if err == nil || !strings.Contains(err.Error(), want) || cost.Bytes > 4<<20 {
 			t.Errorf("%.30s: got %v for %d bytes, want %q", text, err, cost.Bytes, want)
 		}
 	}
-	var route regexChecker
+	var route RegexChecker
 	for i := range maxClasses + 1 {
-		if err := route.check(`/\p{Greek}+`); (err != nil) != (i == maxClasses) {
+		if err := route.Check(`/\p{Greek}+`); (err != nil) != (i == maxClasses) {
 			t.Fatalf("expression %d of a route: %v", i, err)
 		}
 	}
-	if err := route.check(`(?i)/v[0-9]{1,3}/[a-z-]+`); err != nil {
+	if err := route.Check(`(?i)/v[0-9]{1,3}/[a-z-]+`); err != nil {
 		t.Errorf("a plain expression after those: %v", err)
 	}
 }
@@ -41,7 +41,7 @@ func FuzzRegex(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if new(regexChecker).check(text) != nil {
+		if new(RegexChecker).Check(text) != nil {
 			return
 		}
 		parsed, _ := syntax.Parse(text, syntax.Perl)

@@ -156,7 +156,7 @@ type routeConverter struct {
 	flaws          []string // The problems, and what is valid and not implemented.
 	unused         []string
 
-	expressions regexChecker
+	expressions RegexChecker
 }
 
 func newRouteConverter(
@@ -305,7 +305,7 @@ func (c *routeConverter) text(path, kind, value string) TextMatch {
 	switch kind {
 	case "", "Exact":
 	case "RegularExpression":
-		if err := c.expressions.check(value); err != nil {
+		if err := c.expressions.Check(value); err != nil {
 			c.errorf(path, "%v", err)
 		}
 		return TextMatch{MatchRegex, value}

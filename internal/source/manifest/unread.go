@@ -77,11 +77,15 @@ func checkTypo(gvk schema.GroupVersionKind) error {
 	if UnimplementedKind(gvk.GroupKind()) != nil {
 		return nil
 	}
+	var name string
+	var meant []string // Two APIs have a Gateway.
 	for k := range kinds.Implemented() {
 		if strings.EqualFold(k.Name, gvk.Kind) && mayBeTypoOf(gvk.Group, k.Group()) {
-			meant := schema.GroupVersion{Group: k.Group(), Version: k.Versions[0]}
-			return fmt.Errorf("apiVersion: %s has no kind %s; write %s", gvk.GroupVersion(), k.Name, meant)
+			name, meant = k.Name, append(meant, schema.GroupVersion{Group: k.Group(), Version: k.Versions[0]}.String())
 		}
+	}
+	if len(meant) > 0 {
+		return fmt.Errorf("apiVersion: %s has no kind %s; write %s", gvk.GroupVersion(), name, strings.Join(meant, " or "))
 	}
 	if kinds.IsIstio(gvk.Group) {
 		return fmt.Errorf("kind: Istio has no kind %s", gvk.Kind)

@@ -18,6 +18,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/document"
 	"github.com/mizzen-mesh/mizzen/internal/installapi"
 	"github.com/mizzen-mesh/mizzen/internal/kinds"
+	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/internal/tree"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
@@ -64,7 +65,7 @@ func (i *Installer) countObjects(ctx context.Context, p *Plan) error {
 			return err
 		}
 		if count > 0 {
-			counts = append(counts, fmt.Sprint(count, " ", kind.Name))
+			counts = append(counts, fmt.Sprint(count, " ", kind.ID(model.Key{}).Kind))
 		}
 	}
 	if addresses > 0 {

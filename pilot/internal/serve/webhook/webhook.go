@@ -88,6 +88,7 @@ func (v *Validator) review(request *admissionv1.AdmissionRequest) *admissionv1.A
 		response.Warnings = v.warnings(func(in *model.Inputs) { in.Unimplemented.Set(id, struct{}{}) })
 		return response
 	}
+	kind = row.ID(model.Key{}).Kind
 	// With no labels in its metadata, the object is checked whichever revision it is for.
 	value, err := row.Input.Parse(kinds.Document{Meta: meta, JSON: object, Install: v.Install, Warn: func(string) {}})
 	if err != nil {
