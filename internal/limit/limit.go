@@ -15,6 +15,9 @@ const (
 	// GatewayMatches is for the routes that one namespace has on one ingress gateway.
 	GatewayMatches = 50_000
 
+	// DelegateMatches is for what one delegate adds to a VirtualService.
+	DelegateMatches = 10_000
+
 	// DiscoveredIssuers is for the issuers of tokens that one namespace has looked up by OpenID discovery.
 	DiscoveredIssuers = 32
 

@@ -29,6 +29,9 @@ type HeaderEdit struct {
 	Response    bool
 	Action      HeaderAction
 	Name, Value string
+	// Variables means that Value is in Envoy's format, where %NAME% is a variable and %% a percent sign. A value that
+	// comes out empty is then left out.
+	Variables bool
 }
 
 // HeaderAction is what a [HeaderEdit] does.
@@ -143,7 +146,7 @@ func (c *routeConverter) editHeaders(
 		case name == "host":
 			c.errorf(path+field, "the Host header can only be set, and only on a request")
 		default:
-			into.Headers = append(into.Headers, HeaderEdit{response, action, name, value})
+			into.Headers = append(into.Headers, HeaderEdit{Response: response, Action: action, Name: name, Value: value})
 		}
 	}
 	for _, h := range spec.Set {

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/golang/protobuf/jsonpb" //nolint:staticcheck // It alone takes durations such as 100ms.
+	networkingapi "istio.io/api/networking/v1alpha3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -44,6 +46,10 @@ type Mesh struct {
 	// WaypointFlushTimeout is the longest that a waypoint holds back the end of a connection whose server has closed,
 	// while the caller has yet to be sent the last data. With 0 it never does, and a slow caller can lose that data.
 	WaypointFlushTimeout time.Duration
+	// DefaultRetry is for the routes that say nothing of retries. Nil means that it is not set.
+	DefaultRetry *networkingapi.HTTPRetry
+	// VirtualServiceExportTo and ServiceExportTo stand in for the exportTo of an object that has none.
+	VirtualServiceExportTo, ServiceExportTo []string
 	// Ignored lists the settings that were present and have no effect.
 	Ignored []string
 
@@ -115,6 +121,16 @@ func (m *Mesh) set(name string, value json.RawMessage) error {
 		return m.setPathNormalization(value)
 	case "waypointFlushTimeout", "waypoint_flush_timeout":
 		return m.setWaypointFlushTimeout(value)
+	case "defaultHttpRetryPolicy", "default_http_retry_policy":
+		if string(value) == "null" {
+			return nil
+		}
+		m.DefaultRetry = &networkingapi.HTTPRetry{}
+		return jsonpb.UnmarshalString(string(value), m.DefaultRetry)
+	case "defaultVirtualServiceExportTo", "default_virtual_service_export_to":
+		return json.Unmarshal(value, &m.VirtualServiceExportTo)
+	case "defaultServiceExportTo", "default_service_export_to":
+		return json.Unmarshal(value, &m.ServiceExportTo)
 	case "defaultConfig", "default_config":
 		// The rest of it is for the proxies, which read it themselves.
 		var proxy struct {

@@ -23,6 +23,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/proxyless"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/virtualservice"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/waypoint"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
@@ -38,7 +39,9 @@ type Mesh struct {
 	ZtunnelPolicies *policy.Policies
 	Ingresses       *gatewayapi.Gateways
 	BackendTLS      *gatewayapi.BackendTLS
-	Diagnostics     Diagnostics
+	// IstioRoutes has the VirtualServices, parsed.
+	IstioRoutes *virtualservice.Services
+	Diagnostics Diagnostics
 	// WantedCredentials has the Secrets and ConfigMaps that the derivation reads from [model.Inputs.Credentials].
 	WantedCredentials *krt.Collection[model.ID, struct{}]
 	// WantedIssuers has the issuers that it reads from [model.Inputs.Issuers].
@@ -75,6 +78,7 @@ func newMesh(install model.Install, options policy.Options, withAddresses bool) 
 
 	services, grants := endpoints.New(in, m.Settings, m.Cache, m.Entries), attach.NewGrants(in)
 	routes := gatewayapi.New(in, m.Settings, m.Entries, services, grants)
+	m.IstioRoutes = virtualservice.New(in, m.Settings, m.Entries, services)
 	m.Ingresses, m.BackendTLS = gatewayapi.NewGateways(routes), gatewayapi.NewBackendTLS(routes)
 	m.upstreams = upstream.New(upstream.Sources{
 		Inputs: in, Settings: m.Settings, Cache: m.Cache, Entries: m.Entries, Endpoints: services,

@@ -39,6 +39,7 @@ func (m *Mesh) addDiagnostics(from waypoint.Sources) {
 	d.ListenerSets = diagnose(d, kinds.ListenerSet, m.ListenerSets.Collection, m.Ingresses.DiagnoseSet)
 	d.BackendTLSPolicies = diagnose(d, kinds.BackendTLSPolicy, m.BackendTLSPolicies.Collection, m.diagnoseBackendTLS)
 	d.Gateways = diagnose(d, kinds.Gateway, m.Gateways.Collection, m.diagnoseGateway)
+	diagnose(d, kinds.VirtualService, m.VirtualServices.Collection, m.diagnoseVirtualService)
 	diagnose(d, kinds.GatewayClass, m.GatewayClasses.Collection, attach.DiagnoseClass)
 	d.DestinationRules = diagnose(d, kinds.DestinationRule, m.DestinationRules.Collection,
 		m.diagnoseRule(istioapi.NewMerges(m.Inputs, m.Settings)))
@@ -68,6 +69,12 @@ func (m *Mesh) diagnoseService(ctx *krt.Context, key model.Key, s *model.Service
 func (m *Mesh) diagnoseGateway(ctx *krt.Context, key model.Key, gateway *model.Gateway) []diag.Diagnostic {
 	return slices.Concat(m.Bindings.DiagnoseGateway(ctx, key, gateway), m.waypoints.DiagnoseGateway(ctx, key, gateway),
 		m.Ingresses.DiagnoseGateway(ctx, key, gateway), m.gateways.DiagnoseGateway(ctx, key))
+}
+
+func (m *Mesh) diagnoseVirtualService(ctx *krt.Context, key model.Key, object *model.VirtualService) []diag.Diagnostic {
+	return slices.Concat(
+		m.IstioRoutes.Diagnose(ctx, key, object),
+	)
 }
 
 func (m *Mesh) diagnoseBackendTLS(ctx *krt.Context, key model.Key, policy *model.BackendTLSPolicy) []diag.Diagnostic {

@@ -21,6 +21,7 @@ const (
 	KindJWT FilterKind = iota
 	KindRouteAgain
 	KindAuthorization
+	KindFault
 	KindCORS
 	KindGRPCWeb
 	KindForwardProxy
@@ -103,11 +104,31 @@ func (f JWT) Upstreams() (servers []Upstream) {
 	return servers
 }
 
-// RouteAgain matches the routes a second time, after [JWT] has replaced the headers that stand for claims.
+// RouteAgain matches the routes a second time, after [JWT] has read the claims and set their headers.
 type RouteAgain struct{}
 
 // CORS answers preflight requests, and marks responses for browsers. With no policy it does nothing.
-type CORS struct{ Policy *model.CORS }
+type CORS struct{ Policy *CORSPolicy }
+
+// CORSPolicy says which origins may read a route's responses.
+type CORSPolicy struct {
+	Origins []StringMatch
+	// Methods, Headers, Exposed and MaxAge are header values. An empty one is not sent.
+	Methods, Headers, Exposed, MaxAge string
+	Credentials                       bool
+	// ForwardUnmatched sends the preflights of other origins to the backend. Otherwise the proxy answers them.
+	ForwardUnmatched bool
+}
+
+// Fault holds back some of a route's requests, and then answers some in the backend's place. The zero value, which a
+// chain has, does nothing.
+type Fault struct {
+	Delay                            time.Duration
+	DelayPerMillion, AbortPerMillion uint32
+	// Status is the answer to an aborted request. With GRPC it is one of gRPC's codes.
+	Status uint32
+	GRPC   bool
+}
 
 // GRPCWeb turns gRPC-Web requests into gRPC.
 type GRPCWeb struct{}
@@ -133,6 +154,9 @@ func (RouteAgain) Kind() FilterKind { return KindRouteAgain }
 
 // Kind implements [Filter].
 func (Authorization) Kind() FilterKind { return KindAuthorization }
+
+// Kind implements [Filter].
+func (Fault) Kind() FilterKind { return KindFault }
 
 // Kind implements [Filter].
 func (CORS) Kind() FilterKind { return KindCORS }

@@ -22,6 +22,8 @@ const (
 	// MatchPathPrefix is for a route's path. It holds for that path and all below it. The value has no final slash, so
 	// the root is empty.
 	MatchPathPrefix
+	// MatchPresent is for a route's headers, query parameters and claims. It holds for any text, even the empty one.
+	MatchPresent
 )
 
 // Exact holds for one text.
@@ -43,4 +45,12 @@ var NotEmpty = StringMatch{Kind: MatchNotEmpty}
 type NamedMatch struct {
 	Name string
 	StringMatch
+}
+
+// ClaimMatch tests a claim of a request's first token, or each item of a claim that is a list. It fails if there is no
+// such claim, unless it is Inverted.
+type ClaimMatch struct {
+	Path []string
+	StringMatch
+	Inverted bool
 }

@@ -23,13 +23,19 @@ type VirtualHost struct {
 	Routes []Route
 	// Filters replace the settings of the chain's filters of the same kinds.
 	Filters []Filter
+	// RequireTLS answers a request whose scheme is not https with 301, whatever the routes say.
+	RequireTLS bool
 }
 
 // Route is one match, and what becomes of the requests that meet it. Of Forward, Redirect and Status, one is set.
 type Route struct {
 	// Source is the user's route. It is zero for the last route, which takes the rest.
 	Source model.ID
-	Match  RouteMatch
+	// Field is the path of the rule in Source, and Name and StatPrefix are those that its author gave. Only a
+	// VirtualService's routes have them.
+	Field, Name, StatPrefix string
+
+	Match RouteMatch
 	// Headers are edits of the request and of the response.
 	Headers []model.HeaderEdit
 	// Filters replace the settings of the chain's filters of the same kinds.
@@ -37,9 +43,13 @@ type Route struct {
 
 	Forward  *Forward
 	Redirect *Redirect
-	// Status is the answer that the proxy gives by itself.
+	// Status is the answer that the proxy gives by itself, with Body.
 	Status uint32
+	Body   string
 }
+
+// MaxBody is the most bytes that a route's Body has.
+const MaxBody = 1 << 20
 
 // OnlyUpstream returns where the last route of a table sends its requests, if it sends them on.
 func (r Route) OnlyUpstream() (Upstream, bool) {
@@ -52,8 +62,29 @@ func (r Route) OnlyUpstream() (Upstream, bool) {
 // RouteMatch holds for a request that meets all its parts.
 type RouteMatch struct {
 	Path StringMatch
-	// Headers include :method and :authority.
+	// Headers include :method, :scheme and :authority.
 	Headers, Query []NamedMatch
+	// WithoutHeaders must each fail. An absent header counts as an empty one, except for [MatchPresent].
+	WithoutHeaders []NamedMatch
+	// Claims need [RouteAgain] in the chain.
+	Claims []ClaimMatch
+}
+
+// OnlyPath reports whether the path is all that it tests.
+func (m RouteMatch) OnlyPath() bool {
+	return len(m.Headers)+len(m.Query)+len(m.WithoutHeaders)+len(m.Claims) == 0
+}
+
+// CatchesAll reports whether it is one of the usual ways to match every request.
+func (m RouteMatch) CatchesAll() bool {
+	switch m.Path.Kind {
+	case MatchPrefix, MatchPathPrefix:
+		return m.OnlyPath() && (m.Path.Value == "" || m.Path.Value == "/")
+	case MatchRegex:
+		return m.OnlyPath() && m.Path.Value == ".*"
+	default:
+		return false
+	}
 }
 
 // AnyRequest matches every request.
@@ -88,6 +119,8 @@ type Backend struct {
 	// Weight is above 0.
 	Weight  uint32
 	Headers []model.HeaderEdit
+	// Hostname is as in [Forward], and counts only if that has none.
+	Hostname string
 }
 
 // Mirror sends a copy of some requests to an upstream, and drops the answers.
@@ -96,9 +129,10 @@ type Mirror struct {
 	PerMillion uint32
 }
 
-// PathRewrite replaces what an RE2 expression matches of the path.
+// PathRewrite replaces what an RE2 expression matches of the path. With no Regex, it replaces the prefix that the route
+// matched, or the whole path if the route tests no prefix.
 type PathRewrite struct {
-	// In Replacement, a backslash is written twice.
+	// With a Regex, \1 in Replacement stands for its first group, and a backslash is written twice.
 	Regex, Replacement string
 }
 
@@ -108,6 +142,8 @@ type Redirect struct {
 	Scheme, Hostname string
 	Port             uint16
 	Path             *PathRewrite
+	// Target, in place of Path, replaces the whole path. If it has a query, it replaces that too.
+	Target string
 }
 
 // Retry says how a request that failed is tried again.
@@ -116,6 +152,10 @@ type Retry struct {
 	// AfterSending allows a retry of a request that a server may have seen: after a reset, or one of Statuses.
 	AfterSending bool
 	Statuses     []uint32
+	// On, in place of AfterSending, lists what is tried again, in the words of Envoy's retry_on.
+	On string
+	// SameEndpoint allows a retry on an endpoint that has been tried. OtherLocalities allows one at a lower priority.
+	SameEndpoint, OtherLocalities bool
 	// AttemptTimeout is 0 for no limit, and Backoff is 0 for the proxy's default.
 	AttemptTimeout, Backoff time.Duration
 }

@@ -30,9 +30,9 @@ func EdgeRouteTable(name string, hosts []EdgeHost) *resource.Resource {
 	for _, host := range hosts {
 		size += len(host)
 	}
-	body := resource.Marshal(make([]byte, 0, size), &routev3.RouteConfiguration{
-		Name: name, MostSpecificHeaderMutationsWins: true, IgnorePortInHostMatching: true,
-	})
+	head := newTable(name)
+	head.IgnorePortInHostMatching = true
+	body := resource.Marshal(make([]byte, 0, size), head)
 	for _, host := range hosts {
 		body = append(body, host...)
 	}

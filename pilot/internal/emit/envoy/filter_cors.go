@@ -1,10 +1,6 @@
 package envoy
 
 import (
-	"regexp"
-	"strconv"
-	"strings"
-
 	corsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/cors/v3"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
@@ -20,14 +16,10 @@ func addCORS(_ ir.CORS, c *httpChain) { c.add(corsFilter, &corsv3.Cors{}) }
 
 func overrideCORS(f ir.CORS, into overrides) {
 	c := f.Policy
-	policy := &corsv3.CorsPolicy{
-		AllowMethods: c.Methods, AllowHeaders: c.Headers, ExposeHeaders: c.Exposed, MaxAge: strconv.Itoa(int(c.MaxAge)),
-		AllowCredentials: wrapperspb.Bool(c.Credentials), ForwardNotMatchingPreflights: wrapperspb.Bool(false),
-	}
-	for _, origin := range c.Origins {
-		expression := strings.ReplaceAll(regexp.QuoteMeta(origin), `\*`, ".+")
-		policy.AllowOriginStringMatch = append(policy.AllowOriginStringMatch,
-			xdsproto.StringMatch(ir.Regex(expression)))
-	}
-	into[corsFilter] = resource.Pack(policy)
+	into[corsFilter] = resource.Pack(&corsv3.CorsPolicy{
+		AllowOriginStringMatch: xdsproto.Each(c.Origins, xdsproto.StringMatch),
+		AllowMethods:           c.Methods, AllowHeaders: c.Headers, ExposeHeaders: c.Exposed, MaxAge: c.MaxAge,
+		AllowCredentials:             wrapperspb.Bool(c.Credentials),
+		ForwardNotMatchingPreflights: wrapperspb.Bool(c.ForwardUnmatched),
+	})
 }

@@ -7,6 +7,7 @@ import (
 	statev3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/common/set_filter_state/v3"
 	jwtv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/jwt_authn/v3"
 	httpstatev3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/set_filter_state/v3"
+	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/emptypb"
 
@@ -23,6 +24,32 @@ func payloadKey(token int) string {
 		return "payload"
 	}
 	return fmt.Sprint("payload-", token+1)
+}
+
+// inPayload tests a claim, or with no path the whole payload.
+func inPayload(token int, path []string, value *matcherv3.ValueMatcher) *matcherv3.MetadataMatcher {
+	m := &matcherv3.MetadataMatcher{Filter: jwtFilter, Value: value}
+	for _, key := range append([]string{payloadKey(token)}, path...) {
+		m.Path = append(m.Path, &matcherv3.MetadataMatcher_PathSegment{
+			Segment: &matcherv3.MetadataMatcher_PathSegment_Key{Key: key},
+		})
+	}
+	return m
+}
+
+// routeClaim is a route's test of a claim.
+func routeClaim(c ir.ClaimMatch) *matcherv3.MetadataMatcher {
+	one := &matcherv3.ValueMatcher{MatchPattern: &matcherv3.ValueMatcher_PresentMatch{PresentMatch: true}}
+	if c.Kind != ir.MatchPresent {
+		one.MatchPattern = &matcherv3.ValueMatcher_StringMatch{StringMatch: xdsproto.StringMatch(c.StringMatch)}
+	}
+	list := &matcherv3.ListMatcher{MatchPattern: &matcherv3.ListMatcher_OneOf{OneOf: one}}
+	either := &matcherv3.OrMatcher{ValueMatchers: []*matcherv3.ValueMatcher{
+		one, {MatchPattern: &matcherv3.ValueMatcher_ListMatch{ListMatch: list}},
+	}}
+	m := inPayload(0, c.Path, &matcherv3.ValueMatcher{MatchPattern: &matcherv3.ValueMatcher_OrMatch{OrMatch: either}})
+	m.Invert = c.Inverted
+	return m
 }
 
 func addJWT(f ir.JWT, c *httpChain) {

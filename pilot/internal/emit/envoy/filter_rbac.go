@@ -79,12 +79,7 @@ func callerTest(p ir.Predicate) *rbacv3.Principal {
 }
 
 func claim(token int, path []string, value *matcherv3.ValueMatcher) *rbacv3.Principal {
-	m := &matcherv3.MetadataMatcher{Filter: jwtFilter, Value: value}
-	for _, key := range append([]string{payloadKey(token)}, path...) {
-		m.Path = append(m.Path, &matcherv3.MetadataMatcher_PathSegment{
-			Segment: &matcherv3.MetadataMatcher_PathSegment_Key{Key: key},
-		})
-	}
+	m := inPayload(token, path, value)
 	return &rbacv3.Principal{
 		Identifier: &rbacv3.Principal_SourcedMetadata{SourcedMetadata: &rbacv3.SourcedMetadata{MetadataMatcher: m}},
 	}

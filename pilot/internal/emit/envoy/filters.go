@@ -15,6 +15,7 @@ var httpFilters = [ir.FilterKinds]filterWriter{
 	ir.KindJWT:           writer(addJWT, nil),
 	ir.KindRouteAgain:    writer(addRouteAgain, nil),
 	ir.KindAuthorization: writer(addAuthorization, overrideAuthorization),
+	ir.KindFault:         writer(addFault, overrideFault),
 	ir.KindCORS:          writer(addCORS, overrideCORS),
 	ir.KindGRPCWeb:       writer(addGRPCWeb, nil),
 	ir.KindForwardProxy:  writer(addForwardProxy, nil),

@@ -6,7 +6,7 @@ import (
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	previousv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/retry/host/previous_hosts/v3"
-	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
+	prioritiesv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/retry/priority/previous_priorities/v3"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
@@ -26,7 +26,8 @@ func forward(r ir.Route) *routev3.RouteAction {
 	}
 	if upstream, is := r.OnlyUpstream(); is {
 		action.ClusterSpecifier = &routev3.RouteAction_Cluster{Cluster: ClusterName(upstream)}
-	} else if only := f.Backends[0]; len(f.Backends) == 1 && only.Upstream.Outbound && only.Headers == nil {
+	} else if only := f.Backends[0]; len(f.Backends) == 1 && only.Upstream.Outbound && only.Headers == nil &&
+		only.Hostname == "" {
 		// A gateway has thousands of routes, and Envoy builds this form faster.
 		action.ClusterSpecifier = &routev3.RouteAction_Cluster{Cluster: ClusterName(only.Upstream)}
 	} else {
@@ -39,7 +40,11 @@ func forward(r ir.Route) *routev3.RouteAction {
 	if f.Hostname != "" {
 		action.HostRewriteSpecifier = &routev3.RouteAction_HostRewriteLiteral{HostRewriteLiteral: f.Hostname}
 	}
-	if f.Path != nil {
+	switch {
+	case f.Path == nil:
+	case f.Path.Regex == "":
+		action.PrefixRewrite = f.Path.Replacement
+	default:
 		action.RegexRewrite = substitute(f.Path.Regex, f.Path.Replacement)
 	}
 	return action
@@ -56,16 +61,20 @@ func clusterWeight(backend ir.Backend) *routev3.WeightedCluster_ClusterWeight {
 	share := &routev3.WeightedCluster_ClusterWeight{
 		Name: backendName(backend), Weight: wrapperspb.UInt32(backend.Weight),
 	}
+	if backend.Hostname != "" {
+		share.HostRewriteSpecifier = &routev3.WeightedCluster_ClusterWeight_HostRewriteLiteral{
+			HostRewriteLiteral: backend.Hostname,
+		}
+	}
 	share.RequestHeadersToAdd, share.RequestHeadersToRemove = headerEdits(backend.Headers, false)
 	share.ResponseHeadersToAdd, share.ResponseHeadersToRemove = headerEdits(backend.Headers, true)
 	return share
 }
 
 func mirror(m ir.Mirror) *routev3.RouteAction_RequestMirrorPolicy {
-	share := &typev3.FractionalPercent{Numerator: m.PerMillion, Denominator: typev3.FractionalPercent_MILLION}
 	return &routev3.RouteAction_RequestMirrorPolicy{
 		Cluster: ClusterName(m.Upstream), DisableShadowHostSuffixAppend: true,
-		RuntimeFraction: &corev3.RuntimeFractionalPercent{DefaultValue: share},
+		RuntimeFraction: &corev3.RuntimeFractionalPercent{DefaultValue: xdsproto.PerMillion(m.PerMillion)},
 	}
 }
 
@@ -74,6 +83,14 @@ var otherHost = &routev3.RetryPolicy_RetryHostPredicate{
 	Name: "envoy.retry_host_predicates.previous_hosts",
 	ConfigType: &routev3.RetryPolicy_RetryHostPredicate_TypedConfig{
 		TypedConfig: resource.Pack(&previousv3.PreviousHostsPredicate{}),
+	},
+}
+
+// otherLocality moves on to the next priority after two attempts.
+var otherLocality = &routev3.RetryPolicy_RetryPriority{
+	Name: "envoy.retry_priorities.previous_priorities",
+	ConfigType: &routev3.RetryPolicy_RetryPriority_TypedConfig{
+		TypedConfig: resource.Pack(&prioritiesv3.PreviousPrioritiesConfig{UpdateFrequency: 2}),
 	},
 }
 
@@ -88,6 +105,15 @@ func retryPolicy(r *ir.Retry) *routev3.RetryPolicy {
 	}
 	if r.AfterSending {
 		policy.RetryOn = "connect-failure,refused-stream,reset,retriable-status-codes"
+	}
+	if r.On != "" {
+		policy.RetryOn = r.On
+	}
+	if r.SameEndpoint {
+		policy.RetryHostPredicate = nil
+	}
+	if r.OtherLocalities {
+		policy.RetryPriority = otherLocality
 	}
 	if r.Backoff > 0 {
 		policy.RetryBackOff = &routev3.RetryPolicy_RetryBackOff{BaseInterval: durationpb.New(r.Backoff)}

@@ -7,6 +7,7 @@ import (
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
+	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
@@ -20,7 +21,7 @@ func RouteTable(name string, table ir.RouteTable) *resource.Resource {
 	if len(table.VirtualHosts) == 0 {
 		return closed
 	}
-	out := &routev3.RouteConfiguration{Name: name, MostSpecificHeaderMutationsWins: true}
+	out := newTable(name)
 	for i, host := range table.VirtualHosts {
 		out.VirtualHosts = append(out.VirtualHosts, &routev3.VirtualHost{
 			Name: xdsproto.VirtualHostName(name, i), Domains: host.Hostnames, Routes: xdsproto.Each(host.Routes, route),
@@ -32,10 +33,19 @@ func RouteTable(name string, table ir.RouteTable) *resource.Resource {
 	return r
 }
 
+func newTable(name string) *routev3.RouteConfiguration {
+	return &routev3.RouteConfiguration{
+		Name: name, MostSpecificHeaderMutationsWins: true,
+		MaxDirectResponseBodySizeBytes: wrapperspb.UInt32(ir.MaxBody),
+	}
+}
+
 func route(r ir.Route) *routev3.Route {
 	out := &routev3.Route{
 		Name: routeName(r), Match: xdsproto.RouteMatch(r.Match), TypedPerFilterConfig: overridesOf(r.Filters),
+		StatPrefix: r.StatPrefix,
 	}
+	out.Match.DynamicMetadata = xdsproto.Each(r.Match.Claims, routeClaim)
 	out.RequestHeadersToAdd, out.RequestHeadersToRemove = headerEdits(r.Headers, false)
 	out.ResponseHeadersToAdd, out.ResponseHeadersToRemove = headerEdits(r.Headers, true)
 	switch {
@@ -44,7 +54,11 @@ func route(r ir.Route) *routev3.Route {
 	case r.Redirect != nil:
 		out.Action = &routev3.Route_Redirect{Redirect: redirect(r.Redirect)}
 	default:
-		out.Action = &routev3.Route_DirectResponse{DirectResponse: &routev3.DirectResponseAction{Status: r.Status}}
+		answer := &routev3.DirectResponseAction{Status: r.Status}
+		if r.Body != "" {
+			answer.Body = &corev3.DataSource{Specifier: &corev3.DataSource_InlineBytes{InlineBytes: []byte(r.Body)}}
+		}
+		out.Action = &routev3.Route_DirectResponse{DirectResponse: answer}
 	}
 	return out
 }
@@ -52,6 +66,8 @@ func route(r ir.Route) *routev3.Route {
 // routeName is what access logs show.
 func routeName(r ir.Route) string {
 	switch {
+	case r.Name != "":
+		return r.Name
 	case r.Source != model.ID{}:
 		return r.Source.String()
 	case r.Forward != nil:
@@ -62,10 +78,9 @@ func routeName(r ir.Route) string {
 
 func headerEdits(edits []model.HeaderEdit, response bool) (add []*corev3.HeaderValueOption, remove []string) {
 	for _, edit := range edits {
-		// Envoy would take what stands between percent signs for a variable.
-		option := &corev3.HeaderValueOption{
-			Header:         &corev3.HeaderValue{Key: edit.Name, Value: strings.ReplaceAll(edit.Value, "%", "%%")},
-			KeepEmptyValue: true,
+		option := &corev3.HeaderValueOption{Header: &corev3.HeaderValue{Key: edit.Name, Value: edit.Value}}
+		if !edit.Variables { // Envoy would take what stands between percent signs for a variable.
+			option.Header.Value, option.KeepEmptyValue = strings.ReplaceAll(edit.Value, "%", "%%"), true
 		}
 		switch {
 		case edit.Response != response:
@@ -93,7 +108,13 @@ func redirect(r *ir.Redirect) *routev3.RedirectAction {
 	out := &routev3.RedirectAction{
 		HostRedirect: r.Hostname, PortRedirect: uint32(r.Port), ResponseCode: redirectCodes[r.Status],
 	}
-	if r.Path != nil {
+	switch {
+	case r.Target != "":
+		out.PathRewriteSpecifier = &routev3.RedirectAction_PathRedirect{PathRedirect: r.Target}
+	case r.Path == nil:
+	case r.Path.Regex == "":
+		out.PathRewriteSpecifier = &routev3.RedirectAction_PrefixRewrite{PrefixRewrite: r.Path.Replacement}
+	default:
 		out.PathRewriteSpecifier = &routev3.RedirectAction_RegexRewrite{
 			RegexRewrite: substitute(r.Path.Regex, r.Path.Replacement),
 		}

@@ -14,7 +14,7 @@ import (
 // NotEmpty is the expression for [ir.NotEmpty].
 const NotEmpty = "(?s).+"
 
-// StringMatch writes any test of a text but a route's path prefix.
+// StringMatch writes any test of a text but a route's path prefix and [ir.MatchPresent].
 func StringMatch(m ir.StringMatch) *matcherv3.StringMatcher {
 	out := &matcherv3.StringMatcher{IgnoreCase: m.IgnoreCase}
 	switch m.Kind {
@@ -35,11 +35,25 @@ func StringMatch(m ir.StringMatch) *matcherv3.StringMatcher {
 }
 
 func header(m ir.NamedMatch) *routev3.HeaderMatcher {
+	if m.Kind == ir.MatchPresent {
+		present := &routev3.HeaderMatcher_PresentMatch{PresentMatch: true}
+		return &routev3.HeaderMatcher{Name: m.Name, HeaderMatchSpecifier: present}
+	}
 	value := &routev3.HeaderMatcher_StringMatch{StringMatch: StringMatch(m.StringMatch)}
 	return &routev3.HeaderMatcher{Name: m.Name, HeaderMatchSpecifier: value}
 }
 
+func withoutHeader(m ir.NamedMatch) *routev3.HeaderMatcher {
+	out := header(m)
+	out.InvertMatch, out.TreatMissingHeaderAsEmpty = true, m.Kind != ir.MatchPresent
+	return out
+}
+
 func queryParameter(m ir.NamedMatch) *routev3.QueryParameterMatcher {
+	if m.Kind == ir.MatchPresent {
+		present := &routev3.QueryParameterMatcher_PresentMatch{PresentMatch: true}
+		return &routev3.QueryParameterMatcher{Name: m.Name, QueryParameterMatchSpecifier: present}
+	}
 	value := &routev3.QueryParameterMatcher_StringMatch{StringMatch: StringMatch(m.StringMatch)}
 	return &routev3.QueryParameterMatcher{Name: m.Name, QueryParameterMatchSpecifier: value}
 }
@@ -49,9 +63,13 @@ func PathPrefix(prefix string) *routev3.RouteMatch {
 	return &routev3.RouteMatch{PathSpecifier: &routev3.RouteMatch_Prefix{Prefix: prefix}}
 }
 
-// RouteMatch writes a route's test of a request.
+// RouteMatch writes a route's test of a request, apart from its claims.
 func RouteMatch(m ir.RouteMatch) *routev3.RouteMatch {
 	out := &routev3.RouteMatch{Headers: Each(m.Headers, header), QueryParameters: Each(m.Query, queryParameter)}
+	out.Headers = append(out.Headers, Each(m.WithoutHeaders, withoutHeader)...)
+	if m.Path.IgnoreCase {
+		out.CaseSensitive = wrapperspb.Bool(false)
+	}
 	switch path := m.Path.Value; {
 	case m.Path.Kind == ir.MatchRegex:
 		out.PathSpecifier = &routev3.RouteMatch_SafeRegex{SafeRegex: &matcherv3.RegexMatcher{Regex: path}}

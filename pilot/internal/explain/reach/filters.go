@@ -23,7 +23,7 @@ func cannotJudge[T any](ok *cond, part T) decision {
 // refusesNothing tells the filters that neither refuse a request nor send it elsewhere than its route says.
 func refusesNothing(filter ir.Filter) bool {
 	switch filter.(type) {
-	case ir.RouteAgain, ir.CORS, ir.GRPCWeb, ir.ForwardProxy, ir.Metrics:
+	case ir.RouteAgain, ir.Fault, ir.CORS, ir.GRPCWeb, ir.ForwardProxy, ir.Metrics:
 		return true
 	}
 	return false

@@ -4,11 +4,15 @@ import (
 	"cmp"
 	"net/http"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
+	networkingapi "istio.io/api/networking/v1alpha3"
+
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/virtualservice"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -32,7 +36,7 @@ func (r *Routes) Route(ctx *krt.Context, choice Choice, port Port, usable func(i
 	}
 	route.Headers = filters.Headers
 	if filters.CORS != nil {
-		route.Filters = []ir.Filter{ir.CORS{Policy: filters.CORS}}
+		route.Filters = []ir.Filter{ir.CORS{Policy: corsPolicy(filters.CORS)}}
 	}
 	switch {
 	case filters.Redirect.Code != 0:
@@ -44,9 +48,20 @@ func (r *Routes) Route(ctx *krt.Context, choice Choice, port Port, usable func(i
 			b := r.Backend(ctx, choice.Source, port.Service, ref)
 			return b.Upstream, b.Reason == "" && usable(b.Upstream)
 		})
-		route.Forward.InvalidStatus = failure
+		route.Forward.InvalidStatus, route.Forward.Retry = failure, retry(choice.Rule, r.mesh.Fetch(ctx).DefaultRetry)
 	}
 	return route
+}
+
+func corsPolicy(c *model.CORS) *ir.CORSPolicy {
+	policy := &ir.CORSPolicy{
+		Methods: c.Methods, Headers: c.Headers, Exposed: c.Exposed, MaxAge: strconv.Itoa(int(c.MaxAge)),
+		Credentials: c.Credentials,
+	}
+	for _, origin := range c.Origins {
+		policy.Origins = append(policy.Origins, ir.Regex(strings.ReplaceAll(regexp.QuoteMeta(origin), `\*`, ".+")))
+	}
+	return policy
 }
 
 func routeMatch(m model.RouteMatch) ir.RouteMatch {
@@ -81,7 +96,7 @@ func stringMatch(m model.TextMatch) ir.StringMatch {
 func forward(choice Choice, resolve func(model.BackendRef) (ir.Upstream, bool)) *ir.Forward {
 	rule := choice.Rule
 	out := &ir.Forward{
-		Backends: make([]ir.Backend, len(rule.Backends)), Timeout: rule.Timeout, Retry: retry(rule),
+		Backends: make([]ir.Backend, len(rule.Backends)), Timeout: rule.Timeout,
 		Hostname: rule.Filters.Rewrite.Hostname, Path: rewritePath(rule.Filters.Rewrite, choice.Match.Path.Value),
 	}
 	for i, backend := range rule.Backends {
@@ -98,7 +113,11 @@ func forward(choice Choice, resolve func(model.BackendRef) (ir.Upstream, bool)) 
 	return out
 }
 
-func retry(rule *model.RouteRule) *ir.Retry {
+// retry takes the mesh's default, which may be nil.
+func retry(rule *model.RouteRule, ofMesh *networkingapi.HTTPRetry) *ir.Retry {
+	if ofMesh != nil && rule.Retry == nil && rule.TryTimeout == 0 {
+		return virtualservice.Retry(ofMesh)
+	}
 	out := DefaultRetry()
 	if written := rule.Retry; written != nil {
 		out = &ir.Retry{
