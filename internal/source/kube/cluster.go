@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8s.io/client-go/dynamic"
+	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
@@ -33,6 +34,8 @@ type Source struct {
 	metadata metadata.Interface
 	dynamic  dynamic.Interface
 	bulk     *bulkClient
+
+	authorization *authorizationclient.AuthorizationV1Client
 
 	recent      map[*kinds.Kind]*recentClient
 	credentials credentialClient
@@ -78,6 +81,9 @@ func (s *Source) makeClients(config *rest.Config) error {
 		return err
 	}
 	if s.dynamic, err = dynamic.NewForConfigAndClient(config, httpClient); err != nil {
+		return err
+	}
+	if s.authorization, err = authorizationclient.NewForConfigAndClient(config, httpClient); err != nil {
 		return err
 	}
 	if s.bulk, err = newBulkClient(config, s.reachable); err != nil {

@@ -52,6 +52,7 @@ func TestWithARealAPIServer(t *testing.T) {
 	for name, test := range map[string]func(*testing.T){
 		"wanted certificates are followed":             c.testCertificates,
 		"many lookups stall no other kind":             c.testManyLookups,
+		"the readers of Secrets are reviewed":          c.testReaders,
 		"an older version is read":                     c.testOlderVersion,
 		"a missing permission is reported":             c.testMissingPermission,
 		"unreadable BackendTLSPolicies hold back sync": c.testEssentialKind,
@@ -90,14 +91,20 @@ func must(t *testing.T, err error) {
 type runningSource struct {
 	*Source
 	*testing.T
-	wanted *krt.Input[model.ID, struct{}]
+	wanted  *krt.Input[model.ID, struct{}]
+	readers *krt.Input[model.Key, struct{}]
 }
 
 func start(t *testing.T, config *rest.Config, once bool) runningSource {
 	inputs := model.NewInputs()
 	source, err := NewSource(config, model.DefaultInstall(), inputs)
 	must(t, err)
-	s := runningSource{source, t, krt.NewInput[model.ID](inputs.Graph, "wanted", krt.Same[struct{}])}
+	s := runningSource{
+		source, t, krt.NewInput[model.ID](inputs.Graph, "wanted", krt.Same[struct{}]),
+		krt.NewInput[model.Key](inputs.Graph, "wanted readers", krt.Same[struct{}]),
+	}
+	s.readers.Replace(nil)
+	s.ReviewReaders(s.readers.Collection)
 	s.wanted.Replace(nil)
 	s.Once = once
 	s.LookUp(s.wanted.Collection)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/internal/source/perkey"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -31,30 +32,16 @@ const (
 type Source struct {
 	input   *krt.Input[string, model.Issuer]
 	client  *http.Client
-	changed chan struct{}
+	wanted  *perkey.Runner[string]
 	settled chan struct{}
-
-	mu      sync.Mutex      // Also held to write an entry, so that none is set after its deletion.
-	pending map[string]bool // Whether each issuer whose state has changed is now wanted.
 }
 
 // New makes no request yet. Call it before the graph first runs.
 func New(inputs *model.Inputs, wanted *krt.Collection[string, struct{}]) *Source {
 	s := &Source{
 		input: inputs.Issuers, client: newClient(isRemote, nil),
-		changed: make(chan struct{}, 1), settled: make(chan struct{}), pending: map[string]bool{},
+		wanted: perkey.New(wanted), settled: make(chan struct{}),
 	}
-	wanted.Subscribe(func(changes []krt.Change[string, struct{}]) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		for _, c := range changes {
-			s.pending[c.Key] = c.Has
-		}
-		select {
-		case s.changed <- struct{}{}:
-		default:
-		}
-	})
 	s.trackFirstLookups(inputs.Graph, wanted)
 	return s
 }
@@ -88,31 +75,8 @@ func (s *Source) trackFirstLookups(graph *krt.Graph, wanted *krt.Collection[stri
 
 // Run follows the wanted issuers until ctx ends.
 func (s *Source) Run(ctx context.Context) error {
-	var running sync.WaitGroup
-	defer running.Wait()
-	stops := map[string]context.CancelFunc{}
-	for {
-		select {
-		case <-s.changed:
-		case <-ctx.Done():
-			return nil
-		}
-		s.mu.Lock()
-		for issuer, wanted := range s.pending {
-			switch stop := stops[issuer]; {
-			case wanted && stop == nil:
-				ctx, stop := context.WithCancel(ctx)
-				stops[issuer] = stop
-				running.Go(func() { s.follow(ctx, issuer) })
-			case !wanted && stop != nil:
-				stop()
-				delete(stops, issuer)
-				s.input.Delete(issuer)
-			}
-		}
-		clear(s.pending)
-		s.mu.Unlock()
-	}
+	s.wanted.Run(ctx, s.follow, s.input.Delete)
+	return nil
 }
 
 // follow keeps one entry up to date. A failure leaves the last good URL in it.
@@ -125,11 +89,9 @@ func (s *Source) follow(ctx context.Context, issuer string) {
 		} else {
 			entry.Fault, pause, retry = err.Error(), retry, min(2*retry, maxRetry)
 		}
-		s.mu.Lock()
 		if ctx.Err() == nil {
 			s.input.Set(issuer, entry)
 		}
-		s.mu.Unlock()
 		if !sleep(ctx, pause+rand.N(pause/10)) {
 			return
 		}

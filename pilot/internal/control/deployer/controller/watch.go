@@ -1,10 +1,8 @@
 package controller
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
-	"sync"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -91,69 +89,9 @@ func logConvertErrors[V any](
 // followParameters returns a job that watches each ConfigMap which a Gateway names, and no other. They carry no
 // label, and a watch of all would bring every ConfigMap in the cluster.
 func (w writer) followParameters(g *deployer.Gateways) leader.Job {
-	changed := make(chan struct{}, 1)
-	g.Referenced.Subscribe(func([]krt.Change[model.Key, struct{}]) {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	})
-	return func(ctx context.Context) {
-		stops := map[model.Key]func(){}
-		for {
-			wanted := map[model.Key]bool{}
-			if ctx.Err() == nil {
-				w.Mesh.Graph.Read(func(ctx *krt.Context) {
-					for key := range g.Referenced.All(ctx) {
-						wanted[key] = true
-					}
-				})
-			}
-			for key, stop := range stops {
-				if !wanted[key] {
-					stop()
-					delete(stops, key)
-				}
-			}
-			for key := range wanted {
-				if stops[key] == nil {
-					stops[key] = w.watchParameters(ctx, parameters{g.Parameters, key})
-				}
-			}
-			if ctx.Err() != nil && len(stops) == 0 {
-				return
-			}
-			select {
-			case <-changed:
-			case <-ctx.Done():
-			}
-		}
-	}
+	return leader.WatchByName(g.Referenced, g.Parameters, "configmaps",
+		func(namespace string) kube.Client[*corev1.ConfigMapList] {
+			return w.Client.CoreV1().ConfigMaps(namespace)
+		},
+		func(c *corev1.ConfigMap) *corev1.ConfigMap { return c })
 }
-
-// watchParameters starts a watch, and returns what stops it and forgets what it saw.
-func (w writer) watchParameters(ctx context.Context, sink parameters) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	running.Go(func() {
-		kube.Run(ctx, w.Client.CoreV1().ConfigMaps(sink.key.Namespace),
-			kube.Watch[*corev1.ConfigMap, *corev1.ConfigMap]{
-				Resource: "configmaps", FieldSelector: nameSelector(sink.key.Name), Sink: sink,
-				Convert: func(c *corev1.ConfigMap) (*corev1.ConfigMap, bool) { return c, true },
-			})
-	})
-	return func() {
-		cancel()
-		running.Wait()
-		sink.Input.Delete(sink.key)
-	}
-}
-
-// parameters is the sink for one ConfigMap, whose absence it records as nil.
-type parameters struct {
-	*krt.Input[model.Key, *corev1.ConfigMap]
-	key model.Key
-}
-
-func (p parameters) Delete(model.Key)                              { p.Set(p.key, nil) }
-func (p parameters) Replace(found map[model.Key]*corev1.ConfigMap) { p.Set(p.key, found[p.key]) }
