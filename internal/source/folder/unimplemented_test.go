@@ -24,7 +24,7 @@ func TestObjectsOfUnimplementedKindsFollowTheirFile(t *testing.T) {
 		}
 	}
 	f.write("a.yaml", `---
-{apiVersion: networking.istio.io/v1, kind: Gateway, metadata: {name: edge, namespace: shop}}
+{apiVersion: networking.istio.io/v1, kind: WorkloadGroup, metadata: {name: edge, namespace: shop}}
 ---
 {apiVersion: networking.istio.io/v1, kind: Sidecar, metadata: {name: web}}
 ---
@@ -34,7 +34,7 @@ func TestObjectsOfUnimplementedKindsFollowTheirFile(t *testing.T) {
 {apiVersion: gateway.networking.k8s.io/v1, kind: UDPRoute, metadata: {name: ingress},
  spec: {parentRefs: [{name: edge}]}}
 `)
-	expect("Gateway.networking.istio.io shop/edge", "Sidecar default/web", "UDPRoute default/mesh")
+	expect("Sidecar default/web", "UDPRoute default/mesh", "WorkloadGroup shop/edge")
 	f.write("a.yaml", "") // It had nothing that is served, so it does not count as half-written.
 	expect()
 }

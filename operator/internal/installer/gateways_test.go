@@ -58,12 +58,10 @@ func TestATakeoverKeepsTheGatewaysThatMizzenServes(t *testing.T) {
 		`core Pod injected labels: {app: edge}, annotations: {inject.istio.io/templates: gateway} `+
 			fmt.Sprintf(pod, "1.32.0"),
 		`core Pod old labels: {`+managed+`} `+fmt.Sprintf(pod, "1.26.0"),
-		networking+` Gateway classic spec: {}`,
 	)
 	plan = must(w.plan("install"))(t)
 	wantError(t, plan.Err(), "proxyv2:1.26.0 is older than")
 	same(t, "what is not implemented", []string{
-		"Gateway.networking.istio.io: default/classic",
 		"gateway pods that no Gateway of the Gateway API names: default/unnamed",
 		"injection of gateway pods: default/injected",
 	}, plan.Takeover.Unimplemented)

@@ -181,7 +181,7 @@ func TestTakeoverFromIstiosOwnCharts(t *testing.T) {
 
 func TestATakeoverThatWouldBreakSomethingIsRefused(t *testing.T) {
 	w := newFixture(t)
-	w.define(networking, "VirtualService", "virtualservices")
+	w.define(networking, "Sidecar", "sidecars")
 	w.define(security, "AuthorizationPolicy", "authorizationpolicies")
 	w.define(gatewayAPI, "Gateway", "gateways")
 	w.applyAs(cluster.FieldManager, likeIstio(t, "meshConfig.trustDomain=example.com", "values.cni.cniBinDir=/bin"))
@@ -199,7 +199,7 @@ func TestATakeoverThatWouldBreakSomethingIsRefused(t *testing.T) {
 		`{apiVersion: apps/v1, kind: Deployment, metadata: {name: shy, namespace: default}, spec: {selector: {matchLabels: {app: shy}}, template: {
 			metadata: {labels: {app: shy, istio.io/dataplane-mode: ambient}, annotations: {ambient.istio.io/redirection: disabled}}, ` + pod + `}}}`,
 		`{apiVersion: v1, kind: Secret, metadata: {name: remote, namespace: istio-system, labels: {istio/multiCluster: "true"}}}`,
-		`{apiVersion: networking.istio.io/v1, kind: VirtualService, metadata: {name: web, namespace: default}, spec: {hosts: [web]}}`,
+		`{apiVersion: networking.istio.io/v1, kind: Sidecar, metadata: {name: web, namespace: default}, spec: {}}`,
 		`{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {name: ask, namespace: default}, spec: {action: CUSTOM}}`,
 		`{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {name: fine, namespace: default}, spec: {action: DENY}}`,
 		gateway("east", "istio-east-west"), gateway("waypoint", waypointClass), gateway("theirs", "another-vendor"),
@@ -222,7 +222,7 @@ func TestATakeoverThatWouldBreakSomethingIsRefused(t *testing.T) {
 	same(t, "what is not implemented", []string{
 		"AuthorizationPolicy with the action CUSTOM: default/ask",
 		"Gateways of the class istio-east-west: default/east",
-		"VirtualService.networking.istio.io: default/web",
+		"Sidecar.networking.istio.io: default/web",
 		"other clusters, in the Secrets: istio-system/remote",
 		"gateway pods that no Gateway of the Gateway API names: default/edge",
 		"sidecar injection, in the namespaces: legacy",

@@ -42,7 +42,7 @@ func TestADiagnosticNamesTheFeatureThatIsMissing(t *testing.T) {
 		"AuthorizationPolicy with the action AUDIT": object(security, "AuthorizationPolicy", "{action: AUDIT}"),
 		"AuthorizationPolicy with the action CUSTOM": object(security, "AuthorizationPolicy",
 			"{"+onWaypoint+", action: CUSTOM, provider: {name: a}, rules: [{}]}"),
-		"Gateway.networking.istio.io": object(networking, "Gateway", "{}"),
+		"Sidecar.networking.istio.io": object(networking, "Sidecar", "{}"),
 		"Gateways of the class istio-east-west": object(gateway, "Gateway",
 			"{gatewayClassName: istio-east-west, listeners: [{name: a, port: 15008, protocol: HBONE}]}"),
 		"XBackendTrafficPolicy": backendPolicy,

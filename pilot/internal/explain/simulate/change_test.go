@@ -13,14 +13,14 @@ func TestAChangeAddsAndDeletesObjectsOfUnimplementedKinds(t *testing.T) {
 	const (
 		namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: shop}}"
 		pod       = "{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {containers: [{name: web}]}}"
-		gateway   = "{apiVersion: networking.istio.io/v1, kind: Gateway, metadata: {name: edge}}"
+		group     = "{apiVersion: networking.istio.io/v1, kind: WorkloadGroup, metadata: {name: edge}}"
 		sidecar   = "{apiVersion: networking.istio.io/v1, kind: Sidecar, metadata: {name: all}}"
 	)
 	files := func(documents ...string) Files {
 		return Files{Paths: []string{"-"}, Stdin: strings.NewReader("---\n" + strings.Join(documents, "\n---\n"))}
 	}
 	w, err := FromFiles(t.Context(), Options{Install: model.DefaultInstall(), Namespace: "shop"},
-		files(namespace, pod, gateway))
+		files(namespace, pod, group))
 	expect := func(err error, want ...string) {
 		t.Helper()
 		if err != nil {
@@ -36,7 +36,7 @@ func TestAChangeAddsAndDeletesObjectsOfUnimplementedKinds(t *testing.T) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
-	expect(err, "Gateway.networking.istio.io shop/edge")
-	expect(w.Change(t.Context(), files(sidecar), files(gateway)), "Sidecar shop/all")
+	expect(err, "WorkloadGroup shop/edge")
+	expect(w.Change(t.Context(), files(sidecar), files(group)), "Sidecar shop/all")
 	expect(w.Change(t.Context(), Files{}, files(namespace)))
 }

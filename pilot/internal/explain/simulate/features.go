@@ -38,6 +38,9 @@ var features = []feature{
 	{"credential-name", "DestinationRules whose certificates are now read from Secrets", (*World).rulesWithSecrets},
 	{"openid-discovery", "RequestAuthentications whose keys are now found by OpenID discovery",
 		(*World).discoveringAuthentications},
+	{"istio-gateways", "Istio's Gateways that now open ports on the gateway pods that they select",
+		(*World).istioGateways},
+	{"virtual-services", "VirtualServices that now route traffic", (*World).virtualServices},
 }
 
 // Features names those of this release.
@@ -164,4 +167,14 @@ func (w *World) discoveringAuthentications(ctx *krt.Context) []model.ID {
 				return rule.GetJwks()+rule.GetJwksUri() == "" && strings.HasPrefix(rule.GetIssuer(), "https://")
 			})
 		})
+}
+
+// istioGateways has them all, since a pod that one selects may start at any time.
+func (w *World) istioGateways(ctx *krt.Context) []model.ID {
+	return matching(w, ctx, kinds.IstioGateway, w.Inputs.IstioGateways, func(model.ID, *model.IstioGateway) bool { return true })
+}
+
+func (w *World) virtualServices(ctx *krt.Context) []model.ID {
+	return matching(w, ctx, kinds.VirtualService, w.Inputs.VirtualServices,
+		func(model.ID, *model.VirtualService) bool { return true })
 }

@@ -21,7 +21,7 @@ func TestAClustersUnimplementedObjectsAreRead(t *testing.T) {
 	const ofOtherRevision = `{"metadata": {"namespace": "shop", "name": "b", "labels": {"istio.io/rev": "b"}}}`
 	const forService = `{"metadata": {"namespace": "shop", "name": "db"}, "spec": {"parentRefs": [{"kind": "Service"}]}}`
 	items := map[string]string{
-		"/apis/networking.istio.io/v1/gateways": edge + "," + ofOtherRevision,
+		"/apis/networking.istio.io/v1/workloadgroups": edge + "," + ofOtherRevision,
 		// The first may be an ingress controller's. The cluster serves only an older version.
 		"/apis/gateway.networking.k8s.io/v1alpha2/udproutes": edge + "," + forService,
 	}
@@ -56,7 +56,7 @@ func TestAClustersUnimplementedObjectsAreRead(t *testing.T) {
 	slices.Sort(got)
 	got = append(got, w.Warnings...)
 	if want := []string{
-		"Gateway.networking.istio.io shop/edge", "UDPRoute shop/db",
+		"UDPRoute shop/db", "WorkloadGroup shop/edge",
 		"there is no permission to read sidecars.networking.istio.io, so they are not analyzed",
 	}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
