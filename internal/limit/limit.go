@@ -12,9 +12,12 @@ const (
 	// RouteMatches is for the routes of one kind that one namespace has on one service.
 	RouteMatches = 50_000
 
-	// GatewayMatches is for the routes that one namespace has on one ingress gateway.
+	// GatewayMatches is for the routes that one namespace has on one ingress gateway, and for the VirtualServices that
+	// it has on all of them.
 	GatewayMatches = 50_000
 
+	// HostPairs is for the hosts of one VirtualService, times those of the Gateways that it names.
+	HostPairs = 1_000_000
 	// DelegateMatches is for what one delegate adds to a VirtualService.
 	DelegateMatches = 10_000
 

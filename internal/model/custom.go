@@ -46,14 +46,17 @@ func (m Meta) Metadata() Meta { return m }
 
 // NewMeta makes the model of an object's metadata.
 func NewMeta(object metav1.Object) Meta {
-	m := Meta{
-		UID: string(object.GetUID()), Generation: object.GetGeneration(), Created: math.MaxInt64,
+	return Meta{
+		UID: string(object.GetUID()), Generation: object.GetGeneration(), Created: createdAt(object),
 		Labels: krt.NewLabels(object.GetLabels()), Annotations: istioKeys(object.GetAnnotations()),
 	}
+}
+
+func createdAt(object metav1.Object) int64 {
 	if created := object.GetCreationTimestamp(); !created.IsZero() {
-		m.Created = created.Unix()
+		return created.Unix()
 	}
-	return m
+	return math.MaxInt64
 }
 
 func istioKeys(pairs map[string]string) krt.Labels {

@@ -20,6 +20,8 @@ type Install struct {
 	ClusterID string
 	// Domain is the cluster's DNS suffix.
 	Domain string
+	// GatewaysSelectLocally limits the selector of Istio's Gateway to the pods of its own namespace.
+	GatewaysSelectLocally bool
 }
 
 // DefaultInstall describes a control plane that was installed with no settings.

@@ -46,6 +46,8 @@ func (r ServiceRef) String() string {
 // ServiceFacts are the fields of a [Service] that == can compare.
 type ServiceFacts struct {
 	UID string
+	// Created is as in [Meta].
+	Created int64
 	// Labels and Annotations hold only Istio's.
 	Labels, Annotations krt.Labels
 	// Selector selects nothing when it is empty.
@@ -78,6 +80,7 @@ func NewService(service *corev1.Service) (*Service, error) {
 	}
 	s := &Service{Families: spec.IPFamilies, ServiceFacts: ServiceFacts{
 		UID: string(service.UID), Labels: istioKeys(service.Labels), Annotations: istioKeys(service.Annotations),
+		Created:         createdAt(service),
 		Selector:        krt.NewLabels(spec.Selector),
 		NodeLocal:       deref(spec.InternalTrafficPolicy) == corev1.ServiceInternalTrafficPolicyLocal,
 		PublishUnready:  spec.PublishNotReadyAddresses,

@@ -21,6 +21,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/ingress"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istiogateway"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/proxyless"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/virtualservice"
@@ -41,9 +42,13 @@ type Mesh struct {
 	BackendTLS      *gatewayapi.BackendTLS
 	// IstioRoutes has the VirtualServices, parsed.
 	IstioRoutes *virtualservice.Services
-	Diagnostics Diagnostics
+	// IstioServers has the Gateways of Istio, parsed.
+	IstioServers *istiogateway.Gateways
+	Diagnostics  Diagnostics
 	// WantedCredentials has the Secrets and ConfigMaps that the derivation reads from [model.Inputs.Credentials].
 	WantedCredentials *krt.Collection[model.ID, struct{}]
+	// WantedReaders has the service accounts that it reads from [model.Inputs.SecretReaders].
+	WantedReaders *krt.Collection[model.Key, struct{}]
 	// WantedIssuers has the issuers that it reads from [model.Inputs.Issuers].
 	WantedIssuers *krt.Collection[string, struct{}]
 
@@ -79,6 +84,7 @@ func newMesh(install model.Install, options policy.Options, withAddresses bool) 
 	services, grants := endpoints.New(in, m.Settings, m.Cache, m.Entries), attach.NewGrants(in)
 	routes := gatewayapi.New(in, m.Settings, m.Entries, services, grants)
 	m.IstioRoutes = virtualservice.New(in, m.Settings, m.Entries, services)
+	m.IstioServers = istiogateway.New(in, m.Settings, m.IstioRoutes)
 	m.Ingresses, m.BackendTLS = gatewayapi.NewGateways(routes), gatewayapi.NewBackendTLS(routes)
 	m.upstreams = upstream.New(upstream.Sources{
 		Inputs: in, Settings: m.Settings, Cache: m.Cache, Entries: m.Entries, Endpoints: services,
@@ -93,7 +99,7 @@ func newMesh(install model.Install, options policy.Options, withAddresses bool) 
 	m.gateways = newGateways(ingress.Sources{
 		Inputs: in, Settings: m.Settings, Cache: m.Cache, Endpoints: services, Waypoints: m.Bindings,
 		Policies: m.Policies, Authentications: sources.Authentications, Routes: routes, Gateways: m.Ingresses,
-		Upstreams: m.upstreams,
+		IstioGateways: m.IstioServers, VirtualServices: m.IstioRoutes, Upstreams: m.upstreams,
 	})
 	sources.Gateways = m.gateways.Translator
 	m.waypoints = newWaypoints(sources)
@@ -101,7 +107,10 @@ func newMesh(install model.Install, options policy.Options, withAddresses bool) 
 	m.secrets = krt.Join("Secrets", m.gateways.secrets, m.clusters.secrets)
 	m.WantedCredentials = krt.Join("wanted credentials", wantedBy("Gateways", m.Ingresses.Wanted),
 		wantedBy("BackendTLSPolicies", m.BackendTLS.Wanted), wantedBy("DestinationRules", m.waypoints.Wanted),
-		m.clusters.wanted)
+		m.clusters.wanted,
+		wantedByServers(m.gateways, "credentials", func(l *ingress.Layout) map[model.ID]struct{} { return l.Wants }))
+	m.WantedReaders = wantedByServers(m.gateways, "readers",
+		func(l *ingress.Layout) map[model.Key]struct{} { return l.Readers })
 	m.forClusters = newSubscriptions(in.Graph, "endpoint", endpointLists{m.upstreams, m.waypoints.names})
 	m.forGateways = newSubscriptions(in.Graph, "gateway", m.gateways)
 	m.forWaypoints = newSubscriptions(in.Graph, "waypoint", m.waypoints)

@@ -15,6 +15,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/virtualservice"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/waypoint"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
@@ -40,6 +41,10 @@ func (m *Mesh) addDiagnostics(from waypoint.Sources) {
 	d.BackendTLSPolicies = diagnose(d, kinds.BackendTLSPolicy, m.BackendTLSPolicies.Collection, m.diagnoseBackendTLS)
 	d.Gateways = diagnose(d, kinds.Gateway, m.Gateways.Collection, m.diagnoseGateway)
 	diagnose(d, kinds.VirtualService, m.VirtualServices.Collection, m.diagnoseVirtualService)
+	diagnose(d, kinds.IstioGateway, m.IstioGateways.Collection,
+		func(ctx *krt.Context, key model.Key, _ *model.IstioGateway) []diag.Diagnostic {
+			return m.gateways.DiagnoseServers(ctx, kinds.IstioGateway.ID(key))
+		})
 	diagnose(d, kinds.GatewayClass, m.GatewayClasses.Collection, attach.DiagnoseClass)
 	d.DestinationRules = diagnose(d, kinds.DestinationRule, m.DestinationRules.Collection,
 		m.diagnoseRule(istioapi.NewMerges(m.Inputs, m.Settings)))
@@ -74,6 +79,7 @@ func (m *Mesh) diagnoseGateway(ctx *krt.Context, key model.Key, gateway *model.G
 func (m *Mesh) diagnoseVirtualService(ctx *krt.Context, key model.Key, object *model.VirtualService) []diag.Diagnostic {
 	return slices.Concat(
 		m.IstioRoutes.Diagnose(ctx, key, object),
+		m.gateways.DiagnoseAttached(ctx, virtualservice.Key{ID: kinds.VirtualService.ID(key)}),
 	)
 }
 

@@ -1,10 +1,8 @@
 package derive
 
 import (
-	"maps"
-	"reflect"
+	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/envoy"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
@@ -20,38 +18,17 @@ type gateways struct {
 	*ingress.Translator
 
 	connected *krt.Input[ir.Proxy, struct{}]
-	tables    *krt.Collection[krt.Part[ir.Proxy, string], ingress.Table]
-	ports     *krt.Collection[portKey, port]
-	byTable   *krt.Index[krt.Part[ir.Proxy, string], hostKey, *host]
+	layouts   *krt.Collection[ir.Proxy, *ingress.Layout]
+	sockets   *krt.Collection[socketKey, ingress.Socket]
+	routes    routeTables
 
 	fixed     *krt.Collection[krt.Part[ir.Proxy, resource.Key], *resource.Resource]
-	listeners *krt.Collection[portKey, listener]
+	listeners *krt.Collection[socketKey, listener]
 	secrets   *krt.Collection[resource.Key, *resource.Resource]
 	used      *krt.Collection[resource.Key, ir.Upstream]
 }
 
-type (
-	portKey = krt.Part[ir.Proxy, uint16]
-	hostKey = krt.Part[gatewayapi.HostKey, ir.Proxy]
-)
-
-// port has the listeners on one, and the route table of each.
-type port struct {
-	listeners []*gatewayapi.Listener
-	tables    map[gatewayapi.ListenerKey]string
-}
-
-func (p port) equal(other port) bool {
-	return slices.Equal(p.listeners, other.listeners) && maps.Equal(p.tables, other.tables)
-}
-
-// host keeps its routes only as bytes.
-type host struct {
-	*ingress.Host
-	encoded envoy.EdgeHost
-}
-
-func (h *host) equal(other *host) bool { return reflect.DeepEqual(h, other) }
+type socketKey = krt.Part[ir.Proxy, netip.AddrPort]
 
 // listener has one resource, or one for each address family.
 type listener struct {
@@ -70,26 +47,25 @@ func newGateways(from ingress.Sources) *gateways {
 		connected:  krt.NewInput[ir.Proxy](from.Inputs.Graph, "connected gateways", krt.Same[struct{}]),
 	}
 	g.connected.Replace(nil)
-	layouts := krt.Map("layouts of gateways", g.connected.Collection, krt.Same,
+	g.layouts = krt.Map("layouts of gateways", g.connected.Collection, krt.Same,
 		func(ctx *krt.Context, proxy ir.Proxy, _ struct{}) (*ingress.Layout, bool) {
 			return g.Layout(ctx, proxy), true
 		})
-	g.tables = partsOf("route tables", layouts, ingress.Table.Equal,
-		func(l *ingress.Layout) map[string]ingress.Table { return l.Tables })
-	g.ports = partsOf("ports", layouts, port.equal, portsOf)
-	hosts := g.hosts(from.Gateways, layouts)
-	g.byTable = krt.NewIndex(hosts, func(key hostKey, h *host) []krt.Part[ir.Proxy, string] {
-		return []krt.Part[ir.Proxy, string]{{Of: key.Name, Name: h.Seat.Table}}
-	})
-	g.listeners = g.listenersOf(hosts)
-	g.secrets = secretsOf(from.Inputs, "listeners", g.listeners, func(key portKey, l listener) (ir.Proxy, []ir.Secret) {
+	g.sockets = ingress.PartsOf("sockets of gateways", g.layouts, ingress.Socket.Equal, (*ingress.Layout).Sockets)
+	hosts, shares := g.hosts(from.Gateways), g.shares(from.IstioGateways)
+	g.routes = g.newRouteTables(hosts, shares)
+	g.listeners = g.listenersOf(hosts, shares)
+	g.secrets = secretsOf(from.Inputs, "listeners", g.listeners, func(key socketKey, l listener) (ir.Proxy, []ir.Secret) {
 		return key.Of, l.secrets
 	})
 	g.fixed = krt.Expand("other gateway resources", g.connected.Collection, (*resource.Resource).Equal,
 		g.fixedResources)
 	g.used = krt.Join("upstreams of gateways",
-		upstreamsOf("hostnames", hosts, func(_ *krt.Context, key hostKey, h *host) upstreamUses {
+		upstreamsOf("hostnames", hosts, func(_ *krt.Context, key hostKey, h host) upstreamUses {
 			return usesOf(key.Name, slices.Values(h.Upstreams))
+		}),
+		upstreamsOf("VirtualServices on servers", shares, func(_ *krt.Context, key shareKey, s share) upstreamUses {
+			return usesOf(key.Name.Of, slices.Values(s.Upstreams))
 		}),
 		upstreamsOf("gateways' tokens", g.connected.Collection,
 			func(ctx *krt.Context, p ir.Proxy, _ struct{}) upstreamUses {
@@ -98,76 +74,40 @@ func newGateways(from ingress.Sources) *gateways {
 	return g
 }
 
-// partsOf splits one map of each layout into items, so that a change to one disturbs no reader of another.
-func partsOf[N comparable, V any](
-	what string, layouts *krt.Collection[ir.Proxy, *ingress.Layout], equal func(a, b V) bool,
-	parts func(*ingress.Layout) map[N]V,
-) *krt.Collection[krt.Part[ir.Proxy, N], V] {
-	return krt.Expand(what+" of gateways", layouts, equal,
-		func(_ *krt.Context, _ ir.Proxy, l *ingress.Layout) map[N]V { return maps.Clone(parts(l)) })
+// wantedByServers has one map of the layouts of all gateways, whether or not they are connected.
+func wantedByServers[N comparable](
+	g *gateways, what string, wants func(*ingress.Layout) map[N]struct{},
+) *krt.Collection[N, struct{}] {
+	return anyByName(what+" that servers want", krt.Join(what+" of servers",
+		ingress.PartsOf(what+" of connected gateways", g.layouts, krt.Same, wants),
+		ingress.PartsOf(what+" of gateways' pods", g.Samples, krt.Same, wants)), krt.Same)
 }
 
-func portsOf(l *ingress.Layout) map[uint16]port {
-	ports := make(map[uint16]port, len(l.Ports))
-	for number, listeners := range l.Ports {
-		tables := make(map[gatewayapi.ListenerKey]string, len(listeners))
-		for _, listener := range listeners {
-			tables[listener.Key] = l.Seats[listener.Key].Table
-		}
-		ports[number] = port{listeners, tables}
-	}
-	return ports
-}
-
-// hosts derives each hostname for each connected proxy that serves its listener.
-func (g *gateways) hosts(
-	from *gatewayapi.Gateways, layouts *krt.Collection[ir.Proxy, *ingress.Layout],
-) *krt.Collection[hostKey, *host] {
-	type seatKey = krt.Part[ir.Proxy, gatewayapi.ListenerKey]
-	seats := krt.NewIndex(
-		partsOf("seats", layouts, krt.Same, func(l *ingress.Layout) map[gatewayapi.ListenerKey]ingress.Seat {
-			return l.Seats
-		}),
-		func(key seatKey, _ ingress.Seat) []gatewayapi.ListenerKey { return []gatewayapi.ListenerKey{key.Name} })
-	owners := partsOf("hostnames", layouts, krt.Same,
-		func(l *ingress.Layout) map[ingress.PortHost]gatewayapi.ListenerKey {
-			return l.Owners
-		})
-	return krt.Expand("hosts of gateways", from.Hosts, (*host).equal,
-		func(ctx *krt.Context, key gatewayapi.HostKey, routes gatewayapi.Host) map[ir.Proxy]*host {
-			found := map[ir.Proxy]*host{}
-			for at, seat := range seats.Fetch(ctx, key.Listener) {
-				if !ingress.Owns(key, seat.Port, func(claim ingress.PortHost) (gatewayapi.ListenerKey, bool) {
-					return owners.Fetch(ctx, krt.Part[ir.Proxy, ingress.PortHost]{Of: at.Of, Name: claim})
-				}) {
-					continue
-				}
-				h := &host{Host: g.Host(ctx, at.Of, seat, key, routes)}
-				if h.Routes != nil {
-					h.encoded, h.Routes = envoy.NewEdgeHost(*h.Routes), nil
-				}
-				found[at.Of] = h
-			}
-			return found
-		})
-}
-
-func (g *gateways) listenersOf(hosts *krt.Collection[hostKey, *host]) *krt.Collection[portKey, listener] {
-	streams := krt.NewIndex(hosts, func(key hostKey, h *host) []portKey {
+func (g *gateways) listenersOf(
+	hosts *krt.Collection[hostKey, host], shares *krt.Collection[shareKey, share],
+) *krt.Collection[socketKey, listener] {
+	ofHosts := krt.NewIndex(hosts, func(key hostKey, h host) []socketKey {
 		if h.Split == nil {
 			return nil
 		}
-		return []portKey{{Of: key.Name, Name: h.Seat.Port}}
+		return []socketKey{{Of: key.Name, Name: ingress.AllAddresses(h.Seat.Port)}}
 	})
-	return krt.Map("listeners of gateways", g.ports, listener.equal,
-		func(ctx *krt.Context, key portKey, p port) (out listener, _ bool) {
-			var own []*ingress.Host
-			for _, h := range streams.Fetch(ctx, key) {
-				own = append(own, h.Host)
+	ofShares := krt.NewIndex(shares, func(key shareKey, s share) []socketKey {
+		if s.Streams == nil {
+			return nil
+		}
+		return []socketKey{{Of: key.Name.Of, Name: s.Seat.Socket}}
+	})
+	return krt.Map("listeners of gateways", g.sockets, listener.equal,
+		func(ctx *krt.Context, key socketKey, socket ingress.Socket) (out listener, _ bool) {
+			var streams ingress.Streams
+			for _, h := range ofHosts.Fetch(ctx, key) {
+				streams.Hosts = append(streams.Hosts, h.Host)
 			}
-			l := g.Listener(ctx, key.Of, key.Name, p.listeners, own, func(key gatewayapi.ListenerKey) string {
-				return p.tables[key]
-			})
+			for _, s := range ofShares.Fetch(ctx, key) {
+				streams.Shares = append(streams.Shares, s.Share)
+			}
+			l := g.Listener(ctx, key.Of, key.Name, socket, streams)
 			for _, chain := range l.Chains {
 				out.secrets = append(out.secrets, chain.TLS.Secrets()...)
 			}
@@ -191,7 +131,7 @@ func (g *gateways) fixedResources(ctx *krt.Context, proxy ir.Proxy, _ struct{}) 
 // onOwned calls set for each listener and Secret that a batch changed. A nil resource is a removal.
 func (g *gateways) onOwned(set func(resource.Key, *resource.Resource)) {
 	follow(g.fixed, set, func(key krt.Part[ir.Proxy, resource.Key]) resource.Key { return key.Name })
-	g.listeners.Subscribe(func(changes []krt.Change[portKey, listener]) {
+	g.listeners.Subscribe(func(changes []krt.Change[socketKey, listener]) {
 		for _, c := range changes {
 			for _, r := range c.New.resources {
 				set(resource.Key{TypeURL: resource.ListenerType, Name: r.Name, Proxy: c.Key.Of}, r)
@@ -209,39 +149,14 @@ func (*gateways) variant(_ *krt.Context, key resource.Key) resource.Key { return
 
 func (g *gateways) generate(ctx *krt.Context, key resource.Key) generated {
 	if key.TypeURL == resource.RouteType {
-		return generated{resource: g.routeTable(ctx, krt.Part[ir.Proxy, string]{Of: key.Proxy, Name: key.Name})}
+		return generated{resource: g.routes.table(ctx, tableKey{Of: key.Proxy, Name: key.Name})}
 	}
 	name, valid := envoy.ParseRulesName(key.Name)
 	if !valid {
 		return generated{resource: resource.NewMissing(key.Name)}
 	}
-	port, _ := g.ports.Fetch(ctx, portKey{Of: key.Proxy, Name: name.Port})
-	return generated{resource: envoy.Rules(name, g.Authorization(ctx, key.Proxy, name.EdgeRules, port.listeners))}
-}
-
-// routeTable is empty for a name that means nothing any more, since Envoy ignores the removal of a table.
-func (g *gateways) routeTable(ctx *krt.Context, key krt.Part[ir.Proxy, string]) *resource.Resource {
-	table, exists := g.tables.Fetch(ctx, key)
-	if !exists {
-		return envoy.EdgeRouteTable(key.Name, nil)
-	}
-	var routed []*host
-	for _, h := range g.byTable.Fetch(ctx, key) {
-		routed = append(routed, h)
-	}
-	byHostname := func(h *host, hostname string) int { return strings.Compare(h.Hostname, hostname) }
-	slices.SortFunc(routed, func(a, b *host) int { return byHostname(a, b.Hostname) })
-	encoded := make([]envoy.EdgeHost, len(routed))
-	for i, h := range routed {
-		encoded[i] = h.encoded
-	}
-	for _, rest := range table.Rest(func(hostname string) bool {
-		_, found := slices.BinarySearchFunc(routed, hostname, byHostname)
-		return found
-	}) {
-		encoded = append(encoded, envoy.NewEdgeHost(rest))
-	}
-	return envoy.EdgeRouteTable(key.Name, encoded)
+	socket, _ := g.sockets.Fetch(ctx, socketKey{Of: key.Proxy, Name: ingress.AllAddresses(name.Port)})
+	return generated{resource: envoy.Rules(name, g.Authorization(ctx, key.Proxy, name.EdgeRules, socket.Listeners))}
 }
 
 // Gateway returns the IR of an ingress gateway's proxy, whether or not it is connected.
@@ -252,4 +167,9 @@ func (m *Mesh) Gateway(ctx *krt.Context, proxy ir.Proxy) ingress.Config {
 // GatewaysOf returns the Gateways that the proxy of an ingress gateway serves, oldest first.
 func (m *Mesh) GatewaysOf(ctx *krt.Context, proxy ir.Proxy) []*gatewayapi.Site {
 	return m.gateways.Sites(ctx, proxy)
+}
+
+// ServesGateway reports whether a proxy has a Gateway of either API.
+func (m *Mesh) ServesGateway(ctx *krt.Context, proxy ir.Proxy) bool {
+	return m.gateways.Serves(ctx, proxy)
 }

@@ -310,7 +310,7 @@ func TestAGatewaysConfigurationDoesNotDependOnItsHistory(t *testing.T) {
 				}
 			}
 			for name, table := range explained.Routes {
-				var hosts []envoy.EdgeHost
+				var hosts []envoy.EdgeHosts
 				var domains []string
 				for _, host := range table.VirtualHosts {
 					hosts, domains = append(hosts, envoy.NewEdgeHost(host)), append(domains, host.Hostnames...)

@@ -1,6 +1,8 @@
 package ir
 
 import (
+	"net/netip"
+
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
@@ -47,8 +49,12 @@ const (
 
 // EdgeListener takes the connections to one port of an ingress gateway.
 type EdgeListener struct {
-	Port                      uint16
+	Port uint16
+	// Bind is zero for all of the pod's addresses, in the families that IPv4 and IPv6 give.
+	Bind                      netip.Addr
 	IPv4, IPv6, ProxyProtocol bool
+	// NoAgent is as in [Edge].
+	NoAgent bool
 	// ByServerName means that the server name in the TLS handshake picks the chain: an exact name first, and then the
 	// longest wildcard. Otherwise there is one chain.
 	ByServerName bool
@@ -82,6 +88,8 @@ type EdgeHTTP struct {
 type EdgeRules struct {
 	// Gateway is the one whose policies apply. It is zero on a port with no TLS, which has one chain for all.
 	Gateway model.Key
+	// OfProxy, in place of Gateway, marks the servers of Istio's Gateways, to which the proxy's own policies apply.
+	OfProxy bool
 	Port    uint16
 	// Verified means that the chain has verified any certificate that a client shows.
 	Verified bool

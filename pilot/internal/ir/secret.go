@@ -43,15 +43,38 @@ func secretName(id model.ID) string {
 
 // ServerTLS is TLS that a proxy terminates.
 type ServerTLS struct {
-	// Certificates is empty if the proxy shows its own certificate of the mesh.
+	// With neither Certificates nor Files, the proxy shows its own certificate of the mesh.
 	Certificates []Secret
-	Clients      ClientCheck
-	// Roots are the CAs of clients. If it is nil and clients are checked, they need an identity in TrustDomains.
-	Roots        *Secret
-	TrustDomains []string
-	// Ciphers is for TLS 1.2. It is empty for the proxy's default.
-	Ciphers []string
+	Files        []KeyFiles
+	// Withheld means that the proxy is told the names of its Secrets, and not yet sent them.
+	Withheld bool
+
+	Clients ClientCheck
+	// Roots or RootsFile has the CAs of clients. With neither, those are the mesh's, and a client needs an identity in
+	// TrustDomains unless there are ClientNames.
+	Roots              *Secret
+	RootsFile, CRLFile string
+	TrustDomains       []string
+	// ClientNames are subject alternative names of any type, of which a client needs one. The pins are SHA-256 hashes,
+	// of a key in base 64 or of a certificate in hex, of which it needs one too.
+	ClientNames, KeyPins, CertificatePins []string
+
+	// MinVersion and MaxVersion are as in crypto/tls. They are 0 for TLS 1.2 and for the latest.
+	MinVersion, MaxVersion uint16
+	// Ciphers is for TLS 1.2 and before. It and Curves are empty for the proxy's default.
+	Ciphers, Curves []string
+	// Protocols are offered by ALPN. If it is empty, a chain for HTTP offers both versions and any other nothing.
+	Protocols []string
 }
+
+// KeyFiles are files in a proxy's pod.
+type KeyFiles struct{ Certificate, PrivateKey string }
+
+// Ciphers are those that Envoy has for TLS 1.2. Another name would make it refuse the whole port.
+var Ciphers = strings.Fields(`
+	ECDHE-ECDSA-AES128-GCM-SHA256 ECDHE-RSA-AES128-GCM-SHA256 ECDHE-ECDSA-AES256-GCM-SHA384 ECDHE-RSA-AES256-GCM-SHA384
+	ECDHE-ECDSA-CHACHA20-POLY1305 ECDHE-RSA-CHACHA20-POLY1305 ECDHE-ECDSA-AES128-SHA ECDHE-RSA-AES128-SHA
+	ECDHE-ECDSA-AES256-SHA ECDHE-RSA-AES256-SHA AES128-GCM-SHA256 AES256-GCM-SHA384 AES128-SHA AES256-SHA`)
 
 // ClientCheck says what a server demands of a client's certificate.
 type ClientCheck uint8
@@ -66,6 +89,8 @@ const (
 	ClientOptional
 	// ClientUnchecked asks for one, and admits every client.
 	ClientUnchecked
+	// ClientAny demands one, and does not check it.
+	ClientAny
 )
 
 // Verifies reports whether a certificate that a client has shown is known to be valid. It is false for a nil t.
@@ -73,9 +98,12 @@ func (t *ServerTLS) Verifies() bool {
 	return t != nil && (t.Clients == ClientRequired || t.Clients == ClientOptional)
 }
 
-// Secrets lists those that it names. It is empty for a nil t.
+// NeedsAgent reports whether it uses the proxy's own certificate or the mesh's CAs. It is false for a nil t.
+func (t *ServerTLS) NeedsAgent() bool { return t != nil && len(t.Certificates)+len(t.Files) == 0 }
+
+// Secrets lists those that the proxy is to be sent. It is empty for a nil t.
 func (t *ServerTLS) Secrets() []Secret {
-	if t == nil {
+	if t == nil || t.Withheld {
 		return nil
 	}
 	return withSecrets(t.Certificates, t.Roots)

@@ -36,7 +36,7 @@ func (s *server) classify(caller identity.Caller) budget.Class {
 func (s *server) proxies() authn.Proxies {
 	return authn.Proxies{
 		Inputs: s.mesh.Inputs, Settings: s.mesh.Settings,
-		ServesGateway: func(ctx *krt.Context, proxy ir.Proxy) bool { return len(s.mesh.GatewaysOf(ctx, proxy)) > 0 },
+		ServesGateway: s.mesh.ServesGateway,
 	}
 }
 

@@ -32,7 +32,7 @@ const (
 // control plane changed a listener's addresses, Envoy would close its socket, and reset the connections that wait
 // there. So IPv6 has a listener of its own beside IPv4, unless istiod would put them together.
 func EdgeListeners(from ir.EdgeListener, together bool) []*resource.Resource {
-	if together || !from.IPv4 || !from.IPv6 {
+	if together || from.Bind.IsValid() || !from.IPv4 || !from.IPv6 {
 		return []*resource.Resource{edgeListener(from)}
 	}
 	v4, v6 := from, from
@@ -46,9 +46,12 @@ func edgeListener(from ir.EdgeListener) *resource.Resource {
 		TrafficDirection: corev3.TrafficDirection_OUTBOUND, DefaultFilterChain: &listenerv3.FilterChain{Name: refused},
 		ListenerFiltersTimeout: durationpb.New(handshakeTimeout),
 	}
-	if v6 := xdsproto.SocketAddress("::", from.Port); from.IPv6 && from.IPv4 {
+	switch v6 := xdsproto.SocketAddress("::", from.Port); {
+	case from.Bind.IsValid():
+		l.Name, l.Address = fmt.Sprint(from.Bind, "_", from.Port), xdsproto.SocketAddress(from.Bind.String(), from.Port)
+	case from.IPv6 && from.IPv4:
 		l.AdditionalAddresses = []*listenerv3.AdditionalAddress{{Address: v6}}
-	} else if from.IPv6 {
+	case from.IPv6:
 		l.Name, l.Address = fmt.Sprint("[::]_", from.Port), v6
 	}
 	if from.ProxyProtocol {
@@ -62,7 +65,7 @@ func edgeListener(from ir.EdgeListener) *resource.Resource {
 	choices := map[string]*xdsmatcherv3.Matcher_OnMatch{}
 	for _, chain := range from.Chains {
 		choices[chain.ServerName] = toChain(refused)
-		if written := edgeChain(l.GetName(), chain); written != nil {
+		if written := edgeChain(l.GetName(), chain, from.NoAgent); written != nil {
 			l.FilterChains, choices[chain.ServerName] = append(l.FilterChains, written), edgeChoice(chain)
 		}
 	}
@@ -91,7 +94,7 @@ func edgeChoice(chain ir.EdgeChain) *xdsmatcherv3.Matcher_OnMatch {
 }
 
 // edgeChain is nil for a chain that closes its connections.
-func edgeChain(listener string, from ir.EdgeChain) *listenerv3.FilterChain {
+func edgeChain(listener string, from ir.EdgeChain, noAgent bool) *listenerv3.FilterChain {
 	chain := &listenerv3.FilterChain{Name: edgeChainName(from)}
 	var protocols []string
 	switch {
@@ -103,7 +106,7 @@ func edgeChain(listener string, from ir.EdgeChain) *listenerv3.FilterChain {
 		return nil
 	}
 	if from.TLS != nil {
-		chain.TransportSocket = xdsproto.TLS(terminatedTLS(from.TLS, protocols))
+		chain.TransportSocket = xdsproto.TLS(terminatedTLS(from.TLS, protocols, noAgent))
 		chain.TransportSocketConnectTimeout = durationpb.New(handshakeTimeout)
 	}
 	return chain

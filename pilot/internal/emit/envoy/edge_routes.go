@@ -1,6 +1,8 @@
 package envoy
 
 import (
+	"strings"
+
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -9,32 +11,48 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 )
 
+// A gateway's route table is put together from parts that stay encoded, so that an edit encodes only its own routes.
+
 // fieldVirtualHosts is the number of RouteConfiguration.virtual_hosts.
 const fieldVirtualHosts = 2
 
-// EdgeHost is a virtual host, encoded as a part of a route table.
-type EdgeHost string
+type (
+	// EdgeRoutes is some routes, encoded as a part of a virtual host.
+	EdgeRoutes string
+	// EdgeHosts is some virtual hosts, encoded as a part of a route table.
+	EdgeHosts string
+)
 
-// NewEdgeHost encodes one.
-func NewEdgeHost(host ir.VirtualHost) EdgeHost {
-	encoded := resource.Marshal(nil, &routev3.VirtualHost{
-		Name: host.Name, Domains: host.Hostnames, Routes: xdsproto.Each(host.Routes, route),
-		IncludeRequestAttemptCount: true,
-	})
-	return EdgeHost(protowire.AppendBytes(protowire.AppendTag(nil, fieldVirtualHosts, protowire.BytesType), encoded))
+// NewEdgeRoutes encodes some.
+func NewEdgeRoutes(routes []ir.Route) EdgeRoutes {
+	return EdgeRoutes(resource.Marshal(nil, &routev3.VirtualHost{Routes: xdsproto.Each(routes, route)}))
+}
+
+// NewEdgeHost encodes a virtual host. More has routes that go after its own.
+func NewEdgeHost(host ir.VirtualHost, more ...EdgeRoutes) EdgeHosts {
+	written := &routev3.VirtualHost{Name: host.Name, Domains: host.Hostnames, IncludeRequestAttemptCount: true}
+	if host.RequireTLS {
+		written.RequireTls = routev3.VirtualHost_ALL
+	}
+	own := string(resource.Marshal(nil, written)) + string(NewEdgeRoutes(host.Routes))
+	size := len(own)
+	for _, routes := range more {
+		size += len(routes)
+	}
+	head := protowire.AppendVarint(protowire.AppendTag(nil, fieldVirtualHosts, protowire.BytesType), uint64(size))
+	var out strings.Builder
+	out.Grow(len(head) + size)
+	out.Write(head)
+	out.WriteString(own)
+	for _, routes := range more {
+		out.WriteString(string(routes))
+	}
+	return EdgeHosts(out.String())
 }
 
 // EdgeRouteTable joins virtual hosts without encoding them again.
-func EdgeRouteTable(name string, hosts []EdgeHost) *resource.Resource {
-	size := len(name) + 16
-	for _, host := range hosts {
-		size += len(host)
-	}
+func EdgeRouteTable(name string, hosts []EdgeHosts) *resource.Resource {
 	head := newTable(name)
 	head.IgnorePortInHostMatching = true
-	body := resource.Marshal(make([]byte, 0, size), head)
-	for _, host := range hosts {
-		body = append(body, host...)
-	}
-	return resource.Frame(resource.Other, name, resource.RouteType, body)
+	return resource.Join(name, resource.RouteType, append([]EdgeHosts{EdgeHosts(resource.Marshal(nil, head))}, hosts...))
 }

@@ -30,6 +30,9 @@ func (n RulesName) String() string {
 	if n.Deny {
 		name = xdsproto.RBACName(rbacv3.RBAC_DENY)
 	}
+	if n.OfProxy {
+		name += ".proxy"
+	}
 	if n.Verified {
 		name += ".verified"
 	}
@@ -44,7 +47,10 @@ func ParseRulesName(text string) (RulesName, bool) {
 	filter, gateway, _ := strings.Cut(text, "|")
 	port, _ := strconv.ParseUint(filter[strings.LastIndex(filter, ".")+1:], 10, 16)
 	name := RulesName{
-		ir.EdgeRules{Port: uint16(port), Verified: strings.Contains(filter, ".verified.")},
+		ir.EdgeRules{
+			Port: uint16(port), OfProxy: strings.Contains(filter, ".proxy."),
+			Verified: strings.Contains(filter, ".verified."),
+		},
 		strings.HasPrefix(filter, xdsproto.RBACName(rbacv3.RBAC_DENY)),
 	}
 	name.Gateway.Namespace, name.Gateway.Name, _ = strings.Cut(gateway, "/")

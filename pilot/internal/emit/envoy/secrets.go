@@ -2,7 +2,6 @@ package envoy
 
 import (
 	tlsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/v3"
-	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
@@ -34,36 +33,4 @@ func Roots(name string, all []model.Roots) *resource.Resource {
 // need it and serves the rest.
 func sentSecret(s ir.Secret) *tlsv3.SdsSecretConfig {
 	return &tlsv3.SdsSecretConfig{Name: s.Name, SdsConfig: xdsproto.OverADS()}
-}
-
-func terminatedTLS(tls *ir.ServerTLS, protocols []string) *tlsv3.DownstreamTlsContext {
-	common := &tlsv3.CommonTlsContext{
-		AlpnProtocols: protocols, TlsCertificateSdsSecretConfigs: xdsproto.Each(tls.Certificates, sentSecret),
-		TlsParams: &tlsv3.TlsParameters{
-			TlsMinimumProtocolVersion: tlsv3.TlsParameters_TLSv1_2, CipherSuites: tls.Ciphers,
-		},
-	}
-	if len(tls.Certificates) == 0 {
-		common.TlsCertificateSdsSecretConfigs = []*tlsv3.SdsSecretConfig{ownSecret("default")}
-	}
-	out := &tlsv3.DownstreamTlsContext{CommonTlsContext: common}
-	if tls.Clients == ir.NoClientCheck {
-		return out
-	}
-	validation := trusting(ownSecret("ROOTCA"), inTrustDomains(tls.TrustDomains))
-	if tls.Roots != nil {
-		validation = trusting(sentSecret(*tls.Roots), nil)
-	}
-	if tls.Clients == ir.ClientUnchecked {
-		validation.CombinedValidationContext.DefaultValidationContext.TrustChainVerification =
-			tlsv3.CertificateValidationContext_ACCEPT_UNTRUSTED
-	}
-	common.ValidationContextType = validation
-	out.RequireClientCertificate = wrapperspb.Bool(tls.Clients == ir.ClientRequired)
-	// A resumed session would skip the check of a certificate that has since expired or been revoked.
-	out.DisableStatefulSessionResumption = true
-	out.SessionTicketKeysType = &tlsv3.DownstreamTlsContext_DisableStatelessSessionResumption{
-		DisableStatelessSessionResumption: true,
-	}
-	return out
 }

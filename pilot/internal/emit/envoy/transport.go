@@ -116,7 +116,17 @@ func file(name string) *corev3.DataSource {
 	return &corev3.DataSource{Specifier: &corev3.DataSource_Filename{Filename: name}}
 }
 
-// originatedTLS has pilot-agent read any files, and follow their changes. With no agent, Envoy reads them once.
+// addKeyFiles has pilot-agent read the files, and follow their changes. With no agent, Envoy reads them once.
+func addKeyFiles(common *tlsv3.CommonTlsContext, files ir.KeyFiles, noAgent bool) {
+	if noAgent {
+		common.TlsCertificates = append(common.TlsCertificates,
+			&tlsv3.TlsCertificate{CertificateChain: file(files.Certificate), PrivateKey: file(files.PrivateKey)})
+	} else {
+		common.TlsCertificateSdsSecretConfigs = append(common.TlsCertificateSdsSecretConfigs,
+			secret("file-cert:"+files.Certificate+"~"+files.PrivateKey))
+	}
+}
+
 func originatedTLS(tls *ir.ClientTLS, noAgent bool) *tlsv3.UpstreamTlsContext {
 	common := &tlsv3.CommonTlsContext{TlsParams: &tlsv3.TlsParameters{
 		TlsMinimumProtocolVersion: tlsv3.TlsParameters_TLSv1_2, TlsMaximumProtocolVersion: tlsv3.TlsParameters_TLSv1_3,
@@ -124,15 +134,8 @@ func originatedTLS(tls *ir.ClientTLS, noAgent bool) *tlsv3.UpstreamTlsContext {
 	switch {
 	case tls.CertificateSecret != nil:
 		common.TlsCertificateSdsSecretConfigs = []*tlsv3.SdsSecretConfig{sentSecret(*tls.CertificateSecret)}
-	case tls.Certificate == "":
-	case noAgent:
-		common.TlsCertificates = []*tlsv3.TlsCertificate{
-			{CertificateChain: file(tls.Certificate), PrivateKey: file(tls.PrivateKey)},
-		}
-	default:
-		common.TlsCertificateSdsSecretConfigs = []*tlsv3.SdsSecretConfig{
-			secret("file-cert:" + tls.Certificate + "~" + tls.PrivateKey),
-		}
+	case tls.Certificate != "":
+		addKeyFiles(common, ir.KeyFiles{Certificate: tls.Certificate, PrivateKey: tls.PrivateKey}, noAgent)
 	}
 	switch names := xdsproto.Each(tls.Names, subjectAltName); {
 	case tls.SkipVerify:

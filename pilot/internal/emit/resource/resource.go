@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"fmt"
+	"strings"
 
 	"github.com/cespare/xxhash/v2"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -88,19 +89,33 @@ func Frame(class Class, name, typeURL string, body []byte, salt ...string) *Reso
 	for _, text := range salt {
 		_, _ = hash.WriteString(text)
 	}
-	return frame(class, name, typeURL, body, hash.Sum64())
+	return frame(class, name, typeURL, hash.Sum64(), body)
+}
+
+// Join is [Frame] for a large message in parts. It copies them only once.
+func Join[Part ~string](name, typeURL string, body []Part) *Resource {
+	var hash xxhash.Digest
+	hash.Reset()
+	for _, part := range body {
+		_, _ = hash.WriteString(string(part))
+	}
+	return frame(Other, name, typeURL, hash.Sum64(), body...)
 }
 
 // NewSecret is [New] for a message with a private key. The version is a hash of public, and says nothing of the key.
 func NewSecret(name string, message proto.Message, public string) *Resource {
-	return frame(Other, name, TypeURL(message), Marshal(nil, message), xxhash.Sum64String(public))
+	return frame(Other, name, TypeURL(message), xxhash.Sum64String(public), Marshal(nil, message))
 }
 
-func frame(class Class, name, typeURL string, body []byte, hash uint64) *Resource {
+func frame[Part ~string | []byte](class Class, name, typeURL string, hash uint64, body ...Part) *Resource {
+	bodySize := 0
+	for _, part := range body {
+		bodySize += len(part)
+	}
 	var version [versionSize]byte
 	base64.RawURLEncoding.Encode(version[:], binary.BigEndian.AppendUint64(nil, hash))
 
-	anySize := fieldSize(len(typeURL)) + fieldSize(len(body))
+	anySize := fieldSize(len(typeURL)) + fieldSize(bodySize)
 	size := fieldSize(versionSize) + fieldSize(len(name)) + fieldSize(anySize)
 	out := appendHeader(make([]byte, 0, 1024), fieldResources, size)
 	out = append(appendHeader(out, fieldVersion, versionSize), version[:]...)
@@ -109,9 +124,15 @@ func frame(class Class, name, typeURL string, body []byte, hash uint64) *Resourc
 	anyAt := len(out)
 	out = appendHeader(out, fieldAny, anySize)
 	out = append(appendHeader(out, fieldTypeURL, len(typeURL)), typeURL...)
-	out = append(appendHeader(out, fieldValue, len(body)), body...)
+	out = appendHeader(out, fieldValue, bodySize)
 
-	delta := string(out)
+	var whole strings.Builder
+	whole.Grow(len(out) + bodySize)
+	whole.Write(out)
+	for _, part := range body {
+		whole.WriteString(string(part))
+	}
+	delta := whole.String()
 	return &Resource{
 		Name: delta[anyAt-len(name) : anyAt], Version: delta[versionEnd-versionSize : versionEnd],
 		delta: delta, anyAt: int32(anyAt), Class: class,

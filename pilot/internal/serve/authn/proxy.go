@@ -14,6 +14,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istiogateway"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
@@ -81,7 +82,9 @@ func (w Proxies) identify(ctx *krt.Context, caller identity.Caller, claim ir.Pro
 	return proved, pod, err
 }
 
-// proveGateway refuses a proxy that no Gateway has. To send it nothing would wipe what another control plane gave it.
+// proveGateway admits a gateway that a chart has deployed even before a Gateway selects it, so that it can become ready.
+// It refuses one whose label names a Gateway that is not ours. To send it nothing would wipe what another control plane
+// gave it.
 func (w Proxies) proveGateway(ctx *krt.Context, caller identity.Caller, claim ir.Proxy) (ir.Proxy, error) {
 	proved := claim
 	if caller != (identity.Caller{}) {
@@ -96,12 +99,11 @@ func (w Proxies) proveGateway(ctx *krt.Context, caller identity.Caller, claim ir
 		}
 		proved.Edge.Account, proved.Edge.Ports = caller.ServiceAccount, pod.Ports
 	}
-	if w.ServesGateway(ctx, proved) {
+	if w.ServesGateway(ctx, proved) || proved.Name == "" && istiogateway.IsGatewayPod(proved.Labels) {
 		return proved, nil
 	}
-	cause := "no Gateway of class " + attach.IngressClass +
-		" has its labels and its service account. A Gateway names " +
-		"the proxies that it does not deploy in spec.addresses. Mizzen does not serve Istio's own kind Gateway"
+	cause := "no Gateway of class " + attach.IngressClass + " has its labels and its service account, and no Gateway of " +
+		"Istio's selects it. A Gateway of that class names the proxies that it does not deploy in spec.addresses"
 	if _, exists := w.Inputs.Gateways.Fetch(ctx, proved.Gateway()); !exists && claim.Edge.NoAgent && proved.Name != "" {
 		cause = fmt.Sprintf("there is no Gateway %.320s", proved.Gateway())
 	}

@@ -3,7 +3,6 @@ package gatewayapi
 import (
 	"cmp"
 	"fmt"
-	"iter"
 	"reflect"
 	"slices"
 	"strings"
@@ -249,11 +248,6 @@ func (g *Gateways) sitesSharing(ctx *krt.Context, s *Site) (older []*Site) {
 	}
 	slices.SortFunc(older, func(a, b *Site) int { return a.Compare(b.Age) })
 	return older
-}
-
-// OnService yields the Gateways that have a Service among theirs.
-func (g *Gateways) OnService(ctx *krt.Context, service model.Key) iter.Seq2[model.Key, *Site] {
-	return g.sitesByService.Fetch(ctx, service)
 }
 
 func compareParents(a, b *parent) int {

@@ -170,25 +170,13 @@ func indexPlaces[I comparable](
 	})
 }
 
-// cutoff finds the age from which a namespace's routes are past its limit at a Gateway. It passes over a route that is
-// too large by itself, so that it shuts no other out.
+// cutoff finds the age from which a namespace's routes are past its limit at a Gateway.
 func cutoff(_ *krt.Context, t tenancy, routes iter.Seq2[routeKey, *attachedRoute]) (model.Age, bool) {
-	var counted []*attachedRoute
-	total := 0
-	for _, route := range routes {
-		if cost := route.cost(t.gateway); cost <= limit.GatewayMatches {
-			counted, total = append(counted, route), total+cost
-		}
+	cost := func(route *attachedRoute) int { return route.cost(t.gateway) }
+	if first, past := limit.FirstPast(limit.GatewayMatches, routes, cost, compareRoutes); past {
+		return first.age, true
 	}
-	if total <= limit.GatewayMatches {
-		return model.Age{}, false
-	}
-	slices.SortFunc(counted, compareRoutes)
-	for total -= counted[len(counted)-1].cost(t.gateway); total > limit.GatewayMatches; {
-		counted = counted[:len(counted)-1]
-		total -= counted[len(counted)-1].cost(t.gateway)
-	}
-	return counted[len(counted)-1].age, true
+	return model.Age{}, false
 }
 
 func (g *Gateways) pastLimit(ctx *krt.Context, route *attachedRoute, gateway model.Key) bool {

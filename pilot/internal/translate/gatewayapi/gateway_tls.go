@@ -23,12 +23,6 @@ const (
 	optionCiphers = "gateway.istio.io/tls-cipher-suites"
 )
 
-// knownCiphers are those that Envoy has for TLS 1.2. Another name would make it refuse the whole port.
-var knownCiphers = strings.Fields(`
-	ECDHE-ECDSA-AES128-GCM-SHA256 ECDHE-RSA-AES128-GCM-SHA256 ECDHE-ECDSA-AES256-GCM-SHA384 ECDHE-RSA-AES256-GCM-SHA384
-	ECDHE-ECDSA-CHACHA20-POLY1305 ECDHE-RSA-CHACHA20-POLY1305 ECDHE-ECDSA-AES128-SHA ECDHE-RSA-AES128-SHA
-	ECDHE-ECDSA-AES256-SHA ECDHE-RSA-AES256-SHA AES128-GCM-SHA256 AES256-GCM-SHA384 AES128-SHA AES256-SHA`)
-
 const fixCertificate = "Create or correct that object. The listener recovers by itself."
 
 // badReference is why a reference to certificates cannot be used. The zero value means that it can.
@@ -233,11 +227,11 @@ func (l *Listener) setOptions(tls *ir.ServerTLS) {
 	for cipher := range strings.SplitSeq(l.Options.Get(optionCiphers), ",") {
 		switch cipher = strings.TrimSpace(cipher); {
 		case cipher == "":
-		case slices.Contains(knownCiphers, cipher):
+		case slices.Contains(ir.Ciphers, cipher):
 			tls.Ciphers = append(tls.Ciphers, cipher)
 		default:
 			l.refuse(gatewayv1.ListenerReasonUnsupportedValue, fmt.Sprintf("Envoy has no cipher suite %.100q", cipher),
-				"List suites of TLS 1.2 by their OpenSSL names, such as "+knownCiphers[0]+".")
+				"List suites of TLS 1.2 by their OpenSSL names, such as "+ir.Ciphers[0]+".")
 		}
 	}
 }

@@ -48,8 +48,9 @@ func (t *Translator) diagnoseClosed(ctx *krt.Context, gateway model.Key, f fleet
 		switch _, shared := closers[other]; {
 		case open[at]:
 		case open[other] && !at.http:
-			listeners, _ := t.from.Gateways.Listeners.Fetch(ctx, gateway)
-			list = append(list, closedBesideHTTPS(listeners, at.port, found))
+			if listeners, ofAPI := t.from.Gateways.Listeners.Fetch(ctx, gateway); ofAPI {
+				list = append(list, closedBesideHTTPS(listeners, at.port, found))
+			}
 		case !open[other] && (at.http || !shared):
 			ports[found] = append(ports[found], strconv.Itoa(int(at.port)))
 		}
@@ -172,7 +173,12 @@ func closureOf(rules ir.Authorization) closure {
 		byNoAllow,
 		fmt.Sprintf("%s %s applies to it, and no ALLOW rule can match a client there", authz.KindAuthorization,
 			rules.Policies[at].Key),
-		"Unless that is meant, add an ALLOW policy whose targetRefs name this Gateway. One empty rule, rules: [{}], " +
-			"admits every client.",
+		"Unless that is meant, add an ALLOW policy " + forGateway + ". One empty rule, rules: [{}], admits every client.",
 	}
 }
+
+// How a policy applies to a Gateway of the Gateway API, and to one of Istio's.
+const (
+	forGateway = "whose targetRefs name this Gateway"
+	forPods    = "that selects the gateway's pods, in their namespace"
+)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -26,6 +27,11 @@ import (
 
 // diagnostics has the collections of the files diagnose_*.go.
 type diagnostics struct {
+	// Uses has the services that the routes of each gateway send to. Its keys are those of fleets.
+	Uses *krt.Collection[gatewayapi.Use, struct{}]
+	samples
+
+	// fleets has the Gateway API's Gateways, and the workloads that serve only Istio's. See [samples].
 	fleets    *krt.Collection[model.Key, fleet]
 	byGateway *krt.Index[model.Key, krt.Part[model.Key, ir.Proxy], *profile]
 	byLabels  *krt.LabelIndex[krt.Part[model.Key, ir.Proxy], *profile]
@@ -71,7 +77,8 @@ type podPort struct {
 }
 
 func (t *Translator) findDiagnostics() {
-	t.fleets = krt.Map("proxies of ingress gateways", t.from.Gateways.Sites, fleet.equal, t.fleetOf)
+	ofSites := krt.Map("proxies of ingress gateways", t.from.Gateways.Sites, fleet.equal, t.fleetOf)
+	t.fleets = krt.Join("proxies of all gateways", ofSites, t.findSamples())
 	profiles := krt.Expand("profiles of ingress gateways", t.fleets, (*profile).equal,
 		func(ctx *krt.Context, gateway model.Key, f fleet) map[ir.Proxy]*profile {
 			found := map[ir.Proxy]*profile{}
@@ -86,17 +93,24 @@ func (t *Translator) findDiagnostics() {
 	t.byLabels = krt.NewLabelIndex(profiles, func(_ krt.Part[model.Key, ir.Proxy], p *profile) (krt.Scoped, bool) {
 		return p.scope.Pod, true
 	})
-	t.ofGateway = krt.Map("faults of ingress gateways", t.fleets, slices.Equal, t.diagnoseFleet)
+	t.ofGateway = krt.Map("faults of ingress gateways", ofSites, slices.Equal, t.diagnoseFleet)
+	t.Uses = krt.Join("services behind all gateways", t.from.Gateways.Uses, t.findShareFaults())
 	all := krt.NewIndex(t.fleets, func(model.Key, fleet) []struct{} { return []struct{}{{}} })
 	t.exists = krt.Group("any ingress gateway", all, krt.Same,
 		func(*krt.Context, struct{}, iter.Seq2[model.Key, fleet]) (struct{}, bool) { return struct{}{}, true })
 	t.findBackendFaults()
+	t.findClosedSamples()
 }
 
-// proxyOf leaves out the label that changes with each rollout.
+// proxyOf leaves out the labels that change with each rollout or replica.
 func proxyOf(namespace string, pod model.PodFacts) ir.Proxy {
 	labels := maps.Collect(pod.Labels.All())
-	delete(labels, appsv1.DefaultDeploymentUniqueLabelKey)
+	for _, name := range [...]string{
+		appsv1.DefaultDeploymentUniqueLabelKey, appsv1.ControllerRevisionHashLabelKey, appsv1.StatefulSetPodNameLabel,
+		appsv1.PodIndexLabel,
+	} {
+		delete(labels, name)
+	}
 	return ir.Proxy{
 		Namespace: namespace, Name: labels[config.LabelGatewayName], Labels: krt.NewLabels(labels), Ingress: true,
 		Edge: ir.Edge{Account: endpoints.Account(namespace, pod.ServiceAccount).ServiceAccount, Ports: pod.Ports},
@@ -134,7 +148,7 @@ func (t *Translator) fleetOf(ctx *krt.Context, key model.Key, site *gatewayapi.S
 		}
 	}
 	if f.foreseen = f.proxies == nil; !f.foreseen {
-		slices.SortFunc(f.proxies, func(a, b ir.Proxy) int { return strings.Compare(sortKey(a), sortKey(b)) })
+		slices.SortFunc(f.proxies, compareProxies)
 		return f, true
 	}
 	if refused != nil {
@@ -151,6 +165,8 @@ func (t *Translator) fleetOf(ctx *krt.Context, key model.Key, site *gatewayapi.S
 	}
 	return f, true
 }
+
+func compareProxies(a, b ir.Proxy) int { return strings.Compare(sortKey(a), sortKey(b)) }
 
 func sortKey(p ir.Proxy) string {
 	parts := []string{p.Namespace, p.Edge.Account}
@@ -183,6 +199,14 @@ func (t *Translator) profileOf(ctx *krt.Context, p ir.Proxy, gateway model.Key) 
 			}
 		}
 	}
+	for _, at := range slices.SortedFunc(maps.Keys(layout.Servers), netip.AddrPort.Compare) {
+		for _, s := range layout.Servers[at] {
+			port := podPort{EdgeRules: s.rules(), called: s.Port, tls: !s.Mode.Plain(), http: s.Mode.ReadsHTTP(), off: s.Closed}
+			if port.Verified = port.Verified || port.tls && port.off; !seen[port] {
+				out.ports, seen[port] = append(out.ports, port), true
+			}
+		}
+	}
 	return out
 }
 
@@ -205,7 +229,8 @@ func (t *Translator) Sample(ctx *krt.Context, gateway model.Key) (_ ir.Proxy, ou
 
 // IsProxy reports whether a pod serves some ingress gateway.
 func (t *Translator) IsProxy(ctx *krt.Context, namespace string, pod *model.Pod) bool {
-	return len(t.Sites(ctx, proxyOf(namespace, pod.PodFacts))) > 0
+	p := proxyOf(namespace, pod.PodFacts)
+	return len(t.Sites(ctx, p)) > 0 || !pod.Redirected && t.Serves(ctx, p)
 }
 
 // AnySelected reports whether a selector matches the proxy of some ingress gateway.

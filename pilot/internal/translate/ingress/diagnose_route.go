@@ -26,7 +26,7 @@ func (t *Translator) findBackendFaults() {
 			func(*krt.Context, attach.Target, iter.Seq2[model.Key, *istioapi.Authentication]) (struct{}, bool) {
 				return struct{}{}, true
 			}))
-	t.ofBackend = krt.Map("faults of gateways' backends", t.from.Gateways.Uses, slices.Equal,
+	t.ofBackend = krt.Map("faults of gateways' backends", t.Uses, slices.Equal,
 		func(ctx *krt.Context, use gatewayapi.Use, _ struct{}) (list []diag.Diagnostic, _ bool) {
 			p, _ := t.Sample(ctx, use.Gateway)
 			if t.from.Upstreams.AlwaysThroughWaypoint(ctx, p, use.Service) {
@@ -94,6 +94,13 @@ func (t *Translator) DiagnoseBackends(
 	return diag.Abridge(list)
 }
 
+// The cause and the remedy for an upstream that [Translator.mayRouteTo] refuses.
+const (
+	noEndpoint    = "a gateway cannot choose an endpoint of an entry with resolution NONE or DYNAMIC_DNS"
+	giveEndpoints = "Use resolution DNS or STATIC. Or give the entry an address and a waypoint, and label it " +
+		config.LabelIngressUseWaypoint + "=true."
+)
+
 // diagnosePort reads the gateway's pods only for an unusual backend, so that their changes disturb few routes.
 func (t *Translator) diagnosePort(
 	ctx *krt.Context, kind string, gateway model.Key, u ir.Upstream,
@@ -113,9 +120,7 @@ func (t *Translator) diagnosePort(
 	}
 	p, _ := t.Sample(ctx, gateway)
 	if !routable && !t.from.Upstreams.ThroughWaypoint(ctx, p, u).IsValid() {
-		d := diag.Differs("", "The traffic for %s fails, because a gateway cannot choose an endpoint of an entry "+
-			"with resolution NONE or DYNAMIC_DNS.", u.Service).WithRemedy("Use resolution DNS or STATIC. Or give the " +
-			"entry an address and a waypoint, and label it " + config.LabelIngressUseWaypoint + "=true.")
+		d := diag.Differs("", "The traffic for %s fails, because %s.", u.Service, noEndpoint).WithRemedy(giveEndpoints)
 		d.Status.Type = gatewayapi.ResolvedRefs
 		return d, true
 	}

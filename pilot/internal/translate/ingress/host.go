@@ -16,8 +16,8 @@ type Host struct {
 	Seat     Seat
 	Listener gatewayapi.ListenerKey
 	Hostname string
-	// Either Routes or Split is set.
-	Routes *ir.VirtualHost
+	// Split is set for a listener that reads no HTTP.
+	Routes []ir.Route
 	Split  *ir.Split
 	// Upstreams has all that those send to, each once.
 	Upstreams []ir.Upstream
@@ -40,9 +40,7 @@ func (t *Translator) Host(
 	ctx *krt.Context, p ir.Proxy, seat Seat, key gatewayapi.HostKey, routes gatewayapi.Host,
 ) *Host {
 	h := &Host{Seat: seat, Listener: key.Listener, Hostname: key.Hostname}
-	usable := func(u ir.Upstream) bool {
-		return t.from.Upstreams.MayRouteTo(ctx, u) || t.from.Upstreams.ThroughWaypoint(ctx, p, u).IsValid()
-	}
+	usable := func(u ir.Upstream) bool { return t.mayRouteTo(ctx, p, u) }
 	seen := map[ir.Upstream]bool{}
 	use := func(u *ir.Upstream) {
 		if u.Outbound = true; !seen[*u] {
@@ -58,9 +56,6 @@ func (t *Translator) Host(
 		}
 		return h
 	}
-	h.Routes = &ir.VirtualHost{
-		Name: fmt.Sprint(key.Hostname, ":", seat.Called.Number), Hostnames: []string{key.Hostname},
-	}
 	for _, choice := range routes.Table() {
 		route := t.from.Routes.Route(ctx, choice, seat.Called, usable)
 		if route.Forward != nil {
@@ -69,9 +64,13 @@ func (t *Translator) Host(
 		for u := range route.Upstreams {
 			use(u)
 		}
-		h.Routes.Routes = append(h.Routes.Routes, route)
+		h.Routes = append(h.Routes, route)
 	}
 	return h
+}
+
+func (t *Translator) mayRouteTo(ctx *krt.Context, p ir.Proxy, u ir.Upstream) bool {
+	return t.from.Upstreams.MayRouteTo(ctx, u) || t.from.Upstreams.ThroughWaypoint(ctx, p, u).IsValid()
 }
 
 // Rest has the virtual hosts of a table that come from no route. Routed tells the hostnames that have routes.

@@ -1,8 +1,9 @@
 // Package ingress says, in the IR, what the proxy of an ingress gateway does.
 //
-// It takes listeners and routes from package gatewayapi, policies from package istioapi and clusters from package
-// upstream. A proxy's [Layout] says which listener has which port and hostname. Each hostname's routes are then derived
-// by themselves (host.go), so that an edit of a route costs the same however many others the gateway has.
+// It takes listeners and routes from package gatewayapi, servers from package istiogateway, policies from package
+// istioapi and clusters from package upstream. A proxy's [Layout] says which listener or server has which port and
+// hostname. Each hostname of a listener (host.go) and each VirtualService on a server (share.go) is then translated by
+// itself, so that an edit costs the same however many other routes the gateway has.
 package ingress
 
 import (
@@ -18,7 +19,9 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istiogateway"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/virtualservice"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -33,6 +36,8 @@ type Sources struct {
 	Authentications *istioapi.Authentications
 	Routes          *gatewayapi.Routes
 	Gateways        *gatewayapi.Gateways
+	IstioGateways   *istiogateway.Gateways
+	VirtualServices *virtualservice.Services
 	Upstreams       *upstream.Translator
 }
 
@@ -44,6 +49,9 @@ type Translator struct {
 	// manual finds the Gateways that name a Service which selects a pod.
 	manual *krt.SelectorIndex[krt.Part[model.Key, model.Key], krt.Labels]
 	hosts  *krt.Index[gatewayapi.ListenerKey, gatewayapi.HostKey, gatewayapi.Host]
+	// services finds those that select a pod, and attached the VirtualServices that name a Gateway.
+	services *krt.SelectorIndex[model.Key, *model.Service]
+	attached *krt.Index[model.ID, virtualservice.Key, *istiogateway.Attached]
 }
 
 // New adds the translator's collections to the graph of its sources.
@@ -68,6 +76,12 @@ func New(from Sources) *Translator {
 			func(key gatewayapi.HostKey, _ gatewayapi.Host) []gatewayapi.ListenerKey {
 				return []gatewayapi.ListenerKey{key.Listener}
 			}),
+		services: krt.NewSelectorIndex(from.Inputs.Services.Collection,
+			func(key model.Key, s *model.Service) (krt.Scoped, bool) {
+				return krt.Scoped{Scope: key.Namespace, Labels: s.Selector}, !s.Selector.Empty()
+			}),
+		attached: krt.NewIndex(from.IstioGateways.Attached,
+			func(_ virtualservice.Key, a *istiogateway.Attached) []model.ID { return a.Gateways }),
 	}
 	t.findDiagnostics()
 	return t

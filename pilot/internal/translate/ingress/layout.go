@@ -2,17 +2,21 @@ package ingress
 
 import (
 	"fmt"
+	"maps"
+	"net/netip"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istiogateway"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-// Layout says where a proxy serves each listener.
+// Layout says where a proxy serves each listener and each server.
 type Layout struct {
 	// Ports has the listeners on each port of the pod, in order of precedence.
 	Ports map[uint16][]*gatewayapi.Listener
@@ -24,6 +28,55 @@ type Layout struct {
 	Tables map[string]Table
 	// Displaced has the HTTP listeners whose port is served under another Gateway's policies, and that Gateway.
 	Displaced map[gatewayapi.ListenerKey]model.Key
+
+	// Servers has those of Istio's Gateways on each socket, in order of precedence. A socket with no address is on
+	// all of the pod's.
+	Servers map[netip.AddrPort][]*Server
+	// ServerSeats has the servers that can be used.
+	ServerSeats map[istiogateway.ServerKey]ServerSeat
+	// Redirected has the hostnames that redirect to HTTPS even with no VirtualService, and the port that they are on.
+	Redirected map[TableHost]uint16
+	// Notes says what the proxy does not serve of each of Istio's Gateways.
+	Notes map[model.ID][]diag.Diagnostic
+	// Wants has the credentials of the servers, and Readers the account that has to be allowed to read them.
+	Wants   map[model.ID]struct{}
+	Readers map[model.Key]struct{}
+}
+
+// TableHost is a virtual host.
+type TableHost struct{ Table, Hostname string }
+
+// Socket is what shares one address and port of the pod.
+type Socket struct {
+	Listeners []*gatewayapi.Listener
+	// Tables names the route table of each listener that reads HTTP and can be used.
+	Tables  map[gatewayapi.ListenerKey]string
+	Servers []*Server
+}
+
+// Equal reports whether the two are the same in every field.
+func (s Socket) Equal(other Socket) bool {
+	return slices.Equal(s.Listeners, other.Listeners) && maps.Equal(s.Tables, other.Tables) &&
+		slices.EqualFunc(s.Servers, other.Servers, (*Server).equal)
+}
+
+// AllAddresses is the socket of a port that is bound to no one address.
+func AllAddresses(port uint16) netip.AddrPort { return netip.AddrPortFrom(netip.Addr{}, port) }
+
+// Sockets has each that the proxy listens on.
+func (l *Layout) Sockets() map[netip.AddrPort]Socket {
+	sockets := make(map[netip.AddrPort]Socket, len(l.Ports)+len(l.Servers))
+	for at, servers := range l.Servers {
+		sockets[at] = Socket{Servers: servers}
+	}
+	for number, listeners := range l.Ports {
+		tables := make(map[gatewayapi.ListenerKey]string, len(listeners))
+		for _, listener := range listeners {
+			tables[listener.Key] = l.Seats[listener.Key].Table
+		}
+		sockets[AllAddresses(number)] = Socket{listeners, tables, l.Servers[AllAddresses(number)]}
+	}
+	return sockets
 }
 
 // PortHost is a listener's hostname on a port of the pod.
@@ -53,7 +106,7 @@ func (t Table) Equal(other Table) bool {
 	return t.Port == other.Port && slices.Equal(t.Own, other.Own) && slices.Equal(t.Misdirected, other.Misdirected)
 }
 
-// Layout places the listeners of a proxy's Gateways.
+// Layout places the listeners of a proxy's Gateways, and then the servers of Istio's.
 func (t *Translator) Layout(ctx *krt.Context, p ir.Proxy) *Layout {
 	l := &Layout{
 		Ports: map[uint16][]*gatewayapi.Listener{}, Seats: map[gatewayapi.ListenerKey]Seat{},
@@ -92,6 +145,7 @@ func (t *Translator) Layout(ctx *krt.Context, p ir.Proxy) *Layout {
 			l.addMisdirected(port, l.Ports[port])
 		}
 	}
+	t.placeServers(ctx, p, l)
 	return l
 }
 

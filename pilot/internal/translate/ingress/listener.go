@@ -2,6 +2,7 @@ package ingress
 
 import (
 	"maps"
+	"net/netip"
 	"slices"
 
 	networkingapi "istio.io/api/networking/v1alpha3"
@@ -10,58 +11,128 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istiogateway"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-// Listener puts together one port. Streams has the hosts of its listeners that read no HTTP, and table names the route
-// table of each of the others.
+// Streams has what reads no HTTP on a socket: the hosts of listeners, and the shares of servers.
+type Streams struct {
+	Hosts  []*Host
+	Shares []*Share
+}
+
+// chains gathers those of one socket, by server name.
+type chains struct {
+	*Translator
+
+	ctx       *krt.Context
+	proxy     ir.Proxy
+	port      uint16
+	socket    Socket
+	hasTLS    bool
+	byName    map[string]ir.EdgeChain
+	byGateway map[model.Key]*guards
+}
+
+// Listener puts together one socket.
 func (t *Translator) Listener(
-	ctx *krt.Context, p ir.Proxy, port uint16, listeners []*gatewayapi.Listener, streams []*Host,
-	table func(gatewayapi.ListenerKey) string,
+	ctx *krt.Context, p ir.Proxy, at netip.AddrPort, socket Socket, streams Streams,
 ) ir.EdgeListener {
+	c := &chains{
+		Translator: t, ctx: ctx, proxy: p, port: at.Port(), socket: socket,
+		hasTLS: len(socket.Listeners) > 0 && socket.Listeners[0].Family() == gatewayapi.ProtocolTLS ||
+			slices.ContainsFunc(socket.Servers, func(s *Server) bool { return !s.Mode.Plain() }),
+		byName: map[string]ir.EdgeChain{}, byGateway: map[model.Key]*guards{},
+	}
+	c.addListeners(streams.Hosts)
+	c.addServers(streams.Shares)
 	out := ir.EdgeListener{
-		Port: port, IPv4: p.IPv4, IPv6: p.IPv6, ProxyProtocol: p.Edge.ProxyProtocol,
-		ByServerName: listeners[0].Family() == gatewayapi.ProtocolTLS,
+		Port: at.Port(), Bind: at.Addr(), IPv4: p.IPv4, IPv6: p.IPv6, ProxyProtocol: p.Edge.ProxyProtocol,
+		NoAgent: p.Edge.NoAgent, ByServerName: c.hasTLS,
 	}
-	byGateway := map[model.Key]*guards{}
-	chains, byKey := map[string]ir.EdgeChain{}, map[gatewayapi.ListenerKey]*gatewayapi.Listener{}
-	// Without the agent a proxy has no certificate of its own to show.
-	possible := func(tls *ir.ServerTLS) bool { return tls == nil || len(tls.Certificates) > 0 || !p.Edge.NoAgent }
-	for _, l := range listeners {
-		chain := ir.EdgeChain{ServerName: gatewayapi.AnyHost}
-		if out.ByServerName {
-			chain.ServerName = l.Host()
-		} else if len(chains) > 0 { // The first listener's chain serves the others.
-			break
-		}
-		if byGateway[l.Gateway] == nil {
-			byGateway[l.Gateway] = t.guards(ctx, p, l.Gateway)
-		}
-		if name := table(l.Key); name != "" && possible(l.TLS) {
-			chain.TLS, chain.HTTP = l.TLS, byGateway[l.Gateway].http(name, rulesOf(l, port))
-		}
-		chains[chain.ServerName], byKey[l.Key] = chain, l
-	}
-	for _, h := range streams {
-		if l := byKey[h.Listener]; l != nil && possible(l.TLS) {
-			chain := t.streamChain(ctx, p, h)
-			chain.Authorization = byGateway[l.Gateway].connections(out.ByServerName, rulesOf(l, port))
-			chains[h.Hostname] = ir.EdgeChain{ServerName: h.Hostname, TLS: l.TLS, TCP: chain}
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(chains)) {
-		out.Chains = append(out.Chains, chains[name])
+	for _, name := range slices.Sorted(maps.Keys(c.byName)) {
+		out.Chains = append(out.Chains, c.byName[name])
 	}
 	return out
 }
 
-// streamChain takes its timeouts from the DestinationRule of the first backend.
-func (t *Translator) streamChain(ctx *krt.Context, p ir.Proxy, h *Host) *ir.TCPChain {
+func (c *chains) guardsOf(gateway model.Key) *guards {
+	if c.byGateway[gateway] == nil {
+		c.byGateway[gateway] = c.guards(c.ctx, c.proxy, gateway)
+	}
+	return c.byGateway[gateway]
+}
+
+func (c *chains) addListeners(streams []*Host) {
+	byKey := map[gatewayapi.ListenerKey]*gatewayapi.Listener{}
+	possible := func(l *gatewayapi.Listener) bool { return !l.TLS.NeedsAgent() || !c.proxy.Edge.NoAgent }
+	for _, l := range c.socket.Listeners {
+		chain := ir.EdgeChain{ServerName: gatewayapi.AnyHost}
+		var server *Server // One that has its routes in the same table.
+		switch {
+		case c.hasTLS:
+			chain.ServerName = l.Host()
+		case len(c.byName) > 0: // The first listener's chain serves the others.
+			continue
+		case len(c.socket.Servers) > 0:
+			server = c.socket.Servers[0]
+		}
+		table := c.socket.Tables[l.Key]
+		if server != nil {
+			table = server.Seat.Table
+		}
+		if table != "" && possible(l) {
+			chain.TLS, chain.HTTP = l.TLS, c.guardsOf(l.Gateway).http(table, rulesOf(l, c.port), server)
+		}
+		c.byName[chain.ServerName], byKey[l.Key] = chain, l
+	}
+	for _, h := range streams {
+		if l := byKey[h.Listener]; l != nil && possible(l) {
+			chain := c.stream(h.Split, l.Gateway, rulesOf(l, c.port))
+			c.byName[h.Hostname] = ir.EdgeChain{ServerName: h.Hostname, TLS: l.TLS, TCP: chain}
+		}
+	}
+}
+
+func (c *chains) addServers(shares []*Share) {
+	add := func(names []string, chain ir.EdgeChain) {
+		for _, chain.ServerName = range names {
+			if _, taken := c.byName[chain.ServerName]; !taken {
+				c.byName[chain.ServerName] = chain
+			}
+		}
+	}
+	byKey := map[istiogateway.ServerKey]*Server{}
+	for _, s := range c.socket.Servers {
+		switch byKey[s.Key] = s; {
+		case s.Mode == istiogateway.HTTP || s.Mode == istiogateway.HTTPS && !s.Closed:
+			add(chainNames(s), ir.EdgeChain{
+				TLS: s.TLS, HTTP: c.guardsOf(c.proxy.Gateway()).http(s.Seat.Table, s.rules(), s),
+			})
+		case s.Closed:
+			add(chainNames(s), ir.EdgeChain{})
+		}
+	}
+	slices.SortFunc(shares, func(a, b *Share) int { return a.Compare(&b.Standing) })
+	contest := newContest(c.socket.Servers)
+	for _, share := range shares {
+		for _, stream := range share.Streams {
+			s := byKey[share.Server]
+			if names, _ := contest.enter(s, stream.Split.Source, stream); names != nil {
+				add(names, ir.EdgeChain{TLS: s.TLS, TCP: c.stream(stream.Split, c.proxy.Gateway(), s.rules())})
+			}
+		}
+	}
+}
+
+// stream takes its timeouts from the DestinationRule of the first backend.
+func (c *chains) stream(split *ir.Split, gateway model.Key, rules ir.EdgeRules) *ir.TCPChain {
 	var policy *networkingapi.TrafficPolicy
-	if len(h.Upstreams) > 0 {
-		policy, _ = t.from.Upstreams.TrafficPolicy(ctx, p, h.Upstreams[0])
+	if at := slices.IndexFunc(split.Backends, func(b ir.Backend) bool { return !b.Invalid }); at >= 0 {
+		policy, _ = c.from.Upstreams.TrafficPolicy(c.ctx, c.proxy, split.Backends[at].Upstream)
 	}
 	chain := istioapi.TCPChain(policy)
-	chain.Split, chain.Metrics = h.Split, p.Telemetry
+	chain.Split, chain.Metrics = split, c.proxy.Telemetry
+	chain.Authorization = c.guardsOf(gateway).connections(c.hasTLS, rules)
 	return chain
 }

@@ -14,7 +14,8 @@ import (
 )
 
 // This file gathers the policies that apply at a listener: those that target its Gateway, and those that apply to the
-// proxy's pod by their namespace and selector. One that targets another Gateway on the same proxy does not.
+// proxy's pod by their namespace and selector. One that targets another Gateway on the same proxy does not. At a server
+// of Istio's Gateway, the Gateway that counts is the one in the pod's labels, if there is one.
 
 // guards has those of one Gateway on one proxy.
 type guards struct {
@@ -60,8 +61,20 @@ func (t *Translator) guards(ctx *krt.Context, p ir.Proxy, gateway model.Key) *gu
 	return g
 }
 
-func (g *guards) http(table string, rules ir.EdgeRules) *ir.EdgeHTTP {
-	filters := append(istioapi.JWTFilters(g.tokens), ir.Authorization{Apart: rules}, ir.CORS{})
+// http takes a server if VirtualServices can add to the table, and otherwise nil. The chain then has the filters that
+// any of their routes may need, so that no edit of a route changes the listener.
+func (g *guards) http(table string, rules ir.EdgeRules, server *Server) *ir.EdgeHTTP {
+	filters := istioapi.JWTFilters(g.tokens)
+	if server != nil && len(filters) == 1 {
+		filters = append(filters, ir.RouteAgain{})
+	}
+	filters = append(filters, ir.Authorization{Apart: rules}, ir.CORS{})
+	if server != nil {
+		filters = append(filters, ir.Fault{})
+	}
+	if server != nil && server.GRPCWeb {
+		filters = append(filters, ir.GRPCWeb{})
+	}
 	if g.proxy.Telemetry {
 		filters = append(filters, ir.Metrics{Outbound: true})
 	}
@@ -96,6 +109,9 @@ func (g *guards) connections(hasTLS bool, key ir.EdgeRules) ir.Authorization {
 func (t *Translator) Authorization(
 	ctx *krt.Context, p ir.Proxy, key ir.EdgeRules, listeners []*gatewayapi.Listener,
 ) ir.Authorization {
+	if key.OfProxy {
+		return t.guards(ctx, p, p.Gateway()).authorizer(istioapi.HTTP, key).Result()
+	}
 	for _, l := range listeners {
 		if rulesOf(l, key.Port).Gateway == key.Gateway {
 			return t.guards(ctx, p, l.Gateway).authorizer(istioapi.HTTP, key).Result()
@@ -112,10 +128,21 @@ func rulesOf(l *gatewayapi.Listener, port uint16) ir.EdgeRules {
 	return key
 }
 
+func (s *Server) rules() ir.EdgeRules {
+	return ir.EdgeRules{OfProxy: true, Port: s.Seat.Socket.Port(), Verified: s.TLS.Verifies()}
+}
+
 // KeyServers has the upstreams that a gateway fetches the keys of tokens from.
 func (t *Translator) KeyServers(ctx *krt.Context, p ir.Proxy) (servers []ir.Upstream) {
+	var gateways []model.Key
+	if served, _ := t.IstioGateways(ctx, p); len(served) > 0 {
+		gateways = append(gateways, p.Gateway())
+	}
 	for _, site := range t.Sites(ctx, p) {
-		for _, rule := range t.guards(ctx, p, site.Key).tokens {
+		gateways = append(gateways, site.Key)
+	}
+	for _, gateway := range gateways {
+		for _, rule := range t.guards(ctx, p, gateway).tokens {
 			if rule.Remote != nil {
 				servers = append(servers, rule.Remote.Upstream)
 			}

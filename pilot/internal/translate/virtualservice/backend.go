@@ -19,6 +19,8 @@ type Resolved struct {
 	ir.Upstream
 	// Cause is a clause, and Remedy a sentence.
 	Cause, Remedy string
+	// Feature is as in [diag.Diagnostic].
+	Feature string
 }
 
 // Diagnose says what becomes of the traffic for a destination that has a Cause.
@@ -28,7 +30,7 @@ func (r Resolved) Diagnose(d Destination) diag.Diagnostic {
 		outcome = "it gets no copies"
 	}
 	return diag.New(diag.NotFound, diag.Error, "%s: %s, so %s.", d.Field, r.Cause, outcome).At(d.Field).
-		WithRemedy(r.Remedy).Quietly()
+		WithRemedy(r.Remedy).Lacking(r.Feature).Quietly()
 }
 
 // UnknownSubset is for an upstream whose subset no DestinationRule gives the proxy.

@@ -27,7 +27,12 @@ func (s *Services) Diagnose(ctx *krt.Context, key model.Key, object *model.Virtu
 
 // About turns a diagnostic of a rule into one of the VirtualService, which may have that rule from a delegate.
 func (s *Service) About(source model.ID, d diag.Diagnostic) diag.Diagnostic {
-	if source != s.Key.ID {
+	return About(s.Key.ID, source, d)
+}
+
+// About is [Service.About] for a caller that has only the root's ID.
+func About(root, source model.ID, d diag.Diagnostic) diag.Diagnostic {
+	if source != root {
 		d.Field, d.Message = "spec.http", "In the delegate "+source.Key.String()+", "+d.Message
 	}
 	return d

@@ -91,12 +91,12 @@ type Rank struct {
 	// reach is least for one that is private to the proxy's namespace, and greatest for one that all can see.
 	reach   uint8
 	created int64
-	key     *Key
+	key     Key
 }
 
 // RankFor returns a VirtualService's place among those that the proxies of a namespace see.
 func (s *Service) RankFor(namespace string) Rank {
-	r := Rank{created: s.Created, key: &s.Key}
+	r := Rank{created: s.Created, key: s.Key}
 	if s.Exports.All() {
 		r.reach = 2
 	} else if s.Key.Key.Namespace != namespace {

@@ -36,6 +36,9 @@ func (r *Rule) Written(m *Match) Written {
 // CatchesAll is [ir.RouteMatch.CatchesAll].
 func (w Written) CatchesAll() bool { return w.catchesAll }
 
+// Path is the text that it tests a request's path against.
+func (w Written) Path() string { return w.path.Value }
+
 // Shadows finds the matches that get no requests, because an earlier one takes them all. It knows the usual cases: the
 // earlier one has the same path or a prefix of it, and the same other conditions or none.
 type Shadows struct {

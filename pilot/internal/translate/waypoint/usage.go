@@ -92,7 +92,7 @@ func (t *Translator) findUsage() {
 	u.backends = krt.Join("backends of routes", backendsOf(gatewayapi.KindHTTP, in.HTTPRoutes),
 		backendsOf(gatewayapi.KindGRPC, in.GRPCRoutes), backendsOf(gatewayapi.KindTLS, in.TLSRoutes),
 		backendsOf(gatewayapi.KindTCP, in.TCPRoutes), distinct("backends of ingress gateways",
-			krt.NewIndex(t.from.Ingresses.Uses, func(use gatewayapi.Use, _ struct{}) []serviceUse {
+			krt.NewIndex(t.from.Gateways.Uses, func(use gatewayapi.Use, _ struct{}) []serviceUse {
 				return []serviceUse{{use.Gateway, use.Service}}
 			})))
 	bound := distinct("services at waypoints",
@@ -143,7 +143,7 @@ func (t *Translator) IsCalled(ctx *krt.Context, service model.ServiceRef) bool {
 
 // wordFor says what a caller is, for a message.
 func (t *Translator) wordFor(ctx *krt.Context, gateway model.Key) string {
-	if t.from.Gateways.IsGateway(ctx, gateway) {
+	if _, isIngress := t.from.Gateways.Sample(ctx, gateway); isIngress {
 		return "gateway"
 	}
 	return "waypoint"
