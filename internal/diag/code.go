@@ -11,6 +11,8 @@ const (
 	NotFound Code = "IST0101"
 	// SelectsNothing is for a selector that matches no workload.
 	SelectsNothing Code = "IST0127"
+	// EmptySubset is for a subset of a DestinationRule that has no endpoints.
+	EmptySubset Code = "IST0173"
 )
 
 // These codes are Mizzen's own.
@@ -52,6 +54,7 @@ const (
 var remedies = map[Code]string{
 	NotFound:       "Correct the name, or create the missing object.",
 	SelectsNothing: "Correct the selector. It selects pods by their labels, in its own namespace.",
+	EmptySubset:    "Correct the subset's labels, or start pods that have them.",
 	NeedsWaypoint: "Bind the service to a waypoint with the label " + config.LabelUseWaypoint +
 		". If there is no waypoint yet, create one with istioctl waypoint apply.",
 	Unbound:         "Correct the label " + config.LabelUseWaypoint + ", or the Gateway that it names.",

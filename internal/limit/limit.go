@@ -20,6 +20,10 @@ const (
 	HostPairs = 1_000_000
 	// DelegateMatches is for what one delegate adds to a VirtualService.
 	DelegateMatches = 10_000
+	// Subsets is for those of one DestinationRule.
+	Subsets = 1000
+	// FailoverLabels is for a failoverPriority. Each label can add five priorities, and Envoy takes 128.
+	FailoverLabels = 24
 
 	// DiscoveredIssuers is for the issuers of tokens that one namespace has looked up by OpenID discovery.
 	DiscoveredIssuers = 32

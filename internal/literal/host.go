@@ -79,3 +79,13 @@ func IsMetadataServer(host string) bool {
 	}
 	return ip.Unmap().IsLinkLocalUnicast() || slices.Contains(metadataHosts, host)
 }
+
+var subsetName = regexp.MustCompile(`^[a-zA-Z0-9]([-a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$`)
+
+// CheckSubset refuses what cannot name a subset of a DestinationRule. As in Istio, a name may have capitals.
+func CheckSubset(text string) error {
+	if !subsetName.MatchString(text) {
+		return errors.New("is not a DNS label: up to 63 letters, digits and inner dashes")
+	}
+	return nil
+}

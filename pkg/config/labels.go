@@ -12,6 +12,12 @@ const (
 	LabelNetwork = "topology.istio.io/network"
 	// LabelSubzone, on a Node, is the third part of its locality.
 	LabelSubzone = "topology.istio.io/subzone"
+	// LabelCluster is the cluster's ID, which every endpoint counts as having.
+	LabelCluster = "topology.istio.io/cluster"
+	// LabelLocality, on a pod, replaces its node's locality for L7 proxies. It is REGION.ZONE.SUBZONE.
+	LabelLocality = "topology.istio.io/locality"
+	// LabelOldLocality is the earlier name of LabelLocality.
+	LabelOldLocality = "istio-locality"
 	// LabelTunnel lists the tunnels that a pod terminates itself.
 	LabelTunnel = "networking.istio.io/tunnel"
 	// LabelWorkloadName overrides the workload name that a pod's owner gives it.

@@ -50,6 +50,8 @@ type Mesh struct {
 	DefaultRetry *networkingapi.HTTPRetry
 	// VirtualServiceExportTo and ServiceExportTo stand in for the exportTo of an object that has none.
 	VirtualServiceExportTo, ServiceExportTo []string
+	// Locality is localityLbSetting. Nil means Istio's default, which is enabled.
+	Locality *networkingapi.LocalityLoadBalancerSetting
 	// Ignored lists the settings that were present and have no effect.
 	Ignored []string
 
@@ -119,6 +121,8 @@ func (m *Mesh) set(name string, value json.RawMessage) error {
 		return m.setEntryVisibility(value)
 	case "pathNormalization", "path_normalization":
 		return m.setPathNormalization(value)
+	case "localityLbSetting", "locality_lb_setting":
+		return m.setLocality(value)
 	case "waypointFlushTimeout", "waypoint_flush_timeout":
 		return m.setWaypointFlushTimeout(value)
 	case "defaultHttpRetryPolicy", "default_http_retry_policy":

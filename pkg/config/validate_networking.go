@@ -137,21 +137,6 @@ func (f *faults) endpoint(path string, e *networkingapi.WorkloadEntry, mayBeName
 	}
 }
 
-// ValidateDestinationRule returns an error that names each field of spec that cannot mean what it says, among those
-// that Mizzen reads.
-func ValidateDestinationRule(spec *networkingapi.DestinationRule) error {
-	var f faults
-	if err := checkHostPattern(spec.GetHost()); err != nil && spec.GetHost() != "*" {
-		f.add("spec.host", "%q %v", spec.GetHost(), err)
-	}
-	f.each("spec.exportTo", spec.GetExportTo(), checkExport)
-	f.selector("spec.workloadSelector", spec.GetWorkloadSelector())
-	for i, settings := range spec.GetTrafficPolicy().GetPortLevelSettings() {
-		f.port(fmt.Sprintf("spec.trafficPolicy.portLevelSettings[%d].port.number", i), settings.GetPort().GetNumber())
-	}
-	return f.err()
-}
-
 func (f *faults) port(path string, number uint32) {
 	if number < 1 || number > 65535 {
 		f.add(path, "%d is not a port number from 1 to 65535", number)

@@ -117,7 +117,7 @@ func newMesh(install model.Install, options policy.Options, withAddresses bool) 
 	m.forGRPC = newSubscriptions(in.Graph, "gRPC",
 		grpcClients{entries: m.Entries, Translator: proxyless.New(proxyless.Sources{
 			Inputs: in, Settings: m.Settings, Entries: m.Entries, Endpoints: services, Routes: routes,
-			Policies: m.Policies,
+			Policies: m.Policies, Rules: m.upstreams.Rules,
 		})})
 	if withAddresses {
 		m.addresses = ztunnel.New(ztunnel.Sources{

@@ -101,10 +101,8 @@ func (m *Mesh) diagnoseRule(
 			return nil
 		}
 		list, givesWay := merges.Diagnose(ctx, key, rule)
-		if givesWay || rule.Spec.GetTrafficPolicy() == nil { // The list already says that it has no effect.
-			return list
-		}
-		return append(list, m.waypoints.DiagnoseRule(ctx, key, rule)...)
+		policyCounts := !givesWay && rule.Spec.GetTrafficPolicy() != nil // Or else the list says so already.
+		return append(list, m.waypoints.DiagnoseRule(ctx, key, rule, policyCounts)...)
 	}
 }
 

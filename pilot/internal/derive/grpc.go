@@ -40,7 +40,7 @@ func (g grpcClients) variant(ctx *krt.Context, key resource.Key) grpcVariant {
 		return v
 	}
 	u, valid := grpc.ParseName(key.Name)
-	if !valid {
+	if !valid || u.Subset != "" && key.TypeURL == resource.RouteType {
 		return v
 	}
 	v.target = u

@@ -55,6 +55,9 @@ type DNSHost struct {
 	Host   string
 	Port   uint16
 	Weight uint32
+	// The rest is as in [Locality], and is zero unless localities count. The hosts of a locality are adjacent.
+	Locality                 model.Locality
+	Priority, LocalityWeight uint32
 }
 
 // DNSCache holds the hosts that requests have named.
@@ -69,7 +72,9 @@ type DNSCache struct {
 // Locality is the endpoints in one place. A lower priority is tried first, and priorities have no gaps.
 type Locality struct {
 	model.Locality
-	Priority  uint32
+	Priority uint32
+	// Weight is its share among the localities of its priority. 0 means the sum of its endpoints' weights.
+	Weight    uint32
 	Endpoints []Endpoint
 }
 
@@ -142,6 +147,8 @@ type TrafficPolicy struct {
 	// PanicPercent is the share of healthy endpoints below which the ejected ones are used too.
 	PanicPercent float64
 	Outliers     *OutlierDetection
+	// ByLocality has the proxy pick a locality by its weight first, and then an endpoint there.
+	ByLocality bool
 
 	MaxConnections, MaxPendingRequests, MaxRequests, MaxRetries uint32
 	RetryBudget                                                 *RetryBudget

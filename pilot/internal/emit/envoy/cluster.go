@@ -5,6 +5,7 @@ import (
 	"time"
 
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/config/endpoint/v3"
 	commondnsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/clusters/common/dns/v3"
 	dnsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/clusters/dns/v3"
@@ -12,6 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
+	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/xdsproto"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
@@ -65,15 +67,27 @@ func dnsCluster(name string, dns ir.DNS) *clusterv3.Cluster {
 	case dns.IPv4:
 		settings.DnsLookupFamily = commondnsv3.DnsLookupFamily_V4_PREFERRED
 	}
-	hosts := xdsproto.Each(dns.Hosts, func(h ir.DNSHost) *endpointv3.LbEndpoint {
-		listed := xdsproto.DNSEndpoint(h)
-		listed.LoadBalancingWeight = wrapperspb.UInt32(h.Weight)
-		return listed
-	})
 	c := customCluster(name, "envoy.cluster.dns", settings)
 	// A name server that is slow must not hold up the clusters and routes that come after.
-	c.LoadAssignment, c.WaitForWarmOnInit = xdsproto.InlineAssignment(name, hosts...), wrapperspb.Bool(false)
+	c.LoadAssignment, c.WaitForWarmOnInit = dnsAssignment(name, dns.Hosts), wrapperspb.Bool(false)
 	return c
+}
+
+func dnsAssignment(name string, hosts []ir.DNSHost) *endpointv3.ClusterLoadAssignment {
+	out := xdsproto.InlineAssignment(name)
+	for i, h := range hosts {
+		if i > 0 && (h.Locality != hosts[i-1].Locality || h.Priority != hosts[i-1].Priority) {
+			out.Endpoints = append(out.Endpoints, &endpointv3.LocalityLbEndpoints{})
+		}
+		group, listed := out.Endpoints[len(out.Endpoints)-1], xdsproto.DNSEndpoint(h)
+		listed.LoadBalancingWeight = wrapperspb.UInt32(h.Weight)
+		group.LbEndpoints, group.Priority = append(group.LbEndpoints, listed), h.Priority
+		group.LoadBalancingWeight = optionalCount(h.LocalityWeight)
+		if l := h.Locality; l != (model.Locality{}) {
+			group.Locality = &corev3.Locality{Region: l.Region, Zone: l.Zone, SubZone: l.Subzone}
+		}
+	}
+	return out
 }
 
 // Cluster writes one under its [ClusterName].

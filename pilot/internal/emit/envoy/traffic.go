@@ -31,6 +31,11 @@ func applyPolicy(c *clusterv3.Cluster, policy *ir.TrafficPolicy, names *corev3.U
 	if c.GetLbPolicy() != clusterv3.Cluster_CLUSTER_PROVIDED {
 		balance(c, policy.Balancer)
 	}
+	if policy.ByLocality {
+		c.CommonLbConfig.LocalityConfigSpecifier = &clusterv3.Cluster_CommonLbConfig_LocalityWeightedLbConfig_{
+			LocalityWeightedLbConfig: &clusterv3.Cluster_CommonLbConfig_LocalityWeightedLbConfig{},
+		}
+	}
 	c.OutlierDetection = outliers(policy.Outliers)
 
 	limits := c.GetCircuitBreakers().GetThresholds()[0]

@@ -14,7 +14,7 @@ var nowhere = ClusterName(ir.Upstream{Hostname: "unroutable.invalid"})
 
 // ClusterName also names the cluster's endpoints, and the route table of that port.
 func ClusterName(u ir.Upstream) string {
-	return "outbound|" + strconv.Itoa(int(u.Port)) + "||" + u.Hostname
+	return "outbound|" + strconv.Itoa(int(u.Port)) + "|" + u.Subset + "|" + u.Hostname
 }
 
 // ParseName reads a [ClusterName]. The result has no service: which one a host means depends on who asks.
@@ -24,7 +24,7 @@ func ParseName(text string) (ir.Upstream, bool) {
 		return ir.Upstream{}, false
 	}
 	port, _ := strconv.ParseUint(parts[1], 10, 16)
-	u := ir.Upstream{Hostname: parts[3], Port: uint16(port)}
+	u := ir.Upstream{Hostname: parts[3], Port: uint16(port), Subset: parts[2]}
 	if ClusterName(u) != text { // With other spellings, a client could have one resource derived many times.
 		return ir.Upstream{}, false
 	}

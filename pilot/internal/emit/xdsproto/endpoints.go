@@ -25,6 +25,9 @@ func Assignment(
 				adapt(e, group.LbEndpoints[i])
 			}
 		}
+		if l.Weight > 0 {
+			group.LoadBalancingWeight.Value = l.Weight
+		}
 		out.Endpoints = append(out.Endpoints, group)
 	}
 	return out

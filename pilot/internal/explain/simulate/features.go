@@ -12,6 +12,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -41,6 +42,8 @@ var features = []feature{
 	{"istio-gateways", "Istio's Gateways that now open ports on the gateway pods that they select",
 		(*World).istioGateways},
 	{"virtual-services", "VirtualServices that now route traffic", (*World).virtualServices},
+	{"locality-load-balancing", "DestinationRules that can now make proxies prefer some localities",
+		(*World).rulesWithLocality},
 }
 
 // Features names those of this release.
@@ -145,6 +148,14 @@ func (w *World) rulesWithSecrets(ctx *krt.Context) []model.ID {
 	return matching(w, ctx, kinds.DestinationRule, w.DestinationRules, func(_ model.ID, r *model.DestinationRule) bool {
 		return namesSecret(r.Spec.GetTrafficPolicy()) || slices.ContainsFunc(r.Spec.GetSubsets(),
 			func(subset *networkingapi.Subset) bool { return namesSecret(subset.GetTrafficPolicy()) })
+	})
+}
+
+func (w *World) rulesWithLocality(ctx *krt.Context) []model.ID {
+	return matching(w, ctx, kinds.DestinationRule, w.DestinationRules, func(_ model.ID, r *model.DestinationRule) bool {
+		return slices.ContainsFunc(istioapi.Sections(r.Spec), func(s istioapi.Section) bool {
+			return s.Policy.GetLoadBalancer().GetLocalityLbSetting() != nil || s.Policy.GetOutlierDetection() != nil
+		})
 	})
 }
 

@@ -44,7 +44,11 @@ type Service struct {
 	families           []corev1.IPFamily // With none, any will do.
 	distribution       model.Distribution
 	nodeLocal, unready bool
+	subset             krt.Labels
 }
+
+// NodeLocal reports whether callers may use only the endpoints on their own node.
+func (s Service) NodeLocal() bool { return s.nodeLocal }
 
 // SelectsPods reports whether it is a Kubernetes Service with a selector.
 func (s Service) SelectsPods() bool { return s.Entry == nil && !s.selector.Empty() }
@@ -91,7 +95,9 @@ type Endpoint struct {
 	Pod    bool
 	Source Source
 
-	Place  Place
+	Place Place
+	// Labels are those of its pod or WorkloadEntry, or those that a ServiceEntry gives it.
+	Labels krt.Labels
 	weight uint32
 }
 
@@ -129,11 +135,12 @@ func (e *Endpoints) find(ctx *krt.Context, s Service, host string, number uint16
 	case s.Entry == nil:
 		f.addSlices()
 	case s.Entry.ResolvesHosts() || s.Entry.Passthrough() && s.selector.Empty():
-		f.addEntry(&networkingapi.WorkloadEntry{Address: host}, false)
+		f.addEntry(&networkingapi.WorkloadEntry{Address: host}, krt.Labels{}, false)
 	default:
 		tunnel := model.Redirected(s.Entry.Annotations) || model.EndsTunnel(s.Entry.Labels)
 		for _, endpoint := range s.Entry.Spec.GetEndpoints() {
-			f.addEntry(endpoint, tunnel || model.EndsTunnel(krt.NewLabels(endpoint.GetLabels())))
+			labels := krt.NewLabels(endpoint.GetLabels())
+			f.addEntry(endpoint, labels, tunnel || model.EndsTunnel(labels))
 		}
 	}
 	return f.found
@@ -163,7 +170,7 @@ func (f *finder) addSelectedEntries() {
 	for key, entry := range f.entries.WorkloadsBySelector.Fetch(f.ctx,
 		krt.Scoped{Scope: f.service.Ref.Key.Namespace, Labels: f.service.selector}) {
 		f.source = Source{"WorkloadEntry", key.Name}
-		f.addEntry(entry.Spec, entry.Tunnel())
+		f.addEntry(entry.Spec, entry.Labels, entry.Tunnel())
 	}
 	f.source = Source{}
 }
@@ -199,13 +206,12 @@ func (f *finder) addSlices() {
 func (f *finder) addPod(key model.Key, pod *model.Pod, target uint16) {
 	f.add(Endpoint{
 		IPs: pod.IPs, Port: target, Account: Account(key.Namespace, pod.ServiceAccount), Tunnel: pod.Tunnel(),
-		UID: pod.UID, Pod: true,
-		Place: f.PlaceOf(f.ctx, pod),
+		UID: pod.UID, Pod: true, Place: f.PlaceOf(f.ctx, pod), Labels: pod.Labels,
 	})
 }
 
 // addEntry leaves out an endpoint on another network, which only a tunnel could reach.
-func (f *finder) addEntry(spec *networkingapi.WorkloadEntry, tunnel bool) {
+func (f *finder) addEntry(spec *networkingapi.WorkloadEntry, labels krt.Labels, tunnel bool) {
 	local := f.mesh.Fetch(f.ctx).Network
 	target, ok := f.port.TargetAmong(spec.GetPorts())
 	if !ok || cmp.Or(spec.GetNetwork(), local) != local {
@@ -213,7 +219,7 @@ func (f *finder) addEntry(spec *networkingapi.WorkloadEntry, tunnel bool) {
 	}
 	endpoint := Endpoint{
 		Port: target, Account: Account(f.service.Ref.Key.Namespace, spec.GetServiceAccount()),
-		Place: Place{Locality: model.ParseLocality(spec.GetLocality())}, weight: spec.GetWeight(), Tunnel: tunnel,
+		Place: PlaceOfEntry(spec, labels), Labels: labels, weight: spec.GetWeight(), Tunnel: tunnel,
 	}
 	if ip, isIP := entries.ParseIP(spec.GetAddress()); isIP {
 		endpoint.IPs = []netip.Addr{ip}
@@ -227,7 +233,7 @@ func (f *finder) add(endpoint Endpoint) {
 	if len(f.service.families) > 0 {
 		endpoint.IPs = inFamilies(endpoint.IPs, f.service.families)
 	}
-	if len(endpoint.IPs) > 0 || endpoint.Hostname != "" {
+	if (len(endpoint.IPs) > 0 || endpoint.Hostname != "") && f.inSubset(endpoint) {
 		endpoint.Source = f.source
 		f.found = append(f.found, endpoint)
 	}

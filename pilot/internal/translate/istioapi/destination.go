@@ -138,26 +138,32 @@ func (r *Rules) narrowest(ctx *krt.Context, at model.Key, hostname string, appli
 
 // PolicyOf follows the API in that a port's settings replace the host's whole, where it can have any.
 func PolicyOf(rule *networkingapi.DestinationRule, port uint16) *networkingapi.TrafficPolicy {
-	for _, own := range rule.GetTrafficPolicy().GetPortLevelSettings() {
+	policy, _ := policyOfPort(rule.GetTrafficPolicy(), port)
+	return policy
+}
+
+// policyOfPort also reports whether the port has its own settings.
+func policyOfPort(general *networkingapi.TrafficPolicy, port uint16) (*networkingapi.TrafficPolicy, bool) {
+	for _, own := range general.GetPortLevelSettings() {
 		if own.GetPort().GetNumber() == uint32(port) {
-			return portPolicy(rule, own)
+			return portPolicy(general, own), true
 		}
 	}
-	return rule.GetTrafficPolicy()
+	return general, false
 }
 
 func portPolicy(
-	rule *networkingapi.DestinationRule, own *networkingapi.TrafficPolicy_PortTrafficPolicy,
+	general *networkingapi.TrafficPolicy, own *networkingapi.TrafficPolicy_PortTrafficPolicy,
 ) *networkingapi.TrafficPolicy {
-	host := rule.GetTrafficPolicy()
 	return &networkingapi.TrafficPolicy{
 		LoadBalancer: own.GetLoadBalancer(), ConnectionPool: own.GetConnectionPool(),
 		OutlierDetection: own.GetOutlierDetection(), Tls: own.GetTls(),
-		Tunnel: host.GetTunnel(), ProxyProtocol: host.GetProxyProtocol(), RetryBudget: host.GetRetryBudget(),
+		Tunnel: general.GetTunnel(), ProxyProtocol: general.GetProxyProtocol(), RetryBudget: general.GetRetryBudget(),
 	}
 }
 
-// HasTLS reports whether a rule has tls settings for some port, or may have some that are not understood.
+// HasTLS reports whether a rule has tls settings for some port of the whole host, or may have some that are not
+// understood.
 func HasTLS(object *model.DestinationRule) bool {
 	policy := object.Spec.GetTrafficPolicy()
 	forPort := func(port *networkingapi.TrafficPolicy_PortTrafficPolicy) bool { return port.GetTls() != nil }

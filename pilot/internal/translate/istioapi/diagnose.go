@@ -1,6 +1,7 @@
 package istioapi
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -16,10 +17,7 @@ import (
 // diagnoseRule reports each way in which a DestinationRule, by itself, does not do what it says.
 func diagnoseRule(rule *model.DestinationRule) (notes []diag.Diagnostic) {
 	spec, sections := rule.Spec, Sections(rule.Spec)
-	if len(spec.GetSubsets()) > 0 {
-		notes = append(notes, diag.NoEffect("spec.subsets", "spec.subsets has no effect, because "+notImplemented+".").
-			WithRemedy("Give each version a Service, and split traffic between those with an HTTPRoute."))
-	} else if proto.Size(spec.GetTrafficPolicy()) == 0 && rule.Unreadable == "" {
+	if len(spec.GetSubsets()) == 0 && proto.Size(spec.GetTrafficPolicy()) == 0 && rule.Unreadable == "" {
 		notes = append(notes, diag.NoEffect("spec.trafficPolicy", "This rule sets nothing in spec.trafficPolicy.").
 			Quietly())
 	}
@@ -28,32 +26,37 @@ func diagnoseRule(rule *model.DestinationRule) (notes []diag.Diagnostic) {
 		notes = append(notes, diag.NoEffect("spec.exportTo",
 			"spec.exportTo has no effect: a rule with a workloadSelector applies only in its own namespace."))
 	}
-	if ports := spec.GetTrafficPolicy().GetPortLevelSettings(); len(ports) >= len(sections) && len(ports) > 0 {
-		const field = "spec.trafficPolicy.portLevelSettings"
-		notes = append(notes, diag.NoEffect(field, field+": an item that repeats a port, or has none, has no effect."))
-	}
-	if len(sections) == 0 {
-		notes = append(notes, obstacles(rule, nil)...)
-	}
 	var unused []diag.Diagnostic
-	for _, section := range sections {
-		notes, unused = append(notes, obstacles(rule, section.Policy)...), append(unused, section.unused()...)
+	if len(sections) == 0 {
+		notes = append(notes, obstacles(rule.Unreadable, Section{})...)
 	}
-	return diag.Standalone(append(diag.Abridge(slices.Compact(notes)), diag.Abridge(unused)...)...)
+	for _, s := range sections {
+		if ports := s.Policy.GetPortLevelSettings(); len(ports) >= len(sectionsOf("", s.Policy)) {
+			field := s.Field + ".portLevelSettings"
+			notes = append(notes,
+				diag.NoEffect(field, "%s: an item that repeats a port, or has none, has no effect.", field))
+		}
+		notes, unused = append(notes, obstacles(rule.Unreadable, s)...), append(unused, s.unused()...)
+	}
+	return diag.Standalone(
+		slices.Concat(diag.Abridge(slices.Compact(notes)), diag.Abridge(unused), diagnoseSubsets(spec))...)
 }
 
-// CanApply reports whether a waypoint can connect as one port's policy demands. If not, it must not connect at all.
-func CanApply(rule *model.DestinationRule, policy *networkingapi.TrafficPolicy) bool {
-	return len(obstacles(rule, policy)) == 0
+// Possible reports whether a waypoint can connect as the rules demand. If not, it must not connect at all.
+func (a Applied) Possible() bool {
+	return !a.Undefined && len(obstacles(a.Unreadable, Section{Policy: a.Policy})) == 0
 }
 
 // obstacles has each reason why a waypoint cannot apply a policy.
-func obstacles(rule *model.DestinationRule, policy *networkingapi.TrafficPolicy) (found []diag.Diagnostic) {
+func obstacles(unreadable string, s Section) (found []diag.Diagnostic) {
+	policy, field, what := s.Policy, "spec.trafficPolicy", "this host"
+	if s.Subset != "" && unreadable == "" {
+		field, what = s.Field, fmt.Sprintf("subset %.63s", s.Subset)
+	}
 	check := func(fails bool, cause string) {
 		if fails {
 			found = append(found,
-				diag.Differs("spec.trafficPolicy", "Waypoints and gateways send nothing to this host, since %s.",
-					cause))
+				diag.Differs(field, "Waypoints and gateways send nothing to %s, since %s.", what, cause))
 		}
 	}
 	lacks := func(used bool, field, remark string) {
@@ -62,7 +65,7 @@ func obstacles(rule *model.DestinationRule, policy *networkingapi.TrafficPolicy)
 			found[len(found)-1].Feature = "DestinationRule with " + field
 		}
 	}
-	check(rule.Unreadable != "", "the spec is not understood, and may ask for TLS: "+rule.Unreadable)
+	check(unreadable != "", "the spec is not understood, and may ask for TLS: "+unreadable)
 	lacks(policy.GetTunnel() != nil, "tunnel", "")
 	tls, mutual := policy.GetTls(), ShowsCertificate(policy)
 	if !mutual && tls.GetMode() != networkingapi.ClientTLSSettings_SIMPLE {

@@ -17,6 +17,8 @@ type Merges struct {
 	mesh *settings.Settings
 	// dropped has, for each namespace and host, a note for each rule that loses its policy.
 	dropped *krt.Collection[model.Key, map[model.Key]string]
+	// repeated has likewise the diagnostics of subsets that another rule has defined first.
+	repeated *krt.Collection[model.Key, map[model.Key][]diag.Diagnostic]
 }
 
 // NewMerges adds its collection to the inputs' graph.
@@ -25,11 +27,19 @@ func NewMerges(in *model.Inputs, mesh *settings.Settings) *Merges {
 		func(key model.Key, object *model.DestinationRule) []model.Key {
 			return []model.Key{hostOf(mesh, key, object)}
 		})
-	return &Merges{mesh, krt.Group("dropped traffic policies", byHost, maps.Equal,
-		func(ctx *krt.Context, _ model.Key, rules iter.Seq2[model.Key, *model.DestinationRule]) (map[model.Key]string, bool) {
+	type ofHost = iter.Seq2[model.Key, *model.DestinationRule]
+	m := &Merges{mesh: mesh}
+	m.dropped = krt.Group("dropped traffic policies", byHost, maps.Equal,
+		func(ctx *krt.Context, _ model.Key, rules ofHost) (map[model.Key]string, bool) {
 			notes := dropped(maps.Collect(rules), mesh.Fetch(ctx).Root)
 			return notes, len(notes) > 0
-		})}
+		})
+	m.repeated = krt.Group("repeated subsets", byHost, sameDiagnostics,
+		func(_ *krt.Context, _ model.Key, rules ofHost) (map[model.Key][]diag.Diagnostic, bool) {
+			found := repeatedSubsets(maps.Collect(rules))
+			return found, len(found) > 0
+		})
+	return m
 }
 
 // Diagnose reports each way in which a DestinationRule does not do what it says, and whether its trafficPolicy gives
@@ -42,7 +52,8 @@ func (m *Merges) Diagnose(
 	if givesWay {
 		list = append(list, diag.Differs("spec.trafficPolicy", "%s", note).WithRemedy("Merge the two rules."))
 	}
-	return append(list, diagnoseRule(object)...), givesWay
+	repeated, _ := m.repeated.Fetch(ctx, hostOf(m.mesh, key, object))
+	return slices.Concat(list, repeated[key], diagnoseRule(object)), givesWay
 }
 
 // maxComparisons ends the search for dropped policies, which goes through a host's rules once for each namespace that

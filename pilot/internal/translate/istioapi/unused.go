@@ -1,6 +1,7 @@
 package istioapi
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -12,31 +13,59 @@ import (
 	networkingapi "istio.io/api/networking/v1alpha3"
 
 	"github.com/mizzen-mesh/mizzen/internal/diag"
+	"github.com/mizzen-mesh/mizzen/internal/limit"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/locality"
 )
 
 // This file finds the fields of a DestinationRule's policy that traffic.go and tls.go make no use of.
 
-// Section is the part of a DestinationRule that holds a policy: the trafficPolicy itself, or one port's settings.
+// Section is a part of a DestinationRule that holds a policy: a trafficPolicy itself, or one port's settings.
 type Section struct {
 	Field string
+	// Subset is empty for the host's.
+	Subset string
 	// Port is 0 for the trafficPolicy itself.
 	Port   uint16
 	Policy *networkingapi.TrafficPolicy
+	// inherited is what a subset would get without this section.
+	inherited *networkingapi.TrafficPolicy
 }
 
 // Sections lists those of a rule. Of several for one port it has the first, which is the one that counts.
-func Sections(rule *networkingapi.DestinationRule) (sections []Section) {
-	if rule.GetTrafficPolicy() == nil {
+func Sections(rule *networkingapi.DestinationRule) []Section {
+	return append(sectionsOf("spec.trafficPolicy", rule.GetTrafficPolicy()), subsetSections(rule)...)
+}
+
+func subsetSections(rule *networkingapi.DestinationRule) (sections []Section) {
+	var ports map[uint16]*networkingapi.TrafficPolicy
+	for i, subset := range Subsets(rule) {
+		for _, s := range sectionsOf(SubsetField(i)+".trafficPolicy", subset.GetTrafficPolicy()) {
+			if ports == nil {
+				ports = map[uint16]*networkingapi.TrafficPolicy{}
+				for _, host := range sectionsOf("", rule.GetTrafficPolicy()) {
+					ports[host.Port] = host.Policy
+				}
+			}
+			s.Subset, s.inherited = cmp.Or(subset.GetName(), SubsetField(i)), cmp.Or(ports[s.Port], ports[0])
+			sections = append(sections, s)
+		}
+	}
+	return sections
+}
+
+func sectionsOf(field string, policy *networkingapi.TrafficPolicy) (sections []Section) {
+	if policy == nil {
 		return nil
 	}
-	sections = []Section{{Field: "spec.trafficPolicy", Policy: rule.GetTrafficPolicy()}}
+	sections = []Section{{Field: field, Policy: policy}}
 	seen := map[uint32]bool{0: true}
-	for i, settings := range rule.GetTrafficPolicy().GetPortLevelSettings() {
+	for i, settings := range policy.GetPortLevelSettings() {
 		if port := settings.GetPort().GetNumber(); !seen[port] && port <= math.MaxUint16 {
 			seen[port] = true
 			sections = append(sections, Section{
-				fmt.Sprintf("spec.trafficPolicy.portLevelSettings[%d]", i), uint16(port), portPolicy(rule, settings),
+				Field: fmt.Sprintf("%s.portLevelSettings[%d]", field, i), Port: uint16(port),
+				Policy: portPolicy(policy, settings),
 			})
 		}
 	}
@@ -95,6 +124,7 @@ const notImplemented = "Mizzen does not implement it"
 func (s Section) unused() []diag.Diagnostic {
 	u := &unusedFields{Section: s}
 	u.inBalancer(s.Policy.GetLoadBalancer())
+	u.inLocality(s.Policy.GetLoadBalancer().GetLocalityLbSetting())
 	u.inTLS(s.Policy.GetTls())
 	outliers, http := s.Policy.GetOutlierDetection(), s.Policy.GetConnectionPool().GetHttp()
 	u.add("outlierDetection", outliers, notImplemented, "outlierDetectionHttpErrorCodes")
@@ -119,7 +149,7 @@ func (s Section) unused() []diag.Diagnostic {
 
 func (u *unusedFields) inBalancer(settings *networkingapi.LoadBalancerSettings) {
 	const path = "loadBalancer"
-	u.add(path, settings, notImplemented, "localityLbSetting", "zoneAwareLbSetting", "backendUtilization")
+	u.add(path, settings, notImplemented, "zoneAwareLbSetting", "backendUtilization")
 	if settings.GetSimple() == networkingapi.LoadBalancerSettings_PASSTHROUGH {
 		u.add(path, settings, "Mizzen does not implement PASSTHROUGH", "simple")
 	}
@@ -135,6 +165,26 @@ func (u *unusedFields) inBalancer(settings *networkingapi.LoadBalancerSettings) 
 	if used.Warmup == nil {
 		u.add(path, settings, "warm-up needs a duration, and LEAST_REQUEST or ROUND_ROBIN", "warmup",
 			"warmupDurationSecs")
+	}
+}
+
+func (u *unusedFields) inLocality(setting *networkingapi.LocalityLoadBalancerSetting) {
+	const path = "loadBalancer.localityLbSetting"
+	switch {
+	case setting == nil:
+	case locality.Disabled(setting):
+		u.add(path, setting, "enabled is false", "distribute", "failover", "failoverPriority")
+	case len(setting.GetDistribute()) > 0:
+		u.add(path, setting, "distribute is set", "failover", "failoverPriority")
+	case overlay(u.inherited, u.Policy, u.Port != 0).GetOutlierDetection() == nil:
+		field := u.Field + "." + path
+		u.list = append(u.list, diag.NoEffect(field, "%s prefers no endpoint, because failover needs "+
+			"outlierDetection. It only turns off the service's trafficDistribution.", field).
+			WithRemedy("Add outlierDetection beside loadBalancer."))
+	case len(setting.GetFailoverPriority()) > limit.FailoverLabels:
+		field := u.Field + "." + path + ".failoverPriority"
+		u.list = append(u.list,
+			diag.NoEffect(field, "Only the first %d of %s have an effect.", limit.FailoverLabels, field))
 	}
 }
 

@@ -1,4 +1,5 @@
-// Package locality groups the endpoints of a cluster by where they are, nearer ones at a higher priority.
+// Package locality groups the endpoints of a cluster by where they are, and ranks or weighs the groups as a service's
+// traffic distribution or a localityLbSetting asks.
 package locality
 
 import (
@@ -23,35 +24,57 @@ func (g group) compare(other group) int {
 	return cmp.Or(cmp.Compare(g.distance, other.distance), compareLocality(g.locality, other.locality))
 }
 
-// Group lists the endpoints that have IPs, for a caller at an origin. It reorders found. If tunnel is not nil, it says
-// how each endpoint is reached.
-func Group(
-	found []endpoints.Endpoint, from endpoints.Origin, tunnel func(endpoints.Endpoint) *ir.Tunnel,
-) []ir.Locality {
-	found = slices.DeleteFunc(found, func(e endpoints.Endpoint) bool { return len(e.IPs) == 0 || from.Excludes(e) })
-	slices.SortFunc(found, compareEndpoints)
-	seen := make(map[netip.AddrPort]bool, len(found))
-	groups := map[group][]ir.Endpoint{}
-	for _, e := range found {
-		listed := ir.Endpoint{IPs: unseenIPs(e, seen), Port: e.Port, Weight: e.Weight()}
-		if listed.IPs == nil {
-			continue
-		}
-		if tunnel != nil {
-			listed.Tunnel = tunnel(e)
-		}
-		key := group{from.Distance(e.Place), e.Place.Locality}
-		groups[key] = append(groups[key], listed)
-	}
+// Tier is the endpoints in one locality at one priority. Weight is as in [ir.Locality].
+type Tier struct {
+	model.Locality
+	Priority, Weight uint32
+	Endpoints        []endpoints.Endpoint
+}
 
+// Rank puts endpoints into tiers, in order of priority. It leaves out those that the caller is to send nothing to.
+func Rank(found []endpoints.Endpoint, p Preference) []Tier {
+	groups := map[group][]endpoints.Endpoint{}
+	for _, e := range found {
+		key := group{p.distance(e), e.Place.Locality}
+		groups[key] = append(groups[key], e)
+	}
 	keys := slices.SortedFunc(maps.Keys(groups), group.compare)
-	localities := make([]ir.Locality, len(keys))
+	tiers := make([]Tier, len(keys))
 	var priority uint32
 	for i, key := range keys {
 		if i > 0 && key.distance != keys[i-1].distance {
 			priority++
 		}
-		localities[i] = ir.Locality{Locality: key.locality, Priority: priority, Endpoints: groups[key]}
+		tiers[i] = Tier{Locality: key.locality, Priority: priority, Endpoints: groups[key]}
+	}
+	if p.shares != nil {
+		return distribute(tiers, p.shares.GetTo())
+	}
+	return tiers
+}
+
+// Group lists the endpoints that have IPs, for a caller with a preference. It changes found. If tunnel is not nil, it
+// says how each endpoint is reached.
+func Group(found []endpoints.Endpoint, p Preference, tunnel func(endpoints.Endpoint) *ir.Tunnel) []ir.Locality {
+	found = slices.DeleteFunc(found, p.Origin.Excludes)
+	slices.SortFunc(found, compareEndpoints)
+	seen := make(map[netip.AddrPort]bool, len(found))
+	for i, e := range found {
+		found[i].IPs = unseenIPs(e, seen)
+	}
+	tiers := Rank(slices.DeleteFunc(found, func(e endpoints.Endpoint) bool { return e.IPs == nil }), p)
+	localities := make([]ir.Locality, len(tiers))
+	for i, tier := range tiers {
+		listed := make([]ir.Endpoint, len(tier.Endpoints))
+		for j, e := range tier.Endpoints {
+			listed[j] = ir.Endpoint{IPs: e.IPs, Port: e.Port, Weight: e.Weight()}
+			if tunnel != nil {
+				listed[j].Tunnel = tunnel(e)
+			}
+		}
+		localities[i] = ir.Locality{
+			Locality: tier.Locality, Priority: tier.Priority, Weight: tier.Weight, Endpoints: listed,
+		}
 	}
 	return localities
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/endpoints"
-	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/locality"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
@@ -21,41 +20,55 @@ import (
 // ClusterKey is all that a client's cluster depends on, beside the mesh's objects.
 type ClusterKey struct {
 	upstream ir.Upstream
-	// rule is the DestinationRule that applies, or zero.
-	rule model.Key
+	subset   krt.Labels
+	// undefined means that no DestinationRule has the subset.
+	undefined bool
+	// rule is the DestinationRule that decides about TLS, or zero. The next two come from it.
+	rule       model.Key
+	mode       networkingapi.ClientTLSSettings_TLSmode
+	unreadable string
 }
 
 // ClusterKey reduces a client to what matters for the cluster of u.
 func (t *Translator) ClusterKey(ctx *krt.Context, client ir.Client, u ir.Upstream) ClusterKey {
+	key := ClusterKey{upstream: u}
 	if u.Service == (model.ServiceRef{}) {
-		return ClusterKey{upstream: u}
+		return key
 	}
-	self := t.Identify(ctx, client)
-	caller := krt.Scoped{Scope: self.namespace, Labels: self.labels}
-	return ClusterKey{u, t.rules.For(ctx, u.Hostname, u.Service.Key.Namespace, caller)}
+	caller, host := t.Identify(ctx, client).caller(), u
+	host.Subset = ""
+	a := t.tlsRules.Apply(ctx, host, caller)
+	if u.Subset != "" {
+		subset := t.from.Rules.Apply(ctx, u, caller)
+		key.subset, key.undefined = subset.Labels, subset.Undefined
+		if a.Unreadable == "" && (subset.OwnTLS || subset.Unreadable != "") {
+			a = subset
+		}
+	}
+	key.rule, key.mode, key.unreadable = a.Rule, a.Policy.GetTls().GetMode(), a.Unreadable
+	return key
 }
 
 // Cluster answers for a service that does not exist too. Left unanswered, one bad backend would hold up a client's
 // whole route table for the 15 s that it waits.
 func (t *Translator) Cluster(ctx *krt.Context, key ClusterKey) (_ ir.Cluster, notes []diag.Diagnostic) {
 	u := key.upstream
-	service := t.from.Endpoints.Service(ctx, u.Service)
+	if key.undefined {
+		return ir.Cluster{Upstream: u}, nil
+	}
+	service := t.from.Endpoints.Service(ctx, u.Service).Subset(key.subset)
 	c := ir.Cluster{Upstream: u, Discovery: ir.Listed{}}
 	if service.Entry != nil && service.Entry.Spec.GetResolution() != networkingapi.ServiceEntry_STATIC {
 		c.Discovery, notes = discovery(u, t.from.Endpoints.Ready(ctx, service, u.Hostname, u.Port))
 	}
-	rule, ruled := t.from.Inputs.DestinationRules.Fetch(ctx, key.rule)
-	if !ruled {
-		return c, notes
-	}
 	id := model.ID{Kind: attach.KindDestinationRule, Key: key.rule}
-	switch mode := istioapi.PolicyOf(rule.Spec, u.Port).GetTls().GetMode(); {
+	switch mode := key.mode; {
 	case mode == networkingapi.ClientTLSSettings_ISTIO_MUTUAL:
 		c.MeshTLS = t.serverNames(ctx, service, u)
-	case rule.Unreadable != "":
+	case key.unreadable != "":
 		c.Discovery = nil
 		notes = append(notes,
-			warning(id, "spec: %s. It may ask for TLS, so the calls of proxyless gRPC clients fail.", rule.Unreadable))
+			warning(id, "spec: %s. It may ask for TLS, so the calls of proxyless gRPC clients fail.", key.unreadable))
 	case mode != networkingapi.ClientTLSSettings_DISABLE:
 		c.Discovery = nil
 		notes = append(notes, warning(id, "Proxyless gRPC cannot use TLS mode %s, so its calls fail.", mode))
@@ -105,19 +118,25 @@ func (t *Translator) serverNames(ctx *krt.Context, service endpoints.Service, u 
 
 // EndpointsKey is all that a cluster's endpoints depend on, beside the mesh's objects.
 type EndpointsKey struct {
-	upstream ir.Upstream
-	origin   endpoints.Origin
+	upstream   ir.Upstream
+	subset     krt.Labels
+	preference locality.Preference
 }
 
 // EndpointsKey reduces a client to what matters for the endpoints of u.
 func (t *Translator) EndpointsKey(ctx *krt.Context, client ir.Client, u ir.Upstream) EndpointsKey {
-	_, place := t.identify(ctx, client)
-	return EndpointsKey{u, t.from.Endpoints.Origin(ctx, t.from.Endpoints.Service(ctx, u.Service), place)}
+	self, place := t.identify(ctx, client)
+	a := t.from.Rules.Apply(ctx, u, self.caller())
+	if a.Undefined {
+		return EndpointsKey{}
+	}
+	return EndpointsKey{u, a.Labels, locality.Prefer(ctx, t.from.Endpoints, t.from.Settings.Fetch(ctx).Mesh,
+		t.from.Endpoints.Service(ctx, u.Service), a.Policy, locality.Caller{Place: place, Labels: self.labels})}
 }
 
 // Endpoints has none for a service that does not exist.
 func (t *Translator) Endpoints(ctx *krt.Context, key EndpointsKey) []ir.Locality {
 	u := key.upstream
-	found := t.from.Endpoints.Ready(ctx, t.from.Endpoints.Service(ctx, u.Service), u.Hostname, u.Port)
-	return locality.Group(found, key.origin, nil)
+	found := t.from.Endpoints.Ready(ctx, t.from.Endpoints.Service(ctx, u.Service).Subset(key.subset), u.Hostname, u.Port)
+	return locality.Group(found, key.preference, nil)
 }

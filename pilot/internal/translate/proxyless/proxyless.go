@@ -31,12 +31,14 @@ type Sources struct {
 	Endpoints *endpoints.Endpoints
 	Routes    *gatewayapi.Routes
 	Policies  *authz.Policies
+	Rules     *istioapi.Rules
 }
 
 // Translator derives each part of gRPC's configuration when it is asked for that part.
 type Translator struct {
-	from  Sources
-	rules *istioapi.Rules
+	from Sources
+	// tlsRules has the DestinationRules that decide about TLS.
+	tlsRules *istioapi.Rules
 }
 
 // New adds the index that the translator needs to the graph of its sources.
@@ -53,6 +55,8 @@ type Workload struct {
 	labels    krt.Labels
 }
 
+func (w Workload) caller() krt.Scoped { return krt.Scoped{Scope: w.namespace, Labels: w.labels} }
+
 // Identify finds a client's pod or WorkloadEntry.
 func (t *Translator) Identify(ctx *krt.Context, client ir.Client) Workload {
 	self, _ := t.identify(ctx, client)
@@ -66,7 +70,7 @@ func (t *Translator) identify(ctx *krt.Context, client ir.Client) (self Workload
 	if pod, is := t.from.Inputs.Pods.Fetch(ctx, key); is && t.from.Settings.Discovers(ctx, key.Namespace) {
 		self.Known, self.labels, place = true, pod.Labels, t.from.Endpoints.PlaceOf(ctx, pod)
 	} else if entry, is := t.from.Entries.Workloads.Fetch(ctx, key); is {
-		self.Known, self.labels, place.Locality = true, entry.Labels, model.ParseLocality(entry.Spec.GetLocality())
+		self.Known, self.labels, place = true, entry.Labels, endpoints.PlaceOfEntry(entry.Spec, entry.Labels)
 	}
 	if place.Locality == (model.Locality{}) {
 		place.Locality = model.Locality{Region: client.Region, Zone: client.Zone, Subzone: client.Subzone}

@@ -12,6 +12,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/endpoints"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/entries"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/locality"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -48,14 +49,16 @@ func ReachesProxy(port model.ServicePort) bool {
 func (t *Translator) TrafficPolicy(
 	ctx *krt.Context, w ir.Proxy, u ir.Upstream,
 ) (_ *networkingapi.TrafficPolicy, possible bool) {
-	key := t.Rules.For(ctx, u.Hostname, u.Service.Key.Namespace, krt.Scoped{Scope: w.Namespace, Labels: w.Labels})
-	rule, exists := t.from.Inputs.DestinationRules.Fetch(ctx, key)
-	if !exists {
-		return nil, true
-	}
-	policy := istioapi.PolicyOf(rule.Spec, u.Port)
-	return policy, istioapi.CanApply(rule, policy) &&
-		t.refuseCertificate(ctx, w.Gateway(), u.Service, key, policy) == ""
+	a := t.applied(ctx, w, u)
+	return a.Policy, t.possible(ctx, w, u, a)
+}
+
+func (t *Translator) applied(ctx *krt.Context, w ir.Proxy, u ir.Upstream) istioapi.Applied {
+	return t.Rules.Apply(ctx, u, krt.Scoped{Scope: w.Namespace, Labels: w.Labels})
+}
+
+func (t *Translator) possible(ctx *krt.Context, w ir.Proxy, u ir.Upstream, a istioapi.Applied) bool {
+	return a.Possible() && t.refuseCertificate(ctx, w.Gateway(), u.Service, a.Rule, a.Policy) == ""
 }
 
 // Cluster says how a proxy reaches an upstream. It shows clientCertificate, which may be nil, to a backend that has a
@@ -64,8 +67,8 @@ func (t *Translator) Cluster(ctx *krt.Context, w ir.Proxy, u ir.Upstream, client
 	if u.Scheme != "" {
 		return keyServerCluster(w, u)
 	}
-	policy, possible := t.TrafficPolicy(ctx, w, u)
-	service := t.from.Endpoints.Service(ctx, u.Service)
+	a := t.applied(ctx, w, u)
+	policy, service := a.Policy, t.from.Endpoints.Service(ctx, u.Service).Subset(a.Labels)
 	port, _ := service.Port(u.Port)
 	traffic := port.Traffic()
 	if w.Ingress && (traffic == model.Undeclared || traffic.Opaque()) {
@@ -78,13 +81,17 @@ func (t *Translator) Cluster(ctx *krt.Context, w ir.Proxy, u ir.Upstream, client
 	if t.ThroughWaypoint(ctx, w, u).IsValid() { // The waypoint applies the rest on its way to the endpoints.
 		return c
 	}
-	c.Discovery, c.ProxyProtocol = t.discovery(ctx, w, u, service), istioapi.ProxyProtocol(policy)
+	setting, _ := locality.Choose(policy, t.from.Settings.Fetch(ctx).Mesh, t.from.Endpoints.Distribution(ctx, service))
+	c.Discovery, c.ProxyProtocol = t.discovery(ctx, w, u, service, setting), istioapi.ProxyProtocol(policy)
 	var withheld Withheld
 	c.TLS, withheld = t.tls(ctx, w, u, policy, clientCertificate)
 	_, canTunnel := c.Discovery.(ir.Listed)
-	if !possible || withheld.Cause != "" || !canTunnel && (istioapi.NeedsTunnel(policy) || ReachesProxy(port)) {
+	if !t.possible(ctx, w, u, a) || withheld.Cause != "" ||
+		!canTunnel && (istioapi.NeedsTunnel(policy) || ReachesProxy(port)) {
 		return ir.Cluster{Upstream: u}
 	}
+	dns, _ := c.Discovery.(ir.DNS)
+	c.Policy.ByLocality = canTunnel && setting.Distributes() || len(dns.Hosts) > 0 && dns.Hosts[0].LocalityWeight > 0
 	return c
 }
 
@@ -100,7 +107,9 @@ func keyServerCluster(w ir.Proxy, u ir.Upstream) ir.Cluster {
 	return c
 }
 
-func (t *Translator) discovery(ctx *krt.Context, w ir.Proxy, u ir.Upstream, service endpoints.Service) ir.Discovery {
+func (t *Translator) discovery(
+	ctx *krt.Context, w ir.Proxy, u ir.Upstream, service endpoints.Service, setting locality.Setting,
+) ir.Discovery {
 	switch entry := service.Entry; {
 	case entry == nil || entry.Spec.GetResolution() == networkingapi.ServiceEntry_STATIC:
 		return ir.Listed{}
@@ -115,21 +124,36 @@ func (t *Translator) discovery(ctx *krt.Context, w ir.Proxy, u ir.Upstream, serv
 	if !slices.ContainsFunc(found, func(e endpoints.Endpoint) bool { return e.Hostname != "" }) {
 		return ir.Listed{}
 	}
+	// Such a cluster has no way to a tunnel, and must not go round one.
+	found = slices.DeleteFunc(found, func(e endpoints.Endpoint) bool { return e.Tunnel || isProxyPort(e.Port) })
+	tiers := []locality.Tier{{Endpoints: found}}
+	if setting.Active() && (len(found) > 1 || setting.Distributes()) {
+		// These endpoints are part of the cluster, which a proxy shares with its replicas.
+		place := t.from.Endpoints.CommonPlace(ctx, krt.Scoped{Scope: w.Namespace, Labels: w.Labels})
+		tiers = locality.Rank(found, setting.For(locality.Caller{Place: place, Labels: w.Labels}))
+	}
 	dns := ir.DNS{IPv4: w.IPv4}
-	for _, e := range found {
-		if e.Tunnel || isProxyPort(e.Port) { // Such a cluster has no way to a tunnel, and must not go round one.
-			continue
-		}
+	for _, tier := range tiers {
+		dns.Hosts = append(dns.Hosts, dnsHosts(tier)...)
+	}
+	roundRobin := service.Entry.Spec.GetResolution() == networkingapi.ServiceEntry_DNS_ROUND_ROBIN
+	dns.Race = len(dns.Hosts) == 1 && (roundRobin || service.Entry.Races())
+	return dns
+}
+
+func dnsHosts(tier locality.Tier) (hosts []ir.DNSHost) {
+	for _, e := range tier.Endpoints {
 		host := e.Hostname
 		if host == "" {
 			host = e.IPs[0].String()
 		}
-		dns.Hosts = append(dns.Hosts, ir.DNSHost{Host: host, Port: e.Port, Weight: e.Weight()})
+		hosts = append(hosts, ir.DNSHost{
+			Host: host, Port: e.Port, Weight: e.Weight(),
+			Locality: tier.Locality, Priority: tier.Priority, LocalityWeight: tier.Weight,
+		})
 	}
-	slices.SortFunc(dns.Hosts, func(a, b ir.DNSHost) int {
+	slices.SortFunc(hosts, func(a, b ir.DNSHost) int {
 		return cmp.Or(strings.Compare(a.Host, b.Host), cmp.Compare(a.Port, b.Port), cmp.Compare(a.Weight, b.Weight))
 	})
-	roundRobin := service.Entry.Spec.GetResolution() == networkingapi.ServiceEntry_DNS_ROUND_ROBIN
-	dns.Race = len(dns.Hosts) == 1 && (roundRobin || service.Entry.Races())
-	return dns
+	return hosts
 }

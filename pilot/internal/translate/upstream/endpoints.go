@@ -16,7 +16,8 @@ import (
 // them.
 type EndpointsKey struct {
 	upstream            ir.Upstream
-	origin              endpoints.Origin
+	subset              krt.Labels
+	preference          locality.Preference
 	tenant              tenant
 	tunnelOnly, noAgent bool
 	// target is set for a gateway that sends through the service's waypoint.
@@ -30,13 +31,21 @@ func (t *Translator) EndpointsKey(ctx *krt.Context, w ir.Proxy, proxy ir.Client,
 		place = t.from.Endpoints.PlaceOf(ctx, pod)
 	}
 	if target := t.ThroughWaypoint(ctx, w, u); target.IsValid() {
-		origin := t.from.Endpoints.Origin(ctx, t.waypointService(ctx, t.from.Waypoints.ForService(ctx, u.Service).Address), place)
-		return EndpointsKey{upstream: u, origin: origin, noAgent: w.Edge.NoAgent, target: target}
+		pods := t.waypointService(ctx, t.from.Waypoints.ForService(ctx, u.Service).Address)
+		return EndpointsKey{
+			upstream: u, preference: locality.Preference{Origin: t.from.Endpoints.Origin(ctx, pods, place)},
+			noAgent: w.Edge.NoAgent, target: target,
+		}
 	}
-	policy, _ := t.TrafficPolicy(ctx, w, u)
+	a := t.applied(ctx, w, u)
+	if a.Undefined { // A cluster that is on its way out can still ask, and must not get the whole service.
+		return EndpointsKey{}
+	}
 	return EndpointsKey{
-		upstream: u, origin: t.from.Endpoints.Origin(ctx, t.from.Endpoints.Service(ctx, u.Service), place),
-		tenant: t.tenantOf(ctx, w.Gateway(), u.Service), tunnelOnly: istioapi.NeedsTunnel(policy), noAgent: w.Edge.NoAgent,
+		upstream: u, subset: a.Labels, tenant: t.tenantOf(ctx, w.Gateway(), u.Service),
+		preference: locality.Prefer(ctx, t.from.Endpoints, t.from.Settings.Fetch(ctx).Mesh,
+			t.from.Endpoints.Service(ctx, u.Service), a.Policy, locality.Caller{Place: place, Labels: w.Labels}),
+		tunnelOnly: istioapi.NeedsTunnel(a.Policy), noAgent: w.Edge.NoAgent,
 	}
 }
 
@@ -46,11 +55,11 @@ func (t *Translator) Endpoints(ctx *krt.Context, key EndpointsKey) []ir.Locality
 		return t.waypointEndpoints(ctx, key)
 	}
 	service, domains := t.from.Endpoints.Service(ctx, key.upstream.Service), t.from.Settings.Fetch(ctx).TrustDomains()
-	found, others := t.readyEndpoints(ctx, key.tenant, service, key.upstream)
+	found, others := t.readyEndpoints(ctx, key.tenant, service.Subset(key.subset), key.upstream)
 	found = slices.DeleteFunc(found, func(e endpoints.Endpoint) bool {
 		return (!e.Tunnel || key.noAgent) && (key.tunnelOnly || isProxyPort(e.Port))
 	})
-	return locality.Group(found, key.origin, func(e endpoints.Endpoint) *ir.Tunnel {
+	return locality.Group(found, key.preference, func(e endpoints.Endpoint) *ir.Tunnel {
 		if !e.Tunnel || key.noAgent {
 			return nil
 		}

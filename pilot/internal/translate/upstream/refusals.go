@@ -28,7 +28,16 @@ func (t *Translator) Refusals(ctx *krt.Context, gateway model.Key, ref model.Ser
 	found := map[string]bool{}
 	labels := krt.NewLabels(map[string]string{config.LabelGatewayName: gateway.Name})
 	for i, host := range t.Hostnames(ctx, service) {
-		key := t.Rules.For(ctx, host, author.Namespace, krt.Scoped{Scope: gateway.Namespace, Labels: labels})
+		caller := krt.Scoped{Scope: gateway.Namespace, Labels: labels}
+		for _, key := range t.Rules.WithSubsets(ctx, host, author.Namespace, caller) {
+			rule, _ := t.from.Inputs.DestinationRules.Fetch(ctx, key)
+			for _, s := range istioapi.Sections(rule.Spec) {
+				if s.Subset != "" {
+					found[t.refuseCertificate(ctx, gateway, ref, key, s.Policy)] = true
+				}
+			}
+		}
+		key := t.Rules.For(ctx, host, author.Namespace, caller)
 		rule, hasRule := t.from.Inputs.DestinationRules.Fetch(ctx, key)
 		for _, port := range service.Ports {
 			if hasRule {

@@ -59,8 +59,7 @@ func (t *Translator) tls(
 }
 
 func (t *Translator) ruleID(ctx *krt.Context, w ir.Proxy, u ir.Upstream) model.ID {
-	key := t.Rules.For(ctx, u.Hostname, u.Service.Key.Namespace, krt.Scoped{Scope: w.Namespace, Labels: w.Labels})
-	return model.ID{Kind: attach.KindDestinationRule, Key: key}
+	return model.ID{Kind: attach.KindDestinationRule, Key: t.applied(ctx, w, u).Rule}
 }
 
 // Credentials is what a DestinationRule's credentialName and caCertCredentialName lead to.

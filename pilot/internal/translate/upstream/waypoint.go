@@ -74,10 +74,10 @@ func (t *Translator) waypointEndpoints(ctx *krt.Context, key EndpointsKey) []ir.
 		for i := range canary {
 			canary[i] = canary[i].Weighing(b.CanaryWeight * uint32(len(main)))
 		}
-		key.origin = endpoints.Origin{} // A preference for near pods would undo the weights.
+		key.preference = locality.Preference{} // A preference for near pods would undo the weights.
 	}
 	domains := t.from.Settings.Fetch(ctx).TrustDomains()
-	return locality.Group(append(main, canary...), key.origin, func(e endpoints.Endpoint) *ir.Tunnel {
+	return locality.Group(append(main, canary...), key.preference, func(e endpoints.Endpoint) *ir.Tunnel {
 		return &ir.Tunnel{Identities: e.Account.URIs(domains), UID: e.UID, Target: key.target}
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/locality"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -31,15 +32,17 @@ func (t *Translator) Withheld(
 		return nil
 	}
 	ruleID, serviceID := t.ruleID(ctx, w, u), attach.ServiceID(u.Service)
-	key := ruleID.Key
-	policy, possible := t.TrafficPolicy(ctx, w, u)
-	if !possible {
-		rule, _ := t.from.Inputs.DestinationRules.Fetch(ctx, key)
-		if sentences := istioapi.Obstacles(rule, policy); sentences != nil {
+	a := t.applied(ctx, w, u)
+	if a.Undefined {
+		return []Withheld{{serviceID, fmt.Sprintf("no DestinationRule for %s has a subset %s", u.Hostname, u.Subset)}}
+	}
+	policy := a.Policy
+	if !t.possible(ctx, w, u, a) {
+		if sentences := a.Obstacles(); sentences != nil {
 			return []Withheld{{ruleID, ruleID.String() + " cannot be applied. " +
 				strings.TrimSuffix(sentences[0], ".")}}
 		}
-		return []Withheld{{ruleID, t.refuseCertificate(ctx, w.Gateway(), u.Service, key, policy)}}
+		return []Withheld{{ruleID, t.refuseCertificate(ctx, w.Gateway(), u.Service, a.Rule, policy)}}
 	}
 
 	if _, withheld := t.tls(ctx, w, u, policy, clientCertificate); withheld.Cause != "" {
@@ -52,8 +55,8 @@ func (t *Translator) Withheld(
 		return Withheld{serviceID, what + " uses port 15000, 15004 or 15020. These are the waypoint's own admin " +
 			"ports, so it connects to them only through a tunnel"}
 	}
-	service, author := t.from.Endpoints.Service(ctx, u.Service), t.tenantOf(ctx, w.Gateway(), u.Service)
-	_, canTunnel := t.discovery(ctx, w, u, service).(ir.Listed)
+	service, author := t.from.Endpoints.Service(ctx, u.Service).Subset(a.Labels), t.tenantOf(ctx, w.Gateway(), u.Service)
+	_, canTunnel := t.discovery(ctx, w, u, service, locality.Setting{}).(ir.Listed)
 	if port, _ := service.Port(u.Port); !canTunnel && istioapi.NeedsTunnel(policy) {
 		return []Withheld{needsTunnel(u.Hostname)}
 	} else if !canTunnel && ReachesProxy(port) {

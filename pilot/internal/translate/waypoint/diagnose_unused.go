@@ -12,6 +12,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/limit"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/entries"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
@@ -37,19 +38,32 @@ func bindRemedy(gateway model.Key) string {
 	return fmt.Sprintf("Label a namespace or a Service %s=%s.", config.LabelUseWaypoint, gateway.Name)
 }
 
-// DiagnoseRule reports a DestinationRule that no waypoint or gateway applies, or else its parts that none does.
-func (t *Translator) DiagnoseRule(ctx *krt.Context, key model.Key, rule *model.DestinationRule) []diag.Diagnostic {
+// DiagnoseRule reports a DestinationRule that no waypoint or gateway applies, or else its parts that none does. If
+// policyCounts is false, it leaves out the rule's trafficPolicy.
+func (t *Translator) DiagnoseRule(
+	ctx *krt.Context, key model.Key, rule *model.DestinationRule, policyCounts bool,
+) []diag.Diagnostic {
 	applied := func(section int, http bool) bool {
 		return has(ctx, t.usage.rules, ruleUse{rule: key, section: section, http: http})
 	}
-	if !applied(wholeRule, false) {
+	inSubsets := func(section int) bool {
+		return has(ctx, t.usage.rules, ruleUse{rule: key, section: section, subsets: true})
+	}
+	hasSubsets := len(rule.Spec.GetSubsets()) > 0
+	policyUsed, subsetsUsed := policyCounts && applied(wholeRule, false), hasSubsets && inSubsets(wholeRule)
+	var list []diag.Diagnostic
+	switch {
+	case !policyCounts && !hasSubsets:
+		return nil
+	case !policyUsed && !subsetsUsed:
 		d := t.whyUnapplied(ctx, key, rule)
-		if istioapi.HasTLS(rule) && d.Code != diag.NotFound {
+		if hasSubsets && d.Code != diag.NotFound {
+			d.Message += " Only proxyless gRPC clients can use its subsets."
+		} else if istioapi.HasTLS(rule) && d.Code != diag.NotFound {
 			d.Message += " Only proxyless gRPC clients can use its tls settings."
 		}
 		return []diag.Diagnostic{d.Quietly()}
 	}
-	var list []diag.Diagnostic
 	for _, named := range t.credentialsOf(ctx, key, rule) {
 		if named.Fault != "" {
 			list = append(list,
@@ -61,7 +75,12 @@ func (t *Translator) DiagnoseRule(ctx *krt.Context, key model.Key, rule *model.D
 	slices.SortFunc(list, func(a, b diag.Diagnostic) int { return strings.Compare(a.Message, b.Message) })
 	list = slices.Compact(list)
 	for _, s := range istioapi.Sections(rule.Spec) {
-		switch used := applied(int(s.Port), false); {
+		ofSubset := s.Subset != ""
+		if ofSubset && (!subsetsUsed || s.Port == 0) || !ofSubset && !policyUsed {
+			continue
+		}
+		switch used := ofSubset && inSubsets(int(s.Port)) || !ofSubset && applied(int(s.Port), false); {
+		case used && ofSubset:
 		case !used && s.Port != 0:
 			list = append(list, diag.New(diag.NeverMatches, diag.Warning,
 				"%s has no effect, because the service has no TCP port %d.", s.Field, s.Port).At(s.Field).
@@ -73,6 +92,41 @@ func (t *Translator) DiagnoseRule(ctx *krt.Context, key model.Key, rule *model.D
 		case used && !applied(int(s.Port), true) && len(s.HTTPFields()) > 0:
 			list = append(list, diag.NoEffect(s.Field, "%s: the waypoint ignores %s, because it reads no HTTP on the "+
 				"ports that these settings are for.", s.Field, diag.Some(s.HTTPFields())).WithRemedy(declareHTTP))
+		}
+	}
+	if subsetsUsed {
+		return append(diag.Abridge(list), t.emptySubsets(ctx, key, rule)...)
+	}
+	if hasSubsets {
+		list = append(list, diag.NoEffect("spec.subsets", "spec.subsets has no effect at waypoints and gateways: a "+
+			"newer rule for this host has another exportTo, or each gateway sends through the service's waypoint.").
+			Quietly())
+	}
+	return diag.Abridge(list)
+}
+
+// emptySubsets reports those that select none of the endpoints of a rule's host. A rule for a wildcard is left alone,
+// since it can be for many services.
+func (t *Translator) emptySubsets(
+	ctx *krt.Context, key model.Key, rule *model.DestinationRule,
+) (list []diag.Diagnostic) {
+	host := t.from.Upstreams.Rules.HostOf(key, rule)
+	ref, exists := t.from.Entries.Resolve(ctx, host, key.Namespace)
+	service := t.from.Endpoints.Service(ctx, ref)
+	// Where the proxy goes by the request, there are no endpoints to select.
+	if !exists || !t.from.Upstreams.MayRouteTo(ctx, ir.Upstream{Service: ref}) {
+		return nil
+	}
+	// Each subset is compared with each endpoint that is written down. Only warnings are lost by these limits.
+	const maxSubsets, maxListed = 64, 2000
+	if len(service.Ports) == 0 || len(t.from.Endpoints.Listed(ctx, service, host, service.Ports[0].Number)) > maxListed {
+		return nil
+	}
+	for i, subset := range rule.Spec.GetSubsets()[:min(len(rule.Spec.GetSubsets()), maxSubsets)] {
+		if labels := krt.NewLabels(subset.GetLabels()); !labels.Empty() &&
+			!t.from.Endpoints.Any(ctx, service.Subset(labels), host) {
+			list = append(list, diag.New(diag.EmptySubset, diag.Warning, "Subset %.63q selects no endpoint of %s, so "+
+				"what a route sends to it fails.", subset.GetName(), ref).At(istioapi.SubsetField(i)+".labels").Quietly())
 		}
 	}
 	return diag.Abridge(list)

@@ -40,8 +40,10 @@ type usage struct {
 // ruleUse says that some waypoint applies a DestinationRule. With a section, it applies that one to some port.
 type ruleUse struct {
 	rule model.Key
-	// section is as in [istioapi.Section], or wholeRule.
+	// section is the port of an [istioapi.Section] of the host's, or wholeRule.
 	section int
+	// subsets means that the use is of the rule's subsets. Then section is any port of the service, or wholeRule.
+	subsets bool
 	// http means that the port may carry HTTP.
 	http bool
 	// namespace is set, with wholeRule, for that of a proxy that applies the rule.
@@ -221,7 +223,14 @@ func (t *Translator) findRuleUses() {
 			}
 			service, seen := t.from.Endpoints.Service(ctx, use.service), map[model.Key]bool{}
 			caller, isIngress := t.callerOf(ctx, use.gateway), t.from.Gateways.IsGateway(ctx, use.gateway)
+			seenSubsets := map[model.Key]bool{}
 			for _, host := range t.from.Upstreams.Hostnames(ctx, service) {
+				for _, key := range t.from.Upstreams.Rules.WithSubsets(ctx, host, use.service.Key.Namespace, caller) {
+					if !seenSubsets[key] && t.originatesTLS(ctx, use) {
+						uses = append(uses, subsetUses(key, service.Ports, caller.Scope)...)
+					}
+					seenSubsets[key] = true
+				}
 				key := t.from.Upstreams.Rules.For(ctx, host, use.service.Key.Namespace, caller)
 				if rule, found := rules.Fetch(ctx, key); found && !seen[key] {
 					uses, seen[key] = append(uses, sectionUses(key, rule, service.Ports, isIngress)...), true
@@ -254,12 +263,16 @@ func (t *Translator) findRuleUses() {
 func (t *Translator) credentialsOf(
 	ctx *krt.Context, key model.Key, rule *model.DestinationRule,
 ) (all []upstream.Credentials) {
-	if !istioapi.HasTLS(rule) {
+	sections := slices.DeleteFunc(istioapi.Sections(rule.Spec),
+		func(s istioapi.Section) bool { return s.Policy.GetTls() == nil })
+	if len(sections) == 0 {
 		return nil
 	}
 	for use := range t.usage.namespaces.Fetch(ctx, key) {
-		for _, section := range istioapi.Sections(rule.Spec) {
-			all = append(all, t.from.Upstreams.Credentials(ctx, use.namespace, section.Policy))
+		for _, section := range sections {
+			if use.subsets == (section.Subset != "") {
+				all = append(all, t.from.Upstreams.Credentials(ctx, use.namespace, section.Policy))
+			}
 		}
 	}
 	return all
@@ -269,6 +282,17 @@ func (t *Translator) credentialsOf(
 func (t *Translator) originatesTLS(ctx *krt.Context, use serviceUse) bool {
 	p, isIngress := t.from.Gateways.Sample(ctx, use.gateway)
 	return !isIngress || !t.from.Upstreams.AlwaysThroughWaypoint(ctx, p, use.service)
+}
+
+func subsetUses(key model.Key, ports []model.ServicePort, namespace string) []ruleUse {
+	uses := []ruleUse{
+		{rule: key, subsets: true, section: wholeRule},
+		{rule: key, subsets: true, section: wholeRule, namespace: namespace},
+	}
+	for _, port := range ports {
+		uses = append(uses, ruleUse{rule: key, subsets: true, section: int(port.Number)})
+	}
+	return uses
 }
 
 // sectionUses takes every port to carry HTTP at an ingress gateway, where the kind of route decides that.
