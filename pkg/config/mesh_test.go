@@ -44,7 +44,8 @@ func TestParseMeshNamesWhatIsWrong(t *testing.T) {
 		"discoverySelectors: [{matchLabel: {a: b}}]":                         `unknown field "matchLabel"`,
 		"discoverySelectors: [{matchExpressions: [{key: a, operator: Is}]}]": "selector 1",
 		"trustDomain: a\ntrustDomain: b":                                     "already defined",
-		"just words":                                                         "expected a mapping",
+		"localityLbSetting: {failover: [{from: a, to: a}]}":                  "localityLbSetting: failover[0]",
+		"just words": "expected a mapping",
 	} {
 		if _, err := config.ParseMesh(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want an error with %q", text, err, want)

@@ -89,9 +89,6 @@ var listedDifferences = []listedDifference{
 		return d.theirs == "V4_ONLY" &&
 			(d.ours == "V4_PREFERRED" || d.ours == "ALL" && d.whole["DNS addresses"] == "one endpoint")
 	}},
-	{"Locality under `outlierDetection`", []string{"failover"}, func(d difference) bool {
-		return d.ours == "" && d.whole["ejection"] != "" && !d.has("PreferClose")
-	}},
 
 	// TLS.
 	{"The SNI, with no `tls.sni`", []string{"SNI"}, func(d difference) bool {

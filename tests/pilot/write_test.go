@@ -171,8 +171,7 @@ func TestTheAPIServerCallsTheWebhook(t *testing.T) {
 		{"authorizationpolicies", authorization("inert",
 			"{action: DENY, rules: [{to: [{operation: {paths: [/admin]}}]}]}"), "rules[0] is not enforced"},
 		{"serviceentries", dnsEntry("name: a", "a.example.com", "exportTo: [.]"), "exportTo has no effect"},
-		{"destinationrules", networking("DestinationRule", "name: a", "{host: a, subsets: [{name: v1}]}"),
-			"spec.subsets has no effect"},
+		{"destinationrules", networking("DestinationRule", "name: a", "{host: a}"), "This rule sets nothing"},
 		{"sidecars", "{apiVersion: networking.istio.io/v1, kind: Sidecar, metadata: {name: a}, spec: {}}",
 			"Mizzen does not implement Sidecar"},
 	} {
