@@ -40,6 +40,8 @@ type Document struct {
 	Install model.Install
 	// Warn is told of each part that is accepted and has no effect.
 	Warn func(string)
+	// Admission means that the webhook asks. It refuses some objects that a file may have.
+	Admission bool
 }
 
 // codec makes and compares the models of one kind, which have type V.

@@ -66,6 +66,26 @@ func istioObject[T any, S spec[T]](validate func(model.Key, *model.Custom[S]) er
 	return istio(parse, model.NewCustom[T, S])
 }
 
+// destinationRules only warns of what Istio's webhook refuses, if a rule comes from a file. Earlier releases took such
+// rules, and to refuse one would break its whole file.
+func destinationRules() codec[*model.DestinationRule] {
+	c := istioSpec(config.ValidateDestinationRule)
+	parse := c.parse
+	c.parse = func(d Document) (*model.DestinationRule, error) {
+		rule, err := parse(d)
+		if err != nil {
+			return nil, err
+		}
+		if err := config.AdmitDestinationRule(d.Meta.Namespace, rule.Spec); err != nil && d.Admission {
+			return nil, err
+		} else if err != nil {
+			d.Warn("a cluster's webhook would refuse it: " + err.Error())
+		}
+		return rule, nil
+	}
+	return c
+}
+
 // istioPolicy is [istioSpec] for a security policy, in which an empty field is dangerous.
 func istioPolicy[T any, S spec[T]](validate func(S) error) codec[*model.Custom[S]] {
 	parse := func(d Document) (*model.Custom[S], error) {

@@ -119,7 +119,7 @@ var (
 	DestinationRule = add(Kind{
 		Name: "DestinationRule", Resource: resource(networking, "v1", "destinationrules"), Versions: networkingVersions,
 		Optional: true, OldestWins: true, ConfigEvents: "DestinationRule",
-		Input: bind(istioSpec(config.ValidateDestinationRule),
+		Input: bind(destinationRules(),
 			func(in *model.Inputs) *input[*model.DestinationRule] { return in.DestinationRules }),
 	})
 	VirtualService = add(Kind{

@@ -18,13 +18,26 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/literal"
 )
 
-// ValidateDestinationRule returns an error that names each field of spec that cannot mean what it says.
+// ValidateDestinationRule returns an error that names each field of spec that cannot mean what it says, among those
+// that decide where the rule applies.
 func ValidateDestinationRule(spec *networkingapi.DestinationRule) error {
 	var f faults
 	if err := checkHostPattern(spec.GetHost()); err != nil && spec.GetHost() != "*" {
 		f.add("spec.host", "%q %v", spec.GetHost(), err)
 	}
-	f.ruleScope(spec)
+	f.each("spec.exportTo", spec.GetExportTo(), checkExport)
+	f.selector("spec.workloadSelector", spec.GetWorkloadSelector())
+	for i, settings := range spec.GetTrafficPolicy().GetPortLevelSettings() {
+		f.port(fmt.Sprintf("spec.trafficPolicy.portLevelSettings[%d].port.number", i), settings.GetPort().GetNumber())
+	}
+	return f.err()
+}
+
+// AdmitDestinationRule returns an error that names what else Istio's webhook refuses in a rule of a namespace. A rule
+// with such faults can still be applied.
+func AdmitDestinationRule(namespace string, spec *networkingapi.DestinationRule) error {
+	var f faults
+	f.ruleExports(namespace, spec)
 	f.trafficPolicy("spec.trafficPolicy", spec.GetTrafficPolicy())
 	names := map[string]bool{}
 	for i, subset := range spec.GetSubsets() {
@@ -41,18 +54,21 @@ func ValidateDestinationRule(spec *networkingapi.DestinationRule) error {
 	return f.err()
 }
 
-func (f *faults) ruleScope(spec *networkingapi.DestinationRule) {
-	to := spec.GetExportTo()
-	f.each("spec.exportTo", to, checkExport)
-	f.selector("spec.workloadSelector", spec.GetWorkloadSelector())
-	switch public := slices.Contains(to, "*"); {
+func (f *faults) ruleExports(namespace string, spec *networkingapi.DestinationRule) {
+	to := slices.Clone(spec.GetExportTo())
+	for i := range to {
+		if to[i] == "." {
+			to[i] = namespace
+		}
+	}
+	switch {
 	case slices.Contains(to, "~"):
 		f.add("spec.exportTo", `"~" is only for a ServiceEntry`)
 	case len(slices.Compact(slices.Sorted(slices.Values(to)))) < len(to):
 		f.add("spec.exportTo", "lists a namespace twice")
-	case spec.GetWorkloadSelector() != nil && (public || len(to) > 1):
+	case spec.GetWorkloadSelector() != nil && (len(to) > 1 || len(to) == 1 && to[0] != namespace):
 		f.add("spec.exportTo", `a rule with a workloadSelector applies only in its own namespace; write "."`)
-	case public && len(to) > 1:
+	case slices.Contains(to, "*") && len(to) > 1:
 		f.add("spec.exportTo", `"*" must be the only item`)
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
 
-func TestValidateDestinationRule(t *testing.T) {
+func TestAdmitDestinationRule(t *testing.T) {
 	policy := func(text string) string { return "trafficPolicy: {" + text + "}" }
 	balancer := func(text string) string { return policy("loadBalancer: {" + text + "}") }
 	locality := func(text string) string { return balancer("localityLbSetting: {" + text + "}") }
@@ -22,7 +22,7 @@ func TestValidateDestinationRule(t *testing.T) {
 		{"subsets: [{name: a, labels: {a: b c}}]", "subsets[0].labels"},
 		{"subsets: [{name: a, trafficPolicy: {}}]", "subsets[0].trafficPolicy: is empty"},
 		{"exportTo: ['*', a]", "only item"},
-		{"exportTo: [a, a]", "twice"},
+		{"exportTo: [., shop]", "twice"},
 		{"exportTo: ['~']", "only for a ServiceEntry"},
 		{"exportTo: ['*'], workloadSelector: {matchLabels: {a: b}}", "only in its own namespace"},
 		{policy("portLevelSettings: [{port: {number: 80}}]"), "needs one of"},
@@ -59,7 +59,7 @@ func TestValidateDestinationRule(t *testing.T) {
 		if err := protojson.Unmarshal(text, &spec); err != nil {
 			t.Fatal(c[0], err)
 		}
-		err = config.ValidateDestinationRule(&spec)
+		err = config.AdmitDestinationRule("shop", &spec)
 		if (err == nil) != (c[1] == "") || err != nil && !strings.Contains(err.Error(), c[1]) {
 			t.Errorf("%s: got %v, want %q", c[0], err, c[1])
 		}

@@ -90,7 +90,9 @@ func (v *Validator) review(request *admissionv1.AdmissionRequest) *admissionv1.A
 	}
 	kind = row.ID(model.Key{}).Kind
 	// With no labels in its metadata, the object is checked whichever revision it is for.
-	value, err := row.Input.Parse(kinds.Document{Meta: meta, JSON: object, Install: v.Install, Warn: func(string) {}})
+	value, err := row.Input.Parse(kinds.Document{
+		Meta: meta, JSON: object, Install: v.Install, Warn: func(string) {}, Admission: true,
+	})
 	if err != nil {
 		failed.WithLabelValues(kind).Inc()
 		response.Allowed = false
