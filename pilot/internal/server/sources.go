@@ -70,6 +70,7 @@ func (s *server) useCluster() error {
 		return err
 	}
 	source.LookUp(s.mesh.WantedCredentials)
+	source.ReviewReaders(s.mesh.WantedReaders)
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return err
