@@ -32,7 +32,7 @@ func newCollection[K comparable, V any](g *Graph, name string, equal func(a, b V
 	c := &Collection[K, V]{equal: equal, items: map[K]V{}}
 	c.node = &node{
 		graph: g, name: name, rank: len(g.nodes), reads: make([]bool, len(g.nodes)),
-		size: func() int { return len(c.items) }, deliver: c.deliver,
+		size: func() int { return len(c.items) }, deliver: func() { deliver(c) },
 	}
 	g.nodes = append(g.nodes, c.node)
 	return c
@@ -62,13 +62,16 @@ func (c *Collection[K, V]) Subscribe(handle func([]Change[K, V])) {
 	c.handlers = append(c.handlers, handle)
 }
 
-func (c *Collection[K, V]) addDependent(apply func(Change[K, V])) {
+// What follows is not methods, because the compiler builds every method of a generic type again in each package from
+// which the type can be reached, called or not. For a mesh's hundred collections, that is seconds for each package.
+
+func addDependent[K comparable, V any](c *Collection[K, V], apply func(Change[K, V])) {
 	c.node.graph.mustBeIdle("a reader of " + c.node.name)
 	c.dependents = append(c.dependents, apply)
 }
 
 // put stores value under key, or deletes the key if has is false.
-func (c *Collection[K, V]) put(key K, value V, has bool) {
+func put[K comparable, V any](c *Collection[K, V], key K, value V, has bool) {
 	old, had := c.items[key]
 	if had == has && (!has || c.equal(old, value)) {
 		return
@@ -79,10 +82,10 @@ func (c *Collection[K, V]) put(key K, value V, has bool) {
 	} else {
 		delete(c.items, key)
 	}
-	c.announce(change)
+	announce(c, change)
 }
 
-func (c *Collection[K, V]) announce(change Change[K, V]) {
+func announce[K comparable, V any](c *Collection[K, V], change Change[K, V]) {
 	c.readers.notify(change.Key)
 	for _, apply := range c.dependents {
 		apply(change)
@@ -92,12 +95,12 @@ func (c *Collection[K, V]) announce(change Change[K, V]) {
 	}
 }
 
-func (c *Collection[K, V]) drop(key K) {
+func drop[K comparable, V any](c *Collection[K, V], key K) {
 	var none V
-	c.put(key, none, false)
+	put(c, key, none, false)
 }
 
-func (c *Collection[K, V]) deliver() {
+func deliver[K comparable, V any](c *Collection[K, V]) {
 	changes := c.changes
 	if len(changes) == 0 {
 		return
@@ -109,15 +112,13 @@ func (c *Collection[K, V]) deliver() {
 	}
 }
 
-func (c *Collection[K, V]) has(key K) bool {
-	_, has := c.items[key]
-	return has
+// keysOf yields the keys that c has at that time.
+func keysOf[K comparable, V any](c *Collection[K, V]) iter.Seq[K] {
+	return func(yield func(K) bool) { maps.Keys(c.items)(yield) }
 }
 
-func (c *Collection[K, V]) keys(yield func(K) bool) { maps.Keys(c.items)(yield) }
-
 // lookup yields the items under keys.
-func (c *Collection[K, V]) lookup(keys iter.Seq[K]) iter.Seq2[K, V] {
+func lookup[K comparable, V any](c *Collection[K, V], keys iter.Seq[K]) iter.Seq2[K, V] {
 	return func(yield func(K, V) bool) {
 		for key := range keys {
 			if !yield(key, c.items[key]) {

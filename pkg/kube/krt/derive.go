@@ -18,13 +18,13 @@ func newMap[K comparable, In, Out any](
 	name string, source *Collection[K, In], equal func(a, b Out) bool, derive func(*Context, K, In) (Out, bool),
 ) (*Collection[K, Out], *runner[K]) {
 	c := newCollection[K](source.node.graph, name, equal)
-	r := newRunner(c.node, source.keys, func(ctx *Context, key K) {
+	r := newRunner(c.node, keysOf(source), func(ctx *Context, key K) {
 		var out Out
 		in, has := source.items[key]
 		if has {
 			out, has = derive(ctx, key, in)
 		}
-		c.put(key, out, has)
+		put(c, key, out, has)
 	})
 	follow(r, source)
 	return c, r
@@ -43,20 +43,20 @@ func Expand[K, N comparable, In, Out any](
 ) *Collection[Part[K, N], Out] {
 	c := newCollection[Part[K, N]](source.node.graph, name, equal)
 	names := map[K][]N{}
-	follow(newRunner(c.node, source.keys, func(ctx *Context, key K) {
+	follow(newRunner(c.node, keysOf(source), func(ctx *Context, key K) {
 		var outs map[N]Out
 		if in, has := source.items[key]; has {
 			outs = derive(ctx, key, in)
 		}
 		for _, name := range names[key] {
 			if _, kept := outs[name]; !kept {
-				c.drop(Part[K, N]{key, name})
+				drop(c, Part[K, N]{key, name})
 			}
 		}
 		delete(names, key)
 		for name, out := range outs {
 			names[key] = append(names[key], name)
-			c.put(Part[K, N]{key, name}, out, true)
+			put(c, Part[K, N]{key, name}, out, true)
 		}
 	}), source)
 	return c
@@ -72,9 +72,9 @@ func Group[I, K comparable, In, Out any](
 		var out Out
 		members, has := index.keys[key]
 		if has {
-			out, has = derive(ctx, key, index.source.lookup(members.all))
+			out, has = derive(ctx, key, lookup(index.source, members.all))
 		}
-		c.put(key, out, has)
+		put(c, key, out, has)
 	})
 	c.node.use(index.source.node)
 	index.readers.siblings = append(index.readers.siblings, r)
@@ -89,7 +89,8 @@ func Join[K comparable, V any](name string, first *Collection[K, V], others ...*
 		for i, source := range sources {
 			for key := range source.items {
 				if !slices.ContainsFunc(sources[:i], func(earlier *Collection[K, V]) bool {
-					return earlier.has(key)
+					_, has := earlier.items[key]
+					return has
 				}) && !yield(key) {
 					return
 				}
@@ -99,11 +100,11 @@ func Join[K comparable, V any](name string, first *Collection[K, V], others ...*
 	r := newRunner(c.node, everyKey, func(_ *Context, key K) {
 		for _, source := range sources {
 			if value, has := source.items[key]; has {
-				c.put(key, value, true)
+				put(c, key, value, true)
 				return
 			}
 		}
-		c.drop(key)
+		drop(c, key)
 	})
 	for _, source := range sources {
 		follow(r, source)
@@ -122,9 +123,9 @@ type Singleton[V any] struct {
 func NewSingleton[V any](g *Graph, name string, equal func(a, b V) bool, derive func(*Context) V) *Singleton[V] {
 	s := &Singleton[V]{value: newCollection[struct{}](g, name, equal)}
 	newRunner(s.value.node, slices.Values([]struct{}{{}}), func(ctx *Context, key struct{}) {
-		s.value.put(key, derive(ctx), true)
+		put(s.value, key, derive(ctx), true)
 	})
-	s.value.addDependent(func(Change[struct{}, V]) {
+	addDependent(s.value, func(Change[struct{}, V]) {
 		for _, r := range s.readers {
 			r.invalidateAll()
 		}

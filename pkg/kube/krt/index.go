@@ -15,7 +15,7 @@ type Index[I, K comparable, V any] struct {
 // NewIndex files each item of source under all that extract returns for it. Extract must be a pure function.
 func NewIndex[I, K comparable, V any](source *Collection[K, V], extract func(K, V) []I) *Index[I, K, V] {
 	x := &Index[I, K, V]{source: source, keys: sets[I, K]{}}
-	source.addDependent(func(c Change[K, V]) {
+	addDependent(source, func(c Change[K, V]) {
 		var before, after []I
 		if c.Had {
 			before = extract(c.Key, c.Old)
@@ -42,5 +42,5 @@ func NewIndex[I, K comparable, V any](source *Collection[K, V], extract func(K, 
 // Fetch yields the items filed under at. The caller runs again when one joins, changes or leaves.
 func (x *Index[I, K, V]) Fetch(ctx *Context, at I) iter.Seq2[K, V] {
 	x.readers.record(ctx, x.source.node, at)
-	return x.source.lookup(x.keys[at].all)
+	return lookup(x.source, x.keys[at].all)
 }

@@ -103,17 +103,17 @@ func (in *Input[K, V]) apply() {
 		for key := range in.items {
 			_, kept := taken.contents[key]
 			if _, edited := taken.keys[key]; !kept && !edited {
-				in.drop(key)
+				drop(in.Collection, key)
 			}
 		}
 		for key, value := range taken.contents {
 			if _, edited := taken.keys[key]; !edited {
-				in.put(key, value, true)
+				put(in.Collection, key, value, true)
 			}
 		}
 	}
 	for key, e := range taken.keys {
-		in.put(key, e.value, e.has)
+		put(in.Collection, key, e.value, e.has)
 	}
 }
 
@@ -124,6 +124,6 @@ func (in *Input[K, V]) adopt(contents map[K]V) {
 		in.changes = make([]Change[K, V], 0, len(contents))
 	}
 	for key, value := range contents {
-		in.announce(Change[K, V]{Key: key, New: value, Has: true})
+		announce(in.Collection, Change[K, V]{Key: key, New: value, Has: true})
 	}
 }

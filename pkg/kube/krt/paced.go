@@ -19,7 +19,7 @@ func PacedMap[K comparable, In, Out any](
 ) *Collection[K, Out] {
 	c, r := newMap(name, source, equal, derive)
 	p := &pacer[K]{runner: r, size: source.node.size, allow: allow}
-	source.addDependent(func(change Change[K, In]) {
+	addDependent(source, func(change Change[K, In]) {
 		if r.begun {
 			p.changed = append(p.changed, change.Key)
 		}
@@ -31,7 +31,7 @@ func PacedMap[K comparable, In, Out any](
 // Barrier names the changes to c that must not leave behind what a later [PacedMap] has put off. A batch with such a
 // change finishes all of that, and puts off nothing.
 func (c *Collection[K, V]) Barrier(is func(Change[K, V]) bool) {
-	c.addDependent(func(change Change[K, V]) {
+	addDependent(c, func(change Change[K, V]) {
 		if graph := c.node.graph; graph.mode == putOff && is(change) {
 			graph.mode = barrier
 		}
@@ -53,7 +53,7 @@ func (p *pacer[K]) compute() {
 	for _, key := range p.changed {
 		delete(p.dirty, key)
 		delete(p.backlog, key)
-		p.runFor(key)
+		runFor(p.runner, key)
 	}
 	p.changed = nil
 	if graph.mode == putOff && len(p.dirty) > 0 && !p.allow(len(p.dirty)) {
@@ -66,7 +66,7 @@ func (p *pacer[K]) compute() {
 	for key := range p.dirty {
 		delete(p.backlog, key)
 	}
-	p.runner.compute()
+	compute(p.runner)
 
 	switch {
 	case graph.mode == doAll, graph.mode == barrier, graph.mode == catchUp && p.worked > 2*p.size():
@@ -88,7 +88,7 @@ func (p *pacer[K]) catchUp(most int) {
 			return
 		}
 		delete(p.backlog, key)
-		p.runFor(key)
+		runFor(p.runner, key)
 		p.worked++
 	}
 }

@@ -20,7 +20,7 @@ type runner[K comparable] struct {
 func newRunner[K comparable](n *node, keys iter.Seq[K], run func(*Context, K)) *runner[K] {
 	r := &runner[K]{keys: keys, run: run, tasks: map[K]*task{}}
 	r.ctx = Context{runner: r, node: n}
-	n.compute = r.compute
+	n.compute = func() { compute(r) }
 	return r
 }
 
@@ -46,7 +46,7 @@ func (r *runner[K]) invalidateAll() {
 	}
 }
 
-func (r *runner[K]) compute() {
+func compute[K comparable](r *runner[K]) {
 	keys := maps.Keys(r.dirty)
 	if !r.begun {
 		keys = r.keys
@@ -54,33 +54,33 @@ func (r *runner[K]) compute() {
 	// The map is not reused: ranging over one costs as much as the most that it ever held.
 	r.dirty, r.begun = nil, true
 	for key := range keys {
-		r.runFor(key)
+		runFor(r, key)
 	}
 }
 
-func (r *runner[K]) runFor(key K) {
+func runFor[K comparable](r *runner[K], key K) {
 	graph := r.ctx.node.graph
 	graph.runs++
 	r.ctx.node.working()
 	r.current, r.ctx.run, r.ctx.topics = key, graph.runs, r.ctx.topics[:0]
 	r.run(&r.ctx, key)
-	r.remember(key, r.ctx.topics)
+	remember(r, key, r.ctx.topics)
 }
 
-func (r *runner[K]) remember(key K, topics []*topic) {
+func remember[K comparable](r *runner[K], key K, topics []*topic) {
 	t := r.tasks[key]
 	switch {
 	case t == nil && len(topics) == 0:
 		return
 	case t == nil:
-		t = r.newTask(key)
+		t = newTask(r, key)
 	case len(topics) == 0:
 		delete(r.tasks, key)
 	}
 	t.relink(topics)
 }
 
-func (r *runner[K]) newTask(key K) *task {
+func newTask[K comparable](r *runner[K], key K) *task {
 	t := &task{invalidate: func() { r.invalidate(key) }}
 	r.tasks[key] = t
 	return t

@@ -58,7 +58,7 @@ func newMatchIndex[K comparable, V any](
 	x := &matchIndex[K, V]{
 		source: source, keys: sets[Scoped, K]{}, items: items, topics: map[Scoped]*topic{}, queries: queries,
 	}
-	source.addDependent(func(c Change[K, V]) {
+	addDependent(source, func(c Change[K, V]) {
 		var before, after Scoped
 		was, is := c.Had, c.Has
 		if was {
