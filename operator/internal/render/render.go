@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/common"
-	"helm.sh/helm/v4/pkg/chart/common/util"
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
@@ -119,7 +118,7 @@ func load(assets fs.FS, folder string) (*chart.Chart, error) {
 
 func template(loaded *chart.Chart, component spec.Component, planned bool) ([]Object, error) {
 	release := common.ReleaseOptions{Name: releases[component.Name], Namespace: component.Namespace, IsInstall: true}
-	values, err := util.ToRenderValues(loaded, component.Values, release, nil)
+	values, err := renderValues(loaded, component.Values, release)
 	if err != nil {
 		return nil, err
 	}
