@@ -45,7 +45,7 @@ compat: ## Check that nothing released has been removed or changed. See docs/ref
 
 lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint.
 	CGO_ENABLED=0 go vet ./...
-	CGO_ENABLED=0 $(GOLANGCI_LINT) run
+	CGO_ENABLED=0 GOGC=400 GOMEMLIMIT=4GiB $(GOLANGCI_LINT) run
 
 gen: ## Regenerate the code that comes from .proto files.
 	go generate ./...
