@@ -117,6 +117,8 @@ type Hop struct {
 	Listener string `json:"listener,omitempty"`
 	// Route is the waypoint's or the gateway's route that leads to this hop.
 	Route string `json:"route,omitempty"`
+	// Subset is the DestinationRule's subset that the route names.
+	Subset string `json:"subset,omitempty"`
 	// Via is the load balancer, external IP, node port or host port that leads to this hop.
 	Via string `json:"via,omitempty"`
 	// Transport is empty if nothing is sent. Identity is the one that the receiver sees.

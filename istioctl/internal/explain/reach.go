@@ -2,6 +2,7 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"reflect"
@@ -168,6 +169,9 @@ func (l *lines) hops(hops []report.Hop, indent string) {
 		if h.Route != "" {
 			l.add("%sby %s", inner, h.Route)
 		}
+		if h.Subset != "" {
+			l.add("%sin subset %s", inner, h.Subset)
+		}
 		if h.Via != "" {
 			l.add("%sthrough %s", inner, h.Via)
 		}
@@ -176,7 +180,7 @@ func (l *lines) hops(hops []report.Hop, indent string) {
 		}
 		switch h.Transport {
 		case report.MutualTLS:
-			l.add("%smTLS, as %s", inner, h.Identity)
+			l.add("%smTLS, as %s", inner, cmp.Or(h.Identity, "an identity that is not known"))
 		case report.TLS:
 			l.add("%sTLS, as a DestinationRule or a BackendTLSPolicy asks", inner)
 		case report.Plaintext:

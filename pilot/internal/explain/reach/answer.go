@@ -55,7 +55,7 @@ func (m *Mesh) Check(query report.Query, namespace string, remark func(Leg) []st
 		if err != nil {
 			return nil, err
 		} else if site != nil {
-			query.Gateway = siteName(site.Key)
+			query.Gateway = site.Name
 		}
 		call = func(a attempt) []*hop { return a.toSite(site, name, query.Port) }
 	}
@@ -87,9 +87,9 @@ func (m *Mesh) Check(query report.Query, namespace string, remark func(Leg) []st
 		query.Destination = name
 	}
 	if hops[0].unresolved && hops[0].name == name && hops[0].notes == nil {
-		if sites := m.gatewaysFor(query, name); sites != nil {
-			noting(hops, "Gateway %s has a listener for %s. If DNS leads there, add --gateway %s.", sites[0].Key, name,
-				siteName(sites[0].Key))
+		if sites := m.gatewaysFor(m.Sites, query, name); sites != nil {
+			noting(hops, "Gateway %s has a listener for %s. If DNS leads there, add --gateway %s.", sites[0], name,
+				sites[0].Name)
 		} else if best := m.closestService(name, namespace); best != "" {
 			noting(hops, "The cluster has no Service called %s. Did you mean %s?", name, best)
 		}
@@ -114,7 +114,7 @@ func (m *Mesh) answer(query report.Query, request request, hops []*hop, remark f
 		if len(notes.items) < maxNotes {
 			notes.add(m.notes(h, query)...)
 		}
-		if h.sent && h.to != nil && h.to.Pod {
+		if h.sent && h.to != nil && h.to.Pod && !h.from.standsIn {
 			leg := Leg{From: h.from.workload, To: h.to, Tunnel: h.mutual, Port: h.port}
 			if address := h.from.address(h.ip.Is6()); address.IsSingleIP() && !StandIns.Contains(address.Addr()) &&
 				!h.masked {
@@ -228,10 +228,10 @@ func describe(hops []*hop) []report.Hop {
 		d := report.Hop{
 			From: h.from.name, To: h.target(), Port: h.port, Waypoint: h.waypoint, Route: routes[h.route], Via: h.via,
 			Verdict: h.ok.settled().verdict(), Reason: h.reason(), Rules: h.cited(), Next: describe(next),
-			MoreRoutes: moreRoutes, Gateway: h.edge != nil, Status: h.status,
+			MoreRoutes: moreRoutes, Gateway: h.edge != nil, Status: h.status, Subset: h.subset,
 		}
 		if h.edge != nil && h.edge.listener != nil {
-			d.Listener = h.edge.listener.String()
+			d.Listener = h.edge.listener.name
 		}
 		if h.ip.IsValid() && !StandIns.Contains(h.ip) {
 			d.Address = h.ip.String()

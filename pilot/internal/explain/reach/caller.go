@@ -20,6 +20,8 @@ type party struct {
 	// anywhere marks one that stands for callers at any address, and public leaves out the private addresses. Neither
 	// is ever one of a class of callers.
 	anywhere, public bool
+	// standsIn marks the pods of a gateway that the input does not have. Their identity is not known.
+	standsIn bool
 }
 
 var privateBlocks = []netip.Prefix{

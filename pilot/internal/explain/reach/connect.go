@@ -33,6 +33,8 @@ type hop struct {
 	// service is the one that was called, at a first hop. Route is the one that was taken, behind a proxy.
 	service *Service
 	route   *routeGroup
+	// subset is the one that the route has picked the endpoint from.
+	subset string
 	decision
 	// unresolved marks a hostname that only DNS can explain, and noSuchName one that the cluster's DNS does not have.
 	unresolved, noSuchName bool

@@ -10,7 +10,6 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
-	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 )
 
 // This file follows a connection through an ingress gateway: its listener, its policies and its routes.
@@ -24,25 +23,32 @@ var noRoute = ir.Route{Match: ir.AnyRequest, Status: http.StatusNotFound}
 // edgeVisit is what an answer says of a hop to a gateway, beyond its decision.
 type edgeVisit struct {
 	// listener is nil if none takes the connection, or if it is not known which one does.
-	listener *gatewayapi.Listener
+	listener *listener
+	// port is nil if the connection does not get as far as one.
+	port *edgePort
 	// knowsClient says whether remoteIpBlocks can tell the caller.
 	knowsClient bool
 }
 
 // throughGateway fills in what a gateway makes of a hop that has got as far as its pod.
 func (a attempt) throughGateway(h *hop) {
-	atPod, port := h.decision, h.to.Ingress.ports[h.port]
+	atPod, ports := h.decision, h.to.Ingress.portsAt(h.ip, h.port)
 	if slices.Contains(monitoringPorts, h.port) {
 		return
 	}
 	h.edge, h.request = &edgeVisit{}, a.request
 	switch {
-	case port == nil:
+	case ports == nil && h.to.Ingress.ports[h.port] != nil:
+		h.decision = because(no, "the gateway listens on port %d only at %s", h.port, h.to.Ingress.ports[h.port][0].Bind)
+	case ports == nil:
 		h.decision = because(no, "the gateway has no listener on port %d", h.port)
+	case ports[0].when != yes:
+		h.decision = because(maybe(topic{name: "the listener at the gateway's address", hint: unplacedHint}, admits,
+			"the caller"), "a server is bound to %s, and the gateway's own address is not known", ports[0].Bind)
 	case a.proxies >= maxProxies:
 		h.decision = tooDeep()
 	default:
-		a.throughPort(port, h)
+		a.throughPort(ports[0].edgePort, h)
 	}
 	if h.to.Captured && h.ok != no {
 		h.ok = and(h.ok, atPod.ok, capturedGateway(h.to))
@@ -64,11 +70,12 @@ func (a attempt) throughPort(port *edgePort, h *hop) {
 	var groups routeGroups
 	var decisions []decision
 	var admitted, passes []*cond
-	for _, choice := range port.chains.choices(name, a.request.serverTopic()) {
+	choices := port.chains.choices(name, a.request.serverTopic())
+	for _, choice := range choices {
 		chain := port.chains[choice.name]
 		p, d := a.enterChain(h, port, chain, choice.name)
 		if d.ok != no {
-			d = d.and(a.trustsCertificate(g, chain.TLS)).and(g.assumesRoots(chain.TLS))
+			d = d.and(a.trustsCertificate(g, chain.TLS)).and(g.assumptions(chain.TLS))
 			passes = append(passes, and(choice.when, d.ok, p.routeAtEdge(g, chain, choice.when, &groups)))
 		} else if d.unlisted && a.onePod && name != nil {
 			var beyond routeGroups
@@ -83,11 +90,15 @@ func (a attempt) throughPort(port *edgePort, h *hop) {
 		decisions, admitted = append(decisions, d), append(admitted, and(choice.when, d.ok))
 	}
 	h.decision, h.next, h.onward = sumUp(decisions, or(admitted...).settled()), groups.next, or(passes...)
-	if !port.ByServerName && (h.http || len(port.owners) > 1) {
+	if h.edge.port = port; name == nil {
+		return
+	}
+	chain := port.chains[choices[0].name]
+	if port.isPlain(chain) && (h.http || len(port.plain) > 1) {
 		name = a.request.hostname()
 	}
 	if name != nil {
-		h.edge.listener = port.owners.at(*name)
+		h.edge.listener = port.ownerOf(chain, *name)
 	}
 }
 
@@ -119,10 +130,10 @@ func (d decision) and(check decision) decision {
 func (a attempt) enterChain(h *hop, port *edgePort, chain ir.EdgeChain, name string) (passage, decision) {
 	g := h.to.Ingress
 	switch {
-	case a.request.scheme == report.SchemeHTTP && port.ByServerName && (chain.TCP == nil || chain.TLS != nil):
+	case a.request.scheme == report.SchemeHTTP && !port.isPlain(chain) && (chain.TCP == nil || chain.TLS != nil):
 		return passage{}, because(no, "the gateway expects TLS on port %d, and the caller speaks plain HTTP", h.port)
 	case chain.HTTP == nil && chain.TCP == nil:
-		return passage{}, port.closes(a.request.serverName, name)
+		return passage{}, a.closes(port, chain, name)
 	case a.request.encrypted() && chain.HTTP != nil && chain.TLS == nil:
 		return passage{}, because(no, "the gateway expects plain HTTP on port %d, and the caller speaks TLS", h.port)
 	}
@@ -133,29 +144,34 @@ func (a attempt) enterChain(h *hop, port *edgePort, chain ir.EdgeChain, name str
 	origin := a.originAt(g, port, chain.HTTP != nil, h.ip.Is6())
 	p.masked, p.client = origin.masked, origin.client
 	p.request = a.request.arriving(port, chain, origin).normalised(p.http).withoutTokens(filterOf[ir.JWT](p.chain))
+	if h.to.standsIn {
+		return p, withoutPods(h.to)
+	}
 	d := p.authorize()
 	if a.onePod {
 		d.notes = append(d.notes, p.refusalNotes(d)...)
 	}
-	return p, d.and(a.request.showsCertificate(chain.TLS)).and(origin.decision)
+	return p, d.and(a.request.showsCertificate(chain.TLS)).and(agreesOnVersion(chain.TLS)).and(origin.decision)
 }
 
-// closes says why a connection gets no chain. asked is its server name, or nil, and name the chain's.
-func (port *edgePort) closes(asked *string, name string) decision {
+// closes says why a connection gets no chain, or one that serves nothing. name is the chain's.
+func (a attempt) closes(port *edgePort, chain ir.EdgeChain, name string) decision {
 	which := "that server name"
-	if asked != nil {
+	if asked := a.request.serverName; asked != nil {
 		name, which = *asked, "server name "+cmp.Or(*asked, `""`)
 	}
-	switch l := port.owners.at(name); {
+	switch l := port.ownerOf(chain, name); {
 	case l == nil:
 		return because(no, "the gateway closes the connection, since no listener on port %d is for %s", port.Port,
 			which)
-	case l.Usable:
-		return because(no, "the gateway closes the connection, since %s has no route for it", l)
+	case l.usable():
+		return because(no, "the gateway closes the connection, since %s has no route for it", l.name)
+	case l.server != nil:
+		return a.faultOf(l.server.Key.Gateway, "the gateway closes the connection, since %s cannot be used", l.name)
 	default:
-		d := because(no, "the gateway closes the connection, since %s cannot be used", l)
-		if d.notes = []string{l.ResolvedRefs.Message}; !l.Accepted.Status.Holds {
-			d.notes = []string{l.Accepted.Message}
+		d := because(no, "the gateway closes the connection, since %s cannot be used", l.name)
+		if d.notes = []string{l.api.ResolvedRefs.Message}; !l.api.Accepted.Status.Holds {
+			d.notes = []string{l.api.Accepted.Message}
 		}
 		return d
 	}
@@ -181,7 +197,7 @@ func (r request) arriving(port *edgePort, chain ir.EdgeChain, from origin) reque
 	e.alter("x-request-id")
 	e.alter(headerForwardedFor)
 	e.lastForwarded = from.peer
-	const proto, certificate = "x-forwarded-proto", "x-forwarded-client-cert"
+	const proto, certificate = headerForwardedProto, "x-forwarded-client-cert"
 	if chain.HTTP.TrustedProxies == 0 && !from.unknown || e.has(proto) == no {
 		e.set(proto, map[bool]string{false: report.SchemeHTTP, true: report.SchemeHTTPS}[chain.TLS != nil])
 	}

@@ -24,18 +24,26 @@ func (m *Mesh) broadPolicies(rules []report.Rule) (broad []*Policy) {
 // of its own, that opens the whole host, since a gateway is there for everyone. Otherwise it admits the least.
 func (m *Mesh) edgeFixes(h *hop) []report.Fix {
 	l, host := h.edge.listener, h.request.hostname()
-	if l == nil {
+	var s suggestion
+	rule, target := &s.Spec.Rules[0], h.to.Group
+	switch {
+	case l != nil && l.api != nil:
+		gateway := l.api.Gateway
+		s.Metadata.Namespace, target = gateway.Namespace, "gateway/"+SiteName(gateway)
+		s.Spec.TargetRefs = []suggestedTarget{{"gateway.networking.k8s.io", gatewayapi.KindGateway, gateway.Name}}
+	case !h.edge.port.hasServers:
 		return []report.Fix{{Advice: "Give the gateway an ALLOW policy with a targetRef to its Gateway. " +
 			"To see one, ask about a URL that one of its listeners is for."}}
+	default: // No targetRef can name one of Istio's Gateways.
+		s.Metadata.Namespace, s.Spec.Selector = h.to.Namespace, m.selectorOf(h.to)
+		if s.Spec.Selector == nil || h.http && host == nil {
+			return []report.Fix{{Advice: "Give the gateway an ALLOW policy that selects its pods, in their namespace. " +
+				"To see one, ask about a URL that one of its servers is for."}}
+		}
 	}
-	var s suggestion
-	rule := &s.Spec.Rules[0]
-	s.Metadata.Namespace = l.Gateway.Namespace
-	s.Spec.TargetRefs = []suggestedTarget{{"gateway.networking.k8s.io", gatewayapi.KindGateway, l.Gateway.Name}}
-	target := "gateway/" + siteName(l.Gateway)
 	if name := h.request.serverName; h.http && host != nil {
 		rule.To[0].Operation.Hosts, target = []string{*host, *host + ":*"}, *host
-	} else if name != nil && *name != "" && l.Family() == gatewayapi.ProtocolTLS {
+	} else if name != nil && *name != "" && h.edge.port.ByServerName {
 		rule.When, target = []suggestedCondition{{"connection.sni", []string{*name}}}, *name
 	}
 	advice := "This policy opens it to every caller:"

@@ -69,12 +69,14 @@ func (p passage) hostPortNotes() []string {
 // unroutedNotes says why a listener may have no route for a connection or a request.
 func (m *Mesh) unroutedNotes(h *hop) (notes []string) {
 	l, g, name := h.edge.listener, h.to.Ingress, h.request.serverName
-	if l == nil || !l.Usable {
+	if l == nil && h.ok == no && h.ground == circumstance {
+		return m.droppedServerNotes(h)
+	} else if l == nil || !l.usable() {
 		return nil
 	}
 	if h.http {
 		name = h.request.hostname()
-	} else if l.Protocol == gatewayapi.ProtocolTCP {
+	} else if !h.edge.port.ByServerName {
 		name = new(gatewayapi.AnyHost)
 	}
 	notFound := len(h.next) == 1 && h.next[0].status == http.StatusNotFound
@@ -84,27 +86,60 @@ func (m *Mesh) unroutedNotes(h *hop) (notes []string) {
 	if bare, dotted := strings.CutSuffix(*name, "."); dotted && g.hasRoute(h.port, bare) {
 		return []string{fmt.Sprintf("The Host ends with a dot, so the routes for %s do not match it.", bare)}
 	}
-	for _, route := range m.detachedFrom(l.Gateway) {
-		covers := func(host string) bool { return gatewayapi.Covers(host, *name) }
-		if len(notes) < maxNamed && slices.Contains(l.SupportedKinds, route.Object.Kind) &&
-			(route.Hostnames == nil || slices.ContainsFunc(route.Hostnames, covers)) {
-			notes = append(notes, route.String()+" "+route.Remedy)
-		}
+	if l.api != nil {
+		notes = m.detachedNotes(l.api, *name)
+	} else {
+		notes = m.hostNotes(*name)
 	}
 	if notes == nil && !g.hasRoute(h.port, *name) {
-		return []string{"No route for this host is attached to " + l.String() + ". If you have written one, " +
+		return []string{"No route for this host is attached to " + l.name + ". If you have written one, " +
 			"istioctl analyze may say why."}
 	}
 	return notes
 }
 
-func (m *Mesh) detachedFrom(gateway model.Key) []gatewayapi.DetachedRoute {
-	if at, found := slices.BinarySearchFunc(m.Sites, gateway, func(s Site, key model.Key) int {
-		return s.Key.Compare(key)
-	}); found {
-		return m.Sites[at].Detached
+// detachedNotes has the routes for a host that a listener's Gateway does not accept.
+func (m *Mesh) detachedNotes(l *gatewayapi.Listener, name string) (notes []string) {
+	covers := func(host string) bool { return gatewayapi.Covers(host, name) }
+	for _, site := range m.Sites {
+		if site.Key != l.Gateway {
+			continue
+		}
+		for _, route := range site.Detached {
+			if len(notes) < maxNamed && slices.Contains(l.SupportedKinds, route.Object.Kind) &&
+				(route.Hostnames == nil || slices.ContainsFunc(route.Hostnames, covers)) {
+				notes = append(notes, route.String()+" "+route.Remedy)
+			}
+		}
 	}
-	return nil
+	return notes
+}
+
+// hostNotes has the control plane's warnings about the VirtualServices and Ingresses for a host.
+func (m *Mesh) hostNotes(name string) (notes []string) {
+	for host := range gatewayapi.Widening(name) {
+		for _, id := range m.ByRouteHost[host] {
+			notes = append(notes, m.faultOf(id, "").notes...)
+		}
+	}
+	return notes[:min(len(notes), maxNamed)]
+}
+
+// droppedServerNotes has its warnings about the servers that a gateway has left out.
+func (m *Mesh) droppedServerNotes(h *hop) (notes []string) {
+	for _, site := range m.Sites {
+		if !slices.Contains(site.Pods, h.to) {
+			continue
+		}
+		for _, gateway := range site.IstioGateways {
+			for _, note := range m.faultOf(gateway.ID, "").notes {
+				if strings.Contains(note, " serves nothing") {
+					notes = append(notes, note)
+				}
+			}
+		}
+	}
+	return notes[:min(len(notes), maxNamed)]
 }
 
 // skipNotes has a note if the hop is a gateway's, and skips a waypoint.

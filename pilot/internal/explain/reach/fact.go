@@ -40,6 +40,7 @@ var (
 
 	matchVerbs = map[ir.MatchKind]verb{
 		ir.MatchExact: is, ir.MatchPrefix: startsWith, ir.MatchPathPrefix: isUnder,
+		ir.MatchPresent:  isSent,
 		ir.MatchSuffix:   {"ends with", "does not end with"},
 		ir.MatchRegex:    {"matches", "does not match"},
 		ir.MatchNotEmpty: {"is not empty", "is empty"},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/report"
@@ -20,23 +21,36 @@ func cannotJudge[T any](ok *cond, part T) decision {
 		"the proxy has %s, which this command cannot judge", name)
 }
 
-// refusesNothing tells the filters that neither refuse a request nor send it elsewhere than its route says.
+// refusesNothing tells the filters of a chain that neither refuse a request nor send it elsewhere than its route says.
 func refusesNothing(filter ir.Filter) bool {
-	switch filter.(type) {
-	case ir.RouteAgain, ir.Fault, ir.CORS, ir.GRPCWeb, ir.ForwardProxy, ir.Metrics:
+	switch f := filter.(type) {
+	case ir.Fault:
+		return f.AbortPerMillion == 0
+	case ir.CORS:
+		return f.Policy == nil
+	case ir.RouteAgain, ir.GRPCWeb, ir.ForwardProxy, ir.Metrics:
 		return true
 	}
 	return false
 }
 
 // filterOf returns the chain's filter of one type, or zero.
-func filterOf[F ir.Filter](c *chain) (found F) {
-	for _, filter := range c.filters {
+func filterOf[F ir.Filter](c *chain) F { return lastOf[F](c.filters) }
+
+func lastOf[F ir.Filter](filters []ir.Filter) (found F) {
+	for _, filter := range filters {
 		if f, is := filter.(F); is {
 			found = f
 		}
 	}
 	return found
+}
+
+func hasFilter[F ir.Filter](c *chain) bool {
+	return slices.ContainsFunc(c.filters, func(filter ir.Filter) bool {
+		_, is := filter.(F)
+		return is
+	})
 }
 
 // authorize applies the chain's filters.

@@ -27,8 +27,8 @@ func passageThrough(filters ...ir.Filter) passage {
 func TestEachKindOfFilterIsJudged(t *testing.T) {
 	// Each of these lets a request with no token pass.
 	samples := [ir.FilterKinds]ir.Filter{
-		ir.JWT{Tokens: []ir.Token{{Providers: []ir.JWTProvider{{}}}}}, ir.RouteAgain{}, ir.Authorization{}, ir.CORS{},
-		ir.GRPCWeb{}, ir.ForwardProxy{}, ir.Metrics{},
+		ir.JWT{Tokens: []ir.Token{{Providers: []ir.JWTProvider{{}}}}}, ir.RouteAgain{}, ir.Authorization{}, ir.Fault{},
+		ir.CORS{}, ir.GRPCWeb{}, ir.ForwardProxy{}, ir.Metrics{},
 	}
 	for kind, filter := range samples {
 		if filter == nil || filter.Kind() != ir.FilterKind(kind) {
@@ -62,9 +62,8 @@ func TestWhatCannotBeJudgedIsUnknown(t *testing.T) {
 		t.Errorf("what a policy refuses is %v beside an unknown filter", got.verdict())
 	}
 	for _, filter := range []ir.Filter{futureFilter{}, refusing} {
-		hops := passageThrough().
-			toAction(ir.Route{Filters: []ir.Filter{filter}, Forward: ir.ForwardTo(ir.CalledWorkload)})
-		if got := passAll(hops).verdict(); got != report.Unknown {
+		got := passageThrough().interceptions(&ir.Route{Filters: []ir.Filter{filter}})
+		if len(got) != 1 || got[0].ok.verdict() != report.Unknown {
 			t.Errorf("%T on a route gives %v", filter, got)
 		}
 	}

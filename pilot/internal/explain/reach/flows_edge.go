@@ -11,6 +11,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istiogateway"
 	api "github.com/mizzen-mesh/mizzen/pkg/workloadapi"
 )
 
@@ -26,12 +27,18 @@ type servicePort struct {
 // door is one way in: a Service's port, and a pod that stands for those behind it with the same configuration.
 type door struct {
 	servicePort
-	exposure *Exposure // Nil if the Service has only a cluster IP.
+	exposure *Exposure // Nil if the Service has only a cluster IP, and for a stand-in.
 	pod      *Workload
-	target   *edgePort
+	target   portChoice
 }
 
-func (m *Mesh) doors() (doors []door) {
+// doors leaves out a stand-in for pods that the other side of a change has.
+func (m *Mesh) doors(other *Mesh) (doors []door) {
+	add := func(at servicePort, e *Exposure, pod *Workload, target uint16) {
+		for _, port := range pod.Ingress.portsAt(pod.addressFor(netip.Addr{}, nil), target) {
+			doors = append(doors, door{at, e, pod, port})
+		}
+	}
 	for _, s := range m.Services {
 		seen := map[*Ingress]bool{}
 		for _, w := range s.members {
@@ -40,13 +47,26 @@ func (m *Mesh) doors() (doors []door) {
 			}
 			seen[w.Ingress] = true
 			for _, port := range s.TCPPorts() {
-				if target := w.Ingress.ports[s.Target(w, port)]; target != nil {
-					doors = append(doors, door{servicePort{s.Key(), port}, m.exposureOf(s), w, target})
-				}
+				add(servicePort{s.Key(), port}, m.exposureOf(s), w, s.Target(w, port))
+			}
+		}
+	}
+	for _, site := range m.Sites {
+		if site.StandIn != nil && !m.AllPods && !other.hasPodsFor(site.IstioGateways[0]) {
+			for _, port := range slices.Sorted(maps.Keys(site.StandIn.Ingress.ports)) {
+				add(servicePort{site.Name, port}, nil, site.StandIn, port)
 			}
 		}
 	}
 	return doors
+}
+
+// hasPodsFor reports whether some pod serves a Gateway of that name and selector.
+func (m *Mesh) hasPodsFor(gateway *istiogateway.Gateway) bool {
+	isSame := func(g *istiogateway.Gateway) bool { return g.ID == gateway.ID && g.Selector == gateway.Selector }
+	return slices.ContainsFunc(m.Sites, func(site *Site) bool {
+		return site.StandIn == nil && slices.ContainsFunc(site.IstioGateways, isSame)
+	})
 }
 
 // addHostnames adds those that have routes.
@@ -90,53 +110,99 @@ type delivery struct {
 	routes  distinct[string]
 }
 
-// open adds what a hostname at a door leads to.
+// open adds what a hostname at a door leads to. A client can also send the hostname as the Host alone, on the chain of
+// a wider server name or on the one for plain HTTP.
 func (m *Mesh) open(d door, name string, into map[entranceKey]*opening) {
-	chain, listener := d.target.chains.at(name), d.target.owners.at(name)
-	if listener == nil || chain.HTTP == nil && chain.TCP == nil {
+	own := d.target.chains.find(name)
+	for serverName := range gatewayapi.Widening(own) {
+		chain := d.target.chains[serverName]
+		if serverName == own && (chain.HTTP != nil || chain.TCP != nil) ||
+			chain.HTTP != nil && d.pod.Ingress.routes(chain, name) {
+			m.openChain(d, chain, name, into)
+		}
+	}
+}
+
+func (m *Mesh) openChain(d door, chain ir.EdgeChain, name string, into map[entranceKey]*opening) {
+	site := d.pod.Ingress.Site
+	if l := d.target.ownerOf(chain, name); l != nil && l.api != nil {
+		site = SiteName(l.api.Gateway)
+	} else if !d.target.hasServers {
 		return
 	}
-	key := entranceKey{report.Entrance{
-		Gateway: siteName(listener.Gateway), Scheme: strings.ToLower(listener.Protocol), Hostname: name, Port: d.port,
-	}, d.exposure == nil}
+	key := entranceKey{
+		report.Entrance{Gateway: site, Scheme: d.target.schemeOf(chain), Hostname: name, Port: d.port},
+		d.exposure == nil && !d.pod.standsIn,
+	}
 	p, gate := m.knock(d, chain, name)
 	o := into[key]
 	if o == nil {
 		o = &opening{gate, map[backendKey]*delivery{}}
 		into[key] = o
+	} else if o.ok == no && gate.ok != no {
+		o.decision = gate
 	}
-	if gate.ok == no {
-		return
-	}
-	deliver := func(p passage, u ir.Upstream, sources []string, matches *cond) {
-		s := m.serviceOf(u)
-		if s == nil { // Its namespace is not in the mesh, so nothing more is known of it.
-			s = &Service{Service: &api.Service{Namespace: u.Service.Key.Namespace, Hostname: u.Hostname}, Entry: true}
-		}
-		at, hops := backendKey{s.Ref(), u.Port}, p.toCluster(u)
-		if o.backends[at] == nil {
-			o.backends[at] = &delivery{service: s}
-		}
-		b := o.backends[at]
-		// One endpoint that admits the gateway is enough to expose a service.
-		b.when, b.hops = append(b.when, and(gate.ok, matches, anyOf(hops, (*hop).passes))), append(b.hops, hops...)
-		b.routes.add(sources...)
-	}
-	if chain.HTTP == nil {
-		for _, backend := range chain.TCP.Split.Backends {
-			if !backend.Invalid {
-				deliver(p, backend.Upstream, []string{chain.TCP.Split.Source.String()}, yes)
-			}
-		}
-		return
-	}
-	for _, action := range p.actions(d.pod.Ingress.tables[chain.HTTP.Table].at(name)) {
-		for _, backend := range action.route.Forward.Backends {
-			if p.taken, p.share = action.route, backend; !backend.Invalid {
-				deliver(p, backend.Upstream, action.sources.items, or(action.matches...))
-			}
+	switch {
+	case gate.ok == no:
+	case chain.HTTP == nil:
+		split := chain.TCP.Split
+		o.share(p, split.Backends, []string{split.Source.String()}, gate.ok)
+	default:
+		for _, action := range p.actions(d.pod.Ingress.tables[chain.HTTP.Table].at(name)) {
+			o.follow(p, action, gate.ok)
 		}
 	}
+}
+
+// follow adds where an action sends its requests, and their copies.
+func (o *opening) follow(p passage, action *action, admitted *cond) {
+	p.taken = action.route
+	when := and(admitted, or(action.matches...),
+		allOf(p.interceptions(action.route), func(d decision) *cond { return d.ok }))
+	o.share(p, action.route.Forward.Backends, action.sources.items, when)
+	for _, mirror := range action.route.Forward.Mirrors {
+		o.deliver(p, mirror.Upstream, p.toCluster(mirror.Upstream), when).routes.
+			add("a mirror of " + enumerate(action.sources.items))
+	}
+}
+
+// share adds the backends of one route. If one of them cannot be used or is an empty subset, the others get only some
+// of what matches.
+func (o *opening) share(p passage, backends []ir.Backend, sources []string, when *cond) {
+	hops, fails := make([][]*hop, len(backends)), false
+	for i, backend := range backends {
+		if p.share = backend; !backend.Invalid {
+			hops[i] = p.toCluster(backend.Upstream)
+		}
+		fails = fails || backend.Invalid || backend.Upstream.Subset != "" && anyOf(hops[i], (*hop).passes) == no
+	}
+	if fails {
+		when = and(when, not(maybe(topic{name: "the traffic"}, verb{"falls to", "does not fall to"},
+			"a backend of the route that fails")))
+	}
+	for i, backend := range backends {
+		if !backend.Invalid {
+			o.deliver(p, backend.Upstream, hops[i], when).routes.add(sources...)
+		}
+	}
+}
+
+func (o *opening) deliver(p passage, u ir.Upstream, hops []*hop, when *cond) *delivery {
+	s := p.onward.serviceOf(u)
+	if s == nil { // Its namespace is not in the mesh, so nothing more is known of it.
+		s = &Service{Service: &api.Service{Namespace: u.Service.Key.Namespace, Hostname: u.Hostname}, Entry: true}
+	}
+	at := backendKey{s.Ref(), u.Port}
+	if o.backends[at] == nil {
+		o.backends[at] = &delivery{service: s}
+	}
+	b := o.backends[at]
+	// One endpoint that admits the gateway is enough to expose a service.
+	b.when, b.hops = append(b.when, and(when, anyOf(hops, (*hop).passes))), append(b.hops, hops...)
+	for _, d := range p.interceptions(cmp.Or(p.taken, &ir.Route{})) {
+		b.hops = append(b.hops, p.endsHere(d)...)
+	}
+	return b
 }
 
 // knock is [attempt.enterChain] for any caller and any request to a hostname.
@@ -152,17 +218,27 @@ func (m *Mesh) knock(d door, chain ir.EdgeChain, name string) (passage, decision
 	if d.pod.Captured {
 		before = before.and(because(capturedGateway(d.pod), "%s is in the mesh", d.pod.Group))
 	}
-	h := &hop{to: d.pod, ip: d.pod.addressFor(netip.Addr{}, nil), port: d.target.Port}
+	if d.target.when != yes {
+		before = before.and(because(d.target.when, "depends on the bind of a server"))
+	}
+	h, port := &hop{to: d.pod, ip: d.pod.addressFor(netip.Addr{}, nil), port: d.target.Port}, d.target.edgePort
+	serverName := &name
+	if chain.ServerName != port.chains.find(name) && !port.isPlain(chain) {
+		serverName, before = nil, before.and(because(not(theServer.matching(ir.Exact(name))),
+			"a client can ask for it under another TLS server name, of %s", chain.ServerName))
+	}
 	if domain, wild := strings.CutPrefix(name, gatewayapi.AnyHost); wild {
 		a.request.domain = domain
-		p, gate := a.enterChain(h, d.target, chain, name)
+		p, gate := a.enterChain(h, port, chain, name)
 		return p, gate.and(before)
 	}
 	// A policy may name the host with or without the port, and a caller can send either.
-	a.request = request{serverName: &name, headers: map[string]string{":authority": fmt.Sprint(name, ":", d.port)}}
-	_, withPort := a.enterChain(h, d.target, chain, name)
+	a.request = request{
+		serverName: serverName, anyPort: true, headers: map[string]string{":authority": fmt.Sprint(name, ":", d.port)},
+	}
+	_, withPort := a.enterChain(h, port, chain, name)
 	a.request.headers = map[string]string{":authority": name}
-	p, gate := a.enterChain(h, d.target, chain, name)
+	p, gate := a.enterChain(h, port, chain, name)
 	ok := or(gate.ok, withPort.ok)
 	if gate.ok == no {
 		gate = withPort
@@ -174,7 +250,8 @@ func (m *Mesh) knock(d door, chain ir.EdgeChain, name string) (passage, decision
 // openings finds those of each side. Each is asked for the hostnames of both, since a new one takes requests from a
 // wildcard.
 func (s *survey) openings() (found [2]map[entranceKey]*opening) {
-	doors, names := [2][]door{s.sides[before].doors(), s.sides[after].doors()}, map[servicePort]map[string]bool{}
+	doors := [2][]door{s.sides[before].doors(s.sides[after]), s.sides[after].doors(s.sides[before])}
+	names := map[servicePort]map[string]bool{}
 	for _, d := range slices.Concat(doors[:]...) {
 		if names[d.servicePort] == nil {
 			names[d.servicePort] = map[string]bool{}
@@ -292,7 +369,7 @@ func (o *opening) explain(b *delivery, change report.Change) (string, []report.R
 	if ok == no && change != report.Closed { // The flow is the requests that get through.
 		ok = yes
 	}
-	if h := deciding(b.hops, ok); h.ok != yes || h.rules != nil {
+	if h := deciding(b.hops, ok); (h.ok != yes || h.rules != nil) && (!h.from.standsIn || !h.ok.equal(o.ok)) {
 		reason, rules = reason+"; behind it, "+h.reason(), slices.Concat(rules, h.cited())
 	}
 	return reason, rules

@@ -25,6 +25,8 @@ func (p *proxy) matches(m ir.StringMatch, text string) bool {
 		return strings.HasSuffix(text, m.Value)
 	case ir.MatchNotEmpty:
 		return text != ""
+	case ir.MatchPresent:
+		return true
 	}
 	return text == m.Value
 }
@@ -116,6 +118,9 @@ func (p passage) hasHeader(m ir.NamedMatch) *cond {
 	if p.request.has(m.Name) == no {
 		return no
 	}
+	if m.Kind == ir.MatchPresent {
+		return p.request.has(m.Name)
+	}
 	if value, given := p.request.headers[m.Name]; given {
 		return known(p.matches(m.StringMatch, value))
 	}
@@ -127,7 +132,7 @@ func (p passage) hasHeader(m ir.NamedMatch) *cond {
 
 func (p passage) hasPath(m ir.StringMatch) *cond {
 	switch whole, given := p.request.headers[":path"]; {
-	case m.Kind == ir.MatchPathPrefix && m.Value == "":
+	case m.Kind == ir.MatchPathPrefix && m.Value == "", m == ir.Regex(".*"):
 		return yes
 	case m.Kind == ir.MatchPathPrefix && given:
 		return or(p.hasPath(ir.Exact(m.Value)), p.hasPath(ir.Prefix(m.Value+"/")))
@@ -136,6 +141,8 @@ func (p passage) hasPath(m ir.StringMatch) *cond {
 		return known(p.matches(m, path))
 	case m.Kind == ir.MatchPrefix && len(m.Value) <= 1:
 		return known(m.Value == "" || m.Value == "/")
+	case m.IgnoreCase: // That is another fact than the same test with case.
+		m.Value += " in any case"
 	}
 	return p.request.about(":path", thePath).matching(m)
 }
@@ -175,8 +182,4 @@ func (p passage) hasParameter(m ir.NamedMatch) *cond {
 		return parameterTopic(m.Name).matching(m.StringMatch)
 	}
 	return and(present, known(p.matches(m.StringMatch, value)))
-}
-
-func (p passage) inRoute(m ir.RouteMatch) *cond {
-	return and(p.hasPath(m.Path), allOf(m.Headers, p.hasHeader), allOf(m.Query, p.hasParameter))
 }

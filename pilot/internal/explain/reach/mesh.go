@@ -129,7 +129,11 @@ type Mesh struct {
 	// Waypoints has the configuration of each waypoint that this control plane serves.
 	Waypoints map[model.Key]*Waypoint
 	// Sites has the ingress gateways that this control plane serves, in order of their keys.
-	Sites []Site
+	Sites []*Site
+	// AllPods is false for files, which often have a Gateway of Istio's and not the pods that it selects.
+	AllPods bool
+	// ByRouteHost has the VirtualServices and Ingresses for each hostname, as that is written in lower case.
+	ByRouteHost map[string][]model.ID
 	// Problems has the control plane's warnings about routes and services.
 	Problems map[model.ID][]string
 	Cluster  Cluster
@@ -185,6 +189,7 @@ func (m *Mesh) Index() {
 		m.indexWorkload(w)
 	}
 	m.indexExposed()
+	m.indexSites()
 	seen := map[string]bool{}
 	for _, w := range m.Workloads {
 		if (w.Captured || w.IsProxy()) && !seen[w.Group] {

@@ -84,7 +84,7 @@ func (a attempt) plaintext(w *Workload, ip netip.Addr, port uint16) []*hop {
 	}
 	for _, pod := range a.onHost {
 		onNode := slices.Contains(pod.addresses, only(ip)) || node != "" && pod.Node == node
-		if onNode && pod.Ingress.ports[port] != nil {
+		if onNode && pod.Ingress.portsAt(ip, port) != nil {
 			return []*hop{a.deliver(pod, ip, port, false)}
 		}
 	}

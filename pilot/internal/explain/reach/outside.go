@@ -9,6 +9,8 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istiogateway"
+	api "github.com/mizzen-mesh/mizzen/pkg/workloadapi"
 )
 
 // This file finds the ingress gateway that a hostname leads to. Only DNS knows, so it goes by the gateways' listeners.
@@ -37,63 +39,66 @@ func isLoopback(name string) bool {
 // chooseGateway returns the one that a query names, or else the one that fits its destination best. That is nil if no
 // gateway has a listener for the destination.
 func (m *Mesh) chooseGateway(query report.Query, host, namespace string) (*Site, error) {
-	var names []string
+	candidates := m.Sites
 	if query.Gateway != "" {
 		if strings.Contains(host, "/") {
 			return nil, fmt.Errorf("--gateway needs a URL or a hostname as the destination, and not %s", host)
 		}
-		for i, site := range m.Sites {
-			name := siteName(site.Key)
-			if slices.Contains([]string{query.Gateway, query.Gateway + "." + namespace}, name) ||
-				query.Gateway == site.Key.String() {
-				return &m.Sites[i], nil
-			}
-			names = append(names, name)
+		isOther := func(site *Site) bool { return !site.goesBy(query.Gateway, namespace) }
+		if candidates = slices.DeleteFunc(slices.Clone(candidates), isOther); len(candidates) == 0 {
+			return nil, fmt.Errorf("--gateway: this control plane has no ingress gateway %s%s", query.Gateway,
+				Suggest(query.Gateway, namesOf(m.Sites)))
 		}
-		return nil, fmt.Errorf("--gateway: this control plane has no ingress gateway %s%s", query.Gateway,
-			Suggest(query.Gateway, names))
 	}
-	fitting := m.gatewaysFor(query, host)
-	switch len(fitting) {
-	case 0:
-		if isLoopback(host) {
-			return nil, fmt.Errorf("no Gateway has a listener for %s on port %d: use a listener's hostname, or name "+
-				"the gateway that is at that address with --gateway", host, query.Port)
-		}
-		return nil, nil
-	case 1:
+	switch fitting := m.gatewaysFor(candidates, query, host); {
+	case len(fitting) == 1:
 		return fitting[0], nil
+	case len(fitting) > 1:
+		return nil, fmt.Errorf("the gateways %s each serve %s on port %d: choose one with --gateway",
+			enumerate(namesOf(fitting)), host, query.Port)
+	case query.Gateway != "":
+		return candidates[0], nil
+	case isLoopback(host):
+		return nil, fmt.Errorf("no Gateway has a listener for %s on port %d: use a listener's hostname, or name "+
+			"the gateway that is at that address with --gateway", host, query.Port)
 	}
-	for _, site := range fitting {
-		names = append(names, siteName(site.Key))
+	return nil, nil
+}
+
+func namesOf(sites []*Site) (names []string) {
+	for _, site := range sites {
+		names = append(names, site.Name)
 	}
-	return nil, fmt.Errorf("the Gateways %s each serve %s on port %d: choose one with --gateway", enumerate(names),
-		host, query.Port)
+	return names
 }
 
 // gatewaysFor lists those with a listener for a destination. A listener of the right protocol goes first, then a route
-// for the hostname, and then an external address. Of Gateways that share a Service, it has one.
-func (m *Mesh) gatewaysFor(query report.Query, host string) (best []*Site) {
-	family := map[string]string{
-		report.SchemeHTTP: gatewayapi.ProtocolHTTP, report.SchemeHTTPS: gatewayapi.ProtocolTLS,
-		report.SchemeTLS: gatewayapi.ProtocolTLS, report.SchemeTCP: gatewayapi.ProtocolTCP,
-	}[query.Scheme]
-	bestRank := []int{0}
-	for i := range m.Sites {
-		site, listens := &m.Sites[i], 0
-		for _, l := range site.Listeners {
-			if l.Port == query.Port && gatewayapi.Covers(l.Host(), host) {
-				listens = max(listens, 1+count(l.Family() == family))
+// for the hostname, and then an external address. Of gateways that share a Service, it has one.
+func (m *Mesh) gatewaysFor(sites []*Site, query report.Query, host string) (best []*Site) {
+	var bestRank []int
+	for _, site := range sites {
+		s := m.serviceFor(site, query.Port)
+		pods := site.Configs()
+		if s != nil {
+			pods = s.members
+		}
+		ports, routed := []uint16{query.Port}, false
+		for _, w := range pods {
+			if target := query.Port; w.Ingress != nil {
+				if s != nil {
+					target = s.Target(w, query.Port)
+				}
+				ports, routed = appendNew(ports, target), routed || w.Ingress.hasRoute(target, host)
 			}
 		}
-		if listens == 0 {
+		listens := site.listens(query.Scheme, host, ports)
+		if listens == 0 && (!routed || site.IstioGateways == nil) { // sniHosts can go beyond a server's hosts.
 			continue
 		}
-		s := m.serviceFor(site, query.Port)
-		routed := s != nil && slices.ContainsFunc(s.members, func(w *Workload) bool {
-			return w.Ingress != nil && w.Ingress.hasRoute(s.Target(w, query.Port), host)
-		})
-		rank := []int{listens, count(routed), count(s != nil && m.exposureOf(s) != nil)}
+		rank := []int{
+			count(site.StandIn == nil || !m.AllPods), listens, count(routed), count(s != nil && m.exposureOf(s) != nil),
+			count(site.StandIn == nil),
+		}
 		shares := func(other *Site) bool { return s != nil && m.serviceFor(other, query.Port) == s }
 		switch order := slices.Compare(rank, bestRank); {
 		case order > 0:
@@ -103,6 +108,41 @@ func (m *Mesh) gatewaysFor(query report.Query, host string) (best []*Site) {
 		}
 	}
 	return best
+}
+
+// listens is 2 if the site has a listener for a URL, 1 if that has another protocol, and otherwise 0. The first of
+// ports is the URL's. A server can also have one of the others, which that leads to on the pods.
+func (s *Site) listens(scheme, host string, ports []uint16) (best int) {
+	family := map[string]string{
+		report.SchemeHTTP: gatewayapi.ProtocolHTTP, report.SchemeHTTPS: gatewayapi.ProtocolTLS,
+		report.SchemeTLS: gatewayapi.ProtocolTLS, report.SchemeTCP: gatewayapi.ProtocolTCP,
+	}[scheme]
+	covers := func(name string) bool { return gatewayapi.Covers(name, host) }
+	for _, l := range s.Listeners {
+		if l.Port == ports[0] && covers(l.Host()) {
+			best = max(best, 1+count(l.Family() == family))
+		}
+	}
+	for _, gateway := range s.IstioGateways {
+		for _, server := range gateway.Servers {
+			if slices.Contains(ports, server.Port) &&
+				(server.Mode == istiogateway.TCP || slices.ContainsFunc(server.ServerNames(), covers)) {
+				best = max(best, 1+count(familyOf(server.Mode) == family))
+			}
+		}
+	}
+	return best
+}
+
+func familyOf(mode istiogateway.Mode) string {
+	switch mode {
+	case istiogateway.HTTP:
+		return gatewayapi.ProtocolHTTP
+	case istiogateway.TCP:
+		return gatewayapi.ProtocolTCP
+	default:
+		return gatewayapi.ProtocolTLS
+	}
 }
 
 func count(holds bool) int {
@@ -138,19 +178,52 @@ func (m *Mesh) serviceFor(site *Site, port uint16) (best *Service) {
 func (a attempt) toSite(site *Site, host string, port uint16) []*hop {
 	if site == nil {
 		return noting(a.deadEnd(host, port, because(no, "no Gateway has a listener for %s on port %d", host, port)),
-			"Only the ingress gateways of this control plane are considered. Another controller's Gateway or an "+
+			"Only the ingress gateways of this control plane are considered. Another controller's Gateway or "+
 				"Ingress may serve %s.", host)
 	}
-	switch s := a.serviceFor(site, port); {
+	if site.StandIn != nil {
+		return a.toStandIn(site, host, port)
+	}
+	s := a.serviceFor(site, port)
+	if s == nil || a.exposureOf(s) == nil || !slices.Contains(s.TCPPorts(), port) {
+		if hops := a.toNodesOf(site, port); hops != nil {
+			return hops
+		}
+	}
+	switch {
 	case s == nil:
 		return a.deadEnd(host, port, a.faultOf(model.ID{Kind: gatewayapi.KindGateway, Key: site.Key},
-			"Gateway %s has no Service, so it has no address", site.Key))
+			"gateway %s has no Service, so it has no address", site))
 	case a.exposureOf(s) != nil:
 		return a.toExternal(a.exposureOf(s).Service, port)
 	case a.is(trait{attribute: isWorkload}):
 		return a.toService(s, port)
 	default:
-		return a.deadEnd(s.Ref(), port, because(no, "%s, the Service of Gateway %s, has no load balancer, external IP "+
-			"or node port", s.Ref(), site.Key))
+		return a.deadEnd(s.Ref(), port, because(no, "%s, the Service of gateway %s, has no load balancer, external IP "+
+			"or node port", s.Ref(), site))
 	}
+}
+
+// toNodesOf calls the pods of a gateway that have a port on their nodes.
+func (a attempt) toNodesOf(site *Site, port uint16) (hops []*hop) {
+	for _, w := range site.Pods {
+		if w.NetworkMode == api.NetworkMode_HOST_NETWORK {
+			hops = append(hops, a.deliver(w, w.addressFor(netip.Addr{}, nil), port, false))
+		} else {
+			hops = append(hops, a.toHostPort(w, netip.Addr{}, port)...)
+		}
+	}
+	return hops
+}
+
+// toStandIn shows what the routes in the input would do. They decide nothing, since the gateway may have others.
+func (a attempt) toStandIn(site *Site, host string, port uint16) []*hop {
+	if a.AllPods {
+		return a.deadEnd(host, port, because(no, "no pod that has an address serves %s, whose selector is %s",
+			site.IstioGateways[0].ID, site.Name))
+	}
+	h := a.deliver(site.StandIn, netip.Addr{}, port, false)
+	h.decision, h.onward = withoutPods(site.StandIn), nil
+	return noting([]*hop{h}, "The path is that of a gateway in namespace %s, with no other routes than those in the input.",
+		site.StandIn.Namespace)
 }

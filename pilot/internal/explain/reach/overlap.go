@@ -3,6 +3,8 @@ package reach
 import (
 	"fmt"
 	"hash/fnv"
+	"iter"
+	"slices"
 
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 )
@@ -26,48 +28,52 @@ type rival struct {
 
 // pathIndex finds the routes whose paths may overlap another's.
 type pathIndex struct {
-	// at has the routes for each path, and below those for longer paths under it. loose has those that match otherwise.
+	// at has the routes for each path, and below those for longer paths that start so. loose has those that match
+	// otherwise.
 	at, below  map[string][]*rival
 	loose, all []*rival
 }
 
-// ancestors lists the path prefixes that cover a path, without itself.
-func ancestors(path string) (found []string) {
-	for i := range len(path) {
-		if path[i] == '/' {
-			found = append(found, path[:i])
-		}
-	}
-	return found
-}
-
-func isPlain(path ir.StringMatch) bool {
-	return !path.IgnoreCase && (path.Kind == ir.MatchExact || path.Kind == ir.MatchPathPrefix)
-}
+func isPlain(path ir.StringMatch) bool { return !path.IgnoreCase && path.Kind != ir.MatchRegex }
 
 func (x *pathIndex) add(r *rival) {
 	if x.all = append(x.all, r); !isPlain(r.Path) {
 		x.loose = append(x.loose, r)
 		return
 	}
-	x.at[r.Path.Value] = append(x.at[r.Path.Value], r)
-	for _, above := range ancestors(r.Path.Value) {
-		x.below[above] = append(x.below[above], r)
+	path := r.Path.Value
+	x.at[path] = append(x.at[path], r)
+	for i := range len(path) {
+		x.below[path[:i]] = append(x.below[path[:i]], r)
 	}
 }
 
-func (x *pathIndex) overlapping(path ir.StringMatch) [][]*rival {
+// extends reports whether a match holds for a longer path that starts with its own.
+func extends(match ir.StringMatch, longer string) bool {
+	return match.Kind == ir.MatchPrefix || match.Kind == ir.MatchPathPrefix && longer[len(match.Value)] == '/'
+}
+
+func (x *pathIndex) overlapping(path ir.StringMatch) iter.Seq[*rival] {
 	if !isPlain(path) {
-		return [][]*rival{x.all}
+		return slices.Values(x.all)
 	}
-	lists := [][]*rival{x.loose, x.at[path.Value]}
-	if path.Kind == ir.MatchPathPrefix {
-		lists = append(lists, x.below[path.Value])
+	return func(yield func(*rival) bool) {
+		lists := [][]*rival{x.loose, x.at[path.Value], x.below[path.Value]}
+		for i := range len(path.Value) {
+			lists = append(lists, x.at[path.Value[:i]])
+		}
+		for _, list := range lists {
+			for _, r := range list {
+				short, long := r.Path, path
+				if len(short.Value) > len(long.Value) {
+					short, long = long, short
+				}
+				if (!isPlain(r.Path) || short.Value == long.Value || extends(short, long.Value)) && !yield(r) {
+					return
+				}
+			}
+		}
 	}
-	for _, above := range ancestors(path.Value) {
-		lists = append(lists, x.at[above])
-	}
-	return lists
 }
 
 // disagree reports whether two lists demand different values of one name.
@@ -88,6 +94,7 @@ func disagree(a, b []ir.NamedMatch) bool {
 func (p passage) actions(routes []ir.Route) (found []*action) {
 	index := pathIndex{at: map[string][]*rival{}, below: map[string][]*rival{}}
 	byKey, budget, earlier := map[string]*action{}, 4096+8*len(routes), fnv.New32a()
+	matcher := p.matcher()
 	for i, route := range routes {
 		key := actionKey(route)
 		if byKey[key] == nil {
@@ -95,24 +102,21 @@ func (p passage) actions(routes []ir.Route) (found []*action) {
 				found = append(found, byKey[key])
 			}
 		}
-		r := &rival{route.Match, p.inRoute(route.Match), byKey[key]}
+		r := &rival{route.Match, matcher.inRoute(route.Match), byKey[key]}
 		if route.Forward != nil {
 			terms := []*cond{r.matches}
 			if budget <= 0 {
 				terms = append(terms, maybe(topic{name: "the request", flag: thePath.flag},
 					verb{"passes", "does not pass"}, fmt.Sprintf("the %d earlier routes (%08x)", i, earlier.Sum32())))
 			} else {
-				for _, list := range index.overlapping(route.Match.Path) {
-					for _, other := range list {
-						if other.action != r.action && !disagree(r.Headers, other.Headers) &&
-							!disagree(r.Query, other.Query) {
-							terms, budget = append(terms, not(other.matches)), budget-1
-						}
+				for other := range index.overlapping(route.Match.Path) {
+					if other.action != r.action && !disagree(r.Headers, other.Headers) && !disagree(r.Query, other.Query) {
+						terms, budget = append(terms, not(other.matches)), budget-1
 					}
 				}
 			}
 			r.action.matches = append(r.action.matches, and(terms...))
-			r.action.sources.add(route.Source.String())
+			r.action.sources.add(ruleName(route))
 		}
 		index.add(r)
 		fmt.Fprint(earlier, route.Match)

@@ -28,6 +28,8 @@ type request struct {
 	certificate string
 	// domain is how a host that is not known ends.
 	domain string
+	// anyPort means that the Host stands for that name with any port, or none.
+	anyPort bool
 	// altered has the parts that a proxy has changed to a value that is not known, each with words that say where.
 	// Facts about them are then told apart from those about what the caller sent.
 	altered map[string]string
@@ -93,9 +95,11 @@ func (r request) outsideDomain(m ir.StringMatch) bool {
 		!strings.HasSuffix(host, r.domain)
 }
 
+var alwaysSent = []string{":method", ":scheme", ":authority", ":path"}
+
 // has says whether a header is sent.
 func (r request) has(name string) *cond {
-	if _, sent := r.headers[name]; sent || name[0] == ':' || slices.Contains(r.absent, name) {
+	if _, sent := r.headers[name]; sent || slices.Contains(alwaysSent, name) || slices.Contains(r.absent, name) {
 		return known(!slices.Contains(r.absent, name))
 	}
 	return maybe(r.header(name), isSent, "")

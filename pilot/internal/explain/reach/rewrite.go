@@ -1,6 +1,7 @@
 package reach
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -78,44 +79,88 @@ func (e *editor) remove(name string) {
 	e.absent = append(e.absent, name)
 }
 
-// apply makes the edits of a route or of a backend. Envoy removes headers before it adds any.
+// apply makes the edits of a route or of a backend. Envoy removes headers first, then sets them, and then adds.
 func (e *editor) apply(edits []model.HeaderEdit) {
-	for _, edit := range edits {
-		if !edit.Response && edit.Action == model.HeaderRemove {
-			e.remove(strings.ToLower(edit.Name))
-		}
-	}
-	for _, edit := range edits {
-		name := strings.ToLower(edit.Name)
-		switch old, given := e.headers[name]; {
-		case edit.Response || edit.Action == model.HeaderRemove:
-		case edit.Action == model.HeaderSet || e.has(name) == no:
-			e.set(name, edit.Value)
-		case given:
-			e.set(name, old+","+edit.Value)
-		default:
-			e.alter(name)
+	for _, action := range [...]model.HeaderAction{model.HeaderRemove, model.HeaderSet, model.HeaderAdd} {
+		for _, edit := range edits {
+			if !edit.Response && edit.Action == action {
+				e.applyOne(edit)
+			}
 		}
 	}
 }
 
-func (e *editor) rewrite(forward *ir.Forward) {
-	if forward.Hostname != "" {
-		e.set(":authority", forward.Hostname)
-		e.set("host", forward.Hostname)
+func (e *editor) applyOne(edit model.HeaderEdit) {
+	name, value, varies := strings.ToLower(edit.Name), edit.Value, false
+	if edit.Variables {
+		value, varies = strings.ReplaceAll(value, "%%", "%"), strings.Contains(strings.ReplaceAll(value, "%%", ""), "%")
 	}
-	if forward.Path == nil {
+	switch old, given := e.headers[name]; {
+	case edit.Action == model.HeaderRemove:
+		e.remove(name)
+	case edit.Variables && value == "": // Envoy skips it.
+	case !varies && (edit.Action == model.HeaderSet || e.has(name) == no):
+		e.set(name, value)
+	case !varies && given:
+		e.set(name, old+","+value)
+	default:
+		e.alter(name)
+	}
+}
+
+func (e *editor) rewrite(route *ir.Route, share ir.Backend) {
+	if host := cmp.Or(route.Forward.Hostname, share.Hostname); host != "" {
+		e.set(":authority", host)
+		e.set("host", host)
+		e.anyPort = false
+	}
+	if route.Forward.Path == nil {
 		return
 	}
 	whole, given := e.headers[":path"]
-	expression, err := regexp.Compile(forward.Path.Regex)
-	if !given || err != nil {
-		e.alter(":path")
-		return
-	}
 	path, _, _ := strings.Cut(whole, "?")
-	replacement := strings.ReplaceAll(forward.Path.Replacement, `\\`, `\`)
-	e.set(":path", expression.ReplaceAllLiteralString(path, replacement)+whole[len(path):])
+	if next := rewritten(path, route); given && strings.HasPrefix(next, "/") {
+		e.set(":path", next+whole[len(path):])
+	} else {
+		e.alter(":path")
+	}
+}
+
+// groupReference finds what is special in the replacement of a [ir.PathRewrite], or in a template of package regexp.
+var groupReference = regexp.MustCompile(`\\[\\0-9]|\$`)
+
+// rewritten returns a path that has matched a route, as the route passes it on. It is empty if that cannot be told.
+func rewritten(path string, route *ir.Route) string {
+	how, match := route.Forward.Path, route.Match.Path
+	if how.Regex == "" && (match.Kind == ir.MatchPrefix || match.Kind == ir.MatchPathPrefix) {
+		return how.Replacement + path[min(len(path), len(match.Value)):]
+	} else if how.Regex == "" {
+		return how.Replacement
+	}
+	expression, err := regexp.Compile(how.Regex)
+	if err != nil {
+		return ""
+	}
+	return expression.ReplaceAllString(path, groupReference.ReplaceAllStringFunc(how.Replacement, func(s string) string {
+		switch s {
+		case "$":
+			return "$$"
+		case `\\`:
+			return `\`
+		}
+		return "${" + s[1:] + "}"
+	}))
+}
+
+// headersFromClaims names those that a provider sets, in lower case.
+func headersFromClaims(provider ir.JWTProvider) (names []string) {
+	for _, claim := range provider.ClaimHeaders {
+		names = append(names, strings.ToLower(claim.Name))
+	}
+	if provider.PayloadHeader != "" {
+		names = append(names, strings.ToLower(provider.PayloadHeader))
+	}
+	return names
 }
 
 // afterJWT takes out the tokens that a filter does not forward, and puts in the headers that it makes of claims.
@@ -136,11 +181,8 @@ func (e *editor) afterJWT(f ir.JWT) {
 			for _, name := range parameters {
 				forwarded[tokenPlace{parameter: name}] = forwarded[tokenPlace{parameter: name}] || provider.Forward
 			}
-			for _, claim := range provider.ClaimHeaders {
-				e.alter(strings.ToLower(claim.Name))
-			}
-			if provider.PayloadHeader != "" {
-				e.alter(strings.ToLower(provider.PayloadHeader))
+			for _, name := range headersFromClaims(provider) {
+				e.alter(name)
 			}
 		}
 	}
@@ -161,7 +203,7 @@ func (p passage) leaving(cluster ir.Cluster) request {
 	if p.taken != nil {
 		e.apply(p.taken.Headers)
 		e.apply(p.share.Headers)
-		e.rewrite(p.taken.Forward)
+		e.rewrite(p.taken, p.share)
 	}
 	if tls := cluster.TLS; tls != nil {
 		if e.scheme, e.serverName, e.certificate = report.SchemeTLS, &tls.SNI, ""; tls.SNIFromHost {

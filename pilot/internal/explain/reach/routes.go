@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
@@ -93,16 +94,16 @@ func (p passage) firstMatch(routes []ir.Route, when *cond, groups *routeGroups) 
 		passes  *cond
 	}
 	var runs []run
-	tried := map[uint64]bool{}
+	tried, matcher := map[uint64]bool{}, p.matcher()
 	for _, route := range routes {
-		match := p.inRoute(route.Match)
+		match := matcher.inRoute(route.Match)
 		if match == no || tried[match.id] || slices.ContainsFunc(match.termsOf(conjunction), func(part *cond) bool {
 			return tried[part.id] // An earlier route takes every request that this one would.
 		}) {
 			continue
 		}
 		tried[match.id] = true
-		g := groups.add(actionKey(route), route.Source, and(when, match), func() []*hop { return p.toAction(route) })
+		g := groups.add(actionKey(route), ruleName(route), and(when, match), func() []*hop { return p.toAction(route) })
 		if len(runs) == 0 || !runs[len(runs)-1].passes.equal(g.passes) {
 			runs = append(runs, run{passes: g.passes})
 		}
@@ -124,8 +125,8 @@ type routeGroups struct {
 	next  []*hop
 }
 
-// add calls follow only for the first route with a key.
-func (gs *routeGroups) add(key string, source model.ID, match *cond, follow func() []*hop) *routeGroup {
+// add calls follow only for the first route with a key. source is empty unless a user has written the route.
+func (gs *routeGroups) add(key, source string, match *cond, follow func() []*hop) *routeGroup {
 	g := gs.byKey[key]
 	if g == nil {
 		g = &routeGroup{forwarding: forwardTo(follow())}
@@ -137,33 +138,38 @@ func (gs *routeGroups) add(key string, source model.ID, match *cond, follow func
 		}
 		gs.byKey[key], gs.next = g, append(gs.next, g.next...)
 	}
-	if g.matches = append(g.matches, match); source != (model.ID{}) {
-		g.sources.add(source.String())
-	}
+	g.matches = append(g.matches, match)
+	g.sources.add(source)
 	g.alone = match == yes && len(gs.byKey) == 1
 	return g
 }
 
-// actionKey is equal for routes for which [passage.toAction] gives the same.
+// ruleName names the user's route, and the rule in it if that is known. It is empty for a route of the proxy's own.
+func ruleName(route ir.Route) string {
+	if route.Source == (model.ID{}) {
+		return ""
+	}
+	return strings.TrimSpace(route.Source.String() + " " + route.Field)
+}
+
+// actionKey is equal for routes for which [passage.toAction] gives the same, and that have the same mirrors.
 func actionKey(route ir.Route) string {
-	isInvalid := func(b ir.Backend) bool { return b.Invalid }
+	key, f := filtersKey(route), route.Forward
 	switch {
-	case slices.ContainsFunc(route.Filters, func(f ir.Filter) bool { return !refusesNothing(f) }):
-		return fmt.Sprint("filters ", route.Source)
 	case route.Redirect != nil:
-		return describeRedirect(route.Redirect)
-	case route.Forward == nil:
-		return fmt.Sprint(route.Status, route.Source)
+		return string(key) + describeRedirect(route.Redirect)
+	case f == nil:
+		return string(fmt.Append(key, route.Status, ruleName(route)))
 	}
-	var key []byte
-	for _, backend := range route.Forward.Backends {
-		key = fmt.Append(key, backend.Upstream, backend.Headers)
+	for _, backend := range f.Backends {
+		if key = fmt.Append(key, backend.Upstream, backend.Headers, backend.Hostname); backend.Invalid {
+			key = fmt.Append(key, ruleName(route))
+		}
 	}
-	key = fmt.Append(key, route.Headers, route.Forward.Hostname, route.Forward.Path)
-	if slices.ContainsFunc(route.Forward.Backends, isInvalid) {
-		key = fmt.Append(key, route.Source)
+	if f.Path != nil && f.Path.Regex == "" {
+		key = fmt.Append(key, route.Match.Path)
 	}
-	return string(key)
+	return string(fmt.Append(key, route.Headers, f.Hostname, f.Path, f.Mirrors))
 }
 
 // describeRedirect gives the status, and the parts of the URL that change.
@@ -175,18 +181,22 @@ func describeRedirect(r *ir.Redirect) string {
 	if r.Hostname != "" {
 		parts = append(parts, "host "+r.Hostname)
 	}
-	if r.Path != nil {
+	if r.Path != nil || r.Target != "" {
 		parts = append(parts, "another path")
 	}
 	return fmt.Sprint(r.Status, " to ", cmp.Or(enumerate(parts), "the same URL or another port"))
 }
 
 func (p passage) toAction(route ir.Route) (hops []*hop) {
-	for _, filter := range route.Filters {
-		if !refusesNothing(filter) {
-			return p.endsHere(cannotJudge(yes, filter))
+	for _, d := range p.interceptions(&route) {
+		if hops = append(hops, p.endsHere(d)...); d.ok == no {
+			return hops
 		}
 	}
+	return append(hops, p.pastFilters(route)...)
+}
+
+func (p passage) pastFilters(route ir.Route) (hops []*hop) {
 	answer := func(status uint32, cause string) []*hop {
 		return p.endsHere(p.onward.faultOf(route.Source, "the %s answers %d, since %s", p.role, status, cause).
 			answering(int(status)))
@@ -195,6 +205,8 @@ func (p passage) toAction(route ir.Route) (hops []*hop) {
 	case route.Redirect != nil:
 		return p.endsHere(because(no, "the %s answers with a redirect, and calls no endpoint: %s", p.role,
 			describeRedirect(route.Redirect)).answering(route.Redirect.Status))
+	case route.Forward == nil && route.Field != "":
+		return answer(route.Status, ruleName(route)+" sends it to no backend")
 	case route.Status == http.StatusNotFound:
 		return answer(route.Status, "no route matches")
 	case route.Status == http.StatusMisdirectedRequest:
@@ -205,7 +217,7 @@ func (p passage) toAction(route ir.Route) (hops []*hop) {
 	for _, backend := range route.Forward.Backends {
 		if p.taken, p.share = &route, backend; backend.Invalid {
 			hops = append(hops,
-				answer(route.Forward.InvalidStatus, "a backend of "+route.Source.String()+" cannot be used")...)
+				answer(route.Forward.InvalidStatus, "a backend of "+ruleName(route)+" cannot be used")...)
 		} else {
 			hops = append(hops, p.toCluster(backend.Upstream)...)
 		}

@@ -3,7 +3,6 @@ package reach
 import (
 	"fmt"
 
-	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 )
@@ -16,7 +15,7 @@ func (p passage) stream() forwarding {
 	return forwarding{groups.next, passes}
 }
 
-// byServerName follows the TLSRoute for the server name, or else the chain's own route or upstream. Its parameters are
+// byServerName follows the split for the server name, or else the chain's own route or upstream. Its parameters are
 // as in [passage.firstMatch].
 func (p passage) byServerName(when *cond, groups *routeGroups) *cond {
 	splits := hostnames[*ir.Split]{gatewayapi.AnyHost: p.tcp.Split}
@@ -25,11 +24,11 @@ func (p passage) byServerName(when *cond, groups *routeGroups) *cond {
 	}
 	var passes []*cond
 	for _, choice := range splits.choices(p.request.serverName, p.request.serverTopic()) {
-		split, source := splits[choice.name], model.ID{}
+		split, source := splits[choice.name], ""
 		if split != nil {
-			source = split.Source
+			source = ruleName(ir.Route{Source: split.Source})
 		}
-		g := groups.add(fmt.Sprint(source), source, and(when, choice.when), func() []*hop { return p.toSplit(split) })
+		g := groups.add(fmt.Sprint(split), source, and(when, choice.when), func() []*hop { return p.toSplit(split) })
 		passes = append(passes, and(choice.when, g.passes))
 	}
 	return or(passes...)

@@ -121,7 +121,10 @@ func (p passage) toCluster(u ir.Upstream) []*hop {
 	}
 	hops, withheld := p.toEndpoints(cluster), p.withheld[u]
 	for _, h := range hops {
-		h.encrypted = cluster.TLS != nil && h.sent && !h.mutual
+		h.encrypted, h.subset = cluster.TLS != nil && h.sent && !h.mutual, u.Subset
+		if a.party.standsIn && (h.waypoint || h.mutual && h.ground != unguarded) {
+			h.decision, h.next, h.onward = withoutPods(a.party.workload), nil, nil
+		}
 	}
 	if hops == nil {
 		hops = a.deadEnd(u.Hostname, p.port, p.noEndpoint(u, withheld))
@@ -160,6 +163,8 @@ func (p passage) noEndpoint(u ir.Upstream, withheld []upstream.Withheld) decisio
 		local := maybe(topic{name: "an endpoint of " + s.Ref(), hint: "The answer differs from node to node."},
 			verb{"on " + the + "'s node admits", "on " + the + "'s node does not admit"}, the)
 		return because(local, "%s has internalTrafficPolicy: Local, so traffic stays on %s's node", s.Ref(), the)
+	case u.Subset != "":
+		return because(no, "%s has no ready endpoint in subset %s of %s for port %d", the, u.Subset, u.Hostname, u.Port)
 	case s != nil && len(s.members) > 0 &&
 		!slices.ContainsFunc(s.members, func(w *Workload) bool { return w.Network == a.Network }):
 		return because(no, "every endpoint of %s is on another network, such as %q, and a %s uses only its own",

@@ -2,11 +2,9 @@ package reach
 
 import (
 	"net/netip"
-
 	"slices"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
-
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/waypoint"
@@ -88,6 +86,8 @@ type chain struct {
 	http  *ir.HTTPChain
 	tcp   *ir.TCPChain
 	hosts []ir.VirtualHost
+	// secure means that it terminates the client's own TLS.
+	secure bool
 }
 
 func (w *Waypoint) httpChain(http *ir.HTTPChain) *chain {

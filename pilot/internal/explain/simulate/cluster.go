@@ -1,6 +1,7 @@
 package simulate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,7 +65,8 @@ func FromCluster(ctx context.Context, options Options, config *rest.Config) (*Wo
 		w.cluster.dynamic, err = dynamic.NewForConfig(config)
 	}
 	if err == nil {
-		err = w.sync(ctx, source)
+		unread := w.readPlane(ctx) // Whatever keeps it from pods, the source explains it better.
+		err = cmp.Or(w.sync(ctx, source), unread)
 	}
 	if err == nil {
 		err = errors.Join(w.readCredentials(ctx), w.readServices(ctx), w.readSurroundings(ctx))

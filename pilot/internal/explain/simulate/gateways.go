@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protojson"
@@ -18,6 +19,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/reach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istiogateway"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
@@ -31,11 +33,15 @@ type agentConfig struct {
 	variable, annotation string
 	// indirect means that the variable takes its value from another object.
 	indirect, unprivileged bool
+	// router means that the agent runs a gateway, or will once the pod is injected.
+	router bool
 }
 
 func agentConfigOf(pod *corev1.Pod) agentConfig {
 	c := agentConfig{annotation: pod.Annotations["proxy.istio.io/config"]}
 	for _, container := range pod.Spec.Containers {
+		c.router = c.router || container.Name == "istio-proxy" && (slices.Contains(container.Args, "router") ||
+			container.Image == "auto" && strings.Contains(pod.Annotations["inject.istio.io/templates"], "gateway"))
 		for _, v := range container.Env {
 			switch v.Name {
 			case "PROXY_CONFIG":
@@ -80,50 +86,62 @@ func (c agentConfig) edge(defaults string) (edge ir.Edge, known bool) {
 
 // addGateways lists the ingress gateways, and gives their pods a configuration. Like pods share one.
 func (w *World) addGateways(ctx *krt.Context, m *reach.Mesh) {
-	manual, detached := false, w.Ingresses.Detached(ctx)
+	detached := w.Ingresses.Detached(ctx)
 	for key, site := range w.Ingresses.Sites.All(ctx) {
 		listeners, _ := w.Ingresses.Listeners.Fetch(ctx, key)
-		m.Sites = append(m.Sites,
-			reach.Site{Key: key, Services: site.Services, Listeners: listeners, Detached: detached[key]})
-		manual = manual || site.Manual
+		m.Sites = append(m.Sites, &reach.Site{
+			Name: reach.SiteName(key), Key: key, Services: site.Services, Listeners: listeners, Detached: detached[key],
+		})
 	}
-	slices.SortFunc(m.Sites, func(a, b reach.Site) int { return a.Key.Compare(b.Key) })
-	type likeness struct {
-		proxy ir.Proxy
-		known bool
-	}
-	configs := map[likeness]*reach.Ingress{}
+	pods := map[gatewayPod][]*reach.Workload{}
 	for _, workload := range m.Workloads {
-		name := workload.Labels.Get(config.LabelGatewayName)
-		if !workload.Pod || name == "" && !manual || workload.IsWaypoint() {
-			continue
+		if like, is := w.asGateway(ctx, workload); is {
+			pods[like] = append(pods[like], workload)
 		}
-		key := model.Key{Namespace: workload.Namespace, Name: workload.Name}
-		pod, _ := w.Pods.Fetch(ctx, key)
-		proxy := ir.Proxy{
-			Namespace: key.Namespace, Name: name, Labels: pod.Labels, Ingress: true,
-			IPv4: slices.ContainsFunc(pod.IPs, netip.Addr.Is4), IPv6: slices.ContainsFunc(pod.IPs, netip.Addr.Is6),
-			Edge: ir.Edge{Account: cmp.Or(pod.ServiceAccount, "default")},
-		}
-		// A pod with the label and another account is sent no listeners.
-		if site, labelled := w.Ingresses.Sites.Fetch(ctx, proxy.Gateway()); (!labelled || site.Manual) &&
-			w.GatewaysOf(ctx, proxy) == nil {
-			continue
-		}
-		spec, read := w.podSpecs[key]
-		if w.sketched[w.written[key].origin] {
-			spec.agent.variable = "" // The controller follows the mesh's settings, which may have changed since.
-		}
-		edge, known := spec.agent.edge(w.Settings.Fetch(ctx).ProxyConfig)
-		edge.Account, edge.Ports = proxy.Edge.Account, pod.Ports
-		proxy.Edge = edge
-		like := likeness{proxy, known && read}
-		if configs[like] == nil {
-			configs[like] = w.ingress(ctx, proxy)
-			configs[like].UnknownTopology = !like.known
-		}
-		workload.Ingress = configs[like]
 	}
+	for like, workloads := range pods {
+		g := w.ingress(ctx, like.proxy)
+		g.UnknownTopology = !like.known
+		for _, workload := range workloads {
+			workload.Ingress = g
+		}
+	}
+	w.addIstioSites(ctx, m, pods)
+}
+
+// gatewayPod is equal for pods that are sent the same. known is false if their topology cannot be read.
+type gatewayPod struct {
+	proxy ir.Proxy
+	known bool
+}
+
+// asGateway reports false for a workload that is not a pod of an ingress gateway.
+func (w *World) asGateway(ctx *krt.Context, workload *reach.Workload) (_ gatewayPod, is bool) {
+	if !workload.Pod || workload.IsWaypoint() {
+		return gatewayPod{}, false
+	}
+	key := model.Key{Namespace: workload.Namespace, Name: workload.Name}
+	pod, _ := w.Pods.Fetch(ctx, key)
+	spec, read := w.podSpecs[key]
+	proxy := ir.Proxy{
+		Namespace: key.Namespace, Name: pod.Labels.Get(config.LabelGatewayName), Labels: pod.Labels, Ingress: true,
+		IPv4: slices.ContainsFunc(pod.IPs, netip.Addr.Is4), IPv6: slices.ContainsFunc(pod.IPs, netip.Addr.Is6),
+		Edge: ir.Edge{Account: cmp.Or(pod.ServiceAccount, "default")},
+	}
+	switch site, labelled := w.Ingresses.Sites.Fetch(ctx, proxy.Gateway()); {
+	case labelled && !site.Manual: // With another account it is sent no listeners.
+	case spec.agent.router && proxy.Name == "" && istiogateway.IsGatewayPod(pod.Labels): // Likewise with no Gateway.
+	case w.GatewaysOf(ctx, proxy) != nil:
+	case pod.Redirected && !spec.agent.router || !w.ServesGateway(ctx, proxy): // A selector may match an application.
+		return gatewayPod{}, false
+	}
+	if w.sketched[w.written[key].origin] {
+		spec.agent.variable = "" // The controller follows the mesh's settings, which may have changed since.
+	}
+	edge, known := spec.agent.edge(w.Settings.Fetch(ctx).ProxyConfig)
+	edge.Account, edge.Ports = proxy.Edge.Account, pod.Ports
+	proxy.Edge = edge
+	return gatewayPod{proxy, known && read}, true
 }
 
 func (w *World) ingress(ctx *krt.Context, proxy ir.Proxy) *reach.Ingress {
@@ -134,7 +152,9 @@ func (w *World) ingress(ctx *krt.Context, proxy ir.Proxy) *reach.Ingress {
 	g := reach.NewIngress(proxy, derived, withheld)
 	for _, listener := range derived.Listeners {
 		for _, chain := range listener.Chains {
-			for _, secret := range chain.TLS.Secrets() {
+			tls := *cmp.Or(chain.TLS, &ir.ServerTLS{})
+			tls.Withheld = false // Whether the pod's account may read Secrets is not asked.
+			for _, secret := range tls.Secrets() {
 				for _, id := range secret.Roots {
 					_, g.Roots[id] = w.Credentials.Fetch(ctx, id)
 				}

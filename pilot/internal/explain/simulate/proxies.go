@@ -50,5 +50,8 @@ func (w *World) ingressLabels(ctx *krt.Context) (all []krt.Scoped) {
 			all = append(all, krt.Scoped{Scope: selector.Scope, Labels: krt.NewLabels(labels)})
 		}
 	}
+	for p := range w.GatewayProxies().Samples.All(ctx) {
+		all = append(all, krt.Scoped{Scope: p.Namespace, Labels: p.Labels})
+	}
 	return all
 }

@@ -31,7 +31,7 @@ func (w *World) Snapshot() *reach.Mesh {
 	}
 	m := &reach.Mesh{
 		Install: w.install, Policies: map[string]*reach.Policy{}, Taken: map[string]bool{}, Named: map[model.Key]bool{},
-		NeedsHTTP: map[reach.PolicyRule]bool{},
+		NeedsHTTP: map[reach.PolicyRule]bool{}, AllPods: w.Live(),
 	}
 	w.Graph.Read(func(ctx *krt.Context) {
 		m.Network, m.TrustDomain = w.Settings.Fetch(ctx).Network, w.Settings.Fetch(ctx).TrustDomain
@@ -54,7 +54,7 @@ func (w *World) Snapshot() *reach.Mesh {
 			}
 		}
 		if w.addGateways(ctx, m); len(m.Waypoints)+len(m.Sites) > 0 {
-			m.Problems = w.problems(ctx)
+			m.Problems, m.ByRouteHost = w.problems(ctx), w.routeHosts(ctx)
 		}
 	})
 	m.Index()

@@ -141,6 +141,7 @@ func FromFiles(ctx context.Context, options Options, files Files) (*World, error
 	manifest.Clear(w.Inputs)
 	w.Graph.Flush()
 	documents := w.split(files)
+	w.findPlane(documents)
 	w.noteSelectors(documents)
 	if err := w.change(ctx, documents, nil); err != nil {
 		return nil, err
