@@ -106,13 +106,17 @@ func expand(text []byte) io.Reader {
 		version := map[string]string{
 			"Deployment": "apps/v1", "NetworkPolicy": "networking.k8s.io/v1", "Ingress": "networking.k8s.io/v1",
 		}[name]
-		if kind := kinds.Find(func(k *kinds.Kind) bool { return k.Name == name }); kind != nil {
+		if kind := kinds.Find(func(k *kinds.Kind) bool {
+			return k.Name == name && k != kinds.IstioGateway
+		}); kind != nil {
 			version = schema.GroupVersion{Group: kind.Group(), Version: kind.Versions[0]}.String()
 			if kind.ClusterScoped {
 				namespace = ""
 			}
 		}
-		if name == "ConfigMap" {
+		if name == "IstioGateway" {
+			name, version = "Gateway", "networking.istio.io/v1"
+		} else if name == "ConfigMap" {
 			field = "data"
 		}
 		return fmt.Sprintf("---\n{apiVersion: %s, kind: %s, metadata: {%sname: %s, %s}, %s: %s}", version, name,

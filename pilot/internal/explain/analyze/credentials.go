@@ -1,11 +1,14 @@
 package analyze
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/kinds"
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 )
 
 // misspeltCredentials reports a Secret or a ConfigMap that is not in the files only if they have one of nearly its
@@ -42,6 +45,13 @@ func (a *analyzer) misspeltCredentials() {
 			}
 		}
 		check(from, key.Name)
+	}
+	for _, layout := range a.GatewayProxies().Samples.All(a.ctx) {
+		for _, server := range slices.Concat(slices.Collect(maps.Values(layout.Servers))...) {
+			for _, secret := range cmp.Or(server.TLS, &ir.ServerTLS{}).Certificates {
+				check(server.Key.Gateway, secret.KeyPair)
+			}
+		}
 	}
 	for key := range a.BackendTLS.Wanted.All(a.ctx) {
 		check(kinds.BackendTLSPolicy.ID(key.Of), key.Name)

@@ -26,7 +26,7 @@ func (a *analyzer) diagnostics() {
 		if d.Object.Kind == kinds.Pod.Name {
 			d.Object = a.Origin(d.Object.Key)
 		}
-		if d.Severity != diag.None && !reported[subject{d.Object, d.Field}] {
+		if d = a.inContext(d); d.Severity != diag.None && !reported[subject{d.Object, d.Field}] {
 			a.add(d.Object, d)
 		}
 	}

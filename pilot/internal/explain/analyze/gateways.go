@@ -1,10 +1,10 @@
 package analyze
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/mizzen-mesh/mizzen/internal/diag"
+	"github.com/mizzen-mesh/mizzen/internal/kinds"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/reach"
@@ -25,9 +25,11 @@ type gatewayIndex struct {
 	calls map[model.ServiceRef]map[call][]model.ID
 	// tunnels has those that they open, and one with no server for each of podsOf.
 	tunnels []simulate.Tunnel
+	// unseen has the hostnames that the files route to from gateways whose pods they do not have.
+	unseen map[string]bool
 }
 
-// call is a Gateway's traffic to one port of a service.
+// call is a gateway's traffic to one port of a service. The key is zero for a gateway whose pods are not in the files.
 type call struct {
 	gateway model.Key
 	ir.Upstream
@@ -37,19 +39,19 @@ func (a *analyzer) isGateway(w *reach.Workload) bool { return a.gateways.pods[w]
 
 // gatewayAccounts lists the identities of the ingress gateways.
 func (a *analyzer) gatewayAccounts() (accounts []model.Key) {
-	for key := range a.Ingresses.Sites.All(a.ctx) {
-		accounts = append(accounts, a.accountsOf(key)...)
+	for _, site := range a.mesh.Sites {
+		accounts = append(accounts, a.accountsOf(site.Key)...)
 	}
 	return accounts
 }
 
 // accountsOf is empty for a Gateway that has no pods, and that lets them have any account.
 func (a *analyzer) accountsOf(gateway model.Key) (accounts []model.Key) {
-	site, _ := a.Ingresses.Sites.Fetch(a.ctx, gateway)
+	site, ofAPI := a.Ingresses.Sites.Fetch(a.ctx, gateway)
 	proxies, running := a.GatewayProxies().Proxies(a.ctx, gateway)
 	for _, p := range proxies {
-		if account := (model.Key{Namespace: p.Namespace, Name: p.Edge.Account}); (running || site.Account != "") &&
-			!slices.Contains(accounts, account) {
+		if account := (model.Key{Namespace: p.Namespace, Name: p.Edge.Account}); (running ||
+			ofAPI && site.Account != "") && !slices.Contains(accounts, account) {
 			accounts = append(accounts, account)
 		}
 	}
@@ -59,9 +61,9 @@ func (a *analyzer) accountsOf(gateway model.Key) (accounts []model.Key) {
 func (a *analyzer) indexGateways() {
 	x := &a.gateways
 	x.pods, x.podsOf = map[*reach.Workload]bool{}, map[model.Key][]*reach.Workload{}
-	x.calls = map[model.ServiceRef]map[call][]model.ID{}
-	sites := maps.Collect(a.Ingresses.Sites.All(a.ctx))
-	if len(sites) == 0 {
+	x.calls, x.unseen = map[model.ServiceRef]map[call][]model.ID{}, map[string]bool{}
+	a.indexUnattached()
+	if len(a.mesh.Sites) == 0 {
 		return
 	}
 	for _, w := range a.mesh.Workloads {
@@ -70,7 +72,9 @@ func (a *analyzer) indexGateways() {
 			x.pods[w] = true
 		}
 	}
-	for _, key := range slices.SortedFunc(maps.Keys(sites), model.Key.Compare) {
+	for _, site := range a.mesh.Sites {
+		key := site.Key
+		a.indexServers(site)
 		proxies, _ := a.GatewayProxies().Proxies(a.ctx, key)
 		for _, p := range proxies {
 			like := a.selected(krt.Scoped{Scope: p.Namespace, Labels: p.Labels})
@@ -82,18 +86,38 @@ func (a *analyzer) indexGateways() {
 	}
 	for kind, routes := range a.routes() {
 		for key := range routes.All(a.ctx) {
-			a.indexCalls(kind.ID(key))
+			for gateway, u := range a.Ingresses.UpstreamsOf(a.ctx, kind.ID(key)) {
+				x.addCall(call{gateway, u}, kind.ID(key))
+			}
 		}
 	}
 }
 
-func (a *analyzer) indexCalls(route model.ID) {
-	for gateway, u := range a.Ingresses.UpstreamsOf(a.ctx, route) {
-		if a.gateways.calls[u.Service] == nil {
-			a.gateways.calls[u.Service] = map[call][]model.ID{}
+// indexServers adds the pods and the calls of a site's servers.
+func (a *analyzer) indexServers(site *reach.Site) {
+	for _, w := range site.Pods {
+		a.gateways.pods[w] = true
+	}
+	if site.StandIn != nil && a.Live() {
+		return
+	}
+	ofAPI := a.routes()
+	for _, w := range site.Configs() {
+		for route, u := range w.Ingress.Calls {
+			if ofAPI[kinds.OfID(route)] == nil {
+				a.gateways.addCall(call{site.Key, u}, route)
+				a.gateways.unseen[u.Hostname] = a.gateways.unseen[u.Hostname] || site.StandIn != nil
+			}
 		}
-		c := call{gateway, u}
-		a.gateways.calls[u.Service][c] = append(a.gateways.calls[u.Service][c], route)
+	}
+}
+
+func (x *gatewayIndex) addCall(c call, route model.ID) {
+	if x.calls[c.Service] == nil {
+		x.calls[c.Service] = map[call][]model.ID{}
+	}
+	if routes := x.calls[c.Service][c]; len(routes) == 0 || routes[len(routes)-1] != route {
+		x.calls[c.Service][c] = append(routes, route)
 	}
 }
 
@@ -157,13 +181,20 @@ func (a *analyzer) behindGateways() {
 				}
 				if w.IsWaypoint() {
 					a.gatewayRefusedAtWaypoint(c, s, w)
-				} else if port := s.Target(w, c.Port); port != 0 {
+				} else if port := s.Target(w, c.Port); port != 0 && c.gateway != (model.Key{}) && a.inSubset(c, w) {
 					a.gatewayRefused(c, s, w, port)
 					a.skippedWorkloadWaypoint(c, w)
 				}
 			}
 		}
 	}
+}
+
+// inSubset reports whether a call can go to a pod of its service.
+func (a *analyzer) inSubset(c call, w *reach.Workload) bool {
+	return c.Subset == "" || slices.ContainsFunc(a.gateways.podsOf[c.gateway], func(pod *reach.Workload) bool {
+		return pod.Ingress != nil && pod.Ingress.SendsTo(c.Upstream, w)
+	})
 }
 
 func (a *analyzer) gatewayRefused(c call, s *reach.Service, w *reach.Workload, port uint16) {

@@ -31,6 +31,8 @@ func (a *analyzer) gatherMetadata() map[model.ID]metadata {
 	addModels(a, all, kinds.ServiceEntry, a.ServiceEntries)
 	addModels(a, all, kinds.WorkloadEntry, a.WorkloadEntries)
 	addModels(a, all, kinds.DestinationRule, a.DestinationRules)
+	addModels(a, all, kinds.VirtualService, a.VirtualServices)
+	addModels(a, all, kinds.IstioGateway, a.IstioGateways)
 	addModels(a, all, kinds.Gateway, a.Gateways)
 	addModels(a, all, kinds.ListenerSet, a.ListenerSets)
 	addModels(a, all, kinds.BackendTLSPolicy, a.BackendTLSPolicies)
@@ -167,7 +169,9 @@ func unreadKey(sort, key string) diag.Diagnostic {
 			WithRemedy("Remove it. To let plaintext reach a port, use portLevelMtls in a " +
 				"PeerAuthentication.")
 	case key == "networking.istio.io/exportTo":
-		return d.WithRemedy("Every namespace can call a Service. Restrict its callers with an AuthorizationPolicy.")
+		return diag.NoEffect("", "The %s %s has no effect on callers. It only limits where a VirtualService can send.",
+			sort, key).
+			WithRemedy("Every namespace can call a Service. Restrict its callers with an AuthorizationPolicy.")
 	case strings.Contains(key, "sidecar.istio.io/") || startsWithAny(key, []string{"proxy.", "inject."}):
 		return diag.NoEffect("", "The %s %s has no effect: it is for sidecars, which Mizzen does not run.", sort, key)
 	}
@@ -207,8 +211,8 @@ func (a *analyzer) checkOtherKeys(s subject) {
 	if isService && s.labels[config.LabelIngressUseWaypoint] == "true" && len(a.gateways.calls[ref]) == 0 {
 		a.add(s.id, diag.New(diag.Ignored, diag.Info, "The label %s has no effect, because no ingress gateway that "+
 			"Mizzen configures routes to this service.", config.LabelIngressUseWaypoint).
-			WithRemedy("Route to it from a Gateway of the class "+attach.IngressClass+". For another ingress "+
-				"controller, put its pods in the mesh instead."))
+			WithRemedy("Route to it from a Gateway of the class "+attach.IngressClass+", or from one of Istio's. For "+
+				"another ingress controller, put its pods in the mesh instead."))
 	}
 }
 

@@ -61,7 +61,8 @@ func (r request) certificateFits(tls *ir.ServerTLS) decision {
 				return theClientName.matching(ir.Exact(name))
 			}
 			return known(name == r.certificate || coversName(r.certificate, name))
-		}), "the listener requires a client certificate for one of its subjectAltNames (%s)", enumerate(tls.ClientNames))
+		}), "the listener requires a client certificate for one of its subjectAltNames (%s)",
+			enumerate(tls.ClientNames))
 	case tls.Roots == nil && tls.RootsFile == "" && r.certificate != "":
 		d = because(known(slices.ContainsFunc(tls.TrustDomains, inDomain)),
 			"the listener requires a client certificate of trust domain %s", enumerate(tls.TrustDomains))
@@ -89,7 +90,9 @@ func agreesOnVersion(server *ir.ServerTLS) decision {
 		return because(maybe(topic{name: "the client"}, verb{"speaks", "does not speak"}, old),
 			"the listener speaks only %s", old)
 	case server.MinVersion == tls.VersionTLS13:
-		return decision{ok: yes, notes: []string{"The listener requires TLS 1.3, which the client is assumed to speak."}}
+		return decision{
+			ok: yes, notes: []string{"The listener requires TLS 1.3, which the client is assumed to speak."},
+		}
 	}
 	return decision{ok: yes}
 }
@@ -155,7 +158,8 @@ func (a attempt) trustsCertificate(g *Ingress, tls *ir.ServerTLS) decision {
 		}}
 	case tls.Files != nil:
 		return decision{ok: yes, notes: []string{
-			fmt.Sprintf("The gateway's file %s is assumed to hold a valid certificate for %s.", tls.Files[0].Certificate, *name),
+			fmt.Sprintf("The gateway's file %s is assumed to hold a valid certificate for %s.",
+				tls.Files[0].Certificate, *name),
 		}}
 	case tls.Certificates == nil && tls.Roots == nil && tls.Verifies(): // A client in the mesh checks an identity.
 		return decision{ok: yes}

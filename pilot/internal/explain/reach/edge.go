@@ -39,7 +39,8 @@ func (a attempt) throughGateway(h *hop) {
 	h.edge, h.request = &edgeVisit{}, a.request
 	switch {
 	case ports == nil && h.to.Ingress.ports[h.port] != nil:
-		h.decision = because(no, "the gateway listens on port %d only at %s", h.port, h.to.Ingress.ports[h.port][0].Bind)
+		h.decision = because(no, "the gateway listens on port %d only at %s", h.port,
+			h.to.Ingress.ports[h.port][0].Bind)
 	case ports == nil:
 		h.decision = because(no, "the gateway has no listener on port %d", h.port)
 	case ports[0].when != yes:

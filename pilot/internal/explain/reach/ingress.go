@@ -91,7 +91,8 @@ func NewIngress(p ir.Proxy, config ingress.Config, withheld map[ir.Upstream][]up
 
 func newEdgePort(l ir.EdgeListener, socket ingress.Socket) *edgePort {
 	port := &edgePort{
-		EdgeListener: l, chains: hostnames[ir.EdgeChain]{}, secure: hostnames[*listener]{}, plain: hostnames[*listener]{},
+		EdgeListener: l, chains: hostnames[ir.EdgeChain]{}, secure: hostnames[*listener]{},
+		plain:      hostnames[*listener]{},
 		hasServers: len(socket.Servers) > 0,
 	}
 	for _, chain := range l.Chains {
@@ -119,8 +120,8 @@ func newEdgePort(l ir.EdgeListener, socket ingress.Socket) *edgePort {
 	return port
 }
 
-// isPlain reports whether the clients of a chain speak no TLS to the gateway. Beside chains for TLS, a port can have one
-// such chain, which takes the connections with no server name of theirs.
+// isPlain reports whether the clients of a chain speak no TLS to the gateway. Beside chains for TLS, a port can have
+// one such chain, which takes the connections with no server name of theirs.
 func (port *edgePort) isPlain(chain ir.EdgeChain) bool {
 	return !port.ByServerName || chain.ServerName == gatewayapi.AnyHost && chain.TLS == nil &&
 		(chain.HTTP != nil || len(port.plain) > 0)
@@ -231,4 +232,11 @@ func (g *Ingress) Calls(yield func(model.ID, ir.Upstream) bool) {
 			}
 		}
 	}
+}
+
+// SendsTo reports whether a workload is among the gateway's endpoints for an upstream.
+func (g *Ingress) SendsTo(u ir.Upstream, w *Workload) bool {
+	return slices.ContainsFunc(nearest(g.endpoints[u]), func(e ir.Endpoint) bool {
+		return slices.Contains(w.addresses, only(e.IPs[0]))
+	})
 }

@@ -224,6 +224,7 @@ func (a attempt) toStandIn(site *Site, host string, port uint16) []*hop {
 	}
 	h := a.deliver(site.StandIn, netip.Addr{}, port, false)
 	h.decision, h.onward = withoutPods(site.StandIn), nil
-	return noting([]*hop{h}, "The path is that of a gateway in namespace %s, with no other routes than those in the input.",
+	return noting([]*hop{h},
+		"The path is that of a gateway in namespace %s, with no other routes than those in the input.",
 		site.StandIn.Namespace)
 }

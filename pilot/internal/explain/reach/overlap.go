@@ -110,7 +110,8 @@ func (p passage) actions(routes []ir.Route) (found []*action) {
 					verb{"passes", "does not pass"}, fmt.Sprintf("the %d earlier routes (%08x)", i, earlier.Sum32())))
 			} else {
 				for other := range index.overlapping(route.Match.Path) {
-					if other.action != r.action && !disagree(r.Headers, other.Headers) && !disagree(r.Query, other.Query) {
+					if other.action != r.action && !disagree(r.Headers, other.Headers) &&
+						!disagree(r.Query, other.Query) {
 						terms, budget = append(terms, not(other.matches)), budget-1
 					}
 				}

@@ -141,15 +141,16 @@ func rewritten(path string, route *ir.Route) string {
 	if err != nil {
 		return ""
 	}
-	return expression.ReplaceAllString(path, groupReference.ReplaceAllStringFunc(how.Replacement, func(s string) string {
-		switch s {
-		case "$":
-			return "$$"
-		case `\\`:
-			return `\`
-		}
-		return "${" + s[1:] + "}"
-	}))
+	return expression.ReplaceAllString(path,
+		groupReference.ReplaceAllStringFunc(how.Replacement, func(s string) string {
+			switch s {
+			case "$":
+				return "$$"
+			case `\\`:
+				return `\`
+			}
+			return "${" + s[1:] + "}"
+		}))
 }
 
 // headersFromClaims names those that a provider sets, in lower case.

@@ -39,7 +39,8 @@ func (w *World) heedPlane(labels map[string]string, spec *corev1.PodSpec) {
 
 // readPlane is for a cluster.
 func (w *World) readPlane(ctx context.Context) error {
-	pods, err := w.cluster.core.Pods(w.install.Namespace).List(ctx, metav1.ListOptions{LabelSelector: "app=" + planeName})
+	pods, err := w.cluster.core.Pods(w.install.Namespace).
+		List(ctx, metav1.ListOptions{LabelSelector: "app=" + planeName})
 	if err != nil {
 		return fmt.Errorf("read the control plane's pods: %w", err)
 	}
