@@ -27,7 +27,8 @@ const (
   ports: [{name: a, port: 80, targetPort: 8080}, {name: b, port: 443, targetPort: 8443}]}}
 `
 	versions = `---
-{apiVersion: apps/v1, kind: Deployment, metadata: {name: v2}, spec: {template: {metadata: {labels: {app: web, v: '2'}}}}}
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: v2},
+  spec: {template: {metadata: {labels: {app: web, v: '2'}}}}}
 ---
 {apiVersion: networking.istio.io/v1, kind: DestinationRule, metadata: {name: web}, spec: {host: web,
   subsets: [{name: v2, labels: {v: '2'}}, {name: v3, labels: {v: '3'}}]}}

@@ -37,8 +37,8 @@ func (m *Mesh) edgeFixes(h *hop) []report.Fix {
 	default: // No targetRef can name one of Istio's Gateways.
 		s.Metadata.Namespace, s.Spec.Selector = h.to.Namespace, m.selectorOf(h.to)
 		if s.Spec.Selector == nil || h.http && host == nil {
-			return []report.Fix{{Advice: "Give the gateway an ALLOW policy that selects its pods, in their namespace. " +
-				"To see one, ask about a URL that one of its servers is for."}}
+			return []report.Fix{{Advice: "Give the gateway an ALLOW policy that selects its pods, in their " +
+				"namespace. To see one, ask about a URL that one of its servers is for."}}
 		}
 	}
 	if name := h.request.serverName; h.http && host != nil {
