@@ -10,6 +10,7 @@ import (
 	"time"
 
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
@@ -118,15 +119,8 @@ var dependentType = map[string]string{
 	listenerType: envoyTypes + "route.v3.RouteConfiguration",
 }
 
-// followAsWaypoint connects as a pod of Gateway edge. It subscribes as Envoy does, to what the listeners and clusters
-// name, and acknowledges everything.
+// followAsWaypoint connects as a pod of Gateway edge.
 func followAsWaypoint(b testing.TB, p *harness.Plane, pod harness.Pod) <-chan arrival {
-	conn, err := grpc.NewClient(p.XDS, grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(1<<30)))
-	must(b, err)
-	b.Cleanup(func() { _ = conn.Close() })
-	stream, err := discoveryv3.NewAggregatedDiscoveryServiceClient(conn).DeltaAggregatedResources(b.Context())
-	must(b, err)
 	namespace := cmp.Or(pod.Namespace, "shop")
 	node := harness.Node("waypoint", pod.IPs[0], pod.Name+"."+namespace, "NAMESPACE", namespace, "ISTIO_VERSION",
 		"1.32.0", "CLUSTER_ID", "Kubernetes")
@@ -134,6 +128,16 @@ func followAsWaypoint(b testing.TB, p *harness.Plane, pod harness.Pod) <-chan ar
 		"gateway.networking.k8s.io/gateway-name": structpb.NewStringValue("edge"),
 		"app":                                    structpb.NewStringValue(pod.App),
 	}})
+	return followAsEnvoy(b, p.XDS, node, grpc.WithTransportCredentials(insecure.NewCredentials()))
+}
+
+// followAsEnvoy subscribes as Envoy does, to what the listeners and clusters name, and acknowledges everything.
+func followAsEnvoy(b testing.TB, address string, node *corev3.Node, options ...grpc.DialOption) <-chan arrival {
+	conn, err := grpc.NewClient(address, append(options, grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(1<<30)))...)
+	must(b, err)
+	b.Cleanup(func() { _ = conn.Close() })
+	stream, err := discoveryv3.NewAggregatedDiscoveryServiceClient(conn).DeltaAggregatedResources(b.Context())
+	must(b, err)
 	must(b, stream.Send(&discoveryv3.DeltaDiscoveryRequest{Node: node, TypeUrl: clusterType}))
 	must(b, stream.Send(&discoveryv3.DeltaDiscoveryRequest{TypeUrl: listenerType}))
 

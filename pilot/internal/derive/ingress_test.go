@@ -302,26 +302,6 @@ func TestAGatewaysConfigurationDoesNotDependOnItsHistory(t *testing.T) {
 		if !maps.Equal(got, want) {
 			t.Fatalf("after the edits: %v\nfrom the start: %v", got, want)
 		}
-		followed.Graph.Read(func(ctx *krt.Context) {
-			explained := followed.Gateway(ctx, edgeProxy)
-			for _, l := range explained.Listeners {
-				if r := envoy.EdgeListeners(l, false)[0]; r.Version != got["Listener "+r.Name] {
-					t.Fatalf("listener %s is not the one that is sent", r.Name)
-				}
-			}
-			for name, table := range explained.Routes {
-				var hosts []envoy.EdgeHosts
-				var domains []string
-				for _, host := range table.VirtualHosts {
-					hosts, domains = append(hosts, envoy.NewEdgeHost(host)), append(domains, host.Hostnames...)
-				}
-				if slices.Sort(domains); len(slices.Compact(slices.Clone(domains))) != len(domains) {
-					t.Fatalf("Envoy would refuse %s, which has the domains %q", name, domains)
-				}
-				if envoy.EdgeRouteTable(name, hosts).Version != got["RouteConfiguration "+name] {
-					t.Fatalf("table %s is not the one that is sent", name)
-				}
-			}
-		})
+		checkExplained(t, followed, got)
 	})
 }

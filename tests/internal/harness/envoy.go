@@ -5,6 +5,7 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
@@ -14,13 +15,11 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	tlsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/v3"
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
 	secretv3 "github.com/envoyproxy/go-control-plane/envoy/service/secret/v3"
-	"golang.org/x/sys/unix"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/types/known/anypb"
@@ -34,6 +33,8 @@ type Envoy struct {
 	// Relay carries its xDS stream.
 	Relay *Relay
 	Netns *Netns
+
+	secrets *secrets
 }
 
 // EnvoyOptions say how a waypoint finds and trusts its control plane, and who it is.
@@ -113,7 +114,8 @@ func StartEnvoy(t testing.TB, o EnvoyOptions) *Envoy {
 	e := &Envoy{Netns: o.Netns, Relay: NewRelay(t, listen("xds-grpc"), o.Plane.Secure)}
 	bootstrap += fmt.Sprintf(toControlPlane, o.Roots)
 	agent, socket := grpc.NewServer(), listen("sds-grpc")
-	secretv3.RegisterSecretDiscoveryServiceServer(agent, newSecrets(t, o))
+	e.secrets = newSecrets(t, o)
+	secretv3.RegisterSecretDiscoveryServiceServer(agent, e.secrets)
 	go func() { _ = agent.Serve(socket) }()
 	t.Cleanup(agent.Stop)
 
@@ -149,12 +151,12 @@ func (e *Envoy) Get(path string) (string, error) {
 	return readReply(path, reply)
 }
 
-// CPU is the processor time that Envoy has used.
-func (e *Envoy) CPU(t testing.TB) time.Duration {
+// Certificate is the one that it has of the mesh.
+func (e *Envoy) Certificate(t testing.TB) tls.Certificate {
 	t.Helper()
-	var used unix.Timespec
-	Must(t, unix.ClockGettime(int32(^e.PID()<<3|2), &used)) // As clock_getcpuclockid numbers a process's clock.
-	return time.Duration(used.Nano())
+	pair, err := tls.X509KeyPair([]byte(e.secrets.chain), []byte(e.secrets.key))
+	Must(t, err)
+	return pair
 }
 
 // SetRuntime overrides a runtime value.

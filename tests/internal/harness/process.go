@@ -11,7 +11,10 @@ import (
 	"strconv"
 	"sync/atomic"
 	"syscall"
+	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Process is a running program whose output goes to a file.
@@ -101,4 +104,12 @@ func FreeAddr() string {
 			return addr
 		}
 	}
+}
+
+// CPU is the processor time that it has used.
+func (p *Process) CPU(t testing.TB) time.Duration {
+	t.Helper()
+	var used unix.Timespec
+	Must(t, unix.ClockGettime(int32(^p.PID()<<3|2), &used)) // As clock_getcpuclockid numbers a process's clock.
+	return time.Duration(used.Nano())
 }

@@ -72,9 +72,9 @@ func (h headerEdits) then(later headerEdits) []model.HeaderEdit {
 	}), later.edits...)
 }
 
-// Variables are those of Envoy's that a header's value can have with no argument. Envoy refuses a whole route table for
+// plainVariables are those of Envoy's that a header's value can have with no argument. Envoy refuses a whole route table for
 // a variable that it does not know. Some that it knows, such as ENVIRONMENT, would show a tenant the proxy's secrets.
-var Variables = strings.Fields(`
+var plainVariables = strings.Fields(`
 	DOWNSTREAM_REMOTE_ADDRESS DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT DOWNSTREAM_REMOTE_PORT
 	DOWNSTREAM_DIRECT_REMOTE_ADDRESS DOWNSTREAM_DIRECT_REMOTE_ADDRESS_WITHOUT_PORT DOWNSTREAM_DIRECT_REMOTE_PORT
 	DOWNSTREAM_LOCAL_ADDRESS DOWNSTREAM_LOCAL_ADDRESS_WITHOUT_PORT DOWNSTREAM_LOCAL_PORT
@@ -105,7 +105,7 @@ func (p *parser) value(field, text string) string {
 		case found == "%":
 			p.fail(field, "a value has a percent sign that starts no variable; write it as %%%%")
 			return ""
-		case found != "%%" && !slices.Contains(Variables, name) && !variable.MatchString(name):
+		case found != "%%" && !slices.Contains(plainVariables, name) && !variable.MatchString(name):
 			p.fail(field, "a header cannot have the variable %.100q", found)
 			p.flaws[len(p.flaws)-1].Feature = "a header with a variable that Mizzen does not allow"
 			return ""
