@@ -16,7 +16,6 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/testutil/proptest"
 	"github.com/mizzen-mesh/mizzen/internal/testutil/work"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/derive/meshtest"
-	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/envoy"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
