@@ -40,8 +40,8 @@ func (m *Mesh) addDiagnostics(from waypoint.Sources) {
 	d.ListenerSets = diagnose(d, kinds.ListenerSet, m.ListenerSets.Collection, m.Ingresses.DiagnoseSet)
 	d.BackendTLSPolicies = diagnose(d, kinds.BackendTLSPolicy, m.BackendTLSPolicies.Collection, m.diagnoseBackendTLS)
 	d.Gateways = diagnose(d, kinds.Gateway, m.Gateways.Collection, m.diagnoseGateway)
-	diagnose(d, kinds.VirtualService, m.VirtualServices.Collection, m.diagnoseVirtualService)
-	diagnose(d, kinds.IstioGateway, m.IstioGateways.Collection,
+	d.VirtualServices = diagnose(d, kinds.VirtualService, m.VirtualServices.Collection, m.diagnoseVirtualService)
+	d.IstioGateways = diagnose(d, kinds.IstioGateway, m.IstioGateways.Collection,
 		func(ctx *krt.Context, key model.Key, _ *model.IstioGateway) []diag.Diagnostic {
 			return m.gateways.DiagnoseServers(ctx, kinds.IstioGateway.ID(key))
 		})

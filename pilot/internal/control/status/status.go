@@ -41,11 +41,13 @@ func Register(writers *leader.Writers) {
 	addConditions(w, kinds.AuthorizationPolicy, m.AuthorizationPolicies, found.AuthorizationPolicies, policy.Accepted,
 		waypoint.Accepted)
 	addConditions(w, kinds.WorkloadEntry, m.WorkloadEntries, found.WorkloadEntries, model.WaypointBound)
-	// These three have only warnings, which the log and analyze have too. Istio's chart does not let us write them.
+	// These have only warnings, which the log and analyze have too. Istio's chart does not let us write them.
 	optional := writer{Writers: writers, mayBeForbidden: true}
 	addConditions(optional, kinds.PeerAuthentication, m.PeerAuthentications, found.PeerAuthentications)
 	addConditions(optional, kinds.RequestAuthentication, m.RequestAuthentications, found.RequestAuthentications)
 	addConditions(optional, kinds.DestinationRule, m.DestinationRules, found.DestinationRules)
+	addConditions(optional, kinds.VirtualService, m.VirtualServices, found.VirtualServices)
+	addConditions(optional, kinds.IstioGateway, m.IstioGateways, found.IstioGateways)
 	w.addEntryStatus()
 	w.addServiceStatus()
 	w.addBypassEvents()
