@@ -280,10 +280,11 @@ func (c *Client) pods(ctx context.Context, workload *unstructured.Unstructured) 
 	if err != nil {
 		return nil, fmt.Errorf("list the pods of %s: %w", RefOf(workload), err)
 	}
-	// Two ztunnel DaemonSets have the same selector.
+	// Two ztunnel DaemonSets have the same selector, and so may two gateways.
 	pods := slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
-		owner := metav1.GetControllerOf(&pod)
-		return owner != nil && owner.Kind == "DaemonSet" && owner.UID != workload.GetUID()
+		owner := cmp.Or(metav1.GetControllerOf(&pod), &metav1.OwnerReference{})
+		return owner.Kind == "DaemonSet" && owner.UID != workload.GetUID() || owner.Kind == "ReplicaSet" &&
+			owner.Name != workload.GetName()+"-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
 	})
 	slices.SortStableFunc(pods, func(a, b corev1.Pod) int {
 		return b.CreationTimestamp.Compare(a.CreationTimestamp.Time)

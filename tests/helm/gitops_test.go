@@ -58,5 +58,6 @@ func TestAReleaseOfIstiosUmbrellaChartUpgradesToOurs(t *testing.T) {
 	wantText(t, u.ok(u.install("ambient", "--values="+theirs+"/values.yaml")), "!WARNING")
 	wantText(t,
 		u.ok(u.kubectl("", "-n", system, "get", "deployments,daemonsets,mutatingwebhookconfigurations", "-o", "wide")),
-		hub+"/pilot:"+tag, hub+"/install-cni:"+tag, "docker.io/istio/ztunnel:1.32.0-distroless", "!injector")
+		hub+"/pilot:"+tag, hub+"/install-cni:"+tag, "docker.io/istio/ztunnel:1.32.0-distroless", "!sidecar-injector",
+		"mizzen-gateway-injector")
 }

@@ -22,6 +22,8 @@ func TestPushedChartsInstallThePushedImages(t *testing.T) {
 			"--plain-http"))
 		wantText(t, manifest, append(want, `app.kubernetes.io/version: "`+version+`"`, "!localhost")...)
 	}
+	wantText(t, u.ok(u.helm("", "template", "edge", "oci://"+u.repository+"/gateway", "--version", version,
+		"--plain-http")), "image: auto", "app.kubernetes.io/version: "+version)
 }
 
 func TestValuesOfTheWrongTypeAreRefused(t *testing.T) {

@@ -1,4 +1,4 @@
-// Command mkcharts gives the Helm charts a version and a build's images as their defaults, and puts the others into
+// Command mkcharts gives the Helm charts a version and a build's images as their defaults, and puts the mesh's into
 // the chart ambient. It writes them to a folder, or pushes them to a registry as OCI artifacts.
 package main
 
@@ -57,7 +57,7 @@ func run(b build, source, out, repository string) error {
 	return nil
 }
 
-// assemble returns the charts that ambient depends on, and then ambient.
+// assemble returns the charts that ambient depends on, and then ambient and gateway.
 func (b build) assemble(source string) ([]*chart.Chart, error) {
 	umbrella, err := b.load(filepath.Join(source, "ambient"))
 	if err != nil {
@@ -73,7 +73,8 @@ func (b build) assemble(source string) ([]*chart.Chart, error) {
 	}
 	umbrella.Lock = nil
 	umbrella.SetDependencies(parts...)
-	return append(parts, umbrella), nil
+	gateway, err := b.load(filepath.Join(source, "gateway"))
+	return append(parts, umbrella, gateway), err
 }
 
 // ownImages finds global.hub and global.tag in a values.yaml, which is edited as text so that it keeps its comments.

@@ -9,6 +9,10 @@ installGatewayAPI: null
 # What the API server does with an Istio object while the webhook cannot be reached: Fail or Ignore. Empty: Fail.
 validationFailurePolicy: ""
 
+gatewayInjection:
+  # Whether a defaultRevision other than "default" injects the gateways that name no revision. Match the istiod chart's.
+  enabled: true
+
 global:
   # Where istiod runs. Empty: the release's namespace.
   istioNamespace: ""

@@ -65,6 +65,9 @@ base:
   # What the API server does with an Istio object while the webhook cannot be reached: Fail or Ignore. Empty: Fail.
   validationFailurePolicy: ""
 
+gatewayInjection:
+  # Whether a webhook completes gateway pods with "image: auto". The control plane may edit its configuration.
+  enabled: true
 # For the pods of ingress gateways.
 gateways:
   # Empty: the sysctl that lets the proxy listen on ports below 1024, and the seccomp profile.

@@ -66,7 +66,7 @@ func generate(root string) (map[string][]byte, error) {
 	}
 	common = fmt.Appendf(common, releaseFacts, istiorelease.Published, istiorelease.Tagged, istiorelease.Retired,
 		istiorelease.Oldest)
-	for _, chart := range []string{"charts/base", "charts/istiod", "charts/cni", "charts/ztunnel"} {
+	for _, chart := range []string{"charts/base", "charts/istiod", "charts/cni", "charts/ztunnel", "charts/gateway"} {
 		files[chart+"/templates/_common.tpl"] = append(
 			[]byte("{{/* Code generated from manifests/common.tpl. DO NOT EDIT. */}}\n\n"), common...)
 		text, err := os.ReadFile(filepath.Join(root, chart, "values.yaml"))
@@ -83,7 +83,7 @@ func generate(root string) (map[string][]byte, error) {
 }
 
 // kubernetesValued are the settings whose defaults show only some of the fields that they take.
-var kubernetesValued = []string{"resources", "seccompProfile", "updateStrategy"}
+var kubernetesValued = []string{"labels", "podAnnotations", "resources", "seccompProfile", "updateStrategy"}
 
 // settings lists the paths of a chart's values. A group of settings ends in a dot.
 func settings(prefix string, values map[string]any) []string {

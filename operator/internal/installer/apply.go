@@ -20,6 +20,7 @@ import (
 // stageNames are what progress reports call the components.
 var stageNames = map[string]string{
 	spec.Base: "Resource definitions", spec.Pilot: "Control plane", spec.CNI: "Node agent", spec.Ztunnel: "ztunnel",
+	spec.IngressGateways: "Ingress gateways", spec.EgressGateways: "Egress gateways",
 }
 
 type stage struct {
@@ -115,7 +116,7 @@ func (r *run) stages() []stage {
 			r.pruning("Removal from nodes", prunes[:n]))
 		prunes = prunes[n:]
 	}
-	for _, component := range spec.Components {
+	for _, component := range spec.Stages {
 		steps := slices.DeleteFunc(slices.Clone(r.plan.writes), func(s *step) bool { return s.component != component })
 		if len(steps) > 0 {
 			stages = append(stages, stage{stageNames[component], func(ctx context.Context, wait cluster.Wait) error {

@@ -54,17 +54,15 @@ func TestATakeoverKeepsTheGatewaysThatMizzenServes(t *testing.T) {
 	wantText(t, strings.Join(plan.Takeover.Kept, "\n"), "2 ingress gateways")
 
 	w.putAll(
-		`core Pod unnamed labels: {app: other, `+router+`} `+fmt.Sprintf(pod, "1.32.0"),
-		`core Pod injected labels: {app: edge}, annotations: {inject.istio.io/templates: gateway} `+
-			fmt.Sprintf(pod, "1.32.0"),
 		`core Pod old labels: {`+managed+`} `+fmt.Sprintf(pod, "1.26.0"),
+		networking+` Gateway classic spec: {selector: {app: edge},
+			servers: [{port: {number: 80, name: http, protocol: HTTP}, hosts: ["*"]}]}`,
+		networking+` VirtualService web spec: {hosts: ["*"], gateways: [classic],
+			http: [{route: [{destination: {host: edge}}]}]}`,
 	)
 	plan = must(w.plan("install"))(t)
 	wantError(t, plan.Err(), "proxyv2:1.26.0 is older than")
-	same(t, "what is not implemented", []string{
-		"gateway pods that no Gateway of the Gateway API names: default/unnamed",
-		"injection of gateway pods: default/injected",
-	}, plan.Takeover.Unimplemented)
+	same(t, "what is not implemented", nil, plan.Takeover.Unimplemented)
 }
 
 func TestAnUpgradeListsWhatWillNowTakeEffect(t *testing.T) {

@@ -82,6 +82,7 @@ func TestDefaultManifest(t *testing.T) {
 		"ClusterRoleBinding istio-cni-plugin",
 		"ClusterRoleBinding istiod-clusterrole-istio-system", "RoleBinding istio-system/istio-cni",
 		"RoleBinding istio-system/istiod",
+		"MutatingWebhookConfiguration mizzen-gateway-injector-istio-system",
 		"ValidatingWebhookConfiguration istio-validator-istio-system",
 		"ValidatingWebhookConfiguration istiod-default-validator",
 		"ConfigMap istio-system/istio", "ConfigMap istio-system/istio-cni-config",
@@ -337,10 +338,9 @@ func TestBadInput(t *testing.T) {
 
 func TestIgnoredSettingsAreNamed(t *testing.T) {
 	for word, want := range map[string]string{
-		"components.egressGateways[0].name=out": "components.egressGateways[name:out] is a " +
-			"setting of Istio's",
+		"values.gateways.istio-egressgateway.type=NodePort":           "components.egressGateways enables no gateway",
 		"{spec: {components: {ingressGateways: [{enabled: false}]}}}": "",
-		"values.profile=ambient": "",
+		"values.profile=ambient":                                      "",
 		"values.global.proxy.privileged=true": "values.global.proxy.privileged is a " +
 			"setting of Istio's",
 		"values.sidecarInjectorWebhook.enableNamespacesByDefault=true":  "values.sidecarInjectorWebhook is",

@@ -4,6 +4,7 @@
 //
 //   - intent.go works out the wanted state from the input and the inventory, for each operation.
 //   - plan.go compares that with the cluster. validate.go dry-runs each write, and guard.go refuses unsafe plans.
+//   - gateways.go has the checks of the gateway components.
 //   - takeover*.go add to a plan that replaces an installation of Istio's, and refuse it if the mesh uses what Mizzen
 //     does not implement.
 //   - apply.go carries the plan out. It calls release.go to take pods out of the mesh.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/cluster"
 	"github.com/mizzen-mesh/mizzen/internal/installapi"
+	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/tree"
 	"github.com/mizzen-mesh/mizzen/internal/version"
 	"github.com/mizzen-mesh/mizzen/operator/internal/inventory"
@@ -62,34 +63,32 @@ func (i *Installer) PlanInstall(ctx context.Context, in Input, options installap
 		return nil, err
 	}
 	want.subjects = []*inventory.Inventory{successorOf(want.found, input.Name, config)}
-	// Whatever its name, a file of gateways alone is not the mesh's input.
-	if len(config.Components) == 0 && hasGateways(input) {
-		want.subjects[0] = inventory.New(config.Namespace, config.Revision, want.found)
-	}
 	return i.planInput(ctx, want, input)
 }
 
-func hasGateways(input spec.Input) bool {
-	return len(tree.Get[[]any](input.Spec, "components", "ingressGateways"))+
-		len(tree.Get[[]any](input.Spec, "components", "egressGateways")) > 0
-}
-
 // successorOf returns the installation that an install changes: the one of its revision and name, or else the one of
-// its revision that has some of the same pods, or else a new one.
+// its revision that has some of the same pods, or else a new one. A file of gateways alone never changes the mesh's
+// installation, nor the reverse. Without a name, it changes only one that has some of its gateways.
 func successorOf(found []*inventory.Inventory, name string, config *spec.Config) *inventory.Inventory {
 	var overlapping *inventory.Inventory
+	gatewaysOnly := config.GatewaysOnly()
+	shared := func(object render.Object) bool {
+		if spec.IsGateway(object.Component) {
+			return gatewaysOnly && object.Content.GetKind() == "Deployment" &&
+				slices.Contains(config.Gateways, model.KeyOf(object.Content))
+		}
+		return object.Component != spec.Base &&
+			slices.ContainsFunc(config.Components, func(c spec.Component) bool { return c.Name == object.Component })
+	}
 	for _, inv := range found {
-		if inv.Revision != config.Revision {
+		if inv.Revision != config.Revision || hasGatewaysOnly(inv) != gatewaysOnly {
 			continue
 		}
-		if inv.Name() == name {
+		if inv.Name() == name && (name != "" || !gatewaysOnly) {
 			return inv
 		}
-		if slices.ContainsFunc(inv.Remembered().Objects, func(object render.Object) bool {
-			return object.Component != spec.Base && slices.ContainsFunc(config.Components, func(c spec.Component) bool {
-				return c.Name == object.Component
-			})
-		}) {
+		// Gateways that have a name of their own are not lost to a file that names only one of them.
+		if slices.ContainsFunc(inv.Remembered().Objects, shared) && (!gatewaysOnly || inv.Name() == "") {
 			overlapping = cmp.Or(overlapping, inv)
 		}
 	}
@@ -98,7 +97,7 @@ func successorOf(found []*inventory.Inventory, name string, config *spec.Config)
 
 // PlanUpgrade plans to install the remembered input, with the given input laid over it, by this build's charts.
 func (i *Installer) PlanUpgrade(ctx context.Context, in Input, options installapi.Options) (*Plan, error) {
-	want, err := i.existing(ctx, "Upgrade", in, options)
+	want, err := i.existing(ctx, upgradeVerb, in, options)
 	if err == nil {
 		err = want.needOne()
 	}
@@ -159,13 +158,18 @@ func (i *Installer) PlanUninstall(ctx context.Context, in Input, options install
 	return i.plan(ctx, want)
 }
 
-const uninstallVerb = "Uninstall"
+const upgradeVerb, uninstallVerb = "Upgrade", "Uninstall"
 
 var errNotInstalled = errors.New("istioctl found no installation")
 
 // existing finds the installations that an input names. One that names no revision means the default revision.
 func (i *Installer) existing(ctx context.Context, verb string, in Input, options installapi.Options) (*intent, error) {
-	input, _, err := spec.Input{}.With(in.layers, options.Force)
+	// An upgrade's --set may pick an element of a list that only the remembered input has.
+	layers := slices.DeleteFunc(slices.Clone(in.layers), func(layer spec.Layer) bool {
+		_, _, err := spec.Input{}.With([]spec.Layer{layer}, true)
+		return verb == upgradeVerb && errors.Is(err, tree.ErrNoMatch)
+	})
+	input, _, err := spec.Input{}.With(layers, options.Force)
 	if err != nil {
 		return nil, err
 	}
@@ -177,12 +181,18 @@ func (i *Installer) existing(ctx context.Context, verb string, in Input, options
 	}
 	revision, _ := input.Revision()
 	name := cmp.Or(options.Name, input.Name)
-	if name == "" && verb == uninstallVerb {
-		// A file of gateways alone is not the mesh's input.
-		if config, err := spec.Resolve(input, spec.Defaults{}); err == nil && len(config.Components) == 0 {
-			return want, fmt.Errorf("%w for this input, which enables none of %s", errNotInstalled,
+	switch config, err := spec.Resolve(input, spec.Defaults{}); {
+	case err != nil:
+	case config.GatewaysOnly():
+		inv := successorOf(want.found, name, config)
+		if want.subjects = append(want.subjects, inv); inv.Stamp() == "" {
+			return want, fmt.Errorf("%w of these gateways alone, and the input enables none of %s", errNotInstalled,
 				strings.Join(spec.Components, ", "))
 		}
+		return want, nil
+	case name == "" && verb == uninstallVerb && len(config.Components) == 0:
+		return want, fmt.Errorf("%w for this input, which enables none of %s", errNotInstalled,
+			strings.Join(spec.Components, ", "))
 	}
 	for _, inv := range want.found {
 		if inv.Revision == revision && (name == "" || inv.Name() == name) {
@@ -212,9 +222,14 @@ func (i *Installer) existing(ctx context.Context, verb string, in Input, options
 	return want, fmt.Errorf("%w of %s in %s; %s", errNotInstalled, sought, want.namespace, hint)
 }
 
-// needOne narrows the subjects to one, which among several is the one without a name.
+// needOne narrows the subjects to one, which among several is the mesh's, and then the one without a name.
 func (want *intent) needOne() error {
-	if n := slices.IndexFunc(want.subjects, func(inv *inventory.Inventory) bool { return inv.Name() == "" }); n >= 0 {
+	if meshes := slices.DeleteFunc(slices.Clone(want.subjects), hasGatewaysOnly); len(meshes) > 0 {
+		want.subjects = meshes
+	}
+	if n := slices.IndexFunc(want.subjects, func(inv *inventory.Inventory) bool {
+		return inv.Name() == "" && !hasGatewaysOnly(inv)
+	}); n >= 0 {
 		want.subjects = want.subjects[n : n+1]
 	}
 	if len(want.subjects) > 1 {

@@ -1,6 +1,7 @@
 package installer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -13,11 +14,11 @@ import (
 
 // warnOfLeftovers names what the control plane made or runs and no installation owns, when the last one goes.
 func (i *Installer) warnOfLeftovers(ctx context.Context, p *Plan) error {
-	isDeployment := func(s *step) bool { return s.ref.Kind == "Deployment" }
-	if !slices.ContainsFunc(p.prunes, isDeployment) || slices.ContainsFunc(p.writes, isDeployment) {
+	isIstiod := func(s *step) bool { return isControlPlane(cmp.Or(s.desired, s.live)) }
+	if !slices.ContainsFunc(p.prunes, isIstiod) || slices.ContainsFunc(p.writes, isIstiod) {
 		return nil
 	}
-	var waypoints []string
+	var waypoints, injected []string
 	class := false
 	others, err := i.otherControlPlanes(ctx, p)
 	if len(others) > 0 {
@@ -36,6 +37,14 @@ func (i *Installer) warnOfLeftovers(ctx context.Context, p *Plan) error {
 			func(found *unstructured.Unstructured) {
 				class = class || found.GetName() == waypointClass
 			})
+	}
+	if err == nil {
+		injected, err = i.injectedGateways(ctx, p)
+	}
+	if len(injected) > 0 {
+		p.Warnings = append(p.Warnings,
+			fmt.Sprintf("gateways that this installation does not own keep running with no "+
+				"control plane, and their new pods cannot start (%s)", abridge(injected)))
 	}
 	if err != nil { // This is only advice, so it must not stop a removal.
 		p.Warnings = append(p.Warnings, "waypoints are not removed, and istioctl could not list them: "+err.Error())

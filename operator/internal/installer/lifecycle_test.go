@@ -238,13 +238,6 @@ func TestOtherInstallationsAreUntouched(t *testing.T) {
 	others := w.versions()
 
 	w.do("install")
-	gateways := w.do("install",
-		`{metadata: {name: ingress}, spec: {profile: empty, components: {ingressGateways: [{name: edge}]}}}`)
-	wantText(t, strings.Join(gateways.Warnings, "\n"), "components.ingressGateways[name:edge]")
-	same(t, "what a file of gateways does to the mesh", true, gateways.Empty())
-	unnamed := w.do("install",
-		`{spec: {profile: empty, revision: canary, components: {ingressGateways: [{name: edge}]}}}`)
-	same(t, "what an unnamed one does to an unnamed installation", true, unnamed.Empty())
 	w.refused([]string{"install", "values.global.istioNamespace=other"}, "would compete for the same nodes",
 		"ClusterRole istio-cni (of installation istio-system/mizzen-install)")
 

@@ -17,7 +17,6 @@ import (
 	"github.com/mizzen-mesh/mizzen/operator/internal/inventory"
 	"github.com/mizzen-mesh/mizzen/operator/internal/render"
 	"github.com/mizzen-mesh/mizzen/operator/internal/spec"
-	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
 // concurrency bounds the requests in flight.
@@ -37,8 +36,10 @@ type Plan struct {
 	agent *unstructured.Unstructured
 	// cleaner, if set, is the DaemonSet that removes our rules once istioAgent has rolled out.
 	cleaner, istioAgent *unstructured.Unstructured
-	// ingressProxies has, in a takeover, the selectors of the pods that Gateways name as their proxies.
-	ingressProxies []krt.Scoped
+	// gatewayPods has, in a takeover, the pods of the gateways that users deploy.
+	gatewayPods []cluster.Ref
+	// customTemplate names, in a takeover, a ConfigMap in which the user has replaced Istio's template for gateways.
+	customTemplate string
 }
 
 // step is the work on one object.
@@ -109,8 +110,8 @@ func (i *Installer) plan(ctx context.Context, want *intent) (*Plan, error) {
 		}
 	}
 	for _, stage := range []func(context.Context, *Plan) error{
-		i.planPrunes, i.planPurge, i.planNamespaces, i.validate, i.guard, i.checkConsistency, i.checkPurge,
-		i.warnOfLeftovers, i.planTakeover, i.planEffects,
+		i.planPrunes, i.planPurge, i.planNamespaces, i.checkSelectors, i.validate, i.guard, i.checkConsistency,
+		i.checkPurge, i.warnOfLeftovers, i.planTakeover, i.planEffects,
 	} {
 		if err := stage(ctx, p); err != nil {
 			return nil, err
@@ -164,7 +165,7 @@ func (i *Installer) planPrunes(ctx context.Context, p *Plan) error {
 	}
 	slices.SortStableFunc(p.writes, func(a, b *step) int {
 		return cmp.Or(
-			cmp.Compare(slices.Index(spec.Components, a.component), slices.Index(spec.Components, b.component)),
+			cmp.Compare(slices.Index(spec.Stages, a.component), slices.Index(spec.Stages, b.component)),
 			cmp.Compare(render.Rank(a.ref.Kind), render.Rank(b.ref.Kind)),
 		)
 	})
@@ -174,7 +175,9 @@ func (i *Installer) planPrunes(ctx context.Context, p *Plan) error {
 }
 
 func pruneRank(ref cluster.Ref) int {
-	return map[string]int{"DaemonSet": -3, defaultValidator.Kind: -2, "Deployment": -1}[ref.Kind]
+	return map[string]int{
+		"DaemonSet": -3, defaultValidator.Kind: -2, "MutatingWebhookConfiguration": -2, "Deployment": -1,
+	}[ref.Kind]
 }
 
 func (p *Plan) handBack(ref cluster.Ref) *step {

@@ -82,7 +82,12 @@ func (i *Installer) planTakeover(ctx context.Context, p *Plan) error {
 		}
 	}
 	for _, object := range theirs {
-		if ref := cluster.RefOf(object); find(p.writes, ref) == nil {
+		if ref := cluster.RefOf(object); find(p.writes, ref) == nil && isOfGateway(object) {
+			// Users are told that they may delete what is left, and these still carry traffic.
+			if ref.Group == appsv1.GroupName {
+				t.Kept = append(t.Kept, fmt.Sprintf("the gateway in %s, with its other objects", ref))
+			}
+		} else if find(p.writes, ref) == nil {
 			t.Left = append(t.Left, ref.String())
 			if isControlPlane(object) {
 				p.Warnings = append(p.Warnings,

@@ -16,6 +16,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/document"
 	"github.com/mizzen-mesh/mizzen/internal/installapi"
 	"github.com/mizzen-mesh/mizzen/internal/tree"
+	"github.com/mizzen-mesh/mizzen/operator/internal/spec"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
 
@@ -46,6 +47,14 @@ func (p *Plan) compareSettings(theirs []*unstructured.Unstructured) error {
 			}
 		}
 		surveySettings(p.Takeover, object)
+		if replacesGatewayTemplate(object) {
+			p.customTemplate = cluster.RefOf(object).String()
+		}
+	}
+	for _, write := range p.writes {
+		if spec.IsGateway(write.component) && write.ref.Kind == "Service" && write.fromIstio() {
+			changes = append(changes, exposureChanges(write)...)
+		}
 	}
 	changes = slices.Compact(slices.Sorted(slices.Values(changes)))
 	if len(changes) > 0 {

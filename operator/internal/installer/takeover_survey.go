@@ -19,18 +19,17 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/installapi"
 	"github.com/mizzen-mesh/mizzen/internal/kinds"
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/internal/proxypod"
 	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/internal/tree"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/config/enrol"
-	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
 const (
 	gatewayAPI     = "gateway.networking.k8s.io"
 	waypointClass  = "istio-waypoint"
 	agentConfigMap = "istio-cni-config"
-	injectLabel    = "sidecar.istio.io/inject"
 )
 
 // uses collects, for each thing that we lack, what uses it.
@@ -94,7 +93,6 @@ func (i *Installer) surveyMesh(ctx context.Context, p *Plan) error {
 	if len(survey.Ingresses) > 0 {
 		p.Takeover.Kept = append(p.Takeover.Kept, fmt.Sprintf("%d ingress gateways", len(survey.Ingresses)))
 	}
-	p.ingressProxies = slices.Concat(slices.Collect(maps.Values(survey.Ingresses))...)
 	uses(survey.MissingFeatures).report(p.Takeover)
 	return nil
 }
@@ -118,12 +116,15 @@ func (i *Installer) surveyPods(ctx context.Context, p *Plan) error {
 		return err
 	}
 	found, namespaces := uses{}, map[string]*enrol.Namespace{}
+	// A namespace that asks for injection may do so only for the sake of its gateways.
+	var injecting []string
+	forGateways := map[string]bool{}
 	if err := i.client.EachMetadata(ctx, corev1.SchemeGroupVersion.WithResource("namespaces"), metav1.ListOptions{},
 		func(namespace *metav1.ObjectMeta) {
 			namespaces[namespace.Name] = &enrol.Namespace{Labels: namespace.Labels}
-			if injection := namespace.Labels["istio-injection"]; injection == "enabled" ||
+			if injection := namespace.Labels[proxypod.LabelInjection]; injection == "enabled" ||
 				injection == "" && namespace.Labels[config.LabelRevision] != "" {
-				found.add("sidecar injection, in the namespaces", namespace)
+				injecting = append(injecting, namespace.Name)
 			}
 		}); err != nil {
 		return err
@@ -138,15 +139,17 @@ func (i *Installer) surveyPods(ctx context.Context, p *Plan) error {
 	var leaving []string
 	if err := i.client.EachMetadata(ctx, corev1.SchemeGroupVersion.WithResource("pods"), unfinished,
 		func(pod *metav1.ObjectMeta) {
-			_, sidecar := pod.Annotations["sidecar.istio.io/status"]
+			_, sidecar := pod.Annotations[proxypod.AnnotationStatus]
 			state := enrol.Redirection(pod.Annotations[enrol.AnnotationRedirection])
 			switch {
 			case pod.Labels[config.LabelGatewayManaged] != "": // Its Gateway stands for it.
-			case isGateway(pod) && !p.isIngressProxy(pod):
-				found.add("gateway pods that no Gateway of the Gateway API names", pod)
-			case isInjectedGateway(pod): // It would run on, but could never be replaced.
-				found.add("injection of gateway pods", pod)
-			case isGateway(pod):
+			case proxypod.IsGateway(pod.Labels, pod.Annotations):
+				p.gatewayPods = append(p.gatewayPods,
+					cluster.Ref{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name})
+				if proxypod.AsksForGateway(pod.Annotations) {
+					forGateways[pod.Namespace] = true
+					p.surveyTemplates(pod, found)
+				}
 			case sidecar:
 				found.add("sidecars", pod)
 			case rule == nil:
@@ -161,6 +164,15 @@ func (i *Installer) surveyPods(ctx context.Context, p *Plan) error {
 			}
 		}); err != nil {
 		return err
+	}
+	for _, namespace := range injecting {
+		if !forGateways[namespace] {
+			found.add("sidecar injection, in the namespaces", &metav1.ObjectMeta{Name: namespace})
+		}
+	}
+	if len(p.gatewayPods) > 0 {
+		p.Takeover.Kept = append(p.Takeover.Kept,
+			fmt.Sprintf("%d pods of gateways that you deploy", len(p.gatewayPods)))
 	}
 	if staying > 0 {
 		p.Takeover.Kept = append(p.Takeover.Kept, fmt.Sprintf("%d pods in the mesh, which keep running", staying))
@@ -185,7 +197,13 @@ func (i *Installer) surveyPods(ctx context.Context, p *Plan) error {
 			if rule != nil && decide(workload.GetNamespace(), pod) == enrol.OptedOut {
 				found.add(optedOut+", in the "+kind.Kind+"s", workload)
 			}
-			if pod.Labels[injectLabel] == "true" && !isGateway(pod) {
+			namespace := workload.GetNamespace()
+			asks := pod.Labels[proxypod.LabelInject] == "true" || forGateways[namespace] &&
+				slices.Contains(injecting, namespace) && proxypod.Candidate{
+				Namespace: namespace, Labels: pod.Labels, Annotations: pod.Annotations,
+				HostNetwork: tree.Get[bool](template.Object, "spec", "hostNetwork"),
+			}.Exempt() == ""
+			if asks && !proxypod.IsGateway(pod.Labels, pod.Annotations) {
 				found.add("sidecar injection, in the "+kind.Kind+"s", workload)
 			}
 		}); err != nil {
@@ -198,18 +216,16 @@ func (i *Installer) surveyPods(ctx context.Context, p *Plan) error {
 
 const optedOut = "staying in the mesh in spite of " + enrol.AnnotationRedirection + "=disabled"
 
-func isGateway(pod *metav1.ObjectMeta) bool {
-	return strings.HasSuffix(pod.Labels["operator.istio.io/component"], "Gateways") || isInjectedGateway(pod)
-}
-
-func isInjectedGateway(pod *metav1.ObjectMeta) bool {
-	return pod.Annotations["inject.istio.io/templates"] == "gateway"
-}
-
-func (p *Plan) isIngressProxy(pod *metav1.ObjectMeta) bool {
-	return slices.ContainsFunc(p.ingressProxies, func(selector krt.Scoped) bool {
-		return selector.Scope == pod.Namespace && selector.Labels.Selects(krt.NewLabels(pod.Labels))
-	})
+// surveyTemplates records a gateway that would run on, but whose successor would be refused or would lack something.
+func (p *Plan) surveyTemplates(pod *metav1.ObjectMeta, found uses) {
+	for _, name := range proxypod.Templates(pod.Annotations) {
+		if name != proxypod.GatewayTemplate {
+			found.add(fmt.Sprintf("the injection template %q", name), pod)
+		}
+	}
+	if p.customTemplate != "" {
+		found.add("the template for gateways in "+p.customTemplate, pod)
+	}
 }
 
 // enrolmentRule is that of the agent that the plan installs, or nil if it installs none.

@@ -224,7 +224,6 @@ func TestATakeoverThatWouldBreakSomethingIsRefused(t *testing.T) {
 		"Gateways of the class istio-east-west: default/east",
 		"Sidecar.networking.istio.io: default/web",
 		"other clusters, in the Secrets: istio-system/remote",
-		"gateway pods that no Gateway of the Gateway API names: default/edge",
 		"sidecar injection, in the namespaces: legacy",
 		"sidecars: default/old",
 		"staying in the mesh in spite of ambient.istio.io/redirection=disabled, in the Deployments: default/shy",

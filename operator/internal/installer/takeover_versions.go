@@ -37,6 +37,16 @@ func (i *Installer) surveyVersions(ctx context.Context, p *Plan) error {
 			return err
 		}
 	}
+	for _, ref := range p.gatewayPods {
+		object, err := i.client.Get(ctx, ref)
+		if err != nil {
+			return err
+		}
+		if object != nil {
+			pod, _ := cluster.As[corev1.Pod](object)
+			waypoints.add(istiorelease.ProxyImage(&pod.Spec), pod)
+		}
+	}
 	for _, write := range p.writes {
 		image, found := render.DataPlaneImage(write.desired), waypoints
 		if write.ref.Kind == "DaemonSet" {

@@ -23,7 +23,8 @@ func needs(namespace string) []need {
 		{"", "namespaces", "get create"},
 		{"", "nodes pods daemonsets.apps deployments.apps", "list"},
 		{"", "customresourcedefinitions.apiextensions.k8s.io " +
-			"validatingwebhookconfigurations.admissionregistration.k8s.io", manage},
+			"validatingwebhookconfigurations.admissionregistration.k8s.io " +
+			"mutatingwebhookconfigurations.admissionregistration.k8s.io", manage},
 		{"", "clusterroles" + rbac + " clusterrolebindings" + rbac, manage},
 		// Without these, only one who has all the rights that a role grants may create or bind it.
 		{"", "clusterroles" + rbac, "bind escalate"},

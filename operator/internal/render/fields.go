@@ -52,7 +52,7 @@ var places = map[string][]fieldTarget{
 // applyFields merges each of a component's k8s fields into the object that it is for, as a strategic merge patch.
 func applyFields(objects []Object, component spec.Component) (warnings []string, err error) {
 	for _, field := range slices.Sorted(maps.Keys(component.K8s)) {
-		path, value := fmt.Sprintf("components.%s.k8s.%s", component.Name, field), component.K8s[field]
+		path, value := fmt.Sprintf("components.%s.k8s.%s", component.Path(), field), component.K8s[field]
 		if value == nil || places[field] == nil {
 			continue
 		}
@@ -68,10 +68,14 @@ func applyFields(objects []Object, component spec.Component) (warnings []string,
 		switch {
 		case !applied:
 			warnings = append(warnings, fmt.Sprintf("%s is ignored: with these values, %s has no %s", path,
-				component.Name, places[field][0].kind))
+				component.Path(), places[field][0].kind))
 		case field == "replicaCount" && ofKind(objects, "HorizontalPodAutoscaler") != nil:
+			values := "values.pilot"
+			if component.Gateway != nil {
+				values = component.Gateway.ValuesPath
+			}
 			warnings = append(warnings,
-				path+" lasts only until the autoscaler acts: set values.pilot.autoscaleEnabled=false")
+				path+" lasts only until the autoscaler acts: set "+values+".autoscaleEnabled=false")
 		}
 	}
 	return warnings, nil

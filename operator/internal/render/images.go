@@ -13,6 +13,7 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/document"
 	"github.com/mizzen-mesh/mizzen/internal/istiorelease"
+	"github.com/mizzen-mesh/mizzen/internal/proxypod"
 	"github.com/mizzen-mesh/mizzen/internal/tree"
 	"github.com/mizzen-mesh/mizzen/operator/internal/spec"
 )
@@ -46,6 +47,9 @@ func checkImages(objects []Object, component spec.Component) (warnings []string,
 					component.Name, own)
 		}
 		image, setting := DataPlaneImage(object.Content), "values.global.proxy"
+		if component.Gateway != nil && !component.Gateway.Injected {
+			image = containerImage(podOf(object.Content), istiorelease.ProxyContainer)
+		}
 		if image == "" {
 			continue
 		}
@@ -68,7 +72,7 @@ func checkImages(objects []Object, component spec.Component) (warnings []string,
 		if !imagePattern.MatchString(image) {
 			return nil, fmt.Errorf(
 				"%s: %q is not a valid image name. A hub has no scheme, no capitals in its path and no trailing "+
-					"slash. A tag has only letters, digits, dots, hyphens and underscores", component.Name, image)
+					"slash. A tag has only letters, digits, dots, hyphens and underscores", component.Path(), image)
 		}
 	}
 	return warnings, nil
@@ -79,7 +83,9 @@ func Images(objects []Object) []string {
 	var names []string
 	for _, object := range objects {
 		for _, container := range podOf(object.Content).Containers {
-			names = append(names, container.Image)
+			if container.Image != proxypod.AutoImage {
+				names = append(names, container.Image)
+			}
 		}
 	}
 	return names

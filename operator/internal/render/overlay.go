@@ -21,10 +21,10 @@ func applyOverlays(objects []Object, component spec.Component) error {
 		names[i] = object.Content.GetKind() + " " + object.Content.GetName()
 	}
 	for i, overlay := range component.Overlays {
-		path, name := fmt.Sprintf("components.%s.k8s.overlays[%d]", component.Name, i), overlay.Kind+" "+overlay.Name
+		path, name := fmt.Sprintf("components.%s.k8s.overlays[%d]", component.Path(), i), overlay.Kind+" "+overlay.Name
 		target := slices.Index(names, name)
 		if target < 0 {
-			return fmt.Errorf("%s: %s has no %s%s", path, component.Name, name, tree.Suggest(name, names))
+			return fmt.Errorf("%s: %s has no %s%s", path, component.Path(), name, tree.Suggest(name, names))
 		}
 		for j, patch := range overlay.Patches {
 			if err := applyPatch(objects[target].Content, patch); err != nil {

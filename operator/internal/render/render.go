@@ -28,6 +28,7 @@ import (
 // releases are the names that Istio's instructions give to each component's Helm release.
 var releases = map[string]string{
 	spec.Base: "istio-base", spec.Pilot: "istiod", spec.CNI: "istio-cni", spec.Ztunnel: "ztunnel",
+	spec.IngressGateways: "istio", spec.EgressGateways: "istio",
 }
 
 // Object is a rendered object. It is part of the stored inventory.
@@ -65,20 +66,20 @@ type Manifest struct {
 func Render(config *spec.Config, planned bool) (*Manifest, error) {
 	manifest := Manifest{Platform: config.Platform}
 	for _, component := range config.Components {
-		loaded, err := load(config.Assets, spec.ChartFolders[component.Name])
+		objects, err := renderChart(config.Assets, component, planned)
 		if err != nil {
-			return nil, fmt.Errorf("chart %s: %w", spec.ChartFolders[component.Name], err)
-		}
-		loaded.Metadata.AppVersion = version.Get().Version
-		objects, err := template(loaded, component, planned)
-		if err != nil {
-			return nil, fmt.Errorf("render %s: %w", component.Name, err)
+			return nil, err
 		}
 		warnings, err := applyFields(objects, component)
 		if err != nil {
 			return nil, err
 		}
-		if err := applyOverlays(objects, component); err != nil {
+		if component.Gateway != nil {
+			err = finishGateway(config, objects, component)
+		} else {
+			err = applyOverlays(objects, component)
+		}
+		if err != nil {
 			return nil, err
 		}
 		advice, err := checkImages(objects, component)
@@ -97,6 +98,19 @@ func Render(config *spec.Config, planned bool) (*Manifest, error) {
 		}
 	}
 	return &manifest, nil
+}
+
+func renderChart(assets fs.FS, component spec.Component, planned bool) ([]Object, error) {
+	loaded, err := load(assets, component.Chart())
+	if err != nil {
+		return nil, fmt.Errorf("chart %s: %w", component.Chart(), err)
+	}
+	loaded.Metadata.AppVersion = version.Get().Version
+	objects, err := template(loaded, component, planned)
+	if err != nil {
+		return nil, fmt.Errorf("render %s: %w", component.Path(), err)
+	}
+	return objects, nil
 }
 
 func load(assets fs.FS, folder string) (*chart.Chart, error) {
@@ -199,8 +213,8 @@ func Rank(kind string) int { return ranks[kind] }
 
 var ranks = map[string]int{
 	"CustomResourceDefinition": -6, "ServiceAccount": -5, "ClusterRole": -5, "Role": -5, "ClusterRoleBinding": -4,
-	"RoleBinding": -4, "ValidatingWebhookConfiguration": -3, "ConfigMap": -2, "ResourceQuota": -1,
-	"HorizontalPodAutoscaler": 1, "Service": 2,
+	"RoleBinding": -4, "ValidatingWebhookConfiguration": -3, "MutatingWebhookConfiguration": -3, "ConfigMap": -2,
+	"ResourceQuota": -1, "HorizontalPodAutoscaler": 1, "Service": 2,
 }
 
 // Sort orders objects so that they can be created one by one.

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"encoding/json"
+	"maps"
 	"reflect"
 
 	"github.com/mizzen-mesh/mizzen/operator/internal/schema"
@@ -14,11 +15,18 @@ import (
 func ChartSchemas() (map[string][]byte, error) {
 	all := schema.JSONOf(reflect.TypeFor[values]()).Properties
 	shared := map[string][]string{
-		Base: {"global", "defaultRevision"}, CNI: {"global"}, Ztunnel: {"global"},
-		Pilot: {"global", "revision", "meshConfig", "gateways", "gatewayClasses", Base},
+		Base: {"global", "defaultRevision", "gatewayInjection"}, CNI: {"global"}, Ztunnel: {"global"},
+		Pilot:        {"global", "revision", "meshConfig", "gateways", "gatewayClasses", "gatewayInjection", Base},
+		GatewayChart: {"global"},
 	}
+	for _, kind := range gatewayKinds { // Only istioctl reads these.
+		delete(all["gateways"].Properties, kind.name)
+	}
+	all[GatewayChart] = schema.JSONOf(reflect.TypeFor[gatewayChartValues]())
+	folders := maps.Clone(ChartFolders)
+	folders[GatewayChart] = GatewayChart
 	files := map[string][]byte{}
-	for component, folder := range ChartFolders {
+	for component, folder := range folders {
 		// A chart takes its own values at the top, and also under the component's name.
 		own := &schema.JSON{Ref: "#/definitions/" + component}
 		root := &schema.JSON{

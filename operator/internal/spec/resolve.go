@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/tree"
 	"github.com/mizzen-mesh/mizzen/manifests"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
@@ -29,13 +30,19 @@ const (
 	Pilot   = "pilot"
 	CNI     = "cni"
 	Ztunnel = "ztunnel"
+
+	IngressGateways = "ingressGateways"
+	EgressGateways  = "egressGateways"
 )
 
 // Components are in the order of installation: each depends on those before it. The agent follows the control
 // plane because it holds back the pods that it enrols until a ztunnel, which needs both, serves them.
 var Components = []string{Base, Pilot, CNI, Ztunnel}
 
-// ChartFolders names each component's chart.
+// Stages are the [Components], and then the gateways, of which there may be several.
+var Stages = append(slices.Clone(Components), IngressGateways, EgressGateways)
+
+// ChartFolders names the chart of each of the [Components].
 var ChartFolders = map[string]string{Base: "base", Pilot: "istiod", CNI: "cni", Ztunnel: "ztunnel"}
 
 var (
@@ -74,7 +81,9 @@ type Config struct {
 	Network string
 	// Components has the enabled ones, in the order of installation.
 	Components []Component
-	Warnings   []string
+	// Gateways names the Deployment of each gateway that the input lists, enabled or not.
+	Gateways []model.Key
+	Warnings []string
 }
 
 // Component is one chart to render.
@@ -85,7 +94,20 @@ type Component struct {
 	// K8s has the k8s fields other than the overlays.
 	K8s      tree.Map
 	Overlays []Overlay
+	// Gateway is nil for one of the [Components].
+	Gateway *Gateway
 }
+
+// Path is where the component is under "components" in the input.
+func (c Component) Path() string {
+	if c.Gateway != nil {
+		return c.Name + "[name:" + c.Gateway.Name + "]"
+	}
+	return c.Name
+}
+
+// Chart is the folder of the component's chart.
+func (c Component) Chart() string { return cmp.Or(ChartFolders[c.Name], GatewayChart) }
 
 // Resolve merges the profile, the defaults and the input, each over the one before.
 func Resolve(in Input, defaults Defaults) (*Config, error) {
@@ -136,9 +158,10 @@ func Resolve(in Input, defaults Defaults) (*Config, error) {
 		}
 	}
 	c.Network = tree.Get[string](values, "global", "network")
+	gatewaysErr := c.addGateways(components, values)
 	warnings, err := checkMesh(tree.Get[tree.Map](values, "meshConfig"))
-	c.Warnings = append(unimplemented(spec, values, c.Namespace), warnings...)
-	return c, errors.Join(err, c.validate())
+	c.Warnings = slices.Concat(c.Warnings, unimplemented(spec, values, c.Namespace), warnings)
+	return c, errors.Join(gatewaysErr, err, c.validate())
 }
 
 // withoutBlanks drops the keys that have no value, which Helm would take as orders to remove its defaults. They stay
@@ -272,28 +295,25 @@ func newComponent(name, namespace string, values, k8s tree.Map) (Component, erro
 	if policy := tree.Get[string](values, Base, "validationFailurePolicy"); name == Pilot && policy != "" {
 		component.Values = tree.Merge(component.Values, tree.Nest(policy, Base, "validationFailurePolicy"))
 	}
+	return component.withOverlays()
+}
+
+// withOverlays moves the overlays out of the k8s fields.
+func (c Component) withOverlays() (Component, error) {
 	var fields struct {
 		Overlays []Overlay `json:"overlays"`
 	}
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(component.K8s, &fields); err != nil {
-		return Component{}, fmt.Errorf("components.%s.k8s.overlays: %w", name, err)
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(c.K8s, &fields); err != nil {
+		return Component{}, fmt.Errorf("components.%s.k8s.overlays: %w", c.Path(), err)
 	}
-	component.Overlays = fields.Overlays
-	delete(component.K8s, "overlays")
-	return component, nil
+	c.Overlays = fields.Overlays
+	delete(c.K8s, "overlays")
+	return c, nil
 }
 
 // unimplemented warns of what is valid for Istio and has no effect here, where that depends on its value.
 func unimplemented(spec, values tree.Map, namespace string) []string {
 	var warnings []string
-	for _, list := range []string{"ingressGateways", "egressGateways"} {
-		for _, gateway := range tree.Get[[]any](spec, "components", list) {
-			if fields, _ := gateway.(tree.Map); enabled(gateway) {
-				warnings = append(warnings,
-					ignored(fmt.Sprintf("components.%s[name:%s]", list, tree.Get[string](fields, "name"))))
-			}
-		}
-	}
 	if enabled(tree.Get[any](spec, "components", "istiodRemote")) {
 		warnings = append(warnings, ignored("components.istiodRemote"))
 	}
@@ -346,7 +366,7 @@ func (c *Config) validate() error {
 	label("values.global.istioNamespace", c.Namespace)
 	for _, component := range c.Components {
 		if component.Namespace != c.Namespace {
-			label("components."+component.Name+".namespace", component.Namespace)
+			label("components."+component.Path()+".namespace", component.Namespace)
 		}
 	}
 	if c.Platform != "" && !slices.Contains(platforms, c.Platform) {

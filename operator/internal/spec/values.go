@@ -23,7 +23,9 @@ type values struct {
 	DefaultRevision string                   `json:"defaultRevision"`
 	MeshConfig      *meshv1alpha1.MeshConfig `json:"meshConfig"`
 	Gateways        gatewayValues            `json:"gateways"`
-	GatewayClasses  map[string]classPatches  `json:"gatewayClasses"`
+	// GatewayInjection is for the charts base and istiod.
+	GatewayInjection toggle                  `json:"gatewayInjection"`
+	GatewayClasses   map[string]classPatches `json:"gatewayClasses"`
 
 	_ struct{} `ignored:"compatibilityVersion experimental istio_cni istiodRemote ownerName"`
 	_ struct{} `ignored:"revisionTags sidecarInjectorWebhook telemetry"`
@@ -79,12 +81,15 @@ type waypointValues struct {
 	TopologySpreadConstraints []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints"`
 }
 
-// gatewayValues are for the pods of ingress gateways. The names that are ignored are those of Istio's gateway charts.
 type gatewayValues struct {
+	// These two are for the pods that the control plane deploys or injects.
 	SecurityContext corev1.PodSecurityContext `json:"securityContext"`
 	SeccompProfile  corev1.SeccompProfile     `json:"seccompProfile"`
 
-	_ struct{} `ignored:"enabled istio-egressgateway istio-ingressgateway"`
+	Ingress gatewayComponentValues `json:"istio-ingressgateway"`
+	Egress  gatewayComponentValues `json:"istio-egressgateway"`
+
+	_ struct{} `ignored:"enabled"`
 }
 
 // classPatches are strategic merge patches, which the control plane checks.

@@ -14,7 +14,8 @@ import (
 // A setting that the schema lacked would be refused, and one that the charts lacked would be silently ignored.
 func TestSchemaHasExactlyTheChartsSettings(t *testing.T) {
 	// The charts take these beside their own, and the schema has them once for all.
-	shared := []string{"revision", "meshConfig", "defaultRevision", "gatewayClasses"}
+	shared := []string{"revision", "meshConfig", "defaultRevision", "gatewayClasses", "gatewayInjection.",
+		"gatewayInjection.enabled"}
 	inCharts := map[string]bool{}
 	for component, chart := range ChartFolders {
 		text, err := fs.ReadFile(manifests.FS, "charts/"+chart+"/files/settings.txt")
@@ -31,7 +32,10 @@ func TestSchemaHasExactlyTheChartsSettings(t *testing.T) {
 			inCharts[path] = true
 		}
 	}
-	inCharts["profile"] = true // Only its one value is accepted.
+	inCharts["profile"] = true          // Only its one value is accepted.
+	for _, kind := range gatewayKinds { // istioctl makes the gateway chart's values of these.
+		inCharts["gateways."+kind.name] = true
+	}
 	var visit func(group string)
 	visit = func(group string) {
 		for _, path := range schema.Complete(reflect.TypeFor[values](), group) {
@@ -53,7 +57,7 @@ func TestSchemaHasExactlyTheChartsSettings(t *testing.T) {
 
 func TestChartsHoldTheGeneratedSchemas(t *testing.T) {
 	files, err := ChartSchemas()
-	if err != nil || len(files) != len(Components) {
+	if err != nil || len(files) != len(Components)+1 {
 		t.Fatalf("%d schemas: %v", len(files), err)
 	}
 	for name, want := range files {

@@ -37,8 +37,9 @@ func (s *server) listen() error {
 		Install: s.mesh.Settings.Install, Policy: s.policy,
 		Settings: func() settings.Values { return *s.settings.Load() }, Called: s.webhookCalled,
 	})
-	validator.HandleFunc("POST /inject", webhook.RefuseSidecar)
-	validator.HandleFunc("POST /inject/", webhook.RefuseSidecar)
+	injector := &webhook.Injector{Mesh: s.proxyMesh}
+	validator.Handle("POST /inject", injector)
+	validator.Handle("POST /inject/", injector)
 	registerProblemMetrics(s)
 
 	serveSecure := func(ctx context.Context, l net.Listener) error { return s.serveSecure(ctx, l, serving) }

@@ -82,7 +82,7 @@ func (o *Options) AddFlags(f *pflag.FlagSet) {
 		"the address for xDS and the CA over TLS; empty turns it off")
 	f.StringVar(&o.httpAddr, "httpAddr", ":8080",
 		"the address for /ready, and for /debug from localhost; empty turns it off")
-	f.StringVar(&o.httpsAddr, "httpsAddr", ":15017", "the address for the validating webhook; empty turns it off")
+	f.StringVar(&o.httpsAddr, "httpsAddr", ":15017", "the address for the webhooks; empty turns them off")
 	f.StringVar(&o.monitoringAddr, "monitoringAddr", ":15014",
 		"the address for /metrics and /version, and for /debug from localhost; empty turns it off")
 	f.DurationVar(&o.keepaliveInterval, "keepaliveInterval", 30*time.Second,

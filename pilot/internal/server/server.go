@@ -45,6 +45,7 @@ type server struct {
 	current       func() bool
 	prove         func(context.Context, time.Time) error
 	webhookCalled func()
+	proxyValues   *valuesReader
 
 	jobs      []job
 	afterSync []job

@@ -95,6 +95,7 @@ func (s *server) useCluster() error {
 				SetHeader("Accept", "application/jwk-set+json").DoRaw(ctx)
 		},
 	})
+	s.proxyValues = &valuesReader{install: s.install, client: client.CoreV1().ConfigMaps(s.install.Namespace)}
 	s.pods = append(s.pods, ca.LivePods{Client: client.CoreV1()})
 	rootConfigMap := model.Key{Namespace: s.install.Namespace, Name: s.rootConfigMap}
 	s.authority.Published = ca.PublishedIn(client.CoreV1(), rootConfigMap)

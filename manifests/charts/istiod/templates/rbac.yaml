@@ -111,6 +111,20 @@ rules:
   - istiod-default-validator
   - {{ $v.env.VALIDATION_WEBHOOK_CONFIG_NAME | default (print "istio-validator" $scope) | toJson }}
   verbs: [update]
+{{- if dig "gatewayInjection" "enabled" true $v }}
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations]
+  verbs: [list, watch]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations]
+  resourceNames:
+  - mizzen-default-gateway-injector
+  - {{ print "mizzen-gateway-injector" $scope | toJson }}
+  # A takeover leaves these of Istio's in place. With an outdated bundle they would refuse every gateway's pod.
+  - istio-revision-tag-default{{ ne .Release.Namespace "istio-system" | ternary (print "-" .Release.Namespace) "" }}
+  - {{ print "istio-sidecar-injector" (ne .Release.Namespace "istio-system" | ternary $scope (include "mizzen.suffix" $v)) | toJson }}
+  verbs: [update]
+{{- end }}
 {{- if $v.taint.enabled }}
 - apiGroups: [""]
   resources: [nodes]

@@ -223,6 +223,52 @@ failurePolicy: {{ index . 3 | default (empty (index . 0).Release.IsPlanned | ter
 {{- end -}}
 
 {{/*
+The webhooks that inject the gateways of a revision, from (list SERVICE NAMESPACE REVISION). istiod adds the CA bundle.
+They select by Istio's labels, and their condition keeps every other pod from depending on the control plane.
+
+The API server calls configurations in the order of their names. So an injector that a takeover has left behind comes
+first, and these then skip the pod. Istio's installer would refuse to run beside webhooks whose names end in istio.io.
+*/}}
+{{- define "mizzen.injection" -}}
+{{- $service := dict "name" (index . 0) "namespace" (index . 1) "path" "/inject" "port" 443 -}}
+{{- $revision := dict "key" "istio.io/rev" "operator" "In" "values" (list (index . 2)) -}}
+{{- $noRevision := dict "key" "istio.io/rev" "operator" "DoesNotExist" -}}
+{{- $noInjection := dict "key" "istio-injection" "operator" "DoesNotExist" -}}
+{{- $willing := dict "key" "sidecar.istio.io/inject" "operator" "NotIn" "values" (list "false") -}}
+{{- $selectors := dict
+  "namespace-revision" (list (list $revision $noInjection) (list $willing))
+  "pod-revision" (list (list $noRevision $noInjection) (list $willing $revision))
+-}}
+{{- if eq (index . 2) "default" -}}
+{{- $enabled := dict "key" "istio-injection" "operator" "In" "values" (list "enabled") -}}
+{{- $asking := dict "key" "sidecar.istio.io/inject" "operator" "In" "values" (list "true") -}}
+{{- $_ := set $selectors "namespace" (list (list $enabled) (list $willing)) -}}
+{{- $_ = set $selectors "pod" (list (list $noRevision $noInjection) (list $asking $noRevision)) -}}
+{{- end -}}
+{{- range $name, $pair := $selectors }}
+- name: {{ $name }}.gateway-injector.mizzen.io
+  clientConfig:
+    service: {{ toJson $service }}
+  rules:
+  - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+  namespaceSelector:
+    matchExpressions: {{ first $pair | toJson }}
+  objectSelector:
+    matchExpressions: {{ last $pair | toJson }}
+  matchConditions:
+  - name: gateway-to-inject
+    expression: >-
+      has(object.metadata.annotations) && 'inject.istio.io/templates' in object.metadata.annotations &&
+      object.metadata.annotations['inject.istio.io/templates'].matches('(^|[, ])gateway([, ]|$)') &&
+      (!('sidecar.istio.io/status' in object.metadata.annotations) ||
+      object.spec.containers.exists(c, has(c.image) && c.image == 'auto'))
+  sideEffects: None
+  admissionReviewVersions: [v1]
+  failurePolicy: Fail
+{{- end -}}
+{{- end -}}
+
+{{/*
 A line for each setting on which ztunnel's DaemonSet and the Deployment of the istiod that it dials differ, from
 (list ZTUNNEL ISTIOD). A variable whose value is kept in another object is not compared.
 */}}

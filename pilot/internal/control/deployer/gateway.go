@@ -15,6 +15,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/internal/proxypod"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/podcache"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
@@ -161,5 +162,5 @@ func exists[V any](*krt.Context, model.Key, iter.Seq2[model.Key, V]) (struct{}, 
 // Reads reports whether a ConfigMap of the system namespace belongs in [Inputs.System].
 func (g *Gateways) Reads(c *corev1.ConfigMap) bool {
 	return c.Labels[labelClassDefaults] != "" ||
-		slices.Contains(valuesConfigMaps(g.mesh.Settings.Install), model.KeyOf(c))
+		slices.Contains(proxypod.ValuesConfigMaps(g.mesh.Settings.Install), model.KeyOf(c))
 }

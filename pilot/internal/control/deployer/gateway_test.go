@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/internal/proxypod"
 	"github.com/mizzen-mesh/mizzen/internal/source/manifest"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/derive"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/ztunnel/policy"
@@ -60,7 +61,7 @@ func (w fixture) start(t *testing.T) *Gateways {
 		g.Parameters.Set(params,
 			&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "params"}, Data: w.patches})
 	}
-	g.System.Set(valuesConfigMaps(install)[1],
+	g.System.Set(proxypod.ValuesConfigMaps(install)[1],
 		&corev1.ConfigMap{Data: map[string]string{"values": cmp.Or(w.values, "global: {proxy: {image: a/b}}")}})
 	gateway, class := &gatewayv1.Gateway{}, "istio"
 	if w.listeners == "" {

@@ -14,6 +14,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/internal/proxypod"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
@@ -28,7 +29,6 @@ const (
 
 	protocolHBONE = "HBONE"
 	portHBONE     = 15008
-	portStatus    = 15021
 )
 
 // blueprint is all that a Gateway's objects are made from, but for patches.
@@ -36,7 +36,7 @@ type blueprint struct {
 	gateway claimed
 	install model.Install
 	mesh    settings.Values
-	values  *values
+	values  *proxypod.Values
 	options Options
 	// selector finds its pods.
 	selector map[string]string

@@ -17,6 +17,7 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/document"
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/internal/proxypod"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
 
@@ -24,15 +25,11 @@ import (
 // difference.
 const annotationHash = "gateway.mizzen.io/applied-hash"
 
-// pauseBeforeDrain returns a patch that lets every ztunnel hear that a pod is terminating before its Envoy starts to
-// turn connections away. kube-proxy and load balancers, which lead to an ingress gateway, take longer to hear.
+// pauseBeforeDrain returns a patch that lets callers hear that a pod is terminating before it turns them away.
 func (b *blueprint) pauseBeforeDrain() []byte {
-	seconds := 2
-	if b.gateway.ingress {
-		seconds = 5
-	}
+	seconds := proxypod.PauseSeconds(b.gateway.ingress)
 	return fmt.Appendf(nil, `{"spec": {"template": {"spec": {"containers": [
-		{"name": %q, "lifecycle": {"preStop": {"sleep": {"seconds": %d}}}}]}}}}`, proxyContainer, seconds)
+		{"name": %q, "lifecycle": {"preStop": {"sleep": {"seconds": %d}}}}]}}}}`, proxypod.Container, seconds)
 }
 
 // parametersOf returns the ConfigMap that a Gateway names, or the zero Key.
@@ -107,7 +104,7 @@ func (b *blueprint) build(patches []*corev1.ConfigMap) (objects []Object, err er
 func hasPreStop(object metav1.Object) bool {
 	d, patched := object.(*appsv1.Deployment)
 	return patched && slices.ContainsFunc(d.Spec.Template.Spec.Containers, func(c corev1.Container) bool {
-		return c.Name == proxyContainer && c.Lifecycle != nil && c.Lifecycle.PreStop != nil
+		return c.Name == proxypod.Container && c.Lifecycle != nil && c.Lifecycle.PreStop != nil
 	})
 }
 

@@ -13,6 +13,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/internal/proxypod"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
@@ -70,7 +71,9 @@ func (g *Gateways) plan(ctx *krt.Context, key model.Key, gateway claimed) (*Plan
 		}
 		patches = append(patches, parameters)
 	}
-	values, err := g.values(ctx)
+	values, err := proxypod.FindValues(g.mesh.Settings.Install, func(key model.Key) (*corev1.ConfigMap, bool) {
+		return g.System.Fetch(ctx, key)
+	})
 	if err != nil {
 		return &Plan{Fault: Fault{Message: err.Error()}}, true
 	}

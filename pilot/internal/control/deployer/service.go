@@ -13,6 +13,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/internal/proxypod"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
@@ -57,7 +58,7 @@ func (b *blueprint) service() *corev1.ServiceSpec {
 		Type:           corev1.ServiceType(b.gateway.Annotations[annotationServiceType]),
 		IPFamilyPolicy: new(corev1.IPFamilyPolicyPreferDualStack),
 		Selector:       map[string]string{config.LabelGatewayName: b.gateway.Name},
-		Ports:          []corev1.ServicePort{servicePort("status-port", portStatus, "tcp")},
+		Ports:          []corev1.ServicePort{servicePort("status-port", proxypod.StatusPort, "tcp")},
 	}
 	if !b.gateway.ingress {
 		spec.Type = cmp.Or(spec.Type, corev1.ServiceTypeClusterIP)

@@ -4,6 +4,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/internal/proxypod"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
@@ -19,7 +20,7 @@ func Sketch(
 		return nil, nil
 	}
 	b := &blueprint{
-		gateway: c, install: install, mesh: mesh, values: &values{}, options: Options{CopyMetadata: true},
+		gateway: c, install: install, mesh: mesh, values: &proxypod.Values{}, options: Options{CopyMetadata: true},
 		selector: map[string]string{config.LabelGatewayName: gateway.Name}, ports: c.ports(),
 	}
 	return b.build(nil)

@@ -17,12 +17,12 @@ import (
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-// injectorBundles keeps the roots in the sidecar injectors of Istio's chart, so that a pod which asks for a sidecar is
-// told why it gets none. Our own chart has no injector, and does not grant the right to edit one.
+// injectorBundles keeps the roots in the injectors that call this revision: the gateway injectors of our charts, and
+// the sidecar injectors of Istio's. Our chart grants no right to list them if gateway injection is turned off.
 func (w writer) injectorBundles(roots Publisher) {
 	type configuration = *admissionv1.MutatingWebhookConfiguration
-	existing := leader.NewInput(w.Writers, "sidecar injectors", leader.SameVersion[configuration])
-	todo := krt.Map("sidecar injectors to write", existing.Collection, krt.Same,
+	existing := leader.NewInput(w.Writers, "injectors", leader.SameVersion[configuration])
+	todo := krt.Map("injectors to write", existing.Collection, krt.Same,
 		func(ctx *krt.Context, _ model.Key, current configuration) (configuration, bool) {
 			pem, known := roots.pem.Fetch(ctx, model.Key{})
 			wanted, differs := current.DeepCopy(), false
@@ -37,7 +37,7 @@ func (w writer) injectorBundles(roots Publisher) {
 	follow := leader.AfterList(w.Writers, client, kube.Watch[configuration, configuration]{
 		Resource: "mutatingwebhookconfigurations", Sink: existing,
 		Convert: func(c configuration) (configuration, bool) {
-			return c, c.Labels["app"] == "sidecar-injector" &&
+			return c, (c.Labels["app"] == "gateway-injector" || c.Labels["app"] == "sidecar-injector") &&
 				c.Labels[config.LabelRevision] == w.Mesh.Settings.Revision
 		},
 	}, leader.Drain(w.Writers, "MutatingWebhookConfiguration", todo,

@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -10,28 +11,71 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mizzen-mesh/mizzen/internal/proxypod"
 )
 
-const injectKey = "sidecar.istio.io/inject"
+// Injector completes the pods of gateways. The webhooks of our charts send it no other pod. That of Istio's chart also
+// sends the pods that ask for a sidecar, which it refuses: to admit one as it is would leave it outside the mesh,
+// without warning.
+type Injector struct {
+	// Mesh returns what is in force.
+	Mesh func(context.Context) (proxypod.Mesh, error)
+}
 
-// neverInjected are the namespaces whose pods Istio gives no sidecar, whatever their labels.
-var neverInjected = []string{"kube-system", "kube-public", "kube-node-lease", "local-path-storage"}
-
-// RefuseSidecar answers for Istio's sidecar injector, whose webhook selects the pods that ask for one. To admit such a
-// pod as it is would leave it outside the mesh, without warning.
-func RefuseSidecar(w http.ResponseWriter, r *http.Request) {
+func (i *Injector) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	answer(w, r, func(request *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {
-		var pod corev1.Pod
-		err := json.Unmarshal(request.Object.Raw, &pod)
-		declined := cmp.Or(pod.Labels[injectKey], pod.Annotations[injectKey]) == "false"
-		if err == nil && (declined || pod.Spec.HostNetwork || slices.Contains(neverInjected, request.Namespace)) {
-			return &admissionv1.AdmissionResponse{UID: request.UID, Allowed: true}
+		response, pod := &admissionv1.AdmissionResponse{UID: request.UID}, &corev1.Pod{}
+		err := json.Unmarshal(request.Object.Raw, pod)
+		if pod.Namespace = request.Namespace; err != nil {
+			err = fmt.Errorf("cannot be read: %w", err)
+		} else {
+			response.Patch, err = i.patch(r.Context(), pod)
 		}
-		message := fmt.Sprintf("pod %s/%s asks for a sidecar, but Mizzen serves only the ambient mesh. Remove the "+
-			"label istio-injection or istio.io/rev from its namespace, or label the pod %s=false. To put the pod in "+
-			"the mesh, use the label istio.io/dataplane-mode=ambient",
-			request.Namespace, cmp.Or(pod.Name, pod.GenerateName), injectKey)
-		refusal := &metav1.Status{Code: http.StatusForbidden, Message: message}
-		return &admissionv1.AdmissionResponse{UID: request.UID, Result: refusal}
+		if response.Allowed = err == nil; err != nil {
+			response.Result = &metav1.Status{
+				Code:    http.StatusForbidden,
+				Message: fmt.Sprintf("pod %s/%s %v", pod.Namespace, cmp.Or(pod.Name, pod.GenerateName), err),
+			}
+		} else if response.Patch != nil {
+			response.PatchType = new(admissionv1.PatchTypeJSONPatch)
+		}
+		return response
 	})
+}
+
+// patch returns nil for a pod that is to stay as it is. Its error continues a sentence that names the pod.
+func (i *Injector) patch(ctx context.Context, pod *corev1.Pod) ([]byte, error) {
+	exempt := proxypod.Candidate{
+		Namespace: pod.Namespace, Labels: pod.Labels, Annotations: pod.Annotations, HostNetwork: pod.Spec.HostNetwork,
+	}.Exempt()
+	_, injected := pod.Annotations[proxypod.AnnotationStatus]
+	gateway, incomplete := proxypod.AsksForGateway(pod.Annotations), proxypod.HasAutoImage(&pod.Spec)
+	others := slices.DeleteFunc(proxypod.Templates(pod.Annotations), func(name string) bool {
+		return name == proxypod.GatewayTemplate
+	})
+	switch {
+	case exempt != "" && gateway && incomplete:
+		return nil, fmt.Errorf("could never pull the image %s: it is not injected, because %s", proxypod.AutoImage,
+			exempt)
+	case exempt != "", gateway && injected && !incomplete:
+		return nil, nil
+	case !gateway:
+		return nil, fmt.Errorf("asks for a sidecar, but Mizzen serves only the ambient mesh. Remove the "+
+			"label istio-injection or istio.io/rev from its namespace, or label the pod %s=false. To put the pod in "+
+			"the mesh, use the label istio.io/dataplane-mode=ambient", proxypod.LabelInject)
+	case len(others) > 0:
+		return nil, fmt.Errorf("asks for the injection template %.80q, but Mizzen has only %q. Take it out of the "+
+			"annotation %s, and put what it added into the pod's own spec", others[0], proxypod.GatewayTemplate,
+			proxypod.AnnotationTemplates)
+	}
+	after := pod.DeepCopy()
+	mesh, err := i.Mesh(ctx)
+	if err == nil {
+		err = mesh.Inject(after)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot be injected as a gateway: %w", err)
+	}
+	return jsonPatch(pod, after)
 }

@@ -1,5 +1,5 @@
-// Package webhook validates Istio objects for the API server, with the rules that the folder source applies. Its
-// warnings are the derivation's diagnostics.
+// Package webhook answers the API server's admission reviews. It validates Istio objects with the rules that the folder
+// source applies, and warns with the derivation's diagnostics. It also injects the pods of gateways.
 package webhook
 
 import (

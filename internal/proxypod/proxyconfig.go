@@ -1,4 +1,4 @@
-package deployer
+package proxypod
 
 import (
 	"cmp"
@@ -12,19 +12,20 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/document"
 )
 
-// annotationProxyConfig reaches pilot-agent through the downward API, and overrides PROXY_CONFIG.
-const annotationProxyConfig = "proxy.istio.io/config"
+// AnnotationProxyConfig reaches pilot-agent through the downward API, and overrides PROXY_CONFIG.
+const AnnotationProxyConfig = "proxy.istio.io/config"
+
+const maxProxyConfig = 64 << 10
 
 // setsDrain reports whether the pod's annotation says how long to drain. On a waypoint, any such annotation counts. It
 // refuses an ingress gateway's if pilot-agent would exit at it, since a rollout takes some of the old pods away first.
-func (b *blueprint) setsDrain() (bool, error) {
-	written := b.annotations()[annotationProxyConfig]
-	if written == "" || !b.gateway.ingress {
-		return written != "", nil
+func (p Proxy) setsDrain() (bool, error) {
+	if p.Config == "" || !p.Router {
+		return p.Config != "", nil
 	}
-	drain, err := parseProxyConfig(written)
+	drain, err := parseProxyConfig(p.Config)
 	if err != nil {
-		return false, fmt.Errorf("the annotation %s: %w", annotationProxyConfig, err)
+		return false, fmt.Errorf("the annotation %s: %w", AnnotationProxyConfig, err)
 	}
 	return drain != "", nil
 }
@@ -37,7 +38,7 @@ func parseProxyConfig(written string) (drain string, err error) {
 		// DrainSnakeCase is the other spelling that protobuf's JSON allows.
 		DrainSnakeCase string `json:"termination_drain_duration"`
 	}
-	text, err := document.ToJSONWithin([]byte(written), maxPatch)
+	text, err := document.ToJSONWithin([]byte(written), maxProxyConfig)
 	if err != nil {
 		return "", err
 	}
@@ -59,4 +60,20 @@ func parseProxyConfig(written string) (drain string, err error) {
 		}
 	}
 	return drain, nil
+}
+
+// proxyMetadata returns the variables that the annotation asks for.
+func proxyMetadata(written string) (map[string]string, error) {
+	var known struct {
+		Metadata          map[string]string `json:"proxyMetadata"`
+		MetadataSnakeCase map[string]string `json:"proxy_metadata"`
+	}
+	text, err := document.ToJSONWithin([]byte(cmp.Or(written, "{}")), maxProxyConfig)
+	if err == nil {
+		err = json.Unmarshal(text, &known)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the annotation %s: proxyMetadata: expected quoted text: %w", AnnotationProxyConfig, err)
+	}
+	return mergeMaps(known.MetadataSnakeCase, known.Metadata), nil
 }

@@ -1,4 +1,4 @@
-package deployer
+package proxypod
 
 import (
 	"encoding/json"
@@ -11,22 +11,19 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/document"
 	"github.com/mizzen-mesh/mizzen/internal/model"
-	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-const valuesKey = "values"
-
-// valuesConfigMaps lists where the chart's values may be: in our chart's ConfigMap, or, if only the image of an
+// ValuesConfigMaps lists where the chart's values may be: in our chart's ConfigMap, or, if only the image of an
 // istiod was changed, in that of Istio's chart.
-func valuesConfigMaps(install model.Install) []model.Key {
+func ValuesConfigMaps(install model.Install) []model.Key {
 	return []model.Key{
 		{Namespace: install.Namespace, Name: install.Suffixed("mizzen-waypoint")},
 		{Namespace: install.Namespace, Name: install.Suffixed("istio-sidecar-injector")},
 	}
 }
 
-// values are those of the chart that shape a Gateway's pods. All but Gateways are under "global".
-type values struct {
+// Values are those of the istiod chart that shape a proxy's pod. All but Gateways are under "global".
+type Values struct {
 	Hub              string            `json:"hub"`
 	Tag              json.RawMessage   `json:"tag"` // Helm leaves it a number if it looks like one.
 	Variant          string            `json:"variant"`
@@ -63,15 +60,15 @@ type gatewayValues struct {
 	SeccompProfile  corev1.SeccompProfile     `json:"seccompProfile"`
 }
 
-// values has no defaults to fall back on. They would roll every gateway, to an image that a private cluster cannot
-// pull, whenever the ConfigMap went missing.
-func (g *Gateways) values(ctx *krt.Context) (*values, error) {
-	places := valuesConfigMaps(g.mesh.Settings.Install)
+// FindValues reads the first of [ValuesConfigMaps] that get finds. It has no defaults to fall back on. They would roll
+// every gateway, to an image that a private cluster cannot pull, whenever the ConfigMap went missing.
+func FindValues(install model.Install, get func(model.Key) (*corev1.ConfigMap, bool)) (*Values, error) {
+	places := ValuesConfigMaps(install)
 	for _, key := range places {
-		if configMap, present := g.System.Fetch(ctx, key); present {
-			v, err := parseValues(configMap.Data[valuesKey])
+		if configMap, present := get(key); present {
+			v, err := parseValues(configMap.Data["values"])
 			if err != nil {
-				return nil, fmt.Errorf("ConfigMap %s: data.%s: %w", key, valuesKey, err)
+				return nil, fmt.Errorf("ConfigMap %s: data.values: %w", key, err)
 			}
 			return v, nil
 		}
@@ -79,9 +76,9 @@ func (g *Gateways) values(ctx *krt.Context) (*values, error) {
 	return nil, fmt.Errorf("ConfigMap %s, which names the proxy's image, does not exist", places[0])
 }
 
-func parseValues(text string) (*values, error) {
+func parseValues(text string) (*Values, error) {
 	var all struct {
-		Global   values        `json:"global"`
+		Global   Values        `json:"global"`
 		Gateways gatewayValues `json:"gateways"`
 	}
 	if err := document.Unmarshal([]byte(text), &all); err != nil {
