@@ -11,6 +11,10 @@ const (
 	NotFound Code = "IST0101"
 	// SelectsNothing is for a selector that matches no workload.
 	SelectsNothing Code = "IST0127"
+	// Uninjectable is for a gateway's pod template that no webhook would inject.
+	Uninjectable Code = "IST0146"
+	// Uninjected is for a gateway's pod that has missed the webhook.
+	Uninjected Code = "IST0147"
 	// EmptySubset is for a subset of a DestinationRule that has no endpoints.
 	EmptySubset Code = "IST0173"
 )

@@ -18,6 +18,7 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/connect"
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/internal/proxypod"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/waypoint"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
@@ -126,7 +127,8 @@ func (g *Gateway) findPods(ctx context.Context, c *connect.Cluster, inNamespace 
 	return nil
 }
 
-// gatewayPods has the proxies of all the ingress gateways.
+// gatewayPods has the proxies of all the Gateways, and those that users deploy. It leaves out the pods that have missed
+// injection, which run no proxy.
 func (o *Observation) gatewayPods() map[*corev1.Pod]bool {
 	pods := map[*corev1.Pod]bool{}
 	for _, g := range o.Gateways {
@@ -134,7 +136,28 @@ func (o *Observation) gatewayPods() map[*corev1.Pod]bool {
 			pods[pod] = true
 		}
 	}
+	for i := range o.Pods {
+		if pod := &o.Pods[i]; proxypod.HasAutoImage(&pod.Spec) {
+			delete(pods, pod)
+		} else if pod.DeletionTimestamp == nil && proxypod.IsGateway(pod.Labels, pod.Annotations) {
+			pods[pod] = true
+		}
+	}
 	return pods
+}
+
+// uninjected reports the pods that try for ever to pull the image auto.
+func (r *results) uninjected(o *Observation) {
+	for i := range o.Pods {
+		if pod := &o.Pods[i]; pod.DeletionTimestamp == nil && proxypod.HasAutoImage(&pod.Spec) {
+			cause, fix := proxypod.Candidate{
+				Namespace: pod.Namespace, NamespaceLabels: o.NamespaceLabels[pod.Namespace], Labels: pod.Labels,
+				Annotations: pod.Annotations, HostNetwork: pod.Spec.HostNetwork,
+			}.WhyMissed()
+			r.add(Failure, checkGateways, pod.Name+"."+pod.Namespace, fix,
+				"a pod cannot pull the image %s: it was not injected, because %s", proxypod.AutoImage, cause)
+		}
+	}
 }
 
 func (r *results) gateways(o *Observation) {
@@ -161,13 +184,18 @@ func (r *results) gateways(o *Observation) {
 				"a gateway has only one pod, so its clients get no answer while that pod is down")
 		}
 	}
-	for pod := range o.gatewayPods() {
+	r.uninjected(o)
+	pods := o.gatewayPods()
+	for pod := range pods {
 		if !connect.IsReady(pod) {
 			r.unready(o, Warning, checkGateways, pod.Name+"."+pod.Namespace, "a gateway's pod", pod)
 		}
 	}
 	r.gatewayCertificates(o)
-	if len(o.Gateways) == 0 {
+	if len(o.Gateways) == 0 && len(pods) > 0 {
+		r.okIfEmpty(checkGateways, "%s ready, with no certificate near its end",
+			counted(len(pods), "gateway pod is", "gateway pods are"))
+	} else if len(o.Gateways) == 0 {
 		r.okIfEmpty(checkGateways, "there is no ingress gateway")
 	}
 	r.okIfEmpty(checkGateways, "%s programmed, with at least 2 pods and no certificate near its end",

@@ -99,6 +99,22 @@ func TestTheFaultsOfAGateway(t *testing.T) {
 			o.Deployed, o.Gateways[0].Pods = nil, o.Gateways[0].Pods[:1]
 		},
 			[]string{"warning gateways [edge.front] a gateway has only one pod"}},
+		"a pod that has missed the webhook": {func(o *Observation) {
+			o.NamespaceLabels = map[string]map[string]string{"off": {"istio-injection": "disabled"}}
+			for _, namespace := range []string{"off", "on"} {
+				o.Pods = append(o.Pods, corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+					Namespace: namespace, Name: "a", Labels: map[string]string{"sidecar.istio.io/inject": "true"},
+					Annotations: map[string]string{"inject.istio.io/templates": "gateway"},
+				}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Image: "auto"}}}})
+			}
+		}, []string{
+			"error gateways [a.off] a pod cannot pull the image auto: it was not injected, because its namespace has",
+			"error gateways [a.on] a pod cannot pull the image auto: it was not injected, because no webhook",
+		}},
+		"a component's pod is not ready": {func(o *Observation) {
+			o.Gateways, o.Deployed, o.Pods[4].Status.Conditions = nil, nil, nil
+			o.Pods[4].Labels = map[string]string{"operator.istio.io/component": "EgressGateways"}
+		}, []string{"warning gateways [edge-0.front] a gateway's pod is not ready"}},
 		"no permission": {func(o *Observation) { o.Gateways, o.GatewaysError = nil, errors.New("forbidden") },
 			[]string{"warning gateways [] cannot check the ingress gateways: forbidden"}},
 	} {

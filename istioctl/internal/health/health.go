@@ -80,6 +80,8 @@ type Observation struct {
 	Pods []corev1.Pod
 	// Enrolling has the namespaces whose label asks for their pods to be enrolled.
 	Enrolling map[string]bool
+	// NamespaceLabels has the labels of each namespace.
+	NamespaceLabels map[string]map[string]string
 }
 
 // Replica is a pod of the control plane.

@@ -144,17 +144,17 @@ func list(ctx context.Context, cluster *connect.Cluster) (*Observation, error) {
 	if err != nil {
 		return nil, fmt.Errorf("list nodes: %w", err)
 	}
-	namespaces, err := core.Namespaces().
-		List(ctx, metav1.ListOptions{LabelSelector: config.LabelDataplaneMode + "=ambient"})
+	namespaces, err := core.Namespaces().List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("list namespaces: %w", err)
 	}
 	o := &Observation{
 		Time: time.Now(), Pods: pods.Items, Enrolling: map[string]bool{}, Nodes: make([]Node, len(nodes.Items)),
-		System: cluster.System, Unready: map[*corev1.Pod][]string{},
+		System: cluster.System, Unready: map[*corev1.Pod][]string{}, NamespaceLabels: map[string]map[string]string{},
 	}
 	for _, namespace := range namespaces.Items {
-		o.Enrolling[namespace.Name] = true
+		o.Enrolling[namespace.Name] = namespace.Labels[config.LabelDataplaneMode] == "ambient"
+		o.NamespaceLabels[namespace.Name] = namespace.Labels
 	}
 	byName := map[string]*Node{}
 	for i, node := range nodes.Items {

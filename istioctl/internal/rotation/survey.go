@@ -16,6 +16,7 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/connect"
 	"github.com/mizzen-mesh/mizzen/internal/pki"
+	"github.com/mizzen-mesh/mizzen/internal/proxypod"
 	"github.com/mizzen-mesh/mizzen/internal/source/kube"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
@@ -138,6 +139,17 @@ func (s *survey) proxies(ctx context.Context) ([]Holder, error) {
 		}
 		pods = append(pods, list.Items...)
 	}
+	// The gateways that users deploy have this label, and so may any other pod.
+	list, err := s.Client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{
+		LabelSelector: config.LabelCanonicalName + ",!" + config.LabelGatewayManaged,
+		FieldSelector: "status.phase=Running",
+	})
+	if err != nil {
+		return nil, fmt.Errorf("look for gateways: %w", err)
+	}
+	pods = append(pods, slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
+		return !proxypod.IsGateway(pod.Labels, pod.Annotations)
+	})...)
 	fresh := make([]answer, len(pods))
 	var asking errgroup.Group
 	asking.SetLimit(concurrency)

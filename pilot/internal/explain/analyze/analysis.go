@@ -49,6 +49,7 @@ func Analyze(w *simulate.World, extras *simulate.Extras) []report.Message {
 		a.hosts()
 		a.labels()
 		a.enrolment()
+		a.injection()
 		a.dnsCapture()
 		a.unread()
 		a.attached()

@@ -8,6 +8,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/kinds"
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/internal/proxypod"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/reach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/simulate"
@@ -21,7 +22,7 @@ import (
 func (a *analyzer) enrolment() {
 	for _, w := range a.labelled[label{scope: krt.Everywhere}] {
 		pod, exists := a.Pods.Fetch(a.ctx, keyOf(w))
-		if !w.Pod || !exists || w.IsProxy() {
+		if !w.Pod || !exists || w.IsProxy() || proxypod.AsksForGateway(a.PodAnnotations[keyOf(w)]) {
 			continue
 		}
 		id, annotations := a.Origin(keyOf(w)), a.PodAnnotations[keyOf(w)]

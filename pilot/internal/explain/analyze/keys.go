@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/mizzen-mesh/mizzen/internal/proxypod"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/reach"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/config/enrol"
@@ -72,6 +73,13 @@ var passiveKeys = []string{
 
 // proxyKeys starts the annotations that a Gateway's proxy reads from its pod, which has those of the Gateway.
 var proxyKeys = []string{"proxy.istio.io/config", "sidecar.istio.io/stats", "sidecar.istio.io/extraStatTags"}
+
+// injectionKeys are the annotations that shape the pod of a gateway which a user deploys, or that injectors write.
+var injectionKeys = []string{
+	proxypod.AnnotationTemplates, proxypod.AnnotationStatus, "proxy.istio.io/overrides", "sidecar.istio.io/proxyImage",
+	"sidecar.istio.io/logLevel", "sidecar.istio.io/componentLogLevel", "sidecar.istio.io/agentLogLevel",
+	"sidecar.istio.io/bootstrapOverride",
+}
 
 // topologyKeys are Kubernetes' annotations that ask kube-proxy for nearby endpoints.
 var topologyKeys = []string{corev1.AnnotationTopologyMode, corev1.DeprecatedAnnotationTopologyAwareHints}

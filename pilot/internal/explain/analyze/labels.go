@@ -10,6 +10,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/kinds"
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/internal/proxypod"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/reach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/simulate"
@@ -73,7 +74,8 @@ func (a *analyzer) labels() {
 	for _, w := range a.labelled[label{scope: krt.Everywhere}] {
 		if w.Pod {
 			meta := metadata{maps.Collect(w.Labels.All()), a.PodAnnotations[keyOf(w)]}
-			subjects = append(subjects, subject{a.Origin(keyOf(w)), kinds.Pod.Name, meta, a.isGateway(w)})
+			subjects = append(subjects, subject{a.Origin(keyOf(w)), kinds.Pod.Name, meta,
+				a.isGateway(w) || proxypod.IsGateway(meta.labels, meta.annotations)})
 		}
 	}
 	for _, s := range subjects {
@@ -121,7 +123,8 @@ func (a *analyzer) checkKey(s subject, sort keySort, key, value string) {
 	case !known:
 		if near := a.near(key, sort); near != "" && !has(near) {
 			bad(diag.Error, "Did you mean "+near+"?", " means nothing to the mesh.")
-		} else if isIstioKey(key) && isRead(s) && (!s.proxy || !startsWithAny(key, proxyKeys)) {
+		} else if isIstioKey(key) && isRead(s) && (!s.proxy || !startsWithAny(key, proxyKeys)) &&
+			(!proxypod.IsGateway(s.labels, s.annotations) || !slices.Contains(injectionKeys, key)) {
 			a.add(s.id, unreadKey(sort.name, key))
 		}
 	case simulate.MakesPods(s.kind) && slices.Contains(entry.kinds, kinds.Pod.Name):
@@ -197,11 +200,11 @@ func (a *analyzer) checkOtherKeys(s subject) {
 	const injection = "istio-injection"
 	switch s.kind {
 	case kinds.Namespace.Name:
-		if s.labels[injection] == "enabled" {
+		if s.labels[injection] == "enabled" && !a.injectsGatewaysOnly(s.id.Key.Name) {
 			sidecars(injection, "enabled")
 		}
 	case kinds.Pod.Name:
-		if cmp.Or(s.labels[inject], s.annotations[inject]) == "true" {
+		if cmp.Or(s.labels[inject], s.annotations[inject]) == "true" && !proxypod.AsksForGateway(s.annotations) {
 			sidecars(inject, "true")
 		}
 	case kinds.Service.Name:

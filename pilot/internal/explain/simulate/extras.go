@@ -18,6 +18,8 @@ import (
 type Extras struct {
 	// PodAnnotations has those of each pod, or of the template that it stands for.
 	PodAnnotations map[model.Key]map[string]string
+	// Written has the pods that come from files, and not from the cluster.
+	Written map[model.Key]bool
 	// OtherRevisions has, for each of a cluster's Istio objects that this control plane skips, the revision that it is
 	// labelled for. In files those get a [Notice].
 	OtherRevisions map[model.ID]string
@@ -27,7 +29,10 @@ type Extras struct {
 
 // ReadExtras reads them. A missing permission is only a warning.
 func (w *World) ReadExtras(ctx context.Context) (*Extras, error) {
-	e := &Extras{PodAnnotations: map[model.Key]map[string]string{}, OtherRevisions: map[model.ID]string{}}
+	e := &Extras{
+		PodAnnotations: map[model.Key]map[string]string{}, Written: map[model.Key]bool{},
+		OtherRevisions: map[model.ID]string{},
+	}
 	if w.Live() {
 		pods, err := w.list(ctx, kinds.Pod)
 		if err != nil {
@@ -44,7 +49,7 @@ func (w *World) ReadExtras(ctx context.Context) (*Extras, error) {
 		}
 	}
 	for key, written := range w.written {
-		e.PodAnnotations[key] = written.annotations
+		e.PodAnnotations[key], e.Written[key] = written.annotations, true
 	}
 	return e, w.findMissingParameters(ctx, e)
 }
