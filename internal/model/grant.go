@@ -22,6 +22,7 @@ var referrerGroups = map[gatewayv1.Kind]gatewayv1.Group{
 	"HTTPRoute": gatewayv1.GroupName, "GRPCRoute": gatewayv1.GroupName, "TLSRoute": gatewayv1.GroupName,
 	"TCPRoute": gatewayv1.GroupName, "Gateway": gatewayv1.GroupName, "ListenerSet": gatewayv1.GroupName,
 	"Service": "", "ServiceEntry": NetworkingGroup, "RequestAuthentication": "security.istio.io",
+	"VirtualService": NetworkingGroup,
 }
 
 // grantedGroups has the API group of each kind that a grant can open.

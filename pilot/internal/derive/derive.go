@@ -93,6 +93,7 @@ func newMesh(install model.Install, options policy.Options, withAddresses bool) 
 	sources := waypoint.Sources{
 		Inputs: in, Settings: m.Settings, Cache: m.Cache, Entries: m.Entries, Endpoints: services,
 		Waypoints: m.Bindings, Routes: routes, Ingresses: m.Ingresses, Upstreams: m.upstreams,
+		VirtualServices: m.IstioRoutes, Hosts: virtualservice.NewHosts(m.IstioRoutes),
 		Policies: m.Policies, Authentications: istioapi.NewAuthentications(in, m.Settings),
 	}
 	m.WantedIssuers = sources.Authentications.WantedIssuers
@@ -117,7 +118,7 @@ func newMesh(install model.Install, options policy.Options, withAddresses bool) 
 	m.forGRPC = newSubscriptions(in.Graph, "gRPC",
 		grpcClients{entries: m.Entries, Translator: proxyless.New(proxyless.Sources{
 			Inputs: in, Settings: m.Settings, Entries: m.Entries, Endpoints: services, Routes: routes,
-			Policies: m.Policies, Rules: m.upstreams.Rules,
+			Policies: m.Policies, Rules: m.upstreams.Rules, VirtualServices: m.IstioRoutes, Hosts: sources.Hosts,
 		})})
 	if withAddresses {
 		m.addresses = ztunnel.New(ztunnel.Sources{

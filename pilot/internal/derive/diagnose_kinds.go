@@ -79,6 +79,7 @@ func (m *Mesh) diagnoseGateway(ctx *krt.Context, key model.Key, gateway *model.G
 func (m *Mesh) diagnoseVirtualService(ctx *krt.Context, key model.Key, object *model.VirtualService) []diag.Diagnostic {
 	return slices.Concat(
 		m.IstioRoutes.Diagnose(ctx, key, object),
+		m.waypoints.DiagnoseVirtualService(ctx, key),
 		m.gateways.DiagnoseAttached(ctx, virtualservice.Key{ID: kinds.VirtualService.ID(key)}),
 	)
 }

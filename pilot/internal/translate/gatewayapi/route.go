@@ -97,6 +97,12 @@ func (r *Routes) Author(ctx *krt.Context, port Port, caller string) string {
 	return port.Service.Key.Namespace
 }
 
+// Has reports whether a namespace has routes on a port.
+func (r *Routes) Has(ctx *krt.Context, port Port, author string) bool {
+	_, routes := r.attached(ctx, port, author)
+	return len(routes) > 0
+}
+
 // Table merges the routes that one namespace has on a port. It reports false if there are none, and requests then
 // go to the service itself.
 func (r *Routes) Table(ctx *krt.Context, port Port, author string) (table Table, routed bool) {

@@ -20,6 +20,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/virtualservice"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -32,6 +33,9 @@ type Sources struct {
 	Routes    *gatewayapi.Routes
 	Policies  *authz.Policies
 	Rules     *istioapi.Rules
+
+	VirtualServices *virtualservice.Services
+	Hosts           *virtualservice.Hosts
 }
 
 // Translator derives each part of gRPC's configuration when it is asked for that part.

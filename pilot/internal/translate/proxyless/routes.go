@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/mizzen-mesh/mizzen/internal/diag"
+	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
@@ -17,11 +18,18 @@ type RoutesKey struct {
 	upstream ir.Upstream
 	// author is the namespace whose routes apply.
 	author string
+	// caller is zero unless a VirtualService has rules for it.
+	caller krt.Scoped
 }
 
 // RoutesKey reduces a client to what matters for the routes of u.
 func (t *Translator) RoutesKey(ctx *krt.Context, client ir.Client, u ir.Upstream) RoutesKey {
-	return RoutesKey{u, t.from.Routes.Author(ctx, t.parent(ctx, u), client.Namespace)}
+	key := RoutesKey{upstream: u, author: t.from.Routes.Author(ctx, t.parent(ctx, u), client.Namespace)}
+	if caller := t.Identify(ctx, client).caller(); u.Service != (model.ServiceRef{}) &&
+		len(t.virtualServices(ctx, u, caller)) > 0 {
+		key.caller = caller
+	}
+	return key
 }
 
 func (t *Translator) parent(ctx *krt.Context, u ir.Upstream) gatewayapi.Port {
@@ -29,8 +37,8 @@ func (t *Translator) parent(ctx *krt.Context, u ir.Upstream) gatewayapi.Port {
 	return gatewayapi.Port{Service: u.Service, Number: u.Port, Name: port.Name}
 }
 
-// RouteTable has the routes of one port, cut down to what gRPC can apply: backends, weights and a timeout. It serves
-// every host, since the listener has already chosen the service.
+// RouteTable has the routes of one port, cut down to what gRPC can apply. The Gateway API's go before a
+// VirtualService. It serves every host, since the listener has already chosen the service.
 func (t *Translator) RouteTable(ctx *krt.Context, key RoutesKey) (_ ir.RouteTable, notes []diag.Diagnostic) {
 	parent := t.parent(ctx, key.upstream)
 	table, routed := t.from.Routes.Table(ctx, parent, key.author)
@@ -47,6 +55,14 @@ func (t *Translator) RouteTable(ctx *krt.Context, key RoutesKey) (_ ir.RouteTabl
 			route.Forward, route.Status = callForward(written.Forward), 0
 		}
 		routes, notes = append(routes, route), append(notes, skipped...)
+	}
+	if key.caller != (krt.Scoped{}) {
+		if found := t.virtualServices(ctx, key.upstream, key.caller); routed {
+			notes = append(notes, passedOver(found, key.upstream, "an HTTPRoute or a GRPCRoute")...)
+		} else if len(found) > 0 {
+			routes, notes = t.virtualRoutes(ctx, found[0], key)
+			routed, notes = true, append(notes, passedOver(found[1:], key.upstream, found[0].Key.ID.String())...)
+		}
 	}
 	rest := ir.Route{Match: ir.AnyRequest, Status: http.StatusNotFound}
 	if !routed {
@@ -74,21 +90,27 @@ func diagnoseFilters(choice gatewayapi.Choice) (notes []diag.Diagnostic, fatal b
 }
 
 func callForward(written *ir.Forward) *ir.Forward {
-	// Nothing is retried, so the limit on one attempt limits the call too.
 	out := &ir.Forward{
-		Timeout: cmp.Or(written.Retry.AttemptTimeout, written.Timeout), InvalidStatus: http.StatusServiceUnavailable,
+		Backends: callBackends(written.Backends), Timeout: written.Timeout, InvalidStatus: http.StatusServiceUnavailable,
 	}
-	for _, backend := range written.Backends {
-		// Not every client adds up the weights of a cluster that is listed twice.
-		same := func(other ir.Backend) bool { return other.Upstream == backend.Upstream }
-		if i := slices.IndexFunc(out.Backends, same); i >= 0 {
-			out.Backends[i].Weight += backend.Weight
-		} else {
-			backend.Headers = nil
-			out.Backends = append(out.Backends, backend)
-		}
+	if written.Retry != nil { // Nothing is retried, so the limit on one attempt limits the call too.
+		out.Timeout = cmp.Or(written.Retry.AttemptTimeout, written.Timeout)
 	}
 	return out
+}
+
+// callBackends has each upstream once. Not every client adds up the weights of a cluster that is listed twice.
+func callBackends(written []ir.Backend) (backends []ir.Backend) {
+	places := map[ir.Upstream]int{}
+	for _, backend := range written {
+		if i, listed := places[backend.Upstream]; listed {
+			backends[i].Weight += backend.Weight
+		} else {
+			backend.Headers, places[backend.Upstream] = nil, len(backends)
+			backends = append(backends, backend)
+		}
+	}
+	return backends
 }
 
 // methodPath is a path that names one method, so that nothing lies below it.

@@ -50,6 +50,14 @@ func (t *Translator) missingGrant(ctx *krt.Context, author tenant, to model.ID) 
 		to.Key.Namespace, author.Kind, author.Namespace, to.Kind, to.Key.Name)
 }
 
+// MissingGrant describes the ReferenceGrant that some objects need to have a waypoint send to a service. It is empty if
+// they may.
+func (t *Translator) MissingGrant(
+	ctx *krt.Context, gateway model.Key, from model.Referrer, to model.ServiceRef,
+) string {
+	return t.missingGrant(ctx, t.tenant(ctx, gateway, from), attach.ServiceID(to))
+}
+
 func (t *Translator) missingAccountGrant(ctx *krt.Context, author tenant, account identity.Account) string {
 	key := model.Key{Namespace: account.Namespace, Name: account.ServiceAccount}
 	return t.missingGrant(ctx, author, model.ID{Kind: attach.KindServiceAccount, Key: key})

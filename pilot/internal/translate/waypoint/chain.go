@@ -34,10 +34,27 @@ func (t *Translator) servicePort(
 		out.HTTP = t.httpChain(ctx, s, u, port)
 	}
 	if traffic.Opaque() || traffic == model.Undeclared {
-		policy, _ := t.from.Upstreams.TrafficPolicy(ctx, s.Proxy, u)
-		out.TCP = t.tcpChain(ctx, s, u, port, policy)
+		out.TCP = t.routedTCPChain(ctx, s, service, u, port)
 	}
 	return out
+}
+
+// routedTCPChain takes a port's TCPRoutes and TLSRoutes or, if it has none, its VirtualServices.
+func (t *Translator) routedTCPChain(
+	ctx *krt.Context, s Served, service endpoints.Service, u ir.Upstream, port model.ServicePort,
+) *ir.TCPChain {
+	rest, named := t.splits(ctx, s.Service, port)
+	ruled := u // A chain has one set of timeouts. As in Istio, a VirtualService's first destination decides them.
+	if rest == nil && named == nil {
+		rest, named = t.routing(ctx, s, service, u.Hostname).splits(port)
+		if rest != nil && len(rest.Backends) > 0 && !rest.Backends[0].Invalid {
+			ruled = rest.Backends[0].Upstream
+		}
+	}
+	policy, _ := t.from.Upstreams.TrafficPolicy(ctx, s.Proxy, ruled)
+	chain := t.tcpChain(ctx, s, u, port, policy)
+	chain.Split, chain.ByServerName, chain.ReadsServerName = rest, named, chain.ReadsServerName || len(named) > 0
+	return chain
 }
 
 // httpChain leaves routes and policies to the route table of u.
@@ -47,7 +64,15 @@ func (t *Translator) httpChain(
 	mesh := t.from.Settings.Fetch(ctx)
 	// This admits nothing, until the route table says otherwise.
 	filters = append(filters, ir.Authorization{DefaultDeny: true}, ir.CORS{})
-	filters = append(filters, istioapi.JWTFilters(t.jwtRules(ctx, s.use()))...)
+	tokens := istioapi.JWTFilters(t.jwtRules(ctx, s.use()))
+	filters = append(filters, tokens...)
+	// A service's chain has what any VirtualService may need, so that no edit of one drains connections.
+	if u != ir.CalledWorkload {
+		filters = append(filters, ir.Fault{})
+		if len(tokens) == 1 {
+			filters = append(filters, ir.RouteAgain{})
+		}
+	}
 	if port.Traffic() == model.GRPCWeb {
 		filters = append(filters, ir.GRPCWeb{})
 	}
@@ -78,9 +103,5 @@ func (t *Translator) tcpChain(
 	chain := istioapi.TCPChain(policy)
 	chain.Upstream, chain.Metrics = u, s.Telemetry
 	chain.Authorization, chain.ReadsServerName = authorizer.Result(), authorizer.ReadsServerName
-	if u != ir.CalledWorkload {
-		chain.Split, chain.ByServerName = t.splits(ctx, s.Service, port)
-		chain.ReadsServerName = chain.ReadsServerName || len(chain.ByServerName) > 0
-	}
 	return chain
 }

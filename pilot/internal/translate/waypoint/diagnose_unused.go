@@ -246,7 +246,7 @@ func (t *Translator) DiagnoseEntryUse(ctx *krt.Context, s *entries.Service) (lis
 			"and ztunnel recognises a service only by the address that is called.", diag.Some(bare)).
 			WithRemedy(entries.AddressRemedy(s)).Quietly())
 	}
-	routed := called && t.from.Routes.Matches(ctx, ref) > 0
+	routed := called && t.from.Routes.Matches(ctx, ref)+t.virtualMatches(ctx, serviceUse{gateway, ref}) > 0
 	if spec.GetResolution() == networkingapi.ServiceEntry_STATIC && !hasEndpoints && !routed {
 		list = append(list, diag.Differs("spec.endpoints",
 			"Calls to this entry fail, because it has resolution STATIC and no endpoints.").

@@ -25,6 +25,8 @@ type load struct {
 	size int
 	// excess is the limit that the service is past by itself, if any. Its size is then zero.
 	excess string
+	// routed means that it may have VirtualServices.
+	routed bool
 }
 
 // loadKey has the service's own key twice, since it comes from [krt.Expand].
@@ -107,7 +109,11 @@ func (t *Translator) load(ctx *krt.Context, use serviceUse) load {
 				"are more than the limit of %d", limit.WaypointValues),
 		}
 	}
-	return load{size: limit.ServiceSize(ports, policies.Values(), t.from.Routes.Matches(ctx, use.service))}
+	virtual := t.virtualMatches(ctx, use)
+	return load{
+		size:   limit.ServiceSize(ports, policies.Values(), t.from.Routes.Matches(ctx, use.service)+virtual),
+		routed: virtual > 0,
+	}
 }
 
 // surplus picks the services that a namespace has to do without: the largest, so that they are as few as can be.

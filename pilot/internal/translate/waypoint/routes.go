@@ -7,6 +7,7 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/endpoints"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
@@ -18,14 +19,14 @@ import (
 func (t *Translator) RouteTable(ctx *krt.Context, w ir.Proxy, u ir.Upstream) ir.RouteTable {
 	s := Served{w, u.Service}
 	// The policies of a namespace that has left the mesh no longer count, and its waypoint may still have connections.
-	if !t.from.Settings.Discovers(ctx, w.Namespace) || !t.tablesFit(ctx, s.use()) {
+	if !t.from.Settings.Discovers(ctx, w.Namespace) || u.Subset != "" || !t.tablesFit(ctx, s.use()) {
 		return ir.RouteTable{}
 	}
 	service := t.from.Endpoints.Service(ctx, s.Service)
 	host := ir.VirtualHost{Hostnames: []string{"*"}}
 	switch port, exists := service.Port(u.Port); {
 	case exists:
-		host.Routes = t.routes(ctx, s, u, port)
+		host.Routes = t.routes(ctx, s, service, u, port)
 	case u == ir.CalledWorkload:
 		host.Routes = []ir.Route{{Match: ir.AnyRequest, Forward: ir.ForwardTo(u)}}
 	default:
@@ -38,12 +39,25 @@ func (t *Translator) RouteTable(ctx *krt.Context, w ir.Proxy, u ir.Upstream) ir.
 	return ir.RouteTable{VirtualHosts: []ir.VirtualHost{host}}
 }
 
-// routes come from the service's own namespace alone. A caller's could rewrite a request after policy had let it in,
-// or send it elsewhere under the waypoint's identity.
-func (t *Translator) routes(ctx *krt.Context, s Served, own ir.Upstream, port model.ServicePort) []ir.Route {
+// noRoute answers the requests that no rule matches.
+var noRoute = ir.Route{Match: ir.AnyRequest, Status: http.StatusNotFound}
+
+// routesRequests reports whether a port has HTTPRoutes or GRPCRoutes, which shut out VirtualServices.
+func (t *Translator) routesRequests(ctx *krt.Context, service model.ServiceRef, port model.ServicePort) bool {
+	return t.from.Routes.Has(ctx, gatewayapi.PortOf(service, port), service.Key.Namespace)
+}
+
+// routes takes the Gateway API's from the service's own namespace alone. A caller's could rewrite a request after
+// policy had let it in, or send it elsewhere under the waypoint's identity.
+func (t *Translator) routes(
+	ctx *krt.Context, s Served, service endpoints.Service, own ir.Upstream, port model.ServicePort,
+) []ir.Route {
 	parent := gatewayapi.PortOf(s.Service, port)
 	table, routed := t.from.Routes.Table(ctx, parent, s.Service.Key.Namespace)
 	if !routed {
+		if routes := t.routing(ctx, s, service, own.Hostname).routes(port.Number); len(routes) > 0 {
+			return append(routes, noRoute)
+		}
 		forward := ir.ForwardTo(own)
 		forward.Retry = gatewayapi.DefaultRetry()
 		t.from.Upstreams.AddHashKeys(ctx, s.Proxy, forward)
@@ -62,7 +76,7 @@ func (t *Translator) routes(ctx *krt.Context, s Served, own ir.Upstream, port mo
 		}
 		routes = append(routes, route)
 	}
-	return append(routes, ir.Route{Match: ir.AnyRequest, Status: http.StatusNotFound})
+	return append(routes, noRoute)
 }
 
 // splits translates the TCPRoutes and TLSRoutes on a port.
@@ -104,10 +118,18 @@ func (t *Translator) Upstreams(ctx *krt.Context, s Served) map[ir.Upstream]struc
 		model.BackendRef
 	}
 	resolved := map[reference]bool{}
-	for _, port := range service.Ports {
-		for _, host := range hosts {
+	for _, host := range hosts {
+		r := t.routing(ctx, s, service, host)
+		for _, port := range service.Ports {
 			found[ir.Upstream{Service: s.Service, Hostname: host, Port: port.Number}] = struct{}{}
+			for to := range r.destinations(port) {
+				if to.Cause == "" {
+					found[to.Upstream] = struct{}{}
+				}
+			}
 		}
+	}
+	for _, port := range service.Ports {
 		table := slices.Collect(maps.Values(t.from.Routes.Streams(ctx, s.Service, port)))
 		if !port.Traffic().Opaque() {
 			requests, _ := t.from.Routes.Table(ctx, gatewayapi.PortOf(s.Service, port), s.Service.Key.Namespace)

@@ -82,6 +82,7 @@ func has[K comparable](ctx *krt.Context, set *krt.Collection[K, struct{}], key K
 
 func (t *Translator) findUsage() {
 	u, in := &t.usage, t.from.Inputs
+	u.labels = krt.Map("labels of waypoints' pods", in.Gateways.Collection, krt.Same, t.podLabels)
 	backendsOf := func(kind string, routes *krt.Input[model.Key, *model.Route]) *krt.Collection[serviceUse, struct{}] {
 		return setOf("backends of "+kind+"s", routes.Collection,
 			func(ctx *krt.Context, key model.Key, r *model.Route) (uses []serviceUse) {
@@ -93,7 +94,7 @@ func (t *Translator) findUsage() {
 	}
 	u.backends = krt.Join("backends of routes", backendsOf(gatewayapi.KindHTTP, in.HTTPRoutes),
 		backendsOf(gatewayapi.KindGRPC, in.GRPCRoutes), backendsOf(gatewayapi.KindTLS, in.TLSRoutes),
-		backendsOf(gatewayapi.KindTCP, in.TCPRoutes), distinct("backends of ingress gateways",
+		backendsOf(gatewayapi.KindTCP, in.TCPRoutes), t.findEffects(), distinct("backends of ingress gateways",
 			krt.NewIndex(t.from.Gateways.Uses, func(use gatewayapi.Use, _ struct{}) []serviceUse {
 				return []serviceUse{{use.Gateway, use.Service}}
 			})))
@@ -124,7 +125,6 @@ func (t *Translator) findUsage() {
 			}
 			return append(t.enforcers(ctx, a.Attachment), anyWaypoint)
 		})
-	u.labels = krt.Map("labels of waypoints' pods", in.Gateways.Collection, krt.Same, t.podLabels)
 	t.findRuleUses()
 }
 

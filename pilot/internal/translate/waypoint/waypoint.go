@@ -1,8 +1,9 @@
 // Package waypoint says, in the IR, what a waypoint does for the services and workloads that are bound to it.
 //
-// It takes routes from package gatewayapi, policies from package istioapi and clusters from package upstream. It adds
-// what is particular to waypoints: which address leads to which service (addresses.go), and how much one service may
-// add (limits.go). What is refused or unused is reported in diagnose_*.go.
+// It takes routes from the packages gatewayapi and virtualservice, policies from package istioapi and clusters from
+// package upstream. It adds what is particular to waypoints: which address leads to which service (addresses.go), where
+// a VirtualService may send (destination.go), and how much one service may add (limits.go). What is refused or unused
+// is reported in diagnose_*.go.
 //
 // What changes often is kept out of the listeners, since Envoy drains connections to change one. Pods are in
 // endpoints alone. Routes, and the policies for HTTP, are in a route table for each port.
@@ -22,6 +23,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/ingress"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/virtualservice"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -37,6 +39,8 @@ type Sources struct {
 	Authentications *istioapi.Authentications
 	Upstreams       *upstream.Translator
 	Routes          *gatewayapi.Routes
+	VirtualServices *virtualservice.Services
+	Hosts           *virtualservice.Hosts
 	// Ingresses and Gateways are for diagnostics alone, since ingress gateways use some of the same objects.
 	Ingresses *gatewayapi.Gateways
 	Gateways  *ingress.Translator
@@ -56,6 +60,7 @@ type Translator struct {
 	loadsByGateway  *krt.Index[model.Key, loadKey, load]
 	excesses        *krt.Collection[loadKey, string]
 	issuers         *krt.Collection[attach.Target, *istioapi.Issuers]
+	effects         *krt.Index[model.Key, effectKey, *effect]
 	backendRefusals *krt.Collection[serviceUse, string]
 }
 
