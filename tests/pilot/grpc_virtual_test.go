@@ -33,11 +33,11 @@ func TestGRPCFollowsVirtualServicesAndSubsets(t *testing.T) {
   {`+on("abort")+`fault: {abort: {grpcStatus: DATA_LOSS, percentage: {value: 100}}}, `+to("v1")+`},
   {`+on("slow")+`timeout: 50ms, fault: {delay: {fixedDelay: 60s, percentage: {value: 100}}}, `+to("v1")+`},
   {`+on("rewrite")+`rewrite: {uri: /other}, `+to("v1")+`}, {`+on("absent")+to("v9")+`},
-  {match: [{headers: {x-case: {exact: claim}, "@request.auth.claims.role": {exact: admin}}}], `+to("v2")+`},
+  {match: [{headers: {x-case: {exact: host}}, authority: {prefix: echo}}], `+to("v2")+`},
   {match: [{headers: {x-case: {exact: without}}, withoutHeaders: {x-track: {exact: stable}}}], `+to("v2")+`},
   {match: [{method: {regex: "P.*"}, uri: {prefix: /GRPC.health}, ignoreUriCase: true}],
    retries: {attempts: 2, retryOn: unavailable, backoff: 5ms}, `+to("v1")+`}`,
-		// Another namespace's is older, or at least first by name, and must not count.
+		// This one is first by name, but in a third namespace.
 		`{apiVersion: networking.istio.io/v1, kind: VirtualService, metadata: {namespace: bank, name: a},
   spec: {hosts: [echo.shop.svc.cluster.local], http: [{directResponse: {status: 500}}]}}`)
 	g.run(one)
@@ -51,7 +51,7 @@ func TestGRPCFollowsVirtualServicesAndSubsets(t *testing.T) {
 	}{
 		{"echo-2.shop", []string{"x-case", "two"}}, {codes.DataLoss.String(), []string{"x-case", "abort"}},
 		{codes.DeadlineExceeded.String(), []string{"x-case", "slow"}}, {unavailable, []string{"x-case", "rewrite"}},
-		{unavailable, []string{"x-case", "absent"}}, {"echo-1.shop", []string{"x-case", "claim"}},
+		{unavailable, []string{"x-case", "absent"}}, {"echo-1.shop", []string{"x-case", "host"}},
 		{"echo-2.shop", []string{"x-case", "without"}}, {"echo-2.shop", []string{"x-case", "without", "x-track", "new"}},
 		{"echo-1.shop", []string{"x-case", "without", "x-track", "stable"}},
 	} {

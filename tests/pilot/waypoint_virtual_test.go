@@ -40,7 +40,7 @@ func TestVirtualServicesAndSubsetsAtAWaypoint(t *testing.T) {
 	t.Parallel()
 	s, second := newVersionedStorefront(t)
 	s.routesRequestsByVirtualService()
-	s.routesByClaims()
+	s.checksPolicyBeforeRules()
 	s.routesConnectionsByVirtualService(second)
 	s.prefersLocalities(second)
 }
@@ -86,7 +86,8 @@ func (s *storefront) routesRequestsByVirtualService() {
 	eventually(s.t, func() error { return unless(s.next.count("/copy") == 1, "the mirror has had no copy") })
 
 	stop := s.traffic(cartURL + "/shift")
-	s.with("all traffic moves to a subset that is new", cartRule("subsets: [{name: new, labels: {version: v2}}]"),
+	s.with("all traffic moves to a subset that is new",
+		cartRule("subsets: [{name: v1, labels: {version: v1}}, {name: new, labels: {version: v2}}]"),
 		cartVirtualService("http: [{route: [{destination: {host: cart, subset: new}}]}]"))
 	s.alice.gets("GET "+cartURL+"/direct", `^200 .*cart-2`)
 	stop()
@@ -95,20 +96,15 @@ func (s *storefront) routesRequestsByVirtualService() {
 	}
 }
 
-func (s *storefront) routesByClaims() {
-	login := newIssuer(s.t)
-	token := func(groups string) string { return login.header(`"iss": "a", "sub": "b", "groups": ` + groups) }
-	s.with("a route by a claim, and a fault behind a policy", cartRule(cartVersions),
-		onCart("RequestAuthentication", "login", fmt.Sprintf("jwtRules: [{issuer: a, jwks: %q}]", login.keys())),
+func (s *storefront) checksPolicyBeforeRules() {
+	s.with("rules behind a policy",
 		onCart("AuthorizationPolicy", "deny", `action: DENY, rules: [{to: [{operation: {ports: ["80"], methods: [PUT]}}]}]`),
-		cartVirtualService(`http: [{match: [{headers: {"@request.auth.claims.groups": {exact: beta}}}], `+toV2+`},
-  {match: [{uri: {exact: /direct}}], directResponse: {status: 202}}, {`+toV1+`}]`))
-	s.alice.gets("GET "+cartURL+"/direct", `^202`)
-	s.alice.gets("GET "+cartURL+"/ Authorization=Bearer:forged", `^401`)
-	s.alice.gets("GET "+cartURL+"/"+token(`["alpha", "beta"]`), `^200 .*cart-2`)
-	s.alice.getsNow("GET "+cartURL+"/"+token(`["alpha"]`), `^200 .*cart-1`)
-	s.alice.getsNow("GET "+cartURL+"/", `^200 .*cart-1`)
+		cartVirtualService(`http: [{match: [{uri: {exact: /direct}}], directResponse: {status: 203}},
+  {fault: {abort: {httpStatus: 555, percentage: {value: 100}}}, route: [{destination: {host: cart}}]}]`))
+	s.alice.gets("GET "+cartURL+"/direct", `^203`)
+	s.alice.getsNow("GET "+cartURL+"/", `^555`)
 	s.alice.getsNow("PUT "+cartURL+"/direct", `^403`)
+	s.alice.getsNow("PUT "+cartURL+"/", `^403`)
 }
 
 func (s *storefront) routesConnectionsByVirtualService(second *echoServer) {

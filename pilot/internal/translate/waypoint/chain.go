@@ -66,10 +66,10 @@ func (t *Translator) httpChain(
 	filters = append(filters, ir.Authorization{DefaultDeny: true}, ir.CORS{})
 	tokens := istioapi.JWTFilters(t.jwtRules(ctx, s.use()))
 	filters = append(filters, tokens...)
-	// A service's chain has what any VirtualService may need, so that no edit of one drains connections.
-	if u != ir.CalledWorkload {
+	if u.Service != (model.ServiceRef{}) {
+		// This is there with no VirtualService too, so that adding a fault drains no connection.
 		filters = append(filters, ir.Fault{})
-		if len(tokens) == 1 {
+		if len(tokens) == 1 && t.routing(ctx, s, t.from.Endpoints.Service(ctx, s.Service), u.Hostname).testsClaims(u.Port) {
 			filters = append(filters, ir.RouteAgain{})
 		}
 	}

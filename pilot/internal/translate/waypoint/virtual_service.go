@@ -105,6 +105,16 @@ func (r *routing) reachable(port uint16) iter.Seq[choice] {
 	}
 }
 
+// testsClaims is rare, since a webhook refuses such a match for the mesh.
+func (r *routing) testsClaims(port uint16) bool {
+	for c := range r.reachable(port) {
+		if len(c.match.Claims) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // routes is empty if no rule is left for a port.
 func (r *routing) routes(port uint16) (routes []ir.Route) {
 	at := r.place(port)

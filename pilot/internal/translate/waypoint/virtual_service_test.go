@@ -6,6 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	networkingapi "istio.io/api/networking/v1alpha3"
+
+	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/source/manifest"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/derive/meshtest"
@@ -197,6 +200,33 @@ func TestASubsetsPolicyIsLaidOverTheHosts(t *testing.T) {
 	c.expect(t, cluster("port"), "maxConnections:7", "!RANDOM", "!UpstreamTlsContext", "ProxyProtocol")
 	c.expect(t, cluster("guest"), "!EDS", "!UpstreamTlsContext") // The files in the pod are the owner's.
 	c.expect(t, "rds inbound-vip|80||vault.bank.svc.cluster.local", "headerName:x-user")
+}
+
+// A cluster can hold this VirtualService, though the webhook and a folder refuse it.
+func TestAWaypointRoutesAgainOnlyWhereARuleTestsAClaim(t *testing.T) {
+	byClaim, err := model.NewCustom[networkingapi.VirtualService]([]byte(`{"spec": {"hosts": ["cart"], "http": [{
+  "match": [{"headers": {"@request.auth.claims.role": {"exact": "admin"}}}], "directResponse": {"status": 202}}]}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	key := model.Key{Namespace: "shop", Name: "v"}
+	m := meshtest.New(t, gateway, cartService)
+	m.VirtualServices.Set(key, byClaim)
+	configure(t, m).expect(t, "lds main_internal", "!route_again")
+	m.Graph.Read(func(ctx *krt.Context) {
+		if !slices.ContainsFunc(m.Diagnostics.All(ctx), func(d diag.Diagnostic) bool {
+			return strings.Contains(d.Message, "no RequestAuthentication applies")
+		}) {
+			t.Error("nothing says that no request has a claim")
+		}
+	})
+	m.Become(gateway, cartService, security("RequestAuthentication", "name: a", onCart,
+		"jwtRules: [{issuer: a, jwksUri: 'https://a.example'}]"))
+	configure(t, m).expect(t, "lds main_internal", "jwt_authn", "!route_again")
+	m.VirtualServices.Set(key, byClaim)
+	c := configure(t, m)
+	c.expect(t, "lds main_internal", "route_again")
+	c.expect(t, "rds "+cart, "key:role")
 }
 
 // routedServices has that many bound Services, each with a VirtualService, and a function that edits the first.
