@@ -34,6 +34,7 @@ func TestManual(t *testing.T) {
 	task(t, "docs/tasks/allow-one-caller.md", nil)
 	task(t, "docs/tasks/network-policy.md", nil)
 	task(t, "docs/tasks/expose-service.md", nil)
+	task(t, "docs/tasks/route-with-virtual-service.md", nil)
 	task(t, "docs/tasks/add-waypoint.md", func(t *testing.T) {
 		task(t, "docs/tasks/split-traffic.md", nil)
 		task(t, "docs/tasks/check-jwt.md", nil)

@@ -171,7 +171,7 @@ func (e *edge) headerVariables() {
 	}
 	e.with("every variable that is allowed, and some that are not", withServers(plainServer),
 		sets("client", "%DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT%,100%%,%REQ(x-absent?:method):2%"),
-		sets("every", "%"+strings.Join(allowed, "% %")+"% %RESP(a)% %START_TIME(%s.%3f %E6S %Y-%m-%dT%H)% "+
+		sets("every", "%"+strings.Join(allowed, "% %")+"% %RESP(a)% %START_TIME(%s.%3f %E6S %Y-%m-%d)% "+
 			"%DYNAMIC_METADATA(envoy.filters.http.jwt_authn:payload:sub)%"),
 		sets("unknown", "%NO_SUCH_THING%"), sets("secret", "%ENVIRONMENT(PATH)%"))
 	v.gets("GET http://client.example.com/", fromNext+".*X-V="+visitorIP+",100%,GE$")

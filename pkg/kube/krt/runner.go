@@ -20,7 +20,11 @@ type runner[K comparable] struct {
 func newRunner[K comparable](n *node, keys iter.Seq[K], run func(*Context, K)) *runner[K] {
 	r := &runner[K]{keys: keys, run: run, tasks: map[K]*task{}}
 	r.ctx = Context{runner: r, node: n}
-	n.compute = func() { compute(r) }
+	n.compute = func() {
+		if len(r.dirty) > 0 || !r.begun { // Most collections are idle in most batches.
+			compute(r)
+		}
+	}
 	return r
 }
 

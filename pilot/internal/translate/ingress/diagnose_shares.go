@@ -130,13 +130,13 @@ func (t *Translator) judge(
 	}
 	var shadows virtualservice.Shadows
 	for _, late := range [...]bool{false, true} {
-		for _, c := range claims {
+		for i, c := range claims {
 			for _, w := range c.matches {
-				if w.CatchesAll() != late {
+				if w.Owner = i; w.CatchesAll() != late {
 					continue
 				}
 				// A VirtualService reports by itself what it shadows of its own.
-				if earlier, shadowed := shadows.Add(w); shadowed && !slices.Contains(c.matches, earlier) {
+				if earlier, shadowed := shadows.Add(w); shadowed && claims[earlier.Owner].service != c.service {
 					report(c, w.Source, virtualservice.Shadowed(w, earlier, " for "+at.host.Hostname))
 				} else if redirects && strings.HasPrefix(w.Path()+"/", acmePath) && strings.HasPrefix(at.host.Table, "http.") {
 					report(c, w.Source, diag.New(diag.NeverMatches, diag.Warning, "A server with httpsRedirect answers "+

@@ -10,7 +10,7 @@ import (
 // Piece is one source's part of a virtual host: that of a listener, of a VirtualService on a server, or of a server
 // that only redirects. R is some routes, in the IR or encoded.
 type Piece[R any] struct {
-	// Standing is nil for a listener's, which goes first.
+	// Standing is set for a VirtualService's.
 	Standing *Standing
 	Port     uint16
 	Redirect bool
@@ -30,16 +30,24 @@ func NewPiece[R any](standing *Standing, port uint16, routes []ir.Route, convert
 	}
 }
 
+// kind is least for a listener's, and greatest for a VirtualService's.
+func (p *Piece[R]) kind() int {
+	switch {
+	case p.Standing != nil:
+		return 2
+	case p.Redirect:
+		return 1
+	}
+	return 0
+}
+
 // VirtualHost sorts the pieces of a hostname. It returns the host without routes, and those in their order.
 func VirtualHost[R any](hostname string, pieces []*Piece[R]) (host ir.VirtualHost, routes []R) {
 	slices.SortFunc(pieces, func(a, b *Piece[R]) int {
-		switch {
-		case a.Standing != nil && b.Standing != nil:
+		if a.Standing != nil && b.Standing != nil {
 			return a.Standing.Compare(b.Standing)
-		case a.Standing != nil || a.Redirect && !b.Redirect && b.Standing == nil:
-			return 1
 		}
-		return -1
+		return a.kind() - b.kind()
 	})
 	host = ir.VirtualHost{Name: fmt.Sprint(hostname, ":", pieces[0].Port), Hostnames: []string{hostname}}
 	routes = make([]R, 2*len(pieces))

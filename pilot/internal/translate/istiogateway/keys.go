@@ -2,6 +2,7 @@ package istiogateway
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -134,6 +135,8 @@ func (f *keyFinder) addKeyPairs(tls *ir.ServerTLS) bool {
 		switch {
 		case !valid || !f.mayRead(tls, field):
 			return false
+		case slices.Contains(f.Wants, id):
+			continue
 		case strings.HasSuffix(id.Key.Name, rootsSuffix):
 			return f.refuse(field, "a name that ends in "+rootsSuffix+" stands for CAs", "Rename the Secret.")
 		}

@@ -69,6 +69,9 @@ func (g *Gateway) parseTLS(s *Server, written *networkingapi.ServerTLSSettings) 
 	p.readParameters()
 }
 
+// maxCertificates is as many as a listener of the Gateway API can have. Istio's webhook allows two.
+const maxCertificates = 64
+
 func (p tlsParser) readCertificates() {
 	written, out := p.written, p.out
 	if out.keyPairs = written.GetCredentialNames(); len(out.keyPairs) > 0 {
@@ -77,6 +80,9 @@ func (p tlsParser) readCertificates() {
 		out.keyPairs = []string{name}
 	}
 	files := written.GetTlsCertificates()
+	if len(out.keyPairs) > maxCertificates || len(files) > maxCertificates {
+		p.close("credentialNames", fmt.Sprintf("it has more than %d certificates", maxCertificates))
+	}
 	if len(files) == 0 && written.GetServerCertificate()+written.GetPrivateKey() != "" {
 		files = []*networkingapi.ServerTLSSettings_TLSCertificate{
 			{ServerCertificate: written.GetServerCertificate(), PrivateKey: written.GetPrivateKey()},

@@ -14,6 +14,8 @@ import (
 type Written struct {
 	Source model.ID
 	Field  string
+	// Owner is for the caller, to tell where an earlier match came from.
+	Owner int
 
 	path ir.StringMatch
 	// others is the same for matches whose other conditions are.
