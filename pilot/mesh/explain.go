@@ -61,7 +61,7 @@ func (m *Mesh) Change(ctx context.Context, apply, remove []string) error {
 
 // Warnings describes the input that has no effect, and what could not be read.
 func (m *Mesh) Warnings() []string {
-	warnings := slices.Concat(m.world.Warnings, m.world.Strays())
+	warnings := slices.Concat(m.world.Warnings, m.world.Strays(), m.world.Unattached())
 	for _, notice := range m.world.Notices {
 		warnings = append(warnings, m.world.Places[notice.ID]+": "+notice.ID.String()+": "+notice.Text)
 	}

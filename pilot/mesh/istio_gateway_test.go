@@ -112,8 +112,13 @@ func TestFindingAGatewayOfIstios(t *testing.T) {
 		{all, plain, report.Unknown, "gateway istio=ingressgateway, whose pods are not in the input"},
 		{all + "---\n" + denyAll + "\n", plain, report.Unknown, "Fixes:[]"},
 		{servers(plainServer), plain, report.Unknown, "Status:404"},
+		{httpRules("{" + routeToWeb + "}"), plain, report.Unknown, "its Gateway default/public is not in the input"},
 	} {
 		q.check(t, shop)
+	}
+	if got := open(t, shop+httpRules("{"+routeToWeb+"}")).Warnings(); !strings.Contains(fmt.Sprint(got),
+		"the input has no Gateway default/public") {
+		t.Errorf("a VirtualService with no Gateway gives the warnings %q", got)
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/kinds"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istiogateway"
-	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/virtualservice"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -105,14 +104,8 @@ func (a *analyzer) nearGateway(d diag.Diagnostic) string {
 
 // indexUnattached notes the destinations of the VirtualServices whose Gateways are not in the files.
 func (a *analyzer) indexUnattached() {
-	isMissing := func(id model.ID) bool {
-		_, exists := a.IstioServers.All.Fetch(a.ctx, id)
-		return !exists && id != virtualservice.Mesh
-	}
-	for _, service := range a.IstioRoutes.All.All(a.ctx) {
-		if a.Live() || !slices.ContainsFunc(service.Gateways, isMissing) {
-			continue
-		}
+	for id := range a.mesh.MissingGateways {
+		service, _ := a.IstioRoutes.All.Fetch(a.ctx, id.Key)
 		for i := range service.HTTP {
 			for d := range service.HTTP[i].Destinations {
 				a.gateways.unseen[d.Host] = true

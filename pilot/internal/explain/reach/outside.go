@@ -177,11 +177,8 @@ func (m *Mesh) serviceFor(site *Site, port uint16) (best *Service) {
 // no gateway has a listener for the host.
 func (a attempt) toSite(site *Site, host string, port uint16) []*hop {
 	if site == nil {
-		return noting(a.deadEnd(host, port, because(no, "no Gateway has a listener for %s on port %d", host, port)),
-			"Only the ingress gateways of this control plane are considered. Another controller's Gateway or "+
-				"Ingress may serve %s.", host)
-	}
-	if site.StandIn != nil {
+		return a.toNoSite(host, port)
+	} else if site.StandIn != nil {
 		return a.toStandIn(site, host, port)
 	}
 	s := a.serviceFor(site, port)
@@ -202,6 +199,22 @@ func (a attempt) toSite(site *Site, host string, port uint16) []*hop {
 		return a.deadEnd(s.Ref(), port, because(no, "%s, the Service of gateway %s, has no load balancer, external IP "+
 			"or node port", s.Ref(), site))
 	}
+}
+
+func (a attempt) toNoSite(host string, port uint16) []*hop {
+	for name := range gatewayapi.Widening(host) {
+		for _, id := range a.ByRouteHost[name] {
+			if gateway, missing := a.MissingGateways[id]; missing {
+				about := topic{name: "Gateway " + gateway.String(), hint: "Add that Gateway and its pods to the files."}
+				return a.deadEnd(host, port, because(maybe(about, admits, "the caller"),
+					"%s is for this host, and its Gateway %s is not in the input", id, gateway))
+			}
+		}
+	}
+	d := because(no, "no Gateway has a listener for %s on port %d", host, port)
+	d.notes = append(a.hostNotes(host), "Only the ingress gateways of this control plane are considered. Another "+
+		"controller's Gateway or Ingress may serve "+host+".")
+	return a.deadEnd(host, port, d)
 }
 
 // toNodesOf calls the pods of a gateway that have a port on their nodes.

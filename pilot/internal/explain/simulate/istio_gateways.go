@@ -2,6 +2,7 @@ package simulate
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/reach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istiogateway"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/virtualservice"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -114,4 +116,30 @@ func (w *World) routeHosts(ctx *krt.Context) map[string][]model.ID {
 		slices.SortFunc(ids, func(a, b model.ID) int { return a.Key.Compare(b.Key) })
 	}
 	return found
+}
+
+// missingGateways is [reach.Mesh.MissingGateways].
+func (w *World) missingGateways(ctx *krt.Context) map[model.ID]model.Key {
+	found := map[model.ID]model.Key{}
+	for _, service := range w.IstioRoutes.All.All(ctx) {
+		for _, id := range service.Gateways {
+			if _, exists := w.IstioServers.All.Fetch(ctx, id); !exists && !w.Live() && !w.deleted[id] &&
+				id != virtualservice.Mesh {
+				found[service.Key.ID] = id.Key
+			}
+		}
+	}
+	return found
+}
+
+// Unattached describes the VirtualServices in files whose effect at a gateway is not known.
+func (w *World) Unattached() (warnings []string) {
+	w.Graph.Read(func(ctx *krt.Context) {
+		for id, gateway := range w.missingGateways(ctx) {
+			warnings = append(warnings, fmt.Sprintf("%s: %s: the input has no Gateway %s, so what it exposes there is "+
+				"not known", w.Places[id], id, gateway))
+		}
+	})
+	slices.Sort(warnings)
+	return warnings
 }

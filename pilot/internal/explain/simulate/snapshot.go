@@ -53,8 +53,9 @@ func (w *World) Snapshot() *reach.Mesh {
 				m.Workloads = append(m.Workloads, workload)
 			}
 		}
-		if w.addGateways(ctx, m); len(m.Waypoints)+len(m.Sites) > 0 {
-			m.Problems, m.ByRouteHost = w.problems(ctx), w.routeHosts(ctx)
+		m.ByRouteHost, m.MissingGateways = w.routeHosts(ctx), w.missingGateways(ctx)
+		if w.addGateways(ctx, m); len(m.Waypoints)+len(m.Sites)+len(m.ByRouteHost) > 0 {
+			m.Problems = w.problems(ctx)
 		}
 	})
 	m.Index()
