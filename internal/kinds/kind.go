@@ -27,8 +27,8 @@ type Kind struct {
 	ClusterScoped bool
 	// Optional marks a custom resource. A cluster without its CRD has no objects of the kind.
 	Optional bool
-	// Recent marks a custom resource that a cluster may serve only in an older one of Versions, and that an older chart
-	// may give no permission for. Without the permission, the kind counts as empty and the problem is reported.
+	// Recent marks a kind that an older chart may give no permission for. Without the permission, the kind counts as
+	// empty and the problem is reported. If it is a custom resource, a cluster may serve only an older one of Versions.
 	Recent bool
 	// Essential marks a Recent kind that never counts as empty for lack of permission, since traffic would be less
 	// secure without its objects.

@@ -3,6 +3,7 @@ package kinds
 import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
@@ -81,6 +82,17 @@ var (
 		LabelSelector: discoveryv1.LabelManagedBy + "!=" + model.SliceController, RegistryEvents: "EndpointSlice",
 		Input: bind(builtin(parseEndpointSlice, fromTyped(model.NewEndpointSlice), (*model.EndpointSlice).Equal),
 			func(in *model.Inputs) *input[*model.EndpointSlice] { return in.Slices }),
+	})
+	Ingress = add(Kind{
+		Name: "Ingress", Resource: resource(networkingv1.GroupName, "v1", "ingresses"), Versions: v1,
+		Recent: true, OldestWins: true, ConfigEvents: "Ingress",
+		Input: bind(ingressCodec(), func(in *model.Inputs) *input[model.KubeIngress] { return in.KubeIngresses }),
+	})
+	IngressClass = add(Kind{
+		Name: "IngressClass", Resource: resource(networkingv1.GroupName, "v1", "ingressclasses"), Versions: v1,
+		ClusterScoped: true, Recent: true, ConfigEvents: "IngressClass",
+		Input: bind(builtin(parseIngressClass, fromTyped(model.NewIngressClass), krt.Same),
+			func(in *model.Inputs) *input[model.IngressClass] { return in.IngressClasses }),
 	})
 )
 

@@ -59,6 +59,9 @@ type Inputs struct {
 	ReferenceGrants    *krt.Input[Key, *ReferenceGrant]
 	BackendTLSPolicies *krt.Input[Key, *BackendTLSPolicy]
 
+	KubeIngresses  *krt.Input[Key, KubeIngress]
+	IngressClasses *krt.Input[Key, IngressClass]
+
 	// Credentials has the certificates in Secrets and ConfigMaps. It is synced from the start.
 	Credentials *krt.Input[ID, *Credential]
 	// LooksUpCredentials means that the source reads an object only once the derivation wants it, and then sets it in
@@ -125,6 +128,9 @@ func NewInputs() *Inputs {
 		TLSRoutes:          krt.NewInput[Key](g, "TLSRoutes", (*Route).Equal),
 		TCPRoutes:          krt.NewInput[Key](g, "TCPRoutes", (*Route).Equal),
 		BackendTLSPolicies: krt.NewInput[Key](g, "BackendTLSPolicies", (*BackendTLSPolicy).Equal),
+
+		KubeIngresses:  krt.NewInput[Key](g, "Ingresses", krt.Same[KubeIngress]),
+		IngressClasses: krt.NewInput[Key](g, "IngressClasses", krt.Same[IngressClass]),
 
 		Credentials: credentials, SecretReaders: readers,
 		Aliases: aliases, Issuers: issuers, Unimplemented: unimplemented,

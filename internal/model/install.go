@@ -22,6 +22,8 @@ type Install struct {
 	Domain string
 	// GatewaysSelectLocally limits the selector of Istio's Gateway to the pods of its own namespace.
 	GatewaysSelectLocally bool
+	// IngressNamespace has the Service of the gateway that serves Ingresses. Empty means Namespace.
+	IngressNamespace string
 }
 
 // DefaultInstall describes a control plane that was installed with no settings.

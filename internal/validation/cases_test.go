@@ -31,13 +31,18 @@ func headerValue(value, want string) testCase {
 // full has valid objects that use most fields.
 var full = []testCase{
 	{"Gateway", `{selector: {istio: edge}, servers: [
-		{hosts: [shop/a.example.com], bind: "::1", port: {name: a, number: 80, protocol: http}, tls: {httpsRedirect: true}},
+		{hosts: [shop/a.example.com], bind: "::1",
+		 port: {name: a, number: 80, protocol: http}, tls: {httpsRedirect: true}},
 		{hosts: ["./*.example.com", 192.0.2.1], port: {name: b, number: 443, protocol: HTTPS},
-		 tls: {mode: MUTUAL, serverCertificate: /c, privateKey: /k, caCertificates: /r, caCrl: /l, cipherSuites: [AES128-SHA]}},
-		{hosts: ["*/*"], bind: "unix://@a", port: {name: c, protocol: TLS}, tls: {mode: SIMPLE, credentialName: a}}]}`, ""},
+		 tls: {mode: MUTUAL, serverCertificate: /c, privateKey: /k, caCertificates: /r,
+		  caCrl: /l, cipherSuites: [AES128-SHA]}},
+		{hosts: ["*/*"], bind: "unix://@a", port: {name: c, protocol: TLS}, tls: {mode: SIMPLE, credentialName: a}}]}`,
+		""},
 	service(`hosts: ["*.example.com", web], gateways: [shop/edge, edge], exportTo: [., other],
-		tls: [{match: [{sniHosts: [a.example.com], port: 443, destinationSubnets: [192.0.2.0/24], gateways: [edge]}], `+to+`}],
-		tcp: [{match: [{sourceLabels: {a/b: c}}], route: [{destination: {host: a, subset: v1, port: {number: 1}}, weight: 1},
+		tls: [{match: [{sniHosts: [a.example.com], port: 443, destinationSubnets: [192.0.2.0/24], gateways: [edge]}], `+
+		to+`}],
+		tcp: [{match: [{sourceLabels: {a/b: c}}],
+			route: [{destination: {host: a, subset: v1, port: {number: 1}}, weight: 1},
 			{destination: {host: b}}]}]`, ""),
 	service(`hosts: ["*"], gateways: [edge], http: [{`+to+`, timeout: 1s,
 		match: [{uri: {regex: /a.*}, method: {prefix: G}, sourceNamespace: shop, queryParams: {q: {regex: a}},
@@ -47,7 +52,8 @@ var full = []testCase{
 		rewrite: {uriRegexRewrite: {match: a, rewrite: b}, authority: web},
 		fault: {abort: {httpStatus: 500, percentage: {value: 1}}, delay: {fixedDelay: 1s, percentage: {value: 1}}},
 		mirrors: [{destination: {host: a}, percentage: {value: 1}}],
-		corsPolicy: {allowOrigins: [{regex: a}], allowMethods: [GET], allowHeaders: [a], exposeHeaders: ["*"], maxAge: 1s}}]`,
+		corsPolicy: {allowOrigins: [{regex: a}], allowMethods: [GET], allowHeaders: [a],
+			exposeHeaders: ["*"], maxAge: 1s}}]`,
 		""),
 	service(`hosts: [web], http: [
 		{match: [{uri: {prefix: /a}}], redirect: {prefixRewrite: /b, scheme: https, port: 1, redirectCode: 302}},
@@ -92,7 +98,8 @@ var cases = []testCase{
 	service(`hosts: [a], gateways: [edge.shop], http: [{`+to+`}]`, "warning: Write shop/edge"),
 	service(`hosts: [a], tls: [{match: [{sniHosts: [b]}], `+to+`}]`, "error: sniHosts[0]: \"b\" is not within"),
 	service(`hosts: [a], tls: [{match: [{sniHosts: [192.0.2.1]}], `+to+`}]`, "warning: has the IP address"),
-	service(`hosts: [outbound_.80_._.a.b], gateways: [a], tls: [{match: [{sniHosts: [outbound_.80_._.a.b]}], `+to+`}]`, ""),
+	service(`hosts: [outbound_.80_._.a.b], gateways: [a], tls: [{match: [{sniHosts: [outbound_.80_._.a.b]}], `+to+
+		`}]`, ""),
 	route(`name: a`, "error: spec.http[0]: needs route"),
 	route(to+`, redirect: {uri: /}`, "error: has route and redirect"),
 	route(to+`, delegate: {name: a}`, "error: spec.http[0].route: cannot be set with delegate"),

@@ -59,7 +59,8 @@ func (c *checker) server(path string, server *networkingapi.Server) {
 	case speaks(server, httpProtocols):
 		// The default mode is PASSTHROUGH, which is what a server with httpsRedirect alone has.
 		c.none(path+".tls", "on a plaintext port; use protocol HTTPS", field{"mode", !passesThrough(tls)},
-			field{"serverCertificate", tls.GetServerCertificate() != ""}, field{"privateKey", tls.GetPrivateKey() != ""},
+			field{"serverCertificate", tls.GetServerCertificate() != ""},
+			field{"privateKey", tls.GetPrivateKey() != ""},
 			field{"caCertificates", tls.GetCaCertificates() != ""})
 		c.oneKeySource(path+".tls", tls)
 	default:

@@ -78,7 +78,8 @@ func (c *checker) headerOperations(path string, edits *networkingapi.Headers_Hea
 			if strings.ContainsFunc(value, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }) {
 				c.refuse(path+"."+name, "has a control character")
 			} else if strings.Contains(value, "%") && !headerFormat.MatchString(value) {
-				c.refuse(path+"."+name, "has a %% that starts no variable such as %%HOSTNAME%%; write %%%% for the sign")
+				c.refuse(path+"."+name,
+					"has a %% that starts no variable such as %%HOSTNAME%%; write %%%% for the sign")
 			}
 		}
 	}

@@ -194,7 +194,8 @@ func (c *checker) fault(path string, fault *networkingapi.HTTPFaultInjection) {
 		c.status(path+".abort.httpStatus", int64(with.HttpStatus))
 	case *networkingapi.HTTPFaultInjection_Abort_GrpcStatus:
 		if _, known := code.Code_value[with.GrpcStatus]; !known {
-			c.refuse(path+".abort.grpcStatus", "%q is not the name of a gRPC status, such as UNAVAILABLE", with.GrpcStatus)
+			c.refuse(path+".abort.grpcStatus", "%q is not the name of a gRPC status, such as UNAVAILABLE",
+				with.GrpcStatus)
 		}
 	case *networkingapi.HTTPFaultInjection_Abort_Http2Error:
 		c.refuse(path+".abort.http2Error", "is not supported; use httpStatus or grpcStatus")

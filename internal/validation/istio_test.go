@@ -21,7 +21,8 @@ import (
 // Each value of a valid object is replaced in turn by each of these that has its type.
 var (
 	otherTexts = []string{
-		"", "*", ".", "~", "a", "A", "a.", "a.1", "a.1.", "1", "a..b", "-a", "*a.b", "*-a.b", "a.*", "*.example.com", "a_b",
+		"", "*", ".", "~", "a", "A", "a.", "a.1", "a.1.", "1", "a..b", "-a", "*a.b", "*-a.b", "a.*",
+		"*.example.com", "a_b",
 		"mesh", "a/b", "a/b.c", "/a", "a/", "~/a.b", "192.0.2.1", "::1", "::/0", "a b", "(", "%", "host", ":path", ":a",
 		"HTTPS", "tcp", "HTTP_PROXY", "HBONE", "unix:///a", "unix://a", "SIMPLE", "ISTIO_MUTUAL", "PASSTHROUGH", "http",
 		"0s", "0.0015s", "1.5s", "-1s", "5xx, reset", "299", "@request.auth.claims", strings.Repeat("a", 64),

@@ -94,7 +94,8 @@ func (c *checker) none(path, reason string, fields ...field) {
 func (c *checker) annotations(meta model.Meta) {
 	const istiods = "is for istiod's own use"
 	for key, cause := range entries(map[string]string{
-		"istio.io/dry-run":                        "is only for an AuthorizationPolicy, and this object would take effect",
+		"istio.io/dry-run": "is only for an AuthorizationPolicy, " +
+			"and this object would take effect",
 		"internal.istio.io/parents":               istiods,
 		"internal.istio.io/parent-namespace":      istiods,
 		"internal.istio.io/webhook-always-reject": "asks for the object to be refused",

@@ -77,8 +77,9 @@ func VirtualServiceWarnings(spec *networkingapi.VirtualService) []diag.Diagnosti
 				At(path+".mirrorPercent").WithRemedy("Use mirrorPercentage."))
 		}
 		if abort := route.GetFault().GetAbort(); abort != nil && abort.GetErrorType() == nil {
-			list = append(list, diag.NoEffect(path+".fault.abort", "%s.fault.abort has no status, so it aborts nothing.",
-				path).WithRemedy("Set httpStatus or grpcStatus."))
+			list = append(list,
+				diag.NoEffect(path+".fault.abort", "%s.fault.abort has no status, so it aborts nothing.",
+					path).WithRemedy("Set httpStatus or grpcStatus."))
 		}
 		if size := bodySize(route.GetDirectResponse()); size > largeBody {
 			list = append(list, diag.New(diag.NotAsWritten, diag.Info, "%s.directResponse.body has %d KiB, which a "+

@@ -52,6 +52,8 @@ type Mesh struct {
 	VirtualServiceExportTo, ServiceExportTo []string
 	// Locality is localityLbSetting. Nil means Istio's default, which is enabled.
 	Locality *networkingapi.LocalityLoadBalancerSetting
+	// Ingress says how Kubernetes Ingresses are served.
+	Ingress IngressSettings
 	// Ignored lists the settings that were present and have no effect.
 	Ignored []string
 
@@ -60,7 +62,10 @@ type Mesh struct {
 
 // DefaultMesh returns the settings of a mesh that has none.
 func DefaultMesh() *Mesh {
-	return &Mesh{TrustDomain: DefaultTrustDomain, WaypointFlushTimeout: 20 * time.Second}
+	return &Mesh{
+		TrustDomain: DefaultTrustDomain, WaypointFlushTimeout: 20 * time.Second,
+		Ingress: IngressSettings{Mode: IngressStrict, Class: "istio", Service: defaultIngressService},
+	}
 }
 
 // Equal reports whether both were parsed from the same settings.
@@ -135,6 +140,14 @@ func (m *Mesh) set(name string, value json.RawMessage) error {
 		return json.Unmarshal(value, &m.VirtualServiceExportTo)
 	case "defaultServiceExportTo", "default_service_export_to":
 		return json.Unmarshal(value, &m.ServiceExportTo)
+	case "ingressControllerMode", "ingress_controller_mode":
+		return m.Ingress.Mode.set(value)
+	case "ingressClass", "ingress_class":
+		return json.Unmarshal(value, &m.Ingress.Class)
+	case "ingressService", "ingress_service":
+		return json.Unmarshal(value, &m.Ingress.Service)
+	case "ingressSelector", "ingress_selector":
+		return json.Unmarshal(value, &m.Ingress.Selector)
 	case "defaultConfig", "default_config":
 		// The rest of it is for the proxies, which read it themselves.
 		var proxy struct {

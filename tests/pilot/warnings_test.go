@@ -76,6 +76,11 @@ func TestEachKindGetsItsWarningsInItsStatus(t *testing.T) {
 			object(kinds.ServiceEntry, "a", "{hosts: [a.example.com], ports: [{name: tls, number: 443}], resolution: "+
 				choose("NONE", "DNS")+"}"),
 			object(kinds.WorkloadEntry, "a", "{address: 192.0.2.1, labels: {app: "+choose("vm", "web")+"}}"),
+			object(kinds.VirtualService, "a", "{hosts: [a.b], gateways: [edge], http: [{route: [{destination: "+
+				"{host: "+choose("wbe", "web")+"}}]}]}"),
+			object(kinds.IstioGateway, "edge",
+				"{servers: [{hosts: [a.b], port: {name: a, number: 80, protocol: HTTP}, "+
+					choose("defaultEndpoint: a", "")+"}]}"),
 			webService,
 			object(kinds.Gateway, "edge", "{gatewayClassName: "+choose("istio-east-west", "other")+
 				", listeners: [{name: http, port: 80, protocol: HTTP}]}"),
@@ -92,6 +97,8 @@ func TestEachKindGetsItsWarningsInItsStatus(t *testing.T) {
 		{kinds.DestinationRule, "a", "IST0101", "crat.shop.svc.cluster.local"},
 		{kinds.ServiceEntry, "a", "MZN0009", "no address"},
 		{kinds.WorkloadEntry, "a", "MZN0009", "selects this entry"},
+		{kinds.VirtualService, "a", "IST0101", "wbe.shop.svc.cluster.local"},
+		{kinds.IstioGateway, "edge", "MZN0009", "defaultEndpoint has no effect"},
 		{kinds.Gateway, "edge", "MZN0009", "class istio-east-west"},
 		{kinds.HTTPRoute, "edge", "MZN0009", "no effect on Gateway shop/edge"},
 		{kinds.HTTPRoute, "a", "MZN0013", "spec.rules[1].matches[0] gets no requests"},
@@ -131,7 +138,7 @@ func TestAnalyzeSeesWhatTheControlPlaneDoesNotRead(t *testing.T) {
 		`\(AuthorizationPolicy shop/lost\) .* names the revision "old"`,
 		`\(PeerAuthentication shop/strict\) The annotation istio.io/dry-run has no effect`,
 		`Error \[IST0101\] \(HTTPRoute shop/ungrouped\) .* a Service needs group: ""`,
-		`\(Ingress shop/door\) This Ingress has no effect`,
+		`\(Ingress shop/door\) .*This Ingress has no effect`,
 		`\[MZN0014\] \(NetworkPolicy shop/only-http\)`,
 	} {
 		if !regexp.MustCompile(want).Match(output) || cmd.ProcessState.ExitCode() != 79 {

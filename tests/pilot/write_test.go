@@ -166,12 +166,26 @@ func TestTheAPIServerCallsTheWebhook(t *testing.T) {
 			strings.Contains(err.Error(), `spec.rules[0].from[0].source.ipBlocks[0]: "10.0.0/8"`), "got %v", err)
 	}
 	eventually(t, refusesBadPolicies)
+	const toA = "route: [{destination: {host: a}}]"
+	const server = `{servers: [{hosts: ["*"], port: {name: a, number: 443, protocol: HTTPS}, tls: {%s}}]}`
+	if _, err := try("gateways", networking("Gateway", "name: a", fmt.Sprintf(server, "mode: SIMPLE"))); err == nil ||
+		!strings.Contains(err.Error(), "Gateway.networking.istio.io shop/a is not valid: spec.servers[0].tls") {
+		t.Errorf("for a server with no certificate, got %v", err)
+	}
 	for _, c := range []struct{ resource, object, warning string }{
 		{"authorizationpolicies", authorization("good", "{}"), ""},
 		{"authorizationpolicies", authorization("inert",
 			"{action: DENY, rules: [{to: [{operation: {paths: [/admin]}}]}]}"), "rules[0] is not enforced"},
 		{"serviceentries", dnsEntry("name: a", "a.example.com", "exportTo: [.]"), "exportTo has no effect"},
 		{"destinationrules", networking("DestinationRule", "name: a", "{host: a}"), "This rule sets nothing"},
+		{"virtualservices", networking("VirtualService", "name: a", "{hosts: [a], http: [{"+toA+"}]}"), ""},
+		{"virtualservices", networking("VirtualService", "name: a", "{hosts: [a], http: [{"+toA+"}, {"+toA+"}]}"),
+			"spec.http[1] gets no requests"},
+		{"virtualservices", networking("VirtualService", "name: a", "{hosts: [a], gateways: [a.b], http: [{"+toA+"}]}"),
+			"spec.gateways[0] names a Gateway in the deprecated form"},
+		{"gateways", networking("Gateway", "name: a", fmt.Sprintf(server, "mode: SIMPLE, credentialName: a")), ""},
+		{"gateways", networking("Gateway", "name: a", fmt.Sprintf(server, "credentialName: a")),
+			"spec.servers[0].tls.credentialName has no effect"},
 		{"sidecars", "{apiVersion: networking.istio.io/v1, kind: Sidecar, metadata: {name: a}, spec: {}}",
 			"Mizzen does not implement Sidecar"},
 	} {

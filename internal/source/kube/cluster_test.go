@@ -271,12 +271,13 @@ func (c realCluster) allow(t *testing.T, user string, except ...*kinds.Kind) *re
 
 func (c realCluster) testMissingPermission(t *testing.T) {
 	// ListenerSet has no CRD here, so its permission is not missed.
-	s := start(t, c.allow(t, "old-chart", kinds.TCPRoute, kinds.ListenerSet, kinds.Secret), false)
+	s := start(t, c.allow(t, "old-chart", kinds.TCPRoute, kinds.ListenerSet, kinds.Secret, kinds.Ingress), false)
 	id := secretID("default", "absent")
 	s.wanted.Set(id, struct{}{})
 	s.awaitEntry(id, "cannot be read, since the control plane has no permission to list and watch Secrets in "+
 		"namespace default")
-	s.awaitState("[] [tcproutes] [missing permission to list and watch tcproutes]")
+	s.awaitState("[] [ingresses tcproutes] [missing permission to list and watch ingresses " +
+		"missing permission to list and watch tcproutes]")
 	c.allow(t, "old-chart")
 	s.awaitState("[] [] []")
 	s.awaitEntry(id, "does not exist")

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
 	"github.com/mizzen-mesh/mizzen/internal/kinds"
@@ -25,8 +26,8 @@ func (s *Source) newWatch(kind *kinds.Kind, config *rest.Config, c *http.Client)
 		return s.watchMesh, nil
 	case kind.MetadataOnly:
 		return func(ctx context.Context) { Run(ctx, s.metadata.Resource(kind.Resource), s.watchOf(kind)) }, nil
-	case kind.Recent:
-		s.recent[kind] = &recentClient{source: s, kind: kind}
+	case kind.Recent && kind.Optional:
+		s.recent[kind] = &recentClient{source: s, kind: kind, in: s.customClient(kind)}
 		return func(ctx context.Context) { Run(ctx, s.recent[kind], s.watchOf(kind)) }, nil
 	case kind.Optional:
 		// Each object is decoded by itself. A typed client would fail the whole list on one object that does not
@@ -36,6 +37,10 @@ func (s *Source) newWatch(kind *kinds.Kind, config *rest.Config, c *http.Client)
 	client, err := newTypedClient(kind, config, c)
 	if err != nil {
 		return nil, err
+	}
+	if typed := client; kind.Recent {
+		s.recent[kind] = &recentClient{source: s, kind: kind, in: func(string) Client[runtime.Object] { return typed }}
+		client = s.recent[kind]
 	}
 	return func(ctx context.Context) { Run(ctx, client, s.watchOf(kind)) }, nil
 }

@@ -41,8 +41,10 @@ func (s *Source) mayListSecrets(ctx context.Context, account model.Key) (bool, e
 	defer cancel()
 	review, err := s.authorization.SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
 		Spec: authorizationv1.SubjectAccessReviewSpec{
-			User:   "system:serviceaccount:" + account.Namespace + ":" + account.Name,
-			Groups: []string{"system:serviceaccounts", "system:serviceaccounts:" + account.Namespace, "system:authenticated"},
+			User: "system:serviceaccount:" + account.Namespace + ":" + account.Name,
+			Groups: []string{
+				"system:serviceaccounts", "system:serviceaccounts:" + account.Namespace, "system:authenticated",
+			},
 			ResourceAttributes: &authorizationv1.ResourceAttributes{
 				Namespace: account.Namespace, Verb: "list", Version: "v1", Resource: "secrets",
 			},

@@ -115,7 +115,8 @@ func (c realCluster) testReaders(t *testing.T) {
 	c.bind(t, "lists", "default", account("lists"), secrets("list"))
 	c.bind(t, "gets", "default", account("gets"), secrets("get"))
 	c.bind(t, "elsewhere", "kube-public", account("elsewhere"), secrets("list"))
-	c.bind(t, "group", "kube-public", rbacv1.Subject{Kind: rbacv1.GroupKind, Name: "system:serviceaccounts:kube-public"},
+	c.bind(t, "group", "kube-public",
+		rbacv1.Subject{Kind: rbacv1.GroupKind, Name: "system:serviceaccounts:kube-public"},
 		secrets("list"))
 	want := map[model.Key]string{
 		{Namespace: "default", Name: "lists"}: "true", {Namespace: "kube-public", Name: "any"}: "true",

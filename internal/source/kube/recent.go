@@ -8,9 +8,10 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
 
 	"github.com/mizzen-mesh/mizzen/internal/kinds"
 )
@@ -20,19 +21,34 @@ import (
 type recentClient struct {
 	source *Source
 	kind   *kinds.Kind
+	// in returns the client for one of the kind's versions.
+	in func(version string) Client[runtime.Object]
 
 	served  atomic.Pointer[string] // The version of the last list. Nil until one succeeds.
 	skipped atomic.Bool            // The kind counts as empty, for lack of permission.
 	absent  time.Time              // When the CRD was last confirmed to be missing.
 }
 
-func (c *recentClient) List(ctx context.Context, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
+// customClient returns [recentClient.in] for a custom resource.
+func (s *Source) customClient(kind *kinds.Kind) func(version string) Client[runtime.Object] {
+	return func(version string) Client[runtime.Object] {
+		return untypedClient{s.dynamic.Resource(kind.Resource.GroupResource().WithVersion(version))}
+	}
+}
+
+type untypedClient struct{ dynamic.ResourceInterface }
+
+func (c untypedClient) List(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	return c.ResourceInterface.List(ctx, options)
+}
+
+func (c *recentClient) List(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	list, err := c.listAnyVersion(ctx, options)
 	if !apierrors.IsForbidden(err) || c.served.Load() != nil {
 		return list, err
 	}
 	// The API server checks the permission first, so it also refuses a kind that it does not have.
-	if time.Since(c.absent) > maxBehind && !c.skipped.Load() &&
+	if c.kind.Optional && time.Since(c.absent) > maxBehind && !c.skipped.Load() &&
 		c.source.definition(c.kind).ConfirmAbsent(ctx, false) == nil {
 		c.absent = time.Now()
 	}
@@ -54,9 +70,9 @@ func (c *recentClient) List(ctx context.Context, options metav1.ListOptions) (*u
 
 func (c *recentClient) listAnyVersion(
 	ctx context.Context, options metav1.ListOptions,
-) (list *unstructured.UnstructuredList, err error) {
+) (list runtime.Object, err error) {
 	for _, version := range c.kind.Versions {
-		list, err = c.source.dynamic.Resource(c.kind.Resource.GroupResource().WithVersion(version)).List(ctx, options)
+		list, err = c.in(version).List(ctx, options)
 		if err == nil {
 			c.served.Store(&version)
 			c.skipped.Store(false)
@@ -69,7 +85,7 @@ func (c *recentClient) listAnyVersion(
 }
 
 func (c *recentClient) Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	return c.source.dynamic.Resource(c.source.Served(c.kind)).Watch(ctx, options)
+	return c.in(c.source.Served(c.kind).Version).Watch(ctx, options)
 }
 
 // authorizes reports whether the API server allows a request that every reader of the mesh may make. One that has just

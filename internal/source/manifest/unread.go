@@ -85,7 +85,8 @@ func checkTypo(gvk schema.GroupVersionKind) error {
 		}
 	}
 	if len(meant) > 0 {
-		return fmt.Errorf("apiVersion: %s has no kind %s; write %s", gvk.GroupVersion(), name, strings.Join(meant, " or "))
+		return fmt.Errorf("apiVersion: %s has no kind %s; write %s", gvk.GroupVersion(), name,
+			strings.Join(meant, " or "))
 	}
 	if kinds.IsIstio(gvk.Group) {
 		return fmt.Errorf("kind: Istio has no kind %s", gvk.Kind)

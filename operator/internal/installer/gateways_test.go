@@ -16,7 +16,9 @@ func (w *fixture) putAll(objects ...string) {
 	for _, text := range objects {
 		parts := strings.SplitN(text, " ", 4)
 		version, kind := "v1", parts[1]
-		if group := parts[0]; group != "core" {
+		if group := parts[0]; group == "networking.k8s.io" {
+			version = group + "/v1"
+		} else if group != "core" {
 			w.define(group, kind, strings.Replace(strings.ToLower(kind)+"s", "policys", "policies", 1))
 			version = group + "/v1"
 		}
@@ -82,6 +84,10 @@ func TestAnUpgradeListsWhatWillNowTakeEffect(t *testing.T) {
 			validation: {hostname: example.com, wellKnownCACertificates: System}}`,
 		networking+` DestinationRule secret spec: {host: web, trafficPolicy: {tls: {mode: SIMPLE, credentialName: a}}}`,
 		networking+` DestinationRule files spec: {host: db, trafficPolicy: {tls: {mode: SIMPLE}}}`,
+		networking+` Gateway classic spec: {}`,
+		networking+` VirtualService web spec: {hosts: [web]}`,
+		`networking.k8s.io Ingress ours annotations: {kubernetes.io/ingress.class: istio} spec: {rules: [{host: a.b}]}`,
+		`networking.k8s.io Ingress theirs spec: {ingressClassName: nginx, rules: [{host: a.b}]}`,
 		security+` AuthorizationPolicy everything spec: {}`,
 		security+` AuthorizationPolicy web spec: {selector: {matchLabels: {app: web}}}`,
 		security+` RequestAuthentication login spec: {jwtRules: [{issuer: "https://login.example"}],
@@ -104,6 +110,7 @@ func TestAnUpgradeListsWhatWillNowTakeEffect(t *testing.T) {
 		"Gateway default/edge", "ListenerSet default/more", "HTTPRoute default/shop",
 		"AuthorizationPolicy default/everything, RequestAuthentication default/login", "TCPRoute default/db",
 		"BackendTLSPolicy default/tls", "DestinationRule default/secret", "RequestAuthentication default/login",
+		"Gateway.networking.istio.io default/classic", "VirtualService default/web", "Ingress default/ours",
 	}, listed(w.do("upgrade", "tag=null")))
 	same(t, "afterwards", nil, listed(must(w.plan("upgrade"))(t)))
 }

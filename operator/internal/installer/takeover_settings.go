@@ -81,6 +81,9 @@ func (s settings) read(object *unstructured.Unstructured) error {
 		// A DENY for a path is only as good as the normalisation that it was written for.
 		s["meshConfig.pathNormalization.normalization"] = cmp.Or(strings.TrimPrefix(mesh.PathNormalization, "DEFAULT"),
 			"BASE")
+		s["meshConfig.ingressControllerMode"], s["meshConfig.ingressClass"] = string(mesh.Ingress.Mode),
+			mesh.Ingress.Class
+		s["meshConfig.ingressService"], s["meshConfig.ingressSelector"] = mesh.Ingress.Service, mesh.Ingress.PodLabel()
 		var written map[string]json.RawMessage         // Conversion sorts the keys.
 		_ = document.Unmarshal([]byte(text), &written) // It has just been parsed.
 		s["meshConfig.serviceEntryVisibility"] = string(written["serviceEntryVisibility"]) +

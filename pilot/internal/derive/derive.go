@@ -22,6 +22,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/ingress"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istiogateway"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/kubeingress"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/proxyless"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/virtualservice"
@@ -44,7 +45,9 @@ type Mesh struct {
 	IstioRoutes *virtualservice.Services
 	// IstioServers has the Gateways of Istio, parsed.
 	IstioServers *istiogateway.Gateways
-	Diagnostics  Diagnostics
+	// KubeIngress has the Kubernetes Ingresses that the mesh serves.
+	KubeIngress *kubeingress.Ingresses
+	Diagnostics Diagnostics
 	// WantedCredentials has the Secrets and ConfigMaps that the derivation reads from [model.Inputs.Credentials].
 	WantedCredentials *krt.Collection[model.ID, struct{}]
 	// WantedReaders has the service accounts that it reads from [model.Inputs.SecretReaders].
@@ -84,7 +87,8 @@ func newMesh(install model.Install, options policy.Options, withAddresses bool) 
 	services, grants := endpoints.New(in, m.Settings, m.Cache, m.Entries), attach.NewGrants(in)
 	routes := gatewayapi.New(in, m.Settings, m.Entries, services, grants)
 	m.IstioRoutes = virtualservice.New(in, m.Settings, m.Entries, services)
-	m.IstioServers = istiogateway.New(in, m.Settings, m.IstioRoutes)
+	m.KubeIngress = kubeingress.New(in, m.Settings)
+	m.IstioServers = istiogateway.New(in, m.Settings, m.IstioRoutes, m.KubeIngress.Derived)
 	m.Ingresses, m.BackendTLS = gatewayapi.NewGateways(routes), gatewayapi.NewBackendTLS(routes)
 	m.upstreams = upstream.New(upstream.Sources{
 		Inputs: in, Settings: m.Settings, Cache: m.Cache, Entries: m.Entries, Endpoints: services,

@@ -10,11 +10,13 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/kinds"
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/internal/validation"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/entries"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/kubeingress"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/virtualservice"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/waypoint"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
@@ -42,10 +44,16 @@ func (m *Mesh) addDiagnostics(from waypoint.Sources) {
 	d.Gateways = diagnose(d, kinds.Gateway, m.Gateways.Collection, m.diagnoseGateway)
 	d.VirtualServices = diagnose(d, kinds.VirtualService, m.VirtualServices.Collection, m.diagnoseVirtualService)
 	d.IstioGateways = diagnose(d, kinds.IstioGateway, m.IstioGateways.Collection,
-		func(ctx *krt.Context, key model.Key, _ *model.IstioGateway) []diag.Diagnostic {
-			return m.gateways.DiagnoseServers(ctx, kinds.IstioGateway.ID(key))
+		func(ctx *krt.Context, key model.Key, object *model.IstioGateway) []diag.Diagnostic {
+			return m.withAdvice(ctx, key, m.gateways.DiagnoseServers(ctx, kinds.IstioGateway.ID(key)),
+				validation.GatewayWarnings(object.Spec))
 		})
 	diagnose(d, kinds.GatewayClass, m.GatewayClasses.Collection, attach.DiagnoseClass)
+	diagnose(d, kinds.Ingress, m.KubeIngresses.Collection,
+		func(ctx *krt.Context, key model.Key, object model.KubeIngress) []diag.Diagnostic {
+			return m.KubeIngress.Diagnose(ctx, key, object, m.gateways)
+		})
+	diagnose(d, kinds.IngressClass, m.IngressClasses.Collection, kubeingress.DiagnoseClass)
 	d.DestinationRules = diagnose(d, kinds.DestinationRule, m.DestinationRules.Collection,
 		m.diagnoseRule(istioapi.NewMerges(m.Inputs, m.Settings)))
 	d.RequestAuthentications = diagnose(d, kinds.RequestAuthentication, from.Authentications.Collection,
@@ -77,11 +85,21 @@ func (m *Mesh) diagnoseGateway(ctx *krt.Context, key model.Key, gateway *model.G
 }
 
 func (m *Mesh) diagnoseVirtualService(ctx *krt.Context, key model.Key, object *model.VirtualService) []diag.Diagnostic {
-	return slices.Concat(
+	found := slices.Concat(
 		m.IstioRoutes.Diagnose(ctx, key, object),
 		m.waypoints.DiagnoseVirtualService(ctx, key),
 		m.gateways.DiagnoseAttached(ctx, virtualservice.Key{ID: kinds.VirtualService.ID(key)}),
 	)
+	return m.withAdvice(ctx, key, found, validation.VirtualServiceWarnings(object.Spec))
+}
+
+// withAdvice adds the warnings that Istio's webhook gives too, unless the derivation has more to say of the same field.
+func (m *Mesh) withAdvice(ctx *krt.Context, key model.Key, found, advice []diag.Diagnostic) []diag.Diagnostic {
+	return append(found, slices.DeleteFunc(advice, func(a diag.Diagnostic) bool {
+		return !m.Settings.Discovers(ctx, key.Namespace) || slices.ContainsFunc(found, func(d diag.Diagnostic) bool {
+			return d.Standalone && strings.HasPrefix(d.Field, a.Field)
+		})
+	})...)
 }
 
 func (m *Mesh) diagnoseBackendTLS(ctx *krt.Context, key model.Key, policy *model.BackendTLSPolicy) []diag.Diagnostic {

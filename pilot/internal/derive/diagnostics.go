@@ -94,7 +94,7 @@ func diagnose[V any](
 	d *Diagnostics, kind *kinds.Kind, objects *krt.Collection[model.Key, V],
 	find func(*krt.Context, model.Key, V) []diag.Diagnostic,
 ) *ByObject {
-	found := krt.Map(kind.Name+" diagnostics", objects, slices.Equal,
+	found := krt.Map(kind.ID(model.Key{}).Kind+" diagnostics", objects, slices.Equal,
 		func(ctx *krt.Context, key model.Key, object V) ([]diag.Diagnostic, bool) {
 			list := slices.Clone(find(ctx, key, object)) // It may be part of another collection's value.
 			for i := range list {

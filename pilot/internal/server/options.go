@@ -109,6 +109,7 @@ func (o *Options) Complete(f *pflag.FlagSet) error {
 	o.replica = cmp.Or(env.text("POD_NAME", ""), host)
 	o.install.Revision = cmp.Or(env.text("REVISION", ""), model.DefaultRevision)
 	o.install.GatewaysSelectLocally = env.boolean("PILOT_SCOPE_GATEWAY_TO_NAMESPACE", false)
+	o.install.IngressNamespace = env.text("K8S_INGRESS_NS", "")
 	o.policy.DryRun = env.boolean("AMBIENT_ENABLE_DRY_RUN_AUTHORIZATION_POLICY", false)
 	o.cacertsDir = env.text("ROOT_CA_DIR", "etc/cacerts")
 	o.rootConfigMap = cmp.Or(env.text("PILOT_CA_CERT_CONFIGMAP", ""), "istio-ca-root-cert")

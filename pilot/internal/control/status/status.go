@@ -50,6 +50,7 @@ func Register(writers *leader.Writers) {
 	addConditions(optional, kinds.IstioGateway, m.IstioGateways, found.IstioGateways)
 	w.addEntryStatus()
 	w.addServiceStatus()
+	w.addIngressStatus()
 	w.addBypassEvents()
 }
 
@@ -69,7 +70,8 @@ func addConditions[S proto.Message](
 	w writer, kind *kinds.Kind, objects *krt.Input[model.Key, *model.Custom[S]], diagnostics *derive.ByObject,
 	owned ...string,
 ) {
-	todo := krt.Map(kind.Name+" statuses to write", objects.Collection, (*status).equal,
+	name := kind.ID(model.Key{}).Kind
+	todo := krt.Map(name+" statuses to write", objects.Collection, (*status).equal,
 		func(ctx *krt.Context, key model.Key, object *model.Custom[S]) (*status, bool) {
 			found, _ := diagnostics.Fetch(ctx, key)
 			if len(found) == 0 && !w.Mesh.Settings.Discovers(ctx, key.Namespace) {
@@ -78,7 +80,7 @@ func addConditions[S proto.Message](
 			conditions := mergeConditions(object.Conditions, conditionsOf(found), object.Generation, owned...)
 			return &status{object.UID, conditions}, !slices.Equal(conditions, object.Conditions)
 		})
-	w.Add(leader.Drain(w.Writers, "the status of "+kind.Name, todo, w.applyStatus(kind)))
+	w.Add(leader.Drain(w.Writers, "the status of "+name, todo, w.applyStatus(kind)))
 }
 
 // addGatewayWarnings adds the writer of [model.ConfigWarning] on Gateways. The API server merges a Gateway's conditions

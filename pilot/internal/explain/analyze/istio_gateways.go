@@ -22,6 +22,8 @@ func (a *analyzer) inContext(d diag.Diagnostic) diag.Diagnostic {
 		return a.unlessElsewhere(d, a.nearGatewayLabel(d.Object), "If its pods are in other files, add those.")
 	case kind == kinds.VirtualService && d.Code == diag.NotFound && d.Field == "spec.gateways":
 		return a.unlessElsewhere(d, a.nearGateway(d), "If that Gateway is in other files, add those.")
+	case kind == kinds.Ingress && d.Code == diag.NotFound && (d.Field == "" || d.Field == "spec.ingressClassName"):
+		return a.unlessElsewhere(d, "", "If that is in other files, add those.") // Its gateway, or its class.
 	case kind == kinds.DestinationRule && d.Code == diag.NeedsWaypoint:
 		if a.gateways.unseen[a.hostOfRule(d.Object.Key)] {
 			d.Severity = diag.None

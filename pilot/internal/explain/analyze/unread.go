@@ -51,10 +51,6 @@ func (a *analyzer) unread() {
 // attached reports the objects of other kinds that are meant for a gateway of Istio's.
 func (a *analyzer) attached() {
 	for id, object := range a.Attached {
-		if object.Class == "istio" {
-			a.add(id, diag.NoEffect("", "This Ingress has no effect: Mizzen does not implement the class istio.").
-				WithRemedy("Use the class of another ingress controller."))
-		}
 		for _, key := range object.Gateways {
 			gateway, exists := a.Gateways.Fetch(a.ctx, key)
 			if exists && (a.Bindings.Unserved(a.ctx, gateway) || attach.IsIngress(a.ctx, a.Inputs, gateway) ||

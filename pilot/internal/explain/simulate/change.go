@@ -185,7 +185,7 @@ func (w *World) apply(o object) (err error) {
 		return o.fault(fmt.Errorf("apiVersion %s has no kind %s", o.APIVersion, o.Kind))
 	}
 	w.Places[o.id], w.Metadata[o.id] = o.Place, &o.Meta
-	if o.kind == ingress.GroupKind() || o.row != nil && o.row.NeedsServiceParent {
+	if o.row != nil && o.row.NeedsServiceParent {
 		w.keepAttached(o.id, o.JSON)
 	}
 	switch o.kind {

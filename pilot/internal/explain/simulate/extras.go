@@ -41,9 +41,6 @@ func (w *World) ReadExtras(ctx context.Context) (*Extras, error) {
 		for i := range pods {
 			e.PodAnnotations[model.KeyOf(&pods[i])] = pods[i].Annotations
 		}
-		if _, err := w.list(ctx, ingress); err != nil {
-			return nil, err
-		}
 		if err := w.readOtherRevisions(ctx, e); err != nil {
 			return nil, err
 		}

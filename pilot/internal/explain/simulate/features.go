@@ -44,6 +44,7 @@ var features = []feature{
 	{"virtual-services", "VirtualServices that now route traffic", (*World).virtualServices},
 	{"locality-load-balancing", "DestinationRules that can now make proxies prefer some localities",
 		(*World).rulesWithLocality},
+	{"kubernetes-ingress", "Ingresses that now take traffic from outside", (*World).kubeIngresses},
 }
 
 // Features names those of this release.
@@ -182,10 +183,19 @@ func (w *World) discoveringAuthentications(ctx *krt.Context) []model.ID {
 
 // istioGateways has them all, since a pod that one selects may start at any time.
 func (w *World) istioGateways(ctx *krt.Context) []model.ID {
-	return matching(w, ctx, kinds.IstioGateway, w.Inputs.IstioGateways, func(model.ID, *model.IstioGateway) bool { return true })
+	return matching(w, ctx, kinds.IstioGateway, w.Inputs.IstioGateways, func(model.ID, *model.IstioGateway) bool {
+		return true
+	})
 }
 
 func (w *World) virtualServices(ctx *krt.Context) []model.ID {
 	return matching(w, ctx, kinds.VirtualService, w.Inputs.VirtualServices,
 		func(model.ID, *model.VirtualService) bool { return true })
+}
+
+func (w *World) kubeIngresses(ctx *krt.Context) (found []model.ID) {
+	for key := range w.KubeIngress.Ours.All(ctx) {
+		found = append(found, kinds.Ingress.ID(key))
+	}
+	return found
 }

@@ -1,48 +1,34 @@
 package simulate
 
 import (
-	"cmp"
 	"encoding/json"
 
-	networkingv1 "k8s.io/api/networking/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
-	"github.com/mizzen-mesh/mizzen/internal/kinds"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 )
 
 // This file keeps the objects that are for ingress controllers, and that concern the mesh only if they name Istio's.
 
-// Attached is an Ingress, or a route of a kind that is not implemented.
+// Attached is a route of a kind that is not implemented.
 type Attached struct {
-	// Class is an Ingress's, and Gateways are a route's parents.
-	Class    string
+	// Gateways are its parents.
 	Gateways []model.Key
-}
-
-// ingress is not in the table of kinds, since neither the control plane nor a takeover reads it.
-var ingress = &kinds.Kind{
-	Name: "Ingress", Resource: networkingv1.SchemeGroupVersion.WithResource("ingresses"), NeedsServiceParent: true,
 }
 
 // keepAttached takes an object in JSON. It leaves a malformed one to the controller that it is for.
 func (w *World) keepAttached(id model.ID, text []byte) {
 	var object struct {
-		Metadata metav1.ObjectMeta
-		Spec     struct {
-			IngressClassName string
-			ParentRefs       []gatewayv1.ParentReference
-			ParentRef        *gatewayv1.ParentReference // A ListenerSet has just one.
+		Spec struct {
+			ParentRefs []gatewayv1.ParentReference
+			ParentRef  *gatewayv1.ParentReference // A ListenerSet has just one.
 		}
 	}
 	if json.Unmarshal(text, &object) != nil {
 		return
 	}
-	a := Attached{
-		Class: cmp.Or(object.Spec.IngressClassName, object.Metadata.Annotations["kubernetes.io/ingress.class"]),
-	}
+	var a Attached
 	parents := object.Spec.ParentRefs
 	if object.Spec.ParentRef != nil {
 		parents = append(parents, *object.Spec.ParentRef)

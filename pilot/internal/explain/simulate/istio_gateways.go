@@ -65,7 +65,7 @@ func (w *World) addStandIns(ctx *krt.Context, m *reach.Mesh, served map[model.ID
 	for id, gateway := range w.IstioServers.All.All(ctx) {
 		at := krt.Scoped{Labels: gateway.Selector}
 		if w.Settings.GatewaysSelectLocally {
-			at.Scope = id.Key.Namespace
+			at.Scope = gateway.Name.Namespace
 		}
 		if !served[id] && len(gateway.Servers) > 0 {
 			unserved[at] = append(unserved[at], gateway)
@@ -96,7 +96,7 @@ func (w *World) addStandIns(ctx *krt.Context, m *reach.Mesh, served map[model.ID
 func (w *World) likelyNamespace(m *reach.Mesh, gateways []*istiogateway.Gateway) string {
 	empty := map[string]bool{}
 	for _, gateway := range gateways {
-		empty[gateway.ID.Key.Namespace] = true
+		empty[gateway.Name.Namespace] = true
 	}
 	for _, workload := range m.Workloads {
 		delete(empty, workload.Namespace)

@@ -39,6 +39,8 @@ type diagnostics struct {
 	guarded   *krt.Collection[attach.Target, struct{}]
 	ofGateway *krt.Collection[model.Key, []diag.Diagnostic]
 	ofBackend *krt.Collection[gatewayapi.Use, []diag.Diagnostic]
+
+	pathFaults *pathFaults
 }
 
 // fleet has the distinct proxies of a Gateway, in a fixed order.
@@ -99,6 +101,7 @@ func (t *Translator) findDiagnostics() {
 	t.exists = krt.Group("any ingress gateway", all, krt.Same,
 		func(*krt.Context, struct{}, iter.Seq2[model.Key, fleet]) (struct{}, bool) { return struct{}{}, true })
 	t.findBackendFaults()
+	t.pathFaults = t.findPathFaults()
 	t.findClosedSamples()
 }
 

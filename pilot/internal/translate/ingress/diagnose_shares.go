@@ -120,7 +120,11 @@ func (t *Translator) judge(
 	slices.SortFunc(claims, func(a, b *claim) int { return a.Compare(&b.Standing) })
 	found = map[model.ID][]diag.Diagnostic{}
 	report := func(c *claim, source model.ID, d diag.Diagnostic) {
-		if id := c.service.ID; len(found[id]) < diag.MaxAlike {
+		id := c.service.ID
+		if id.Kind == istiogateway.KindIngress {
+			id = source
+		}
+		if len(found[id]) < diag.MaxAlike {
 			found[id] = append(found[id], virtualservice.About(id, source, d))
 		}
 	}

@@ -50,7 +50,7 @@ func (t *Translator) IstioGateways(ctx *krt.Context, p ir.Proxy) (served, foreig
 	local := t.from.Settings.GatewaysSelectLocally ||
 		slices.ContainsFunc(t.Sites(ctx, p), func(s *gatewayapi.Site) bool { return s.Account != "" })
 	for gateway := range t.from.IstioGateways.Selecting(ctx, krt.Scoped{Scope: p.Namespace, Labels: p.Labels}) {
-		if local && gateway.ID.Key.Namespace != p.Namespace {
+		if local && gateway.Name.Namespace != p.Namespace {
 			foreign = append(foreign, gateway)
 		} else {
 			served = append(served, gateway)
@@ -162,7 +162,7 @@ func (m *merger) place(gateway *istiogateway.Gateway, server *istiogateway.Serve
 		Socket: netip.AddrPortFrom(server.Bind, port), Created: gateway.Created,
 		HasTLS: server.HasTLS, Redirect: server.Redirect,
 	}}
-	s.Seat.Table = m.tableName(s)
+	s.Seat.Table = m.tableName(s, gateway.Name)
 	field := s.Key.Field()
 	if c := m.clashOf(s); c.cause != "" {
 		m.note(s, diag.New(diag.HostConflict, diag.Error, "%s serves nothing on the proxies in namespace %s, because %s.",
@@ -197,8 +197,8 @@ func (m *merger) addKeys(s *Server) {
 }
 
 // tableName is istiod's.
-func (m *merger) tableName(s *Server) (name string) {
-	switch gateway := s.Key.Gateway.Key; s.Mode {
+func (m *merger) tableName(s *Server, gateway model.Key) (name string) {
+	switch s.Mode {
 	case istiogateway.HTTP:
 		name = fmt.Sprint("http.", s.Seat.Socket.Port())
 	case istiogateway.HTTPS:

@@ -67,6 +67,9 @@ type charge struct {
 	cost int
 }
 
+// payer is the namespace whose limit counts. A host of Ingresses, which many namespaces can share, has its own.
+func payer(key virtualservice.Key) string { return key.Key.Namespace + "/" + key.Part }
+
 func chargeOf(a *Attached) charge { return charge{Age{a.Key.ID, a.Created}, a.cost()} }
 
 func (g *Gateways) attach(services *krt.Collection[virtualservice.Key, *virtualservice.Service]) {
@@ -74,7 +77,7 @@ func (g *Gateways) attach(services *krt.Collection[virtualservice.Key, *virtuals
 	charges := krt.Map("matches of VirtualServices", all, krt.Same,
 		func(_ *krt.Context, _ virtualservice.Key, a *Attached) (charge, bool) { return chargeOf(a), true })
 	cutoffs := krt.Group("VirtualServices past the limit",
-		krt.NewIndex(charges, func(key virtualservice.Key, _ charge) []string { return []string{key.Key.Namespace} }),
+		krt.NewIndex(charges, func(key virtualservice.Key, _ charge) []string { return []string{payer(key)} }),
 		krt.Same, func(_ *krt.Context, _ string, each iter.Seq2[virtualservice.Key, charge]) (Age, bool) {
 			first, past := limit.FirstPast(limit.GatewayMatches, each, func(c charge) int { return c.cost },
 				func(a, b charge) int { return a.Compare(b.Age) })
@@ -83,7 +86,7 @@ func (g *Gateways) attach(services *krt.Collection[virtualservice.Key, *virtuals
 	g.Attached = krt.Map("VirtualServices on gateways", all, (*Attached).equal,
 		func(ctx *krt.Context, key virtualservice.Key, a *Attached) (*Attached, bool) {
 			own := chargeOf(a)
-			if from, limited := cutoffs.Fetch(ctx, key.Key.Namespace); own.cost <= limit.GatewayMatches &&
+			if from, limited := cutoffs.Fetch(ctx, payer(key)); own.cost <= limit.GatewayMatches &&
 				(!limited || own.Compare(from) < 0) {
 				return a, true
 			}

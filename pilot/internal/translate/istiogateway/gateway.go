@@ -21,6 +21,8 @@ import (
 // Gateway is one that has been read.
 type Gateway struct {
 	Age
+	// Name is its key, or for that of an Ingress the one that istiod makes up.
+	Name model.Key
 	// Selector matches pods in every namespace. If it is empty, it matches those for which [IsGatewayPod] holds.
 	Selector krt.Labels
 	// Servers has those that are valid.
@@ -45,7 +47,7 @@ func (a Age) Compare(b Age) int {
 
 // Parse reads a spec. Unreadable is as in [model.Custom].
 func Parse(age Age, spec *networkingapi.Gateway, unreadable string) *Gateway {
-	g := &Gateway{Age: age, Selector: krt.NewLabels(spec.GetSelector())}
+	g := &Gateway{Age: age, Name: age.ID.Key, Selector: krt.NewLabels(spec.GetSelector())}
 	if unreadable != "" {
 		g.Flaws = append(g.Flaws, diag.New(diag.NotAsWritten, diag.Error, "spec: %s. Its servers therefore serve "+
 			"nothing.", unreadable).At("spec").Lacking("a Gateway that cannot be read"))
@@ -71,24 +73,35 @@ type Gateways struct {
 	bySelector *krt.SelectorIndex[model.ID, *Gateway]
 }
 
+// KindIngress is the kind of the Gateways and VirtualServices that are derived from Kubernetes Ingresses.
+const KindIngress = "Ingress"
+
+// Derived has those.
+type Derived struct {
+	Gateways *krt.Collection[model.ID, *Gateway]
+	Services *krt.Collection[virtualservice.Key, *virtualservice.Service]
+}
+
 // New adds the Gateways to the inputs' graph.
-func New(in *model.Inputs, mesh *settings.Settings, services *virtualservice.Services) *Gateways {
+func New(in *model.Inputs, mesh *settings.Settings, services *virtualservice.Services, derived Derived) *Gateways {
 	g := &Gateways{in: in, mesh: mesh}
-	g.All = rekeyed("Istio's Gateways", krt.Map("parsed Gateways of Istio's", in.IstioGateways.Collection, deepEqual,
+	written := rekeyed("Istio's Gateways", krt.Map("parsed Gateways of Istio's", in.IstioGateways.Collection, deepEqual,
 		func(ctx *krt.Context, key model.Key, object *model.IstioGateway) (*Gateway, bool) {
 			age := Age{model.ID{Kind: virtualservice.KindGateway, Key: key}, object.Created}
 			return Parse(age, object.Spec, object.Unreadable), mesh.Discovers(ctx, key.Namespace)
 		}), func(g *Gateway) []model.ID { return []model.ID{g.ID} })
+	g.All = krt.Join("Gateways with servers", written, derived.Gateways)
 	g.bySelector = krt.NewSelectorIndex(g.All, func(_ model.ID, gateway *Gateway) (krt.Scoped, bool) {
 		return krt.Scoped{Scope: krt.Everywhere, Labels: gateway.Selector}, true
 	})
-	g.attach(rekeyed("VirtualServices for gateways", services.All,
+	forGateways := rekeyed("VirtualServices for gateways", services.All,
 		func(s *virtualservice.Service) []virtualservice.Key {
 			if len(s.Hosts) == 0 || len(s.Gateways) == 1 && s.Gateways[0] == virtualservice.Mesh {
 				return nil
 			}
 			return []virtualservice.Key{s.Key}
-		}))
+		})
+	g.attach(krt.Join("routes for servers", forGateways, derived.Services))
 	return g
 }
 

@@ -43,11 +43,21 @@ type ServerKey struct {
 	Index   int
 }
 
-// Field is its path in the Gateway.
-func (k ServerKey) Field() string { return fmt.Sprintf("spec.servers[%d]", k.Index) }
+// Field is its path in the Gateway or the Ingress. All Ingresses share one server that is in none of them.
+func (k ServerKey) Field() string {
+	switch {
+	case k.Gateway.Kind != KindIngress:
+		return fmt.Sprintf("spec.servers[%d]", k.Index)
+	case k.Gateway.Key.Name == "":
+		return "The server for plain HTTP"
+	}
+	return fmt.Sprintf("spec.tls[%d]", k.Index)
+}
 
 func (k ServerKey) String() string {
-	if k.Gateway.Kind != virtualservice.KindGateway {
+	if k.Gateway == (model.ID{Kind: KindIngress}) {
+		return "the server for the plain HTTP of Ingresses"
+	} else if k.Gateway.Kind != virtualservice.KindGateway {
 		return k.Gateway.String()
 	}
 	return k.Field() + " of Gateway " + k.Gateway.Key.String()
