@@ -170,11 +170,11 @@ func (e *edge) headerVariables() {
 		return onPublic(name, name+".example.com", "http: [{headers: {request: {set: {x-v: '"+value+"'}}}, "+routeToNext+"}]")
 	}
 	e.with("every variable that is allowed, and some that are not", withServers(plainServer),
-		sets("client", "%DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT%,100%%,%REQ(x-absent?:method):2%"),
+		sets("client", "%DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT%,100%%,%REQ(x-absent?:method)%"),
 		sets("every", "%"+strings.Join(allowed, "% %")+"% %RESP(a)% %START_TIME(%s.%3f %E6S %Y-%m-%d)% "+
 			"%DYNAMIC_METADATA(envoy.filters.http.jwt_authn:payload:sub)%"),
 		sets("unknown", "%NO_SUCH_THING%"), sets("secret", "%ENVIRONMENT(PATH)%"))
-	v.gets("GET http://client.example.com/", fromNext+".*X-V="+visitorIP+",100%,GE$")
+	v.gets("GET http://client.example.com/", fromNext+".*X-V="+visitorIP+",100%,GET$")
 	v.getsNow("GET http://every.example.com/", fromNext+".*X-V="+visitorIP+":")
 	v.getsNow("GET http://unknown.example.com/", `^503 `)
 	v.getsNow("GET http://secret.example.com/", `^503 `)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -84,6 +85,10 @@ func (s settings) read(object *unstructured.Unstructured) error {
 		s["meshConfig.ingressControllerMode"], s["meshConfig.ingressClass"] = string(mesh.Ingress.Mode),
 			mesh.Ingress.Class
 		s["meshConfig.ingressService"], s["meshConfig.ingressSelector"] = mesh.Ingress.Service, mesh.Ingress.PodLabel()
+		// Without these, gateways would serve more than they do.
+		exports := func(list []string) string { return cmp.Or(strings.Join(slices.Sorted(slices.Values(list)), ","), "*") }
+		s["meshConfig.defaultVirtualServiceExportTo"] = exports(mesh.VirtualServiceExportTo)
+		s["meshConfig.defaultServiceExportTo"] = exports(mesh.ServiceExportTo)
 		var written map[string]json.RawMessage         // Conversion sorts the keys.
 		_ = document.Unmarshal([]byte(text), &written) // It has just been parsed.
 		s["meshConfig.serviceEntryVisibility"] = string(written["serviceEntryVisibility"]) +
@@ -103,6 +108,9 @@ func (s settings) read(object *unstructured.Unstructured) error {
 		}
 	case isControlPlane(object):
 		s["values.global.multiCluster.clusterName"] = cmp.Or(env(podSpec(object), "CLUSTER_ID"), "Kubernetes")
+		const scope = "PILOT_SCOPE_GATEWAY_TO_NAMESPACE"
+		local, _ := strconv.ParseBool(env(podSpec(object), scope))
+		s["values.pilot.env."+scope] = strconv.FormatBool(local)
 	case object.GetKind() == "DaemonSet" &&
 		tree.Get[string](object.Object, "spec", "template", "metadata", "labels", "app") == "ztunnel":
 		s["values.global.network"] = env(podSpec(object), "NETWORK")
@@ -147,6 +155,9 @@ func surveySettings(t *installapi.Takeover, object *unstructured.Unstructured) {
 	_ = document.Unmarshal([]byte(tree.Get[string](object.Object, "data", "meshNetworks")), &networks)
 	if len(tree.Get[tree.Map](networks, "networks")) > 0 {
 		addUnimplemented(t, "meshNetworks", where)
+	}
+	if len(tree.Get[tree.Map](mesh, "tlsDefaults")) > 0 { // Gateways would accept weaker TLS than they do.
+		addUnimplemented(t, "meshConfig.tlsDefaults", where)
 	}
 	for _, name := range []string{"caCertificates", "configSources"} {
 		if len(tree.Get[[]any](mesh, name)) > 0 {

@@ -154,8 +154,8 @@ func ineffectiveExports(
 	case len(exports) == 0:
 	case visibility == config.VisibleToAll && !toAll:
 		notes = append(notes, diag.Differs("spec.exportTo",
-			"exportTo has no effect: every namespace can use this entry. The mesh setting serviceEntryVisibility can "+
-				"limit that."))
+			"exportTo has no effect on pods, and limits only VirtualServices: every namespace can use this entry. The "+
+				"mesh setting serviceEntryVisibility can limit that."))
 	case visibility == config.VisibleInNamespace && toOthers:
 		notes = append(notes, diag.Differs("spec.exportTo",
 			"exportTo has no effect: the mesh setting serviceEntryVisibility keeps this entry to its own namespace."))

@@ -1,6 +1,8 @@
 package xds
 
 import (
+	"unsafe"
+
 	"github.com/mizzen-mesh/mizzen/internal/wire"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
 	"github.com/mizzen-mesh/mizzen/pkg/workloadapi/security"
@@ -61,7 +63,11 @@ func (d *diff) encode() *encoded {
 			if len(part) > 0 && len(part)+len(r.Delta()) > maxResponse {
 				e.first, part = append(e.first, part), nil
 			}
-			if part == nil {
+			if part == nil && len(r.Delta()) == left && d.aliases == nil {
+				// A resource that goes alone, such as a route table of megabytes, is not copied. Nothing writes to a part.
+				part = unsafe.Slice(unsafe.StringData(r.Delta()), left)
+				continue
+			} else if part == nil {
 				part = make([]byte, 0, min(left, maxResponse))
 			}
 			part = d.append(part, r)

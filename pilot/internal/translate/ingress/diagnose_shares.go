@@ -107,7 +107,7 @@ func (t *Translator) claimsOf(ctx *krt.Context, key virtualservice.Key, a *istio
 }
 
 // acmePath starts that of the challenge by which an ACME issuer checks who has a hostname.
-const acmePath = "/.well-known/acme-challenge/"
+const acmePath = "/.well-known/acme-challenge"
 
 func (t *Translator) judge(
 	ctx *krt.Context, at arena, all iter.Seq2[claimKey, *claim],
@@ -133,6 +133,7 @@ func (t *Translator) judge(
 		return found, len(found) > 0
 	}
 	var shadows virtualservice.Shadows
+	shadows.Grow(len(claims))
 	for _, late := range [...]bool{false, true} {
 		for i, c := range claims {
 			for _, w := range c.matches {
@@ -142,7 +143,7 @@ func (t *Translator) judge(
 				// A VirtualService reports by itself what it shadows of its own.
 				if earlier, shadowed := shadows.Add(w); shadowed && claims[earlier.Owner].service != c.service {
 					report(c, w.Source, virtualservice.Shadowed(w, earlier, " for "+at.host.Hostname))
-				} else if redirects && strings.HasPrefix(w.Path()+"/", acmePath) && strings.HasPrefix(at.host.Table, "http.") {
+				} else if redirects && strings.HasPrefix(w.Path(), acmePath) && strings.HasPrefix(at.host.Table, "http.") {
 					report(c, w.Source, diag.New(diag.NeverMatches, diag.Warning, "A server with httpsRedirect answers "+
 						"every plain request for %s with 301, so this ACME challenge is not served over HTTP.",
 						at.host.Hostname).At(w.Field).WithRemedy("Redirect in a VirtualService's last rule instead."))

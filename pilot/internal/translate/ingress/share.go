@@ -1,7 +1,7 @@
 package ingress
 
 import (
-	"cmp"
+	"encoding/binary"
 	"slices"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
@@ -22,18 +22,13 @@ type Standing struct {
 }
 
 func standingOf(p ir.Proxy, a *istiogateway.Attached, place istiogateway.Place, seat ServerSeat) Standing {
-	return Standing{place.Server, seat, place.Port, a.RankFor(p.Namespace)}
+	ofServer := virtualservice.RankByAge(seat.Created, place.Server.Gateway) +
+		virtualservice.Rank(binary.BigEndian.AppendUint32(nil, uint32(place.Server.Index)))
+	return Standing{place.Server, seat, place.Port, ofServer + a.RankFor(p.Namespace)}
 }
 
 // Compare goes by the servers' order, and then by the VirtualServices' own.
-func (s *Standing) Compare(other *Standing) int {
-	if s.Server == other.Server {
-		return s.rank.Compare(other.rank)
-	}
-	own := istiogateway.Age{ID: s.Server.Gateway, Created: s.Seat.Created}
-	return cmp.Or(own.Compare(istiogateway.Age{ID: other.Server.Gateway, Created: other.Seat.Created}),
-		s.Server.Index-other.Server.Index)
-}
+func (s *Standing) Compare(other *Standing) int { return s.rank.Compare(other.rank) }
 
 // Share is what one VirtualService does on one server of a proxy.
 type Share struct {

@@ -9,6 +9,7 @@ package virtualservice
 
 import (
 	"cmp"
+	"encoding/binary"
 	"slices"
 	"strings"
 
@@ -86,38 +87,30 @@ func (e Exports) All() bool { return len(e) == 1 && e[0] == "*" }
 // Cover reports whether a namespace is.
 func (e Exports) Cover(namespace string) bool { return e.All() || slices.Contains(e, namespace) }
 
-// Rank orders the VirtualServices on one host.
-type Rank struct {
-	// reach is least for one that is private to the proxy's namespace, and greatest for one that all can see.
-	reach   uint8
-	created int64
-	key     Key
+// Rank orders the VirtualServices on one host. It is a text that sorts, since a host can have thousands.
+type Rank string
+
+// RankFor returns a VirtualService's place among those that the proxies of a namespace see. Those that are private to
+// that namespace go first, and those that all can see last.
+func (s *Service) RankFor(namespace string) Rank {
+	reach := Rank("0")
+	if s.Exports.All() {
+		reach = "2"
+	} else if s.Key.Key.Namespace != namespace {
+		reach = "1"
+	}
+	return reach + RankByAge(s.Created, s.Key.ID) + Rank(s.Key.Part)
 }
 
-// RankFor returns a VirtualService's place among those that the proxies of a namespace see.
-func (s *Service) RankFor(namespace string) Rank {
-	r := Rank{created: s.Created, key: s.Key}
-	if s.Exports.All() {
-		r.reach = 2
-	} else if s.Key.Key.Namespace != namespace {
-		r.reach = 1
-	}
-	return r
+// RankByAge sorts as creation times do, and then as [CompareNames] does. No result is a prefix of another.
+func RankByAge(created int64, id model.ID) Rank {
+	const sign = 1 << 63
+	return Rank(string(binary.BigEndian.AppendUint64(nil, uint64(created)^sign)) +
+		id.Key.Name + "\x00" + id.Key.Namespace + "\x00" + id.Kind + "\x00")
 }
 
 // Compare is negative if r goes first.
-func (r Rank) Compare(other Rank) int {
-	switch {
-	case r.reach != other.reach:
-		return cmp.Compare(r.reach, other.reach)
-	case r.created != other.created:
-		return cmp.Compare(r.created, other.created)
-	}
-	if order := CompareNames(r.key.ID, other.key.ID); order != 0 {
-		return order
-	}
-	return strings.Compare(r.key.Part, other.key.Part)
-}
+func (r Rank) Compare(other Rank) int { return strings.Compare(string(r), string(other)) }
 
 // CompareNames orders objects of one age as Istio does: by name first, and then by namespace.
 func CompareNames(a, b model.ID) int {

@@ -44,7 +44,9 @@ func (w Written) Path() string { return w.path.Value }
 // Shadows finds the matches that get no requests, because an earlier one takes them all. It knows the usual cases: the
 // earlier one has the same path or a prefix of it, and the same other conditions or none.
 type Shadows struct {
-	first map[shadowKey]Written
+	// first has places in kept.
+	first map[shadowKey]int
+	kept  []Written
 	// lengths has those of the prefixes so far, in order.
 	lengths []int
 }
@@ -52,6 +54,13 @@ type Shadows struct {
 type shadowKey struct {
 	path   ir.StringMatch
 	others string
+}
+
+// Grow makes room for the first matches.
+func (s *Shadows) Grow(matches int) {
+	if s.first == nil {
+		s.first, s.kept = make(map[shadowKey]int, matches), make([]Written, 0, matches)
+	}
 }
 
 // Add takes the next match, and returns an earlier one that shadows it.
@@ -62,19 +71,17 @@ func (s *Shadows) Add(w Written) (earlier Written, shadowed bool) {
 	if shadowed {
 		return earlier, true
 	}
-	if s.first == nil {
-		s.first = map[shadowKey]Written{}
-	}
-	s.first[shadowKey{w.path, w.others}] = w
+	s.Grow(1)
+	s.first[shadowKey{w.path, w.others}], s.kept = len(s.kept), append(s.kept, w)
 	if at, has := slices.BinarySearch(s.lengths, len(w.path.Value)); !has && w.path.Kind == ir.MatchPrefix {
 		s.lengths = slices.Insert(s.lengths, at, len(w.path.Value))
 	}
 	return Written{}, false
 }
 
-func (s *Shadows) find(path ir.StringMatch, others string) (earlier Written, found bool) {
-	if earlier, found = s.first[shadowKey{path, others}]; found {
-		return earlier, true
+func (s *Shadows) find(path ir.StringMatch, others string) (_ Written, found bool) {
+	if at, found := s.first[shadowKey{path, others}]; found {
+		return s.kept[at], true
 	}
 	start := path.Value
 	if path.Kind == ir.MatchRegex || path.IgnoreCase {
@@ -84,8 +91,8 @@ func (s *Shadows) find(path ir.StringMatch, others string) (earlier Written, fou
 		if length > len(start) {
 			break
 		}
-		if earlier, found = s.first[shadowKey{ir.Prefix(start[:length]), others}]; found {
-			return earlier, true
+		if at, found := s.first[shadowKey{ir.Prefix(start[:length]), others}]; found {
+			return s.kept[at], true
 		}
 	}
 	return Written{}, false
