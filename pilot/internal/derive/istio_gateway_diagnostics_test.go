@@ -44,6 +44,14 @@ func TestWhatIstioDropsWithoutAWordGetsADiagnostic(t *testing.T) {
 			public(secureServer("a", "a.example", simple)),
 			istioGateway("team/b", 2, secureServer("a", "b.example, a.example", simple)),
 		}, []string{"MZN0008 Gateway team/b: spec.servers[0] serves nothing*of Gateway shop/public has the host a.example"}},
+		"a server that is left out keeps its other hosts": {[]string{
+			public(secureServer("a", "a.example", simple)),
+			istioGateway("team/b", 2, secureServer("a", "b.example, team/a.example", simple)),
+			istioGateway("team/c", 3, secureServer("a", "b.example", simple)),
+		}, []string{
+			"MZN0008 Gateway team/b: spec.servers[0] serves nothing*takes the connections for a.example",
+			"MZN0008 Gateway team/c: spec.servers[0] serves nothing*of Gateway team/b has the host b.example",
+		}},
 		"protocols clash": {[]string{
 			plain, istioGateway("team/b", 2, strings.Replace(tcpServer, "90", "80", 1)),
 		}, []string{"MZN0008 Gateway team/b: *only servers for plain HTTP can share it"}},

@@ -225,11 +225,6 @@ func (m *merger) claim(s *Server) {
 	if s.Mode.Plain() {
 		m.plain[socket] = cmp.Or(m.plain[socket], s)
 	}
-	for _, host := range s.Hosts {
-		if s.HasTLS {
-			m.hosts[socketHost{socket, host}] = s
-		}
-	}
 	for _, name := range chainNames(s) {
 		m.names[socketHost{socket, istiogateway.Host{Name: name}}] = s
 	}
@@ -269,11 +264,8 @@ func (m *merger) clashOf(s *Server) clash {
 		return clash{cause: fmt.Sprintf("they cannot listen on port %d", socket.Port()), remedy: "Use a port that " +
 			"the gateway's Service maps to one above 1023, and that the proxy does not use itself."}
 	}
-	for _, host := range s.Hosts {
-		if earlier := m.hosts[socketHost{socket, host}]; earlier != nil && s.HasTLS {
-			return clash{cause: fmt.Sprintf("%s has the host %s with tls on that port", earlier.Key, host.Name),
-				remedy: "Remove the host from one of the two."}
-		}
+	if c := m.reserveHosts(s); c.cause != "" {
+		return c
 	}
 	if plain != nil && (plain.Mode != istiogateway.HTTP || s.Mode != istiogateway.HTTP) {
 		return clash{cause: fmt.Sprintf("%s has that port, and only servers for plain HTTP can share it", plain.Key),
@@ -289,6 +281,24 @@ func (m *merger) clashOf(s *Server) clash {
 		}
 	}
 	return m.clashWithListeners(s)
+}
+
+// reserveHosts keeps a server's hosts from younger servers with tls. As in Istio, they stay reserved if the server is
+// then left out for another reason.
+func (m *merger) reserveHosts(s *Server) (c clash) {
+	if !s.HasTLS {
+		return c
+	}
+	for _, host := range s.Hosts {
+		if earlier := m.hosts[socketHost{s.Seat.Socket, host}]; earlier != nil {
+			return clash{cause: fmt.Sprintf("%s has the host %s with tls on that port", earlier.Key, host.Name),
+				remedy: "Remove the host from one of the two."}
+		}
+	}
+	for _, host := range s.Hosts {
+		m.hosts[socketHost{s.Seat.Socket, host}] = s
+	}
+	return c
 }
 
 // clashWithListeners lets the Gateway API's listeners go first, since their status says that they are served.
