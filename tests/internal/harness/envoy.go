@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
@@ -47,6 +48,8 @@ type EnvoyOptions struct {
 	// Ingress marks an ingress gateway. Topology is the inside of its gatewayTopology.
 	Ingress  bool
 	Topology string
+	// Labels, the inside of a flow mapping, are those of a pod that users deploy, which has no Gateway's label.
+	Labels string
 }
 
 // ResetFlag is the runtime flag that a waypoint's Deployment turns off.
@@ -57,7 +60,7 @@ const envoyBootstrap = `
 node:
   id: %[6]s~%[1]s~%[2]s.%[3]s~%[3]s.svc.cluster.local
   cluster: %[4]s.%[3]s
-  metadata: {NAMESPACE: %[3]s, INSTANCE_IPS: %[1]s, CLUSTER_ID: Kubernetes, ISTIO_VERSION: 1.32.0, LABELS: {gateway.networking.k8s.io/gateway-name: %[4]s},
+  metadata: {NAMESPACE: %[3]s, INSTANCE_IPS: %[1]s, CLUSTER_ID: Kubernetes, ISTIO_VERSION: 1.32.0, LABELS: {%[8]s},
     PROXY_CONFIG: {gatewayTopology: {%[7]s}}}
 admin: {address: {socket_address: {address: 127.0.0.1, port_value: 15000}}}
 layered_runtime: {layers: [{name: static, static_layer: {re2.max_program_size.error_level: 32768, ` + ResetFlag +
@@ -104,7 +107,8 @@ func StartEnvoy(t testing.TB, o EnvoyOptions) *Envoy {
 	if o.Ingress {
 		role = "router"
 	}
-	bootstrap := fmt.Sprintf(envoyBootstrap, o.Netns.IP, o.Pod, o.Namespace, o.Gateway, o.Token, role, o.Topology)
+	bootstrap := fmt.Sprintf(envoyBootstrap, o.Netns.IP, o.Pod, o.Namespace, o.Gateway, o.Token, role, o.Topology,
+		cmp.Or(o.Labels, "gateway.networking.k8s.io/gateway-name: "+o.Gateway))
 	listen := func(cluster string) net.Listener {
 		listener, err := net.Listen("unix", filepath.Join(dir, cluster))
 		Must(t, err)
@@ -200,6 +204,15 @@ func newSecrets(t testing.TB, o EnvoyOptions) *secrets {
 		return err
 	})
 	return s
+}
+
+// WorkloadCertificate has the mesh's CA issue one for the options' token.
+func WorkloadCertificate(t testing.TB, o EnvoyOptions) tls.Certificate {
+	t.Helper()
+	s := newSecrets(t, o)
+	pair, err := tls.X509KeyPair([]byte(s.chain), []byte(s.key))
+	Must(t, err)
+	return pair
 }
 
 func (s *secrets) find(name string) *tlsv3.Secret {
