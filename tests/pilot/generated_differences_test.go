@@ -27,6 +27,14 @@ var gatewayDifferences = []gatewayDifference{
 			tr.theirs.of("status") != connectionRefused &&
 			slices.Contains([]string{"status", "backend", "<x-rule"}, aspect)
 	}},
+	{"`sniHosts` beyond the server's hosts", func(tr *trial, _ string) bool {
+		return tr.ours.of("status") == connectionRefused && tr.theirs.of("certificate") == "backend[]" &&
+			!tr.config.HasTLSServer("tls", tr.request)
+	}},
+	{"A server that clashes with an older `TLS` server that has no route", func(tr *trial, _ string) bool {
+		return tr.ours.of("status") == connectionRefused && tr.config.HasTLSServer("tcp", tr.request) &&
+			tr.theirs.of("<server") == `"istio-envoy"`
+	}},
 	// istiod has no cluster for a subset that is hidden. That is a 503 with no body, a reset, or a copy that is lost.
 	{"A rule with a `workloadSelector`", func(tr *trial, aspect string) bool {
 		switch {

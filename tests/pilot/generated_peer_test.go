@@ -170,7 +170,7 @@ func checkDifferences(t *testing.T, trials []*trial) {
 			return len(a.config.String()) - len(b.config.String())
 		})
 		var text strings.Builder
-		for _, tr := range examples[:min(len(examples), 40)] {
+		for _, tr := range examples[:min(len(examples), 8)] {
 			fmt.Fprintf(&text, "-routes-only %d: %v\n  Mizzen: %s\n  istiod: %s\n", tr.config.Number, tr.request,
 				tr.ours.brief(aspect), tr.theirs.brief(aspect))
 		}

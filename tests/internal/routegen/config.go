@@ -22,6 +22,9 @@ type Config struct {
 	SelectsProxies bool
 	// SharedPort is a port of the pod that two HTTP servers of one Gateway reach by different numbers, or 0.
 	SharedPort int
+
+	// streams has the servers with TLS that read no HTTP, and their hosts as written.
+	streams []server
 }
 
 // Object is one of a configuration's. Age orders them: 0 is the oldest, and equals were made in the same second.

@@ -1,6 +1,7 @@
 package routegen
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -119,6 +120,9 @@ func (d *drawer) server(s server, protocol string, hosts []string, tls string) s
 	}) {
 		d.SharedPort = merged[1]
 	}
+	if s.mode != "" && s.routes != "http" {
+		d.streams = append(d.streams, server{port: s.port, routes: s.routes, hosts: hosts})
+	}
 	d.servers, d.hosts = append(d.servers, s), append(d.hosts, s.hosts...)
 	if tls != "" {
 		tls = "tls: {" + tls + "}"
@@ -126,4 +130,24 @@ func (d *drawer) server(s server, protocol string, hosts []string, tls string) s
 	return "\n    {" +
 		join(fmt.Sprintf("port: {number: %d, name: p%d, protocol: %s}", s.port, len(d.servers), protocol),
 			"hosts: "+quoted(hosts), tls) + "}"
+}
+
+// HasTLSServer reports whether a server with TLS that reads a VirtualService's list "tls" or "tcp" is on a request's
+// port, and offers its server name to every namespace.
+func (c Config) HasTLSServer(list string, r Request) bool {
+	var name string
+	if r.TLS != nil {
+		name = r.TLS.SNI
+	}
+	return slices.ContainsFunc(c.streams, func(s server) bool {
+		return s.routes == list && c.podPort(s.port) == r.Port && slices.ContainsFunc(s.hosts, func(host string) bool {
+			return covers(strings.TrimPrefix(host, "*/"), name)
+		})
+	})
+}
+
+// podPort follows the gateway's Service.
+func (c Config) podPort(written int) int {
+	targets := map[int]int{80: 8080, 443: 8443, portOf(c.Number, translated): portOf(c.Number, target)}
+	return cmp.Or(targets[written], written)
 }

@@ -1,7 +1,6 @@
 package routegen
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 )
@@ -59,9 +58,8 @@ func (d *drawer) request() {
 		Port: s.port, Method: "GET", Host: d.hostname(s), Headers: map[string]string{},
 		Path: pick(d, "/", "/a", "/a", "/a/", "/a/b", "/a/b/c", "/ab", "/A", "/b", "/b/12"),
 	}
-	targets := map[int]int{80: 8080, 443: 8443, portOf(d.Number, translated): portOf(d.Number, target)}
 	if !d.oneIn(40) {
-		r.Port = cmp.Or(targets[s.port], s.port)
+		r.Port = d.podPort(s.port)
 	}
 	if (s.mode != "") != d.oneIn(20) {
 		r.TLS = &TLS{SNI: r.Host, Old: d.oneIn(5)}
