@@ -120,7 +120,8 @@ func (f *faults) trafficPolicy(path string, policy *networkingapi.TrafficPolicy)
 	if !slices.Contains([]string{"", "CONNECT", "POST"}, tunnel.GetProtocol()) {
 		f.add(path+".tunnel.protocol", "%q is not CONNECT or POST", tunnel.GetProtocol())
 	}
-	if _, err := netip.ParseAddr(tunnel.GetTargetHost()); err != nil && literal.CheckHost(tunnel.GetTargetHost()) != nil {
+	if _, err := netip.ParseAddr(tunnel.GetTargetHost()); err != nil &&
+		literal.CheckHost(tunnel.GetTargetHost()) != nil {
 		f.add(path+".tunnel.targetHost", "%q is not an IP address or a DNS name", tunnel.GetTargetHost())
 	}
 	f.port(path+".tunnel.targetPort", tunnel.GetTargetPort())

@@ -52,7 +52,8 @@ func TestGRPCFollowsVirtualServicesAndSubsets(t *testing.T) {
 		{"echo-2.shop", []string{"x-case", "two"}}, {codes.DataLoss.String(), []string{"x-case", "abort"}},
 		{codes.DeadlineExceeded.String(), []string{"x-case", "slow"}}, {unavailable, []string{"x-case", "rewrite"}},
 		{unavailable, []string{"x-case", "absent"}}, {"echo-1.shop", []string{"x-case", "host"}},
-		{"echo-2.shop", []string{"x-case", "without"}}, {"echo-2.shop", []string{"x-case", "without", "x-track", "new"}},
+		{"echo-2.shop", []string{"x-case", "without"}},
+		{"echo-2.shop", []string{"x-case", "without", "x-track", "new"}},
 		{"echo-1.shop", []string{"x-case", "without", "x-track", "stable"}},
 	} {
 		if got := client.tally(3, c.headers...); got[c.want] != 3 {

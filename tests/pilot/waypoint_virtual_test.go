@@ -45,7 +45,8 @@ func TestVirtualServicesAndSubsetsAtAWaypoint(t *testing.T) {
 	s.prefersLocalities(second)
 }
 
-const toV1, toV2 = "route: [{destination: {host: cart, subset: v1}}]", "route: [{destination: {host: cart, subset: v2}}]"
+const toV1, toV2 = "route: [{destination: {host: cart, subset: v1}}]",
+	"route: [{destination: {host: cart, subset: v2}}]"
 
 func (s *storefront) routesRequestsByVirtualService() {
 	listeners := s.Metric(s.t, `pilot_xds_pushes{type="lds"`)
@@ -98,7 +99,8 @@ func (s *storefront) routesRequestsByVirtualService() {
 
 func (s *storefront) checksPolicyBeforeRules() {
 	s.with("rules behind a policy",
-		onCart("AuthorizationPolicy", "deny", `action: DENY, rules: [{to: [{operation: {ports: ["80"], methods: [PUT]}}]}]`),
+		onCart("AuthorizationPolicy", "deny",
+			`action: DENY, rules: [{to: [{operation: {ports: ["80"], methods: [PUT]}}]}]`),
 		cartVirtualService(`http: [{match: [{uri: {exact: /direct}}], directResponse: {status: 203}},
   {fault: {abort: {httpStatus: 555, percentage: {value: 100}}}, route: [{destination: {host: cart}}]}]`))
 	s.alice.gets("GET "+cartURL+"/direct", `^203`)
@@ -117,15 +119,19 @@ func (s *storefront) routesConnectionsByVirtualService(second *echoServer) {
 	}
 	const vip = "198.51.100.1"
 	bySNI := func(name, subset string) string {
-		return "{match: [{sniHosts: [" + name + "]}], route: [{destination: {host: pay.example, subset: " + subset + "}}]}"
+		return "{match: [{sniHosts: [" + name + "]}], route: [{destination: {host: pay.example, subset: " +
+			subset + "}}]}"
 	}
-	s.with("rules under tcp and tls", cartRule(cartVersions), cartVirtualService("tcp: [{match: [{port: 90}], "+toV2+"}]"),
+	s.with("rules under tcp and tls", cartRule(cartVersions),
+		cartVirtualService("tcp: [{match: [{port: 90}], "+toV2+"}]"),
 		boundEntry("pay", "pay.example", vip, "{name: tls, number: 443, targetPort: 8443, protocol: TLS}",
 			"resolution: STATIC, workloadSelector: {labels: {app: cart}}"),
 		networking("DestinationRule", "name: pay", "{host: pay.example, "+cartVersions+"}"),
 		networking("VirtualService", "name: pay",
 			"{hosts: ['*.example'], tls: ["+bySNI("beta.example", "v2")+", "+bySNI("pay.example", "v1")+"]}"))
-	for name, want := range map[string]string{"beta.example": "cart-2", "pay.example": "cart-1", "other.test": "cart-1"} {
+	for name, want := range map[string]string{
+		"beta.example": "cart-2", "pay.example": "cart-1", "other.test": "cart-1",
+	} {
 		caller := newShopper(s.t, "alice", s.alice.netns)
 		transport := caller.client.Transport.(*http.Transport)
 		transport.DisableKeepAlives = true
@@ -153,7 +159,8 @@ func (s *storefront) reachesOnly(requests int, servers ...string) (counts map[st
 			counts[server]++
 		}
 		return unless(len(counts) == len(servers) &&
-			!slices.ContainsFunc(servers, func(name string) bool { return counts[name] == 0 }), "they reached %v", counts)
+			!slices.ContainsFunc(servers, func(name string) bool { return counts[name] == 0 }), "they reached %v",
+			counts)
 	})
 	return counts
 }

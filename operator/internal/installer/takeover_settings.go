@@ -93,6 +93,9 @@ func (s settings) read(object *unstructured.Unstructured) error {
 		_ = document.Unmarshal([]byte(text), &written) // It has just been parsed.
 		s["meshConfig.serviceEntryVisibility"] = string(written["serviceEntryVisibility"]) +
 			string(written["service_entry_visibility"])
+		const defaultLocality = `{"enabled":true}`
+		s["meshConfig.localityLbSetting"] = cmp.Or(
+			string(written["localityLbSetting"])+string(written["locality_lb_setting"]), defaultLocality)
 	case object.GetKind() == "ConfigMap" && class != "" && data["service"] != nil:
 		var patch tree.Map
 		// Istio could not have used a bad one.

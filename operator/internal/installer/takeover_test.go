@@ -238,10 +238,10 @@ func TestATakeoverThatWouldBreakSomethingIsRefused(t *testing.T) {
 func TestATakeoverKeepsTheSettingsThatPoliciesRelyOn(t *testing.T) {
 	w := newFixture(t)
 	const strict = `{spec: {meshConfig: {pathNormalization: {normalization: MERGE_SLASHES}, serviceEntryVisibility: {defaultVisibility: NAMESPACE},
-  defaultVirtualServiceExportTo: ["."]}, values: {pilot: {env: {PILOT_SCOPE_GATEWAY_TO_NAMESPACE: true}}}}}`
+  localityLbSetting: {enabled: false}, defaultVirtualServiceExportTo: ["."]}, values: {pilot: {env: {PILOT_SCOPE_GATEWAY_TO_NAMESPACE: true}}}}}`
 	w.applyAs(cluster.FieldManager, likeIstio(t, strict))
 	w.refused([]string{"install"}, `ExportTo from "." to "*"`, `TO_NAMESPACE from "true" to "false"`,
-		`normalization from "MERGE_SLASHES" to "BASE"`,
+		`normalization from "MERGE_SLASHES" to "BASE"`, `localityLbSetting from`,
 		`serviceEntryVisibility from "{\"defaultVisibility\":\"NAMESPACE\"}" to ""`)
 	w.check(must(w.plan("install", strict))(t).Err())
 }

@@ -74,7 +74,9 @@ func action(r ir.Route) *routev3.RouteAction {
 	if retry := r.Forward.Retry; retry != nil {
 		out.RetryPolicy = &routev3.RetryPolicy{RetryOn: retry.On, NumRetries: wrapperspb.UInt32(retry.Attempts)}
 		if retry.Backoff > 0 {
-			out.RetryPolicy.RetryBackOff = &routev3.RetryPolicy_RetryBackOff{BaseInterval: durationpb.New(retry.Backoff)}
+			out.RetryPolicy.RetryBackOff = &routev3.RetryPolicy_RetryBackOff{
+				BaseInterval: durationpb.New(retry.Backoff),
+			}
 		}
 	}
 	return out

@@ -84,7 +84,7 @@ func inStatus(w *simulate.World, object string, code diag.Code) (found bool) {
 		for _, kind := range []*derive.ByObject{
 			d.Services, d.ServiceEntries, d.WorkloadEntries, d.DestinationRules, d.AuthorizationPolicies,
 			d.PeerAuthentications, d.RequestAuthentications, d.Gateways, d.HTTPRoutes, d.GRPCRoutes,
-			d.TLSRoutes, d.TCPRoutes, d.ListenerSets, d.BackendTLSPolicies,
+			d.TLSRoutes, d.TCPRoutes, d.ListenerSets, d.BackendTLSPolicies, d.VirtualServices,
 		} {
 			for _, list := range kind.All(ctx) {
 				found = found || slices.ContainsFunc(list, func(d diag.Diagnostic) bool {

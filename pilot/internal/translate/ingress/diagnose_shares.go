@@ -291,6 +291,11 @@ func (t *Translator) diagnoseOutcome(ctx *krt.Context, o outcome) (list []diag.D
 			list = append(list, d.At(field))
 		}
 	}
+	if o.Subset != "" && t.from.Upstreams.ThroughWaypoint(ctx, ir.Proxy{Ingress: true}, o.Upstream).IsValid() {
+		list = append(list, diag.NoEffect(field+".subset", "%s.subset selects no endpoints: the gateway sends through "+
+			"the waypoint of %s, which picks among all of them.", field, o.Service).
+			WithRemedy("Choose the subset in a VirtualService for the gateway mesh.").Quietly())
+	}
 	faults, _ := t.ofBackend.Fetch(ctx, gatewayapi.Use{Gateway: o.gateway, Service: o.Service})
 	for _, d := range faults {
 		if d.Status = (diag.Status{}); d.Severity != diag.None {

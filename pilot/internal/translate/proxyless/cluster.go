@@ -137,6 +137,7 @@ func (t *Translator) EndpointsKey(ctx *krt.Context, client ir.Client, u ir.Upstr
 // Endpoints has none for a service that does not exist.
 func (t *Translator) Endpoints(ctx *krt.Context, key EndpointsKey) []ir.Locality {
 	u := key.upstream
-	found := t.from.Endpoints.Ready(ctx, t.from.Endpoints.Service(ctx, u.Service).Subset(key.subset), u.Hostname, u.Port)
+	found := t.from.Endpoints.Ready(ctx, t.from.Endpoints.Service(ctx, u.Service).Subset(key.subset), u.Hostname,
+		u.Port)
 	return locality.Group(found, key.preference, nil)
 }

@@ -91,7 +91,8 @@ func diagnoseFilters(choice gatewayapi.Choice) (notes []diag.Diagnostic, fatal b
 
 func callForward(written *ir.Forward) *ir.Forward {
 	out := &ir.Forward{
-		Backends: callBackends(written.Backends), Timeout: written.Timeout, InvalidStatus: http.StatusServiceUnavailable,
+		Backends: callBackends(written.Backends), Timeout: written.Timeout,
+		InvalidStatus: http.StatusServiceUnavailable,
 	}
 	if written.Retry != nil { // Nothing is retried, so the limit on one attempt limits the call too.
 		out.Timeout = cmp.Or(written.Retry.AttemptTimeout, written.Timeout)

@@ -59,8 +59,9 @@ func closestFit(patterns []string, host string) (fit int) {
 // passedOver reports VirtualServices that a client does not apply, because another object goes first.
 func passedOver(others []*virtualservice.Service, u ir.Upstream, first string) (notes []diag.Diagnostic) {
 	for _, v := range others {
-		notes = append(notes, warning(v.Key.ID, "Proxyless gRPC clients do not apply this VirtualService to port %d of "+
-			"%s, because %s goes first.", u.Port, u.Hostname, first))
+		notes = append(notes,
+			warning(v.Key.ID, "Proxyless gRPC clients do not apply this VirtualService to port %d of "+
+				"%s, because %s goes first.", u.Port, u.Hostname, first))
 	}
 	return notes
 }
@@ -130,11 +131,13 @@ func callRoute(written ir.Route, rule *virtualservice.Rule) (route ir.Route, not
 	}
 	skip := func(set bool, field string) {
 		if set {
-			notes = append(notes, warning(rule.Source, "%s: proxyless gRPC cannot apply %s, and sends calls on without "+
-				"that.", rule.Field, field))
+			notes = append(notes,
+				warning(rule.Source, "%s: proxyless gRPC cannot apply %s, and sends calls on without "+
+					"that.", rule.Field, field))
 		}
 	}
-	skip(len(written.Headers) > 0 || slices.ContainsFunc(f.Backends, func(b ir.Backend) bool { return b.Headers != nil }),
+	skip(len(written.Headers) > 0 ||
+		slices.ContainsFunc(f.Backends, func(b ir.Backend) bool { return b.Headers != nil }),
 		"headers")
 	skip(len(rule.Mirrors) > 0, "mirrors")
 	for _, filter := range written.Filters {
@@ -144,7 +147,8 @@ func callRoute(written ir.Route, rule *virtualservice.Rule) (route ir.Route, not
 		skip(filter.Kind() == ir.KindCORS, "corsPolicy")
 	}
 	route.Status, route.Forward = 0, &ir.Forward{
-		Backends: callBackends(f.Backends), InvalidStatus: f.InvalidStatus, Timeout: f.Timeout, Retry: callRetry(f.Retry),
+		Backends: callBackends(f.Backends), InvalidStatus: f.InvalidStatus, Timeout: f.Timeout,
+		Retry: callRetry(f.Retry),
 	}
 	if f.Retry != nil {
 		skip(f.Retry.AttemptTimeout > 0, "retries.perTryTimeout")

@@ -17,10 +17,11 @@ import (
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-// This file keeps apart the namespaces that share a waypoint. An ingress gateway always counts as shared. Each of them admits the waypoint's identity to its pods,
-// so one rule holds: for an object of one namespace, the waypoint completes a tunnel only with a server that proves an
-// identity of that namespace, or one that a ReferenceGrant opens to it. Envoy checks that in the TLS handshake, so it
-// does not matter how the address was found. The tests of addresses here only add to that rule, for plaintext.
+// This file keeps apart the namespaces that share a waypoint. An ingress gateway always counts as shared. Each of them
+// admits the waypoint's identity to its pods, so one rule holds: for an object of one namespace, the waypoint completes
+// a tunnel only with a server that proves an identity of that namespace, or one that a ReferenceGrant opens to it.
+// Envoy checks that in the TLS handshake, so it does not matter how the address was found. The tests of addresses here
+// only add to that rule, for plaintext.
 
 // tenant is the author of an object that a waypoint acts on.
 type tenant struct {

@@ -55,7 +55,8 @@ func (t *Translator) Withheld(
 		return Withheld{serviceID, what + " uses port 15000, 15004 or 15020. These are the waypoint's own admin " +
 			"ports, so it connects to them only through a tunnel"}
 	}
-	service, author := t.from.Endpoints.Service(ctx, u.Service).Subset(a.Labels), t.tenantOf(ctx, w.Gateway(), u.Service)
+	service, author := t.from.Endpoints.Service(ctx, u.Service).
+		Subset(a.Labels), t.tenantOf(ctx, w.Gateway(), u.Service)
 	_, canTunnel := t.discovery(ctx, w, u, service, locality.Setting{}).(ir.Listed)
 	if port, _ := service.Port(u.Port); !canTunnel && istioapi.NeedsTunnel(policy) {
 		return []Withheld{needsTunnel(u.Hostname)}
@@ -70,7 +71,9 @@ func (t *Translator) Withheld(
 		switch cause := t.refuseEndpoint(ctx, author, names, e); {
 		case cause != "":
 			cause = strings.Join(append([]string{cause}, names.refused...), "; ")
-			found = append(found, Withheld{serviceID, fmt.Sprintf("%s, and %s %s", sharing(w), describeEndpoint(e), cause)})
+			found = append(found, Withheld{
+				serviceID, fmt.Sprintf("%s, and %s %s", sharing(w), describeEndpoint(e), cause),
+			})
 		case !e.Tunnel && istioapi.NeedsTunnel(policy):
 			found = append(found, needsTunnel(describeEndpoint(e)))
 		case !e.Tunnel && isProxyPort(e.Port):

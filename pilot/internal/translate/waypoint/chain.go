@@ -69,7 +69,8 @@ func (t *Translator) httpChain(
 	if u.Service != (model.ServiceRef{}) {
 		// This is there with no VirtualService too, so that adding a fault drains no connection.
 		filters = append(filters, ir.Fault{})
-		if len(tokens) == 1 && t.routing(ctx, s, t.from.Endpoints.Service(ctx, s.Service), u.Hostname).testsClaims(u.Port) {
+		if len(tokens) == 1 &&
+			t.routing(ctx, s, t.from.Endpoints.Service(ctx, s.Service), u.Hostname).testsClaims(u.Port) {
 			filters = append(filters, ir.RouteAgain{})
 		}
 	}

@@ -119,14 +119,16 @@ func (t *Translator) emptySubsets(
 	}
 	// Each subset is compared with each endpoint that is written down. Only warnings are lost by these limits.
 	const maxSubsets, maxListed = 64, 2000
-	if len(service.Ports) == 0 || len(t.from.Endpoints.Listed(ctx, service, host, service.Ports[0].Number)) > maxListed {
+	if len(service.Ports) == 0 ||
+		len(t.from.Endpoints.Listed(ctx, service, host, service.Ports[0].Number)) > maxListed {
 		return nil
 	}
 	for i, subset := range rule.Spec.GetSubsets()[:min(len(rule.Spec.GetSubsets()), maxSubsets)] {
 		if labels := krt.NewLabels(subset.GetLabels()); !labels.Empty() &&
 			!t.from.Endpoints.Any(ctx, service.Subset(labels), host) {
 			list = append(list, diag.New(diag.EmptySubset, diag.Warning, "Subset %.63q selects no endpoint of %s, so "+
-				"what a route sends to it fails.", subset.GetName(), ref).At(istioapi.SubsetField(i)+".labels").Quietly())
+				"what a route sends to it fails.", subset.GetName(), ref).At(istioapi.SubsetField(i)+".labels").
+				Quietly())
 		}
 	}
 	return diag.Abridge(list)

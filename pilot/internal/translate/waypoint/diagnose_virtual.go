@@ -82,8 +82,9 @@ func (t *Translator) whyUnserved(
 	service, exists := t.from.Entries.Resolve(ctx, host, namespace)
 	switch {
 	case !exists && entries.IsWildcard(host):
-		return diag.New(diag.NeedsWaypoint, diag.Warning, lead+"%.300q: no waypoint applies it to a service under that "+
-			"name, and ztunnel does not read VirtualServices.", host).At("spec.hosts"), false
+		return diag.New(diag.NeedsWaypoint, diag.Warning,
+			lead+"%.300q: no waypoint applies it to a service under that "+
+				"name, and ztunnel does not read VirtualServices.", host).At("spec.hosts"), false
 	case !exists:
 		return diag.New(diag.NotFound, diag.Warning, lead+"%.300q: no Service or ServiceEntry has that host.", host).
 			At("spec.hosts").WithRemedy("Correct spec.hosts, or name a gateway in spec.gateways. Write a Service of " +

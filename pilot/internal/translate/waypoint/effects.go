@@ -66,12 +66,13 @@ func (all effects) note(root *virtualservice.Service, source model.ID, d diag.Di
 func (t *Translator) findEffects() *krt.Collection[serviceUse, struct{}] {
 	all := krt.Expand("effects of VirtualServices at waypoints", t.loads, (*effect).equal, t.effectsOn)
 	t.effects = krt.NewIndex(all, func(key effectKey, _ *effect) []model.Key { return []model.Key{key.Name} })
-	return distinct("backends of VirtualServices", krt.NewIndex(all, func(key effectKey, e *effect) (uses []serviceUse) {
-		for service := range e.backends {
-			uses = append(uses, serviceUse{key.Of.Name.gateway, service})
-		}
-		return uses
-	}))
+	return distinct("backends of VirtualServices",
+		krt.NewIndex(all, func(key effectKey, e *effect) (uses []serviceUse) {
+			for service := range e.backends {
+				uses = append(uses, serviceUse{key.Of.Name.gateway, service})
+			}
+			return uses
+		}))
 }
 
 func (t *Translator) effectsOn(ctx *krt.Context, key loadKey, l load) map[model.Key]*effect {
@@ -85,9 +86,10 @@ func (t *Translator) effectsOn(ctx *krt.Context, key loadKey, l load) map[model.
 	for _, host := range t.from.Upstreams.Hostnames(ctx, service) {
 		r := t.routing(ctx, s, service, host)
 		for _, v := range r.foreign {
-			all.note(v, v.Key.ID, diag.NoEffect("spec.hosts", "This VirtualService does not apply to the host %s of %s, "+
-				"which is not what spec.hosts means in this namespace.", host, use.service).
-				WithRemedy("If it should, create a copy in that namespace.").Quietly())
+			all.note(v, v.Key.ID,
+				diag.NoEffect("spec.hosts", "This VirtualService does not apply to the host %s of %s, "+
+					"which is not what spec.hosts means in this namespace.", host, use.service).
+					WithRemedy("If it should, create a copy in that namespace.").Quietly())
 		}
 		for _, v := range r.applied {
 			all.of(v).hosts[host] = true
@@ -158,13 +160,17 @@ func (r *routing) addConnectionEffects(all effects, port model.ServicePort) {
 		switch {
 		case overridden:
 			all.note(c.root, c.root.Key.ID, r.overridden("spec", port, "a TCPRoute or a TLSRoute"))
-		case len(names) == 0 || slices.ContainsFunc(names, func(name string) bool { return winners[name].rule == c.rule }):
+		case len(names) == 0 || slices.ContainsFunc(names, func(name string) bool {
+			return winners[name].rule == c.rule
+		}):
 		// One rule under tcp that shadows another of its VirtualService is reported wherever they apply.
 		case winners[names[0]].root != c.root || winners[names[0]].match.ServerNames != nil:
 			first := winners[names[0]]
-			all.note(c.root, c.rule.Source, diag.New(diag.NeverMatches, diag.Warning, "%s gets no connections%s, because "+
-				"%s of %s comes first and takes them all.", field, r.onPort(port), first.match.Field, first.rule.Source).
-				At(field).WithRemedy("Make that one more specific, or remove one of the two.").Quietly())
+			all.note(c.root, c.rule.Source,
+				diag.New(diag.NeverMatches, diag.Warning, "%s gets no connections%s, because "+
+					"%s of %s comes first and takes them all.", field, r.onPort(port), first.match.Field,
+					first.rule.Source).
+					At(field).WithRemedy("Make that one more specific, or remove one of the two.").Quietly())
 		}
 	}
 }

@@ -25,7 +25,8 @@ func endpointsFor(t *testing.T, m *meshtest.Mesh, cluster string) string {
 	proxy.Labels = krt.NewLabels(map[string]string{"tier": "gold"})
 	var assignment endpointv3.ClusterLoadAssignment
 	r := m.Subscribe(resource.Key{
-		TypeURL: resource.EndpointType, Name: cluster, Proxy: proxy, Client: ir.Client{Namespace: "shop", Name: "proxy"},
+		TypeURL: resource.EndpointType, Name: cluster, Proxy: proxy,
+		Client: ir.Client{Namespace: "shop", Name: "proxy"},
 	})
 	if err := r.Decode(&assignment); err != nil {
 		t.Fatal(err)
@@ -123,11 +124,15 @@ func TestLocalitySettings(t *testing.T) {
 		{what: "labels and then regions", policy: outliers + own("failoverPriority: [tier], "+toNorth),
 			want: "0:2=1 1:4=1 2:1=1 3:3=1 4:5,6=2"},
 		{what: "distribute", want: "0:5,6=20000 0:1=25000 0:2=25000 0:3=30000", policy: own(
-			"distribute: [{from: east/*, to: {east/*: 100}}, {from: west/a/*, to: {west/a/*: 50, west/b: 30, north: 20}}]")},
-		{what: "distribute for others", policy: outliers + own("distribute: [{from: east, to: {east: 100}}]"), want: even},
+			"distribute: [{from: east/*, to: {east/*: 100}}, {from: west/a/*, to: {west/a/*: 50, west/b: 30, " +
+				"north: 20}}]")},
+		{what: "distribute for others", policy: outliers + own("distribute: [{from: east, to: {east: 100}}]"),
+			want: even},
 		{what: "the mesh's distribute", mesh: "distribute: [{from: '*', to: {east: 100}}]", want: "0:4=100000"},
-		{what: "the service before the mesh", mesh: toNorth, distribution: "PreferClose", policy: outliers, want: byZone},
-		{what: "the rule before the service", distribution: "PreferClose", policy: outliers + own(""), want: byDistance},
+		{what: "the service before the mesh", mesh: toNorth, distribution: "PreferClose", policy: outliers,
+			want: byZone},
+		{what: "the rule before the service", distribution: "PreferClose", policy: outliers + own(""),
+			want: byDistance},
 		{what: "even to turn it off", distribution: "PreferClose", policy: own("enabled: false"), want: even},
 	} {
 		t.Run(c.what, func(t *testing.T) {

@@ -110,7 +110,8 @@ func TestAVirtualServiceKeepsToItsOwnTenant(t *testing.T) {
 		{what: "another tenant as a destination", of: "mall " + stallHost, want: "invalid 404",
 			documents: []string{virtual("namespace: mall, name: v", "stall", all(vaultHost))}},
 		{what: "through an alias", of: "mall " + stallHost, want: "invalid 404", documents: []string{
-			object("v1", "Service", "namespace: mall, name: alias", "{type: ExternalName, externalName: "+vaultHost+"}"),
+			object("v1", "Service", "namespace: mall, name: alias",
+				"{type: ExternalName, externalName: "+vaultHost+"}"),
 			virtual("namespace: mall, name: v", "stall", all("alias")),
 		}},
 		{what: "with a grant", of: "mall " + stallHost, want: "bank/vault 404",
@@ -124,11 +125,14 @@ func TestAVirtualServiceKeepsToItsOwnTenant(t *testing.T) {
 			documents: delegate},
 		{what: "not exported to the waypoint", of: "mall " + stallHost, want: "mall/stall",
 			documents: []string{virtual("namespace: mall, name: v", "stall", "exportTo: [.], "+all("stall"))}},
-		{what: "a rewritten host under DYNAMIC_DNS", of: "mall *.example", want: "invalid mall/e 404", documents: []string{
-			entry("mall", "*.example", "resolution: DYNAMIC_DNS"), virtual("namespace: mall, name: v", "'*.example'",
-				"http: [{match: [{uri: {prefix: /a}}], rewrite: {authority: other.test}, "+sendTo("'*.example'")+"}, {"+
-					sendTo("'*.example'")+"}]"),
-		}},
+		{what: "a rewritten host under DYNAMIC_DNS", of: "mall *.example", want: "invalid mall/e 404",
+			documents: []string{
+				entry("mall", "*.example", "resolution: DYNAMIC_DNS"),
+				virtual("namespace: mall, name: v", "'*.example'",
+					"http: [{match: [{uri: {prefix: /a}}], rewrite: {authority: other.test}, "+
+						sendTo("'*.example'")+"}, {"+
+						sendTo("'*.example'")+"}]"),
+			}},
 		{what: "DYNAMIC_DNS for another service", of: "mall " + stallHost, want: "invalid 404", documents: []string{
 			entry("mall", "*.example", "resolution: DYNAMIC_DNS"),
 			virtual("namespace: mall, name: v", "stall", all("'*.example'")),
@@ -160,7 +164,8 @@ func TestWhichRulesCountOnAPort(t *testing.T) {
 		documents  []string
 	}{
 		{"in order", "shop/cart/a shop/cart/b 404", []string{on("a", some, ""), on("b", some, "")}},
-		{"a private one first", "shop/cart/b shop/cart/a 404", []string{on("a", some, ""), on("b", some, "exportTo: [.], ")}},
+		{"a private one first", "shop/cart/b shop/cart/a 404",
+			[]string{on("a", some, ""), on("b", some, "exportTo: [.], ")}},
 		{"a catch-all stays first", "shop/cart/a 404", []string{on("a", every, ""), on("b", some, "")}},
 		{"an unknown subset", "invalid 404", []string{on("c", some, "")}},
 		{"sourceLabels", "shop/cart", []string{on("a", "{sourceLabels: {a: b}, gateways: [mesh]}", "")}},
