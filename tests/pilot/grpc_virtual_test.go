@@ -1,10 +1,15 @@
 package pilot
 
 import (
+	"context"
 	"slices"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc/codes"
+	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
 
 	"github.com/mizzen-mesh/mizzen/tests/internal/harness"
 )
@@ -31,7 +36,8 @@ func TestGRPCFollowsVirtualServicesAndSubsets(t *testing.T) {
 	with(cartVersions, `{match: [{sourceLabels: {app: tester}}], `+to("v2")+`},
   {`+on("two")+`headers: {request: {set: {a: b}}}, `+to("v2")+`},
   {`+on("abort")+`fault: {abort: {grpcStatus: DATA_LOSS, percentage: {value: 100}}}, `+to("v1")+`},
-  {`+on("slow")+`timeout: 50ms, fault: {delay: {fixedDelay: 60s, percentage: {value: 100}}}, `+to("v1")+`},
+  {`+on("slow")+`timeout: 50ms, `+to("v1")+`},
+  {`+on("delay")+`fault: {delay: {fixedDelay: 600s, percentage: {value: 100}}}, `+to("v1")+`},
   {`+on("rewrite")+`rewrite: {uri: /other}, `+to("v1")+`}, {`+on("absent")+to("v9")+`},
   {match: [{headers: {x-case: {exact: host}}, authority: {prefix: echo}}], `+to("v2")+`},
   {match: [{headers: {x-case: {exact: without}}, withoutHeaders: {x-track: {exact: stable}}}], `+to("v2")+`},
@@ -50,7 +56,7 @@ func TestGRPCFollowsVirtualServicesAndSubsets(t *testing.T) {
 		headers []string
 	}{
 		{"echo-2.shop", []string{"x-case", "two"}}, {codes.DataLoss.String(), []string{"x-case", "abort"}},
-		{codes.DeadlineExceeded.String(), []string{"x-case", "slow"}}, {unavailable, []string{"x-case", "rewrite"}},
+		{unavailable, []string{"x-case", "rewrite"}},
 		{unavailable, []string{"x-case", "absent"}}, {"echo-1.shop", []string{"x-case", "host"}},
 		{"echo-2.shop", []string{"x-case", "without"}},
 		{"echo-2.shop", []string{"x-case", "without", "x-track", "new"}},
@@ -60,6 +66,7 @@ func TestGRPCFollowsVirtualServicesAndSubsets(t *testing.T) {
 			t.Errorf("calls with %q ended as %v, want %s", c.headers, got, c.want)
 		}
 	}
+	client.runsOutOfTime([]string{"x-case", "slow"}, []string{"x-case", "delay"})
 
 	with(cartVersions, "{"+to("v1")+"}", serviceRoute("GRPCRoute", "shop", "[{backendRefs: [{name: echo, port: 80}]}]"))
 	client.reaches("echo-1.shop", "echo-2.shop")
@@ -71,4 +78,22 @@ func TestGRPCFollowsVirtualServicesAndSubsets(t *testing.T) {
 	stopped.Stop()
 	client.reaches("echo-1.shop")
 	g.noRejections()
+}
+
+// runsOutOfTime takes the headers of a route that has a timeout, and of one that has a long delay.
+func (c caller) runsOutOfTime(timed, delayed []string) {
+	ctx, cancel := context.WithTimeout(metadata.AppendToOutgoingContext(c.t.Context(), timed...), harness.Timeout)
+	defer cancel()
+	watch, err := c.Watch(ctx, &healthv1.HealthCheckRequest{}) // The server never ends this call.
+	for err == nil {
+		_, err = watch.Recv()
+	}
+	if status.Code(err) != codes.DeadlineExceeded || ctx.Err() != nil {
+		c.t.Errorf("a call under a timeout ended with %v, and its own context with %v", err, ctx.Err())
+	}
+	ctx, cancel = context.WithTimeout(metadata.AppendToOutgoingContext(c.t.Context(), delayed...), 200*time.Millisecond)
+	defer cancel()
+	if _, err := c.Check(ctx, &healthv1.HealthCheckRequest{}); err == nil {
+		c.t.Error("a call that is delayed for ten minutes has been answered")
+	}
 }

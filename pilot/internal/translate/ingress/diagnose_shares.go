@@ -292,7 +292,7 @@ func (t *Translator) diagnoseOutcome(ctx *krt.Context, o outcome) (list []diag.D
 		}
 	}
 	if o.Subset != "" && t.from.Upstreams.ThroughWaypoint(ctx, ir.Proxy{Ingress: true}, o.Upstream).IsValid() {
-		list = append(list, diag.NoEffect(field+".subset", "%s.subset selects no endpoints: the gateway sends through "+
+		list = append(list, diag.NoEffect(field+".subset", "%s.subset narrows nothing: the gateway sends through "+
 			"the waypoint of %s, which picks among all of them.", field, o.Service).
 			WithRemedy("Choose the subset in a VirtualService for the gateway mesh.").Quietly())
 	}
