@@ -35,6 +35,11 @@ var gatewayDifferences = []gatewayDifference{
 		return tr.ours.of("status") == connectionRefused && tr.config.HasTLSServer("tcp", tr.request) &&
 			tr.theirs.of("<server") == `"istio-envoy"`
 	}},
+	{"HTTPS for a host or a certificate that several Ingresses share", func(tr *trial, _ string) bool {
+		return tr.request.Port == 8443 && strings.Count(tr.config.String(), "kind: Ingress,") > 1 &&
+			tr.theirs.of("status") == "404" && slices.Contains([]string{"200", "503"}, tr.ours.of("status")) &&
+			tr.ours.of("certificate") == tr.theirs.of("certificate")
+	}},
 	// istiod has no cluster for a subset that is hidden. That is a 503 with no body, a reset, or a copy that is lost.
 	{"A rule with a `workloadSelector`", func(tr *trial, aspect string) bool {
 		switch {
