@@ -109,7 +109,7 @@ func (e *edge) actions() {
 		rule("user", `rewrite: {uriRegexRewrite: {match: '^/user/(\d+)$', rewrite: '/u/\1/home'}}, `+routeToNext) +
 		rule("moved", "redirect: {uri: /there, scheme: https, port: 8443, redirectCode: 308}") +
 		rule("under/", "redirect: {prefixRewrite: /over/, authority: www.example.com}") +
-		rule("large", "directResponse: {status: 418, body: {string: "+strings.Repeat("tea", 2000)+"}}") +
+		rule("large", "directResponse: {status: 418, body: {string: "+strings.Repeat("tea", 30_000)+"}}") +
 		rule("abort", "fault: {abort: {httpStatus: 402, percentage: {value: 100}}}, "+routeToNext) +
 		rule("slow", "timeout: 50ms, "+routeToNext) +
 		rule("flaky", "retries: {attempts: 3, retryOn: '503', retryRemoteLocalities: true}, "+routeToNext) +

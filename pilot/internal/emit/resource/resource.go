@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
@@ -42,6 +43,8 @@ type Resource struct {
 	Fallback *Resource
 	// delta is an element of DeltaDiscoveryResponse.resources, tag and length included. It ends with the Any.
 	delta string
+	// parts is set for a large resource that [Join] made. It has delta, which then lacks the message, and the message.
+	parts *[]string
 	anyAt int32
 	Class Class
 	// NodeOnly keeps a Workload from every client but the ztunnel on its Node.
@@ -89,29 +92,37 @@ func Frame(class Class, name, typeURL string, body []byte, salt ...string) *Reso
 	for _, text := range salt {
 		_, _ = hash.WriteString(text)
 	}
-	return frame(class, name, typeURL, hash.Sum64(), body)
+	return frame(class, name, typeURL, hash.Sum64(), len(body), body)
 }
 
-// Join is [Frame] for a large message in parts. It copies them only once.
+// leastInParts is the size from which a copy of a resource costs more than keeping its parts.
+const leastInParts = 64 << 10
+
+// Join is [Frame] for a message in parts. A large one keeps them, so that a change to one part copies no other.
 func Join[Part ~string](name, typeURL string, body []Part) *Resource {
 	var hash xxhash.Digest
 	hash.Reset()
+	parts, size := make([]string, 1, 1+len(body)), 0
 	for _, part := range body {
 		_, _ = hash.WriteString(string(part))
+		parts, size = append(parts, string(part)), size+len(part)
 	}
-	return frame(Other, name, typeURL, hash.Sum64(), body...)
+	if size < leastInParts {
+		return frame(Other, name, typeURL, hash.Sum64(), size, []byte(strings.Join(parts, "")))
+	}
+	r := frame(Other, name, typeURL, hash.Sum64(), size, nil)
+	parts[0], r.parts = r.delta, &parts
+	return r
 }
 
 // NewSecret is [New] for a message with a private key. The version is a hash of public, and says nothing of the key.
 func NewSecret(name string, message proto.Message, public string) *Resource {
-	return frame(Other, name, TypeURL(message), xxhash.Sum64String(public), Marshal(nil, message))
+	body := Marshal(nil, message)
+	return frame(Other, name, TypeURL(message), xxhash.Sum64String(public), len(body), body)
 }
 
-func frame[Part ~string | []byte](class Class, name, typeURL string, hash uint64, body ...Part) *Resource {
-	bodySize := 0
-	for _, part := range body {
-		bodySize += len(part)
-	}
+// frame takes a body of bodySize bytes, or none if that is kept in parts.
+func frame(class Class, name, typeURL string, hash uint64, bodySize int, body []byte) *Resource {
 	var version [versionSize]byte
 	base64.RawURLEncoding.Encode(version[:], binary.BigEndian.AppendUint64(nil, hash))
 
@@ -124,15 +135,9 @@ func frame[Part ~string | []byte](class Class, name, typeURL string, hash uint64
 	anyAt := len(out)
 	out = appendHeader(out, fieldAny, anySize)
 	out = append(appendHeader(out, fieldTypeURL, len(typeURL)), typeURL...)
-	out = appendHeader(out, fieldValue, bodySize)
+	out = append(appendHeader(out, fieldValue, bodySize), body...)
 
-	var whole strings.Builder
-	whole.Grow(len(out) + bodySize)
-	whole.Write(out)
-	for _, part := range body {
-		whole.WriteString(string(part))
-	}
-	delta := whole.String()
+	delta := string(out)
 	return &Resource{
 		Name: delta[anyAt-len(name) : anyAt], Version: delta[versionEnd-versionSize : versionEnd],
 		delta: delta, anyAt: int32(anyAt), Class: class,
@@ -149,15 +154,36 @@ func TypeURL(message proto.Message) string {
 
 // Equal reports whether clients could tell the two apart.
 func (r *Resource) Equal(other *Resource) bool {
-	return r.delta == other.delta && r.NodeOnly == other.NodeOnly
+	return r.delta == other.delta && slices.Equal(r.Parts(), other.Parts()) && r.NodeOnly == other.NodeOnly
 }
 
 // Delta is the resource as an element of DeltaDiscoveryResponse.resources.
-func (r *Resource) Delta() string { return r.delta }
+func (r *Resource) Delta() string {
+	if r.parts == nil {
+		return r.delta
+	}
+	return strings.Join(*r.parts, "")
+}
+
+// Parts is nil, unless [Resource.Delta] would have to join them.
+func (r *Resource) Parts() []string {
+	if r.parts == nil {
+		return nil
+	}
+	return *r.parts
+}
+
+// Size is the length of [Resource.Delta].
+func (r *Resource) Size() (size int) {
+	for _, part := range r.Parts() {
+		size += len(part)
+	}
+	return max(size, len(r.delta))
+}
 
 // AppendAliased appends [Resource.Delta] with aliases added.
 func (r *Resource) AppendAliased(out []byte, aliases []string) []byte {
-	fields, _ := protowire.ConsumeBytes([]byte(r.delta[1:]))
+	fields, _ := protowire.ConsumeBytes([]byte(r.Delta()[1:]))
 	for _, alias := range aliases {
 		fields = append(appendHeader(fields, fieldAliases, len(alias)), alias...)
 	}
@@ -165,7 +191,7 @@ func (r *Resource) AppendAliased(out []byte, aliases []string) []byte {
 }
 
 // SotW is the resource as an element of DiscoveryResponse.resources, which has the number of Resource.resource.
-func (r *Resource) SotW() string { return r.delta[r.anyAt:] }
+func (r *Resource) SotW() string { return r.Delta()[r.anyAt:] }
 
 // Decode unmarshals the resource into a message of its type.
 func (r *Resource) Decode(message proto.Message) error { return proto.Unmarshal(r.body(), message) }

@@ -31,6 +31,8 @@ type diff struct {
 type encoded struct {
 	// first has the new and changed resources, with one element for each response.
 	first [][]byte
+	// joined has the route tables that are kept in parts. They go with the last of those responses.
+	joined [][]byte
 	// last has the updated selector policies and the removals. For policies, it has to follow the addresses.
 	last              []byte
 	removes, replaces bool
@@ -52,26 +54,30 @@ func (d *diff) encode() *encoded {
 	e := &encoded{removes: len(d.removed) > 0, replaces: d.replaces}
 	left := 0
 	for _, r := range d.services {
-		left += len(r.Delta())
+		left += r.Size()
 	}
 	for _, r := range d.others {
-		left += len(r.Delta())
+		if r.Parts() == nil {
+			left += r.Size()
+		}
 	}
 	var part []byte
 	for _, list := range [...][]*resource.Resource{d.services, d.others} {
 		for _, r := range list {
-			if len(part) > 0 && len(part)+len(r.Delta()) > maxResponse {
+			if r.Parts() != nil {
+				for _, text := range r.Parts() { // Nothing writes to a part, so it need not be copied.
+					e.joined = append(e.joined, unsafe.Slice(unsafe.StringData(text), len(text)))
+				}
+				continue
+			}
+			if len(part) > 0 && len(part)+r.Size() > maxResponse {
 				e.first, part = append(e.first, part), nil
 			}
-			if part == nil && len(r.Delta()) == left && d.aliases == nil {
-				// A resource that goes alone, such as a route table of megabytes, is not copied. Nothing writes to a part.
-				part = unsafe.Slice(unsafe.StringData(r.Delta()), left)
-				continue
-			} else if part == nil {
+			if part == nil {
 				part = make([]byte, 0, min(left, maxResponse))
 			}
 			part = d.append(part, r)
-			left -= len(r.Delta())
+			left -= r.Size()
 		}
 	}
 	if part != nil {
@@ -97,6 +103,12 @@ func (d *diff) append(out []byte, r *resource.Resource) []byte {
 func (e *encoded) responses(typeURL string, always bool) (out []response) {
 	for _, part := range e.first {
 		out = append(out, response{typeURL: typeURL, stage: stageOf(typeURL), parts: [][]byte{part}})
+	}
+	if len(e.joined) > 0 {
+		if out == nil {
+			out = []response{{typeURL: typeURL, stage: stageOf(typeURL)}}
+		}
+		out[len(out)-1].parts = append(out[len(out)-1].parts, e.joined...)
 	}
 	switch {
 	case len(e.last) > 0 && typeURL == security.AuthorizationType:

@@ -151,7 +151,7 @@ func (s *session) deriveNames(ctx context.Context, w *namedWatch) error {
 				r := w.derived(name)
 				count(r)
 				if !w.isOwnCluster(name) {
-					w.setSize(name, derivedNameSize+len(r.Delta()))
+					w.setSize(name, derivedNameSize+r.Size())
 				}
 			}
 			return true
@@ -189,7 +189,7 @@ func (s *session) chargeDerived(derived func(count func(*resource.Resource)) boo
 		var cost time.Duration
 		store.mu.RLock()
 		done := derived(func(r *resource.Resource) {
-			cost += deriveNameCost + time.Duration(len(r.Delta()))*deriveByteCost
+			cost += deriveNameCost + time.Duration(r.Size())*deriveByteCost
 		})
 		next := store.nextDerived
 		store.mu.RUnlock()
