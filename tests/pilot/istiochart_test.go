@@ -18,6 +18,7 @@ import (
 )
 
 // wantSidecarsRefused registers an injector as Istio's chart does, but by a URL, and leaves its CA bundle to the plane.
+// A gateway is injected through it.
 func wantSidecarsRefused(
 	t *testing.T, c *harness.Cluster, p *harness.Plane, injector *admissionv1.MutatingWebhookConfiguration,
 ) {
@@ -47,6 +48,18 @@ func wantSidecarsRefused(
 	})
 	must(t, try(func(pod *corev1.Pod) { pod.Annotations = map[string]string{"sidecar.istio.io/inject": "false"} }))
 	must(t, try(func(pod *corev1.Pod) { pod.Spec.HostNetwork = true }))
+
+	gateway, err := c.Typed.CoreV1().Pods("legacy").Create(t.Context(), &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: "edge", Annotations: map[string]string{"inject.istio.io/templates": "gateway"},
+		},
+		Spec: corev1.PodSpec{
+			ServiceAccountName: "default", Containers: []corev1.Container{{Name: "istio-proxy", Image: "auto"}},
+		},
+	}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	if must(t, err); !strings.Contains(gateway.Spec.Containers[0].Image, "/proxyv2:") {
+		t.Errorf("a gateway gets the image %s", gateway.Spec.Containers[0].Image)
+	}
 }
 
 var (
@@ -58,7 +71,9 @@ var (
 
 func TestAPodThatAsksForASidecarIsRefused(t *testing.T) {
 	m := harness.OnCluster(t, harness.PlaneOptions{Env: webhookEnv})
-	m.Become(t, legacyNamespace)
+	m.Become(t, legacyNamespace, `{apiVersion: v1, kind: ConfigMap,
+  metadata: {namespace: istio-system, name: istio-sidecar-injector},
+  data: {values: "global: {hub: example.com, tag: 1.32.0, proxy: {image: proxyv2}}"}}`)
 	var injector admissionv1.MutatingWebhookConfiguration
 	must(t, json.Unmarshal(
 		[]byte(`{"metadata": {"name": "injector", "labels": {"app": "sidecar-injector", "istio.io/rev": "default"}}, "webhooks": [{

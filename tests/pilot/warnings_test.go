@@ -119,6 +119,8 @@ func TestAnalyzeSeesWhatTheControlPlaneDoesNotRead(t *testing.T) {
 		strings.Replace(webPod("web-1", "10.1.0.1"), "annotations: {",
 			"annotations: {traffic.sidecar.istio.io/excludeInboundPorts: '80', ", 1),
 		undeployed("waypoint", "", withParameters),
+		`{apiVersion: v1, kind: Pod, spec: {containers: [{name: istio-proxy, image: auto}]},
+  metadata: {namespace: shop, name: missed, annotations: {inject.istio.io/templates: gateway}}}`,
 		`{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, spec: {},
   metadata: {namespace: shop, name: lost, labels: {istio.io/rev: old}}}`,
 		`{apiVersion: security.istio.io/v1, kind: PeerAuthentication, spec: {mtls: {mode: STRICT}},
@@ -140,6 +142,7 @@ func TestAnalyzeSeesWhatTheControlPlaneDoesNotRead(t *testing.T) {
 		`Error \[IST0101\] \(HTTPRoute shop/ungrouped\) .* a Service needs group: ""`,
 		`\(Ingress shop/door\) .*This Ingress has no effect`,
 		`\[MZN0014\] \(NetworkPolicy shop/only-http\)`,
+		`Error \[IST0147\] \(Pod shop/missed\) .* because it lacks the label sidecar.istio.io/inject=true`,
 	} {
 		if !regexp.MustCompile(want).Match(output) || cmd.ProcessState.ExitCode() != 79 {
 			t.Errorf("want status 79 and %s, got %d:\n%s", want, cmd.ProcessState.ExitCode(), output)
