@@ -61,7 +61,7 @@ func (t *Translator) RouteTable(ctx *krt.Context, key RoutesKey) (_ ir.RouteTabl
 			notes = append(notes, passedOver(found, key.upstream, "an HTTPRoute or a GRPCRoute")...)
 		} else if len(found) > 0 {
 			routes, notes = t.virtualRoutes(ctx, found[0], key)
-			routed, notes = true, append(notes, passedOver(found[1:], key.upstream, found[0].Key.ID.String())...)
+			routed, notes = true, append(notes, passedOver(found[1:], key.upstream, found[0].Key.String())...)
 		}
 	}
 	rest := ir.Route{Match: ir.AnyRequest, Status: http.StatusNotFound}
