@@ -127,14 +127,18 @@ func fillIn(proxy, wanted *corev1.Container) {
 		func(m corev1.VolumeMount) string { return m.MountPath })
 }
 
-// describe adds the labels and annotations that telemetry and istioctl read.
-func (m Mesh) describe(meta *metav1.ObjectMeta, workload string) {
-	labels := meta.Labels
+// WithCanonicalLabels returns the labels that a pod of a workload has once it is injected.
+func WithCanonicalLabels(labels map[string]string, workload string) map[string]string {
 	name := strings.TrimRight(workload[:min(len(workload), validation.LabelValueMaxLength)], "-.")
-	meta.Labels = mergeMaps(map[string]string{
+	return mergeMaps(map[string]string{
 		config.LabelCanonicalName:     cmp.Or(labels["app.kubernetes.io/name"], labels["app"], name),
 		config.LabelCanonicalRevision: cmp.Or(labels["app.kubernetes.io/version"], labels["version"], "latest"),
 	}, labels)
+}
+
+// describe adds the labels and annotations that telemetry and istioctl read.
+func (m Mesh) describe(meta *metav1.ObjectMeta, workload string) {
+	meta.Labels = WithCanonicalLabels(meta.Labels, workload)
 	scrape := ScrapeAnnotations()
 	if meta.Annotations["prometheus.io/scrape"] == "false" || meta.Annotations["prometheus.io/port"] != "" {
 		scrape = nil

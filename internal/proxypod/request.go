@@ -47,6 +47,12 @@ func IsGateway(labels, annotations map[string]string) bool {
 	return strings.HasSuffix(labels[LabelComponent], "Gateways") || AsksForGateway(annotations)
 }
 
+// RunsGateway reports whether a pod's proxy is told to be a gateway, whoever wrote its spec.
+func RunsGateway(pod *corev1.PodSpec) bool {
+	proxy := proxyOf(pod)
+	return proxy != nil && slices.Contains(proxy.Args, "router")
+}
+
 // HasAutoImage reports whether a pod cannot start unless it is injected.
 func HasAutoImage(pod *corev1.PodSpec) bool {
 	return slices.ContainsFunc(pod.Containers, func(c corev1.Container) bool { return c.Image == AutoImage })

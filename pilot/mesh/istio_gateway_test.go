@@ -103,6 +103,10 @@ func TestFindingAGatewayOfIstios(t *testing.T) {
 		{chart + strings.Replace(all, "gateways:", "exportTo: [.], gateways:", 1), plain, report.Refused,
 			"it is not exported there"},
 
+		// Injection keeps a pod out of the mesh, and gives it the label by which a Gateway with no selector finds it.
+		{strings.NewReplacer("istio: ingressgateway, ", "", "namespace: front", "namespace: default").Replace(chart) +
+			strings.Replace(all, "selector: {istio: ingressgateway}, ", "", 1), plain, report.Allowed, "sa/gw"},
+
 		// A selector that matches an application makes no gateway of it.
 		{strings.Replace(all, "istio: ingressgateway", "app: web", 1), report.Query{Destination: "web"},
 			report.Allowed, ""},
@@ -112,12 +116,12 @@ func TestFindingAGatewayOfIstios(t *testing.T) {
 		{all, plain, report.Unknown, "gateway istio=ingressgateway, whose pods are not in the input"},
 		{all + "---\n" + denyAll + "\n", plain, report.Unknown, "Fixes:[]"},
 		{servers(plainServer), plain, report.Unknown, "Status:404"},
-		{httpRules("{" + routeToWeb + "}"), plain, report.Unknown, "its Gateway default/public is not in the input"},
+		{httpRules("{" + routeToWeb + "}"), plain, report.Unknown, "default/public is not in the input"},
 	} {
 		q.check(t, shop)
 	}
 	if got := open(t, shop+httpRules("{"+routeToWeb+"}")).Warnings(); !strings.Contains(fmt.Sprint(got),
-		"the input has no Gateway default/public") {
+		"default/public, so what it exposes is not known") {
 		t.Errorf("a VirtualService with no Gateway gives the warnings %q", got)
 	}
 }
@@ -245,6 +249,64 @@ func TestAWaypointSeesWhatAVirtualServicePassesOn(t *testing.T) {
 		question{httpRules("{"+c.rule+"}") + object("security.istio.io/v1", "AuthorizationPolicy",
 			"targetRefs: [{kind: Service, name: api}], rules: [{"+c.policy+"}]"), overHTTP(nil), c.want,
 			""}.check(t, base)
+	}
+}
+
+func TestAVirtualServiceAtAWaypoint(t *testing.T) {
+	rules := func(spec string) string { return named(istioAPI, "VirtualService", "api", "hosts: [api], "+spec) }
+	subsets := strings.Replace(versions, "host: web", "host: api", 1)
+	byUser := func(subset string) string {
+		return rules("http: [{match: [{headers: {x-user: {exact: ann}}}], route: [{destination: {host: api, subset: " +
+			subset + "}}]}, {route: [{destination: {host: api}}]}]")
+	}
+	as := func(user string) report.Query {
+		return report.Query{Destination: "api", Headers: map[string]string{"x-user": user}}
+	}
+	plain := report.Query{Destination: "api"}
+	for _, q := range []question{
+		{byUser("v2"), as("ann"), report.Allowed, "Route:VirtualService default/api spec.http[0] Subset:v2"},
+		{byUser("v3"), as("ann"), report.Refused, "no ready endpoint in subset v3"},
+		{byUser("v3"), as("bob"), report.Allowed, "spec.http[1]"},
+		{byUser("v3"), plain, report.Unknown, "When:header x-user is not ann"},
+		{rules("http: [{fault: {abort: {httpStatus: 418, percentage: {value: 100}}}, " + routeToWeb + "}]"), plain,
+			report.Refused, "Status:418"},
+		{rules("tcp: [{route: [{destination: {host: api, subset: v3}}]}]"),
+			report.Query{Destination: "api", Port: 81, Scheme: report.SchemeTLS}, report.Refused, "subset v3"},
+	} {
+		q.check(t, shop+subsets)
+	}
+
+	m := open(t, shop+subsets+byUser("v2"))
+	change(t, t.TempDir(), m, byUser("v3"), "")
+	targets := m.Preview().Targets
+	if len(targets) != 1 || targets[0].Flows[0].Change != report.Closed ||
+		targets[0].Flows[0].When != "header x-user is ann" ||
+		!strings.Contains(targets[0].Flows[0].Reason, "subset v3") {
+		t.Errorf("a route to an empty subset gives %+v", targets)
+	}
+}
+
+func TestAnIngress(t *testing.T) {
+	class := named("networking.k8s.io/v1", "IngressClass", "istio", "controller: istio.io/ingress-controller")
+	ingress := named("networking.k8s.io/v1", "Ingress", "shop", "ingressClassName: istio, "+
+		"tls: [{hosts: [shop.example.com], secretName: cert}], rules: [{host: shop.example.com, http: {paths: ["+
+		"{path: /cart, pathType: Prefix, backend: {service: {name: web, port: {name: http}}}}]}}]")
+	for _, q := range []question{
+		{chart + class, fromInternet(nil), report.Allowed, "Route:Ingress default/shop spec.rules[0].http.paths[0]"},
+		{chart + class, overHTTP(nil), report.Allowed, "Gateway:gw.front"},
+		{chart + class, overHTTP(func(q *report.Query) { q.Path = "/cartel" }), report.Refused, "Status:404"},
+		{chart + class + "---\n" + denyAll + "\n", fromInternet(nil), report.Refused, "matchLabels: {app: gw}"},
+		{class, fromInternet(nil), report.Unknown, "whose pods are not in the input"},
+		{chart, fromInternet(nil), report.Unknown, "IngressClass istio is not in the input"},
+	} {
+		q.check(t, shop+ingress)
+	}
+	m := open(t, shop+chart+class)
+	change(t, t.TempDir(), m, ingress, "")
+	const cart = "://shop.example.com svc/web.default the path is at or under /cart"
+	want := []string{"opened internet http" + cart, "opened internet https" + cart}
+	if diff := cmp.Diff(want, entrances(m.Preview().Targets)); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 

@@ -139,7 +139,7 @@ func (o *Observation) gatewayPods() map[*corev1.Pod]bool {
 	for i := range o.Pods {
 		if pod := &o.Pods[i]; proxypod.HasAutoImage(&pod.Spec) {
 			delete(pods, pod)
-		} else if pod.DeletionTimestamp == nil && proxypod.IsGateway(pod.Labels, pod.Annotations) {
+		} else if isUsersGateway(pod) {
 			pods[pod] = true
 		}
 	}
@@ -185,6 +185,7 @@ func (r *results) gateways(o *Observation) {
 		}
 	}
 	r.uninjected(o)
+	r.usersGateways(o)
 	pods := o.gatewayPods()
 	for pod := range pods {
 		if !connect.IsReady(pod) {

@@ -46,6 +46,17 @@ func TestTheFaultsOfAGateway(t *testing.T) {
 			o.Envoys[0].Certificates = []Certificate{c, c}
 		}
 	}
+	byHand := func(owners ...string) func(*Observation) {
+		return func(o *Observation) {
+			o.Gateways, o.Deployed = nil, nil
+			for i, owner := range owners {
+				pod := &o.Pods[4+i]
+				pod.GenerateName = owner + "-"
+				pod.OwnerReferences = []metav1.OwnerReference{{Kind: "DaemonSet", Name: owner, Controller: new(true)}}
+				pod.Spec.Containers = []corev1.Container{{Name: "istio-proxy", Args: []string{"proxy", "router"}}}
+			}
+		}
+	}
 	const expires = " gateways [edge-0.front] a gateway's certificate for a.example expires at"
 	for name, c := range map[string]struct {
 		damage func(*Observation)
@@ -114,7 +125,13 @@ func TestTheFaultsOfAGateway(t *testing.T) {
 		"a component's pod is not ready": {func(o *Observation) {
 			o.Gateways, o.Deployed, o.Pods[4].Status.Conditions = nil, nil, nil
 			o.Pods[4].Labels = map[string]string{"operator.istio.io/component": "EgressGateways"}
-		}, []string{"warning gateways [edge-0.front] a gateway's pod is not ready"}},
+		}, []string{
+			"error gateways [edge-0.front] a gateway has no ready pod",
+			"warning gateways [edge-0.front] a gateway's pod is not ready",
+		}},
+		"two pods written by hand": {byHand("gw", "gw"), nil},
+		"one pod each": {byHand("in", "out"),
+			[]string{"warning gateways [in.front out.front] a gateway has only one pod"}},
 		"no permission": {func(o *Observation) { o.Gateways, o.GatewaysError = nil, errors.New("forbidden") },
 			[]string{"warning gateways [] cannot check the ingress gateways: forbidden"}},
 	} {

@@ -9,6 +9,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/kinds"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istiogateway"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/virtualservice"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -106,7 +107,10 @@ func (a *analyzer) nearGateway(d diag.Diagnostic) string {
 
 // indexUnattached notes the destinations of the VirtualServices whose Gateways are not in the files.
 func (a *analyzer) indexUnattached() {
-	for id := range a.mesh.MissingGateways {
+	for id := range a.mesh.Missing {
+		if id.Kind != virtualservice.Kind {
+			continue
+		}
 		service, _ := a.IstioRoutes.All.Fetch(a.ctx, id.Key)
 		for i := range service.HTTP {
 			for d := range service.HTTP[i].Destinations {

@@ -115,7 +115,7 @@ func (m *Mesh) detachedNotes(l *gatewayapi.Listener, name string) (notes []strin
 	return notes
 }
 
-// hostNotes has the control plane's warnings about the VirtualServices for a host.
+// hostNotes has the control plane's warnings about the VirtualServices and Ingresses for a host.
 func (m *Mesh) hostNotes(name string) (notes []string) {
 	for host := range gatewayapi.Widening(name) {
 		for _, id := range m.ByRouteHost[host] {

@@ -132,10 +132,10 @@ type Mesh struct {
 	Sites []*Site
 	// AllPods is false for files, which often have a Gateway of Istio's and not the pods that it selects.
 	AllPods bool
-	// ByRouteHost has the VirtualServices for each of their hosts, in lower case.
+	// ByRouteHost has the VirtualServices and Ingresses for each of their hosts, in lower case.
 	ByRouteHost map[string][]model.ID
-	// MissingGateways has, for each VirtualService in files that names one, a Gateway that the files do not have.
-	MissingGateways map[model.ID]model.Key
+	// Missing has, for some of those in files, the Gateway or the IngressClass that they name and that the files lack.
+	Missing map[model.ID]model.ID
 	// Problems has the control plane's warnings about routes and services.
 	Problems map[model.ID][]string
 	Cluster  Cluster

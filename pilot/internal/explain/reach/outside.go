@@ -204,10 +204,10 @@ func (a attempt) toSite(site *Site, host string, port uint16) []*hop {
 func (a attempt) toNoSite(host string, port uint16) []*hop {
 	for name := range gatewayapi.Widening(host) {
 		for _, id := range a.ByRouteHost[name] {
-			if gateway, missing := a.MissingGateways[id]; missing {
-				about := topic{name: "Gateway " + gateway.String(), hint: "Add that Gateway and its pods to the files."}
+			if needed, missing := a.Missing[id]; missing {
+				about := topic{name: "the gateway of " + id.String(), hint: "Add " + needed.String() + " to the files."}
 				return a.deadEnd(host, port, because(maybe(about, admits, "the caller"),
-					"%s is for this host, and its Gateway %s is not in the input", id, gateway))
+					"%s is for this host, and its %s is not in the input", id, needed))
 			}
 		}
 	}
@@ -232,8 +232,8 @@ func (a attempt) toNodesOf(site *Site, port uint16) (hops []*hop) {
 // toStandIn shows what the routes in the input would do. They decide nothing, since the gateway may have others.
 func (a attempt) toStandIn(site *Site, host string, port uint16) []*hop {
 	if a.AllPods {
-		return a.deadEnd(host, port, because(no, "no pod that has an address serves %s, whose selector is %s",
-			site.IstioGateways[0].ID, site.Name))
+		return a.deadEnd(host, port, because(no, "there is a server for it, but no gateway's pod with %s is running",
+			site.Name))
 	}
 	h := a.deliver(site.StandIn, netip.Addr{}, port, false)
 	h.decision, h.onward = withoutPods(site.StandIn), nil

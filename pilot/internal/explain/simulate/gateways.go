@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protojson"
@@ -17,6 +16,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/document"
 	"github.com/mizzen-mesh/mizzen/internal/kinds"
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/internal/proxypod"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/reach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istiogateway"
@@ -38,10 +38,11 @@ type agentConfig struct {
 }
 
 func agentConfigOf(pod *corev1.Pod) agentConfig {
-	c := agentConfig{annotation: pod.Annotations["proxy.istio.io/config"]}
+	c := agentConfig{
+		annotation: pod.Annotations[proxypod.AnnotationProxyConfig],
+		router:     proxypod.RunsGateway(&pod.Spec) || awaitsInjection(pod),
+	}
 	for _, container := range pod.Spec.Containers {
-		c.router = c.router || container.Name == "istio-proxy" && (slices.Contains(container.Args, "router") ||
-			container.Image == "auto" && strings.Contains(pod.Annotations["inject.istio.io/templates"], "gateway"))
 		for _, v := range container.Env {
 			switch v.Name {
 			case "PROXY_CONFIG":
@@ -52,6 +53,18 @@ func agentConfigOf(pod *corev1.Pod) agentConfig {
 		}
 	}
 	return c
+}
+
+func awaitsInjection(pod *corev1.Pod) bool {
+	return proxypod.HasAutoImage(&pod.Spec) && proxypod.AsksForGateway(pod.Annotations)
+}
+
+// inject plays the webhook, as far as selectors and the node agent can tell. The agent leaves an injected pod alone.
+func inject(pod *corev1.Pod) {
+	if awaitsInjection(pod) {
+		pod.Labels = proxypod.WithCanonicalLabels(pod.Labels, pod.Name)
+		pod.Annotations[proxypod.AnnotationStatus] = "{}"
+	}
 }
 
 // edge reports false if the settings cannot be read. A pod with no variable is assumed to get the mesh's defaults.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mizzen-mesh/mizzen/internal/kinds"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/reach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
@@ -112,32 +113,57 @@ func (w *World) routeHosts(ctx *krt.Context) map[string][]model.ID {
 			found[strings.ToLower(host)] = append(found[strings.ToLower(host)], service.Key.ID)
 		}
 	}
-	for _, ids := range found {
-		slices.SortFunc(ids, func(a, b model.ID) int { return a.Key.Compare(b.Key) })
+	for key, ingress := range w.KubeIngresses.All(ctx) {
+		if _, ours := w.KubeIngress.Ours.Fetch(ctx, key); ours || w.lacksClass(ctx, ingress) {
+			for _, rule := range ingress.Spec().Rules {
+				host := cmp.Or(rule.Host, "*")
+				found[host] = append(found[host], kinds.Ingress.ID(key))
+			}
+		}
+	}
+	for host, ids := range found {
+		slices.SortFunc(ids, virtualservice.CompareNames)
+		found[host] = slices.Compact(ids)
 	}
 	return found
 }
 
-// missingGateways is [reach.Mesh.MissingGateways].
-func (w *World) missingGateways(ctx *krt.Context) map[model.ID]model.Key {
-	found := map[model.ID]model.Key{}
+// lacksClass reports whether an Ingress in files names the mesh's usual class, which they do not have.
+func (w *World) lacksClass(ctx *krt.Context, ingress model.KubeIngress) bool {
+	class := model.Key{Name: ingress.Class}
+	_, exists := w.IngressClasses.Fetch(ctx, class)
+	return !exists && !ingress.Annotated && ingress.Class == w.Settings.Fetch(ctx).Ingress.Class &&
+		w.mayBeElsewhere(kinds.IngressClass.ID(class))
+}
+
+// mayBeElsewhere reports whether an object that the input lacks may exist all the same.
+func (w *World) mayBeElsewhere(id model.ID) bool { return !w.Live() && !w.deleted[id] }
+
+// missing is [reach.Mesh.Missing].
+func (w *World) missing(ctx *krt.Context) map[model.ID]model.ID {
+	found := map[model.ID]model.ID{}
 	for _, service := range w.IstioRoutes.All.All(ctx) {
 		for _, id := range service.Gateways {
-			if _, exists := w.IstioServers.All.Fetch(ctx, id); !exists && !w.Live() && !w.deleted[id] &&
-				id != virtualservice.Mesh {
-				found[service.Key.ID] = id.Key
+			if _, exists := w.IstioServers.All.Fetch(ctx, id); !exists && id != virtualservice.Mesh &&
+				w.mayBeElsewhere(id) {
+				found[service.Key.ID] = id
 			}
+		}
+	}
+	for key, ingress := range w.KubeIngresses.All(ctx) {
+		if _, ours := w.KubeIngress.Ours.Fetch(ctx, key); !ours && w.lacksClass(ctx, ingress) {
+			found[kinds.Ingress.ID(key)] = kinds.IngressClass.ID(model.Key{Name: ingress.Class})
 		}
 	}
 	return found
 }
 
-// Unattached describes the VirtualServices in files whose effect at a gateway is not known.
+// Unattached describes the VirtualServices and Ingresses in files whose effect at a gateway is not known.
 func (w *World) Unattached() (warnings []string) {
 	w.Graph.Read(func(ctx *krt.Context) {
-		for id, gateway := range w.missingGateways(ctx) {
-			warnings = append(warnings, fmt.Sprintf("%s: %s: the input has no Gateway %s, so what it exposes there is "+
-				"not known", w.Places[id], id, gateway))
+		for id, needed := range w.missing(ctx) {
+			warnings = append(warnings,
+				fmt.Sprintf("%s: %s: the input has no %s, so what it exposes is not known", w.Places[id], id, needed))
 		}
 	})
 	slices.Sort(warnings)

@@ -232,6 +232,7 @@ func (w *World) readTemplate(o object, path []string) (*model.Pod, *corev1.Pod, 
 		_, text, _ := strings.Cut(warning, model.ID{Kind: kindPod.Kind, Key: model.KeyOf(&written)}.String()+": ")
 		w.Notices = append(w.Notices, Notice{o.id, "in its pod, " + text})
 	}
+	inject(&written)
 	pod, err := model.NewPod(&written)
 	pod.ServiceAccount = cmp.Or(pod.ServiceAccount, "default")
 	return pod, &written, err

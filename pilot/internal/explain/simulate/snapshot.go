@@ -53,7 +53,7 @@ func (w *World) Snapshot() *reach.Mesh {
 				m.Workloads = append(m.Workloads, workload)
 			}
 		}
-		m.ByRouteHost, m.MissingGateways = w.routeHosts(ctx), w.missingGateways(ctx)
+		m.ByRouteHost, m.Missing = w.routeHosts(ctx), w.missing(ctx)
 		if w.addGateways(ctx, m); len(m.Waypoints)+len(m.Sites)+len(m.ByRouteHost) > 0 {
 			m.Problems = w.problems(ctx)
 		}
