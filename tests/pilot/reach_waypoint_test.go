@@ -56,8 +56,31 @@ func (d dice) l7Objects() (objects []string) {
 					"backendRefs: [{name: absent, port: 80}]",
 					"filters: [{type: RequestRedirect, requestRedirect: {hostname: example.com}}]") + "}"
 		})+"]"))
+	} else if d.IntN(4) > 0 {
+		objects = append(objects, d.virtualService()...)
 	}
 	return objects
+}
+
+// virtualService draws one for cart, and the subsets that it may name.
+func (d dice) virtualService() []string {
+	const head = "{apiVersion: networking.istio.io/v1, metadata: {name: cart, namespace: shop}, "
+	to := func(destination string) string {
+		return "route: [{destination: {port: {number: 80}, " + destination + "}}]"
+	}
+	rules := d.some(4, func() string {
+		return "{match: [{" + d.pick("uri: {prefix: /}", "uri: {prefix: /admin}",
+			"uri: {prefix: /ITEMS}, ignoreUriCase: true",
+			"withoutHeaders: {x-team: {exact: blue}}", "headers: {x-team: {}}", "authority: {exact: cart}") + "}], " +
+			d.pick(to("host: next"), to("host: cart, subset: all"), to("host: cart, subset: "+d.pick("none", "absent")),
+				"fault: {abort: {httpStatus: 418, percentage: {value: 100}}}, "+to("host: cart"),
+				"directResponse: {status: 418}") + "}"
+	})
+	return []string{
+		head + "kind: VirtualService, spec: {hosts: [cart], http: [" + rules + "]}}",
+		head + "kind: DestinationRule, spec: {host: cart, subsets: [{name: all, labels: {app: cart}}, " +
+			"{name: none, labels: {app: none}}]}}",
+	}
 }
 
 // round serves some objects, and waits until every proxy has lost the marker of the round before.
