@@ -19,11 +19,13 @@ type cluster struct {
 	*resource.Resource
 	secrets []ir.Secret
 	wants   []model.ID
+	// reader, unless it is zero, is the account that has to be allowed to read those.
+	reader model.Key
 }
 
 func (c cluster) equal(other cluster) bool {
 	return c.Equal(other.Resource) && slices.EqualFunc(c.secrets, other.secrets, sameSecret) &&
-		slices.Equal(c.wants, other.wants)
+		slices.Equal(c.wants, other.wants) && c.reader == other.reader
 }
 
 // upstreamUses has, under the key of its cluster, each upstream that something sends to.
@@ -49,19 +51,28 @@ type clusters struct {
 	all     *krt.Collection[resource.Key, cluster]
 	secrets *krt.Collection[resource.Key, *resource.Resource]
 	wanted  *krt.Collection[model.ID, struct{}]
+	readers *krt.Collection[model.Key, struct{}]
 }
 
 func (m *Mesh) newClusters() (c clusters) {
 	c.all = krt.Map("clusters", krt.Join("upstreams in use", m.waypoints.used, m.gateways.used), cluster.equal,
 		func(ctx *krt.Context, key resource.Key, u ir.Upstream) (cluster, bool) {
 			var derived ir.Cluster
+			var reader model.Key
 			if key.Proxy.Ingress {
-				derived = m.gateways.Cluster(ctx, key.Proxy, u)
+				derived, reader = m.gateways.Cluster(ctx, key.Proxy, u), m.gateways.Reader(ctx, key.Proxy, u)
 			} else {
 				derived = m.upstreams.Cluster(ctx, key.Proxy, u, nil)
 			}
-			return cluster{envoy.Cluster(derived), derived.TLS.Secrets(), m.upstreams.Wants(ctx, key.Proxy, u)}, true
+			wants := m.upstreams.Wants(ctx, key.Proxy, u)
+			return cluster{envoy.Cluster(derived), derived.TLS.Secrets(), wants, reader}, true
 		})
+	c.readers = keysOf("readers that clusters want", krt.NewIndex(c.all, func(_ resource.Key, c cluster) []model.Key {
+		if c.reader.Name == "" {
+			return nil
+		}
+		return []model.Key{c.reader}
+	}))
 	c.secrets = secretsOf(m.Inputs, "clusters", c.all, func(key resource.Key, c cluster) (ir.Proxy, []ir.Secret) {
 		return key.Proxy, c.secrets
 	})

@@ -114,8 +114,8 @@ func newMesh(install model.Install, options policy.Options, withAddresses bool) 
 		wantedBy("BackendTLSPolicies", m.BackendTLS.Wanted), wantedBy("DestinationRules", m.waypoints.Wanted),
 		m.clusters.wanted,
 		wantedByServers(m.gateways, "credentials", func(l *ingress.Layout) map[model.ID]struct{} { return l.Wants }))
-	m.WantedReaders = wantedByServers(m.gateways, "readers",
-		func(l *ingress.Layout) map[model.Key]struct{} { return l.Readers })
+	m.WantedReaders = krt.Join("wanted readers", m.clusters.readers,
+		wantedByServers(m.gateways, "readers", func(l *ingress.Layout) map[model.Key]struct{} { return l.Readers }))
 	m.forClusters = newSubscriptions(in.Graph, "endpoint", endpointLists{m.upstreams, m.waypoints.names})
 	m.forGateways = newSubscriptions(in.Graph, "gateway", m.gateways)
 	m.forWaypoints = newSubscriptions(in.Graph, "waypoint", m.waypoints)

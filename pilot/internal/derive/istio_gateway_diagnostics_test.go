@@ -99,6 +99,10 @@ func TestWhatIstioDropsWithoutAWordGetsADiagnostic(t *testing.T) {
 		"a match has the pod's port": {[]string{
 			plain, web("http: [{match: [{port: 8080}], " + toSite + "}]"),
 		}, []string{"MZN0013 VirtualService shop/web: spec.http[0].match[0] never matches"}},
+		"matches that no request meets": {[]string{
+			plain, web("http: [{match: [{uri: {prefix: api}}, {sourceLabels: {app: client}}, " +
+				"{headers: {'@request.auth.claims.g': {exact: a}}}], " + toSite + "}]"),
+		}, []string{"MZN0013 *match[0]*starts with a slash", "MZN0013 *match[1]*own pod", "MZN0013 *match[2]*no token"}},
 		"a rule follows a wider one": {[]string{
 			plain, web("http: [{" + under("/a") + toSite + "}, {" + under("/api") + toSite + "}]"),
 		}, []string{"MZN0013 VirtualService shop/web: spec.http[1].match[0] gets no requests, because spec.http[0]"}},
@@ -169,6 +173,7 @@ func TestARuleThatEnvoyWouldRefuseFailsByItself(t *testing.T) {
 		`"rewrite": {"authority": "a\r\nb"}, ` + next,
 		`"rewrite": {"uriRegexRewrite": {"match": "/(a)", "rewrite": "\\2"}}, ` + next,
 		`"headers": {"request": {"set": {"a": "%WHAT%"}}}, ` + next,
+		`"headers": {"request": {"set": {` + times(1001, ", ", `"h#": "a"`) + `}}}, ` + next,
 		`"timeout": "-1s", ` + next,
 		`"fault": {"abort": {"httpStatus": 700, "percentage": {"value": 1}}}, ` + next,
 		`"ofALaterRelease": true, ` + next,

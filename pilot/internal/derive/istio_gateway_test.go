@@ -66,12 +66,27 @@ func secretIn(t *testing.T, namespace string) string {
 }
 
 func TestAPodIsSentAKeyOnlyIfItsAccountCouldReadIt(t *testing.T) {
-	const listener, secret = "Listener 0.0.0.0_443", "Secret kubernetes://cert"
+	t.Run("of a server", func(t *testing.T) {
+		checkReview(t, "Listener 0.0.0.0_443", "Secret kubernetes://cert",
+			istioGateway("shop/public", 1, secureServer("a", "a.example", "mode: SIMPLE, credentialName: cert")))
+	})
+	t.Run("of a DestinationRule", func(t *testing.T) {
+		checkReview(t, "Cluster outbound|80||site-0.ingress.svc.cluster.local", "Secret kubernetes-gateway://ingress/cert",
+			istioGateway("shop/public", 1, httpServer), site("ingress", 0)[0],
+			routesOn("ingress/web", 1, "a.example", "http: [{"+toSite+"}]"),
+			networkingObject("DestinationRule", "ingress/site", 1,
+				"host: site-0, trafficPolicy: {tls: {mode: MUTUAL, credentialName: cert}}"))
+	})
+}
+
+// checkReview takes the names of a key, and of the listener or cluster that uses it.
+func checkReview(t *testing.T, listener, secret string, documents ...string) {
 	account := model.Key{Namespace: "ingress", Name: "gateway"}
 	m := meshtest.New(t)
 	m.LooksUpCredentials = true
-	m.Become(secretIn(t, "ingress"), chartPod,
-		istioGateway("tenant/public", 1, secureServer("a", "a.example", "mode: SIMPLE, credentialName: cert")))
+	m.Become(append(documents, secretIn(t, "ingress"), chartPod)...)
+	m.Credentials.Set(model.ID{Kind: model.KindSecret, Key: model.Key{Namespace: "ingress", Name: "cert-cacert"}},
+		model.NotFound)
 	waiting := sentTo(m, chartProxy)
 	m.Graph.Read(func(ctx *krt.Context) {
 		if _, wanted := m.WantedReaders.Fetch(ctx, account); !wanted {
@@ -86,6 +101,34 @@ func TestAPodIsSentAKeyOnlyIfItsAccountCouldReadIt(t *testing.T) {
 		waiting[secret]+refused[secret] != "" || allowed[secret] == "" || !m.Warned("gateway may not list Secrets") {
 		t.Errorf("while it is asked: %v\nallowed: %v\nrefused: %v\nwarnings: %q", waiting, allowed, refused, m.Warnings)
 	}
+}
+
+func TestAGatewayCannotHaveTheSecretsBesideAnyPodLookedUp(t *testing.T) {
+	m := meshtest.New(t)
+	m.LooksUpCredentials = true
+	m.Become(strings.ReplaceAll(chartPod+"\n---\n"+istioGateway("shop/public", 1,
+		secureServer("a", "a.example", "mode: MUTUAL, credentialName: guess")), "istio: ingressgateway", "app: vault"))
+	m.SecretReaders.Set(model.Key{Namespace: "ingress", Name: "gateway"}, true)
+	m.Graph.Flush()
+	m.Graph.Read(func(ctx *krt.Context) {
+		for id := range m.WantedCredentials.All(ctx) {
+			t.Errorf("%s is looked up", id)
+		}
+	})
+}
+
+func TestAHeavyDelegateTakesOnlyItselfOut(t *testing.T) {
+	m := meshtest.New(t, istioGateway("shop/public", 1, httpServer), site("shop", 0)[0],
+		routesOn("shop/root", 1, times(100, ", ", "h#.example"),
+			"http: [{delegate: {namespace: team, name: heavy}}, {"+toSite+"}]"),
+		networkingObject("VirtualService", "team/heavy", 1,
+			"http: [{directResponse: {status: 200}, match: ["+times(600, ", ", "{uri: {exact: /#}}")+"]}]"))
+	m.Graph.Read(func(ctx *krt.Context) {
+		hosts := m.Gateway(ctx, chartProxy).Routes["http.80"].VirtualHosts
+		if len(hosts) != 100 || len(hosts[0].Routes) != 1 || !m.Warned("shop/root", "the delegate team/heavy") {
+			t.Errorf("%d hosts are served, with the warnings %q", len(hosts), m.Warnings)
+		}
+	})
 }
 
 func TestACredentialNameReachesNoOtherNamespace(t *testing.T) {

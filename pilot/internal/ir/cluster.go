@@ -114,6 +114,8 @@ type ClientTLS struct {
 	Certificate, PrivateKey string
 	// CertificateSecret and RootsSecret, if set, stand in for the files.
 	CertificateSecret, RootsSecret *Secret
+	// Withheld is as in [ServerTLS].
+	Withheld bool
 
 	SkipVerify bool
 	// Roots is a file, or empty for the system's.

@@ -42,6 +42,9 @@ type Proxy struct {
 // Gateway is the key of the Gateway in the proxy's labels.
 func (p Proxy) Gateway() model.Key { return model.Key{Namespace: p.Namespace, Name: p.Name} }
 
+// Account is the service account that an ingress gateway has proved. It has no name if there is none.
+func (p Proxy) Account() model.Key { return model.Key{Namespace: p.Namespace, Name: p.Edge.Account} }
+
 // Client is the workload that an xDS client says it is, and the locality that it gives.
 type Client struct {
 	Namespace, Name       string

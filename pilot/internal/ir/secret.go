@@ -109,9 +109,9 @@ func (t *ServerTLS) Secrets() []Secret {
 	return withSecrets(t.Certificates, t.Roots)
 }
 
-// Secrets lists those that it names. It is empty for a nil t.
+// Secrets lists those that the proxy is to be sent. It is empty for a nil t.
 func (t *ClientTLS) Secrets() []Secret {
-	if t == nil {
+	if t == nil || t.Withheld {
 		return nil
 	}
 	return withSecrets(nil, t.CertificateSecret, t.RootsSecret)

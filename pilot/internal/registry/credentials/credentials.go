@@ -53,3 +53,20 @@ func PickRoots(ctx *krt.Context, in *model.Inputs, secret model.ID) model.ID {
 	}
 	return RootsBeside(secret)
 }
+
+// MayRead reports whether a service account may list the Secrets of its namespace. One with no name is that of a proxy
+// which is taken at its word. While the answer is not known, a proxy is told the names of its keys and sent none.
+func MayRead(ctx *krt.Context, in *model.Inputs, account model.Key) (allowed, known bool) {
+	if !in.LooksUpCredentials || account.Name == "" {
+		return true, true
+	}
+	return in.SecretReaders.Fetch(ctx, account)
+}
+
+// Forbidden is the clause for an account that may not.
+func Forbidden(account model.Key) string {
+	return "the service account " + account.String() + " may not list Secrets in its namespace"
+}
+
+// LetRead is the remedy for [Forbidden].
+const LetRead = "Give that account a Role with the verbs get, list and watch on secrets, as the gateway chart does."

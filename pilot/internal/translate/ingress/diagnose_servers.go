@@ -119,7 +119,14 @@ func kindsOfPod(pods iter.Seq2[model.Key, *model.Pod]) map[ir.Proxy]model.Key {
 func (t *Translator) layOutSamples() {
 	const of = "the pods of Istio's Gateways"
 	t.Samples = krt.Map("layouts of "+of, t.named, krt.Same,
-		func(ctx *krt.Context, p ir.Proxy, _ model.Key) (*Layout, bool) { return t.Layout(ctx, p), true })
+		func(ctx *krt.Context, p ir.Proxy, _ model.Key) (*Layout, bool) {
+			l := t.Layout(ctx, p)
+			// Otherwise a Gateway could select any pod, and its status would tell which Secrets are beside that.
+			if !istiogateway.IsGatewayPod(p.Labels) {
+				l.Wants = nil
+			}
+			return l, true
+		})
 	t.seats = IndexSeats(of, t.Samples)
 	t.sockets = PartsOf("sockets of "+of, t.Samples,
 		func(a, b []*Server) bool { return slices.EqualFunc(a, b, (*Server).equal) },

@@ -10,6 +10,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/credentials"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istiogateway"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
@@ -73,7 +74,7 @@ func (t *Translator) findShareFaults() *krt.Collection[gatewayapi.Use, struct{}]
 		func(ctx *krt.Context, _ virtualservice.Key, a *istiogateway.Attached) map[gatewayapi.Use]struct{} {
 			found := map[gatewayapi.Use]struct{}{}
 			for o := range t.outcomes(ctx, a) {
-				if o.Cause == "" && o.running {
+				if o.Service != (model.ServiceRef{}) && o.running {
 					found[gatewayapi.Use{Gateway: o.gateway, Service: o.Service}] = struct{}{}
 				}
 			}
@@ -184,6 +185,7 @@ type outcome struct {
 	virtualservice.Resolved
 	source      model.ID
 	destination virtualservice.Destination
+	proxy       ir.Proxy
 	gateway     model.Key
 	// running is false if no pod serves the server, so that the proxy is taken to be beside the VirtualService.
 	running bool
@@ -214,7 +216,7 @@ func (t *Translator) outcomes(ctx *krt.Context, a *istiogateway.Attached) iter.S
 				done[v] = true
 				gateway, _ := t.named.Fetch(ctx, p)
 				for source, d := range destinationsAt(a, place, p) {
-					if !yield(outcome{t.destination(ctx, p, source, d, place.Port), source, d, gateway, running}) {
+					if !yield(outcome{t.destination(ctx, p, source, d, place.Port), source, d, p, gateway, running}) {
 						return
 					}
 				}
@@ -267,6 +269,7 @@ func (t *Translator) DiagnoseAttached(ctx *krt.Context, key virtualservice.Key) 
 			}
 		}
 	}
+	list = append(list, t.diagnoseConditions(ctx, a)...)
 	for o := range t.outcomes(ctx, a) {
 		for _, d := range t.diagnoseOutcome(ctx, o) {
 			list = append(list, virtualservice.About(key.ID, o.source, d))
@@ -276,6 +279,40 @@ func (t *Translator) DiagnoseAttached(ctx *krt.Context, key virtualservice.Key) 
 		list = append(list, shadowed...)
 	}
 	return slices.Concat(a.Notes, diag.Abridge(distinct(list)))
+}
+
+// diagnoseConditions reports the matches that the pods of no gateway can meet.
+func (t *Translator) diagnoseConditions(ctx *krt.Context, a *istiogateway.Attached) (list []diag.Diagnostic) {
+	if slices.Contains(a.Gateways, virtualservice.Mesh) {
+		return nil
+	}
+	for _, rule := range a.HTTP {
+		for _, m := range rule.Matches {
+			testsClaims := slices.ContainsFunc(m.Claims, func(c ir.ClaimMatch) bool { return !c.Inverted })
+			if !testsClaims && m.Source == (krt.Scoped{}) {
+				continue
+			}
+			cause, met := "", false
+			for _, place := range a.Places {
+				for on, seat := range t.seats.Fetch(ctx, place.Server) {
+					switch at := placeOn(on.Of, place, seat); {
+					case !m.Reaches(at):
+					case !m.Admits(at):
+						cause = max(cause, "sourceLabels and sourceNamespace test the gateway's own pod, and not its clients")
+					case testsClaims && len(t.guards(ctx, on.Of, on.Of.Gateway()).tokens) == 0:
+						cause = max(cause, "no RequestAuthentication applies to the gateway's pods, so no token is read")
+					default:
+						met = true
+					}
+				}
+			}
+			if cause != "" && !met {
+				list = append(list, a.About(rule.Source, diag.New(diag.NeverMatches, diag.Warning,
+					"%s never matches, because %s.", m.Field, cause).At(m.Field).Quietly()))
+			}
+		}
+	}
+	return list
 }
 
 func (t *Translator) diagnoseOutcome(ctx *krt.Context, o outcome) (list []diag.Diagnostic) {
@@ -295,6 +332,13 @@ func (t *Translator) diagnoseOutcome(ctx *krt.Context, o outcome) (list []diag.D
 		list = append(list, diag.NoEffect(field+".subset", "%s.subset narrows nothing: the gateway sends through "+
 			"the waypoint of %s, which picks among all of them.", field, o.Service).
 			WithRemedy("Choose the subset in a VirtualService for the gateway mesh.").Quietly())
+	}
+	if reader := t.Reader(ctx, o.proxy, o.Upstream); reader.Name != "" {
+		if allowed, known := credentials.MayRead(ctx, t.from.Inputs, reader); known && !allowed {
+			list = append(list, virtualservice.Resolved{Remedy: credentials.LetRead,
+				Cause: "its DestinationRule has a credentialName, and " + credentials.Forbidden(reader),
+			}.Diagnose(o.destination))
+		}
 	}
 	faults, _ := t.ofBackend.Fetch(ctx, gatewayapi.Use{Gateway: o.gateway, Service: o.Service})
 	for _, d := range faults {

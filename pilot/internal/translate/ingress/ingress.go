@@ -14,6 +14,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/authz"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/credentials"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/endpoints"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/podcache"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
@@ -114,7 +115,30 @@ func (t *Translator) Tunnels(ctx *krt.Context) ir.Tunnels {
 
 // Cluster says how a gateway reaches an upstream.
 func (t *Translator) Cluster(ctx *krt.Context, p ir.Proxy, u ir.Upstream) ir.Cluster {
-	return t.from.Upstreams.Cluster(ctx, p, u, t.clientCertificate(ctx, p))
+	c := t.from.Upstreams.Cluster(ctx, p, u, t.clientCertificate(ctx, p))
+	if t.needsReview(ctx, p, c) {
+		allowed, known := credentials.MayRead(ctx, t.from.Inputs, p.Account())
+		if known && !allowed {
+			return ir.Cluster{Upstream: u}
+		}
+		c.TLS.Withheld = !known
+	}
+	return c
+}
+
+// needsReview reports whether a proxy gets the key of a cluster only if its account could read that for itself. Istio's
+// Gateway can make a gateway of any pod, from any namespace. One of the Gateway API needs that namespace's consent.
+func (t *Translator) needsReview(ctx *krt.Context, p ir.Proxy, c ir.Cluster) bool {
+	return c.TLS != nil && c.TLS.CertificateSecret != nil && p.Edge.Account != "" && len(t.Sites(ctx, p)) == 0
+}
+
+// Reader returns the account whose review [Translator.Cluster] needs for an upstream, or zero.
+func (t *Translator) Reader(ctx *krt.Context, p ir.Proxy, u ir.Upstream) (account model.Key) {
+	policy, _ := t.from.Upstreams.TrafficPolicy(ctx, p, u)
+	if policy.GetTls().GetCredentialName() != "" && t.needsReview(ctx, p, t.from.Upstreams.Cluster(ctx, p, u, nil)) {
+		account = p.Account()
+	}
+	return account
 }
 
 // Withheld explains what a gateway is kept from in an upstream.

@@ -185,7 +185,7 @@ func (m *merger) addKeys(s *Server) {
 	for _, id := range keys.Wants {
 		m.layout.Wants[id] = struct{}{}
 	}
-	if keys.Reader != (model.Key{}) {
+	if keys.Reader.Name != "" {
 		m.layout.Readers[keys.Reader] = struct{}{}
 	}
 	for _, d := range keys.Notes {

@@ -121,7 +121,8 @@ func (t *Translator) destination(
 	switch to.Outbound = true; {
 	case to.Cause != "":
 	case !t.from.Upstreams.HasSubset(ctx, p, to.Upstream):
-		return virtualservice.UnknownSubset(to.Upstream)
+		unknown := virtualservice.UnknownSubset(to.Upstream)
+		to.Cause, to.Remedy = unknown.Cause, unknown.Remedy
 	case !t.mayRouteTo(ctx, p, to.Upstream):
 		return virtualservice.Resolved{Cause: noEndpoint, Remedy: giveEndpoints, Feature: "a gateway's route to an " +
 			"entry with resolution NONE or DYNAMIC_DNS"}

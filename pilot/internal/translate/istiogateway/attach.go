@@ -132,11 +132,28 @@ func (g *Gateways) placesOf(ctx *krt.Context, key virtualservice.Key, s *virtual
 			a.Notes = append(a.Notes, noHostInCommon(s, id, offered[own:]))
 		}
 	}
+	a.fitDelegates()
 	if len(a.Places) > 0 && !slices.Contains(s.Gateways, virtualservice.Mesh) && a.cost() <= limit.GatewayMatches {
 		a.Notes = append(a.Notes, a.unusedParts(offered)...)
 	}
 	a.Notes = diag.Abridge(a.Notes)
 	return a, true
+}
+
+func (a *Attached) fitDelegates() {
+	if len(a.Delegations) == 0 {
+		return
+	}
+	copies := 0
+	for _, place := range a.Places {
+		if place.Mode.ReadsHTTP() {
+			copies += len(place.Hostnames)
+		} else {
+			copies++
+		}
+	}
+	fitted, notes := a.Fitted(copies)
+	a.Service, a.Notes = fitted, append(a.Notes, notes...)
 }
 
 func (s *Server) hostsFor(namespace string) (names []string) {

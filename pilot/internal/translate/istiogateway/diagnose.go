@@ -20,7 +20,7 @@ func (g *Gateways) missing(ctx *krt.Context, id model.ID) diag.Diagnostic {
 		remedy = "The Gateway of that name is the Gateway API's, which takes HTTPRoutes and not VirtualServices."
 	}
 	return diag.New(diag.NotFound, diag.Error, "spec.gateways: there is no Gateway %.320s in the group %s.", id.Key,
-		model.NetworkingGroup).At("spec.gateways").WithRemedy(remedy).Quietly()
+		model.NetworkingGroup).At("spec.gateways").WithRemedy(remedy)
 }
 
 func noHostInCommon(s *virtualservice.Service, gateway model.ID, offered []string) diag.Diagnostic {

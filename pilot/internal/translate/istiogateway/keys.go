@@ -23,7 +23,7 @@ import (
 type Keys struct {
 	// TLS is nil if the server has to refuse every connection.
 	TLS *ir.ServerTLS
-	// Wants has the objects to look up. Reader, unless it is zero, is the service account whose access decides.
+	// Wants has the objects to look up. Reader, if it has a name, is the service account whose access decides.
 	Wants  []model.ID
 	Reader model.Key
 	Notes  []diag.Diagnostic
@@ -111,15 +111,21 @@ func (f *keyFinder) secret(field, written string) (id model.ID, valid bool) {
 
 // mayRead reports true too while the answer is on its way. The proxy is then sent no key.
 func (f *keyFinder) mayRead(tls *ir.ServerTLS, field string) bool {
-	account := f.proxy.Edge.Account
-	if !f.in.LooksUpCredentials || account == "" {
-		return true
-	}
-	f.Reader = model.Key{Namespace: f.proxy.Namespace, Name: account}
-	allowed, known := f.in.SecretReaders.Fetch(f.ctx, f.Reader)
+	f.Reader = f.proxy.Account()
+	allowed, known := credentials.MayRead(f.ctx, f.in, f.Reader)
 	tls.Withheld = !known
-	return allowed || !known || f.refuse(field, "their service account "+account+" may not list Secrets there",
-		"Give that account a Role with the verbs get, list and watch on secrets, as the gateway chart does.")
+	return allowed || !known || f.refuse(field, credentials.Forbidden(f.Reader), credentials.LetRead)
+}
+
+// lookUp returns an object's fault. Until the review has answered, nothing is read and nothing is revealed.
+func (f *keyFinder) lookUp(
+	tls *ir.ServerTLS, id model.ID, fault func(*krt.Context, *model.Inputs, model.ID) string,
+) string {
+	if tls.Withheld {
+		return ""
+	}
+	f.Wants = append(f.Wants, id)
+	return fault(f.ctx, f.in, id)
 }
 
 // addKeyPairs keeps those that are valid.
@@ -130,18 +136,18 @@ func (f *keyFinder) addKeyPairs(tls *ir.ServerTLS) bool {
 		return true
 	}
 	var faults []string
-	for _, name := range names {
+	for i, name := range names {
+		if slices.Contains(names[:i], name) {
+			continue
+		}
 		id, valid := f.secret(field, name)
 		switch {
 		case !valid || !f.mayRead(tls, field):
 			return false
-		case slices.Contains(f.Wants, id):
-			continue
 		case strings.HasSuffix(id.Key.Name, rootsSuffix):
 			return f.refuse(field, "a name that ends in "+rootsSuffix+" stands for CAs", "Rename the Secret.")
 		}
-		f.Wants = append(f.Wants, id)
-		if fault := credentials.KeyPairFault(f.ctx, f.in, id); fault != "" {
+		if fault := f.lookUp(tls, id, credentials.KeyPairFault); fault != "" {
 			faults = append(faults, fault)
 		} else {
 			tls.Certificates = append(tls.Certificates, ir.Secret{Name: secretName(id), KeyPair: id})
@@ -173,12 +179,14 @@ func (f *keyFinder) addRoots(tls *ir.ServerTLS) bool {
 		return false
 	}
 	roots := ir.RootsIn(id)
-	f.Wants = append(f.Wants, id)
 	if bare, beside := strings.CutSuffix(id.Key.Name, rootsSuffix); beside && id.Kind == model.KindSecret {
-		roots.Name, id.Key.Name = secretName(id), bare
-		roots.Roots, f.Wants = []model.ID{credentials.PickRoots(f.ctx, f.in, id)}, append(f.Wants, id)
+		own := model.ID{Kind: id.Kind, Key: model.Key{Namespace: id.Key.Namespace, Name: bare}}
+		roots = ir.Secret{Name: secretName(id), Roots: []model.ID{credentials.PickRoots(f.ctx, f.in, own)}}
+		if !tls.Withheld {
+			f.Wants = append(f.Wants, id, own)
+		}
 	}
-	if fault := credentials.RootsFault(f.ctx, f.in, roots.Roots[0]); fault != "" {
+	if fault := f.lookUp(tls, roots.Roots[0], credentials.RootsFault); fault != "" {
 		return f.refuse(field, fault, fixCertificate)
 	}
 	tls.Roots = &roots

@@ -59,8 +59,12 @@ func (g *Gateway) parseTLS(s *Server, written *networkingapi.ServerTLSSettings) 
 	}
 	if !s.Mode.Terminates() {
 		const cause = "the server does not terminate TLS"
+		before := len(g.Flaws)
 		p.unused("credentialName", written.GetCredentialName() != "" || len(written.GetCredentialNames()) > 0, cause)
 		p.unused("serverCertificate", written.GetServerCertificate() != "", cause)
+		for i := before; i < len(g.Flaws); i++ {
+			g.Flaws[i].Remedy = "Use protocol HTTPS or TLS, and set tls.mode to SIMPLE. The default is PASSTHROUGH."
+		}
 		return
 	}
 	s.tls = p.out
@@ -146,8 +150,11 @@ func (p tlsParser) readClientCheck() {
 	}
 	p.unused("subjectAltNames", skips && len(out.ClientNames) > 0, "insecureSkipVerify admits any certificate")
 	p.readPins()
+	p.unused("verifyCertificateHash", skips && len(out.CertificatePins) > 0, "insecureSkipVerify admits any certificate")
+	p.unused("verifyCertificateSpki", skips && len(out.KeyPins) > 0, "insecureSkipVerify admits any certificate")
 	switch out.roots = written.GetCaCertCredentialName(); {
 	case out.ofMesh:
+		p.unused("caCertCredentialName", out.roots != "", "mode ISTIO_MUTUAL trusts the mesh's CAs")
 		out.roots = ""
 	case len(out.keyPairs) > 0 || out.roots != "":
 		p.unused("caCertificates", written.GetCaCertificates() != "", "the CAs come from a credential")
@@ -182,6 +189,9 @@ var versions = map[networkingapi.ServerTLSSettings_TLSProtocol]uint16{
 	networkingapi.ServerTLSSettings_TLSV1_2: tls.VersionTLS12, networkingapi.ServerTLSSettings_TLSV1_3: tls.VersionTLS13,
 }
 
+// maxProtocols keeps their list within what fits in a handshake.
+const maxProtocols = 64
+
 // knownCurves are those that Envoy has. Another name would make it refuse the whole port.
 var knownCurves = []string{"X25519MLKEM768", "X25519", "P-256", "P-384", "P-521"}
 
@@ -206,6 +216,9 @@ func (p tlsParser) readParameters() {
 	out.Protocols = []string{"h2", "http/1.1"}
 	if own := written.GetAlpnProtocols(); len(own) > 0 {
 		out.Protocols = own
+	}
+	if len(out.Protocols) > maxProtocols {
+		p.close("alpnProtocols", fmt.Sprintf("it has more than %d alpnProtocols", maxProtocols))
 	}
 	for _, name := range out.Protocols {
 		if name == "" || len(name) > 255 || strings.Contains(name, ",") {

@@ -41,15 +41,6 @@ type charge struct {
 }
 
 func (t *Ingresses) addHosts() {
-	charges := krt.Map("paths of Ingresses", t.parsed, krt.Same,
-		func(_ *krt.Context, _ model.Key, i *ingress) (charge, bool) { return i.charge, true })
-	t.cutoffs = krt.Group("Ingresses past the limit",
-		krt.NewIndex(charges, func(key model.Key, _ charge) []string { return []string{key.Namespace} }), krt.Same,
-		func(_ *krt.Context, _ string, each iter.Seq2[model.Key, charge]) (istiogateway.Age, bool) {
-			first, past := limit.FirstPast(limit.GatewayMatches, each, func(c charge) int { return c.cost },
-				func(a, b charge) int { return a.Compare(b.Age) })
-			return first.Age, past
-		})
 	type part = krt.Part[model.Key, string]
 	hosts := krt.Group("hosts of Ingresses",
 		krt.NewIndex(krt.Expand("Ingresses by host", t.parsed, deepEqual, t.contributions),
@@ -65,6 +56,18 @@ func (t *Ingresses) addHosts() {
 		func(_ *krt.Context, _ virtualservice.Key, h host) map[model.Key][]diag.Diagnostic {
 			return maps.Clone(h.repeats)
 		}), func(key note, _ []diag.Diagnostic) []model.Key { return []model.Key{key.Name} })
+}
+
+func (t *Ingresses) addLimit() {
+	charges := krt.Map("paths of Ingresses", t.parsed, krt.Same,
+		func(_ *krt.Context, _ model.Key, i *ingress) (charge, bool) { return i.charge, true })
+	t.cutoffs = krt.Group("Ingresses past the limit",
+		krt.NewIndex(charges, func(key model.Key, _ charge) []string { return []string{key.Namespace} }), krt.Same,
+		func(_ *krt.Context, _ string, each iter.Seq2[model.Key, charge]) (istiogateway.Age, bool) {
+			first, past := limit.FirstPast(limit.GatewayMatches, each, func(c charge) int { return c.cost },
+				func(a, b charge) int { return a.Compare(b.Age) })
+			return first.Age, past
+		})
 }
 
 func (t *Ingresses) isPastLimit(ctx *krt.Context, i *ingress) bool {

@@ -60,6 +60,7 @@ func New(in *model.Inputs, mesh *settings.Settings) *Ingresses {
 			return object, t.isOurs(ctx, key, object)
 		})
 	t.parsed = krt.Map("parsed Ingresses", t.Ours, deepEqual, t.parse)
+	t.addLimit()
 	t.addServers()
 	t.addHosts()
 	return t
@@ -111,10 +112,13 @@ func (t *Ingresses) parse(ctx *krt.Context, key model.Key, object model.KubeIngr
 			}
 		}
 	}
-	out.cost += len(out.paths) * secureHosts / hostPairsPerPath
+	out.cost += len(out.paths)*secureHosts/hostPairsPerPath + secureHosts + len(out.certificates)*pathsPerCertificate
 	out.flaws = diag.Abridge(p.flaws)
 	return out, true
 }
+
+// pathsPerCertificate keeps a namespace to 1,000 certificates, each of which the control plane has to watch.
+const pathsPerCertificate = 49
 
 // hostPairsPerPath is how many comparisons of a rule's host with a certificate's count as one path.
 const hostPairsPerPath = 20

@@ -35,7 +35,10 @@ type certificateUse struct {
 func (t *Ingresses) addServers() {
 	type entry = krt.Part[model.Key, certificateUse]
 	entries := krt.Expand("certificates of Ingresses", t.parsed, krt.Same,
-		func(_ *krt.Context, _ model.Key, i *ingress) map[certificateUse]int {
+		func(ctx *krt.Context, _ model.Key, i *ingress) map[certificateUse]int {
+			if t.isPastLimit(ctx, i) {
+				return nil
+			}
 			first := map[certificateUse]int{}
 			for _, c := range slices.Backward(i.certificates) {
 				first[c.use] = c.index

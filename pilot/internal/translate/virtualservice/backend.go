@@ -30,7 +30,7 @@ func (r Resolved) Diagnose(d Destination) diag.Diagnostic {
 		outcome = "it gets no copies"
 	}
 	return diag.New(diag.NotFound, diag.Error, "%s: %s, so %s.", d.Field, r.Cause, outcome).At(d.Field).
-		WithRemedy(r.Remedy).Lacking(r.Feature).Quietly()
+		WithRemedy(r.Remedy).Lacking(r.Feature)
 }
 
 // UnknownSubset is for an upstream whose subset no DestinationRule gives the proxy.

@@ -92,6 +92,35 @@ func (d *Delegation) merge(
 	d.Here, d.There = diag.Abridge(d.Here), diag.Abridge(d.There)
 }
 
+// Fitted leaves out the delegates that weigh too much where each match has some copies, heaviest first. So one tenant's
+// delegate cannot take the root, and the other tenants with it, past the limit.
+func (s *Service) Fitted(copies int) (_ *Service, notes []diag.Diagnostic) {
+	weights := map[model.ID]int{}
+	for _, rule := range s.HTTP {
+		if rule.Source != s.Key.ID {
+			weights[rule.Source] += rule.weight
+		}
+	}
+	fitted := *s
+	for _, id := range slices.SortedFunc(maps.Keys(weights), func(a, b model.ID) int {
+		return cmp.Or(weights[b]-weights[a], CompareNames(a, b))
+	}) {
+		if weights[id]*copies <= limit.DelegateMatches && fitted.Weight*copies <= limit.GatewayMatches {
+			break
+		}
+		fitted.Weight, weights[id] = fitted.Weight-weights[id], -1
+		notes = append(notes, diag.New(diag.Ignored, diag.Error, "No gateway serves the delegate %s, because its "+
+			"matches are past a limit when each is counted for %d hostnames and servers.", id.Key, copies).
+			At("spec.http").WithRemedy("Use fewer matches in the delegate, or fewer hosts.").
+			Lacking("more routes at gateways than Mizzen's limits allow"))
+	}
+	if notes == nil {
+		return s, nil
+	}
+	fitted.HTTP = slices.DeleteFunc(slices.Clone(s.HTTP), func(rule Rule) bool { return weights[rule.Source] < 0 })
+	return &fitted, notes
+}
+
 // inherit fills in what a delegate's rule leaves unset.
 func inherit(leaf, root *networkingapi.HTTPRoute) {
 	leaf.Name = joinNames(root.GetName(), leaf.GetName())

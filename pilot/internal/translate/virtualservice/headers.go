@@ -20,6 +20,9 @@ type headerEdits struct {
 	host string
 }
 
+// maxEdits is as many headers as Envoy lets a route add.
+const maxEdits = 1000
+
 func (p *parser) headers(field string, written *networkingapi.Headers) (h headerEdits) {
 	for _, side := range [...]struct {
 		field string

@@ -8,6 +8,7 @@ import (
 
 	networkingapi "istio.io/api/networking/v1alpha3"
 
+	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
@@ -92,7 +93,28 @@ func (p *parser) match(field string, written *networkingapi.HTTPMatchRequest) Ma
 			}
 		}
 	})
+	if cause := neverMatches(m.Path, written.GetMethod().GetExact()); cause != "" {
+		p.flaws = append(p.flaws, diag.New(diag.NeverMatches, diag.Warning, "%s is unlikely to match, because %s.", field,
+			cause).At(field))
+	}
 	return m
+}
+
+// neverMatches has a cause for the usual slips in a path or a method.
+func neverMatches(path ir.StringMatch, method string) string {
+	switch {
+	case method != strings.ToUpper(method):
+		return "clients send a method in upper case"
+	case path.Kind == ir.MatchRegex || path == ir.Prefix(""):
+		return ""
+	case strings.Contains(path.Value, "*"):
+		return "* is a wildcard neither in an exact path nor in a prefix"
+	case !strings.HasPrefix(path.Value, "/"):
+		return "a request's path starts with a slash"
+	case strings.Contains(path.Value, "?"):
+		return "the path is tested without its query; use queryParams"
+	}
+	return ""
 }
 
 func (p *parser) path(field string, written *networkingapi.HTTPMatchRequest) ir.StringMatch {

@@ -86,7 +86,9 @@ func weightOf(written *networkingapi.HTTPRoute) int {
 	for _, match := range written.GetMatch() {
 		matches += proto.Size(match)
 	}
-	return matches/bytesOfMatch + max(1, len(written.GetMatch()))*(1+(proto.Size(written)-matches)/bytesOfMatch)
+	// Each destination can get a copy of the rule's headers.
+	action := proto.Size(written) - matches + max(0, len(written.GetRoute())-1)*proto.Size(written.GetHeaders())
+	return matches/bytesOfMatch + max(1, len(written.GetMatch()))*(1+action/bytesOfMatch)
 }
 
 func (p *parser) action(r *Rule, written *networkingapi.HTTPRoute) {
@@ -107,6 +109,10 @@ func (p *parser) action(r *Rule, written *networkingapi.HTTPRoute) {
 		p.notForwarded(r.Field, written, "the rule has a directResponse")
 	default:
 		p.forward(r, written, headers)
+	}
+	tooMany := func(b Backend) bool { return len(b.Share.Headers) > maxEdits }
+	if len(r.Action.Headers) > maxEdits || slices.ContainsFunc(r.Backends, tooMany) {
+		p.fail(r.Field+".headers", "with those of a destination, there are more than %d edits", maxEdits)
 	}
 }
 
@@ -183,6 +189,8 @@ func (p *parser) forward(r *Rule, written *networkingapi.HTTPRoute, headers head
 	switch {
 	case len(written.GetRoute()) == 1:
 		r.Action.Headers, f.Hostname = append(r.Action.Headers, own[0].edits...), cmp.Or(f.Hostname, own[0].host)
+	case len(r.Backends)*len(headers.edits) > 10*maxEdits:
+		p.fail(r.Field+".headers", "its edits times the destinations come to more than %d", 10*maxEdits)
 	case slices.ContainsFunc(own, func(h headerEdits) bool { return h.edits != nil || h.host != "" }):
 		// In Istio the rule's edits come after a backend's, and our route tables have it the other way round.
 		r.Action.Headers = nil
