@@ -116,6 +116,8 @@ func TestFindingAGatewayOfIstios(t *testing.T) {
 		{all, plain, report.Unknown, "gateway istio=ingressgateway, whose pods are not in the input"},
 		{all + "---\n" + denyAll + "\n", plain, report.Unknown, "Fixes:[]"},
 		{servers(plainServer), plain, report.Unknown, "Status:404"},
+		{strings.Replace(all, "number: 80", "number: 8080", 1), plain, report.Unknown, "may lead there from port 80"},
+		{all, fromInternet(func(*report.Query) {}), report.Refused, "no Gateway has a listener"},
 		{httpRules("{" + routeToWeb + "}"), plain, report.Unknown, "default/public is not in the input"},
 	} {
 		q.check(t, shop)

@@ -49,11 +49,26 @@ func (a *analyzer) misspeltCredentials() {
 	for _, layout := range a.GatewayProxies().Samples.All(a.ctx) {
 		for _, server := range slices.Concat(slices.Collect(maps.Values(layout.Servers))...) {
 			for _, secret := range cmp.Or(server.TLS, &ir.ServerTLS{}).Certificates {
-				check(server.Key.Gateway, secret.KeyPair)
+				if !a.misplacedSecret(server.Key.Gateway, secret.KeyPair) {
+					check(server.Key.Gateway, secret.KeyPair)
+				}
 			}
 		}
 	}
 	for key := range a.BackendTLS.Wanted.All(a.ctx) {
 		check(kinds.BackendTLSPolicy.ID(key.Of), key.Name)
 	}
+}
+
+// misplacedSecret reports a Secret that the files have beside the Gateway or the Ingress that names it, and not beside
+// the gateway's pods.
+func (a *analyzer) misplacedSecret(from, wanted model.ID) bool {
+	beside := model.ID{Kind: wanted.Kind, Key: model.Key{Namespace: from.Key.Namespace, Name: wanted.Key.Name}}
+	if _, known := a.Credentials.Fetch(a.ctx, wanted); known || a.Metadata[wanted] != nil || a.Metadata[beside] == nil {
+		return false
+	}
+	a.add(from, diag.New(diag.NotFound, diag.Warning,
+		"The files have %s, but the Secret must be in the namespace of the gateway's pods.", beside).
+		WithRemedy("Create it in namespace "+wanted.Key.Namespace+"."))
+	return true
 }

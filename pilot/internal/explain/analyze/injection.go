@@ -15,7 +15,7 @@ import (
 func (a *analyzer) injection() {
 	for key, annotations := range a.PodAnnotations {
 		pod, exists := a.Pods.Fetch(a.ctx, key)
-		if !exists || !proxypod.AsksForGateway(annotations) {
+		if !exists || !a.meantForInjection(key) {
 			continue
 		}
 		namespace, _ := a.Namespaces.Fetch(a.ctx, model.Key{Name: key.Namespace})
@@ -25,6 +25,12 @@ func (a *analyzer) injection() {
 		}
 		_, injected := annotations[proxypod.AnnotationStatus]
 		switch id, obstacle := a.Origin(key), candidate.Obstacle(); {
+		case !proxypod.AsksForGateway(annotations):
+			a.add(id, diag.New(diag.Uninjectable, diag.Warning,
+				"A new pod could never pull the image %s, because it does not ask for the injection template %s.",
+				proxypod.AutoImage, proxypod.GatewayTemplate).
+				WithRemedy("If it is a gateway, give the pod the annotation "+proxypod.AnnotationTemplates+": "+
+					proxypod.GatewayTemplate+". Otherwise remove that container."))
 		case !a.Written[key] && !injected && pod.Phase == model.Pending:
 			cause, remedy := candidate.WhyMissed()
 			a.add(id, diag.New(diag.Uninjected, diag.Error,
@@ -44,9 +50,14 @@ func (a *analyzer) injection() {
 	}
 }
 
+// meantForInjection reports whether a pod asks to be injected as a gateway, or cannot start unless it is.
+func (a *analyzer) meantForInjection(pod model.Key) bool {
+	return proxypod.AsksForGateway(a.PodAnnotations[pod]) || a.NeedsInjection(pod)
+}
+
 // injectsGatewaysOnly reports whether a namespace has gateways to inject, and no pod that would want a sidecar.
 func (a *analyzer) injectsGatewaysOnly(namespace string) bool {
-	gateway := func(w *reach.Workload) bool { return w.Pod && proxypod.AsksForGateway(a.PodAnnotations[keyOf(w)]) }
+	gateway := func(w *reach.Workload) bool { return w.Pod && a.meantForInjection(keyOf(w)) }
 	return slices.ContainsFunc(a.workloads[namespace], gateway) &&
 		!slices.ContainsFunc(a.workloads[namespace], func(w *reach.Workload) bool {
 			return w.Pod && !gateway(w) && w.Labels.Get(inject) != "false"

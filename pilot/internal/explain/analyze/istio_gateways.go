@@ -2,6 +2,7 @@ package analyze
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -25,6 +26,8 @@ func (a *analyzer) inContext(d diag.Diagnostic) diag.Diagnostic {
 		return a.unlessElsewhere(d, a.nearGateway(d), "If that Gateway is in other files, add those.")
 	case kind == kinds.Ingress && d.Code == diag.NotFound && (d.Field == "" || d.Field == "spec.ingressClassName"):
 		return a.unlessElsewhere(d, "", "If that is in other files, add those.") // Its gateway, or its class.
+	case (kind == kinds.AuthorizationPolicy || kind == kinds.RequestAuthentication) && d.Code == diag.NotFound:
+		d.Remedy = cmp.Or(a.targetOfIstios(d), d.Remedy)
 	case kind == kinds.DestinationRule && d.Code == diag.NeedsWaypoint:
 		if a.gateways.unseen[a.hostOfRule(d.Object.Key)] {
 			d.Severity = diag.None
@@ -41,6 +44,20 @@ func (a *analyzer) unlessElsewhere(d diag.Diagnostic, suggestion, elsewhere stri
 		d.Severity, d.Remedy = diag.Info, elsewhere+" "+d.Remedy
 	}
 	return d
+}
+
+var missingTarget = regexp.MustCompile(`Gateway (\S+) does not exist`)
+
+// targetOfIstios is the remedy for a policy whose missing target has the name of one of Istio's Gateways.
+func (a *analyzer) targetOfIstios(d diag.Diagnostic) string {
+	for _, match := range missingTarget.FindAllStringSubmatch(d.Message, -1) {
+		key := model.Key{Namespace: d.Object.Key.Namespace, Name: match[1]}
+		if _, exists := a.IstioServers.All.Fetch(a.ctx, kinds.IstioGateway.ID(key)); exists {
+			return key.String() + " is Istio's kind of Gateway, which cannot be a target. Put the policy in the " +
+				"namespace of the gateway's pods, with a selector for them in place of targetRefs."
+		}
+	}
+	return ""
 }
 
 func (a *analyzer) hostOfRule(key model.Key) string {

@@ -64,18 +64,20 @@ type subject struct {
 	metadata
 	// proxy marks a Gateway, or a pod of one.
 	proxy bool
+	// injected marks a pod that is meant for injection as a gateway.
+	injected bool
 }
 
 func (a *analyzer) labels() {
 	var subjects []subject
 	for id, meta := range a.metadata {
-		subjects = append(subjects, subject{id, id.Kind, meta, id.Kind == kinds.Gateway.Name})
+		subjects = append(subjects, subject{id, id.Kind, meta, id.Kind == kinds.Gateway.Name, false})
 	}
 	for _, w := range a.labelled[label{scope: krt.Everywhere}] {
 		if w.Pod {
 			meta := metadata{maps.Collect(w.Labels.All()), a.PodAnnotations[keyOf(w)]}
 			subjects = append(subjects, subject{a.Origin(keyOf(w)), kinds.Pod.Name, meta,
-				a.isGateway(w) || proxypod.IsGateway(meta.labels, meta.annotations)})
+				a.isGateway(w) || proxypod.IsGateway(meta.labels, meta.annotations), a.meantForInjection(keyOf(w))})
 		}
 	}
 	for _, s := range subjects {
@@ -204,7 +206,7 @@ func (a *analyzer) checkOtherKeys(s subject) {
 			sidecars(injection, "enabled")
 		}
 	case kinds.Pod.Name:
-		if cmp.Or(s.labels[inject], s.annotations[inject]) == "true" && !proxypod.AsksForGateway(s.annotations) {
+		if cmp.Or(s.labels[inject], s.annotations[inject]) == "true" && !s.injected {
 			sidecars(inject, "true")
 		}
 	case kinds.Service.Name:

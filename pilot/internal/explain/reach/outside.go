@@ -211,10 +211,35 @@ func (a attempt) toNoSite(host string, port uint16) []*hop {
 			}
 		}
 	}
+	if site, server := a.serverElsewhere(host); site != nil {
+		return a.deadEnd(host, port, because(withoutPods(site.StandIn).ok,
+			"%s is for this host on port %d. The gateway's Service is not in the input, and may lead there from port %d",
+			server.Key, server.Port, port))
+	}
 	d := because(no, "no Gateway has a listener for %s on port %d", host, port)
 	d.notes = append(a.hostNotes(host), "Only the ingress gateways of this control plane are considered. Another "+
 		"controller's Gateway or Ingress may serve "+host+".")
 	return a.deadEnd(host, port, d)
+}
+
+// serverElsewhere finds a server that could take the request on some port, and whose pods are not in the files.
+func (a attempt) serverElsewhere(host string) (*Site, *istiogateway.Server) {
+	covers := func(name string) bool { return gatewayapi.Covers(name, host) }
+	for _, site := range a.Sites {
+		if site.StandIn == nil || a.AllPods {
+			continue
+		}
+		for _, gateway := range site.IstioGateways {
+			for _, server := range gateway.Servers {
+				mismatch := a.request.encrypted() && server.Mode == istiogateway.HTTP ||
+					a.request.scheme == report.SchemeHTTP && !server.Mode.Plain()
+				if !mismatch && (server.Mode == istiogateway.TCP || slices.ContainsFunc(server.ServerNames(), covers)) {
+					return site, server
+				}
+			}
+		}
+	}
+	return nil, nil
 }
 
 // toNodesOf calls the pods of a gateway that have a port on their nodes.

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/internal/proxypod"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/reach"
 )
 
@@ -27,6 +28,8 @@ type podSpec struct {
 	// replicas has all the ordinals of the pod's template. Ordinals has those that this pod stands for.
 	replicas *reach.Ordinals
 	agent    agentConfig
+	// autoImage means that the pod cannot start unless it is injected.
+	autoImage bool
 }
 
 func specOf(pod *corev1.Pod) podSpec {
@@ -37,6 +40,7 @@ func specOf(pod *corev1.Pod) podSpec {
 		// With the policy None, the pod's own nameservers may well be the cluster's.
 		NoClusterDNS: policy == corev1.DNSDefault || policy == corev1.DNSClusterFirst && spec.HostNetwork,
 	}}
+	s.autoImage = proxypod.HasAutoImage(spec)
 	if spec.DNSConfig != nil {
 		for _, domain := range spec.DNSConfig.Searches {
 			s.Searches = append(s.Searches, dnsName(domain))
@@ -118,6 +122,12 @@ func (w *World) CapturesDNS(pod model.Key) bool {
 		return captures
 	}
 	return !w.noMeshDNS
+}
+
+// NeedsInjection reports whether a pod in files has the image [proxypod.AutoImage].
+func (w *World) NeedsInjection(pod model.Key) bool {
+	_, written := w.written[pod]
+	return written && w.podSpecs[pod].autoImage
 }
 
 func (w *World) specAt(pod model.Key) reach.PodSpec {
