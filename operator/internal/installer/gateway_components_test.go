@@ -97,6 +97,8 @@ func TestBadGatewayInput(t *testing.T) {
 		"{name: a}, {name: a}": "components.ingressGateways[name:a]: there are two gateways of that name",
 		"{name: A.b}":          "components.ingressGateways[name:A.b].name: must be",
 		"{namespace: A}":       "components.ingressGateways[name:istio-ingressgateway].namespace",
+		"{name: a, k8s: {hpaSpec: {minReplicas: 8}}}": "[name:a].k8s.hpaSpec: minReplicas is 8, which is more " +
+			"than the maxReplicas of 5",
 		"{name: a, k8s: {overlays: [{kind: Service, name: b}]}}": "ingressGateways[name:a] has no Service b",
 		"{name: a, k8s: {podAnnotations: {proxy.istio.io/config: x}}}": "[name:a]: the annotation " +
 			"proxy.istio.io/config",
@@ -109,6 +111,17 @@ func TestBadGatewayInput(t *testing.T) {
 	_, err := Generate(io.Discard, input(t, "profile=empty", "values.gateways.istio-egressgateway.enabled=true",
 		"values.gateways.istio-egressgateway.injectionTemplate=mine"), false)
 	wantError(t, err, `injectionTemplate: Mizzen has only the template "gateway"`)
+}
+
+func TestDoubtfulGatewayInput(t *testing.T) {
+	for fields, want := range map[string]string{
+		"{name: a, k8s: {service: {ports: [{name: web, port: 80}]}}}": "[name:a].k8s.service.ports: port 80 leads to",
+		"{name: a}, {name: b}":                   "[name:b].label: the gateways a and b in namespace istio-system share pods",
+		"{name: a, label: {tier: x}}, {name: b}": "share pods",
+	} {
+		_, warnings := rendered(t, "", "{spec: {profile: empty, components: {ingressGateways: ["+fields+"]}}}")
+		wantText(t, warnings, want)
+	}
 }
 
 func TestGatewaysComeAndGo(t *testing.T) {

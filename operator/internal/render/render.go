@@ -82,6 +82,13 @@ func Render(config *spec.Config, planned bool) (*Manifest, error) {
 		if err != nil {
 			return nil, err
 		}
+		if component.Gateway != nil {
+			mistakes, err := checkGateway(objects, component)
+			if err != nil {
+				return nil, err
+			}
+			warnings = append(warnings, mistakes...)
+		}
 		advice, err := checkImages(objects, component)
 		if err := errors.Join(err, updateChecksums(objects)); err != nil {
 			return nil, err
@@ -97,6 +104,7 @@ func Render(config *spec.Config, planned bool) (*Manifest, error) {
 			}
 		}
 	}
+	manifest.Warnings = append(manifest.Warnings, sharedPods(manifest.Objects)...)
 	return &manifest, nil
 }
 
