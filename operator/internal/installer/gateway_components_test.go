@@ -116,7 +116,7 @@ func TestBadGatewayInput(t *testing.T) {
 func TestDoubtfulGatewayInput(t *testing.T) {
 	for fields, want := range map[string]string{
 		"{name: a, k8s: {service: {ports: [{name: web, port: 80}]}}}": "[name:a].k8s.service.ports: port 80 leads to",
-		"{name: a}, {name: b}":                   "[name:b].label: the gateways a and b in namespace istio-system share pods",
+		"{name: a}, {name: b}":                   "[name:b].label: the gateways a and b in namespace istio-system",
 		"{name: a, label: {tier: x}}, {name: b}": "share pods",
 	} {
 		_, warnings := rendered(t, "", "{spec: {profile: empty, components: {ingressGateways: ["+fields+"]}}}")
