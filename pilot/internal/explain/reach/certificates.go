@@ -98,9 +98,9 @@ func agreesOnVersion(server *ir.ServerTLS) decision {
 }
 
 // assumptions notes what could not be checked of the gateway's rights and of its clients' CAs.
-func (g *Ingress) assumptions(tls *ir.ServerTLS) decision {
+func (g *Ingress) assumptions(port *edgePort, tls *ir.ServerTLS) decision {
 	d := decision{ok: yes}
-	if tls != nil && tls.Withheld {
+	if tls != nil && port.hasServers && len(tls.Certificates) > 0 {
 		d.notes = append(d.notes, "The gateway is sent its certificates only if its service account may list the "+
 			"Secrets of its namespace. That is assumed.")
 	}

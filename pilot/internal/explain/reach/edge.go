@@ -76,7 +76,7 @@ func (a attempt) throughPort(port *edgePort, h *hop) {
 		chain := port.chains[choice.name]
 		p, d := a.enterChain(h, port, chain, choice.name)
 		if d.ok != no {
-			d = d.and(a.trustsCertificate(g, chain.TLS)).and(g.assumptions(chain.TLS))
+			d = d.and(a.trustsCertificate(g, chain.TLS)).and(g.assumptions(port, chain.TLS))
 			passes = append(passes, and(choice.when, d.ok, p.routeAtEdge(g, chain, choice.when, &groups)))
 		} else if d.unlisted && a.onePod && name != nil {
 			var beyond routeGroups
