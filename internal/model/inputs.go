@@ -71,6 +71,8 @@ type Inputs struct {
 	// SecretReaders says whether a service account may list the Secrets of its own namespace. With LooksUpCredentials,
 	// an account with no entry is still being asked about. Without it, every account may. It is synced from the start.
 	SecretReaders *krt.Input[Key, bool]
+	// AssumesReaders takes every account to have that right. It is for a program that sends no key to any proxy.
+	AssumesReaders bool
 	// Aliases has the target of each ExternalName Service. It is synced from the start.
 	Aliases *krt.Input[Key, string]
 

@@ -146,7 +146,8 @@ func (c *routeConverter) editHeaders(
 		case name == "host":
 			c.errorf(path+field, "the Host header can only be set, and only on a request")
 		default:
-			into.Headers = append(into.Headers, HeaderEdit{Response: response, Action: action, Name: name, Value: value})
+			into.Headers = append(into.Headers,
+				HeaderEdit{Response: response, Action: action, Name: name, Value: value})
 		}
 	}
 	for _, h := range spec.Set {

@@ -57,6 +57,7 @@ func Translate(options Options) (*Snapshot, error) {
 	warn := func(text string) { snapshot.Warnings = append(snapshot.Warnings, text) }
 	var changes []resource.Change
 	m := derive.New(install, policy.Options{})
+	m.AssumesReaders = true
 	m.LooksUpCredentials = true // A Secret that is not in the files is unchecked, rather than missing.
 	m.OnWarning(warn)
 	m.OnUpdate(func(update *resource.Update) { changes = slices.Concat(update.Addresses, update.Policies) })

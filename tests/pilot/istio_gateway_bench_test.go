@@ -66,7 +66,9 @@ func BenchmarkVirtualServiceEdit(b *testing.B) {
 			}
 			b.Run(fmt.Sprint(shape[0], "/", count), func(b *testing.B) {
 				must(b, c.Become(b.Context(), harness.Documents(objects...)))
-				b.Run("mizzen", func(b *testing.B) { measure(b, harness.Program(b, "pilot/cmd/pilot-discovery"), count) })
+				b.Run("mizzen", func(b *testing.B) {
+					measure(b, harness.Program(b, "pilot/cmd/pilot-discovery"), count)
+				})
 				b.Run("istiod", func(b *testing.B) {
 					if os.Getenv("ISTIOD_BIN") == "" {
 						b.Skip("needs a peer: set ISTIOD_BIN")

@@ -14,7 +14,8 @@ import (
 )
 
 func istioObject(kind, namespace, name, spec string) string {
-	return fmt.Sprintf("{apiVersion: networking.istio.io/v1, kind: %s, metadata: {namespace: %s, name: %s}, spec: {%s}}",
+	return fmt.Sprintf(
+		"{apiVersion: networking.istio.io/v1, kind: %s, metadata: {namespace: %s, name: %s}, spec: {%s}}",
 		kind, namespace, name, spec)
 }
 
@@ -24,7 +25,8 @@ func withServers(each ...string) string {
 }
 
 func serversOf(namespace, name string, each ...string) string {
-	return istioObject("Gateway", namespace, name, "selector: {app: edge-istio}, servers: ["+strings.Join(each, ", ")+"]")
+	return istioObject("Gateway", namespace, name,
+		"selector: {app: edge-istio}, servers: ["+strings.Join(each, ", ")+"]")
 }
 
 func onPublic(name, hosts, rules string) string {
@@ -62,7 +64,8 @@ func (e *edge) besideTheGatewayAPI() {
 	v := e.visitor()
 	rest := harness.Documents(listeners(httpListener), serversOf("shop", "public", plainServer),
 		onEdge("HTTPRoute", "shop", "", "hostnames: [shop.example.com], "+toBackend("next", 80)),
-		onPublic("cart", "shop.example.com, cart.example.com", "http: [{match: [{uri: {prefix: /cart}}], "+routeToCart+"}]"),
+		onPublic("cart", "shop.example.com, cart.example.com",
+			"http: [{match: [{uri: {prefix: /cart}}], "+routeToCart+"}]"),
 		serversOf("other", "grab", plainServer),
 		istioObject("VirtualService", "other", "grab",
 			"hosts: [grab.example.com], gateways: [grab], http: [{directResponse: {status: 200}}]"))
@@ -114,11 +117,13 @@ func (e *edge) actions() {
 		rule("slow", "timeout: 50ms, "+routeToNext) +
 		rule("flaky", "retries: {attempts: 3, retryOn: '503', retryRemoteLocalities: true}, "+routeToNext) +
 		rule("copied", "mirror: {host: cart, port: {number: 80}}, "+routeToNext) +
-		rule("cors", "corsPolicy: {allowOrigins: [{prefix: 'https://a.'}], allowMethods: [PUT], maxAge: 1m}, "+routeToNext) +
+		rule("cors", "corsPolicy: {allowOrigins: [{prefix: 'https://a.'}], allowMethods: [PUT], maxAge: 1m}, "+
+			routeToNext) +
 		rule("one", edit("rule")+", route: [{destination: {host: next}, "+edit("backend")+"}]") +
 		rule("two", edit("rule")+", route: [{destination: {host: next}, weight: 1, "+edit("backend")+
 			"}, {destination: {host: cart}, weight: 0}]") +
-		rule("lost", "route: [{destination: {host: absent}}]") + rule("subset", "route: [{destination: {host: next, subset: v9}}]")
+		rule("lost", "route: [{destination: {host: absent}}]") +
+		rule("subset", "route: [{destination: {host: next, subset: v9}}]")
 	with := func(what, last string) {
 		e.with(what, withServers(plainServer), onPublic("actions", "shop.example.com", "http: ["+rules+"{"+last+"}]"))
 	}
@@ -167,7 +172,8 @@ func allowedVariables(t *testing.T) []string {
 func (e *edge) headerVariables() {
 	v, allowed := e.visitor(), allowedVariables(e.t)
 	sets := func(name, value string) string {
-		return onPublic(name, name+".example.com", "http: [{headers: {request: {set: {x-v: '"+value+"'}}}, "+routeToNext+"}]")
+		return onPublic(name, name+".example.com",
+			"http: [{headers: {request: {set: {x-v: '"+value+"'}}}, "+routeToNext+"}]")
 	}
 	e.with("every variable that is allowed, and some that are not", withServers(plainServer),
 		sets("client", "%DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT%,100%%,%REQ(x-absent?:method)%"),
@@ -183,11 +189,13 @@ func (e *edge) headerVariables() {
 func (e *edge) claims() {
 	v, issuer := e.visitor(), newIssuer(e.t)
 	e.with("routes test a token's claims", withServers(plainServer),
-		harness.Security("RequestAuthentication", "shop", "tokens", fmt.Sprintf("{jwtRules: [{issuer: shop, jwks: %q}]}", issuer.keys())),
+		harness.Security("RequestAuthentication", "shop", "tokens",
+			fmt.Sprintf("{jwtRules: [{issuer: shop, jwks: %q}]}", issuer.keys())),
 		onPublic("claims", "shop.example.com", `http: [
   {match: [{headers: {"@request.auth.claims.groups": {exact: staff}}}, {headers: {"@request.auth.claims[a.b][c]": {prefix: x}}}], `+
 			routeToCart+`},
-  {match: [{uri: {exact: /in}, withoutHeaders: {"@request.auth.claims.sub": {}}}], directResponse: {status: 401}}, {`+routeToNext+"}]"))
+  {match: [{uri: {exact: /in}, withoutHeaders: {"@request.auth.claims.sub": {}}}], directResponse: {status: 401}}, {`+
+			routeToNext+"}]"))
 	bearer := func(claims string) string { return issuer.header(`"iss": "shop", "sub": "ann", ` + claims) }
 	v.gets("GET http://shop.example.com/"+bearer(`"groups": ["a", "staff"]`), fromCart)
 	v.getsNow("GET http://shop.example.com/"+bearer(`"a.b": {"c": "xyz"}`), fromCart)
@@ -206,7 +214,8 @@ func (e *edge) serverTLS() {
 	const mutual = "mode: MUTUAL, credentialName: wild"
 	e.with("each mode of TLS", allToNext, harness.TLSSecret("shop", "wild", pair.Certificate, pair.Key, clients.Root),
 		e.secret("own", "own", "new.example.com"),
-		withServers(`{port: {number: 80, name: http, protocol: HTTP}, hosts: ["*.example.com"], tls: {httpsRedirect: true}}`,
+		withServers(
+			`{port: {number: 80, name: http, protocol: HTTP}, hosts: ["*.example.com"], tls: {httpsRedirect: true}}`,
 			httpsServer("*.example.com", "mode: SIMPLE, credentialName: wild, ecdhCurves: [X25519MLKEM768, X25519, "+
 				"P-256, P-384, P-521], cipherSuites: [ALL, '!AES128-SHA']"),
 			httpsServer("new.example.com", "mode: SIMPLE, credentialName: own, minProtocolVersion: TLSV1_3"),
@@ -241,7 +250,8 @@ func (e *edge) serverTLS() {
 		own  tls.Certificate
 		want string
 	}{{e.envoy.Certificate(e.t), fromNext}, {ann.TLS, refused}} {
-		config := &tls.Config{InsecureSkipVerify: true, Certificates: []tls.Certificate{c.own}} // It has only a SPIFFE ID.
+		// It has only a SPIFFE ID.
+		config := &tls.Config{InsecureSkipVerify: true, Certificates: []tls.Certificate{c.own}}
 		shopper{e.t, "a proxy", e.outside, e.outside.EdgeClient(harness.IngressIP, config)}.
 			getsNow("GET https://mesh.example.com/", c.want)
 	}
@@ -265,8 +275,10 @@ func (e *edge) serverStreams() {
 	named := func(host string) *tls.Config { return &tls.Config{ServerName: host, RootCAs: e.ca.Pool()} }
 	eventually(e.t, func() error {
 		got := []string{
-			e.greeting(7000, nil), e.greeting(443, named("db.example.com")), e.greeting(443, named("vault.example.com")),
-			e.greeting(443, named("other.example.com")), e.greeting(71, nil), greetingAt(e.envoy.Netns, "127.0.0.1:71", nil),
+			e.greeting(7000, nil), e.greeting(443, named("db.example.com")),
+			e.greeting(443, named("vault.example.com")),
+			e.greeting(443, named("other.example.com")), e.greeting(71, nil),
+			greetingAt(e.envoy.Netns, "127.0.0.1:71", nil),
 		}
 		const want = "cart-1,cart-1,vault,,,cart-1"
 		return unless(strings.Join(got, ",") == want, "got %q, want %s", got, want)

@@ -86,7 +86,9 @@ func (s settings) read(object *unstructured.Unstructured) error {
 			mesh.Ingress.Class
 		s["meshConfig.ingressService"], s["meshConfig.ingressSelector"] = mesh.Ingress.Service, mesh.Ingress.PodLabel()
 		// Without these, gateways would serve more than they do.
-		exports := func(list []string) string { return cmp.Or(strings.Join(slices.Sorted(slices.Values(list)), ","), "*") }
+		exports := func(list []string) string {
+			return cmp.Or(strings.Join(slices.Sorted(slices.Values(list)), ","), "*")
+		}
 		s["meshConfig.defaultVirtualServiceExportTo"] = exports(mesh.VirtualServiceExportTo)
 		s["meshConfig.defaultServiceExportTo"] = exports(mesh.ServiceExportTo)
 		var written map[string]json.RawMessage         // Conversion sorts the keys.

@@ -55,9 +55,10 @@ func newGateways(from ingress.Sources) *gateways {
 	hosts, shares := g.hosts(from.Gateways), g.shares(from.IstioGateways)
 	g.routes = g.newRouteTables(hosts, shares)
 	g.listeners = g.listenersOf(hosts, shares)
-	g.secrets = secretsOf(from.Inputs, "listeners", g.listeners, func(key socketKey, l listener) (ir.Proxy, []ir.Secret) {
-		return key.Of, l.secrets
-	})
+	g.secrets = secretsOf(from.Inputs, "listeners", g.listeners,
+		func(key socketKey, l listener) (ir.Proxy, []ir.Secret) {
+			return key.Of, l.secrets
+		})
 	g.fixed = krt.Expand("other gateway resources", g.connected.Collection, (*resource.Resource).Equal,
 		g.fixedResources)
 	g.used = krt.Join("upstreams of gateways",

@@ -33,7 +33,8 @@ func TestWhatIstioDropsWithoutAWordGetsADiagnostic(t *testing.T) {
 	under := func(prefix string) string { return "match: [{uri: {prefix: " + prefix + "}}], " }
 	root := web("http: [{" + under("/a") + "delegate: {name: leaf, namespace: team}}]")
 	leaf := func(more, prefix string) string {
-		return networkingObject("VirtualService", "team/leaf", 1, more+"http: [{"+under(prefix)+"directResponse: {status: 200}}]")
+		return networkingObject("VirtualService", "team/leaf", 1,
+			more+"http: [{"+under(prefix)+"directResponse: {status: 200}}]")
 	}
 	for name, c := range map[string]struct{ documents, want []string }{
 		"all is well": {[]string{
@@ -43,7 +44,9 @@ func TestWhatIstioDropsWithoutAWordGetsADiagnostic(t *testing.T) {
 		"a host with TLS is repeated": {[]string{
 			public(secureServer("a", "a.example", simple)),
 			istioGateway("team/b", 2, secureServer("a", "b.example, a.example", simple)),
-		}, []string{"MZN0008 Gateway team/b: spec.servers[0] serves nothing*of Gateway shop/public has the host a.example"}},
+		}, []string{
+			"MZN0008 Gateway team/b: spec.servers[0] serves nothing*of Gateway shop/public has the host a.example",
+		}},
 		"a server that is left out keeps its other hosts": {[]string{
 			public(secureServer("a", "a.example", simple)),
 			istioGateway("team/b", 2, secureServer("a", "b.example, team/a.example", simple)),
@@ -102,7 +105,9 @@ func TestWhatIstioDropsWithoutAWordGetsADiagnostic(t *testing.T) {
 		"matches that no request meets": {[]string{
 			plain, web("http: [{match: [{uri: {prefix: api}}, {sourceLabels: {app: client}}, " +
 				"{headers: {'@request.auth.claims.g': {exact: a}}}], " + toSite + "}]"),
-		}, []string{"MZN0013 *match[0]*starts with a slash", "MZN0013 *match[1]*own pod", "MZN0013 *match[2]*no token"}},
+		}, []string{
+			"MZN0013 *match[0]*starts with a slash", "MZN0013 *match[1]*own pod", "MZN0013 *match[2]*no token",
+		}},
 		"a rule follows a wider one": {[]string{
 			plain, web("http: [{" + under("/a") + toSite + "}, {" + under("/api") + toSite + "}]"),
 		}, []string{"MZN0013 VirtualService shop/web: spec.http[1].match[0] gets no requests, because spec.http[0]"}},
@@ -113,7 +118,8 @@ func TestWhatIstioDropsWithoutAWordGetsADiagnostic(t *testing.T) {
 		"an older one has the port or the server name": {[]string{
 			public(tcpServer, passthrough),
 			web("tcp: [{" + toSite + "}], tls: [{match: [{sniHosts: [a.example]}], " + toSite + "}]"),
-			routesOn("shop/old", 1, "a.example", "tcp: [{"+toSite+"}], tls: [{match: [{sniHosts: [a.example]}], "+toSite+"}]"),
+			routesOn("shop/old", 1, "a.example",
+				"tcp: [{"+toSite+"}], tls: [{match: [{sniHosts: [a.example]}], "+toSite+"}]"),
 		}, []string{
 			"MZN0013 VirtualService shop/web: spec.tcp[0] gets no connections on port 90*shop/old",
 			"MZN0013 VirtualService shop/web: spec.tls[0].match[0] gets no connections on port 443*shop/old",
@@ -181,7 +187,8 @@ func TestARuleThatEnvoyWouldRefuseFailsByItself(t *testing.T) {
 		m := meshtest.New(t, istioGateway("shop/public", 1, httpServer), site("shop", 0)[0],
 			routesOn("shop/sound", 1, "sound.example", "http: [{"+toSite+"}]"))
 		object, err := model.NewCustom[networkingapi.VirtualService]([]byte(
-			`{"spec": {"hosts": ["broken.example"], "gateways": ["public"], "http": [{` + rule + `}, {` + next + `}]}}`))
+			`{"spec": {"hosts": ["broken.example"], "gateways": ["public"], "http": [{` + rule + `}, {` + next +
+				`}]}}`))
 		check(t, err)
 		m.VirtualServices.Set(model.Key{Namespace: "shop", Name: "broken"}, object)
 		m.Graph.Flush()

@@ -71,7 +71,8 @@ func TestAPodIsSentAKeyOnlyIfItsAccountCouldReadIt(t *testing.T) {
 			istioGateway("shop/public", 1, secureServer("a", "a.example", "mode: SIMPLE, credentialName: cert")))
 	})
 	t.Run("of a DestinationRule", func(t *testing.T) {
-		checkReview(t, "Cluster outbound|80||site-0.ingress.svc.cluster.local", "Secret kubernetes-gateway://ingress/cert",
+		checkReview(t, "Cluster outbound|80||site-0.ingress.svc.cluster.local",
+			"Secret kubernetes-gateway://ingress/cert",
 			istioGateway("shop/public", 1, httpServer), site("ingress", 0)[0],
 			routesOn("ingress/web", 1, "a.example", "http: [{"+toSite+"}]"),
 			networkingObject("DestinationRule", "ingress/site", 1,
@@ -176,7 +177,8 @@ func TestTheOldestServiceTranslatesAServersPort(t *testing.T) {
 			"ports: [{port: 80, targetPort: %d}]}}", name, labels, age, target)
 	}
 	sent := sentTo(meshtest.New(t, istioGateway("shop/public", 1, httpServer), service("a", 3, 8003, ""),
-		service("b", 2, 8002, ""), service("c", 1, 8001, "experimental.istio.io/disable-gateway-port-translation: 'true'")),
+		service("b", 2, 8002, ""),
+		service("c", 1, 8001, "experimental.istio.io/disable-gateway-port-translation: 'true'")),
 		chartProxy)
 	if sent["Listener 0.0.0.0_8002"] == "" || sent["RouteConfiguration http.8002"] == "" {
 		t.Errorf("got %v", sent)
@@ -255,9 +257,10 @@ func TestServersDoNotDependOnTheirHistory(t *testing.T) {
 		for i, rules := range proptest.SomeOf(t, 5, "http: [{"+toSite+"}]", "tcp: [{"+toSite+"}]",
 			"http: [{match: [{uri: {prefix: /a}}], "+toSite+"}]", "tls: [{match: [{sniHosts: ['#']}], "+toSite+"}]") {
 			own := proptest.OneOf(t, "a.example", "b.a.example", "*.example")
-			objects = append(objects, networkingObject("VirtualService", fmt.Sprint(proptest.OneOf(t, "shop", "other"), "/v", i),
-				proptest.OneOf(t, 1, 2), fmt.Sprintf("hosts: ['%s'], gateways: [%s], %s", own,
-					proptest.OneOf(t, "shop/a", "shop/b", "shop/a, shop/b"), strings.ReplaceAll(rules, "#", own))))
+			objects = append(objects,
+				networkingObject("VirtualService", fmt.Sprint(proptest.OneOf(t, "shop", "other"), "/v", i),
+					proptest.OneOf(t, 1, 2), fmt.Sprintf("hosts: ['%s'], gateways: [%s], %s", own,
+						proptest.OneOf(t, "shop/a", "shop/b", "shop/a, shop/b"), strings.ReplaceAll(rules, "#", own))))
 		}
 		return objects
 	}
@@ -280,7 +283,8 @@ func checkExplained(t *rapid.T, m *meshtest.Mesh, sent map[string]string) {
 	m.Graph.Read(func(ctx *krt.Context) { explained = m.Gateway(ctx, edgeProxy) })
 	for _, l := range explained.Listeners {
 		r, decoded := envoy.EdgeListeners(l, false)[0], &listenerv3.Listener{}
-		if err := cmp.Or(r.Decode(decoded), decoded.ValidateAll()); err != nil || r.Version != sent["Listener "+r.Name] {
+		if err := cmp.Or(r.Decode(decoded), decoded.ValidateAll()); err != nil ||
+			r.Version != sent["Listener "+r.Name] {
 			t.Fatalf("listener %s is not the one that is sent, or is invalid: %v", r.Name, err)
 		}
 	}

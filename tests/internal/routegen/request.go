@@ -2,6 +2,7 @@ package routegen
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 )
 
@@ -104,10 +105,10 @@ func (d *drawer) vary(r *Request) {
 	if d.oneIn(2) {
 		r.Headers["x-user"] = pick(d, "ann", "anna", "bob", "")
 	}
-	if r.Method == "OPTIONS" || d.oneIn(4) {
+	if r.Method == http.MethodOptions || d.oneIn(4) {
 		r.Headers["origin"] = pick(d, "https://app.test", "https://app.test", "http://other.example")
 	}
-	if r.Method == "OPTIONS" {
+	if r.Method == http.MethodOptions {
 		r.Headers["access-control-request-method"] = "POST"
 	}
 	if d.oneIn(8) {

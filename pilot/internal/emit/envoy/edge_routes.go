@@ -54,5 +54,6 @@ func NewEdgeHost(host ir.VirtualHost, more ...EdgeRoutes) EdgeHosts {
 func EdgeRouteTable(name string, hosts []EdgeHosts) *resource.Resource {
 	head := newTable(name)
 	head.IgnorePortInHostMatching = true
-	return resource.Join(name, resource.RouteType, append([]EdgeHosts{EdgeHosts(resource.Marshal(nil, head))}, hosts...))
+	return resource.Join(name, resource.RouteType,
+		append([]EdgeHosts{EdgeHosts(resource.Marshal(nil, head))}, hosts...))
 }

@@ -22,7 +22,8 @@ func terminatedTLS(from *ir.ServerTLS, protocols []string, noAgent bool) *tlsv3.
 		AlpnProtocols: protocols, TlsCertificateSdsSecretConfigs: xdsproto.Each(from.Certificates, sentSecret),
 		TlsParams: &tlsv3.TlsParameters{
 			TlsMinimumProtocolVersion: tlsVersions[cmp.Or(from.MinVersion, tls.VersionTLS12)],
-			TlsMaximumProtocolVersion: tlsVersions[from.MaxVersion], CipherSuites: from.Ciphers, EcdhCurves: from.Curves,
+			TlsMaximumProtocolVersion: tlsVersions[from.MaxVersion], CipherSuites: from.Ciphers,
+			EcdhCurves: from.Curves,
 		},
 	}
 	if len(from.Protocols) > 0 {

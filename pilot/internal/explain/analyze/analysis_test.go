@@ -114,9 +114,10 @@ func expand(text []byte) io.Reader {
 				namespace = ""
 			}
 		}
-		if name == "IstioGateway" {
+		switch name {
+		case "IstioGateway":
 			name, version = "Gateway", "networking.istio.io/v1"
-		} else if name == "ConfigMap" {
+		case "ConfigMap":
 			field = "data"
 		}
 		return fmt.Sprintf("---\n{apiVersion: %s, kind: %s, metadata: {%sname: %s, %s}, %s: %s}", version, name,

@@ -22,7 +22,6 @@ const parallelReads = 16
 // the user may not read gets no entry, so the derivation takes it to be usable: the control plane's rights are not the
 // user's.
 func (w *World) readCredentials(ctx context.Context) error {
-	w.assumeReaders()
 	var mu sync.Mutex
 	refused := map[string]bool{}
 	for missing := w.missingCredentials(); len(missing) > 0; missing = w.missingCredentials() {
@@ -60,22 +59,6 @@ func (w *World) readCredentials(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// assumeReaders takes each gateway's service account to have the right to its Secrets. Only the control plane asks
-// the API server that, and without an answer the derivation looks at no Secret.
-func (w *World) assumeReaders() {
-	var accounts []model.Key
-	w.Graph.Flush()
-	w.Graph.Read(func(ctx *krt.Context) {
-		for account := range w.WantedReaders.All(ctx) {
-			accounts = append(accounts, account)
-		}
-	})
-	for _, account := range accounts {
-		w.SecretReaders.Set(account, true)
-	}
-	w.Graph.Flush()
 }
 
 // missingCredentials returns those that a cluster has yet to be asked for.

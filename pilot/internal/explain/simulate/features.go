@@ -183,13 +183,13 @@ func (w *World) discoveringAuthentications(ctx *krt.Context) []model.ID {
 
 // istioGateways has them all, since a pod that one selects may start at any time.
 func (w *World) istioGateways(ctx *krt.Context) []model.ID {
-	return matching(w, ctx, kinds.IstioGateway, w.Inputs.IstioGateways, func(model.ID, *model.IstioGateway) bool {
+	return matching(w, ctx, kinds.IstioGateway, w.IstioGateways, func(model.ID, *model.IstioGateway) bool {
 		return true
 	})
 }
 
 func (w *World) virtualServices(ctx *krt.Context) []model.ID {
-	return matching(w, ctx, kinds.VirtualService, w.Inputs.VirtualServices,
+	return matching(w, ctx, kinds.VirtualService, w.VirtualServices,
 		func(model.ID, *model.VirtualService) bool { return true })
 }
 

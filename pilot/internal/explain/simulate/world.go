@@ -116,7 +116,7 @@ func newWorld(install model.Install, namespace string) *World {
 		sent:                 map[*resource.Resource]proto.Message{},
 	}
 	// A Secret that is not in the files is usually made by cert-manager, so it is unchecked rather than missing.
-	w.LooksUpCredentials = true
+	w.LooksUpCredentials, w.AssumesReaders = true, true
 	w.rule.MeshNamespaces = []string{install.Namespace}
 	w.OnWarning(func(text string) { w.Derived = append(w.Derived, text) })
 	w.OnUpdate(func(update *resource.Update) {

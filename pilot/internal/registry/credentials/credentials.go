@@ -57,7 +57,7 @@ func PickRoots(ctx *krt.Context, in *model.Inputs, secret model.ID) model.ID {
 // MayRead reports whether a service account may list the Secrets of its namespace. One with no name is that of a proxy
 // which is taken at its word. While the answer is not known, a proxy is told the names of its keys and sent none.
 func MayRead(ctx *krt.Context, in *model.Inputs, account model.Key) (allowed, known bool) {
-	if !in.LooksUpCredentials || account.Name == "" {
+	if !in.LooksUpCredentials || in.AssumesReaders || account.Name == "" {
 		return true, true
 	}
 	return in.SecretReaders.Fetch(ctx, account)

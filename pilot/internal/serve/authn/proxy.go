@@ -82,9 +82,9 @@ func (w Proxies) identify(ctx *krt.Context, caller identity.Caller, claim ir.Pro
 	return proved, pod, err
 }
 
-// proveGateway admits a gateway that a chart has deployed even before a Gateway selects it, so that it can become ready.
-// It refuses one whose label names a Gateway that is not ours. To send it nothing would wipe what another control plane
-// gave it.
+// proveGateway admits a gateway that a chart has deployed even before a Gateway selects it, so that it can become
+// ready. It refuses one whose label names a Gateway that is not ours. To send it nothing would wipe what another
+// control plane gave it.
 func (w Proxies) proveGateway(ctx *krt.Context, caller identity.Caller, claim ir.Proxy) (ir.Proxy, error) {
 	proved := claim
 	if caller != (identity.Caller{}) {
@@ -102,7 +102,8 @@ func (w Proxies) proveGateway(ctx *krt.Context, caller identity.Caller, claim ir
 	if w.ServesGateway(ctx, proved) || proved.Name == "" && istiogateway.IsGatewayPod(proved.Labels) {
 		return proved, nil
 	}
-	cause := "no Gateway of class " + attach.IngressClass + " has its labels and its service account, and no Gateway of " +
+	cause := "no Gateway of class " + attach.IngressClass +
+		" has its labels and its service account, and no Gateway of " +
 		"Istio's selects it. A Gateway of that class names the proxies that it does not deploy in spec.addresses"
 	if _, exists := w.Inputs.Gateways.Fetch(ctx, proved.Gateway()); !exists && claim.Edge.NoAgent && proved.Name != "" {
 		cause = fmt.Sprintf("there is no Gateway %.320s", proved.Gateway())

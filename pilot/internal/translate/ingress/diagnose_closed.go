@@ -173,7 +173,8 @@ func closureOf(rules ir.Authorization) closure {
 		byNoAllow,
 		fmt.Sprintf("%s %s applies to it, and no ALLOW rule can match a client there", authz.KindAuthorization,
 			rules.Policies[at].Key),
-		"Unless that is meant, add an ALLOW policy " + forGateway + ". One empty rule, rules: [{}], admits every client.",
+		"Unless that is meant, add an ALLOW policy " + forGateway +
+			". One empty rule, rules: [{}], admits every client.",
 	}
 }
 

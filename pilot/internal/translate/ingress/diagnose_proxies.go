@@ -204,7 +204,9 @@ func (t *Translator) profileOf(ctx *krt.Context, p ir.Proxy, gateway model.Key) 
 	}
 	for _, at := range slices.SortedFunc(maps.Keys(layout.Servers), netip.AddrPort.Compare) {
 		for _, s := range layout.Servers[at] {
-			port := podPort{EdgeRules: s.rules(), called: s.Port, tls: !s.Mode.Plain(), http: s.Mode.ReadsHTTP(), off: s.Closed}
+			port := podPort{
+				EdgeRules: s.rules(), called: s.Port, tls: !s.Mode.Plain(), http: s.Mode.ReadsHTTP(), off: s.Closed,
+			}
 			if port.Verified = port.Verified || port.tls && port.off; !seen[port] {
 				out.ports, seen[port] = append(out.ports, port), true
 			}

@@ -21,8 +21,8 @@ import (
 // maxSamples bounds the kinds of pod that are looked at for one selector.
 const maxSamples = 16
 
-// samples has the kinds of pod that Istio's Gateways select. In messages, and as a key of fleets, such a pod goes by the
-// Gateway in its labels or else by its Deployment.
+// samples has the kinds of pod that Istio's Gateways select. In messages, and as a key of fleets, such a pod goes by
+// the Gateway in its labels or else by its Deployment.
 type samples struct {
 	bySelector *krt.Collection[krt.Labels, map[ir.Proxy]model.Key]
 	named      *krt.Collection[ir.Proxy, model.Key]
@@ -75,7 +75,8 @@ func (t *Translator) findSamples() *krt.Collection[model.Key, fleet] {
 			if selector.Empty() {
 				return kindsOfPod(likely.Fetch(ctx, struct{}{})), true
 			}
-			return kindsOfPod(t.from.Cache.Selected(ctx, krt.Scoped{Scope: krt.Everywhere, Labels: selector}, true)), true
+			return kindsOfPod(t.from.Cache.Selected(ctx, krt.Scoped{Scope: krt.Everywhere, Labels: selector},
+				true)), true
 		})
 	type selected = krt.Part[krt.Labels, ir.Proxy]
 	each := krt.Expand("proxies by selector", t.bySelector, krt.Same,
@@ -184,7 +185,8 @@ func (t *Translator) DiagnoseServers(ctx *krt.Context, id model.ID) []diag.Diagn
 // distinct puts diagnostics that came in no order into one, without repeats.
 func distinct(list []diag.Diagnostic) []diag.Diagnostic {
 	slices.SortFunc(list, func(a, b diag.Diagnostic) int {
-		return cmp.Or(len(a.Field)-len(b.Field), strings.Compare(a.Field, b.Field), strings.Compare(a.Message, b.Message),
+		return cmp.Or(len(a.Field)-len(b.Field), strings.Compare(a.Field, b.Field),
+			strings.Compare(a.Message, b.Message),
 			strings.Compare(a.Remedy, b.Remedy))
 	})
 	return slices.Compact(list)

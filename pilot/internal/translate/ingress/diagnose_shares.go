@@ -63,7 +63,8 @@ func (t *Translator) findShareFaults() *krt.Collection[gatewayapi.Use, struct{}]
 	})
 	same := func(a, b map[model.ID][]diag.Diagnostic) bool { return maps.EqualFunc(a, b, slices.Equal) }
 	t.rivalries = krt.NewIndex(
-		krt.Expand("shadowed VirtualServices", krt.Group("rival matches at gateways", byArena, same, t.judge), slices.Equal,
+		krt.Expand("shadowed VirtualServices", krt.Group("rival matches at gateways", byArena, same, t.judge),
+			slices.Equal,
 			func(_ *krt.Context, _ arena, found map[model.ID][]diag.Diagnostic) map[model.ID][]diag.Diagnostic {
 				return maps.Clone(found)
 			}),
@@ -144,10 +145,13 @@ func (t *Translator) judge(
 				// A VirtualService reports by itself what it shadows of its own.
 				if earlier, shadowed := shadows.Add(w); shadowed && claims[earlier.Owner].service != c.service {
 					report(c, w.Source, virtualservice.Shadowed(w, earlier, " for "+at.host.Hostname))
-				} else if redirects && strings.HasPrefix(w.Path(), acmePath) && strings.HasPrefix(at.host.Table, "http.") {
-					report(c, w.Source, diag.New(diag.NeverMatches, diag.Warning, "A server with httpsRedirect answers "+
-						"every plain request for %s with 301, so this ACME challenge is not served over HTTP.",
-						at.host.Hostname).At(w.Field).WithRemedy("Redirect in a VirtualService's last rule instead."))
+				} else if redirects && strings.HasPrefix(w.Path(), acmePath) &&
+					strings.HasPrefix(at.host.Table, "http.") {
+					report(c, w.Source,
+						diag.New(diag.NeverMatches, diag.Warning, "A server with httpsRedirect answers "+
+							"every plain request for %s with 301, so this ACME challenge is not served over HTTP.",
+							at.host.Hostname).At(w.Field).
+							WithRemedy("Redirect in a VirtualService's last rule instead."))
 				}
 			}
 		}
@@ -166,16 +170,18 @@ func (t *Translator) judgeStreams(
 	for _, c := range claims {
 		for _, stream := range c.streams {
 			names, rival := contest.enter(byKey[c.Server], c.service.ID, stream)
-			if own := stream.Field + " of " + c.service.ID.String(); rival == "" || rival == own {
+			if own := stream.Field + " of " + c.service.String(); rival == "" || rival == own {
 				continue
 			}
 			how := "gets no connections"
 			if names != nil {
 				how = "gets only some of its connections"
 			}
-			report(c, c.service.ID, diag.New(diag.NeverMatches, diag.Warning, "%s %s on port %d, because %s comes first.",
-				stream.Field, how, c.Called, rival).At(stream.Field).Quietly().
-				WithRemedy("Give each its own server name or port, or put the destinations in one rule with weights."))
+			report(c, c.service.ID,
+				diag.New(diag.NeverMatches, diag.Warning, "%s %s on port %d, because %s comes first.",
+					stream.Field, how, c.Called, rival).At(stream.Field).Quietly().
+					WithRemedy(
+						"Give each its own server name or port, or put the destinations in one rule with weights."))
 		}
 	}
 }
@@ -264,7 +270,8 @@ func (t *Translator) DiagnoseAttached(ctx *krt.Context, key virtualservice.Key) 
 		for on := range t.seats.Fetch(ctx, place.Server) {
 			if namespace := on.Of.Namespace; !a.Exports.Cover(namespace) {
 				list = append(list, diag.NoEffect("spec.exportTo", "The proxies of Gateway %s in namespace %s do not "+
-					"serve this VirtualService, because it is not exported there.", place.Server.Gateway.Key, namespace).
+					"serve this VirtualService, because it is not exported there.", place.Server.Gateway.Key,
+					namespace).
 					WithRemedy("Add "+namespace+" to spec.exportTo.").Quietly())
 			}
 		}
@@ -298,9 +305,11 @@ func (t *Translator) diagnoseConditions(ctx *krt.Context, a *istiogateway.Attach
 					switch at := placeOn(on.Of, place, seat); {
 					case !m.Reaches(at):
 					case !m.Admits(at):
-						cause = max(cause, "sourceLabels and sourceNamespace test the gateway's own pod, and not its clients")
+						cause = max(cause,
+							"sourceLabels and sourceNamespace test the gateway's own pod, and not its clients")
 					case testsClaims && len(t.guards(ctx, on.Of, on.Of.Gateway()).tokens) == 0:
-						cause = max(cause, "no RequestAuthentication applies to the gateway's pods, so no token is read")
+						cause = max(cause,
+							"no RequestAuthentication applies to the gateway's pods, so no token is read")
 					default:
 						met = true
 					}

@@ -165,8 +165,9 @@ func (m *merger) place(gateway *istiogateway.Gateway, server *istiogateway.Serve
 	s.Seat.Table = m.tableName(s, gateway.Name)
 	field := s.Key.Field()
 	if c := m.clashOf(s); c.cause != "" {
-		m.note(s, diag.New(diag.HostConflict, diag.Error, "%s serves nothing on the proxies in namespace %s, because %s.",
-			field, m.proxy.Namespace, c.cause).At(field).WithRemedy(c.remedy).Lacking(c.feature))
+		m.note(s,
+			diag.New(diag.HostConflict, diag.Error, "%s serves nothing on the proxies in namespace %s, because %s.",
+				field, m.proxy.Namespace, c.cause).At(field).WithRemedy(c.remedy).Lacking(c.feature))
 		return
 	}
 	if len(m.exposed) > 0 && !m.exposed[port] && !s.Bind.IsLoopback() {

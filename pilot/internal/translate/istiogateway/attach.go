@@ -97,7 +97,8 @@ func (g *Gateways) attach(services *krt.Collection[virtualservice.Key, *virtuals
 
 func refused(s *virtualservice.Service, cause string, most int) *Attached {
 	return &Attached{Service: s, Notes: []diag.Diagnostic{
-		diag.New(diag.Ignored, diag.Error, "No gateway serves this %s, because "+cause+".", s.Key.Kind, most).At("spec").
+		diag.New(diag.Ignored, diag.Error, "No gateway serves this %s, because "+cause+".", s.Key.Kind, most).
+			At("spec").
 			WithRemedy("Use fewer matches or hosts.").Lacking("more routes at gateways than Mizzen's limits allow"),
 	}}
 }
@@ -120,7 +121,9 @@ func (g *Gateways) placesOf(ctx *krt.Context, key virtualservice.Key, s *virtual
 			if offered = append(offered, allowed...); len(offered)*len(s.Hosts) > limit.HostPairs {
 				return refused(s, "its hosts, times those of its Gateways, come to more than %d", limit.HostPairs), true
 			}
-			place := Place{Server: server.Key, Mode: server.Mode, Port: server.Port, Hostnames: common(s.Hosts, allowed)}
+			place := Place{
+				Server: server.Key, Mode: server.Mode, Port: server.Port, Hostnames: common(s.Hosts, allowed),
+			}
 			if server.Mode == Passthrough {
 				place.Allowed = lowered(allowed)
 			}

@@ -45,7 +45,8 @@ func (a *Attached) unusedParts(offered []string) (list []diag.Diagnostic) {
 			if takes(place.Mode) && scope.Reaches(place.At()) {
 				return
 			} else if takes(place.Mode) {
-				cause = fmt.Sprintf("its port and gateways fit no server that %s; a port is the server's, as written", needs)
+				cause = fmt.Sprintf("its port and gateways fit no server that %s; a port is the server's, as written",
+					needs)
 			}
 		}
 		list = append(list, a.About(source, diag.New(diag.NeverMatches, diag.Warning, "%s never matches, because %s.",

@@ -80,7 +80,8 @@ func (f *keyFinder) mayUseFiles(tls *ir.ServerTLS) bool {
 
 const (
 	rootsSuffix    = "-cacert"
-	fixCertificate = "Create or correct that object, in the namespace of the gateway's pods. The server recovers by itself."
+	fixCertificate = "Create or correct that object, in the namespace of the gateway's pods. " +
+		"The server recovers by itself."
 )
 
 // secret resolves a credential's name.

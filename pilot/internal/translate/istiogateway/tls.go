@@ -144,13 +144,16 @@ func (p tlsParser) readClientCheck() {
 	default:
 		out.Clients = ir.ClientRequired
 	}
-	out.ClientNames = slices.DeleteFunc(slices.Clone(written.GetSubjectAltNames()), func(s string) bool { return s == "" })
+	out.ClientNames = slices.DeleteFunc(slices.Clone(written.GetSubjectAltNames()), func(s string) bool {
+		return s == ""
+	})
 	if len(out.ClientNames) < len(written.GetSubjectAltNames()) {
 		p.close("subjectAltNames", "one of its subjectAltNames is empty")
 	}
 	p.unused("subjectAltNames", skips && len(out.ClientNames) > 0, "insecureSkipVerify admits any certificate")
 	p.readPins()
-	p.unused("verifyCertificateHash", skips && len(out.CertificatePins) > 0, "insecureSkipVerify admits any certificate")
+	p.unused("verifyCertificateHash", skips && len(out.CertificatePins) > 0,
+		"insecureSkipVerify admits any certificate")
 	p.unused("verifyCertificateSpki", skips && len(out.KeyPins) > 0, "insecureSkipVerify admits any certificate")
 	switch out.roots = written.GetCaCertCredentialName(); {
 	case out.ofMesh:
@@ -185,8 +188,10 @@ func (p tlsParser) readPins() {
 }
 
 var versions = map[networkingapi.ServerTLSSettings_TLSProtocol]uint16{
-	networkingapi.ServerTLSSettings_TLSV1_0: tls.VersionTLS10, networkingapi.ServerTLSSettings_TLSV1_1: tls.VersionTLS11,
-	networkingapi.ServerTLSSettings_TLSV1_2: tls.VersionTLS12, networkingapi.ServerTLSSettings_TLSV1_3: tls.VersionTLS13,
+	networkingapi.ServerTLSSettings_TLSV1_0: tls.VersionTLS10,
+	networkingapi.ServerTLSSettings_TLSV1_1: tls.VersionTLS11,
+	networkingapi.ServerTLSSettings_TLSV1_2: tls.VersionTLS12,
+	networkingapi.ServerTLSSettings_TLSV1_3: tls.VersionTLS13,
 }
 
 // maxProtocols keeps their list within what fits in a handshake.
@@ -197,7 +202,8 @@ var knownCurves = []string{"X25519MLKEM768", "X25519", "P-256", "P-384", "P-521"
 
 func (p tlsParser) readParameters() {
 	written, out := p.written, p.out
-	out.MinVersion, out.MaxVersion = versions[written.GetMinProtocolVersion()], versions[written.GetMaxProtocolVersion()]
+	out.MinVersion, out.MaxVersion = versions[written.GetMinProtocolVersion()],
+		versions[written.GetMaxProtocolVersion()]
 	if least := out.MinVersion; out.MaxVersion != 0 && (out.MaxVersion < least || least == 0 &&
 		out.MaxVersion < tls.VersionTLS12) {
 		p.close("maxProtocolVersion", "maxProtocolVersion is below minProtocolVersion, which is TLSV1_2 by default")

@@ -117,8 +117,8 @@ func (t *Ingresses) parse(ctx *krt.Context, key model.Key, object model.KubeIngr
 	return out, true
 }
 
-// pathsPerCertificate keeps a namespace to 1,000 certificates, each of which the control plane has to watch.
-const pathsPerCertificate = 49
+// pathsPerCertificate is what one counts for beside its hosts, since each is a server and a Secret to watch.
+const pathsPerCertificate = 16
 
 // hostPairsPerPath is how many comparisons of a rule's host with a certificate's count as one path.
 const hostPairsPerPath = 20

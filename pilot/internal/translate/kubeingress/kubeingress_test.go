@@ -176,6 +176,17 @@ func TestANamespaceCannotCrowdOthersOut(t *testing.T) {
 	}
 }
 
+func TestCertificatesCountTowardsTheLimit(t *testing.T) {
+	entries := make([]string, 3000)
+	for i := range entries {
+		entries[i] = fmt.Sprintf("{hosts: [h%d.example], secretName: s%[1]d}", i)
+	}
+	m := meshtest.New(t, gatewayPod, ingress("guest/a", annotated, "tls: ["+strings.Join(entries, ", ")+"]"))
+	if !m.Warned("Ingress guest/a", "past the limit") || m.Warned("refuses every connection") {
+		t.Errorf("got the warnings %q", m.Warnings)
+	}
+}
+
 func TestAnEditCostsTheSameAmongManyIngresses(t *testing.T) {
 	const tls = `tls: [{hosts: ["*.example.com"], secretName: site}], `
 	for name, metadata := range map[string]string{"ours": annotated, "another controller's": ""} {

@@ -54,7 +54,8 @@ func (s *Services) Resolve(ctx *krt.Context, source model.ID, d Destination, pro
 	var found bool
 	if u.Service, found = s.entries.Resolve(ctx, u.Hostname, namespace); found && !s.exported(ctx, u.Service, proxies) {
 		hidden := u.Service
-		if u.Service, found = s.entries.Resolve(ctx, u.Hostname, proxies); !found || !s.exported(ctx, u.Service, proxies) {
+		if u.Service, found = s.entries.Resolve(ctx, u.Hostname, proxies); !found ||
+			!s.exported(ctx, u.Service, proxies) {
 			return Resolved{
 				Cause:  fmt.Sprintf("%s is not exported to the proxy's namespace", hidden),
 				Remedy: "Add " + proxies + " to its exportTo.",

@@ -75,8 +75,9 @@ func (h headerEdits) then(later headerEdits) []model.HeaderEdit {
 	}), later.edits...)
 }
 
-// plainVariables are those of Envoy's that a header's value can have with no argument. Envoy refuses a whole route table for
-// a variable that it does not know. Some that it knows, such as ENVIRONMENT, would show a tenant the proxy's secrets.
+// plainVariables are those of Envoy's that a header's value can have with no argument. Envoy refuses a whole route
+// table for a variable that it does not know. Some that it knows, such as ENVIRONMENT, would show a tenant the proxy's
+// secrets.
 var plainVariables = strings.Fields(`
 	DOWNSTREAM_REMOTE_ADDRESS DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT DOWNSTREAM_REMOTE_PORT
 	DOWNSTREAM_DIRECT_REMOTE_ADDRESS DOWNSTREAM_DIRECT_REMOTE_ADDRESS_WITHOUT_PORT DOWNSTREAM_DIRECT_REMOTE_PORT

@@ -37,7 +37,8 @@ type Scope struct {
 
 // Reaches reports whether a place has the port and one of the gateways.
 func (s Scope) Reaches(at Place) bool {
-	return (s.Port == 0 || s.Port == uint32(at.Port)) && (len(s.Gateways) == 0 || slices.Contains(s.Gateways, at.Gateway))
+	return (s.Port == 0 || s.Port == uint32(at.Port)) &&
+		(len(s.Gateways) == 0 || slices.Contains(s.Gateways, at.Gateway))
 }
 
 // Admits is [Scope.Reaches] with the test of the caller. As in Istio, a list of gateways turns that test off.
@@ -94,8 +95,9 @@ func (p *parser) match(field string, written *networkingapi.HTTPMatchRequest) Ma
 		}
 	})
 	if cause := neverMatches(m.Path, written.GetMethod().GetExact()); cause != "" {
-		p.flaws = append(p.flaws, diag.New(diag.NeverMatches, diag.Warning, "%s is unlikely to match, because %s.", field,
-			cause).At(field))
+		p.flaws = append(p.flaws,
+			diag.New(diag.NeverMatches, diag.Warning, "%s is unlikely to match, because %s.", field,
+				cause).At(field))
 	}
 	return m
 }

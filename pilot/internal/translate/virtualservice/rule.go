@@ -183,9 +183,10 @@ func (p *parser) forward(r *Rule, written *networkingapi.HTTPRoute, headers head
 		return
 	}
 	var own []headerEdits
-	r.Backends = backends(p, r.Field, written.GetRoute(), func(field string, share *networkingapi.HTTPRouteDestination) {
-		own = append(own, p.headers(field+".headers", share.GetHeaders()))
-	})
+	r.Backends = backends(p, r.Field, written.GetRoute(),
+		func(field string, share *networkingapi.HTTPRouteDestination) {
+			own = append(own, p.headers(field+".headers", share.GetHeaders()))
+		})
 	switch {
 	case len(written.GetRoute()) == 1:
 		r.Action.Headers, f.Hostname = append(r.Action.Headers, own[0].edits...), cmp.Or(f.Hostname, own[0].host)

@@ -105,7 +105,8 @@ func Shadowed(w, earlier Written, where string) diag.Diagnostic {
 		other += " of " + earlier.Source.String()
 		remedy = "Make that one more specific, or put both in one VirtualService in the order that you want."
 	}
-	return diag.New(diag.NeverMatches, diag.Warning, "%s gets no requests%s, because %s comes first and takes them all.",
+	return diag.New(diag.NeverMatches, diag.Warning,
+		"%s gets no requests%s, because %s comes first and takes them all.",
 		w.Field, where, other).At(w.Field).WithRemedy(remedy).Quietly()
 }
 
