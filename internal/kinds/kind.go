@@ -71,8 +71,6 @@ const (
 	Read Support = iota
 	// ByName is for a kind that is read only for its certificates, and never listed whole.
 	ByName
-	// WarnOnly is for a kind that is not implemented. The control plane watches it to warn of its objects.
-	WarnOnly
 	// Unwatched is for a kind that is not implemented, and that the control plane does not watch.
 	Unwatched
 )
@@ -127,7 +125,7 @@ func OfID(id model.ID) *Kind {
 func (k *Kind) Implemented() bool { return k != nil && k.Support == Read }
 
 // Unimplemented reports whether the kind has no effect on the mesh.
-func (k *Kind) Unimplemented() bool { return k.Support == WarnOnly || k.Support == Unwatched }
+func (k *Kind) Unimplemented() bool { return k.Support == Unwatched }
 
 // Group returns the kind's API group.
 func (k *Kind) Group() string { return k.Resource.Group }

@@ -18,7 +18,7 @@ const (
 	discovery  = discoveryv1.GroupName
 	security   = "security.istio.io"
 	networking = model.NetworkingGroup
-	extensions = "extensions.istio.io"
+	extensions = model.ExtensionsGroup
 	telemetry  = "telemetry.istio.io"
 	gateway    = gatewayv1.GroupName
 )
@@ -146,6 +146,31 @@ var (
 		Input: bind(istioObject(validation.Gateway),
 			func(in *model.Inputs) *input[*model.IstioGateway] { return in.IstioGateways }),
 	})
+	Telemetry = add(Kind{
+		Name: "Telemetry", Resource: resource(telemetry, "v1", "telemetries"), Versions: []string{"v1", "v1alpha1"},
+		Optional: true, OldestWins: true, ConfigEvents: "Telemetry",
+		Input: bind(istioSpec(validation.Telemetry),
+			func(in *model.Inputs) *input[*model.Telemetry] { return in.Telemetries }),
+	})
+	EnvoyFilter = add(Kind{
+		Name: "EnvoyFilter", Resource: resource(networking, "v1alpha3", "envoyfilters"), Versions: []string{"v1alpha3"},
+		Optional: true, OldestWins: true, ConfigEvents: "EnvoyFilter",
+		Input: bind(istioSpec(validation.EnvoyFilter),
+			func(in *model.Inputs) *input[*model.EnvoyFilter] { return in.EnvoyFilters }),
+	})
+	WasmPlugin = add(Kind{
+		Name: "WasmPlugin", Resource: resource(extensions, "v1alpha1", "wasmplugins"), Versions: []string{"v1alpha1"},
+		Optional: true, OldestWins: true, ConfigEvents: "WasmPlugin",
+		Input: bind(istioSpec(validation.WasmPlugin),
+			func(in *model.Inputs) *input[*model.WasmPlugin] { return in.WasmPlugins }),
+	})
+	TrafficExtension = add(Kind{
+		Name: "TrafficExtension", Resource: resource(extensions, "v1alpha1", "trafficextensions"),
+		Versions: []string{"v1alpha1"}, Optional: true, Recent: true, OldestWins: true,
+		ConfigEvents: "TrafficExtension",
+		Input: bind(istioSpec(validation.TrafficExtension),
+			func(in *model.Inputs) *input[*model.TrafficExtension] { return in.TrafficExtensions }),
+	})
 )
 
 // The Gateway API's kinds that the mesh reads.
@@ -209,20 +234,8 @@ var (
 	})
 )
 
-// Istio's kinds that are not implemented. Those that configure a waypoint in Istio are watched.
+// Istio's kinds that are not implemented.
 var (
-	EnvoyFilter = add(Kind{
-		Name: "EnvoyFilter", Resource: resource(networking, "v1alpha3", "envoyfilters"), Versions: []string{"v1alpha3"},
-		Optional: true, Support: WarnOnly,
-	})
-	WasmPlugin = add(Kind{
-		Name: "WasmPlugin", Resource: resource(extensions, "v1alpha1", "wasmplugins"), Versions: []string{"v1alpha1"},
-		Optional: true, Support: WarnOnly,
-	})
-	Telemetry = add(Kind{
-		Name: "Telemetry", Resource: resource(telemetry, "v1", "telemetries"), Versions: []string{"v1", "v1alpha1"},
-		Optional: true, Support: WarnOnly,
-	})
 	Sidecar = add(Kind{
 		Name: "Sidecar", Resource: resource(networking, "v1", "sidecars"), Versions: networkingVersions,
 		Optional: true, Support: Unwatched,
@@ -234,10 +247,6 @@ var (
 	ProxyConfig = add(Kind{
 		Name: "ProxyConfig", Resource: resource(networking, "v1beta1", "proxyconfigs"), Versions: []string{"v1beta1"},
 		Optional: true, Support: Unwatched,
-	})
-	TrafficExtension = add(Kind{
-		Name: "TrafficExtension", Resource: resource(extensions, "v1alpha1", "trafficextensions"),
-		Versions: []string{"v1alpha1"}, Optional: true, Support: Unwatched,
 	})
 )
 

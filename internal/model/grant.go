@@ -17,18 +17,22 @@ type ReferenceGrant struct {
 // Referrer is the objects of one kind in one namespace.
 type Referrer struct{ Kind, Namespace string }
 
+// ExtensionsGroup is the API group of WasmPlugin and TrafficExtension.
+const ExtensionsGroup = "extensions.istio.io"
+
 // referrerGroups has the API group of each kind whose references can need a grant.
 var referrerGroups = map[gatewayv1.Kind]gatewayv1.Group{
 	"HTTPRoute": gatewayv1.GroupName, "GRPCRoute": gatewayv1.GroupName, "TLSRoute": gatewayv1.GroupName,
 	"TCPRoute": gatewayv1.GroupName, "Gateway": gatewayv1.GroupName, "ListenerSet": gatewayv1.GroupName,
 	"Service": "", "ServiceEntry": NetworkingGroup, "RequestAuthentication": "security.istio.io",
-	"VirtualService": NetworkingGroup,
+	"VirtualService": NetworkingGroup, "EnvoyFilter": NetworkingGroup,
+	"WasmPlugin": ExtensionsGroup, "TrafficExtension": ExtensionsGroup,
 }
 
 // grantedGroups has the API group of each kind that a grant can open.
 var grantedGroups = map[gatewayv1.Kind]gatewayv1.Group{
 	"Service": "", "ServiceAccount": "", KindSecret: "", KindConfigMap: "",
-	"ServiceEntry": NetworkingGroup, "DestinationRule": NetworkingGroup,
+	"ServiceEntry": NetworkingGroup, "DestinationRule": NetworkingGroup, "Gateway": gatewayv1.GroupName,
 }
 
 func isAmong(groups map[gatewayv1.Kind]gatewayv1.Group, kind gatewayv1.Kind, group gatewayv1.Group) bool {

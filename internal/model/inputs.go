@@ -1,8 +1,10 @@
 package model
 
 import (
+	extensionsapi "istio.io/api/extensions/v1alpha1"
 	networkingapi "istio.io/api/networking/v1alpha3"
 	securityapi "istio.io/api/security/v1beta1"
+	telemetryapi "istio.io/api/telemetry/v1alpha1"
 
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
@@ -23,6 +25,14 @@ type (
 	VirtualService = Custom[*networkingapi.VirtualService]
 	// IstioGateway is Istio's own Gateway, which opens ports on the gateway pods that it selects.
 	IstioGateway = Custom[*networkingapi.Gateway]
+	// Telemetry says what proxies count, log and trace.
+	Telemetry = Custom[*telemetryapi.Telemetry]
+	// EnvoyFilter patches what Envoy is sent.
+	EnvoyFilter = Custom[*networkingapi.EnvoyFilter]
+	// WasmPlugin adds a Wasm module to proxies.
+	WasmPlugin = Custom[*extensionsapi.WasmPlugin]
+	// TrafficExtension adds a Wasm module or a Lua script to proxies.
+	TrafficExtension = Custom[*extensionsapi.TrafficExtension]
 )
 
 // Inputs are the collections that a source fills and the derivation reads.
@@ -49,6 +59,11 @@ type Inputs struct {
 	DestinationRules *krt.Input[Key, *DestinationRule]
 	VirtualServices  *krt.Input[Key, *VirtualService]
 	IstioGateways    *krt.Input[Key, *IstioGateway]
+
+	Telemetries       *krt.Input[Key, *Telemetry]
+	EnvoyFilters      *krt.Input[Key, *EnvoyFilter]
+	WasmPlugins       *krt.Input[Key, *WasmPlugin]
+	TrafficExtensions *krt.Input[Key, *TrafficExtension]
 
 	GatewayClasses *krt.Input[Key, GatewayClass]
 	Gateways       *krt.Input[Key, *Gateway]
@@ -80,8 +95,8 @@ type Inputs struct {
 	// that serves no proxy looks none up. It is synced from the start.
 	Issuers *krt.Input[string, Issuer]
 
-	// Unimplemented holds the objects of the kinds that Mizzen does not implement. It is synced from the start, so
-	// serving never waits for it.
+	// Unimplemented holds the objects of the kinds that Mizzen does not implement, if the source reads any. It is
+	// synced from the start.
 	Unimplemented *krt.Input[ID, struct{}]
 }
 
@@ -119,6 +134,11 @@ func NewInputs() *Inputs {
 		DestinationRules: krt.NewInput[Key](g, "DestinationRules", (*DestinationRule).Equal),
 		VirtualServices:  krt.NewInput[Key](g, "VirtualServices", (*VirtualService).Equal),
 		IstioGateways:    krt.NewInput[Key](g, "Istio's Gateways", (*IstioGateway).Equal),
+
+		Telemetries:       krt.NewInput[Key](g, "Telemetries", (*Telemetry).Equal),
+		EnvoyFilters:      krt.NewInput[Key](g, "EnvoyFilters", (*EnvoyFilter).Equal),
+		WasmPlugins:       krt.NewInput[Key](g, "WasmPlugins", (*WasmPlugin).Equal),
+		TrafficExtensions: krt.NewInput[Key](g, "TrafficExtensions", (*TrafficExtension).Equal),
 
 		GatewayClasses:  krt.NewInput[Key](g, "GatewayClasses", krt.Same[GatewayClass]),
 		Gateways:        krt.NewInput[Key](g, "Gateways", (*Gateway).Equal),

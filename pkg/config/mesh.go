@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/mizzen-mesh/mizzen/internal/document"
+	"github.com/mizzen-mesh/mizzen/internal/provider"
 )
 
 // MeshKey is the key of the mesh ConfigMap that holds the settings.
@@ -54,6 +55,8 @@ type Mesh struct {
 	Locality *networkingapi.LocalityLoadBalancerSetting
 	// Ingress says how Kubernetes Ingresses are served.
 	Ingress IngressSettings
+	// Observability has the providers of logs, metrics, traces and external authorization.
+	Observability provider.Settings
 	// Ignored lists the settings that were present and have no effect.
 	Ignored []string
 
@@ -151,16 +154,20 @@ func (m *Mesh) set(name string, value json.RawMessage) error {
 	case "defaultConfig", "default_config":
 		// The rest of it is for the proxies, which read it themselves.
 		var proxy struct {
-			DiscoveryAddress string `json:"discoveryAddress"`
+			DiscoveryAddress string          `json:"discoveryAddress"`
+			Tracing          json.RawMessage `json:"tracing"`
 		}
 		err := json.Unmarshal(value, &proxy)
 		m.DiscoveryAddress = proxy.DiscoveryAddress
+		m.Observability.SetTracing(proxy.Tracing)
 		if string(value) != "null" {
 			m.ProxyConfig = string(value)
 		}
 		return err
 	}
-	m.Ignored = append(m.Ignored, name)
+	if !m.Observability.Set(name, value) {
+		m.Ignored = append(m.Ignored, name)
+	}
 	return nil
 }
 

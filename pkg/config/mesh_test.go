@@ -13,15 +13,16 @@ import (
 func TestParseMesh(t *testing.T) {
 	m, err := config.ParseMesh(
 		"\ufeffrootNamespace: policy\r\ntrust_domain: example.com\r\ntrustDomainAliases: [old.example]\r\n" +
-			"discoverySelectors:\r\n- matchExpressions: [{key: team, operator: NotIn, values: [b]}]\r\naccessLogFile: " +
-			"/dev/stdout\r\n" +
+			"discoverySelectors:\r\n- matchExpressions: [{key: team, operator: NotIn, values: " +
+			"[b]}]\r\nproxyListenPort: " +
+			"15001\r\n" +
 			"defaultConfig: {discoveryAddress: 'mesh.example:15012'}\r\n")
 	if err != nil {
 		t.Fatal(err)
 	}
 	if m.RootNamespace != "policy" || m.TrustDomain != "example.com" ||
 		!slices.Equal(m.TrustDomainAliases, []string{"old.example"}) ||
-		m.DiscoveryAddress != "mesh.example:15012" || !slices.Equal(m.Ignored, []string{"accessLogFile"}) {
+		m.DiscoveryAddress != "mesh.example:15012" || !slices.Equal(m.Ignored, []string{"proxyListenPort"}) {
 		t.Errorf("got %+v", m)
 	}
 	if s := m.DiscoverySelectors; len(s) != 1 || !s[0].Matches(labels.Set{"team": "a"}) ||

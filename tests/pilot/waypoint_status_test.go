@@ -40,13 +40,11 @@ func TestRoutesAndWaypointPoliciesGetAStatus(t *testing.T) {
 	route, policy := cartRoute(`[{backendRefs: [{name: vault, namespace: bank, port: 80}]}]`),
 		onCart("AuthorizationPolicy", "get", "rules: [{}]")
 	objects := []string{shop, harness.Namespace("bank", ""), cartService, policy,
-		`{apiVersion: telemetry.istio.io/v1, kind: Telemetry, metadata: {name: old, namespace: shop}, spec: {}}`,
 		`{apiVersion: v1, kind: Service, metadata: {name: vault, namespace: bank}, spec: {ports: [{port: 80}]}}`}
 	m.Become(t, append(objects, route)...)
 	const ours = "[cart by istio.io/gateway-controller: "
 	awaitStatus(ours + "Accepted=True/1 RefNotPermitted=False/1 NoWaypoint=False/1]")
 	awaitConditions(t, m.Cluster, "get", `\[WaypointAccepted False AncestorNotBound 1 .*\]`)
-	m.AwaitLog(t, "WARN", "Telemetry shop/old", "no effect")
 
 	_, err := routes.Patch(t.Context(), "cart", types.JSONPatchType,
 		[]byte(`[{"op": "add", "path": "/status/parents/0", "value": {"parentRef": {"name": "door"},

@@ -92,10 +92,7 @@ func (s *Source) makeClients(config *rest.Config) error {
 	if s.credentials, err = newCredentialClient(config); err != nil {
 		return err
 	}
-	for kind := range kinds.All() {
-		if kind.Support == kinds.Unwatched || kind.Support == kinds.ByName {
-			continue
-		}
+	for kind := range kinds.Implemented() {
 		watch, err := s.newWatch(kind, config, httpClient)
 		if err != nil {
 			return err

@@ -18,8 +18,6 @@ import (
 // newWatch picks the client for a kind from its row, and returns a function that watches until its context ends.
 func (s *Source) newWatch(kind *kinds.Kind, config *rest.Config, c *http.Client) (func(context.Context), error) {
 	switch {
-	case !kind.Implemented():
-		return func(ctx context.Context) { s.watchUnimplemented(ctx, kind) }, nil
 	case kind == kinds.Pod:
 		return s.watchPods, nil
 	case kind == kinds.ConfigMap:

@@ -56,9 +56,6 @@ type Watch[O metav1.Object, V any] struct {
 	// Absent is set for a custom resource, whose CRD may not be installed. It is called after a NotFound. If it returns
 	// nil, the resource counts as empty until the CRD appears. It is usually a [Definition.ConfirmAbsent].
 	Absent func(ctx context.Context, hadObjects bool) error
-	// Quiet is for a custom resource that is usually not needed. A missing CRD is then not logged, and is looked for
-	// only once a minute.
-	Quiet bool
 	// Convert makes the model of an object, or reports false to leave it out.
 	Convert func(O) (V, bool)
 	Sink    Sink[V]
@@ -110,11 +107,8 @@ func Run[L runtime.Object, O metav1.Object, V any](ctx context.Context, client C
 			}
 			w.observe(attempt, nil)
 			_ = target.Replace(nil, "") // It cannot fail with no items.
-			pause = time.Minute
-			if !w.Quiet {
-				warnOfAbsence()
-				pause = absentPoll
-			}
+			warnOfAbsence()
+			pause = absentPoll
 		case err == nil, apierrors.IsResourceExpired(err): // The Reflector returns nil after a watch's error event.
 			w.Health.expired(w.Resource)
 			if time.Since(lastExpiry) > maxBehind {

@@ -46,3 +46,13 @@ func (g *Grants) Permit(ctx *krt.Context, from model.Referrer, to model.ID) bool
 	_, all := g.permits.Fetch(ctx, permit{from, to})
 	return named || all
 }
+
+// MayExtend reports whether an object may run code, or set what it likes, in the proxies of a Gateway. Those have the
+// traffic and the keys of every namespace that shares them. So an object outside the Gateway's namespace and the root
+// one needs a grant from its kind to the Gateway.
+func (g *Grants) MayExtend(ctx *krt.Context, object model.ID, gateway model.Key, root string) bool {
+	namespace := object.Key.Namespace
+	return namespace == gateway.Namespace || namespace == root ||
+		g.Permit(ctx, model.Referrer{Kind: object.Kind, Namespace: namespace},
+			model.ID{Kind: KindGateway, Key: gateway})
+}

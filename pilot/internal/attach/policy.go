@@ -7,7 +7,6 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
-	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -53,7 +52,7 @@ type Reference struct {
 	Err error
 }
 
-// Spec is that of an AuthorizationPolicy or a RequestAuthentication.
+// Spec is that of a kind that attaches as a policy does.
 type Spec interface {
 	GetSelector() *typeapi.WorkloadSelector
 	GetTargetRef() *typeapi.PolicyTargetReference
@@ -62,11 +61,17 @@ type Spec interface {
 
 // Of returns the attachment of a policy in a namespace. Root is the mesh's root namespace.
 func Of(namespace string, spec Spec, root string) Attachment {
-	a := Attachment{Selector: krt.Scoped{Scope: namespace, Labels: krt.NewLabels(spec.GetSelector().GetMatchLabels())}}
+	refs := append([]*typeapi.PolicyTargetReference{spec.GetTargetRef()}, spec.GetTargetRefs()...)
+	return To(namespace, spec.GetSelector().GetMatchLabels(), refs, root)
+}
+
+// To is [Of] for a kind whose fields have other names.
+func To(namespace string, selector map[string]string, refs []*typeapi.PolicyTargetReference, root string) Attachment {
+	a := Attachment{Selector: krt.Scoped{Scope: namespace, Labels: krt.NewLabels(selector)}}
 	if namespace == root {
 		a.Selector.Scope = krt.Everywhere
 	}
-	for _, ref := range append([]*typeapi.PolicyTargetReference{spec.GetTargetRef()}, spec.GetTargetRefs()...) {
+	for _, ref := range refs {
 		if ref != nil {
 			a.References = append(a.References, parseReference(namespace, ref))
 		}
@@ -107,12 +112,8 @@ func (a Attachment) Targets() (targets []Target) {
 
 // TargetsOf lists what a policy has to target in order to apply to a service at a waypoint, narrowest first. The zero
 // service stands for the waypoint's workloads.
-func (w *Waypoints) TargetsOf(ctx *krt.Context, gateway model.Key, service model.ServiceRef) (targets []Target) {
-	if service.Key.Name != "" {
-		targets = append(targets, Target(ServiceID(service)))
-	}
-	class := model.Key{Namespace: w.mesh.Fetch(ctx).Root, Name: config.WaypointClass}
-	return append(targets, Target{KindGateway, gateway}, Target{KindGatewayClass, class})
+func (w *Waypoints) TargetsOf(ctx *krt.Context, gateway model.Key, service model.ServiceRef) []Target {
+	return Place{Gateway: gateway, Waypoint: true, Service: service}.Targets(w.mesh.Fetch(ctx).Root)
 }
 
 // Enforcers lists the waypoints that a target leads to. It leaves out the GatewayClass, which leads to all.

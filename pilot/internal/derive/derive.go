@@ -24,6 +24,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istiogateway"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/kubeingress"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/proxyless"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/telemetry"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/virtualservice"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/waypoint"
@@ -99,12 +100,14 @@ func newMesh(install model.Install, options policy.Options, withAddresses bool) 
 		Waypoints: m.Bindings, Routes: routes, Ingresses: m.Ingresses, Upstreams: m.upstreams,
 		VirtualServices: m.IstioRoutes, Hosts: virtualservice.NewHosts(m.IstioRoutes),
 		Policies: m.Policies, Authentications: istioapi.NewAuthentications(in, m.Settings),
+		Telemetry: telemetry.New(in, m.Settings, m.upstreams),
 	}
 	m.WantedIssuers = sources.Authentications.WantedIssuers
 	m.gateways = newGateways(ingress.Sources{
 		Inputs: in, Settings: m.Settings, Cache: m.Cache, Endpoints: services, Waypoints: m.Bindings,
 		Policies: m.Policies, Authentications: sources.Authentications, Routes: routes, Gateways: m.Ingresses,
 		IstioGateways: m.IstioServers, VirtualServices: m.IstioRoutes, Upstreams: m.upstreams,
+		Telemetry: sources.Telemetry,
 	})
 	sources.Gateways = m.gateways.Translator
 	m.waypoints = newWaypoints(sources)

@@ -180,6 +180,9 @@ func (m *Mesh) diagnoseSettings() {
 			list = append(list, diag.New(diag.Ignored, diag.Info, "These mesh settings have no effect: %s.",
 				strings.Join(mesh.Ignored, ", ")).WithRemedy("You can remove them."))
 		}
+		for _, fault := range mesh.Observability.Faults {
+			list = append(list, diag.NoEffect("", "The mesh setting %s has no effect: %s.", fault.Field, fault.Cause))
+		}
 		for i := range list {
 			list[i].Object = kinds.ConfigMap.ID(m.Settings.MeshConfigMap())
 		}

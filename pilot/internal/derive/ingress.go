@@ -68,9 +68,9 @@ func newGateways(from ingress.Sources) *gateways {
 		upstreamsOf("VirtualServices on servers", shares, func(_ *krt.Context, key shareKey, s share) upstreamUses {
 			return usesOf(key.Name.Of, slices.Values(s.Upstreams))
 		}),
-		upstreamsOf("gateways' tokens", g.connected.Collection,
+		upstreamsOf("gateways' filters", g.connected.Collection,
 			func(ctx *krt.Context, p ir.Proxy, _ struct{}) upstreamUses {
-				return usesOf(p, slices.Values(g.KeyServers(ctx, p)))
+				return usesOf(p, slices.Values(g.FilterUpstreams(ctx, p)))
 			}))
 	return g
 }

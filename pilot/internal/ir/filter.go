@@ -26,6 +26,7 @@ const (
 	KindGRPCWeb
 	KindForwardProxy
 	KindMetrics
+	KindExtended
 
 	// FilterKinds is their number.
 	FilterKinds
@@ -33,13 +34,31 @@ const (
 
 // InOrder sorts filters into the order in which they run, and returns them.
 func InOrder(filters []Filter) []Filter {
-	slices.SortFunc(filters, func(a, b Filter) int { return cmp.Compare(a.Kind(), b.Kind()) })
+	slices.SortStableFunc(filters, func(a, b Filter) int { return cmp.Compare(a.Kind(), b.Kind()) })
 	return filters
 }
 
 // UpstreamUser is a filter that calls upstreams of its own. The proxy is sent a cluster for each.
 type UpstreamUser interface {
 	Upstreams() []Upstream
+}
+
+// UpstreamsOf lists those that some filters call.
+func UpstreamsOf(filters []Filter) (all []Upstream) {
+	for _, filter := range filters {
+		if user, is := filter.(UpstreamUser); is {
+			all = append(all, user.Upstreams()...)
+		}
+	}
+	return all
+}
+
+// Extended is sent to no proxy. It says that the chain also runs users' own code or settings, whose verdict on a
+// request is not known. A chain can have several.
+type Extended struct {
+	Source model.ID
+	// Opens means that it could also let a request pass that the other filters would refuse.
+	Opens bool
 }
 
 // JWT checks the tokens of a request, and keeps their claims for [Authorization]. It lets CORS preflights by.
@@ -169,3 +188,6 @@ func (ForwardProxy) Kind() FilterKind { return KindForwardProxy }
 
 // Kind implements [Filter].
 func (Metrics) Kind() FilterKind { return KindMetrics }
+
+// Kind implements [Filter].
+func (Extended) Kind() FilterKind { return KindExtended }

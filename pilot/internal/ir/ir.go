@@ -16,6 +16,7 @@
 package ir
 
 import (
+	"math"
 	"time"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
@@ -33,11 +34,27 @@ type Proxy struct {
 	IPv4, IPv6 bool
 	// Telemetry means that it has Istio's filters for metrics, which upstream Envoy lacks.
 	Telemetry bool
+	Has       Features
 
 	// Ingress marks an ingress gateway. Edge is zero for a waypoint.
 	Ingress bool
 	Edge    Edge
 }
+
+// Features is a set of the extensions that only some builds of Envoy have.
+type Features uint16
+
+// The features.
+const (
+	// Wasm is the runtime V8.
+	Wasm Features = 1 << iota
+
+	// AllFeatures is what a proxy is taken to have when none is connected to say.
+	AllFeatures Features = math.MaxUint16
+)
+
+// Includes reports whether the set has all of some features.
+func (f Features) Includes(some Features) bool { return f&some == some }
 
 // Gateway is the key of the Gateway in the proxy's labels.
 func (p Proxy) Gateway() model.Key { return model.Key{Namespace: p.Namespace, Name: p.Name} }
@@ -63,7 +80,7 @@ type Upstream struct {
 	Subset string
 	// Workload is set only in [CalledWorkload].
 	Workload bool
-	// Outbound marks those of an ingress gateway.
+	// Outbound marks those of an ingress gateway, and those that a waypoint's filters call.
 	Outbound bool
 }
 

@@ -37,7 +37,13 @@ rules:
   resources: [authorizationpolicies, peerauthentications, requestauthentications]
   verbs: [list, watch]
 - apiGroups: [networking.istio.io]
-  resources: [destinationrules, gateways, serviceentries, virtualservices, workloadentries]
+  resources: [destinationrules, envoyfilters, gateways, serviceentries, virtualservices, workloadentries]
+  verbs: [list, watch]
+- apiGroups: [telemetry.istio.io]
+  resources: [telemetries]
+  verbs: [list, watch]
+- apiGroups: [extensions.istio.io]
+  resources: [trafficextensions, wasmplugins]
   verbs: [list, watch]
 - apiGroups: [gateway.networking.k8s.io]
   resources: [backendtlspolicies, gatewayclasses, gateways, grpcroutes, httproutes, listenersets, referencegrants,
@@ -53,10 +59,6 @@ rules:
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   verbs: [list]
-# What has no effect, so as to warn of it.
-- apiGroups: [networking.istio.io, extensions.istio.io, telemetry.istio.io]
-  resources: [envoyfilters, telemetries, wasmplugins]
-  verbs: [list, watch]
 # The mesh settings, the root certificate in every namespace, and the CAs that Gateways and policies name.
 - apiGroups: [""]
   resources: [configmaps]
@@ -72,8 +74,14 @@ rules:
   resources: [authorizationpolicies/status, peerauthentications/status, requestauthentications/status]
   verbs: [patch]
 - apiGroups: [networking.istio.io]
-  resources: [destinationrules/status, gateways/status, serviceentries/status, virtualservices/status,
-    workloadentries/status]
+  resources: [destinationrules/status, envoyfilters/status, gateways/status, serviceentries/status,
+    virtualservices/status, workloadentries/status]
+  verbs: [patch]
+- apiGroups: [telemetry.istio.io]
+  resources: [telemetries/status]
+  verbs: [patch]
+- apiGroups: [extensions.istio.io]
+  resources: [trafficextensions/status, wasmplugins/status]
   verbs: [patch]
 - apiGroups: [gateway.networking.k8s.io]
   resources: [backendtlspolicies/status, grpcroutes/status, httproutes/status, listenersets/status, tcproutes/status,

@@ -20,6 +20,7 @@ var httpFilters = [ir.FilterKinds]filterWriter{
 	ir.KindGRPCWeb:       writer(addGRPCWeb, nil),
 	ir.KindForwardProxy:  writer(addForwardProxy, nil),
 	ir.KindMetrics:       writer(addMetrics, nil),
+	ir.KindExtended:      writer(func(ir.Extended, *httpChain) {}, nil),
 }
 
 // httpChain is a filter chain for HTTP that is being written.

@@ -28,7 +28,7 @@ func refusesNothing(filter ir.Filter) bool {
 		return f.AbortPerMillion == 0
 	case ir.CORS:
 		return f.Policy == nil
-	case ir.RouteAgain, ir.GRPCWeb, ir.ForwardProxy, ir.Metrics:
+	case ir.RouteAgain, ir.GRPCWeb, ir.ForwardProxy, ir.Metrics, ir.Extended:
 		return true
 	}
 	return false
@@ -55,7 +55,7 @@ func hasFilter[F ir.Filter](c *chain) bool {
 
 // authorize applies the chain's filters.
 func (p passage) authorize() decision {
-	d := p.applyFilters()
+	d := p.extend(p.applyFilters())
 	d.notes, d.role = p.keyNotes(filterOf[ir.JWT](p.chain)), p.role
 	if d.ok == no && p.http != nil {
 		d.status = p.refusalStatus(d)

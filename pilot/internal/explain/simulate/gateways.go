@@ -137,6 +137,7 @@ func (w *World) asGateway(ctx *krt.Context, workload *reach.Workload) (_ gateway
 	pod, _ := w.Pods.Fetch(ctx, key)
 	spec, read := w.podSpecs[key]
 	proxy := ir.Proxy{
+		Has:       ir.AllFeatures,
 		Namespace: key.Namespace, Name: pod.Labels.Get(config.LabelGatewayName), Labels: pod.Labels, Ingress: true,
 		IPv4: slices.ContainsFunc(pod.IPs, netip.Addr.Is4), IPv6: slices.ContainsFunc(pod.IPs, netip.Addr.Is6),
 		Edge: ir.Edge{Account: cmp.Or(pod.ServiceAccount, "default")},

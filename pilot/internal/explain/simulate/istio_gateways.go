@@ -75,6 +75,7 @@ func (w *World) addStandIns(ctx *krt.Context, m *reach.Mesh, served map[model.ID
 	for at, gateways := range unserved {
 		gateways = inOrder(gateways)
 		p := ir.Proxy{
+			Has:       ir.AllFeatures,
 			Namespace: cmp.Or(at.Scope, w.likelyNamespace(m, gateways)), Labels: at.Labels, Ingress: true, IPv4: true,
 		}
 		if p.Labels.Empty() {

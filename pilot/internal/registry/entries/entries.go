@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"iter"
 	"net/netip"
+	"path"
 	"slices"
 	"strings"
 
@@ -38,7 +39,9 @@ type Entries struct {
 	mesh *settings.Settings
 	// canonical has, for a hostname, the entry that other namespaces get.
 	canonical *krt.Collection[string, *Service]
-	vips      *krt.Collection[vipKey, netip.Addr]
+	// byHostname finds the winners of a host in all namespaces.
+	byHostname *krt.Index[string, model.Key, *Service]
+	vips       *krt.Collection[vipKey, netip.Addr]
 	// byClusterIP finds Kubernetes Services.
 	byClusterIP *krt.Index[netip.Addr, model.Key, *model.Service]
 	byVIP       *krt.Index[netip.Addr, vipKey, netip.Addr]
@@ -125,6 +128,7 @@ func New(in *model.Inputs, mesh *settings.Settings) *Entries {
 			service, taken := e.kubernetesService(ctx, host.Name)
 			return oldest(rivals), !taken || service.Namespace != host.Namespace
 		})
+	e.byHostname = krt.NewIndex(e.Hosts, func(host model.Key, _ *Service) []string { return []string{host.Name} })
 	public := krt.NewIndex(e.Hosts, func(host model.Key, s *Service) []string {
 		if s.Private {
 			return nil
@@ -247,4 +251,32 @@ func (e *Entries) Resolve(ctx *krt.Context, hostname, namespace string) (model.S
 		}
 	}
 	return model.ServiceRef{Key: s.Key, Entry: true}, true
+}
+
+// ResolveForMesh returns the service that a hostname means in the mesh settings, or says why it means none. An empty
+// namespace stands for the one that defines the host. No tenant's entry can take the place of another service here.
+func (e *Entries) ResolveForMesh(ctx *krt.Context, namespace, hostname string) (_ model.ServiceRef, cause string) {
+	if key, exists := e.kubernetesService(ctx, hostname); exists && (namespace == "" || namespace == key.Namespace) {
+		return model.ServiceRef{Key: key}, ""
+	}
+	if key, inCluster := e.mesh.ServiceAt(hostname); inCluster {
+		namespace = cmp.Or(namespace, key.Namespace)
+	}
+	if s, found := e.Hosts.Fetch(ctx,
+		model.Key{Namespace: cmp.Or(namespace, e.mesh.Fetch(ctx).Root), Name: hostname}); found {
+		return model.ServiceRef{Key: s.Key, Entry: true}, ""
+	}
+	var only *Service
+	if namespace == "" {
+		for _, s := range e.byHostname.Fetch(ctx, hostname) {
+			if only != nil {
+				return model.ServiceRef{}, "several namespaces define " + hostname + ", so it needs NAMESPACE/ in front"
+			}
+			only = s
+		}
+	}
+	if only == nil {
+		return model.ServiceRef{}, "no Service or ServiceEntry has the host " + path.Join(namespace, hostname)
+	}
+	return model.ServiceRef{Key: only.Key, Entry: true}, ""
 }

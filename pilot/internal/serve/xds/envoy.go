@@ -16,6 +16,11 @@ import (
 // poolKeyExtension is the Envoy extension that keeps different callers off one pooled connection.
 const poolKeyExtension = "envoy.hashable_string"
 
+// features has the name, or the type of the settings, of the extension behind each feature.
+var features = map[ir.Features]string{
+	ir.Wasm: "envoy.wasm.runtime.v8",
+}
+
 // parseProxy reads what the proxy claims to be.
 func parseProxy(node *corev3.Node, nodeType, namespace string, ips []string) (w ir.Proxy, unsupported string) {
 	labels := map[string]string{}
@@ -34,6 +39,11 @@ func parseProxy(node *corev3.Node, nodeType, namespace string, ips []string) (w 
 		})
 	}
 	w.Telemetry = has("io.istio.http.peer_metadata.Config") && has("stats.PluginConfig")
+	for feature, name := range features {
+		if has(name) {
+			w.Has |= feature
+		}
+	}
 	if w.Ingress = nodeType == typeRouter; w.Ingress {
 		w.Edge, unsupported = parseEdge(node.GetMetadata().GetFields())
 	}

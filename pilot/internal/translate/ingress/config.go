@@ -46,7 +46,7 @@ func (t *Translator) Config(ctx *krt.Context, p ir.Proxy) Config {
 			}
 		}
 	}
-	for _, u := range append(parts.upstreams, t.KeyServers(ctx, p)...) {
+	for _, u := range append(parts.upstreams, t.FilterUpstreams(ctx, p)...) {
 		if _, done := c.Clusters[u]; done {
 			continue
 		}

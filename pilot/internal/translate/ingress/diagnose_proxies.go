@@ -115,6 +115,7 @@ func proxyOf(namespace string, pod model.PodFacts) ir.Proxy {
 		delete(labels, name)
 	}
 	return ir.Proxy{
+		Has:       ir.AllFeatures,
 		Namespace: namespace, Name: labels[config.LabelGatewayName], Labels: krt.NewLabels(labels), Ingress: true,
 		Edge: ir.Edge{Account: endpoints.Account(namespace, pod.ServiceAccount).ServiceAccount, Ports: pod.Ports},
 	}

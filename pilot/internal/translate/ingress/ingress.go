@@ -21,6 +21,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istiogateway"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/telemetry"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/virtualservice"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
@@ -40,6 +41,7 @@ type Sources struct {
 	IstioGateways   *istiogateway.Gateways
 	VirtualServices *virtualservice.Services
 	Upstreams       *upstream.Translator
+	Telemetry       *telemetry.Translator
 }
 
 // Translator derives each part of a gateway's configuration when it is asked for that part.

@@ -32,6 +32,11 @@ func asTarget(gateway model.Key) []attach.Target {
 	return []attach.Target{{Kind: attach.KindGateway, Key: gateway}}
 }
 
+// placeOf is where one Gateway is served on a proxy.
+func placeOf(p ir.Proxy, gateway model.Key) attach.Place {
+	return attach.Place{Pod: krt.Scoped{Scope: p.Namespace, Labels: p.Labels}, Gateway: gateway}
+}
+
 // guardedAlike reports whether the same policies target two Gateways, so that one chain can serve both.
 func (t *Translator) guardedAlike(ctx *krt.Context, a, b model.Key) bool {
 	return a == b ||
@@ -44,8 +49,7 @@ func (t *Translator) guards(ctx *krt.Context, p ir.Proxy, gateway model.Key) *gu
 	targets := asTarget(gateway)
 	g := &guards{
 		proxy: p, paths: istioapi.Paths(t.from.Settings.Fetch(ctx).PathNormalization),
-		authentications: t.from.Authentications.AtGateway(ctx, targets,
-			krt.Scoped{Scope: p.Namespace, Labels: p.Labels}),
+		authentications: t.from.Authentications.AtGateway(ctx, targets, placeOf(p, gateway).Pod),
 		policies: sync.OnceValue(func() []*authz.Policy {
 			return append(t.from.Policies.OnTargets(ctx, targets),
 				t.from.Policies.Selecting(ctx, p.Namespace, p.Labels)...)
@@ -132,8 +136,8 @@ func (s *Server) rules() ir.EdgeRules {
 	return ir.EdgeRules{OfProxy: true, Port: s.Seat.Socket.Port(), Verified: s.TLS.Verifies()}
 }
 
-// KeyServers has the upstreams that a gateway fetches the keys of tokens from.
-func (t *Translator) KeyServers(ctx *krt.Context, p ir.Proxy) (servers []ir.Upstream) {
+// FilterUpstreams has those that the filters of a gateway call, such as key servers.
+func (t *Translator) FilterUpstreams(ctx *krt.Context, p ir.Proxy) (servers []ir.Upstream) {
 	var gateways []model.Key
 	if served, _ := t.IstioGateways(ctx, p); len(served) > 0 {
 		gateways = append(gateways, p.Gateway())
@@ -142,11 +146,7 @@ func (t *Translator) KeyServers(ctx *krt.Context, p ir.Proxy) (servers []ir.Upst
 		gateways = append(gateways, site.Key)
 	}
 	for _, gateway := range gateways {
-		for _, rule := range t.guards(ctx, p, gateway).tokens {
-			if rule.Remote != nil {
-				servers = append(servers, rule.Remote.Upstream)
-			}
-		}
+		servers = append(servers, ir.UpstreamsOf(t.guards(ctx, p, gateway).http("", ir.EdgeRules{}, nil).Filters)...)
 	}
 	return servers
 }

@@ -74,6 +74,9 @@ func (t *Translator) Cluster(ctx *krt.Context, w ir.Proxy, u ir.Upstream, client
 	if w.Ingress && (traffic == model.Undeclared || traffic.Opaque()) {
 		traffic = model.HTTP1 // A browser's HTTP/2 says nothing of what the backend speaks.
 	}
+	if u.Outbound && t.from.Settings.Fetch(ctx).Observability.SpeaksGRPC(u.Hostname, u.Port) {
+		traffic = model.HTTP2
+	}
 	c := ir.Cluster{
 		Upstream: u, Discovery: ir.Listed{}, Policy: istioapi.TrafficPolicy(policy, traffic), Metrics: w.Telemetry,
 		NoAgent: w.Edge.NoAgent,

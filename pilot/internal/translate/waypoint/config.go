@@ -24,7 +24,7 @@ type Config struct {
 // Sample describes a proxy of a Gateway that is not connected.
 func Sample(gateway model.Key) ir.Proxy {
 	labels := krt.NewLabels(map[string]string{config.LabelGatewayName: gateway.Name})
-	return ir.Proxy{Namespace: gateway.Namespace, Name: gateway.Name, Labels: labels, IPv4: true}
+	return ir.Proxy{Namespace: gateway.Namespace, Name: gateway.Name, Labels: labels, IPv4: true, Has: ir.AllFeatures}
 }
 
 // Config derives the whole of a waypoint's configuration, by the functions that the server derives its parts with.

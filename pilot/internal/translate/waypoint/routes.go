@@ -103,12 +103,8 @@ func (t *Translator) Upstreams(ctx *krt.Context, s Served) map[ir.Upstream]struc
 		return nil
 	}
 	found := map[ir.Upstream]struct{}{}
-	for _, filter := range t.httpChain(ctx, s, ir.Upstream{}, model.ServicePort{}).Filters {
-		if user, is := filter.(ir.UpstreamUser); is {
-			for _, u := range user.Upstreams() {
-				found[u] = struct{}{}
-			}
-		}
+	for _, u := range ir.UpstreamsOf(t.httpChain(ctx, s, ir.Upstream{}, model.ServicePort{}).Filters) {
+		found[u] = struct{}{}
 	}
 	service := t.from.Endpoints.Service(ctx, s.Service)
 	hosts := t.from.Upstreams.Hostnames(ctx, service)

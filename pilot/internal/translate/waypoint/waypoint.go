@@ -22,6 +22,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/ingress"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/telemetry"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/virtualservice"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
@@ -41,6 +42,7 @@ type Sources struct {
 	Routes          *gatewayapi.Routes
 	VirtualServices *virtualservice.Services
 	Hosts           *virtualservice.Hosts
+	Telemetry       *telemetry.Translator
 	// Ingresses and Gateways are for diagnostics alone, since ingress gateways use some of the same objects.
 	Ingresses *gatewayapi.Gateways
 	Gateways  *ingress.Translator
@@ -88,6 +90,13 @@ type serviceUse struct {
 }
 
 func (s Served) use() serviceUse { return serviceUse{s.Gateway(), s.Service} }
+
+// Place is what objects attach to in order to apply there.
+func (s Served) Place() attach.Place {
+	return attach.Place{
+		Pod: krt.Scoped{Scope: s.Namespace, Labels: s.Labels}, Gateway: s.Gateway(), Waypoint: true, Service: s.Service,
+	}
+}
 
 // Tunnels returns the settings of a waypoint's HBONE tunnels.
 func (t *Translator) Tunnels(ctx *krt.Context, w ir.Proxy) ir.Tunnels {
