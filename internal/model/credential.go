@@ -15,6 +15,9 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // The kinds of object that hold certificates.
@@ -23,13 +26,20 @@ const (
 	KindConfigMap = "ConfigMap"
 )
 
-// Credential is the certificates in a Secret or a ConfigMap, in a form that Envoy is sure to take.
+// Credential is the certificates or the pull secret in a Secret or a ConfigMap, in a form that Envoy is sure to take.
 type Credential struct {
 	// Unavailable, if set, completes a sentence about the object, as in "does not exist". The rest is then zero.
 	Unavailable string
 	KeyPair     KeyPair
 	Roots       Roots
+	PullSecret  PullSecret
 }
+
+// PullSecret is a Docker configuration, with the passwords of some registries. Neither fmt nor encoding/json shows it.
+type PullSecret struct{ text *string }
+
+// JSON returns the configuration itself. It is empty if the object has none.
+func (s PullSecret) JSON() string { return deref(s.text) }
 
 // NotFound is the [Credential] of an object that does not exist.
 var NotFound = &Credential{Unavailable: "does not exist"}
@@ -67,6 +77,9 @@ func NewCredential(data map[string][]byte) *Credential {
 		return usual
 	}
 	c := &Credential{}
+	if text := data[corev1.DockerConfigJsonKey]; utf8.Valid(text) {
+		c.PullSecret = PullSecret{new(string(withoutMark(text)))}
+	}
 	var err error
 	chain, key := "tls.crt", "tls.key"
 	if len(data["cert"]) > 0 && len(data["key"]) > 0 {
@@ -182,5 +195,6 @@ func withoutMark(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\uf
 // Equal reports whether the two are the same. A chain has only one key, and its other facts follow from it too.
 func (c *Credential) Equal(other *Credential) bool {
 	return c.Unavailable == other.Unavailable && c.Roots == other.Roots &&
+		c.PullSecret.JSON() == other.PullSecret.JSON() &&
 		c.KeyPair.Fault == other.KeyPair.Fault && c.KeyPair.Chain == other.KeyPair.Chain
 }

@@ -67,3 +67,13 @@ func (i *Index[K, V]) At(ctx *krt.Context, place Place) []V {
 	}
 	return slices.Collect(maps.Values(found))
 }
+
+// Covers reports whether [Index.At] finds an object that has this attachment.
+func (a Attachment) Covers(place Place, root string) bool {
+	if a.ForWaypoints() {
+		targets := place.Targets(root)
+		return slices.ContainsFunc(a.Targets(), func(t Target) bool { return slices.Contains(targets, t) })
+	}
+	inScope := a.Selector.Scope == place.Pod.Scope || a.Selector.Scope == krt.Everywhere
+	return !place.Waypoint && inScope && a.Selector.Labels.Selects(place.Pod.Labels)
+}

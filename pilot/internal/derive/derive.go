@@ -18,6 +18,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/networks"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/podcache"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/extension"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/ingress"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
@@ -56,18 +57,19 @@ type Mesh struct {
 	// WantedIssuers has the issuers that it reads from [model.Inputs.Issuers].
 	WantedIssuers *krt.Collection[string, struct{}]
 
-	networks     *networks.Networks
-	selections   *attach.Selections
-	addresses    *ztunnel.Addresses
-	waypoints    *waypoints
-	upstreams    *upstream.Translator
-	gateways     *gateways
-	clusters     clusters
-	secrets      *krt.Collection[resource.Key, *resource.Resource]
-	forGateways  subscriptions[resource.Key]
-	forClusters  subscriptions[endpointsVariant]
-	forGRPC      subscriptions[grpcVariant]
-	forWaypoints subscriptions[waypointVariant]
+	networks      *networks.Networks
+	selections    *attach.Selections
+	addresses     *ztunnel.Addresses
+	waypoints     *waypoints
+	upstreams     *upstream.Translator
+	gateways      *gateways
+	clusters      clusters
+	secrets       *krt.Collection[resource.Key, *resource.Resource]
+	forGateways   subscriptions[resource.Key]
+	forExtensions subscriptions[resource.Key]
+	forClusters   subscriptions[endpointsVariant]
+	forGRPC       subscriptions[grpcVariant]
+	forWaypoints  subscriptions[waypointVariant]
 }
 
 // New builds the graph.
@@ -100,14 +102,14 @@ func newMesh(install model.Install, options policy.Options, withAddresses bool) 
 		Waypoints: m.Bindings, Routes: routes, Ingresses: m.Ingresses, Upstreams: m.upstreams,
 		VirtualServices: m.IstioRoutes, Hosts: virtualservice.NewHosts(m.IstioRoutes),
 		Policies: m.Policies, Authentications: istioapi.NewAuthentications(in, m.Settings),
-		Telemetry: telemetry.New(in, m.Settings, m.upstreams),
+		Telemetry: telemetry.New(in, m.Settings, m.upstreams), Extensions: extension.New(in, m.Settings, grants),
 	}
 	m.WantedIssuers = sources.Authentications.WantedIssuers
 	m.gateways = newGateways(ingress.Sources{
 		Inputs: in, Settings: m.Settings, Cache: m.Cache, Endpoints: services, Waypoints: m.Bindings,
 		Policies: m.Policies, Authentications: sources.Authentications, Routes: routes, Gateways: m.Ingresses,
 		IstioGateways: m.IstioServers, VirtualServices: m.IstioRoutes, Upstreams: m.upstreams,
-		Telemetry: sources.Telemetry,
+		Telemetry: sources.Telemetry, Extensions: sources.Extensions,
 	})
 	sources.Gateways = m.gateways.Translator
 	m.waypoints = newWaypoints(sources)
@@ -115,12 +117,13 @@ func newMesh(install model.Install, options policy.Options, withAddresses bool) 
 	m.secrets = krt.Join("Secrets", m.gateways.secrets, m.clusters.secrets)
 	m.WantedCredentials = krt.Join("wanted credentials", wantedBy("Gateways", m.Ingresses.Wanted),
 		wantedBy("BackendTLSPolicies", m.BackendTLS.Wanted), wantedBy("DestinationRules", m.waypoints.Wanted),
-		m.clusters.wanted,
+		m.clusters.wanted, wantedBy("extensions", sources.Extensions.Wanted),
 		wantedByServers(m.gateways, "credentials", func(l *ingress.Layout) map[model.ID]struct{} { return l.Wants }))
 	m.WantedReaders = krt.Join("wanted readers", m.clusters.readers,
 		wantedByServers(m.gateways, "readers", func(l *ingress.Layout) map[model.Key]struct{} { return l.Readers }))
 	m.forClusters = newSubscriptions(in.Graph, "endpoint", endpointLists{m.upstreams, m.waypoints.names})
 	m.forGateways = newSubscriptions(in.Graph, "gateway", m.gateways)
+	m.forExtensions = newSubscriptions(in.Graph, "extension", extensions{m})
 	m.forWaypoints = newSubscriptions(in.Graph, "waypoint", m.waypoints)
 	m.forGRPC = newSubscriptions(in.Graph, "gRPC",
 		grpcClients{entries: m.Entries, Translator: proxyless.New(proxyless.Sources{

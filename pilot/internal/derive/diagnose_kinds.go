@@ -60,6 +60,9 @@ func (m *Mesh) addDiagnostics(from waypoint.Sources) {
 		m.waypoints.DiagnoseAuthentication)
 	d.PeerAuthentications = diagnose(d, kinds.PeerAuthentication, m.Policies.PeerAuthentications, m.diagnosePeer)
 
+	d.WasmPlugins = diagnoseByID(d, kinds.WasmPlugin, m.WasmPlugins.Collection, m.waypoints.DiagnoseExtension)
+	d.TrafficExtensions = diagnoseByID(d, kinds.TrafficExtension, m.TrafficExtensions.Collection,
+		m.waypoints.DiagnoseExtension)
 	m.diagnoseSettings()
 	include(d, krt.Map("diagnostics of unimplemented kinds", m.Unimplemented.Collection, slices.Equal,
 		m.diagnoseUnimplemented), asIs)

@@ -21,6 +21,7 @@ type Diagnostics struct {
 	AuthorizationPolicies, PeerAuthentications, RequestAuthentications            *ByObject
 	Gateways, ListenerSets, HTTPRoutes, GRPCRoutes, TLSRoutes, TCPRoutes          *ByObject
 	VirtualServices, IstioGateways                                                *ByObject
+	WasmPlugins, TrafficExtensions                                                *ByObject
 	// BackendTLSPolicies has the index of a target where a route has that of a parent.
 	BackendTLSPolicies *ByObject
 
@@ -105,6 +106,16 @@ func diagnose[V any](
 		})
 	include(d, found, asIs)
 	return found
+}
+
+// diagnoseByID is [diagnose] for a stage that looks the object up itself.
+func diagnoseByID[V any](
+	d *Diagnostics, kind *kinds.Kind, objects *krt.Collection[model.Key, V],
+	find func(*krt.Context, model.ID) []diag.Diagnostic,
+) *ByObject {
+	return diagnose(d, kind, objects, func(ctx *krt.Context, key model.Key, _ V) []diag.Diagnostic {
+		return find(ctx, kind.ID(key))
+	})
 }
 
 // Standalone returns the diagnostics that follow from one object and the mesh settings alone. It runs the derivation on

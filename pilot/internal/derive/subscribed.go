@@ -55,7 +55,7 @@ func newSubscriptions[V comparable](graph *krt.Graph, kind string, from generato
 	return s
 }
 
-// Types lists the type URLs that [Mesh.Want] takes for any client. For a gateway it also takes extensions.
+// Types lists the type URLs that [Mesh.Want] takes for any client. For an Envoy it also takes extensions.
 func (m *Mesh) Types() []string {
 	return []string{resource.ClusterType, resource.EndpointType, resource.ListenerType, resource.RouteType}
 }
@@ -66,6 +66,8 @@ func (m *Mesh) Want(key resource.Key, wanted bool) {
 	switch {
 	case key.Proxy == ir.Proxy{}:
 		into = m.forGRPC.wanted
+	case isExtension(key):
+		into = m.forExtensions.wanted
 	case key.TypeURL == resource.EndpointType && (key.Name != envoy.Main || key.Proxy.Ingress):
 		into = m.forClusters.wanted
 	case key.Proxy.Ingress:

@@ -38,6 +38,7 @@ func (m *Mesh) OnUpdate(publish func(*resource.Update)) {
 	m.forWaypoints.resources.Subscribe(subscribed)
 	m.forGateways.resources.Subscribe(subscribed)
 	m.forClusters.resources.Subscribe(subscribed)
+	m.forExtensions.resources.Subscribe(subscribed)
 	owned := func(key resource.Key, r *resource.Resource) { put(&update.Owned, key, r) }
 	m.waypoints.onOwned(owned)
 	m.gateways.onOwned(owned)

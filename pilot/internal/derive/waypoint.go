@@ -150,6 +150,9 @@ func (w *waypoints) variant(ctx *krt.Context, key resource.Key) waypointVariant 
 
 // generate answers every name, even one that means nothing any more, since Envoy ignores the removal of these types.
 func (w *waypoints) generate(ctx *krt.Context, v waypointVariant) generated {
+	if v.typeURL == resource.ExtensionType {
+		return generated{resource: resource.NewMissing(v.name)}
+	}
 	if v.typeURL == resource.RouteType {
 		return generated{resource: envoy.RouteTable(v.name, w.RouteTable(ctx, v.proxy, v.upstream))}
 	}

@@ -18,9 +18,12 @@ type FilterKind uint8
 
 // The kinds of filter, in the order in which they see a request.
 const (
-	KindJWT FilterKind = iota
+	KindBeforeTokens FilterKind = iota
+	KindJWT
 	KindRouteAgain
+	KindBeforeAuthorization
 	KindAuthorization
+	KindAfterAuthorization
 	KindFault
 	KindCORS
 	KindGRPCWeb

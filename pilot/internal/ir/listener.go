@@ -52,7 +52,7 @@ type Port struct {
 type HTTPChain struct {
 	// Routes is the key of its route table. It is zero for a server, which handles requests itself.
 	Routes Upstream
-	// Filters has at most one of each kind, in the order of their kinds.
+	// Filters is in the order of their kinds. Only extensions can be several of one kind.
 	Filters []Filter
 	// MutualTLS means that the chain itself demands a certificate of the mesh from the caller.
 	MutualTLS bool
@@ -91,6 +91,8 @@ type TCPChain struct {
 	ByServerName []NamedSplit
 
 	Authorization Authorization
+	// Extensions are in order, and none has a Refusal.
+	Extensions []Extension
 	// ReadsServerName means that the rules or ByServerName test the server name in TLS, so the client has to speak
 	// first.
 	ReadsServerName bool

@@ -48,6 +48,8 @@ func Register(writers *leader.Writers) {
 	addConditions(optional, kinds.DestinationRule, m.DestinationRules, found.DestinationRules)
 	addConditions(optional, kinds.VirtualService, m.VirtualServices, found.VirtualServices)
 	addConditions(optional, kinds.IstioGateway, m.IstioGateways, found.IstioGateways)
+	addConditions(optional, kinds.WasmPlugin, m.WasmPlugins, found.WasmPlugins)
+	addConditions(optional, kinds.TrafficExtension, m.TrafficExtensions, found.TrafficExtensions)
 	w.addEntryStatus()
 	w.addServiceStatus()
 	w.addIngressStatus()

@@ -126,6 +126,7 @@ func tcpFilters(statPrefix string, chain *ir.TCPChain, split *ir.Split) (filters
 		rules := &networkrbacv3.RBAC{StatPrefix: statPrefix, Rules: stage}
 		filters = append(filters, xdsproto.NetworkFilter("envoy.filters.network.rbac", rules))
 	}
+	filters = aroundRules(filters, chain.Extensions)
 	if chain.Metrics {
 		filters = append(filters, xdsproto.NetworkFilter(statsFilter, statsSettings(chain.Upstream == ir.Upstream{})))
 	}

@@ -12,15 +12,18 @@ import (
 
 // httpFilters says how each kind of filter is written. They run in the order of [ir.FilterKind].
 var httpFilters = [ir.FilterKinds]filterWriter{
-	ir.KindJWT:           writer(addJWT, nil),
-	ir.KindRouteAgain:    writer(addRouteAgain, nil),
-	ir.KindAuthorization: writer(addAuthorization, overrideAuthorization),
-	ir.KindFault:         writer(addFault, overrideFault),
-	ir.KindCORS:          writer(addCORS, overrideCORS),
-	ir.KindGRPCWeb:       writer(addGRPCWeb, nil),
-	ir.KindForwardProxy:  writer(addForwardProxy, nil),
-	ir.KindMetrics:       writer(addMetrics, nil),
-	ir.KindExtended:      writer(func(ir.Extended, *httpChain) {}, nil),
+	ir.KindJWT:                 writer(addJWT, nil),
+	ir.KindRouteAgain:          writer(addRouteAgain, nil),
+	ir.KindAuthorization:       writer(addAuthorization, overrideAuthorization),
+	ir.KindBeforeTokens:        writer(addExtension, nil),
+	ir.KindBeforeAuthorization: writer(addExtension, nil),
+	ir.KindAfterAuthorization:  writer(addExtension, nil),
+	ir.KindFault:               writer(addFault, overrideFault),
+	ir.KindCORS:                writer(addCORS, overrideCORS),
+	ir.KindGRPCWeb:             writer(addGRPCWeb, nil),
+	ir.KindForwardProxy:        writer(addForwardProxy, nil),
+	ir.KindMetrics:             writer(addMetrics, nil),
+	ir.KindExtended:            writer(func(ir.Extended, *httpChain) {}, nil),
 }
 
 // httpChain is a filter chain for HTTP that is being written.

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"fmt"
+	"hash/maphash"
 	"slices"
 	"strings"
 
@@ -49,6 +50,8 @@ type Resource struct {
 	Class Class
 	// NodeOnly keeps a Workload from every client but the ztunnel on its Node.
 	NodeOnly bool
+	// Confidential means that it holds a password. A client that may not have Secrets gets Fallback instead.
+	Confidential bool
 }
 
 // Field numbers of DeltaDiscoveryResponse, Resource and Any.
@@ -119,6 +122,17 @@ func Join[Part ~string](name, typeURL string, body []Part) *Resource {
 func NewSecret(name string, message proto.Message, public string) *Resource {
 	body := Marshal(nil, message)
 	return frame(Other, name, TypeURL(message), xxhash.Sum64String(public), len(body), body)
+}
+
+var confidentialSeed = maphash.MakeSeed()
+
+// NewConfidential is [New] for a message with a password. Nobody can test a guess against its version, which therefore
+// differs from one replica to the next.
+func NewConfidential(name string, message proto.Message) *Resource {
+	body := Marshal(nil, message)
+	r := frame(Other, name, TypeURL(message), maphash.Bytes(confidentialSeed, body), len(body), body)
+	r.Confidential = true
+	return r
 }
 
 // frame takes a body of bodySize bytes, or none if that is kept in parts.

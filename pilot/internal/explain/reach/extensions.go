@@ -1,6 +1,8 @@
 package reach
 
 import (
+	"net/http"
+
 	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 )
@@ -9,7 +11,14 @@ import (
 func (p passage) extend(d decision) decision {
 	var names []string
 	for _, filter := range p.filters {
-		if e, is := filter.(ir.Extended); is && (e.Opens || d.ok != no) {
+		e, is := filter.(ir.Extended)
+		if code, runs := filter.(ir.Extension); runs && code.Refusal != "" {
+			return because(no, "the %s refuses all requests there, since %s %s", p.role, code.Source, code.Refusal).
+				answering(http.StatusForbidden)
+		} else if runs {
+			e, is = ir.Extended{Source: code.Source, Opens: code.Phase != ir.KindAfterAuthorization}, true
+		}
+		if is && (e.Opens || d.ok != no) {
 			names = append(names, e.Source.String())
 		}
 	}

@@ -25,16 +25,26 @@ func passageThrough(filters ...ir.Filter) passage {
 }
 
 func TestEachKindOfFilterIsJudged(t *testing.T) {
-	// Each of these lets a request with no token pass.
+	// Each of these lets a request with no token pass, unless it is a user's code.
 	samples := [ir.FilterKinds]ir.Filter{
-		ir.JWT{Tokens: []ir.Token{{Providers: []ir.JWTProvider{{}}}}}, ir.RouteAgain{}, ir.Authorization{}, ir.Fault{},
+		ir.Extension{Phase: ir.KindBeforeTokens},
+		ir.JWT{Tokens: []ir.Token{{Providers: []ir.JWTProvider{{}}}}}, ir.RouteAgain{},
+		ir.Extension{Phase: ir.KindBeforeAuthorization},
+		ir.Authorization{},
+		ir.Extension{Phase: ir.KindAfterAuthorization},
+		ir.Fault{},
 		ir.CORS{}, ir.GRPCWeb{}, ir.ForwardProxy{}, ir.Metrics{}, ir.Extended{},
 	}
 	for kind, filter := range samples {
 		if filter == nil || filter.Kind() != ir.FilterKind(kind) {
 			t.Fatalf("filter kind %d has no sample here", kind)
 		}
-		if d := passageThrough(filter).authorize(); d.ok != yes && filter.Kind() != ir.KindExtended {
+		want := report.Allowed
+		switch filter.(type) {
+		case ir.Extension, ir.Extended:
+			want = report.Unknown
+		}
+		if d := passageThrough(filter).authorize(); d.ok.verdict() != want {
 			t.Errorf("%T: %s", filter, d.reason())
 		}
 	}

@@ -107,7 +107,11 @@ func (w *Waypoint) httpChain(http *ir.HTTPChain) *chain {
 }
 
 func tcpChain(tcp *ir.TCPChain) *chain {
-	return &chain{upstream: tcp.Upstream, filters: []ir.Filter{tcp.Authorization}, tcp: tcp}
+	c := &chain{upstream: tcp.Upstream, filters: []ir.Filter{tcp.Authorization}, tcp: tcp}
+	for _, e := range tcp.Extensions { // None sees a connection that the rules refuse.
+		c.filters = append(c.filters, ir.Extended{Source: e.Source})
+	}
+	return c
 }
 
 // branch is a chain, and the condition on which a connection takes it.

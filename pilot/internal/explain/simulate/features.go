@@ -45,6 +45,7 @@ var features = []feature{
 	{"locality-load-balancing", "DestinationRules that can now make proxies prefer some localities",
 		(*World).rulesWithLocality},
 	{"kubernetes-ingress", "Ingresses that now take traffic from outside", (*World).kubeIngresses},
+	{"extensions", "WasmPlugins and TrafficExtensions that now run in waypoints and gateways", (*World).extensions},
 }
 
 // Features names those of this release.
@@ -198,4 +199,12 @@ func (w *World) kubeIngresses(ctx *krt.Context) (found []model.ID) {
 		found = append(found, kinds.Ingress.ID(key))
 	}
 	return found
+}
+
+func (w *World) extensions(ctx *krt.Context) []model.ID {
+	return slices.Concat(
+		matching(w, ctx, kinds.WasmPlugin, w.WasmPlugins, func(model.ID, *model.WasmPlugin) bool { return true }),
+		matching(w, ctx, kinds.TrafficExtension, w.TrafficExtensions, func(model.ID, *model.TrafficExtension) bool {
+			return true
+		}))
 }

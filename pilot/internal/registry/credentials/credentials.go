@@ -28,6 +28,16 @@ func RootsFault(ctx *krt.Context, in *model.Inputs, id model.ID) string {
 	return fault(id, Fetch(ctx, in, id), func(c *model.Credential) string { return c.Roots.Fault })
 }
 
+// PullSecretFault is [KeyPairFault] for the passwords of registries.
+func PullSecretFault(ctx *krt.Context, in *model.Inputs, id model.ID) string {
+	return fault(id, Fetch(ctx, in, id), func(c *model.Credential) string {
+		if c.PullSecret.JSON() == "" {
+			return "needs the key .dockerconfigjson"
+		}
+		return ""
+	})
+}
+
 func fault(id model.ID, c *model.Credential, part func(*model.Credential) string) string {
 	switch {
 	case c == nil:

@@ -173,10 +173,12 @@ func (s *session) newWatch(r *request) (watch, error) {
 		return w, nil
 	case s.client.isEnvoy() && (r.typeURL == clusterType || r.typeURL == listenerType):
 		return newOwnedWatch(store, s.client, r), nil
-	case s.client.isEnvoy() && r.typeURL == routeType, s.client.proxy.Ingress && r.typeURL == extensionType:
-		return newFallbackWatch(store, s.client, r), nil
+	case s.client.isEnvoy() && (r.typeURL == routeType || r.typeURL == extensionType):
+		w := newFallbackWatch(store, s.client, r)
+		w.trusted = s.mayHaveSecrets()
+		return w, nil
 	case s.client.isEnvoy() && r.typeURL == secretType:
-		if s.caller == nil && !s.server.options.PlaintextSecrets {
+		if !s.mayHaveSecrets() {
 			return nil, status.Error(codes.PermissionDenied,
 				"the plaintext port serves Secrets only from a folder (--configDir); use the TLS port")
 		}
@@ -188,6 +190,8 @@ func (s *session) newWatch(r *request) (watch, error) {
 	}
 	return &emptyWatch{typeURL: r.typeURL, sotw: r.sotw}, nil
 }
+
+func (s *session) mayHaveSecrets() bool { return s.caller != nil || s.server.options.PlaintextSecrets }
 
 func (s *session) push(ctx context.Context) error {
 	var push []response

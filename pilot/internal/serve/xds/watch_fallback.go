@@ -8,9 +8,10 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
 )
 
-// fallbackWatch sends a proxy its route tables, or a gateway its rules. Those carry policy, so one that Envoy refuses must not leave the one
-// before it in force. Envoy gives up on a response at its first fault and need not say where. So the resources of a
-// refused response are sent again one by one, and one that is refused alone gives way to its fallback.
+// fallbackWatch sends a proxy its route tables, or a gateway its rules. Those carry policy, so one that Envoy refuses
+// must not leave the one before it in force. Envoy gives up on a response at its first fault and need not say where. So
+// the resources of a refused response are sent again one by one, and one that is refused alone gives way to its
+// fallback.
 type fallbackWatch struct {
 	*namedWatch
 	lastNonce map[string]uint64 // The nonce of the last response that had each name.
@@ -42,6 +43,10 @@ func (w *fallbackWatch) collect() (out []response, err error) {
 	d, queued, due := w.take()
 	if !due {
 		return nil, nil
+	}
+	if w.typeURL == extensionType {
+		// Without a filter's settings, Envoy fails the requests of a chain that is draining.
+		d.removed = nil
 	}
 	var together []*resource.Resource
 	for _, r := range d.others {

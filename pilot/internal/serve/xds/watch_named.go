@@ -16,6 +16,8 @@ type namedWatch struct {
 	client  *client
 	typeURL string
 	sotw    bool
+	// trusted means that the client may be sent passwords.
+	trusted bool
 	subscription
 
 	// subscribed has the names as the store knows them, which differs from the subscription's after a request over the
@@ -104,7 +106,7 @@ func (w *namedWatch) key(name string) resource.Key {
 // derived returns what the client is to hold under name, or nil while that is being derived.
 func (w *namedWatch) derived(name string) *resource.Resource {
 	r := w.store.derived[w.key(name)]
-	if r != nil && r.Fallback != nil && w.refused[name] == r.Version {
+	if r != nil && r.Fallback != nil && (w.refused[name] == r.Version || r.Confidential && !w.trusted) {
 		return r.Fallback
 	}
 	return r

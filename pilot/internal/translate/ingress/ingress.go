@@ -18,6 +18,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/endpoints"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/podcache"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/extension"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istiogateway"
@@ -42,6 +43,7 @@ type Sources struct {
 	VirtualServices *virtualservice.Services
 	Upstreams       *upstream.Translator
 	Telemetry       *telemetry.Translator
+	Extensions      *extension.Translator
 }
 
 // Translator derives each part of a gateway's configuration when it is asked for that part.

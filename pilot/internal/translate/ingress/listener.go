@@ -9,6 +9,7 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/extension"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istiogateway"
@@ -133,6 +134,7 @@ func (c *chains) stream(split *ir.Split, gateway model.Key, rules ir.EdgeRules) 
 	}
 	chain := istioapi.TCPChain(policy)
 	chain.Split, chain.Metrics = split, c.proxy.Telemetry
+	chain.Extensions = extension.ForConnections(c.guardsOf(gateway).extensions(c.port))
 	chain.Authorization = c.guardsOf(gateway).connections(c.hasTLS, rules)
 	return chain
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/authz"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/extension"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
@@ -25,7 +26,9 @@ type guards struct {
 	tokens          []istioapi.JWTRule
 	// policies is read only when it is needed, so that an edit of a policy does not touch an HTTP listener.
 	policies func() []*authz.Policy
-	streams  map[ir.EdgeRules]ir.Authorization
+	// extensions returns those of a port of the pod.
+	extensions func(port uint16) []ir.Extension
+	streams    map[ir.EdgeRules]ir.Authorization
 }
 
 func asTarget(gateway model.Key) []attach.Target {
@@ -39,10 +42,10 @@ func placeOf(p ir.Proxy, gateway model.Key) attach.Place {
 
 // guardedAlike reports whether the same policies target two Gateways, so that one chain can serve both.
 func (t *Translator) guardedAlike(ctx *krt.Context, a, b model.Key) bool {
-	return a == b ||
+	return a == b || t.from.Extensions.SameOn(ctx, a, b) &&
 		slices.Equal(t.from.Policies.OnTargets(ctx, asTarget(a)), t.from.Policies.OnTargets(ctx, asTarget(b))) &&
-			slices.Equal(t.from.Authentications.OnTargets(ctx, asTarget(a)),
-				t.from.Authentications.OnTargets(ctx, asTarget(b)))
+		slices.Equal(t.from.Authentications.OnTargets(ctx, asTarget(a)),
+			t.from.Authentications.OnTargets(ctx, asTarget(b)))
 }
 
 func (t *Translator) guards(ctx *krt.Context, p ir.Proxy, gateway model.Key) *guards {
@@ -54,7 +57,8 @@ func (t *Translator) guards(ctx *krt.Context, p ir.Proxy, gateway model.Key) *gu
 			return append(t.from.Policies.OnTargets(ctx, targets),
 				t.from.Policies.Selecting(ctx, p.Namespace, p.Labels)...)
 		}),
-		streams: map[ir.EdgeRules]ir.Authorization{},
+		extensions: func(port uint16) []ir.Extension { return t.from.Extensions.At(ctx, placeOf(p, gateway), port) },
+		streams:    map[ir.EdgeRules]ir.Authorization{},
 	}
 	g.tokens = t.from.Upstreams.JWTRules(ctx, p.Gateway(), g.authentications)
 	for _, rule := range g.tokens {
@@ -73,6 +77,7 @@ func (g *guards) http(table string, rules ir.EdgeRules, server *Server) *ir.Edge
 		filters = append(filters, ir.RouteAgain{})
 	}
 	filters = append(filters, ir.Authorization{Apart: rules}, ir.CORS{})
+	filters = append(filters, extension.ForRequests(g.extensions(rules.Port), true)...)
 	if server != nil {
 		filters = append(filters, ir.Fault{})
 	}
@@ -104,6 +109,7 @@ func (g *guards) connections(hasTLS bool, key ir.EdgeRules) ir.Authorization {
 	if slices.ContainsFunc(g.tokens, func(rule istioapi.JWTRule) bool { return rule.Required }) {
 		a.Refuse("a token is needed", model.ID{}, ir.Always)
 	}
+	extension.RefuseConnections(g.extensions(key.Port), a)
 	g.streams[key] = a.Result()
 	return g.streams[key]
 }
@@ -136,16 +142,20 @@ func (s *Server) rules() ir.EdgeRules {
 	return ir.EdgeRules{OfProxy: true, Port: s.Seat.Socket.Port(), Verified: s.TLS.Verifies()}
 }
 
-// FilterUpstreams has those that the filters of a gateway call, such as key servers.
-func (t *Translator) FilterUpstreams(ctx *krt.Context, p ir.Proxy) (servers []ir.Upstream) {
-	var gateways []model.Key
+// gatewaysOn lists the Gateways whose policies apply somewhere on a proxy.
+func (t *Translator) gatewaysOn(ctx *krt.Context, p ir.Proxy) (gateways []model.Key) {
 	if served, _ := t.IstioGateways(ctx, p); len(served) > 0 {
 		gateways = append(gateways, p.Gateway())
 	}
 	for _, site := range t.Sites(ctx, p) {
 		gateways = append(gateways, site.Key)
 	}
-	for _, gateway := range gateways {
+	return gateways
+}
+
+// FilterUpstreams has those that the filters of a gateway call, such as key servers.
+func (t *Translator) FilterUpstreams(ctx *krt.Context, p ir.Proxy) (servers []ir.Upstream) {
+	for _, gateway := range t.gatewaysOn(ctx, p) {
 		servers = append(servers, ir.UpstreamsOf(t.guards(ctx, p, gateway).http("", ir.EdgeRules{}, nil).Filters)...)
 	}
 	return servers

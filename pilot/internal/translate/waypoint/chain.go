@@ -8,6 +8,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/endpoints"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/extension"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
@@ -74,6 +75,7 @@ func (t *Translator) httpChain(
 			filters = append(filters, ir.RouteAgain{})
 		}
 	}
+	filters = append(filters, extension.ForRequests(t.from.Extensions.At(ctx, s.Place(), port.Number), false)...)
 	if port.Traffic() == model.GRPCWeb {
 		filters = append(filters, ir.GRPCWeb{})
 	}
@@ -101,7 +103,10 @@ func (t *Translator) tcpChain(
 	if slices.ContainsFunc(t.jwtRules(ctx, s.use()), needsToken) {
 		authorizer.Refuse("a token is needed", model.ID{}, ir.Always)
 	}
+	extensions := t.from.Extensions.At(ctx, s.Place(), port.Number)
+	extension.RefuseConnections(extensions, authorizer)
 	chain := istioapi.TCPChain(policy)
+	chain.Extensions = extension.ForConnections(extensions)
 	chain.Upstream, chain.Metrics = u, s.Telemetry
 	chain.Authorization, chain.ReadsServerName = authorizer.Result(), authorizer.ReadsServerName
 	return chain

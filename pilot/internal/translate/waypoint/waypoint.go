@@ -19,6 +19,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/entries"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/podcache"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/extension"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/ingress"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
@@ -43,6 +44,7 @@ type Sources struct {
 	VirtualServices *virtualservice.Services
 	Hosts           *virtualservice.Hosts
 	Telemetry       *telemetry.Translator
+	Extensions      *extension.Translator
 	// Ingresses and Gateways are for diagnostics alone, since ingress gateways use some of the same objects.
 	Ingresses *gatewayapi.Gateways
 	Gateways  *ingress.Translator
