@@ -40,6 +40,8 @@ type storefront struct {
 	alice, bob shopper
 	cart, next *echoServer
 	pods       []harness.Pod
+	// mayReject is set by a test that has a proxy refuse something.
+	mayReject bool
 }
 
 func newStorefront(t *testing.T) *storefront {
@@ -60,7 +62,7 @@ func newStorefront(t *testing.T) *storefront {
 		must(t, err)
 		rejected := s.Metric(t, "pilot_total_xds_rejects")
 		t.Logf("%v responses, %v NACKs", s.Metric(t, "pilot_xds_pushes"), rejected)
-		if rejected != 0 || regexp.MustCompile(`: [1-9]`).MatchString(stats) {
+		if !s.mayReject && (rejected != 0 || regexp.MustCompile(`: [1-9]`).MatchString(stats)) {
 			t.Errorf("a proxy rejected a response:\n%s", stats)
 		}
 	})

@@ -50,6 +50,8 @@ type EnvoyOptions struct {
 	Topology string
 	// Labels, the inside of a flow mapping, are those of a pod that users deploy, which has no Gateway's label.
 	Labels string
+	// Agent sends xDS through Istio's pilot-agent, which downloads Wasm modules. The Envoy then has no Relay.
+	Agent bool
 }
 
 // ResetFlag is the runtime flag that a waypoint's Deployment turns off.
@@ -115,8 +117,13 @@ func StartEnvoy(t testing.TB, o EnvoyOptions) *Envoy {
 		bootstrap += fmt.Sprintf(agentCluster, cluster, listener.Addr())
 		return listener
 	}
-	e := &Envoy{Netns: o.Netns, Relay: NewRelay(t, listen("xds-grpc"), o.Plane.Secure)}
-	bootstrap += fmt.Sprintf(toControlPlane, o.Roots)
+	e := &Envoy{Netns: o.Netns}
+	if o.Agent {
+		bootstrap += fmt.Sprintf(agentCluster, "xds-grpc", startAgent(t, dir, o))
+	} else {
+		e.Relay = NewRelay(t, listen("xds-grpc"), o.Plane.Secure)
+		bootstrap += fmt.Sprintf(toControlPlane, o.Roots)
+	}
 	agent, socket := grpc.NewServer(), listen("sds-grpc")
 	e.secrets = newSecrets(t, o)
 	secretv3.RegisterSecretDiscoveryServiceServer(agent, e.secrets)
@@ -124,9 +131,9 @@ func StartEnvoy(t testing.TB, o EnvoyOptions) *Envoy {
 	t.Cleanup(agent.Stop)
 
 	WriteFile(t, filepath.Join(dir, "bootstrap.yaml"), bootstrap)
-	e.Process, err = Start(dir, nil, "ip", "netns", "exec", o.Netns.name, program, "--config-path", "bootstrap.yaml",
+	e.Process, err = Start(dir, nil, "ip", inPod(o, program, "--config-path", "bootstrap.yaml",
 		"--concurrency", "1", "--disable-hot-restart", "--drain-time-s", "2", "--drain-strategy", "immediate",
-		"--log-level", "warning", "--component-log-level", "misc:error")
+		"--log-level", "warning", "--component-log-level", "misc:error")...)
 	Must(t, err)
 	t.Cleanup(func() {
 		e.Stop()

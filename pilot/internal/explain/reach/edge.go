@@ -77,7 +77,8 @@ func (a attempt) throughPort(port *edgePort, h *hop) {
 		p, d := a.enterChain(h, port, chain, choice.name)
 		if d.ok != no {
 			d = d.and(a.trustsCertificate(g, chain.TLS)).and(g.assumptions(port, chain.TLS))
-			passes = append(passes, and(choice.when, d.ok, p.routeAtEdge(g, chain, choice.when, &groups)))
+			passes = append(passes,
+				and(choice.when, d.ok, p.unlessRerouted(p.routeAtEdge(g, chain, choice.when, &groups))))
 		} else if d.unlisted && a.onePod && name != nil {
 			var beyond routeGroups
 			p.routeAtEdge(g, chain, yes, &beyond)

@@ -32,3 +32,20 @@ func (p passage) extend(d decision) decision {
 	}
 	return because(and(d.ok, passes), "the %s runs %s, which this command cannot judge", p.role, name)
 }
+
+// unlessRerouted takes the condition on which the routes and the hops behind a chain let a request through. Users' code
+// can rewrite the request in any phase, and so can have it take another route.
+func (p passage) unlessRerouted(passes *cond) *cond {
+	var names []string
+	for _, filter := range p.filters {
+		if code, runs := filter.(ir.Extension); runs && !code.Network {
+			names = append(names, code.Source.String())
+		} else if e, is := filter.(ir.Extended); is && e.Opens {
+			names = append(names, e.Source.String())
+		}
+	}
+	if names == nil {
+		return passes
+	}
+	return or(passes, maybe(topic{name: diag.Some(names)}, verb{"rewrites", "does not rewrite"}, "the request"))
+}

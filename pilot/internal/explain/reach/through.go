@@ -56,7 +56,7 @@ func (a attempt) through(w *Waypoint, h *hop) {
 		}
 		if d.ok != no {
 			f := p.forward()
-			h.onward = or(h.onward, and(b.when, d.ok, f.passes))
+			h.onward = or(h.onward, and(b.when, d.ok, p.unlessRerouted(f.passes)))
 			if h.next == nil {
 				h.next = f.next
 			} else if slices.ContainsFunc(h.next, (*hop).isRouted) || slices.ContainsFunc(f.next, (*hop).isRouted) {
