@@ -1,0 +1,89 @@
+package telemetry
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mizzen-mesh/mizzen/internal/cel"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
+)
+
+// Tokens says where the requests at some place can have a token. No log, span or metric may show those.
+type Tokens struct {
+	// headers, in lower case, and params are beside those that have a token anywhere.
+	headers, params []string
+}
+
+var (
+	tokenHeaders = []string{"authorization", "proxy-authorization", "cookie", "set-cookie"}
+	// urlHeaders can have a query string.
+	urlHeaders = []string{headerPath, headerOriginalPath, "referer"}
+)
+
+const (
+	tokenParam         = "access_token"
+	headerPath         = ":path"
+	headerOriginalPath = "x-envoy-original-path"
+)
+
+// TokensOf takes the rules of the RequestAuthentications that apply at a place.
+func TokensOf(rules []istioapi.JWTRule) (t Tokens) {
+	for _, rule := range rules {
+		for _, header := range rule.FromHeaders {
+			t.headers = append(t.headers, strings.ToLower(header.Name))
+		}
+		t.params = append(t.params, rule.FromParams...)
+	}
+	slices.Sort(t.params)
+	t.params = slices.Compact(t.params)
+	return t
+}
+
+func (t Tokens) inHeader(name string) bool {
+	name = strings.ToLower(name)
+	return slices.Contains(tokenHeaders, name) || slices.Contains(t.headers, name)
+}
+
+func (t Tokens) inParam(name string) bool {
+	return name == tokenParam || slices.Contains(t.params, name)
+}
+
+// ReadBy names an attribute that an expression reads and that can have a token. It is empty if there is none.
+func (t Tokens) ReadBy(e cel.Expression) (what string) {
+	for _, path := range e.Reads {
+		if t.inHeader(headerAt(path)) || hasQuery(path) {
+			return strings.Join(path, ".")
+		}
+	}
+	return ""
+}
+
+// headerAt is empty for an attribute that is no header.
+func headerAt(path []string) string {
+	switch {
+	case len(path) > 2 && (path[1] == "headers" || path[1] == "trailers"):
+		return strings.ToLower(path[2])
+	case path[0] != "request":
+		return ""
+	}
+	return map[string]string{
+		"path": headerPath, "query": headerPath, "referer": "referer", "useragent": "user-agent", "id": "x-request-id",
+	}[path[1]]
+}
+
+func hasQuery(path []string) bool { return slices.Contains(urlHeaders, headerAt(path)) }
+
+// maxParams bounds the test that [Tokens.inURL] writes.
+const maxParams = 8
+
+// inURL is a CEL test of whether a URL, which is CEL too, may have a token in its query string.
+func (t Tokens) inURL(url string) string {
+	if len(t.params) > maxParams {
+		return url + ".contains('?')"
+	}
+	tests := []string{url + ".contains('" + tokenParam + "=')"}
+	for _, name := range t.params {
+		tests = append(tests, url+".contains("+cel.Quote(name+"=")+")")
+	}
+	return strings.Join(tests, " || ")
+}
