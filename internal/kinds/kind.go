@@ -44,8 +44,8 @@ type Kind struct {
 	LabelSelector, FieldSelector string
 	// MetadataOnly marks a kind whose model is made of the metadata alone, so that only metadata is watched.
 	MetadataOnly bool
-	// Policy marks a security policy. Its edits are debounced, so that related ones reach proxies together, and its
-	// watch is checked for lag.
+	// Policy marks a security policy, or a kind that can act as one. Its edits are debounced, so that related ones
+	// reach proxies together, and its watch is checked for lag.
 	Policy bool
 	// OldestWins marks a kind whose conflicts are resolved by creation time.
 	OldestWins bool

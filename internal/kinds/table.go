@@ -154,19 +154,19 @@ var (
 	})
 	EnvoyFilter = add(Kind{
 		Name: "EnvoyFilter", Resource: resource(networking, "v1alpha3", "envoyfilters"), Versions: []string{"v1alpha3"},
-		Optional: true, OldestWins: true, ConfigEvents: "EnvoyFilter",
+		Optional: true, Policy: true, OldestWins: true, ConfigEvents: "EnvoyFilter",
 		Input: bind(istioSpec(validation.EnvoyFilter),
 			func(in *model.Inputs) *input[*model.EnvoyFilter] { return in.EnvoyFilters }),
 	})
 	WasmPlugin = add(Kind{
 		Name: "WasmPlugin", Resource: resource(extensions, "v1alpha1", "wasmplugins"), Versions: []string{"v1alpha1"},
-		Optional: true, OldestWins: true, ConfigEvents: "WasmPlugin",
+		Optional: true, Policy: true, OldestWins: true, ConfigEvents: "WasmPlugin",
 		Input: bind(istioSpec(validation.WasmPlugin),
 			func(in *model.Inputs) *input[*model.WasmPlugin] { return in.WasmPlugins }),
 	})
 	TrafficExtension = add(Kind{
 		Name: "TrafficExtension", Resource: resource(extensions, "v1alpha1", "trafficextensions"),
-		Versions: []string{"v1alpha1"}, Optional: true, Recent: true, OldestWins: true,
+		Versions: []string{"v1alpha1"}, Optional: true, Recent: true, Policy: true, OldestWins: true,
 		ConfigEvents: "TrafficExtension",
 		Input: bind(istioSpec(validation.TrafficExtension),
 			func(in *model.Inputs) *input[*model.TrafficExtension] { return in.TrafficExtensions }),

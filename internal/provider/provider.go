@@ -135,19 +135,34 @@ func find(list []*Provider, name string) *Provider {
 	return nil
 }
 
+// Address is the part of a provider's settings that says where it is.
+type Address interface {
+	GetService() string
+	GetPort() uint32
+}
+
+// AddressOf returns nil for a provider that proxies do not call.
+func AddressOf(p *Provider) Address {
+	for _, a := range [...]Address{
+		p.GetEnvoyExtAuthzHttp(), p.GetEnvoyExtAuthzGrpc(), p.GetEnvoyOtelAls(), p.GetOpentelemetry(), p.GetZipkin(),
+	} {
+		if a.GetService() != "" {
+			return a
+		}
+	}
+	return nil
+}
+
 // SpeaksGRPC reports whether some provider is called by gRPC at a port of a host.
 func (s *Settings) SpeaksGRPC(hostname string, port uint16) bool {
-	type address interface {
-		GetService() string
-		GetPort() uint32
-	}
-	isThere := func(a address) bool {
+	return slices.ContainsFunc(s.Providers, func(p *Provider) bool {
+		a := AddressOf(p)
+		if a == nil || p.GetEnvoyExtAuthzHttp() != nil || p.GetZipkin() != nil ||
+			p.GetOpentelemetry().GetHttp() != nil {
+			return false
+		}
 		_, host := SplitService(a.GetService())
 		return host == hostname && a.GetPort() == uint32(port)
-	}
-	return slices.ContainsFunc(s.Providers, func(p *Provider) bool {
-		return isThere(p.GetEnvoyExtAuthzGrpc()) || isThere(p.GetEnvoyOtelAls()) ||
-			isThere(p.GetOpentelemetry()) && p.GetOpentelemetry().GetHttp() == nil
 	})
 }
 

@@ -38,6 +38,7 @@ func TestManual(t *testing.T) {
 	task(t, "docs/tasks/add-waypoint.md", func(t *testing.T) {
 		task(t, "docs/tasks/split-traffic.md", nil)
 		task(t, "docs/tasks/check-jwt.md", nil)
+		task(t, "docs/tasks/extend-proxy.md", nil)
 		t.Run("with external hosts", func(t *testing.T) {
 			serveExternalHosts(t)
 			task(t, "docs/tasks/control-egress.md", nil)
@@ -75,7 +76,8 @@ func sampleState(t *testing.T) string {
 	for _, namespace := range []string{"demo", "legacy"} {
 		state += "\n" + must(kubectl("", "-n", namespace, "get", "-o", columns, "pods,services,configmaps,"+
 			"networkpolicies,poddisruptionbudgets,gateways.gateway.networking.k8s.io,httproutes,serviceentries,"+
-			"authorizationpolicies,peerauthentications,requestauthentications"))(t)
+			"authorizationpolicies,peerauthentications,requestauthentications,telemetries,envoyfilters,wasmplugins,"+
+			"trafficextensions"))(t)
 	}
 	return state
 }

@@ -62,6 +62,7 @@ func NewSource(config *rest.Config, install model.Install, inputs *model.Inputs)
 	for kind := range kinds.Implemented() {
 		if kind.Policy {
 			s.provers[kind] = s.newProver(s.definition(kind))
+			s.provers[kind].recent = s.recent[kind]
 		}
 	}
 	inputs.Graph.AfterBatch(func(batch krt.Batch) { s.behind.Store(batch.Behind) })

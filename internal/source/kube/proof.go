@@ -32,6 +32,8 @@ type prover struct {
 	progress progress
 	client   Client[*metav1.PartialObjectMetadataList]
 	absent   func(ctx context.Context, hadObjects bool) error
+	// recent is nil unless the kind may count as empty for lack of permission.
+	recent *recentClient
 	// published waits until every change that the watch has delivered is published. It is false if ctx ends first.
 	published func(context.Context) bool
 	health    *Health
@@ -205,7 +207,10 @@ func (p *prover) list(ctx context.Context) (snapshot, error) {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	list, err := List(ctx, p.client, metav1.ListOptions{})
-	if apierrors.IsNotFound(err) {
+	if apierrors.IsForbidden(err) && p.recent != nil &&
+		(p.recent.skipped.Load() || p.absent(ctx, p.progress.hasObjects()) == nil) {
+		return snapshot{}, nil
+	} else if apierrors.IsNotFound(err) {
 		return snapshot{}, p.absent(ctx, p.progress.hasObjects())
 	} else if err != nil {
 		return snapshot{}, err

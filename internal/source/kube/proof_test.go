@@ -197,6 +197,23 @@ func TestThereIsNoProofWithoutAList(t *testing.T) {
 	})
 }
 
+func TestAKindThatCountsAsEmptyHoldsUpNoProof(t *testing.T) {
+	withProver(t, func(r proofFixture) {
+		r.server.write(watch.Deleted, "old")
+		r.server.deliver(1)
+		r.server.refuse(apierrors.NewForbidden(kinds.TrafficExtension.Resource.GroupResource(), "", nil))
+		p := r.provers[kinds.AuthorizationPolicy]
+		p.recent, p.absent = &recentClient{}, func(context.Context, bool) error { return errStillDefined }
+		if r.prove(time.Minute) == nil {
+			t.Fatal("a refused list was taken for a proof")
+		}
+		p.recent.skipped.Store(true)
+		if err := r.prove(2 * proofInterval); err != nil {
+			t.Fatal(err)
+		}
+	})
+}
+
 func TestProofsShareAFewLists(t *testing.T) {
 	withProver(t, func(r proofFixture) {
 		const seconds = 10

@@ -344,7 +344,7 @@ func TestIgnoredSettingsAreNamed(t *testing.T) {
 		"values.global.proxy.privileged=true": "values.global.proxy.privileged is a " +
 			"setting of Istio's",
 		"values.sidecarInjectorWebhook.enableNamespacesByDefault=true":  "values.sidecarInjectorWebhook is",
-		"meshConfig.accessLogFile=/dev/stdout":                          "meshConfig.accessLogFile is",
+		"meshConfig.proxyListenPort=15001":                              "meshConfig.proxyListenPort is",
 		"compatibilityVersion=1.30":                                     "compatibilityVersion is",
 		"values.pilot.replicaCount=3":                                   "values.pilot.replicaCount is ignored",
 		"{spec: {meshConfig: {discoverySelectors: [{matchLabels: }]}}}": "every namespace is in the mesh",

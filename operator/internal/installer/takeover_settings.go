@@ -28,6 +28,9 @@ type settings map[string]string
 // public.
 const classPatches = "values.gatewayClasses."
 
+// authorizers starts the path of an authorization provider. Without it, the calls that it is asked about are refused.
+const authorizers = "meshConfig.extensionProviders."
+
 // compareSettings refuses a takeover whose input forgets such a setting of Istio's.
 func (p *Plan) compareSettings(theirs []*unstructured.Unstructured) error {
 	ours := settings{}
@@ -43,11 +46,13 @@ func (p *Plan) compareSettings(theirs []*unstructured.Unstructured) error {
 			p.refuse("%v", err)
 		}
 		for _, path := range slices.Sorted(maps.Keys(current)) {
-			if next, set := ours[path]; (set || strings.HasPrefix(path, classPatches)) && next != current[path] {
+			if next, set := ours[path]; (set || strings.HasPrefix(path, classPatches) ||
+				strings.HasPrefix(path, authorizers)) && next != current[path] {
 				changes = append(changes, fmt.Sprintf("%s from %q to %q", path, current[path], next))
 			}
 		}
 		surveySettings(p.Takeover, object)
+		p.warnOfLostTelemetry(object)
 		if replacesGatewayTemplate(object) {
 			p.customTemplate = cluster.RefOf(object).String()
 		}
@@ -91,6 +96,11 @@ func (s settings) read(object *unstructured.Unstructured) error {
 		}
 		s["meshConfig.defaultVirtualServiceExportTo"] = exports(mesh.VirtualServiceExportTo)
 		s["meshConfig.defaultServiceExportTo"] = exports(mesh.ServiceExportTo)
+		for _, p := range mesh.Observability.Providers { // Its other fields can hold a token, and so are not shown.
+			if service := p.GetEnvoyExtAuthzHttp().GetService() + p.GetEnvoyExtAuthzGrpc().GetService(); service != "" {
+				s[authorizers+p.GetName()+".service"] = service
+			}
+		}
 		var written map[string]json.RawMessage         // Conversion sorts the keys.
 		_ = document.Unmarshal([]byte(text), &written) // It has just been parsed.
 		s["meshConfig.serviceEntryVisibility"] = string(written["serviceEntryVisibility"]) +

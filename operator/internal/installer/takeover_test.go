@@ -238,12 +238,20 @@ func TestATakeoverThatWouldBreakSomethingIsRefused(t *testing.T) {
 func TestATakeoverKeepsTheSettingsThatPoliciesRelyOn(t *testing.T) {
 	w := newFixture(t)
 	const strict = `{spec: {meshConfig: {pathNormalization: {normalization: MERGE_SLASHES}, serviceEntryVisibility: {defaultVisibility: NAMESPACE},
-  localityLbSetting: {enabled: false}, defaultVirtualServiceExportTo: ["."]}, values: {pilot: {env: {PILOT_SCOPE_GATEWAY_TO_NAMESPACE: true}}}}}`
+  localityLbSetting: {enabled: false}, defaultVirtualServiceExportTo: ["."], accessLogFile: /dev/stdout, extensionProviders: [
+    {name: login, envoyExtAuthzHttp: {service: a.example.com, port: 80}}, {name: spans, zipkin: {service: b.example.com, port: 80}}]}, values: {pilot: {env: {PILOT_SCOPE_GATEWAY_TO_NAMESPACE: true}}}}}`
 	w.applyAs(cluster.FieldManager, likeIstio(t, strict))
 	w.refused([]string{"install"}, `ExportTo from "." to "*"`, `TO_NAMESPACE from "true" to "false"`,
 		`normalization from "MERGE_SLASHES" to "BASE"`, `localityLbSetting from`,
 		`serviceEntryVisibility from "{\"defaultVisibility\":\"NAMESPACE\"}" to ""`)
-	w.check(must(w.plan("install", strict))(t).Err())
+	w.refused([]string{"install"}, `extensionProviders.login.service from "a.example.com" to ""`)
+	wantText(t, strings.Join(must(w.plan("install"))(t).Warnings, "\n"),
+		`has accessLogFile, the provider "spans", and the plan does not`)
+	plan := must(w.plan("install", strict))(t)
+	w.check(plan.Err())
+	if warnings := strings.Join(plan.Warnings, "\n"); strings.Contains(warnings, "accessLogFile") {
+		t.Errorf("with the same settings, the plan warns: %s", warnings)
+	}
 }
 
 func TestATakeoverKeepsAClasssPatchForServices(t *testing.T) {

@@ -348,6 +348,9 @@ func checkMesh(settings tree.Map) (warnings []string, err error) {
 				fmt.Sprintf("meshConfig.discoverySelectors[%d] is empty, so every namespace is in the mesh", i))
 		}
 	}
+	for _, fault := range mesh.Observability.Faults {
+		warnings = append(warnings, fmt.Sprintf("meshConfig.%s has no effect: %s", fault.Field, fault.Cause))
+	}
 	for _, name := range mesh.Ignored {
 		warnings = append(warnings, ignored("meshConfig."+name))
 	}

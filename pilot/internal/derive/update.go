@@ -55,6 +55,9 @@ func (m *Mesh) OnUpdate(publish func(*resource.Update)) {
 	})
 	onEdit(m.PeerAuthentications, &editsPolicy, func(*model.PeerAuthentication) bool { return false })
 	onEdit(m.RequestAuthentications, &editsPolicy, func(*model.RequestAuthentication) bool { return false })
+	onEdit(m.EnvoyFilters, &editsPolicy, func(*model.EnvoyFilter) bool { return false })
+	onEdit(m.WasmPlugins, &editsPolicy, func(*model.WasmPlugin) bool { return false })
+	onEdit(m.TrafficExtensions, &editsPolicy, func(*model.TrafficExtension) bool { return false })
 	first, held := true, heldPolicies{}
 	var behindSince time.Time
 	m.Graph.AfterBatch(func(batch krt.Batch) {

@@ -29,6 +29,8 @@ import (
 type diagnostics struct {
 	// Uses has the services that the routes of each gateway send to. Its keys are those of fleets.
 	Uses *krt.Collection[gatewayapi.Use, struct{}]
+	// Fleets has the keys of fleets.
+	Fleets *krt.Collection[model.Key, struct{}]
 	samples
 
 	// fleets has the Gateway API's Gateways, and the workloads that serve only Istio's. See [samples].
@@ -81,6 +83,8 @@ type podPort struct {
 func (t *Translator) findDiagnostics() {
 	ofSites := krt.Map("proxies of ingress gateways", t.from.Gateways.Sites, fleet.equal, t.fleetOf)
 	t.fleets = krt.Join("proxies of all gateways", ofSites, t.findSamples())
+	t.Fleets = krt.Map("all gateways", t.fleets, krt.Same,
+		func(*krt.Context, model.Key, fleet) (struct{}, bool) { return struct{}{}, true })
 	profiles := krt.Expand("profiles of ingress gateways", t.fleets, (*profile).equal,
 		func(ctx *krt.Context, gateway model.Key, f fleet) map[ir.Proxy]*profile {
 			found := map[ir.Proxy]*profile{}

@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/internal/provider"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
@@ -21,7 +22,8 @@ import (
 
 // usage has those sets.
 type usage struct {
-	// backends has the services that routes send to, and called adds the bound services and the servers of keys.
+	// backends has the services that routes send to, and called adds the bound services, the servers of keys and the
+	// extension providers.
 	backends, called *krt.Collection[serviceUse, struct{}]
 	// callers has, for each service that is called, the first Gateway by name whose proxies call it.
 	callers   *krt.Collection[model.ServiceRef, model.Key]
@@ -100,8 +102,11 @@ func (t *Translator) findUsage() {
 			})))
 	bound := distinct("services at waypoints",
 		krt.NewIndex(t.loads, func(key loadKey, _ load) []serviceUse { return []serviceUse{key.Name} }))
+	u.gateways = krt.Join("waypoints in use", distinct("waypoints with services", t.loadsByGateway),
+		distinct("waypoints with pods", t.members[0]), distinct("waypoints with WorkloadEntries", t.members[1]))
 	u.called = krt.Join("services that waypoints call", bound, u.backends,
-		setOf("servers of keys", t.from.Authentications.Collection, t.keyServerUses))
+		setOf("servers of keys", t.from.Authentications.Collection, t.keyServerUses),
+		setOf("providers", krt.Join("Gateways with proxies", u.gateways, t.from.Gateways.Fleets), t.providerUses))
 	byService := krt.NewIndex(u.called, func(use serviceUse, _ struct{}) []model.ServiceRef {
 		return []model.ServiceRef{use.service}
 	})
@@ -116,8 +121,6 @@ func (t *Translator) findUsage() {
 			return first, true
 		})
 
-	u.gateways = krt.Join("waypoints in use", distinct("waypoints with services", t.loadsByGateway),
-		distinct("waypoints with pods", t.members[0]), distinct("waypoints with WorkloadEntries", t.members[1]))
 	u.authenticating = setOf("waypoints that check tokens", t.from.Authentications.Collection,
 		func(ctx *krt.Context, _ model.Key, a *istioapi.Authentication) []model.Key {
 			if len(a.Rules) == 0 || !a.Attachment.ForWaypoints() {
@@ -179,6 +182,18 @@ func (t *Translator) keyServerUses(ctx *krt.Context, _ model.Key, a *istioapi.Au
 			}
 			if server, _ := t.from.Upstreams.KeyServer(ctx, gateway, rule); server.Service != (model.ServiceRef{}) {
 				uses = append(uses, serviceUse{gateway, server.Service})
+			}
+		}
+	}
+	return uses
+}
+
+// providerUses counts every provider, since any policy or Telemetry may come to name it.
+func (t *Translator) providerUses(ctx *krt.Context, gateway model.Key, _ struct{}) (uses []serviceUse) {
+	for _, p := range t.from.Settings.Fetch(ctx).Observability.Providers {
+		if address := provider.AddressOf(p); address != nil {
+			if u, cause := t.from.Upstreams.Provider(ctx, address.GetService(), address.GetPort()); cause == "" {
+				uses = append(uses, serviceUse{gateway, u.Service})
 			}
 		}
 	}
