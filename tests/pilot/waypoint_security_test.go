@@ -90,7 +90,7 @@ func TestWaypointAuthorizes(t *testing.T) {
 		`action: CUSTOM, provider: {name: login}, rules: [{to: [{operation: {paths: [/private]}}]}]`))
 	s.alice.gets("GET "+cartURL+"/private", `^403`)
 	s.alice.gets("GET "+cartURL+"/admin", `^200`)
-	s.AwaitLog(t, "AuthorizationPolicy shop/ask", "cannot ask an external provider")
+	s.AwaitLog(t, "AuthorizationPolicy shop/ask", "is not in the mesh setting extensionProviders")
 
 	s.with("the server admits the waypoint alone", harness.Security("AuthorizationPolicy", "shop", "l4",
 		`{selector: {matchLabels: {app: cart}}, rules: [{from: [{source: {serviceAccounts: [waypoint]}}]}]}`))

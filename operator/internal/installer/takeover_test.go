@@ -200,7 +200,7 @@ func TestATakeoverThatWouldBreakSomethingIsRefused(t *testing.T) {
 			metadata: {labels: {app: shy, istio.io/dataplane-mode: ambient}, annotations: {ambient.istio.io/redirection: disabled}}, ` + pod + `}}}`,
 		`{apiVersion: v1, kind: Secret, metadata: {name: remote, namespace: istio-system, labels: {istio/multiCluster: "true"}}}`,
 		`{apiVersion: networking.istio.io/v1, kind: Sidecar, metadata: {name: web, namespace: default}, spec: {}}`,
-		`{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {name: ask, namespace: default}, spec: {action: CUSTOM}}`,
+		`{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {name: ask, namespace: default}, spec: {action: CUSTOM, rules: [{}]}}`,
 		`{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {name: fine, namespace: default}, spec: {action: DENY}}`,
 		gateway("east", "istio-east-west"), gateway("waypoint", waypointClass), gateway("theirs", "another-vendor"),
 	} {
@@ -220,9 +220,9 @@ func TestATakeoverThatWouldBreakSomethingIsRefused(t *testing.T) {
 	plan := must(w.plan(install[0], append(install[1:], "--force")...))(t)
 	w.check(plan.Err())
 	same(t, "what is not implemented", []string{
-		"AuthorizationPolicy with the action CUSTOM: default/ask",
 		"Gateways of the class istio-east-west: default/east",
 		"Sidecar.networking.istio.io: default/web",
+		"a CUSTOM policy that ztunnel ignores: default/ask",
 		"other clusters, in the Secrets: istio-system/remote",
 		"sidecar injection, in the namespaces: legacy",
 		"sidecars: default/old",

@@ -25,9 +25,12 @@ type Policies struct {
 	Authorizations      *krt.Collection[model.Key, *Policy]
 	PeerAuthentications *krt.Collection[model.Key, *PeerPolicy]
 
-	byTarget   *krt.Index[attach.Target, model.Key, *Policy]
-	bySelector *krt.SelectorIndex[model.Key, *Policy]
-	peers      *krt.SelectorIndex[model.Key, *PeerPolicy]
+	// Index finds the policies that are enforced, and Observed those that only log. Custom finds the CUSTOM ones of
+	// both sorts, so that a listener depends on no other.
+	Index
+	Observed, Custom Index
+
+	peers *krt.SelectorIndex[model.Key, *PeerPolicy]
 
 	catchAlls           *krt.Collection[catchAllScope, model.Key]
 	catchAllsBySelector *krt.SelectorIndex[catchAllScope, model.Key]
@@ -44,15 +47,9 @@ func New(in *model.Inputs, mesh *settings.Settings) *Policies {
 			}
 			return Parse(key, object, mesh.Fetch(ctx)), true
 		})
-	p.byTarget = krt.NewIndex(p.Authorizations, func(_ model.Key, policy *Policy) []attach.Target {
-		if !policy.Enforced() {
-			return nil
-		}
-		return policy.Attachment.Targets()
-	})
-	p.bySelector = krt.NewSelectorIndex(p.Authorizations, func(_ model.Key, policy *Policy) (krt.Scoped, bool) {
-		return policy.Attachment.Selector, policy.Enforced() && !policy.Attachment.ForWaypoints()
-	})
+	p.Index = p.index((*Policy).Enforced)
+	p.Observed = p.index(func(policy *Policy) bool { return !policy.Enforced() })
+	p.Custom = p.index(func(policy *Policy) bool { return policy.Action == Custom })
 	p.PeerAuthentications = parsePeers(in.PeerAuthentications.Collection, mesh)
 	p.peers = krt.NewSelectorIndex(p.PeerAuthentications, func(_ model.Key, policy *PeerPolicy) (krt.Scoped, bool) {
 		return policy.Selector, policy.Level != Nowhere
@@ -85,11 +82,36 @@ func (p *Policies) Targeted() *krt.Collection[attach.Target, struct{}] {
 		})
 }
 
-// OnTargets returns the enforced policies that are attached to any of targets: in the order of those, and then by name.
-func (p *Policies) OnTargets(ctx *krt.Context, targets []attach.Target) (found []*Policy) {
+// Index finds some of the policies by what they apply to.
+type Index struct {
+	byTarget   *krt.Index[attach.Target, model.Key, *Policy]
+	bySelector *krt.SelectorIndex[model.Key, *Policy]
+}
+
+func (p *Policies) index(has func(*Policy) bool) Index {
+	return Index{
+		krt.NewIndex(p.Authorizations, func(_ model.Key, policy *Policy) []attach.Target {
+			if !has(policy) {
+				return nil
+			}
+			return policy.Attachment.Targets()
+		}),
+		krt.NewSelectorIndex(p.Authorizations, func(_ model.Key, policy *Policy) (krt.Scoped, bool) {
+			return policy.Attachment.Selector, has(policy) && !policy.Attachment.ForWaypoints()
+		}),
+	}
+}
+
+// AtGateway returns the policies on some targets, and then those that select a gateway's pod.
+func (i Index) AtGateway(ctx *krt.Context, targets []attach.Target, pod krt.Scoped) []*Policy {
+	return append(i.OnTargets(ctx, targets), i.Selecting(ctx, pod.Scope, pod.Labels)...)
+}
+
+// OnTargets returns the policies that are attached to any of targets: in the order of those, and then by name.
+func (i Index) OnTargets(ctx *krt.Context, targets []attach.Target) (found []*Policy) {
 	seen := map[*Policy]bool{}
 	for _, target := range targets {
-		for _, policy := range byName(p.byTarget.Fetch(ctx, target)) {
+		for _, policy := range byName(i.byTarget.Fetch(ctx, target)) {
 			if !seen[policy] {
 				found, seen[policy] = append(found, policy), true
 			}
@@ -98,9 +120,9 @@ func (p *Policies) OnTargets(ctx *krt.Context, targets []attach.Target) (found [
 	return found
 }
 
-// Selecting returns the enforced policies that apply to a workload by their namespace and selector, by name.
-func (p *Policies) Selecting(ctx *krt.Context, namespace string, labels krt.Labels) []*Policy {
-	return byName(p.bySelector.Fetch(ctx, krt.Scoped{Scope: namespace, Labels: labels}))
+// Selecting returns the policies that apply to a workload by their namespace and selector, by name.
+func (i Index) Selecting(ctx *krt.Context, namespace string, labels krt.Labels) []*Policy {
+	return byName(i.bySelector.Fetch(ctx, krt.Scoped{Scope: namespace, Labels: labels}))
 }
 
 func byName(policies iter.Seq2[model.Key, *Policy]) (list []*Policy) {

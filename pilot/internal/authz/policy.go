@@ -32,7 +32,9 @@ type Policy struct {
 	Attachment attach.Attachment
 	// Action is Deny if not even that could be read.
 	Action Action
-	DryRun bool
+	// Provider names the one that decides for a CUSTOM policy.
+	Provider string
+	DryRun   bool
 	// BadDryRun is the dry-run annotation, if that is neither true nor false. The policy is then enforced.
 	BadDryRun string
 	// Unreadable says what in the spec is not understood. The policy then has no rules, and has to fail closed.
@@ -88,14 +90,6 @@ func (c Clause) Values(condition Condition) iter.Seq2[string, Value] {
 // Enforced is false for a policy that only logs.
 func (p *Policy) Enforced() bool { return !p.DryRun && p.Action != Audit }
 
-// MissingFeature names the policy's action if Istio has that and Mizzen does not.
-func (p *Policy) MissingFeature() string {
-	if p.Action != Custom && p.Action != Audit {
-		return ""
-	}
-	return "AuthorizationPolicy with the action " + p.Action.String()
-}
-
 // Conditions yields each condition of each rule, with its clause.
 func (p *Policy) Conditions(yield func(Clause, Condition) bool) {
 	for _, rule := range p.Rules {
@@ -120,7 +114,7 @@ func Parse(key model.Key, object *model.AuthorizationPolicy, mesh settings.Value
 	spec := object.Spec
 	p := &Policy{
 		Key: key, Attachment: attach.Of(key.Namespace, spec, mesh.Root), Action: spec.GetAction(),
-		Unreadable: object.Unreadable, spec: spec, trustDomains: mesh.TrustDomains(),
+		Provider: spec.GetProvider().GetName(), Unreadable: object.Unreadable, spec: spec, trustDomains: mesh.TrustDomains(),
 		normalizesPaths: mesh.PathNormalization != "NONE",
 	}
 	if text := object.Annotations.Get(config.AnnotationDryRun); text != "" {

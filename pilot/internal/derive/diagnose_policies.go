@@ -30,7 +30,8 @@ func (m *Mesh) diagnoseAuthorization(ctx *krt.Context, key model.Key, policy *au
 			m.Policies.DiagnoseOverride(ctx, policy, nil))
 	case m.selections.Of(ctx, selector) == attach.SelectsEnrolled:
 		return slices.Concat(exceptAtGateways(converted.Diagnostics),
-			diag.In(ztunnel.Accepted, gateways.Besides(policy)...), m.Policies.DiagnoseOverride(ctx, policy, nil))
+			diag.In(ztunnel.Accepted, m.gateways.Besides(ctx, policy, gateways)...),
+			m.Policies.DiagnoseOverride(ctx, policy, nil))
 	}
 	list := m.gateways.DiagnoseAuthorization(ctx, policy, gateways, ztunnel.Accepted)
 	if m.selections.Of(ctx, policy.Attachment.Selector) == attach.SelectsOutsiders {

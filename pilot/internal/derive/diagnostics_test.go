@@ -39,9 +39,8 @@ func TestADiagnosticNamesTheFeatureThatIsMissing(t *testing.T) {
 	for want, document := range map[string]string{
 		"HTTPRoute with the filter ExternalAuth": routeOn("HTTPRoute", "a", onAPI,
 			"{filters: [{type: ExternalAuth}]}"),
-		"AuthorizationPolicy with the action AUDIT": object(security, "AuthorizationPolicy", "{action: AUDIT}"),
-		"AuthorizationPolicy with the action CUSTOM": object(security, "AuthorizationPolicy",
-			"{"+onWaypoint+", action: CUSTOM, provider: {name: a}, rules: [{}]}"),
+		"a CUSTOM policy that ztunnel ignores": object(security, "AuthorizationPolicy",
+			"{action: CUSTOM, provider: {name: a}, rules: [{}]}"),
 		"Sidecar.networking.istio.io": object(networking, "Sidecar", "{}"),
 		"Gateways of the class istio-east-west": object(gateway, "Gateway",
 			"{gatewayClassName: istio-east-west, listeners: [{name: a, port: 15008, protocol: HBONE}]}"),
@@ -51,6 +50,15 @@ func TestADiagnosticNamesTheFeatureThatIsMissing(t *testing.T) {
 		m := meshtest.New(t, shopWaypoint, apis(1, 1), document)
 		if got := strings.Join(featuresOf(m), "; "); got != want || !m.Warned("shop/a") {
 			t.Errorf("got %q and the warnings %q, want %q", got, m.Warnings, want)
+		}
+	}
+	for _, spec := range []string{
+		"{action: AUDIT, rules: [{}]}", "{" + onWaypoint + ", action: CUSTOM, provider: {name: a}, rules: [{}]}",
+		"{action: CUSTOM, provider: {name: a}, rules: [{to: [{operation: {paths: [/a]}}]}]}",
+	} {
+		m := meshtest.New(t, shopWaypoint, apis(1, 1), object(security, "AuthorizationPolicy", spec))
+		if got := featuresOf(m); got != nil || !m.Warned("shop/a") {
+			t.Errorf("%s does as in Istio, but got %q and the warnings %q", spec, got, m.Warnings)
 		}
 	}
 	if got := featuresOf(meshtest.New(t, backendPolicy)); got != nil {
@@ -147,12 +155,12 @@ func TestAWarningIsGivenOnceWhileItHolds(t *testing.T) {
 func TestStandaloneLeavesOutWhatDependsOnOtherObjects(t *testing.T) {
 	mesh, err := config.ParseMesh("discoverySelectors: [{matchLabels: {mesh: yes-please}}]")
 	check(t, err)
-	audit := objectsOf(t,
+	idle := objectsOf(t,
 		`{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {namespace: shop, name: a},
-  spec: {`+onWaypoint+`, action: AUDIT}}`)[0]
-	got := derive.Standalone(model.DefaultInstall(), policy.Options{}, *mesh, audit.Set)
-	if len(got) != 1 || !strings.Contains(got[0].Message, "AUDIT") || got[0].Object != audit.ID {
-		t.Errorf("got %v, want nothing about the Gateway that is absent", got)
+  spec: {`+onWaypoint+`, action: CUSTOM, provider: {name: absent}, rules: [{to: [{operation: {paths: [a]}}]}]}}`)[0]
+	got := derive.Standalone(model.DefaultInstall(), policy.Options{}, *mesh, idle.Set)
+	if len(got) != 1 || !strings.Contains(got[0].Message, "never matches") || got[0].Object != idle.ID {
+		t.Errorf("got %v, want nothing about the Gateway or the provider that is absent", got)
 	}
 }
 

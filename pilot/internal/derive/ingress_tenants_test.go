@@ -120,8 +120,8 @@ func TestAPolicyOnOneGatewayDoesNotApplyToAnotherOnItsProxy(t *testing.T) {
 				for _, p := range c.Rules[f.Apart].Policies {
 					got = append(got, p.Key.Namespace)
 				}
-				if name, valid := envoy.ParseRulesName(envoy.RulesName{EdgeRules: f.Apart}.String()); !valid ||
-					name.EdgeRules != f.Apart {
+				text := envoy.RulesName{EdgeRules: f.Apart, Stage: "DENY"}.String()
+				if name, valid := envoy.ParseRulesName(text); !valid || name.EdgeRules != f.Apart {
 					t.Errorf("the name of %v is read as %v", f.Apart, name.EdgeRules)
 				}
 			}

@@ -15,6 +15,9 @@ type Authorization struct {
 	DefaultDeny bool
 	// Policies lists the AuthorizationPolicies that it comes from, with or without a rule that can match.
 	Policies []Policy
+	// Checks has one for each provider that has to admit some calls, in order of name. They come before Deny and Allow.
+	Checks   []Check
+	Observed Observed
 
 	// Apart, unless it is zero, stands for all the other fields.
 	Apart EdgeRules
@@ -36,21 +39,43 @@ type Rule struct {
 	Index  int
 	// Caller tests who calls, and Call what is called.
 	Caller, Call Predicate
+	// Cause is set if the rule is a CUSTOM policy's, and refuses because its provider cannot be asked. It says why.
+	Cause string
+}
+
+// Matched holds if any of some rules matches.
+func Matched(rules []Rule) Predicate {
+	each := make([]Predicate, len(rules))
+	for i, rule := range rules {
+		each[i] = And(rule.Caller, rule.Call)
+	}
+	return Or(each...)
 }
 
 // Refused holds for all that the rules refuse.
 func (a Authorization) Refused() Predicate {
-	matched := func(rules []Rule) Predicate {
-		each := make([]Predicate, len(rules))
-		for i, rule := range rules {
-			each[i] = And(rule.Caller, rule.Call)
-		}
-		return Or(each...)
-	}
 	if a.DefaultDeny {
-		return Or(matched(a.Deny), Negate(matched(a.Allow)))
+		return Or(Matched(a.Deny), Negate(Matched(a.Allow)))
 	}
-	return matched(a.Deny)
+	return Matched(a.Deny)
+}
+
+// Enforced lists all the rules that bear on whether a call passes.
+func (a Authorization) Enforced() []Rule {
+	rules := slices.Concat(a.Deny, a.Allow)
+	for _, check := range a.Checks {
+		rules = append(rules, check.Rules...)
+	}
+	return rules
+}
+
+// Checked holds for all that some provider is asked about.
+func (a Authorization) Checked() Predicate {
+	each := make([]Predicate, len(a.Checks))
+	for i, check := range a.Checks {
+		each[i] = Matched(check.Rules)
+	}
+	return Or(each...)
 }
 
 // Predicate is a test of a request or a connection. It is one of the types in this file.

@@ -18,7 +18,8 @@ type FilterKind uint8
 
 // The kinds of filter, in the order in which they see a request.
 const (
-	KindBeforeTokens FilterKind = iota
+	KindExternalAuthorization FilterKind = iota
+	KindBeforeTokens
 	KindJWT
 	KindRouteAgain
 	KindBeforeAuthorization

@@ -8,7 +8,6 @@ import (
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
-	networkrbacv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/rbac/v3"
 	tcpv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/tcp_proxy/v3"
 	inputsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/matching/common_inputs/network/v3"
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
@@ -46,7 +45,7 @@ func portChains(
 	if port.TCP == nil {
 		return chains, choice
 	}
-	tcp, toTCP := tcpFilterChains(port.TCP, first)
+	tcp, toTCP := checkedChains(port.TCP, first)
 	if !port.TCP.ReadsServerName { // Otherwise the client has spoken before the chain is chosen.
 		toTCP = unlessRefused(port.TCP.Authorization, toTCP)
 	}
@@ -108,6 +107,9 @@ func tcpFilterChains(
 	choices := map[string]*xdsmatcherv3.Matcher_OnMatch{}
 	for _, route := range append([]ir.NamedSplit{{ServerName: "*", Split: chain.Split}}, chain.ByServerName...) {
 		name := routesName(chain.Upstream) + "|tcp"
+		if len(chain.Authorization.Checks) > 0 {
+			name += "-checked"
+		}
 		if route.ServerName != "*" {
 			name += "|" + route.ServerName
 		}
@@ -122,11 +124,8 @@ func tcpFilterChains(
 func tcpFilters(statPrefix string, chain *ir.TCPChain, split *ir.Split) (filters []*listenerv3.Filter) {
 	// The choice of a chain has applied the rules already. They are here too, so that a change of policy drains the
 	// connections that it may no longer admit.
-	for _, stage := range xdsproto.RBACStages(chain.Authorization, callerTest) {
-		rules := &networkrbacv3.RBAC{StatPrefix: statPrefix, Rules: stage}
-		filters = append(filters, xdsproto.NetworkFilter("envoy.filters.network.rbac", rules))
-	}
-	filters = aroundRules(filters, chain.Extensions)
+	filters = append(connectionChecks(statPrefix, chain.Authorization.Checks),
+		aroundRules(connectionRules(statPrefix, chain.Authorization), chain.Extensions)...)
 	if chain.Metrics {
 		filters = append(filters, xdsproto.NetworkFilter(statsFilter, statsSettings(chain.Upstream == ir.Upstream{})))
 	}
@@ -135,6 +134,7 @@ func tcpFilters(statPrefix string, chain *ir.TCPChain, split *ir.Split) (filters
 		IdleTimeout:                     nullableDuration(chain.IdleTimeout),
 		MaxDownstreamConnectionDuration: optionalDuration(chain.MaxDuration),
 	}
+	awaitChecks(proxy, chain.Authorization.Checks)
 	switch {
 	case split == nil:
 		proxy.ClusterSpecifier = &tcpv3.TcpProxy_Cluster{Cluster: ClusterName(chain.Upstream)}

@@ -12,24 +12,20 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
-	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/xdsproto"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 )
 
 // A gateway's rules for HTTP are extensions (ECDS). In the listener, an edit would drain connections, and those would
 // keep the old rules meanwhile. In the route table, it would have Envoy rebuild every virtual host.
 
-// RulesName names the filter for the DENY rules of some chains, or the one for their ALLOW rules.
+// RulesName names one of the RBAC filters of some chains.
 type RulesName struct {
 	ir.EdgeRules
-	Deny bool
+	Stage rbacStage
 }
 
 func (n RulesName) String() string {
-	name := xdsproto.RBACName(rbacv3.RBAC_ALLOW)
-	if n.Deny {
-		name = xdsproto.RBACName(rbacv3.RBAC_DENY)
-	}
+	name := n.Stage.filterName()
 	if n.OfProxy {
 		name += ".proxy"
 	}
@@ -46,38 +42,43 @@ func (n RulesName) String() string {
 func ParseRulesName(text string) (RulesName, bool) {
 	filter, gateway, _ := strings.Cut(text, "|")
 	port, _ := strconv.ParseUint(filter[strings.LastIndex(filter, ".")+1:], 10, 16)
+	stage, _, _ := strings.Cut(strings.TrimPrefix(filter, httpVerdicts+"."), ".")
 	name := RulesName{
 		ir.EdgeRules{
 			Port: uint16(port), OfProxy: strings.Contains(filter, ".proxy."),
 			Verified: strings.Contains(filter, ".verified."),
 		},
-		strings.HasPrefix(filter, xdsproto.RBACName(rbacv3.RBAC_DENY)),
+		rbacStage(stage),
 	}
 	name.Gateway.Namespace, name.Gateway.Name, _ = strings.Cut(gateway, "/")
-	return name, name.String() == text
+	known := name.Stage.refuses() || name.Stage == stageAudit || strings.HasPrefix(stage, string(stageDryCustom))
+	return name, known && name.String() == text
 }
+
+// refuses tells the filters that can refuse a request. It is safe for the others to do nothing: see [refuseUnchecked].
+func (s rbacStage) refuses() bool { return s == stageDeny || s == stageAllow }
 
 // rulesApart is a filter whose settings Envoy asks for. It serves nothing until it has them.
 func rulesApart(name RulesName) *hcmv3.HttpFilter {
-	return &hcmv3.HttpFilter{Name: name.String(), ConfigType: &hcmv3.HttpFilter_ConfigDiscovery{
-		ConfigDiscovery: &corev3.ExtensionConfigSource{
-			ConfigSource: patiently(), TypeUrls: []string{resource.TypeURL(&httprbacv3.RBAC{})},
-		},
-	}}
+	source := &corev3.ExtensionConfigSource{
+		ConfigSource: patiently(), TypeUrls: []string{resource.TypeURL(&httprbacv3.RBAC{})},
+	}
+	if !name.Stage.refuses() { // A replica of an earlier release answers that there is no such filter.
+		source.DefaultConfig = resource.Pack(&httprbacv3.RBAC{})
+	}
+	return &hcmv3.HttpFilter{Name: name.String(), ConfigType: &hcmv3.HttpFilter_ConfigDiscovery{ConfigDiscovery: source}}
 }
 
-// Rules writes the settings of one such filter. If Envoy refuses them, it is sent some that admit nothing.
+// Rules writes the settings of one such filter. If Envoy refuses those of a filter that can refuse requests, it is sent
+// some that admit nothing.
 func Rules(name RulesName, rules ir.Authorization) *resource.Resource {
-	write := func(stage *rbacv3.RBAC) *resource.Resource {
-		return encode(&corev3.TypedExtensionConfig{
-			Name: name.String(), TypedConfig: resource.Pack(&httprbacv3.RBAC{Rules: stage}),
-		})
+	write := func(settings *httprbacv3.RBAC) *resource.Resource {
+		return encode(&corev3.TypedExtensionConfig{Name: name.String(), TypedConfig: resource.Pack(settings)})
 	}
-	deny, stage := xdsproto.RBAC(rules, callerTest)
-	if name.Deny {
-		stage = deny
+	r, fallback := write(name.Stage.settings(rules)), &httprbacv3.RBAC{}
+	if name.Stage.refuses() {
+		fallback.Rules = &rbacv3.RBAC{Action: rbacv3.RBAC_ALLOW}
 	}
-	r := write(stage)
-	r.Fallback = write(&rbacv3.RBAC{Action: rbacv3.RBAC_ALLOW})
+	r.Fallback = write(fallback)
 	return r
 }

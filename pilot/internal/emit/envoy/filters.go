@@ -12,6 +12,8 @@ import (
 
 // httpFilters says how each kind of filter is written. They run in the order of [ir.FilterKind].
 var httpFilters = [ir.FilterKinds]filterWriter{
+	ir.KindExternalAuthorization: writer(addExternalAuthorization, nil),
+
 	ir.KindJWT:                 writer(addJWT, nil),
 	ir.KindRouteAgain:          writer(addRouteAgain, nil),
 	ir.KindAuthorization:       writer(addAuthorization, overrideAuthorization),

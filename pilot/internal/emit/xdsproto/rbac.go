@@ -18,10 +18,10 @@ type CallerTest func(ir.Predicate) *rbacv3.Principal
 // RBAC returns the settings of the filters that enforce some rules. Either is nil if that filter is not needed.
 func RBAC(rules ir.Authorization, test CallerTest) (deny, allow *rbacv3.RBAC) {
 	if len(rules.Deny) > 0 {
-		deny = &rbacv3.RBAC{Action: rbacv3.RBAC_DENY, Policies: policies(rules.Deny, test)}
+		deny = Rules(rbacv3.RBAC_DENY, rules.Deny, test)
 	}
 	if rules.DefaultDeny {
-		allow = &rbacv3.RBAC{Action: rbacv3.RBAC_ALLOW, Policies: policies(rules.Allow, test)}
+		allow = Rules(rbacv3.RBAC_ALLOW, rules.Allow, test)
 	}
 	return deny, allow
 }
@@ -32,7 +32,8 @@ func RBACStages(rules ir.Authorization, test CallerTest) []*rbacv3.RBAC {
 	return slices.DeleteFunc([]*rbacv3.RBAC{deny, allow}, func(stage *rbacv3.RBAC) bool { return stage == nil })
 }
 
-func policies(rules []ir.Rule, test CallerTest) map[string]*rbacv3.Policy {
+// Rules takes an action on what any of some rules matches.
+func Rules(action rbacv3.RBAC_Action, rules []ir.Rule, test CallerTest) *rbacv3.RBAC {
 	out := make(map[string]*rbacv3.Policy, len(rules))
 	for _, rule := range rules {
 		out[rule.Name] = &rbacv3.Policy{
@@ -40,7 +41,7 @@ func policies(rules []ir.Rule, test CallerTest) map[string]*rbacv3.Policy {
 			Permissions: []*rbacv3.Permission{permission(rule.Call)},
 		}
 	}
-	return out
+	return &rbacv3.RBAC{Action: action, Policies: out}
 }
 
 // Each converts every item of a list.

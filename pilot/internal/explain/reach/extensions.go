@@ -44,6 +44,11 @@ func (p passage) unlessRerouted(passes *cond) *cond {
 			names = append(names, e.Source.String())
 		}
 	}
+	for _, c := range p.consultations() {
+		if c.RouteAgain && p.http != nil {
+			names = append(names, "provider "+c.Name)
+		}
+	}
 	if names == nil {
 		return passes
 	}

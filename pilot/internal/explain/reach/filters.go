@@ -55,9 +55,12 @@ func hasFilter[F ir.Filter](c *chain) bool {
 
 // authorize applies the chain's filters.
 func (p passage) authorize() decision {
-	d := p.extend(p.applyFilters())
-	d.notes, d.role = p.keyNotes(filterOf[ir.JWT](p.chain)), p.role
-	if d.ok == no && p.http != nil {
+	d := p.extend(p.consult())
+	d.notes, d.role = append(d.notes, p.keyNotes(filterOf[ir.JWT](p.chain))...), p.role
+	if p.onward.onePod {
+		d.notes = append(d.notes, p.policyNotes(d)...)
+	}
+	if d.ok == no && p.http != nil && p.consultations() == nil { // A provider's answer can have any status.
 		d.status = p.refusalStatus(d)
 	}
 	return d
@@ -85,6 +88,7 @@ func (p passage) applyFilters() decision {
 		case ir.JWT:
 			first := f.Tokens[0].Providers[0].Source
 			denied.add(not(p.passesJWT(f)), func() report.Rule { return ruleOf(istioapi.KindAuthentication, first) })
+		case ir.ExternalAuthorization: // Its rules are among the others.
 		case ir.Authorization:
 			rules = f
 			p.count(&denied, f.Deny)

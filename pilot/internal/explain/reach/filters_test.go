@@ -27,6 +27,7 @@ func passageThrough(filters ...ir.Filter) passage {
 func TestEachKindOfFilterIsJudged(t *testing.T) {
 	// Each of these lets a request with no token pass, unless it is a user's code.
 	samples := [ir.FilterKinds]ir.Filter{
+		ir.ExternalAuthorization{},
 		ir.Extension{Phase: ir.KindBeforeTokens},
 		ir.JWT{Tokens: []ir.Token{{Providers: []ir.JWTProvider{{}}}}}, ir.RouteAgain{},
 		ir.Extension{Phase: ir.KindBeforeAuthorization},

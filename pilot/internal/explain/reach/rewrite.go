@@ -196,7 +196,7 @@ func (e *editor) afterJWT(f ir.JWT) {
 
 // leaving returns the request as the proxy sends it to a cluster.
 func (p passage) leaving(cluster ir.Cluster) request {
-	e := p.request.edit(" behind the " + p.role)
+	e := p.afterProviders().edit(" behind the " + p.role)
 	if p.http != nil {
 		e.given, e.scheme, e.serverName, e.certificate = true, report.SchemeHTTP, new(""), report.NoCertificate
 		e.afterJWT(filterOf[ir.JWT](p.chain))

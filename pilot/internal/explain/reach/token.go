@@ -114,13 +114,21 @@ func (p passage) keyless(provider ir.JWTProvider) string {
 	if cluster, exists := p.clusters[provider.Remote.Upstream]; exists && cluster.Discovery == nil {
 		return "has a jwksUri that the " + p.role + " may not connect to"
 	}
-	// A key server that is merely missing from the input does not count.
-	p.request = request{}
-	hops := p.toCluster(provider.Remote.Upstream)
-	if slices.ContainsFunc(hops, func(h *hop) bool { return h.ok != no || h.to == nil }) {
-		return ""
+	if h := p.refusalAt(provider.Remote.Upstream); h != nil {
+		return fmt.Sprintf("has a jwksUri at %s, which refuses the %s (%s)", h.to.Group, p.role, h.reason())
 	}
-	return fmt.Sprintf("has a jwksUri at %s, which refuses the %s (%s)", hops[0].to.Group, p.role, hops[0].reason())
+	return ""
+}
+
+// refusalAt returns a hop to a server that a filter calls, if each of its endpoints refuses the proxy. A server that is
+// merely missing from the input does not count.
+func (p passage) refusalAt(server ir.Upstream) *hop {
+	p.request = request{}
+	hops := p.toCluster(server)
+	if slices.ContainsFunc(hops, func(h *hop) bool { return h.ok != no || h.to == nil }) {
+		return nil
+	}
+	return hops[0]
 }
 
 // keyNotes tells of the issuers whose tokens are all refused.

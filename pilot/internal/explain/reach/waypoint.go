@@ -51,7 +51,7 @@ func (w *Waypoint) index(c *chain) {
 			continue
 		}
 		w.guarded[c.upstream.Service] = w.guarded[c.upstream.Service] || len(rules.Policies) > 0
-		for _, rule := range slices.Concat(rules.Deny, rules.Allow) {
+		for _, rule := range rules.Enforced() {
 			ir.Leaves(ir.AllOf{rule.Caller, rule.Call}, w.noteAddress)
 		}
 		w.indexRules(rules)

@@ -12,6 +12,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/authz"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
@@ -46,6 +47,8 @@ var features = []feature{
 		(*World).rulesWithLocality},
 	{"kubernetes-ingress", "Ingresses that now take traffic from outside", (*World).kubeIngresses},
 	{"extensions", "WasmPlugins and TrafficExtensions that now run in waypoints and gateways", (*World).extensions},
+	{"custom-authorization", "CUSTOM policies that now ask their providers, and that ztunnel now takes for a DENY",
+		(*World).customPolicies},
 }
 
 // Features names those of this release.
@@ -207,4 +210,13 @@ func (w *World) extensions(ctx *krt.Context) []model.ID {
 		matching(w, ctx, kinds.TrafficExtension, w.TrafficExtensions, func(model.ID, *model.TrafficExtension) bool {
 			return true
 		}))
+}
+
+func (w *World) customPolicies(ctx *krt.Context) (found []model.ID) {
+	for key, policy := range w.Policies.Authorizations.All(ctx) {
+		if policy.Action == authz.Custom && policy.Enforced() {
+			found = append(found, kinds.AuthorizationPolicy.ID(key))
+		}
+	}
+	return found
 }

@@ -155,6 +155,11 @@ func closureOf(rules ir.Authorization) closure {
 				notByRule, "a RequestAuthentication requires a token, and that port carries no HTTP",
 				"Move that listener to a Gateway of its own.",
 			}
+		case rule.Cause != "":
+			return closure{
+				notByRule, fmt.Sprintf("spec.rules[%d] of %s matches them all there, and %s", rule.Index, rule.Source,
+					rule.Cause), "Narrow the rule by port, or name a provider that can be asked there.",
+			}
 		case rule.Index < 0:
 			return closure{notByRule, rule.Source.String() + " cannot be applied", "Correct that object."}
 		default:

@@ -23,13 +23,15 @@ func verifies(p podPort) bool  { return p.Verified }
 func (t *Translator) DiagnoseAuthorization(
 	ctx *krt.Context, policy *authz.Policy, e Enforcers, condition string,
 ) []diag.Diagnostic {
-	head, notes := diag.Holds(condition, "Accepted", "Enforced by "+e.String()+"."), e.notes(policy)
+	providers := t.from.Upstreams.Authorizers(ctx)
+	head, unasked := diag.Holds(condition, "Accepted", istioapi.Effect(policy)+e.String()+"."), providers.Diagnose(policy)
+	notes := slices.Concat(unasked, e.closedPorts(policy, providers), e.notes(policy))
 	if len(notes) > 0 {
 		head.Status.Reason = "UnsupportedValue"
-	} else if !e.lack(isStream) && len(e.authorizer(istioapi.TLS).Add(policy)) > 0 {
-		notes = []diag.Diagnostic{{Message: istioapi.WithoutHTTP}}
+	} else if !e.lack(isStream) {
+		notes = (&istioapi.Authorizer{Enforcer: istioapi.TLS, Edge: true, Providers: providers}).Remark(policy)
 	}
-	if !policy.Enforced() || policy.Unreadable != "" || policy.Action == authz.Custom {
+	if policy.Unreadable != "" || unasked != nil {
 		head.Status.Holds, head.Message = false, ""
 	}
 	list := diag.In(condition, append([]diag.Diagnostic{head}, notes...)...)
@@ -44,15 +46,36 @@ func (t *Translator) DiagnoseAuthorization(
 }
 
 // Besides has what to add to ztunnel's condition, for a policy that gateways enforce as well.
-func (e Enforcers) Besides(policy *authz.Policy) []diag.Diagnostic {
-	switch {
-	case !policy.Enforced():
-		return nil
-	case policy.Action == authz.Custom:
-		return []diag.Diagnostic{diag.Differs("spec.action", "At %s, the calls that this policy's rules match are "+
-			"denied, because a gateway cannot ask an external provider.", e)}
+func (t *Translator) Besides(ctx *krt.Context, policy *authz.Policy, e Enforcers) []diag.Diagnostic {
+	if !policy.Enforced() {
+		return []diag.Diagnostic{{Message: "It is logged at " + e.String() + "."}}
 	}
-	return []diag.Diagnostic{{Message: "It also applies at " + e.String() + "."}}
+	providers := t.from.Upstreams.Authorizers(ctx)
+	return slices.Concat([]diag.Diagnostic{{Message: "It also applies at " + e.String() + "."}},
+		providers.Diagnose(policy), e.closedPorts(policy, providers))
+}
+
+// closedPorts reports the ports on which a policy's provider cannot be asked.
+func (e Enforcers) closedPorts(policy *authz.Policy, providers istioapi.Providers) []diag.Diagnostic {
+	var closed []string
+	judged := map[podPort]bool{}
+	for _, p := range e.profiles {
+		for _, port := range p.ports {
+			if port.http || port.off || judged[port] || len(judged) >= maxJudged {
+				continue
+			}
+			judged[port] = true
+			a := istioapi.Authorizer{Enforcer: istioapi.TCP, Port: port.Port, Edge: true, Providers: providers}
+			if port.tls {
+				a.Enforcer = istioapi.TLS
+			}
+			// A rule about the server name can keep to the HTTPS listeners of a port.
+			if a.ClosesPort(policy) && !a.ReadsServerName {
+				closed = append(closed, strconv.Itoa(int(port.Port)))
+			}
+		}
+	}
+	return istioapi.ClosedPorts(policy, closed)
 }
 
 func (Enforcers) authorizer(enforcer istioapi.Enforcer) *istioapi.Authorizer {
@@ -61,11 +84,6 @@ func (Enforcers) authorizer(enforcer istioapi.Enforcer) *istioapi.Authorizer {
 
 // notes has each way in which the gateways do not do as a policy says.
 func (e Enforcers) notes(policy *authz.Policy) []diag.Diagnostic {
-	if !policy.Enforced() {
-		return []diag.Diagnostic{diag.Differs("spec",
-			"This policy is neither enforced nor logged: gateways do not implement dry runs or the AUDIT action.").
-			Lacking(policy.MissingFeature())}
-	}
 	enforcer := istioapi.HTTP
 	if e.lack(readsHTTP) {
 		enforcer = istioapi.TLS

@@ -26,6 +26,9 @@ type guards struct {
 	tokens          []istioapi.JWTRule
 	// policies is read only when it is needed, so that an edit of a policy does not touch an HTTP listener.
 	policies func() []*authz.Policy
+	// custom has the CUSTOM ones among them.
+	custom    []*authz.Policy
+	providers istioapi.Providers
 	// extensions returns those of a port of the pod.
 	extensions func(port uint16) []ir.Extension
 	streams    map[ir.EdgeRules]ir.Authorization
@@ -49,14 +52,15 @@ func (t *Translator) guardedAlike(ctx *krt.Context, a, b model.Key) bool {
 }
 
 func (t *Translator) guards(ctx *krt.Context, p ir.Proxy, gateway model.Key) *guards {
-	targets := asTarget(gateway)
+	targets, pod := asTarget(gateway), placeOf(p, gateway).Pod
 	g := &guards{
 		proxy: p, paths: istioapi.Paths(t.from.Settings.Fetch(ctx).PathNormalization),
-		authentications: t.from.Authentications.AtGateway(ctx, targets, placeOf(p, gateway).Pod),
+		authentications: t.from.Authentications.AtGateway(ctx, targets, pod),
 		policies: sync.OnceValue(func() []*authz.Policy {
-			return append(t.from.Policies.OnTargets(ctx, targets),
-				t.from.Policies.Selecting(ctx, p.Namespace, p.Labels)...)
+			return append(t.from.Policies.AtGateway(ctx, targets, pod),
+				t.from.Policies.Observed.AtGateway(ctx, targets, pod)...)
 		}),
+		custom: t.from.Policies.Custom.AtGateway(ctx, targets, pod), providers: t.from.Upstreams.Authorizers(ctx),
 		extensions: func(port uint16) []ir.Extension { return t.from.Extensions.At(ctx, placeOf(p, gateway), port) },
 		streams:    map[ir.EdgeRules]ir.Authorization{},
 	}
@@ -77,6 +81,7 @@ func (g *guards) http(table string, rules ir.EdgeRules, server *Server) *ir.Edge
 		filters = append(filters, ir.RouteAgain{})
 	}
 	filters = append(filters, ir.Authorization{Apart: rules}, ir.CORS{})
+	filters = append(filters, g.providers.Filters(g.custom, rules)...)
 	filters = append(filters, extension.ForRequests(g.extensions(rules.Port), true)...)
 	if server != nil {
 		filters = append(filters, ir.Fault{})
@@ -91,7 +96,9 @@ func (g *guards) http(table string, rules ir.EdgeRules, server *Server) *ir.Edge
 }
 
 func (g *guards) authorizer(enforcer istioapi.Enforcer, key ir.EdgeRules) *istioapi.Authorizer {
-	a := &istioapi.Authorizer{Enforcer: enforcer, Port: key.Port, Edge: true, Verified: key.Verified}
+	a := &istioapi.Authorizer{
+		Enforcer: enforcer, Port: key.Port, Edge: true, Verified: key.Verified, Providers: g.providers,
+	}
 	a.AddAll(g.policies(), g.authentications)
 	return a
 }

@@ -1,6 +1,7 @@
 package istioapi
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -31,10 +32,6 @@ func (e Enforcer) String() string {
 	return [...]string{"a proxyless gRPC server", "a waypoint", "a waypoint without HTTP", "a waypoint without HTTP"}[e]
 }
 
-// WithoutHTTP is a remark for the status of a policy that has HTTP conditions, and may meet other traffic.
-const WithoutHTTP = "On a connection that is not HTTP, an HTTP condition never matches in an ALLOW policy, " +
-	"and always matches in a DENY policy."
-
 // Authorizer gathers the AuthorizationPolicies of one port into an [ir.Authorization].
 //
 // A test that the enforcer cannot make has the outcome that is worst for the caller: an ALLOW admits less, and a DENY
@@ -49,31 +46,27 @@ type Authorizer struct {
 	Edge, Verified bool
 	// ReadsServerName is set once a rule needs the server name to be read.
 	ReadsServerName bool
+	// Providers finds those of CUSTOM policies. If it is nil, such a policy refuses what it matches.
+	Providers Providers
 
 	result      ir.Authorization
 	testsTokens bool
 }
 
-// Add puts in a policy, and reports each way in which it is then enforced other than as written.
+// Add puts in a policy, and reports each way in which its rules are then tested other than as written.
 func (a *Authorizer) Add(policy *authz.Policy) []diag.Diagnostic {
-	c := &converter{Authorizer: a, deny: policy.Action != authz.Allow}
-	a.result.DefaultDeny = a.result.DefaultDeny || !c.deny
-	a.result.Policies = append(a.result.Policies, ir.Policy{Key: policy.Key, Allow: !c.deny})
-	if policy.Action == authz.Custom {
-		d := diag.New(diag.NotAsWritten, diag.Warning,
-			"The calls that this policy's rules match are denied, because %v cannot ask an external provider.",
-			a.enforcer())
-		c.notes = append(c.notes, d.At("spec.action").Lacking(policy.MissingFeature()))
+	if !policy.Enforced() {
+		return a.observe(policy)
 	}
-	source := model.ID{Kind: authz.KindAuthorization, Key: policy.Key}
-	if policy.Unreadable != "" {
-		caller := c.untestable("spec", "spec", errors.New("is not understood: "+policy.Unreadable))
-		a.put(c.deny, ir.Rule{Name: policy.Key.String(), Source: source, Index: -1, Caller: caller, Call: ir.Always})
+	allow := policy.Action == authz.Allow
+	a.result.DefaultDeny = a.result.DefaultDeny || allow
+	a.result.Policies = append(a.result.Policies, ir.Policy{Key: policy.Key, Allow: allow})
+	if policy.Action == authz.Custom && policy.Unreadable == "" {
+		return a.delegate(policy)
 	}
-	for i, rule := range policy.Rules {
-		caller, call := c.rule(rule)
-		name := fmt.Sprintf("%s/%d", policy.Key, i)
-		a.put(c.deny, ir.Rule{Name: name, Source: source, Index: i, Caller: caller, Call: call})
+	c := &converter{Authorizer: a, deny: !allow}
+	for _, rule := range c.rules(policy) {
+		a.put(c.deny, rule)
 	}
 	return c.notes
 }
@@ -131,17 +124,44 @@ func (a *Authorizer) put(deny bool, rule ir.Rule) {
 
 // Result returns the rules that have been gathered.
 func (a *Authorizer) Result() ir.Authorization {
-	byName := func(a, b ir.Rule) int { return strings.Compare(a.Name, b.Name) }
-	slices.SortFunc(a.result.Deny, byName)
-	slices.SortFunc(a.result.Allow, byName)
-	return a.result
+	r, seen := a.result, a.result.Observed
+	lists := [][]ir.Rule{r.Deny, r.Allow, seen.Audit, seen.Deny, seen.Allow, seen.Custom}
+	for _, check := range r.Checks {
+		lists = append(lists, check.Rules, check.Unchecked)
+	}
+	for _, rules := range lists {
+		slices.SortFunc(rules, func(a, b ir.Rule) int { return strings.Compare(a.Name, b.Name) })
+	}
+	slices.SortFunc(r.Checks, func(a, b ir.Check) int { return byName(a.Provider, b.Provider) })
+	return r
 }
 
 // converter converts the rules of one AuthorizationPolicy.
 type converter struct {
 	*Authorizer
-	deny  bool
-	notes []diag.Diagnostic
+	// deny is the outcome of a test that cannot be made. It is false only for an ALLOW.
+	deny bool
+	// verb is what the policy does with a call that matches, if it neither allows nor denies that.
+	verb string
+	// beforeTokens means that no token has been checked yet. headersChanged means that other filters may have changed
+	// the headers that the rules are about.
+	beforeTokens, headersChanged bool
+	notes                        []diag.Diagnostic
+}
+
+// rules leaves out those that cannot match.
+func (c *converter) rules(policy *authz.Policy) (rules []ir.Rule) {
+	source := model.ID{Kind: authz.KindAuthorization, Key: policy.Key}
+	if policy.Unreadable != "" {
+		caller := c.untestable("spec", "spec", errors.New("is not understood: "+policy.Unreadable))
+		rules = []ir.Rule{{Name: policy.Key.String(), Source: source, Index: -1, Caller: caller, Call: ir.Always}}
+	}
+	for i, rule := range policy.Rules {
+		caller, call := c.rule(rule)
+		name := fmt.Sprintf("%s/%d", policy.Key, i)
+		rules = append(rules, ir.Rule{Name: name, Source: source, Index: i, Caller: caller, Call: call})
+	}
+	return slices.DeleteFunc(rules, func(r ir.Rule) bool { return r.Caller == ir.Never || r.Call == ir.Never })
 }
 
 // maxValue keeps every expression within what Envoy takes. It would refuse a listener that other services share.
@@ -153,7 +173,7 @@ var errEmpty = errors.New("is empty")
 func (c *converter) untestable(field, what string, cause error) ir.Predicate {
 	outcome := "allows fewer"
 	if c.deny {
-		outcome = "denies more"
+		outcome = cmp.Or(c.verb, "denies") + " more"
 	}
 	c.notes = append(c.notes, diag.New(diag.NotAsWritten, diag.Warning,
 		"%s %v, so the policy %s calls than it says.", what, cause, outcome).At(field))
@@ -231,6 +251,8 @@ func (c *converter) value(condition authz.Condition, value authz.Value) (ir.Pred
 		return nil, literal.CheckNotEmpty(value.Text)
 	case len(value.Text) > maxValue:
 		return nil, fmt.Errorf("is longer than %d bytes", maxValue)
+	case c.beforeTokens && condition.Attribute.OfToken():
+		return nil, errors.New("cannot be checked, because a CUSTOM policy runs before tokens are verified")
 	case !c.canTest(condition):
 		return nil, fmt.Errorf("cannot be checked by %v", c.enforcer())
 	case value.Err != nil:
@@ -258,7 +280,7 @@ func (c *converter) canTest(condition authz.Condition) bool {
 	case authz.Header:
 		// gRPC refuses a whole listener that tests one of its own headers.
 		own := condition.Header == ":scheme" || strings.HasPrefix(condition.Header, "grpc-")
-		return c.Enforcer == HTTP || grpc && !own
+		return c.Enforcer == HTTP && !c.headersChanged || grpc && !own
 	}
 	return false
 }

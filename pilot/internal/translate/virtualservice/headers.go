@@ -103,17 +103,30 @@ var variable = regexp.MustCompile(`^(?:` + strings.Join([]string{
 // percents finds what Envoy takes for an escaped percent sign or a variable, and any percent sign that is neither.
 var percents = regexp.MustCompile(`(?s)%%|%[A-Z0-9_]+(?:\(.*?\))?(?::\d+)?%|%`)
 
-func (p *parser) value(field, text string) string {
-	for _, found := range percents.FindAllString(p.text(field, text), -1) {
-		switch name := strings.Trim(found, "%"); {
-		case found == "%":
-			p.fail(field, "a value has a percent sign that starts no variable; write it as %%%%")
-			return ""
-		case found != "%%" && !slices.Contains(plainVariables, name) && !variable.MatchString(name):
-			p.fail(field, "a header cannot have the variable %.100q", found)
-			p.flaws[len(p.flaws)-1].Feature = "a header with a variable that Mizzen does not allow"
-			return ""
+// BadVariable returns the first variable that a header's value cannot have, or a percent sign that starts none. It is
+// empty if there is neither.
+func BadVariable(text string) string {
+	for _, found := range percents.FindAllString(text, -1) {
+		name := strings.Trim(found, "%")
+		if found != "%%" && !slices.Contains(plainVariables, name) && !variable.MatchString(name) {
+			return found
 		}
 	}
-	return text
+	return ""
+}
+
+// MissingVariables names the feature of Istio's that [BadVariable] stands in the way of.
+const MissingVariables = "a header with a variable that Mizzen does not allow"
+
+func (p *parser) value(field, text string) string {
+	switch found := BadVariable(p.text(field, text)); found {
+	case "":
+		return text
+	case "%":
+		p.fail(field, "a value has a percent sign that starts no variable; write it as %%%%")
+	default:
+		p.fail(field, "a header cannot have the variable %.100q", found)
+		p.flaws[len(p.flaws)-1].Feature = MissingVariables
+	}
+	return ""
 }

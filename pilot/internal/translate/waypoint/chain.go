@@ -66,7 +66,7 @@ func (t *Translator) httpChain(
 	// This admits nothing, until the route table says otherwise.
 	filters = append(filters, ir.Authorization{DefaultDeny: true}, ir.CORS{})
 	tokens := istioapi.JWTFilters(t.jwtRules(ctx, s.use()))
-	filters = append(filters, tokens...)
+	filters = slices.Concat(filters, tokens, t.providerFilters(ctx, s.use()))
 	if u.Service != (model.ServiceRef{}) {
 		// This is there with no VirtualService too, so that adding a fault drains no connection.
 		filters = append(filters, ir.Fault{})
@@ -91,11 +91,7 @@ func (t *Translator) httpChain(
 func (t *Translator) tcpChain(
 	ctx *krt.Context, s Served, u ir.Upstream, port model.ServicePort, policy *networkingapi.TrafficPolicy,
 ) *ir.TCPChain {
-	enforcer := istioapi.TCP
-	if port.Traffic() == model.TLS {
-		enforcer = istioapi.TLS
-	}
-	authorizer := t.authorize(ctx, s.use(), enforcer, port.Number)
+	authorizer := t.authorize(ctx, s.use(), enforcerOn(port), port.Number)
 	// A server that goes by the headers from a token must not get a request that was not taken for HTTP.
 	needsToken := func(rule istioapi.JWTRule) bool {
 		return rule.Required || rule.SetsHeaders() && !port.Traffic().Opaque()

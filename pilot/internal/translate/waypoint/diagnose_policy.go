@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,15 +34,18 @@ const (
 
 // DiagnoseAuthorization gives the condition of a policy that has targetRefs.
 func (t *Translator) DiagnoseAuthorization(ctx *krt.Context, policy *authz.Policy) []diag.Diagnostic {
-	head, notes := t.diagnoseTargets(ctx, policy.Attachment), t.authorizationNotes(ctx, policy)
+	head, providers := t.diagnoseTargets(ctx, policy.Attachment), t.from.Upstreams.Authorizers(ctx)
+	head.Message = strings.Replace(head.Message, istioapi.EnforcedBy, istioapi.Effect(policy), 1)
+	unasked := providers.Diagnose(policy)
+	notes := slices.Concat(unasked, t.closedPorts(ctx, policy), t.authorizationNotes(ctx, policy))
 	if len(notes) > 0 && head.Status.Reason == reasonAccepted {
 		head.Status.Reason = reasonUnsupported
 	}
-	if !policy.Enforced() || policy.Unreadable != "" || policy.Action == authz.Custom {
+	if policy.Unreadable != "" || unasked != nil {
 		head.Status.Holds = false
 	}
-	if len(notes) == 0 && head.Status.Holds && len((&istioapi.Authorizer{Enforcer: istioapi.TLS}).Add(policy)) > 0 {
-		notes = []diag.Diagnostic{{Message: istioapi.WithoutHTTP}}
+	if len(notes) == 0 && head.Status.Holds {
+		notes = (&istioapi.Authorizer{Enforcer: istioapi.TLS, Providers: providers}).Remark(policy)
 	}
 	list := diag.In(Accepted, append([]diag.Diagnostic{head}, notes...)...)
 	if !head.Status.Holds {
@@ -78,13 +82,24 @@ func (t *Translator) diagnoseIdle(ctx *krt.Context, attachment attach.Attachment
 	return diag.Abridge(list)
 }
 
+// closedPorts reports the ports of a policy's services on which its provider cannot be asked.
+func (t *Translator) closedPorts(ctx *krt.Context, policy *authz.Policy) []diag.Diagnostic {
+	if policy.Action != authz.Custom {
+		return nil
+	}
+	var closed []string
+	ports, _ := t.targetPorts(ctx, policy.Attachment)
+	for _, port := range ports {
+		a := istioapi.Authorizer{Enforcer: enforcerOn(port), Port: port.Number, Providers: t.from.Upstreams.Authorizers(ctx)}
+		if !carriesHTTP(port) && a.ClosesPort(policy) {
+			closed = append(closed, strconv.Itoa(int(port.Number)))
+		}
+	}
+	return istioapi.ClosedPorts(policy, closed)
+}
+
 // authorizationNotes has each way in which a waypoint would not do as a policy says.
 func (t *Translator) authorizationNotes(ctx *krt.Context, policy *authz.Policy) []diag.Diagnostic {
-	if !policy.Enforced() {
-		d := diag.Differs("spec",
-			"This policy is neither enforced nor logged: waypoints do not implement dry runs or the AUDIT action.")
-		return diag.Standalone(d.Lacking(policy.MissingFeature()))
-	}
 	// A test that works only on TLS, as connection.sni does, is no fault if a target may have a port for TLS.
 	onTLS := map[string]bool{}
 	for _, d := range (&istioapi.Authorizer{Enforcer: istioapi.TLS}).Add(policy) {
@@ -189,7 +204,8 @@ func (t *Translator) diagnoseTargets(ctx *krt.Context, attachment attach.Attachm
 	summary := "This policy is not enforced"
 	switch {
 	case len(causes) == 0:
-		return diag.Holds(Accepted, reasonAccepted, "Enforced by "+strings.Join(slices.Compact(enforcers), " and ")+".")
+		return diag.Holds(Accepted, reasonAccepted,
+			istioapi.EnforcedBy+strings.Join(slices.Compact(enforcers), " and ")+".")
 	case len(enforcers) > 0:
 		failure, summary = reasonPartly, summary+" on some of its targets"
 	case len(causes) > 1:

@@ -47,9 +47,12 @@ func TestEachChangeSendsOnlyWhatItTouches(t *testing.T) {
 		security("AuthorizationPolicy", "name: p", onCart, "rules: []"): {
 			"rds " + cart,
 		},
-		security("AuthorizationPolicy", "name: p, namespace: bank", onGateway+", "+onClass, "rules: []"):         nil,
-		security("AuthorizationPolicy", "name: p, annotations: {istio.io/dry-run: 'true'}", onCart, "rules: []"): nil,
-		object("security.istio.io/v1", "AuthorizationPolicy", "name: p", "{}"):                                   nil,
+		security("AuthorizationPolicy", "name: p, namespace: bank", onGateway+", "+onClass, "rules: []"): nil,
+		security("AuthorizationPolicy", "name: p, annotations: {istio.io/dry-run: 'true'}", onCart, "rules: []"): {
+			"rds " + cart,
+		},
+		security("AuthorizationPolicy", "name: p", onCart, "action: AUDIT, rules: [{}]"): {"rds " + cart},
+		object("security.istio.io/v1", "AuthorizationPolicy", "name: p", "{}"):           nil,
 		networking("DestinationRule", "name: d", "{host: cart, trafficPolicy: {loadBalancer: {simple: RANDOM}}}"): {
 			"cds " + cart,
 		},
@@ -268,7 +271,7 @@ func TestWaypointAccepted(t *testing.T) {
 		{onCart + ", {kind: Service, name: free}", "", "true/PartiallyInvalid"},
 		{onClass + ", {kind: Service, name: free}", "", "false/Invalid"},
 		{onCart, "action: CUSTOM, provider: {name: a}, rules: [{}]", "false/UnsupportedValue"},
-		{onCart, "action: AUDIT", "false/UnsupportedValue"},
+		{onCart, "action: AUDIT, rules: [{}]", "true/Accepted"},
 		{onCart, `rules: [{when: [{key: "experimental.envoy.filters.a[b]", values: [c]}]}]`, "true/UnsupportedValue"},
 	} {
 		m := meshtest.New(t, gateway, cartService, service("name: free", 2, "{port: 80}"),

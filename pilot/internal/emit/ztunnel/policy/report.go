@@ -43,8 +43,8 @@ func (r *report) broken(field, format string, args ...any) {
 	r.add(diag.New(diag.NotAsWritten, diag.Error, format, args...).At(field))
 }
 
-// diagnostics makes up the condition [Accepted]. Sent says whether ztunnel gets the policy at all.
-func (r *report) diagnostics(sent bool) []diag.Diagnostic {
+// diagnostics makes up the condition [Accepted]. Applied says whether ztunnel takes the policy's action at all.
+func (r *report) diagnostics(applied bool) []diag.Diagnostic {
 	if len(r.notes) == 0 {
 		return []diag.Diagnostic{diag.Holds(Accepted, ReasonAccepted, "ztunnel enforces this policy as it is written.")}
 	}
@@ -53,6 +53,6 @@ func (r *report) diagnostics(sent bool) []diag.Diagnostic {
 		reason = ReasonInvalid
 	}
 	notes := diag.Standalone(diag.In(Accepted, diag.Abridge(r.notes)...)...)
-	notes[0] = notes[0].Sets(Accepted, sent && !r.invalid, reason)
+	notes[0] = notes[0].Sets(Accepted, applied && !r.invalid, reason)
 	return notes
 }
