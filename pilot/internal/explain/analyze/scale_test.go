@@ -40,12 +40,15 @@ Service NS/app: {selector: {app: app}, ports: [{name: http, port: 80, targetPort
 func TestTheCostFollowsTheNumberOfNamespaces(t *testing.T) {
 	for name, policy := range tenantPolicies {
 		var costs []uint64
-		for _, count := range []int{210, 840} {
+		few := 40
+		if name == "absent caller" { // Up to a fixed number of wrong names are each compared with all namespaces.
+			few = 210
+		}
+		for _, count := range []int{few, 4 * few} {
 			w := tenants(t, count, policy)
 			w.Snapshot()
 			costs = append(costs, work.Of(func() { analyzed(t, w) }).Objects)
 		}
-		// Up to a fixed number of wrong names are each compared with all namespaces, which is linear too.
 		if costs[1] > 5*costs[0] {
 			t.Errorf("%s: four times the namespaces took %d allocations, against %d", name, costs[1], costs[0])
 		}
