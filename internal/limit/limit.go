@@ -51,6 +51,8 @@ func Spec(spec proto.Message) error {
 		return authorization(spec)
 	case *securityapi.RequestAuthentication:
 		return privateKeys(spec)
+	case *networkingapi.EnvoyFilter:
+		return envoyFilter(spec)
 	case *networkingapi.Gateway:
 		return gateway(spec)
 	case *networkingapi.VirtualService:

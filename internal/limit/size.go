@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	networkingapi "istio.io/api/networking/v1alpha3"
 	securityapi "istio.io/api/security/v1beta1"
 )
 
@@ -52,6 +53,8 @@ func (s Size) Values() int {
 func SizeOf(spec proto.Message) Size {
 	s := Size{once: values(spec)}
 	switch spec := spec.(type) {
+	case *networkingapi.EnvoyFilter:
+		s.once = proto.Size(spec) / bytesPerValue
 	case *securityapi.RequestAuthentication:
 		for _, rule := range spec.GetJwtRules() {
 			s.issuers++

@@ -51,6 +51,8 @@ type OtherParent struct {
 
 // RouteRule says how to handle the requests that satisfy any of its matches.
 type RouteRule struct {
+	// Name is its own, or else istiod's NAMESPACE.ROUTE.INDEX. Access logs show it, and EnvoyFilters match it.
+	Name     string
 	Matches  []RouteMatch
 	Backends []RouteBackend
 	Filters  RouteFilters

@@ -41,6 +41,7 @@ func NewHTTPRoute(route *gatewayv1.HTTPRoute) (*Route, error) {
 	for i, spec := range orOneEmpty(truncate(c, "spec.rules", maxRules, route.Spec.Rules)) {
 		path := fmt.Sprintf("spec.rules[%d]", i)
 		rule := RouteRule{Filters: c.filters(path, spec.Filters), Retry: c.retry(path+".retry", spec.Retry)}
+		rule.Name = ruleName(route, i, spec.Name)
 		for j, match := range orOneEmpty(spec.Matches) {
 			matchPath := fmt.Sprintf("%s.matches[%d]", path, j)
 			c.addMatchIfValid(&rule, j, func() RouteMatch { return c.httpMatch(matchPath, match) })
@@ -57,6 +58,10 @@ func NewHTTPRoute(route *gatewayv1.HTTPRoute) (*Route, error) {
 	return c.result()
 }
 
+func ruleName(route metav1.Object, index int, own *gatewayv1.SectionName) string {
+	return cmp.Or(string(deref(own)), fmt.Sprintf("%s.%s.%d", route.GetNamespace(), route.GetName(), index))
+}
+
 // NewGRPCRoute is [NewHTTPRoute] for a GRPCRoute.
 func NewGRPCRoute(route *gatewayv1.GRPCRoute) (*Route, error) {
 	c := newRouteConverter(route, route.Spec.CommonRouteSpec, route.Status.RouteStatus)
@@ -64,7 +69,7 @@ func NewGRPCRoute(route *gatewayv1.GRPCRoute) (*Route, error) {
 	c.ignoreHostnames()
 	for i, spec := range truncate(c, "spec.rules", maxRules, route.Spec.Rules) {
 		path := fmt.Sprintf("spec.rules[%d]", i)
-		rule := RouteRule{Filters: c.filters(path, fromGRPC(spec.Filters))}
+		rule := RouteRule{Filters: c.filters(path, fromGRPC(spec.Filters)), Name: ruleName(route, i, spec.Name)}
 		for j, match := range orOneEmpty(spec.Matches) {
 			matchPath := fmt.Sprintf("%s.matches[%d]", path, j)
 			c.addMatchIfValid(&rule, j, func() RouteMatch { return c.grpcMatch(matchPath, match) })

@@ -110,6 +110,12 @@ func (w *Waypoints) AnyIn(ctx *krt.Context, namespace string) bool {
 	return has
 }
 
+// IsOwn reports whether a Gateway is one of Mizzen's waypoints.
+func (w *Waypoints) IsOwn(ctx *krt.Context, gateway model.Key) bool {
+	_, is := w.own.Fetch(ctx, gateway)
+	return is
+}
+
 // Own lists the Gateways that are Mizzen's waypoints, in no order.
 func (w *Waypoints) Own(ctx *krt.Context) (keys []model.Key) {
 	for key := range w.own.All(ctx) {

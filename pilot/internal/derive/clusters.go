@@ -6,6 +6,7 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/envoy"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/patch"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/entries"
@@ -21,11 +22,12 @@ type cluster struct {
 	wants   []model.ID
 	// reader, unless it is zero, is the account that has to be allowed to read those.
 	reader model.Key
+	hits   []hitKey
 }
 
 func (c cluster) equal(other cluster) bool {
 	return c.Equal(other.Resource) && slices.EqualFunc(c.secrets, other.secrets, sameSecret) &&
-		slices.Equal(c.wants, other.wants) && c.reader == other.reader
+		slices.Equal(c.wants, other.wants) && c.reader == other.reader && slices.Equal(c.hits, other.hits)
 }
 
 // upstreamUses has, under the key of its cluster, each upstream that something sends to.
@@ -55,8 +57,12 @@ type clusters struct {
 }
 
 func (m *Mesh) newClusters() (c clusters) {
-	c.all = krt.Map("clusters", krt.Join("upstreams in use", m.waypoints.used, m.gateways.used), cluster.equal,
+	own := krt.Map("clusters", krt.Join("upstreams in use", m.waypoints.used, m.gateways.used), cluster.equal,
 		func(ctx *krt.Context, key resource.Key, u ir.Upstream) (cluster, bool) {
+			set := m.patches.forCluster(ctx, key.Proxy, u)
+			if key.Proxy.Foreseen && set == nil {
+				return cluster{}, false
+			}
 			var derived ir.Cluster
 			var reader model.Key
 			if key.Proxy.Ingress {
@@ -65,8 +71,11 @@ func (m *Mesh) newClusters() (c clusters) {
 				derived = m.upstreams.Cluster(ctx, key.Proxy, u, nil)
 			}
 			wants := m.upstreams.Wants(ctx, key.Proxy, u)
-			return cluster{envoy.Cluster(derived), derived.TLS.Secrets(), wants, reader}, true
+			r, hits := set.Cluster(u, patch.Renamed(envoy.Cluster(derived), key.Name))
+			return cluster{r, derived.TLS.Secrets(), wants, reader, hitsOf(key.Proxy, hits)}, true
 		})
+	recordHits(m.patches, "clusters", own, func(_ resource.Key, c cluster) []hitKey { return c.hits })
+	c.all = m.patches.withAdded(own)
 	c.readers = keysOf("readers that clusters want", krt.NewIndex(c.all, func(_ resource.Key, c cluster) []model.Key {
 		if c.reader.Name == "" {
 			return nil

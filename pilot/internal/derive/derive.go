@@ -18,6 +18,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/networks"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/podcache"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/envoyfilter"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/extension"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/ingress"
@@ -62,6 +63,7 @@ type Mesh struct {
 	addresses     *ztunnel.Addresses
 	waypoints     *waypoints
 	upstreams     *upstream.Translator
+	patches *patches
 	gateways      *gateways
 	clusters      clusters
 	secrets       *krt.Collection[resource.Key, *resource.Resource]
@@ -105,14 +107,18 @@ func newMesh(install model.Install, options policy.Options, withAddresses bool) 
 		Telemetry: telemetry.New(in, m.Settings, m.upstreams), Extensions: extension.New(in, m.Settings, grants),
 	}
 	m.WantedIssuers = sources.Authentications.WantedIssuers
-	m.gateways = newGateways(ingress.Sources{
+	m.patches = &patches{
+		Translator: envoyfilter.New(in, m.Settings, grants), names: clusterNames{m.Settings, m.Entries},
+		upstreams: m.upstreams, services: services,
+	}
+	m.gateways = newGateways(m.patches, ingress.Sources{
 		Inputs: in, Settings: m.Settings, Cache: m.Cache, Endpoints: services, Waypoints: m.Bindings,
 		Policies: m.Policies, Authentications: sources.Authentications, Routes: routes, Gateways: m.Ingresses,
 		IstioGateways: m.IstioServers, VirtualServices: m.IstioRoutes, Upstreams: m.upstreams,
 		Telemetry: sources.Telemetry, Extensions: sources.Extensions,
 	})
 	sources.Gateways = m.gateways.Translator
-	m.waypoints = newWaypoints(sources)
+	m.waypoints = newWaypoints(m.patches, sources)
 	m.clusters = m.newClusters()
 	m.secrets = krt.Join("Secrets", m.gateways.secrets, m.clusters.secrets)
 	m.WantedCredentials = krt.Join("wanted credentials", wantedBy("Gateways", m.Ingresses.Wanted),

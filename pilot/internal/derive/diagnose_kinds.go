@@ -48,6 +48,7 @@ func (m *Mesh) addDiagnostics(from waypoint.Sources) {
 			return m.withAdvice(ctx, key, m.gateways.DiagnoseServers(ctx, kinds.IstioGateway.ID(key)),
 				validation.GatewayWarnings(object.Spec))
 		})
+	d.EnvoyFilters = diagnose(d, kinds.EnvoyFilter, m.EnvoyFilters.Collection, m.diagnoseEnvoyFilter)
 	diagnose(d, kinds.GatewayClass, m.GatewayClasses.Collection, attach.DiagnoseClass)
 	diagnose(d, kinds.Ingress, m.KubeIngresses.Collection,
 		func(ctx *krt.Context, key model.Key, object model.KubeIngress) []diag.Diagnostic {

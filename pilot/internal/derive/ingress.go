@@ -16,6 +16,7 @@ import (
 // it is connected. Its route tables and its authorization rules are put together by name, as a [generator].
 type gateways struct {
 	*ingress.Translator
+	patches *patches
 
 	connected *krt.Input[ir.Proxy, struct{}]
 	layouts   *krt.Collection[ir.Proxy, *ingress.Layout]
@@ -34,20 +35,23 @@ type socketKey = krt.Part[ir.Proxy, netip.AddrPort]
 type listener struct {
 	resources []*resource.Resource
 	secrets   []ir.Secret
+	hits      []hitKey
 }
 
 func (l listener) equal(other listener) bool {
 	return slices.EqualFunc(l.resources, other.resources, (*resource.Resource).Equal) &&
-		slices.EqualFunc(l.secrets, other.secrets, sameSecret)
+		slices.EqualFunc(l.secrets, other.secrets, sameSecret) && slices.Equal(l.hits, other.hits)
 }
 
-func newGateways(from ingress.Sources) *gateways {
+func newGateways(patches *patches, from ingress.Sources) *gateways {
 	g := &gateways{
-		Translator: ingress.New(from),
+		Translator: ingress.New(from), patches: patches,
 		connected:  krt.NewInput[ir.Proxy](from.Inputs.Graph, "connected gateways", krt.Same[struct{}]),
 	}
 	g.connected.Replace(nil)
-	g.layouts = krt.Map("layouts of gateways", g.connected.Collection, krt.Same,
+	proxies := patches.withForeseen("gateways", g.connected.Collection, g.sitesOf)
+	recordAdded(patches, "gateways", proxies, func(p ir.Proxy) site { return site{Proxy: p} })
+	g.layouts = krt.Map("layouts of gateways", proxies, krt.Same,
 		func(ctx *krt.Context, proxy ir.Proxy, _ struct{}) (*ingress.Layout, bool) {
 			return g.Layout(ctx, proxy), true
 		})
@@ -55,6 +59,7 @@ func newGateways(from ingress.Sources) *gateways {
 	hosts, shares := g.hosts(from.Gateways), g.shares(from.IstioGateways)
 	g.routes = g.newRouteTables(hosts, shares)
 	g.listeners = g.listenersOf(hosts, shares)
+	recordHits(patches, "gateways' listeners", g.listeners, func(_ socketKey, l listener) []hitKey { return l.hits })
 	g.secrets = secretsOf(from.Inputs, "listeners", g.listeners,
 		func(key socketKey, l listener) (ir.Proxy, []ir.Secret) {
 			return key.Of, l.secrets
@@ -68,9 +73,9 @@ func newGateways(from ingress.Sources) *gateways {
 		upstreamsOf("VirtualServices on servers", shares, func(_ *krt.Context, key shareKey, s share) upstreamUses {
 			return usesOf(key.Name.Of, slices.Values(s.Upstreams))
 		}),
-		upstreamsOf("gateways' filters", g.connected.Collection,
+		upstreamsOf("gateways' filters", proxies,
 			func(ctx *krt.Context, p ir.Proxy, _ struct{}) upstreamUses {
-				return usesOf(p, slices.Values(g.FilterUpstreams(ctx, p)))
+				return patches.called(ctx, site{Proxy: p}, usesOf(p, slices.Values(g.FilterUpstreams(ctx, p))))
 			}))
 	return g
 }
@@ -113,6 +118,7 @@ func (g *gateways) listenersOf(
 				out.secrets = append(out.secrets, chain.TLS.Secrets()...)
 			}
 			out.resources = envoy.EdgeListeners(l, key.Of.Edge.DualStack)
+			g.patchListeners(ctx, key.Of, l, &out)
 			return out, true
 		})
 }
@@ -162,7 +168,7 @@ func (g *gateways) generate(ctx *krt.Context, key resource.Key) generated {
 
 // Gateway returns the IR of an ingress gateway's proxy, whether or not it is connected.
 func (m *Mesh) Gateway(ctx *krt.Context, proxy ir.Proxy) ingress.Config {
-	return m.gateways.Config(ctx, proxy)
+	return m.patches.markGateway(ctx, proxy, m.gateways.Config(ctx, proxy))
 }
 
 // GatewaysOf returns the Gateways that the proxy of an ingress gateway serves, oldest first.

@@ -10,6 +10,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/envoy"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/patch"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
@@ -58,12 +59,20 @@ func bucketOf(proxy ir.Proxy, table, hostname string) bucketKey {
 type bucket struct {
 	hostnames []string
 	encoded   envoy.EdgeHosts
+	// patched is the same text as encoded, unless there are hits.
+	patched envoy.EdgeHosts
+	hits    []patch.Hit
+}
+
+func (b bucket) equal(other bucket) bool {
+	return b.encoded == other.encoded && slices.Equal(b.hits, other.hits) && (b.hits == nil || b.patched == other.patched)
 }
 
 // routeTables has those of the connected gateways.
 type routeTables struct {
 	tables  *krt.Collection[tableKey, ingress.Table]
 	buckets *krt.Index[tableKey, bucketKey, bucket]
+	patches *krt.Collection[tableKey, tablePatches]
 }
 
 // hosts derives each hostname for each connected proxy that serves its listener.
@@ -137,7 +146,8 @@ func (g *gateways) newRouteTables(
 		})
 	used := krt.Join("buckets in use", keysOf("buckets of listeners", ofHosts),
 		keysOf("buckets of VirtualServices", ofShares), keysOf("buckets of redirects", ofRedirects))
-	filled := krt.Map("buckets of virtual hosts", used, func(a, b bucket) bool { return a.encoded == b.encoded },
+	patches := g.tablePatches()
+	filled := krt.Map("buckets of virtual hosts", used, bucket.equal,
 		func(ctx *krt.Context, key bucketKey, _ struct{}) (bucket, bool) {
 			pieces := map[string][]*piece{}
 			for _, h := range ofHosts.Fetch(ctx, key) {
@@ -153,9 +163,14 @@ func (g *gateways) newRouteTables(
 			for at, port := range ofRedirects.Fetch(ctx, key) {
 				pieces[at.Name.Hostname] = append(pieces[at.Name.Hostname], &piece{Port: port, Redirect: true})
 			}
-			return newBucket(pieces), true
+			own, _ := patches.Fetch(ctx, key.table)
+			return own.bucket(newBucket(pieces)), true
 		})
+	recordHits(g.patches, "gateways' virtual hosts", filled, func(key bucketKey, b bucket) []hitKey {
+		return hitsOf(key.table.Of, b.hits)
+	})
 	return routeTables{
+		patches: patches,
 		tables: ingress.PartsOf("route tables of gateways", g.layouts, ingress.Table.Equal,
 			func(l *ingress.Layout) map[string]ingress.Table { return l.Tables }),
 		buckets: krt.NewIndex(filled, func(key bucketKey, _ bucket) []tableKey { return []tableKey{key.table} }),
@@ -185,16 +200,23 @@ func (r routeTables) table(ctx *krt.Context, key tableKey) *resource.Resource {
 	if !exists {
 		return envoy.EdgeRouteTable(key.Name, nil)
 	}
-	var hostnames [buckets][]string
-	encoded := make([]envoy.EdgeHosts, buckets)
+	var all [buckets]bucket
 	for at, b := range r.buckets.Fetch(ctx, key) {
-		hostnames[at.number], encoded[at.number] = b.hostnames, b.encoded
+		all[at.number] = b
 	}
-	for _, rest := range table.Rest(func(hostname string) bool {
-		_, found := slices.BinarySearch(hostnames[bucketOf(key.Of, key.Name, hostname).number], hostname)
-		return found
-	}) {
-		encoded = append(encoded, envoy.NewEdgeHost(rest))
+	rest := func(taken []string) (encoded envoy.EdgeHosts) {
+		for _, host := range table.Rest(func(hostname string) bool {
+			_, found := slices.BinarySearch(all[bucketOf(key.Of, key.Name, hostname).number].hostnames, hostname)
+			return found || slices.Contains(taken, hostname)
+		}) {
+			encoded += envoy.NewEdgeHost(host)
+		}
+		return encoded
 	}
-	return envoy.EdgeRouteTable(key.Name, encoded)
+	encoded := make([]envoy.EdgeHosts, buckets, buckets+1)
+	for i, b := range all {
+		encoded[i] = b.encoded
+	}
+	own, _ := r.patches.Fetch(ctx, key)
+	return own.table(envoy.EdgeRouteTable(key.Name, append(encoded, rest(nil))), all[:], rest)
 }

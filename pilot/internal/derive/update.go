@@ -39,7 +39,11 @@ func (m *Mesh) OnUpdate(publish func(*resource.Update)) {
 	m.forGateways.resources.Subscribe(subscribed)
 	m.forClusters.resources.Subscribe(subscribed)
 	m.forExtensions.resources.Subscribe(subscribed)
-	owned := func(key resource.Key, r *resource.Resource) { put(&update.Owned, key, r) }
+	owned := func(key resource.Key, r *resource.Resource) {
+		if !key.Proxy.Foreseen {
+			put(&update.Owned, key, r)
+		}
+	}
 	m.waypoints.onOwned(owned)
 	m.gateways.onOwned(owned)
 	follow(m.secrets, owned, func(key resource.Key) resource.Key { return key })

@@ -6,6 +6,8 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/envoy"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/patch"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/envoyfilter"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/waypoint"
@@ -17,6 +19,8 @@ import (
 type waypoints struct {
 	*waypoint.Translator
 	names clusterNames
+	patches *patches
+	bindings *attach.Waypoints
 
 	connected *krt.Input[ir.Proxy, struct{}]
 	fixed     *krt.Collection[krt.Part[ir.Proxy, resource.Key], *resource.Resource]
@@ -27,24 +31,27 @@ type waypoints struct {
 // servedKey is a bound service's key, and that service at one connected waypoint.
 type servedKey = krt.Part[model.Key, waypoint.Served]
 
-func newWaypoints(sources waypoint.Sources) *waypoints {
+func newWaypoints(patches *patches, sources waypoint.Sources) *waypoints {
 	w := &waypoints{
 		Translator: waypoint.New(sources), names: clusterNames{sources.Settings, sources.Entries},
+		patches: patches, bindings: sources.Waypoints,
 		connected: krt.NewInput[ir.Proxy](sources.Inputs.Graph, "connected waypoints", krt.Same[struct{}]),
 	}
 	w.connected.Replace(nil)
-	served := servedServices(w.connected.Collection, sources.Waypoints)
+	proxies := patches.withForeseen("waypoints", w.connected.Collection, w.sitesOf)
+	served := servedServices(proxies, sources.Waypoints)
+	w.recordPatches(proxies, served)
 	w.main = w.mainListeners(served)
 	w.fixed = krt.Expand("other waypoint listeners", w.connected.Collection, (*resource.Resource).Equal,
 		w.fixedResources)
 	uses := func(ctx *krt.Context, s waypoint.Served) upstreamUses {
-		return usesOf(s.Proxy, maps.Keys(w.Upstreams(ctx, s)))
+		return patches.called(ctx, site(s), usesOf(s.Proxy, maps.Keys(w.Upstreams(ctx, s))))
 	}
 	w.used = krt.Join("upstreams of waypoints",
 		upstreamsOf("services", served, func(ctx *krt.Context, key servedKey, _ struct{}) upstreamUses {
 			return uses(ctx, key.Name)
 		}),
-		upstreamsOf("workloads", w.connected.Collection,
+		upstreamsOf("workloads", proxies,
 			func(ctx *krt.Context, proxy ir.Proxy, _ struct{}) upstreamUses {
 				return uses(ctx, waypoint.Served{Proxy: proxy})
 			}))
@@ -80,16 +87,22 @@ func servedServices(
 type listenerPart struct {
 	*waypoint.ListenerPart
 	written envoy.Destinations
+	// patched is what set makes of written.
+	set     patch.Set
+	patched envoy.Destinations
+	hits    []patch.Hit
 }
 
 func (w *waypoints) mainListeners(
 	served *krt.Collection[servedKey, struct{}],
 ) *krt.Collection[ir.Proxy, *resource.Resource] {
-	equal := func(a, b listenerPart) bool { return a.Equal(b.ListenerPart) }
+	equal := func(a, b listenerPart) bool { return a.Equal(b.ListenerPart) && a.set.Equal(b.set) }
 	parts := krt.Map("waypoint filter chains", served, equal,
 		func(ctx *krt.Context, key servedKey, _ struct{}) (listenerPart, bool) {
-			part, has := w.ListenerPart(ctx, key.Name)
-			return listenerPart{part, envoy.NewDestinations(part.Destinations)}, has
+			if key.Name.Foreseen {
+				return listenerPart{}, false
+			}
+			return w.patchedPart(ctx, key.Name)
 		})
 	byWaypoint := krt.NewIndex(parts, func(key servedKey, _ listenerPart) []ir.Proxy {
 		return []ir.Proxy{key.Name.Proxy}
@@ -97,12 +110,19 @@ func (w *waypoints) mainListeners(
 	return krt.Map("waypoint listeners for services", w.connected.Collection, (*resource.Resource).Equal,
 		func(ctx *krt.Context, proxy ir.Proxy, _ struct{}) (*resource.Resource, bool) {
 			var all []*waypoint.ListenerPart
+			var patchable []listenerPart
 			written := envoy.Destinations{}
 			for _, part := range byWaypoint.Fetch(ctx, proxy) {
 				all = append(all, part.ListenerPart)
 				maps.Copy(written, part.written)
+				if part.hits != nil {
+					patchable = append(patchable, part)
+				}
 			}
-			return envoy.MainListener(waypoint.ServiceListener(all), written), true
+			services := waypoint.ServiceListener(all)
+			return w.patchMain(ctx, proxy, written, patchable, func(chains envoy.Destinations) *resource.Resource {
+				return envoy.MainListener(services, chains)
+			}), true
 		})
 }
 
@@ -110,7 +130,9 @@ func (w *waypoints) fixedResources(
 	ctx *krt.Context, proxy ir.Proxy, _ struct{},
 ) map[resource.Key]*resource.Resource {
 	tunnels, out := w.Tunnels(ctx, proxy), map[resource.Key]*resource.Resource{}
+	set := w.patches.at(ctx, site{Proxy: proxy}, envoyfilter.Listeners)
 	for _, r := range envoy.FixedListeners(tunnels, w.WorkloadListener(ctx, proxy)) {
+		r, _ = set.Listener(patch.WaypointListener(r.Name), r)
 		out[resource.Key{TypeURL: resource.ListenerType, Name: r.Name, Proxy: proxy}] = r
 	}
 	for _, r := range envoy.FixedClusters(tunnels) {
@@ -154,12 +176,14 @@ func (w *waypoints) generate(ctx *krt.Context, v waypointVariant) generated {
 		return generated{resource: resource.NewMissing(v.name)}
 	}
 	if v.typeURL == resource.RouteType {
-		return generated{resource: envoy.RouteTable(v.name, w.RouteTable(ctx, v.proxy, v.upstream))}
+		table, _ := w.patchedTable(ctx, v.proxy, v.name, v.upstream)
+		return generated{resource: table}
 	}
 	return generated{resource: envoy.Workloads(w.Workloads(ctx, v.proxy.Gateway()))}
 }
 
 // Waypoint returns the IR of a Gateway's proxy, whether or not one is connected.
 func (m *Mesh) Waypoint(ctx *krt.Context, gateway model.Key) waypoint.Config {
-	return m.waypoints.Config(ctx, waypoint.Sample(gateway))
+	proxy := waypoint.Sample(gateway)
+	return m.patches.markWaypoint(ctx, proxy, m.waypoints.Config(ctx, proxy))
 }

@@ -36,6 +36,10 @@ type Proxy struct {
 	Telemetry bool
 	Has       Features
 
+	// Version is the release of Istio that it says it is from.
+	Version string
+	// Foreseen marks one that is derived only to see what EnvoyFilters match. It is sent nothing.
+	Foreseen bool
 	// Ingress marks an ingress gateway. Edge is zero for a waypoint.
 	Ingress bool
 	Edge    Edge

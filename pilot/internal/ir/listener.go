@@ -93,6 +93,8 @@ type TCPChain struct {
 	Authorization Authorization
 	// Extensions are in order, and none has a Refusal.
 	Extensions []Extension
+	// Extended is as in the filters of an HTTP chain.
+	Extended []Extended
 	// ReadsServerName means that the rules or ByServerName test the server name in TLS, so the client has to speak
 	// first.
 	ReadsServerName bool

@@ -32,7 +32,7 @@ type Route struct {
 	// Source is the user's route. It is zero for the last route, which takes the rest.
 	Source model.ID
 	// Field is the path of the rule in Source, and Name and StatPrefix are those that its author gave. Only a
-	// VirtualService's routes have them.
+	// VirtualService's routes have Field and StatPrefix. The Gateway API's always have a Name.
 	Field, Name, StatPrefix string
 
 	Match RouteMatch

@@ -16,6 +16,7 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/source/openid"
 	"github.com/mizzen-mesh/mizzen/internal/version"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/control/status"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/derive"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/serve/authn"
@@ -46,6 +47,7 @@ type server struct {
 	prove         func(context.Context, time.Time) error
 	webhookCalled func()
 	proxyValues   *valuesReader
+	refusals      *status.Refusals
 
 	jobs      []job
 	afterSync []job
@@ -67,6 +69,7 @@ func Run(ctx context.Context, o *Options) error {
 	s.xds = xds.NewServer(s.mesh, xds.Options{
 		Name: o.replica, Namespace: o.install.Namespace, Current: current, Prove: prove, Settled: issuers.Settled(),
 		Budgets: s.budgets, Proxy: s.proxies().Prove, PlaintextSecrets: s.configDir != "",
+		Refused: s.noteRefusal,
 	})
 	s.verifyProxiesOnChange()
 	s.pods = []ca.Pods{ca.WatchedPods{Inputs: s.mesh.Inputs, ByNode: s.mesh.Cache.ByNode}}

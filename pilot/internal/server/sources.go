@@ -108,6 +108,8 @@ func (s *server) useCluster() error {
 		Mesh: s.mesh, Client: client, Dynamic: untyped, Served: source.Served, Rate: s.apiRate, Burst: s.apiBurst,
 	}
 	status.Register(writers)
+	s.refusals = status.NewRefusals(writers)
+	s.afterSync = append(s.afterSync, s.refusals.Run)
 	if gateways := controller.Register(writers, s.gateways); s.gateways.Status {
 		status.RegisterGatewayAPI(writers, gateways)
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/control/leader"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/derive"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/ztunnel/policy"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/envoyfilter"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/waypoint"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
@@ -50,6 +51,7 @@ func Register(writers *leader.Writers) {
 	addConditions(optional, kinds.IstioGateway, m.IstioGateways, found.IstioGateways)
 	addConditions(optional, kinds.WasmPlugin, m.WasmPlugins, found.WasmPlugins)
 	addConditions(optional, kinds.TrafficExtension, m.TrafficExtensions, found.TrafficExtensions)
+	addConditions(optional, kinds.EnvoyFilter, m.EnvoyFilters, found.EnvoyFilters, envoyfilter.Refused)
 	w.addEntryStatus()
 	w.addServiceStatus()
 	w.addIngressStatus()

@@ -89,7 +89,7 @@ func (c *httpChain) finish(filters []ir.Filter) []*listenerv3.Filter {
 }
 
 func httpFilterChain(chain *ir.HTTPChain, first []*listenerv3.Filter) *listenerv3.FilterChain {
-	name := routesName(chain.Routes)
+	name := RoutesName(chain.Routes)
 	c := newHTTPChain("inbound", name, chain.Paths)
 	c.before = slices.Clone(first)
 	c.HttpProtocolOptions.AcceptHttp_10, c.HttpProtocolOptions.DefaultHostForHttp_10 = true, "unknown"
@@ -106,7 +106,7 @@ func tcpFilterChains(
 ) (chains []*listenerv3.FilterChain, choice *xdsmatcherv3.Matcher_OnMatch) {
 	choices := map[string]*xdsmatcherv3.Matcher_OnMatch{}
 	for _, route := range append([]ir.NamedSplit{{ServerName: "*", Split: chain.Split}}, chain.ByServerName...) {
-		name := routesName(chain.Upstream) + "|tcp"
+		name := RoutesName(chain.Upstream) + "|tcp"
 		if len(chain.Authorization.Checks) > 0 {
 			name += "-checked"
 		}

@@ -73,11 +73,11 @@ func edgeListener(from ir.EdgeListener) *resource.Resource {
 	return encode(l)
 }
 
-// edgeChainName has a prefix, so that no hostname can take the name of the chain that closes connections.
-func edgeChainName(chain ir.EdgeChain) string { return "host|" + chain.ServerName }
+// EdgeChainName has a prefix, so that no hostname can take the name of the chain that closes connections.
+func EdgeChainName(chain ir.EdgeChain) string { return "host|" + chain.ServerName }
 
 func edgeChoice(chain ir.EdgeChain) *xdsmatcherv3.Matcher_OnMatch {
-	choice := toChain(edgeChainName(chain))
+	choice := toChain(EdgeChainName(chain))
 	if chain.TCP == nil {
 		return choice
 	}
@@ -95,7 +95,7 @@ func edgeChoice(chain ir.EdgeChain) *xdsmatcherv3.Matcher_OnMatch {
 
 // edgeChain is nil for a chain that closes its connections.
 func edgeChain(listener string, from ir.EdgeChain, noAgent bool) *listenerv3.FilterChain {
-	chain := &listenerv3.FilterChain{Name: edgeChainName(from)}
+	chain := &listenerv3.FilterChain{Name: EdgeChainName(from)}
 	var protocols []string
 	switch {
 	case from.HTTP != nil:

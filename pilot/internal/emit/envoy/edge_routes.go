@@ -50,10 +50,14 @@ func NewEdgeHost(host ir.VirtualHost, more ...EdgeRoutes) EdgeHosts {
 	return EdgeHosts(out.String())
 }
 
-// EdgeRouteTable joins virtual hosts without encoding them again.
-func EdgeRouteTable(name string, hosts []EdgeHosts) *resource.Resource {
+// EdgeHead encodes the fields of a route table other than its virtual hosts.
+func EdgeHead(name string) EdgeHosts {
 	head := newTable(name)
 	head.IgnorePortInHostMatching = true
-	return resource.Join(name, resource.RouteType,
-		append([]EdgeHosts{EdgeHosts(resource.Marshal(nil, head))}, hosts...))
+	return EdgeHosts(resource.Marshal(nil, head))
+}
+
+// EdgeRouteTable joins virtual hosts without encoding them again.
+func EdgeRouteTable(name string, hosts []EdgeHosts) *resource.Resource {
+	return resource.Join(name, resource.RouteType, append([]EdgeHosts{EdgeHead(name)}, hosts...))
 }

@@ -9,6 +9,7 @@ import (
 	inputsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/matching/common_inputs/network/v3"
 
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/xdsproto"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 )
 
@@ -35,6 +36,15 @@ func NewDestinations(list []*ir.Destination) Destinations {
 			otherPorts = toChain(refused)
 		}
 		out[d] = destination{all, byValue(&inputsv3.DestinationPortInput{}, byPort, otherPorts)}
+	}
+	return out
+}
+
+// Edited returns a copy with other chains. Edit must keep a chain's name, and must not change the one that it is given.
+func (d Destinations) Edited(edit func(*listenerv3.FilterChain) *listenerv3.FilterChain) Destinations {
+	out := make(Destinations, len(d))
+	for key, written := range d {
+		out[key] = destination{xdsproto.Each(written.chains, edit), written.choice}
 	}
 	return out
 }

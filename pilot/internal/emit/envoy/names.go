@@ -37,8 +37,8 @@ func ClusterName(u ir.Upstream) string {
 	return fmt.Sprintf("%s|%d|%s|%s", prefix, u.Port, middle, u.Hostname)
 }
 
-// routesName names a route table, and starts the names of filter chains.
-func routesName(u ir.Upstream) string {
+// RoutesName names a route table, and starts the names of filter chains.
+func RoutesName(u ir.Upstream) string {
 	if u == ir.CalledWorkload {
 		return Direct
 	}

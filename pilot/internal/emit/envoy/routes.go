@@ -42,7 +42,7 @@ func newTable(name string) *routev3.RouteConfiguration {
 
 func route(r ir.Route) *routev3.Route {
 	out := &routev3.Route{
-		Name: routeName(r), Match: xdsproto.RouteMatch(r.Match), TypedPerFilterConfig: overridesOf(r.Filters),
+		Name: RouteName(r), Match: xdsproto.RouteMatch(r.Match), TypedPerFilterConfig: overridesOf(r.Filters),
 		StatPrefix: r.StatPrefix,
 	}
 	out.Match.DynamicMetadata = xdsproto.Each(r.Match.Claims, routeClaim)
@@ -63,8 +63,11 @@ func route(r ir.Route) *routev3.Route {
 	return out
 }
 
-// routeName is what access logs show.
-func routeName(r ir.Route) string {
+// NoRoute names a route of our own, which answers the requests that no other matches.
+const NoRoute = "no route"
+
+// RouteName is what access logs show.
+func RouteName(r ir.Route) string {
 	switch {
 	case r.Name != "":
 		return r.Name
@@ -73,7 +76,7 @@ func routeName(r ir.Route) string {
 	case r.Forward != nil:
 		return "default"
 	}
-	return "no route"
+	return NoRoute
 }
 
 func headerEdits(edits []model.HeaderEdit, response bool) (add []*corev3.HeaderValueOption, remove []string) {

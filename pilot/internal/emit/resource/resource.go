@@ -42,6 +42,8 @@ type Resource struct {
 	// Fallback, if set, goes to a client that has refused this resource and would keep a laxer one. It follows from
 	// the resource's content.
 	Fallback *Resource
+	// Patched is set if EnvoyFilters have changed it in ways that Envoy might refuse.
+	Patched *Patched
 	// delta is an element of DeltaDiscoveryResponse.resources, tag and length included. It ends with the Any.
 	delta string
 	// parts is set for a large resource that [Join] made. It has delta, which then lacks the message, and the message.

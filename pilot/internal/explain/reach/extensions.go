@@ -54,3 +54,20 @@ func (p passage) unlessRerouted(passes *cond) *cond {
 	}
 	return or(passes, maybe(topic{name: diag.Some(names)}, verb{"rewrites", "does not rewrite"}, "the request"))
 }
+
+// patchedRoute says whether the patches of a route let a request through. Replaced means that the route may do
+// something else than it says.
+func (p passage) patchedRoute(route ir.Route) (_ decision, replaced bool) {
+	var names []string
+	for _, filter := range route.Filters {
+		if e, is := filter.(ir.Extended); is {
+			names, replaced = append(names, e.Source.String()), replaced || e.Opens
+		}
+	}
+	if names == nil {
+		return decision{ok: yes}, false
+	}
+	name := diag.Some(names)
+	return because(maybe(topic{name: name}, admits, "the request"),
+		"%s patches the %s's route, which this command cannot judge", name, p.role), replaced
+}

@@ -36,7 +36,9 @@ func (p passage) interceptions(route *ir.Route) (found []decision) {
 // filtersKey is equal for routes that have the same interceptions.
 func filtersKey(route ir.Route) (key []byte) {
 	for _, filter := range route.Filters {
-		if !refusesNothing(filter) {
+		if e, is := filter.(ir.Extended); is {
+			key = fmt.Append(key, e)
+		} else if !refusesNothing(filter) {
 			key = fmt.Append(key, ruleName(route))
 		}
 	}

@@ -188,6 +188,11 @@ func describeRedirect(r *ir.Redirect) string {
 }
 
 func (p passage) toAction(route ir.Route) (hops []*hop) {
+	if d, replaced := p.patchedRoute(route); replaced {
+		return p.endsHere(d)
+	} else if d.ok != yes {
+		hops = p.endsHere(d)
+	}
 	for _, d := range p.interceptions(&route) {
 		if hops = append(hops, p.endsHere(d)...); d.ok == no {
 			return hops

@@ -111,6 +111,9 @@ func tcpChain(tcp *ir.TCPChain) *chain {
 	for _, e := range tcp.Extensions { // None sees a connection that the rules refuse.
 		c.filters = append(c.filters, ir.Extended{Source: e.Source})
 	}
+	for _, e := range tcp.Extended {
+		c.filters = append(c.filters, e)
+	}
 	return c
 }
 

@@ -45,6 +45,7 @@ var features = []feature{
 	{"virtual-services", "VirtualServices that now route traffic", (*World).virtualServices},
 	{"locality-load-balancing", "DestinationRules that can now make proxies prefer some localities",
 		(*World).rulesWithLocality},
+	{"envoy-filters", "EnvoyFilters that now patch gateways and waypoints", (*World).envoyFilters},
 	{"kubernetes-ingress", "Ingresses that now take traffic from outside", (*World).kubeIngresses},
 	{"extensions", "WasmPlugins and TrafficExtensions that now run in waypoints and gateways", (*World).extensions},
 	{"custom-authorization", "CUSTOM policies that now ask their providers, and that ztunnel now takes for a DENY",
@@ -195,6 +196,10 @@ func (w *World) istioGateways(ctx *krt.Context) []model.ID {
 func (w *World) virtualServices(ctx *krt.Context) []model.ID {
 	return matching(w, ctx, kinds.VirtualService, w.VirtualServices,
 		func(model.ID, *model.VirtualService) bool { return true })
+}
+
+func (w *World) envoyFilters(ctx *krt.Context) []model.ID {
+	return matching(w, ctx, kinds.EnvoyFilter, w.EnvoyFilters, func(model.ID, *model.EnvoyFilter) bool { return true })
 }
 
 func (w *World) kubeIngresses(ctx *krt.Context) (found []model.ID) {

@@ -28,6 +28,7 @@ func parseProxy(node *corev3.Node, nodeType, namespace string, ips []string) (w 
 		labels[key] = value.GetStringValue()
 	}
 	w = ir.Proxy{Namespace: namespace, Name: labels[config.LabelGatewayName], Labels: krt.NewLabels(labels)}
+	w.Version = node.GetMetadata().GetFields()["ISTIO_VERSION"].GetStringValue()
 	for _, text := range ips {
 		ip, _ := netip.ParseAddr(text)
 		w.IPv4, w.IPv6 = w.IPv4 || ip.Is4(), w.IPv6 || ip.Is6() && !ip.IsLinkLocalUnicast()

@@ -60,6 +60,8 @@ type Options struct {
 	// configuration. It takes from the claim only what it cannot look up. Its error is PERMISSION_DENIED, or NOT_FOUND
 	// if the caller's Pod or Gateway has not been seen. The zero caller is a gateway on the plaintext port.
 	Proxy func(caller identity.Caller, claim ir.Proxy) (ir.Proxy, error)
+	// Refused, if set, is told when a refusal begins to stand, and when it ends. It must not block.
+	Refused func(r Refusal, stands bool)
 	// PlaintextSecrets lets a proxy on loopback have its Secrets over the plaintext port.
 	PlaintextSecrets bool
 	// Settled, if set, is closed once waypoints and gateways may be answered. Other clients do not wait for it.
@@ -92,7 +94,7 @@ type Server struct {
 // NewServer returns a server that holds its streams back until the first [Server.Publish].
 func NewServer(deriver Deriver, options Options) *Server {
 	s := &Server{
-		options: options, store: newStore(deriver), syncSlots: make(chan struct{}, maxFullSyncs),
+		options: options, store: newStore(deriver, options.Refused), syncSlots: make(chan struct{}, maxFullSyncs),
 		refusals: budget.NewRefusals(),
 		clients:  map[*client]context.CancelCauseFunc{}, spreadTimers: map[*client]*time.Timer{},
 		versions: map[string]int{},

@@ -37,6 +37,7 @@ type store struct {
 	// nodeOnly has, by node and name, the Workloads that only the ztunnel on that node may see.
 	nodeOnly map[string]map[string]*resource.Resource
 
+	refused        func(Refusal, bool) // It is as in [Options].
 	deriver        Deriver
 	derived        map[resource.Key]*resource.Resource
 	subscribers    map[resource.Key]map[*namedWatch]struct{}
@@ -50,11 +51,11 @@ type store struct {
 	synced    chan struct{}
 }
 
-func newStore(deriver Deriver) *store {
+func newStore(deriver Deriver, refused func(Refusal, bool)) *store {
 	s := &store{
 		addresses: newLog(workloadapi.AddressType), policies: newLog(security.AuthorizationType),
 		nodeOnly: map[string]map[string]*resource.Resource{},
-		deriver:  deriver, derived: map[resource.Key]*resource.Resource{},
+		deriver:  deriver, refused: refused, derived: map[resource.Key]*resource.Resource{},
 		subscribers:    map[resource.Key]map[*namedWatch]struct{}{},
 		ownedResources: newOwnedResources(), nextDerived: make(chan struct{}), synced: make(chan struct{}),
 	}

@@ -4,8 +4,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-
-	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
 )
 
 // fallbackWatch sends a proxy its route tables, or a gateway its rules. Those carry policy, so one that Envoy refuses
@@ -19,18 +17,27 @@ type fallbackWatch struct {
 }
 
 func newFallbackWatch(s *store, c *client, r *request) *fallbackWatch {
-	return &fallbackWatch{namedWatch: newNamedWatch(s, c, r), lastNonce: map[string]uint64{}}
+	w := &fallbackWatch{namedWatch: newNamedWatch(s, c, r), lastNonce: map[string]uint64{}}
+	w.trials = newTrials(s, c, r)
+	return w
 }
 
 func (w *fallbackWatch) request(r *request) error {
-	if nonce, err := strconv.ParseUint(r.nonce, 10, 64); err == nil && r.rejected &&
+	patched := w.trials.answered(r)
+	if nonce, err := strconv.ParseUint(r.nonce, 10, 64); err == nil && r.rejected && !patched &&
 		len(w.rejected) < len(w.lastNonce) {
 		w.rejected = append(w.rejected, nonce)
 	}
 	for _, name := range r.unsubscribe {
 		delete(w.lastNonce, name)
+		w.trials.forget(name)
 	}
 	return w.namedWatch.request(r)
+}
+
+func (w *fallbackWatch) close() {
+	w.trials.close()
+	w.namedWatch.close()
 }
 
 func (w *fallbackWatch) collect() (out []response, err error) {
@@ -40,6 +47,11 @@ func (w *fallbackWatch) collect() (out []response, err error) {
 		return nil, nil
 	}
 	suspects := w.takeRejected()
+	for name, alone := range w.trials.takeAgain() {
+		if w.resend(name); alone {
+			suspects[name] = true
+		}
+	}
 	d, queued, due := w.take()
 	if !due {
 		return nil, nil
@@ -48,17 +60,8 @@ func (w *fallbackWatch) collect() (out []response, err error) {
 		// Without a filter's settings, Envoy fails the requests of a chain that is draining.
 		d.removed = nil
 	}
-	var together []*resource.Resource
-	for _, r := range d.others {
-		if suspects[r.Name] {
-			out = append(out, w.respond(diff{others: []*resource.Resource{r}})...)
-		} else {
-			together = append(together, r)
-		}
-	}
-	d.others = together
-	if len(out) == 0 || len(together)+len(d.removed) > 0 {
-		out = append(w.respond(d), out...)
+	for _, part := range apart(d, suspects) {
+		out = append(out, w.respond(part)...)
 	}
 	out[0].queued = queued
 	if oneAtATime {
@@ -67,7 +70,8 @@ func (w *fallbackWatch) collect() (out []response, err error) {
 	return out, nil
 }
 
-func (w *fallbackWatch) takeRejected() (suspects map[string]bool) {
+func (w *fallbackWatch) takeRejected() map[string]bool {
+	suspects := map[string]bool{}
 	for _, nonce := range w.rejected {
 		names := slices.DeleteFunc(slices.Collect(maps.Keys(w.lastNonce)), func(name string) bool {
 			return w.lastNonce[name] != nonce
@@ -81,9 +85,6 @@ func (w *fallbackWatch) takeRejected() (suspects map[string]bool) {
 				w.refused[name] = r.Version
 			}
 			w.resend(name)
-			if suspects == nil {
-				suspects = map[string]bool{}
-			}
 			suspects[name] = true
 		}
 	}
@@ -94,6 +95,7 @@ func (w *fallbackWatch) takeRejected() (suspects map[string]bool) {
 func (w *fallbackWatch) respond(d diff) []response {
 	out := d.encode().responses(w.typeURL, true)
 	out[0].onNonce = func(nonce uint64) {
+		w.trials.sent(nonce, d)
 		for _, r := range d.others {
 			w.lastNonce[r.Name] = nonce
 		}

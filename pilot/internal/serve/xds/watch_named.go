@@ -32,6 +32,7 @@ type namedWatch struct {
 	// the versions that it would not take, by name.
 	rejection *string
 	refused   map[string]string
+	trials    *trials // It is set in a [fallbackWatch].
 
 	// The store writes these two under its write lock, and collect under its read lock.
 	stale  map[string]struct{}
@@ -105,7 +106,7 @@ func (w *namedWatch) key(name string) resource.Key {
 
 // derived returns what the client is to hold under name, or nil while that is being derived.
 func (w *namedWatch) derived(name string) *resource.Resource {
-	r := w.store.derived[w.key(name)]
+	r := w.trials.pick(w.store.derived[w.key(name)])
 	if r != nil && r.Fallback != nil && (w.refused[name] == r.Version || r.Confidential && !w.trusted) {
 		return r.Fallback
 	}

@@ -54,6 +54,7 @@ type ownedWatch struct {
 	store  *store
 	client *client
 	key    resource.Key
+	trials *trials
 
 	answered     bool
 	charged      bool                 // The caller has been charged for its derivation.
@@ -71,7 +72,7 @@ type ownedWatch struct {
 
 func newOwnedWatch(s *store, c *client, first *request) *ownedWatch {
 	w := &ownedWatch{
-		store: s, client: c, key: resource.Key{TypeURL: first.typeURL, Proxy: c.proxy},
+		store: s, client: c, key: resource.Key{TypeURL: first.typeURL, Proxy: c.proxy}, trials: newTrials(s, c, first),
 		sent: map[string]string{}, removeAt: map[string]time.Time{}, stale: map[string]struct{}{},
 	}
 	for name, version := range first.held {
@@ -90,6 +91,7 @@ func newOwnedWatch(s *store, c *client, first *request) *ownedWatch {
 func (w *ownedWatch) size() int { return w.initialBytes }
 
 func (w *ownedWatch) close() {
+	w.trials.close()
 	s := w.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -100,6 +102,7 @@ func (w *ownedWatch) close() {
 }
 
 func (w *ownedWatch) request(r *request) error {
+	w.trials.answered(r)
 	if nonce, err := strconv.ParseUint(r.nonce, 10, 64); err == nil && nonce >= w.warming {
 		w.warmBy = time.Time{}
 	}
@@ -131,10 +134,21 @@ func (w *ownedWatch) take() (out []response, changed []*resource.Resource) {
 			w.stale[name] = struct{}{}
 		}
 	}
+	again := w.trials.takeAgain()
+	for name := range again {
+		w.sent[name], w.stale[name] = "", struct{}{}
+	}
 	d := w.compare(current)
-	out = d.encode().responses(w.key.TypeURL, first)
-	if len(out) > 0 {
-		out[len(out)-1].tracked = &d
+	for _, part := range apart(d, again) {
+		if own := part.encode().responses(w.key.TypeURL, first); len(own) > 0 {
+			own[len(own)-1].tracked = &part
+			own[len(own)-1].onNonce = func(nonce uint64) {
+				if w.trials.sent(nonce, part); len(part.others) > 0 {
+					w.warming = nonce
+				}
+			}
+			out = append(out, own...)
+		}
 	}
 	if len(out) > 0 && !first {
 		out[0].queued = w.queued
@@ -145,7 +159,6 @@ func (w *ownedWatch) take() (out []response, changed []*resource.Resource) {
 			w.warmBy = time.Now().Add(warmingLimit)
 			time.AfterFunc(warmingLimit, w.client.wakeUp)
 		}
-		out[len(out)-1].onNonce = func(nonce uint64) { w.warming = nonce }
 	}
 	return out, d.others
 }
@@ -154,7 +167,7 @@ func (w *ownedWatch) compare(current map[string]*resource.Resource) (d diff) {
 	now, lingering := time.Now(), false
 	for name := range w.stale {
 		version, held := w.sent[name]
-		switch r := current[name]; {
+		switch r := w.trials.pick(current[name]); {
 		case r != nil:
 			delete(w.removeAt, name)
 			if version != r.Version {

@@ -24,7 +24,8 @@ func DefaultRetry() *ir.Retry { return &ir.Retry{Attempts: defaultRetries} }
 
 // Route translates one choice on a port. Usable may refuse a backend that the Gateway API allows.
 func (r *Routes) Route(ctx *krt.Context, choice Choice, port Port, usable func(ir.Upstream) bool) ir.Route {
-	route, filters := ir.Route{Source: choice.Source, Match: routeMatch(choice.Match)}, choice.Rule.Filters
+	route := ir.Route{Source: choice.Source, Name: choice.Rule.Name, Match: routeMatch(choice.Match)}
+	filters := choice.Rule.Filters
 	// The Gateway API asks for 500, or in gRPC for UNAVAILABLE.
 	failure := uint32(http.StatusInternalServerError)
 	if choice.Source.Kind == KindGRPC {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"google.golang.org/protobuf/proto"
+	typeapi "istio.io/api/type/v1beta1"
 
 	"github.com/mizzen-mesh/mizzen/internal/limit"
 	"github.com/mizzen-mesh/mizzen/internal/model"
@@ -52,6 +53,7 @@ func (t *Translator) findExcesses() {
 	t.policySizes = []*krt.Collection[attach.Target, limit.Size]{
 		weigh("AuthorizationPolicies", t.from.Inputs.AuthorizationPolicies.Collection),
 		weigh("RequestAuthentications", t.from.Inputs.RequestAuthentications.Collection),
+		weigh("EnvoyFilters", t.from.Inputs.EnvoyFilters.Collection),
 	}
 	measure := func(entry bool) func(*krt.Context, model.Key, attach.Binding) map[serviceUse]load {
 		return func(ctx *krt.Context, key model.Key, b attach.Binding) map[serviceUse]load {
@@ -142,7 +144,7 @@ func surplus(_ *krt.Context, t tenancy, loads iter.Seq2[loadKey, load]) (map[mod
 
 // weigh adds up the sizes of the policies on each target.
 func weigh[S interface {
-	attach.Spec
+	GetTargetRefs() []*typeapi.PolicyTargetReference
 	proto.Message
 }](kind string, objects *krt.Collection[model.Key, *model.Custom[S]]) *krt.Collection[attach.Target, limit.Size] {
 	type weight struct {
@@ -152,7 +154,11 @@ func weigh[S interface {
 	equal := func(a, b weight) bool { return a.size == b.size && slices.Equal(a.targets, b.targets) }
 	weights := krt.Map("sizes of "+kind, objects, equal,
 		func(_ *krt.Context, key model.Key, object *model.Custom[S]) (w weight, _ bool) {
-			w.targets = attach.Of(key.Namespace, object.Spec, "").Targets()
+			if spec, isPolicy := proto.Message(object.Spec).(attach.Spec); isPolicy {
+				w.targets = attach.Of(key.Namespace, spec, "").Targets()
+			} else {
+				w.targets = attach.To(key.Namespace, nil, object.Spec.GetTargetRefs(), "").Targets()
+			}
 			if len(w.targets) > 0 {
 				w.size = limit.SizeOf(object.Spec)
 			}

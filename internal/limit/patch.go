@@ -1,0 +1,25 @@
+package limit
+
+import (
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+	networkingapi "istio.io/api/networking/v1alpha3"
+)
+
+const (
+	// Patches is for those of one EnvoyFilter.
+	Patches = 256
+	// PatchBytes is for the values that one namespace patches into the listeners of one gateway, or of one service at a
+	// waypoint. Route tables and clusters each have as much again. It is also for one EnvoyFilter.
+	PatchBytes = 1 << 20
+	// GuestPatchBytes is the same for a guest at a waypoint that has no grant.
+	GuestPatchBytes = 4 << 10
+)
+
+func envoyFilter(spec *networkingapi.EnvoyFilter) error {
+	if len(spec.GetConfigPatches()) > Patches || proto.Size(spec) > PatchBytes {
+		return fmt.Errorf("configPatches is past the limit of %d patches and %d MiB", Patches, PatchBytes>>20)
+	}
+	return nil
+}

@@ -1,0 +1,112 @@
+package envoyfilter
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	api "istio.io/api/networking/v1alpha3"
+
+	"github.com/mizzen-mesh/mizzen/internal/diag"
+	"github.com/mizzen-mesh/mizzen/internal/istiorelease"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+)
+
+// Findings is what the later stages know of an object.
+type Findings struct {
+	// Sites are those that it is attached to, at foreseen proxies.
+	Sites []Site
+	// Matched reports whether a patch has changed anything there.
+	Matched func(index int) bool
+	// Missing says why a proxy has no cluster of a name, and is empty if it has one.
+	Missing func(proxy ir.Proxy, cluster string) string
+}
+
+// Diagnose says what an object does not do at the proxies that it is attached to.
+func (t *Translator) Diagnose(ctx *krt.Context, f *Filter, found Findings) []diag.Diagnostic {
+	list := diag.Standalone(slices.Clone(diag.Abridge(f.notes))...)
+	var failures, others []diag.Diagnostic
+	tried := map[*patch]bool{}
+	for _, site := range found.Sites {
+		for _, a := range t.applicationsOf(ctx, f, site) {
+			for _, p := range a.patches {
+				tried[p] = tried[p] || a.fault.cause == ""
+				for _, name := range p.clusters {
+					if cause := found.Missing(site.Proxy, name); cause != "" && a.fault.cause == "" {
+						others = append(others, diag.New(diag.NotFound, diag.Warning, "%s names the cluster %s, "+
+							"which the proxy does not get: %s.", p.field(), name, cause).At(p.field()).Quietly())
+					}
+				}
+			}
+			if a.fault.cause != "" && len(a.patches) > 0 {
+				failures = append(failures, a.failure())
+			}
+		}
+	}
+	for _, p := range f.patches {
+		switch applied, isFor := tried[p]; {
+		case p.Index < 0 || len(found.Sites) == 0 || len(failures) > 0:
+		case !isFor:
+			others = append(others, diag.NoEffect(p.field(), "%s has no effect: %s.", p.field(), p.whyNotFor()).Quietly())
+		case applied && !found.Matched(p.Index) && (p.Target != ir.PatchCluster || !p.Operation.Adds()):
+			others = append(others, diag.New(diag.NeverMatches, diag.Warning, "%s matches nothing at the proxies that "+
+				"this object applies to.", p.field()).At(p.field()).WithRemedy(p.hint()))
+		}
+	}
+	return slices.Concat(distinct(failures), list, distinct(others))
+}
+
+func distinct(list []diag.Diagnostic) []diag.Diagnostic {
+	slices.SortFunc(list, func(a, b diag.Diagnostic) int { return strings.Compare(a.Message, b.Message) })
+	return diag.Abridge(slices.Compact(list))
+}
+
+// applicationsOf has one for each class, since each has its own limit.
+func (t *Translator) applicationsOf(ctx *krt.Context, f *Filter, site Site) (found []application) {
+	for class := range Everything {
+		for _, a := range t.applying(ctx, site, class) {
+			if a.Key == f.Key {
+				found = append(found, a)
+			}
+		}
+	}
+	return found
+}
+
+// failure stops a takeover if Istio would have applied the object, or if traffic now stops. Istio ignores one that is
+// for a service.
+func (a application) failure() diag.Diagnostic {
+	d := diag.New(diag.NotAsWritten, diag.Error, "This EnvoyFilter is not applied, because of %s: %s.", a.fault.field,
+		a.fault.cause).At(a.fault.field).WithRemedy(a.fault.remedy)
+	at := slices.IndexFunc(a.patches, func(p *patch) bool { return p.Effect.Has(ir.Guards) })
+	if at >= 0 {
+		d.Message += fmt.Sprintf(" Since %s may be there to keep callers out, the traffic that it matches is refused.",
+			a.patches[at].field())
+	}
+	if at >= 0 || !a.scoped {
+		d = d.Lacking("an EnvoyFilter with a patch that Mizzen cannot apply")
+	}
+	return d
+}
+
+func (p *patch) whyNotFor() string {
+	switch {
+	case p.proxies.version != nil && !p.proxies.supported:
+		return fmt.Sprintf("its proxyVersion matches no release of Istio from %s on", istiorelease.Oldest)
+	case p.context == api.EnvoyFilter_ANY || p.proxies.namespace != "":
+		return "no proxy that this object applies to has that context and that NAMESPACE"
+	}
+	return fmt.Sprintf("it is for context %s, and gateways take GATEWAY, and waypoints SIDECAR_INBOUND", p.context)
+}
+
+func (p *patch) hint() string {
+	switch {
+	case Listeners.has(p.Target):
+		return "Check its match. A gateway's listener has the port of the pod, and a waypoint's has no port. A filter " +
+			"that it names has to be there, and for MERGE to have the same type."
+	case Routes.has(p.Target):
+		return "Check its match. A virtual host is named HOST:PORT at a gateway, and inbound|http|PORT at a waypoint."
+	}
+	return "Check its match. A proxy has only the clusters that its routes and filters use."
+}
