@@ -169,7 +169,7 @@ var durationField = regexp.MustCompile(`(^|_)(timeout|interval|duration|delay|tt
 func inSeconds(name string, value *structpb.Value) {
 	text := value.GetStringValue()
 	if length, err := time.ParseDuration(text); err == nil && length >= 0 && text != "0" &&
-		 durationField.MatchString(name) {
+		durationField.MatchString(name) {
 		seconds := strings.TrimRight(fmt.Sprintf("%d.%09d", length/time.Second, length%time.Second), "0")
 		value.Kind = &structpb.Value_StringValue{StringValue: strings.TrimSuffix(seconds, ".") + "s"}
 	}

@@ -63,7 +63,7 @@ type Mesh struct {
 	addresses     *ztunnel.Addresses
 	waypoints     *waypoints
 	upstreams     *upstream.Translator
-	patches *patches
+	patches       *patches
 	gateways      *gateways
 	clusters      clusters
 	secrets       *krt.Collection[resource.Key, *resource.Resource]

@@ -9,10 +9,10 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/patch"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
-	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/envoyfilter"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/ingress"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/waypoint"
+	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 

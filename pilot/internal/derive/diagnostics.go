@@ -20,7 +20,7 @@ type Diagnostics struct {
 	Namespaces, Pods, Services, ServiceEntries, WorkloadEntries, DestinationRules *ByObject
 	AuthorizationPolicies, PeerAuthentications, RequestAuthentications            *ByObject
 	Gateways, ListenerSets, HTTPRoutes, GRPCRoutes, TLSRoutes, TCPRoutes          *ByObject
-	VirtualServices, IstioGateways, EnvoyFilters                                                *ByObject
+	VirtualServices, IstioGateways, EnvoyFilters                                  *ByObject
 	WasmPlugins, TrafficExtensions                                                *ByObject
 	// BackendTLSPolicies has the index of a target where a route has that of a parent.
 	BackendTLSPolicies *ByObject

@@ -46,7 +46,7 @@ func (l listener) equal(other listener) bool {
 func newGateways(patches *patches, from ingress.Sources) *gateways {
 	g := &gateways{
 		Translator: ingress.New(from), patches: patches,
-		connected:  krt.NewInput[ir.Proxy](from.Inputs.Graph, "connected gateways", krt.Same[struct{}]),
+		connected: krt.NewInput[ir.Proxy](from.Inputs.Graph, "connected gateways", krt.Same[struct{}]),
 	}
 	g.connected.Replace(nil)
 	proxies := patches.withForeseen("gateways", g.connected.Collection, g.sitesOf)

@@ -40,7 +40,9 @@ type hitKey struct {
 	index  int
 }
 
-func (p *patches) at(ctx *krt.Context, s site, class envoyfilter.Class) patch.Set { return p.At(ctx, s, class) }
+func (p *patches) at(ctx *krt.Context, s site, class envoyfilter.Class) patch.Set {
+	return p.At(ctx, s, class)
+}
 
 // hitsOf keeps those of a foreseen proxy.
 func hitsOf(proxy ir.Proxy, hits []patch.Hit) (keys []hitKey) {

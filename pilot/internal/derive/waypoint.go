@@ -7,9 +7,9 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/envoy"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/patch"
-	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/envoyfilter"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/envoyfilter"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/waypoint"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
@@ -18,8 +18,8 @@ import (
 // derived while it is connected. Its route tables and its list of workloads are derived by name, as a [generator].
 type waypoints struct {
 	*waypoint.Translator
-	names clusterNames
-	patches *patches
+	names    clusterNames
+	patches  *patches
 	bindings *attach.Waypoints
 
 	connected *krt.Input[ir.Proxy, struct{}]

@@ -127,13 +127,10 @@ func (r *Run) head(set Set, t Table, table *routev3.RouteConfiguration) {
 
 // EdgeHosts patches some virtual hosts of a gateway. It decodes only those that some patch is for.
 func (r *Run) EdgeHosts(s Set, t Table, hosts envoy.EdgeHosts) envoy.EdgeHosts {
-	const fieldName, fieldDomains = 1, 2
+	const fieldName, fieldDomains, noRoutes = 1, 2, "blackhole:"
 	anyFailed := false
 	for step := range r.steps(s, ir.PatchTable, t.matches) {
 		anyFailed = anyFailed || step.failed
-	}
-	if !anyFailed && !r.any(s, ir.PatchVirtualHost, t.matches) && !r.any(s, ir.PatchRoute, t.matches) {
-		return hosts
 	}
 	var out []byte
 	for number, encoded := range messagesIn([]byte(hosts)) {
@@ -147,7 +144,8 @@ func (r *Run) EdgeHosts(s Set, t Table, hosts envoy.EdgeHosts) envoy.EdgeHosts {
 			}
 		}
 		matches := func(m *ir.PatchMatch) bool { return t.hasHost(m, name, domains) }
-		if anyFailed || r.any(s, ir.PatchVirtualHost, matches) || r.any(s, ir.PatchRoute, matches) {
+		if anyFailed || strings.HasPrefix(name, noRoutes) || r.any(s, ir.PatchVirtualHost, matches) ||
+			r.any(s, ir.PatchRoute, matches) {
 			host := r.host(s, t, decode[routev3.VirtualHost](string(encoded)))
 			if host == nil {
 				continue
@@ -189,7 +187,8 @@ func closedHost(host *routev3.VirtualHost) *routev3.VirtualHost {
 
 // host returns nil for one that is removed.
 func (r *Run) host(set Set, t Table, host *routev3.VirtualHost) *routev3.VirtualHost {
-	// Our last route may answer what no other matches. istiod writes none, so patches do not see it.
+	// Our last route may answer what no other matches. istiod writes none, so patches do not see it. A gateway
+	// does without it, since Envoy would add the table's headers to its answer. A waypoint needs it for its policies.
 	var rest []*routev3.Route
 	if n := len(host.GetRoutes()) - 1; n >= 0 && host.GetRoutes()[n].GetName() == envoy.NoRoute {
 		switch host.GetRoutes()[n].GetDirectResponse().GetStatus() {
@@ -237,7 +236,9 @@ func (r *Run) host(set Set, t Table, host *routev3.VirtualHost) *routev3.Virtual
 			host.Routes = slices.Insert(host.GetRoutes(), at, decode[routev3.Route](s.Value))
 		}
 	}
-	host.Routes = append(host.Routes, rest...)
+	if t.host != "" {
+		host.Routes = append(host.Routes, rest...)
+	}
 	return host
 }
 

@@ -10,7 +10,7 @@ import (
 
 // Refusal says that a proxy has refused a resource because of an EnvoyFilter.
 type Refusal struct {
-	By resource.Patcher
+	By     resource.Patcher
 	Stream uint64
 	// TypeURL and Name are the resource's.
 	TypeURL, Name string
@@ -36,7 +36,7 @@ type trials struct {
 	pending  map[string]sentResource
 	running  map[string]*trial
 	standing map[string][]Refusal
-	again map[string]bool
+	again    map[string]bool
 }
 
 type sentResource struct {
