@@ -184,8 +184,8 @@ func TestRoutesPastTheLimitAreRefusedYoungestFirst(t *testing.T) {
 		}
 		var served, accepted []string
 		for _, r := range table.GetVirtualHosts()[0].GetRoutes() {
-			if name, is := strings.CutPrefix(r.GetName(), "HTTPRoute shop/"); is {
-				served = append(served, name)
+			if name, is := strings.CutPrefix(r.GetName(), "shop."); is {
+				served = append(served, strings.TrimSuffix(name, ".0"))
 			}
 		}
 		for _, name := range strings.Fields("a-huge " + times(10, " ", "r-0#") + " r-29") {
