@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	networkingapi "istio.io/api/networking/v1alpha3"
 	securityapi "istio.io/api/security/v1beta1"
+	telemetryapi "istio.io/api/telemetry/v1alpha1"
 )
 
 const (
@@ -53,6 +54,8 @@ func Spec(spec proto.Message) error {
 		return privateKeys(spec)
 	case *networkingapi.EnvoyFilter:
 		return envoyFilter(spec)
+	case *telemetryapi.Telemetry:
+		return telemetry(spec)
 	case *networkingapi.Gateway:
 		return gateway(spec)
 	case *networkingapi.VirtualService:

@@ -17,6 +17,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/kubeingress"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/telemetry"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/virtualservice"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/waypoint"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
@@ -61,10 +62,11 @@ func (m *Mesh) addDiagnostics(from waypoint.Sources) {
 		m.waypoints.DiagnoseAuthentication)
 	d.PeerAuthentications = diagnose(d, kinds.PeerAuthentication, m.Policies.PeerAuthentications, m.diagnosePeer)
 
+	d.Telemetries = diagnose(d, kinds.Telemetry, from.Telemetry.All, m.waypoints.DiagnoseTelemetry)
 	d.WasmPlugins = diagnoseByID(d, kinds.WasmPlugin, m.WasmPlugins.Collection, m.waypoints.DiagnoseExtension)
 	d.TrafficExtensions = diagnoseByID(d, kinds.TrafficExtension, m.TrafficExtensions.Collection,
 		m.waypoints.DiagnoseExtension)
-	m.diagnoseSettings()
+	m.diagnoseSettings(from.Telemetry)
 	include(d, krt.Map("diagnostics of unimplemented kinds", m.Unimplemented.Collection, slices.Equal,
 		m.diagnoseUnimplemented), asIs)
 	include(d, m.forGRPC.generated, func(g generated) []diag.Diagnostic { return g.diagnostics })
@@ -171,8 +173,8 @@ func (m *Mesh) diagnoseRoute(
 }
 
 // diagnoseSettings reports the mesh settings in force that have no effect.
-func (m *Mesh) diagnoseSettings() {
-	ignored := func(mesh *config.Mesh) []diag.Diagnostic {
+func (m *Mesh) diagnoseSettings(observed *telemetry.Translator) {
+	ignored := func(ctx *krt.Context, mesh *config.Mesh) []diag.Diagnostic {
 		const egress = "outboundTrafficPolicy"
 		var list []diag.Diagnostic
 		if slices.Contains(mesh.Ignored, egress) {
@@ -187,6 +189,7 @@ func (m *Mesh) diagnoseSettings() {
 		for _, fault := range mesh.Observability.Faults {
 			list = append(list, diag.NoEffect("", "The mesh setting %s has no effect: %s.", fault.Field, fault.Cause))
 		}
+		list = append(list, observed.DiagnoseSettings(ctx)...)
 		for i := range list {
 			list[i].Object = kinds.ConfigMap.ID(m.Settings.MeshConfigMap())
 		}
@@ -196,7 +199,7 @@ func (m *Mesh) diagnoseSettings() {
 	found.Replace(map[struct{}]struct{}{{}: {}})
 	include(&m.Diagnostics, krt.Map("mesh settings diagnostics", found.Collection, slices.Equal,
 		func(ctx *krt.Context, _, _ struct{}) ([]diag.Diagnostic, bool) {
-			return ignored(m.Settings.Fetch(ctx).Mesh), true
+			return ignored(ctx, m.Settings.Fetch(ctx).Mesh), true
 		}), asIs)
 }
 

@@ -21,7 +21,7 @@ type Diagnostics struct {
 	AuthorizationPolicies, PeerAuthentications, RequestAuthentications            *ByObject
 	Gateways, ListenerSets, HTTPRoutes, GRPCRoutes, TLSRoutes, TCPRoutes          *ByObject
 	VirtualServices, IstioGateways, EnvoyFilters                                  *ByObject
-	WasmPlugins, TrafficExtensions                                                *ByObject
+	Telemetries, WasmPlugins, TrafficExtensions                                   *ByObject
 	// BackendTLSPolicies has the index of a target where a route has that of a parent.
 	BackendTLSPolicies *ByObject
 

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	accesslogv3 "github.com/envoyproxy/go-control-plane/envoy/config/accesslog/v3"
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
@@ -194,13 +195,37 @@ func (r *recorder) write(key resource.Key, remark string, sent *resource.Resourc
 	case shown:
 		file.Name += ", as in " + place
 	default:
-		text, err := protojson.Marshal(decode(r.t, key.TypeURL, sent))
+		message := decode(r.t, key.TypeURL, sent)
+		r.shortenLogs(message)
+		text, err := protojson.Marshal(message)
 		check(r.t, err)
 		file.Data, err = yaml.JSONToYAML(text)
 		check(r.t, err)
 		r.shown[kind+sent.Version] = r.place
 	}
 	r.files = append(r.files, file)
+}
+
+// shortenLogs leaves only a name and a hash of each access log that has been written out before. Most chains have the
+// same ones.
+func (r *recorder) shortenLogs(message proto.Message) {
+	check(r.t, protorange.Options{Stable: true}.Range(message.ProtoReflect(), func(at protopath.Values) error {
+		part, isMessage := at.Index(-1).Value.Interface().(protoreflect.Message)
+		if !isMessage {
+			return nil
+		}
+		if log, is := part.Interface().(*accesslogv3.AccessLog); is {
+			name := log.GetName() + " " + resource.New(resource.Other, "", log).Version
+			if place, shown := r.shown[name]; shown {
+				proto.Reset(log)
+				name += ", as in " + place
+			} else {
+				r.shown[name] = r.place
+			}
+			log.Name = name
+		}
+		return nil
+	}, nil))
 }
 
 func decode(t *testing.T, typeURL string, r *resource.Resource) proto.Message {

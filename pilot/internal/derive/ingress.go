@@ -127,12 +127,12 @@ func (g *gateways) listenersOf(
 func (g *gateways) fixedResources(ctx *krt.Context, proxy ir.Proxy, _ struct{}) map[resource.Key]*resource.Resource {
 	listener, cluster := resource.NewMissing(""), resource.NewMissing("")
 	if !proxy.Edge.NoAgent {
-		listener, cluster = envoy.EdgeTunnels(g.Tunnels(ctx))
+		listener, cluster = envoy.EdgeTunnels(g.Tunnels(ctx, proxy))
 	}
-	return map[resource.Key]*resource.Resource{
+	return withRefusalRelay(map[resource.Key]*resource.Resource{
 		{TypeURL: resource.ListenerType, Name: listener.Name, Proxy: proxy}: listener,
 		{TypeURL: resource.ClusterType, Name: cluster.Name, Proxy: proxy}:   cluster,
-	}
+	}, proxy)
 }
 
 // onOwned calls set for each listener and Secret that a batch changed. A nil resource is a removal.
@@ -157,6 +157,9 @@ func (*gateways) variant(_ *krt.Context, key resource.Key) resource.Key { return
 func (g *gateways) generate(ctx *krt.Context, key resource.Key) generated {
 	if key.TypeURL == resource.RouteType {
 		return generated{resource: g.routes.table(ctx, tableKey{Of: key.Proxy, Name: key.Name})}
+	}
+	if key.TypeURL == resource.BucketType {
+		return generated{resource: envoy.LogBucket(key.Name)}
 	}
 	name, valid := envoy.ParseRulesName(key.Name)
 	if !valid {

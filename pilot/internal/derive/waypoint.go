@@ -119,7 +119,7 @@ func (w *waypoints) mainListeners(
 					patchable = append(patchable, part)
 				}
 			}
-			services := waypoint.ServiceListener(all)
+			services := w.ServiceListener(ctx, proxy, all)
 			return w.patchMain(ctx, proxy, written, patchable, func(chains envoy.Destinations) *resource.Resource {
 				return envoy.MainListener(services, chains)
 			}), true
@@ -138,7 +138,18 @@ func (w *waypoints) fixedResources(
 	for _, r := range envoy.FixedClusters(tunnels) {
 		out[resource.Key{TypeURL: resource.ClusterType, Name: r.Name, Proxy: proxy}] = r
 	}
-	return out
+	return withRefusalRelay(out, proxy)
+}
+
+// withRefusalRelay adds to a proxy's fixed resources. They stay if its log is turned off, since some service or some
+// connection that is draining may still use them.
+func withRefusalRelay(fixed map[resource.Key]*resource.Resource, proxy ir.Proxy) map[resource.Key]*resource.Resource {
+	if !proxy.Edge.NoAgent {
+		listener, cluster := envoy.RefusalRelay()
+		fixed[resource.Key{TypeURL: resource.ListenerType, Name: listener.Name, Proxy: proxy}] = listener
+		fixed[resource.Key{TypeURL: resource.ClusterType, Name: cluster.Name, Proxy: proxy}] = cluster
+	}
+	return fixed
 }
 
 // onOwned calls set for each listener and fixed cluster that a batch changed. A nil resource is a removal.

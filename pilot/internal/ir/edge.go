@@ -61,6 +61,8 @@ type EdgeListener struct {
 	// Chains are in order of their server names, of which no two are the same. A connection that matches none is
 	// closed.
 	Chains []EdgeChain
+	// Logs is as in [Listener].
+	Logs Logs
 }
 
 // EdgeChain handles the connections for one server name. With neither HTTP nor TCP, it closes them.

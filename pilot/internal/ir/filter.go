@@ -30,6 +30,8 @@ const (
 	KindGRPCWeb
 	KindForwardProxy
 	KindMetrics
+	KindLogs
+	KindTracing
 	KindExtended
 
 	// FilterKinds is their number.

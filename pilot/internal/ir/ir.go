@@ -35,6 +35,8 @@ type Proxy struct {
 	// Telemetry means that it has Istio's filters for metrics, which upstream Envoy lacks.
 	Telemetry bool
 	Has       Features
+	// ServiceName and MeshID are what it calls itself and its mesh. They are only for its spans.
+	ServiceName, MeshID string
 
 	// Version is the release of Istio that it says it is from.
 	Version string
@@ -52,6 +54,8 @@ type Features uint16
 const (
 	// Wasm is the runtime V8.
 	Wasm Features = 1 << iota
+	// LogBucket is the filter that bounds the rate of a log.
+	LogBucket
 
 	// AllFeatures is what a proxy is taken to have when none is connected to say.
 	AllFeatures Features = math.MaxUint16
@@ -93,6 +97,8 @@ var CalledWorkload = Upstream{Workload: true}
 
 // Tunnels is what a proxy needs in order to accept and to open HBONE tunnels.
 type Tunnels struct {
+	// Refusals, unless it is nil, gets the tunnels that fail.
+	Refusals *RefusalLog
 	// TrustDomains are those whose identities it accepts at either end.
 	TrustDomains []string
 	// FlushTimeout is how long the end of a tunnel waits for a slow caller to take the rest. 0 means not at all.

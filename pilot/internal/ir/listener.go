@@ -23,6 +23,9 @@ type Listener struct {
 	NoHTTPDetection []uint16
 	// ServerNameDetection has the ports on which it reads the server name from a TLS handshake.
 	ServerNameDetection []uint16
+
+	// Logs are for its connections. The access logs among them get only those that it closes at once.
+	Logs Logs
 }
 
 // AddressMatch leads the connections to some addresses to a destination.
@@ -103,5 +106,6 @@ type TCPChain struct {
 	MaxDuration time.Duration
 	// HashSourceIP keeps each caller to one endpoint.
 	HashSourceIP bool
+	AccessLogs   []AccessLog
 	Metrics      bool
 }

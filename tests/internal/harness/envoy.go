@@ -133,7 +133,7 @@ func StartEnvoy(t testing.TB, o EnvoyOptions) *Envoy {
 	WriteFile(t, filepath.Join(dir, "bootstrap.yaml"), bootstrap)
 	e.Process, err = Start(dir, nil, "ip", inPod(o, program, "--config-path", "bootstrap.yaml",
 		"--concurrency", "1", "--disable-hot-restart", "--drain-time-s", "2", "--drain-strategy", "immediate",
-		"--log-level", "warning", "--component-log-level", "misc:error")...)
+		"--file-flush-interval-msec", "50", "--log-level", "warning", "--component-log-level", "misc:error")...)
 	Must(t, err)
 	t.Cleanup(func() {
 		e.Stop()

@@ -49,6 +49,7 @@ func Register(writers *leader.Writers) {
 	addConditions(optional, kinds.DestinationRule, m.DestinationRules, found.DestinationRules)
 	addConditions(optional, kinds.VirtualService, m.VirtualServices, found.VirtualServices)
 	addConditions(optional, kinds.IstioGateway, m.IstioGateways, found.IstioGateways)
+	addConditions(optional, kinds.Telemetry, m.Telemetries, found.Telemetries)
 	addConditions(optional, kinds.WasmPlugin, m.WasmPlugins, found.WasmPlugins)
 	addConditions(optional, kinds.TrafficExtension, m.TrafficExtensions, found.TrafficExtensions)
 	addConditions(optional, kinds.EnvoyFilter, m.EnvoyFilters, found.EnvoyFilters, envoyfilter.Refused)

@@ -3,9 +3,11 @@ package envoy
 import (
 	"net/netip"
 	"strconv"
+	"strings"
 
 	xdsmatcherv3 "github.com/cncf/xds/go/xds/type/matcher/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	inputsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/matching/common_inputs/network/v3"
 	ipv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/matching/input_matchers/ip/v3"
 	"google.golang.org/protobuf/proto"
@@ -22,13 +24,74 @@ type (
 	singlePredicate = xdsmatcherv3.Matcher_MatcherList_Predicate_SinglePredicate
 )
 
+// refusal is one way in which some rules close a connection. It has a chain of its own, with no filters, whose name
+// tells the listener's log which policy decided.
+type refusal struct {
+	chain string
+	test  ir.Predicate
+}
+
+func refusalsOf(rules ir.Authorization) (all []refusal) {
+	for _, rule := range rules.Deny {
+		all = append(all, refusal{refused + "|" + rule.Name, ir.And(rule.Caller, rule.Call)})
+	}
+	unmatched := ir.Authorization{Allow: rules.Allow, DefaultDeny: rules.DefaultDeny}.Refused()
+	if unmatched != ir.Never {
+		all = append(all, refusal{refused + "|" + allowingNames(rules.Policies), unmatched})
+	}
+	return all
+}
+
+// allowingNames lists the ALLOW policies, for the log of a call that none of them matches.
+func allowingNames(policies []ir.Policy) string {
+	const most = 5
+	var names []string
+	for _, policy := range policies {
+		if policy.Allow {
+			names = append(names, policy.Key.String())
+		}
+	}
+	if len(names) > most {
+		names = append(names[:most], "...")
+	}
+	return strings.Join(names, ",")
+}
+
 // unlessRefused closes the connections that some rules refuse, and leaves the others to next.
 func unlessRefused(rules ir.Authorization, next *xdsmatcherv3.Matcher_OnMatch) *xdsmatcherv3.Matcher_OnMatch {
-	refusal := rules.Refused()
-	if refusal == ir.Never {
+	list := xdsproto.Each(refusalsOf(rules), func(r refusal) *xdsmatcherv3.Matcher_MatcherList_FieldMatcher {
+		return &xdsmatcherv3.Matcher_MatcherList_FieldMatcher{Predicate: connectionTest(r.test), OnMatch: toChain(r.chain)}
+	})
+	if len(list) == 0 {
 		return next
 	}
-	return choose(connectionTest(refusal), toChain(refused), next)
+	return toMatcher(&xdsmatcherv3.Matcher{
+		MatcherType: &xdsmatcherv3.Matcher_MatcherList_{MatcherList: &xdsmatcherv3.Matcher_MatcherList{Matchers: list}},
+		OnNoMatch:   next,
+	})
+}
+
+// matchedRules lists the rules that some ports of a waypoint give to [unlessRefused].
+func matchedRules(ports ...ir.Port) (rules []ir.Authorization) {
+	for _, port := range ports {
+		if port.TCP != nil {
+			rules = append(rules, port.TCP.Authorization)
+		}
+	}
+	return rules
+}
+
+// addRefusalChains adds, once each, those that [unlessRefused] names for some rules. If one were missing, Envoy would
+// take the default chain, which closes connections too.
+func addRefusalChains(l *listenerv3.Listener, rules []ir.Authorization) {
+	added := map[string]bool{}
+	for _, each := range rules {
+		for _, r := range refusalsOf(each) {
+			if !added[r.chain] {
+				l.FilterChains, added[r.chain] = append(l.FilterChains, &listenerv3.FilterChain{Name: r.chain}), true
+			}
+		}
+	}
 }
 
 // connectionTest writes a predicate that needs neither HTTP nor the end of a handshake.

@@ -133,6 +133,7 @@ func tcpFilters(statPrefix string, chain *ir.TCPChain, split *ir.Split) (filters
 		StatPrefix: statPrefix, ClusterSpecifier: &tcpv3.TcpProxy_Cluster{Cluster: nowhere},
 		IdleTimeout:                     nullableDuration(chain.IdleTimeout),
 		MaxDownstreamConnectionDuration: optionalDuration(chain.MaxDuration),
+		AccessLog:                       accessLogs(chain.AccessLogs),
 	}
 	awaitChecks(proxy, chain.Authorization.Checks)
 	switch {

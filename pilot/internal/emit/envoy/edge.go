@@ -63,13 +63,19 @@ func edgeListener(from ir.EdgeListener) *resource.Resource {
 			listenerFilter("tls_inspector", &tlsinspectorv3.TlsInspector{}, nil))
 	}
 	choices := map[string]*xdsmatcherv3.Matcher_OnMatch{}
+	var rules []ir.Authorization
 	for _, chain := range from.Chains {
+		if chain.TCP != nil {
+			rules = append(rules, chain.TCP.Authorization)
+		}
 		choices[chain.ServerName] = toChain(refused)
 		if written := edgeChain(l.GetName(), chain, from.NoAgent); written != nil {
 			l.FilterChains, choices[chain.ServerName] = append(l.FilterChains, written), edgeChoice(chain)
 		}
 	}
 	l.FilterChainMatcher = asMatcher(byServerName(choices))
+	addRefusalChains(l, rules)
+	addListenerLogs(l, from.Logs)
 	return encode(l)
 }
 
@@ -139,5 +145,5 @@ func EdgeTunnels(tunnels ir.Tunnels) (listener, cluster *resource.Resource) {
 			{Segment: &metadatav3.MetadataKey_PathSegment_Key{Key: fieldWaypoint}},
 		},
 	}
-	return encode(originateListener(true)), encode(c)
+	return encode(originateListener(tunnels, true)), encode(c)
 }

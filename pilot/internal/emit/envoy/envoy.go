@@ -44,7 +44,7 @@ func encode(message named) *resource.Resource {
 func FixedListeners(tunnels ir.Tunnels, workloads ir.Listener) []*resource.Resource {
 	// The timer stays when the flush is turned off, for the connections that are still draining.
 	return xdsproto.Each([]named{
-		terminateListener(tunnels), directListener(workloads), originateListener(false), timerListener(),
+		terminateListener(tunnels), directListener(workloads), originateListener(tunnels, false), timerListener(),
 	}, encode)
 }
 

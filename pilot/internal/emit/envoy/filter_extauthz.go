@@ -213,12 +213,9 @@ func headerNames(names []ir.StringMatch) *matcherv3.ListStringMatcher {
 }
 
 func providerService(p ir.AuthorizationProvider) *corev3.GrpcService {
-	return &corev3.GrpcService{
-		Timeout: durationpb.New(p.Timeout),
-		TargetSpecifier: &corev3.GrpcService_EnvoyGrpc_{
-			EnvoyGrpc: &corev3.GrpcService_EnvoyGrpc{ClusterName: ClusterName(p.Upstream), Authority: p.Upstream.Hostname},
-		},
-	}
+	service := grpcTo(p.Upstream)
+	service.Timeout = durationpb.New(p.Timeout)
+	return service
 }
 
 // connectionChecks has the network filters that ask providers. They act once the client has sent something.

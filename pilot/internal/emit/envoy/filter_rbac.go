@@ -2,7 +2,6 @@ package envoy
 
 import (
 	"slices"
-	"strings"
 
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	rbacv3 "github.com/envoyproxy/go-control-plane/envoy/config/rbac/v3"
@@ -128,24 +127,14 @@ func dryAllow(f ir.Authorization) *rbacv3.RBAC {
 	return xdsproto.Rules(rbacv3.RBAC_ALLOW, slices.Concat(f.Observed.Allow, f.Allow), callerTest)
 }
 
-// maxAllowing is how many ALLOW policies a line of the log names.
-const maxAllowing = 5
-
 // allowingPolicies has one rule, which always matches, and whose name lists the ALLOW policies. Envoy has no name to
 // give for a request that none of them matches.
 func allowingPolicies(policies []ir.Policy) *rbacv3.RBAC {
-	var names []string
-	for _, policy := range policies {
-		if policy.Allow {
-			names = append(names, policy.Key.String())
-		}
-	}
-	if len(names) > maxAllowing {
-		names = append(names[:maxAllowing], "...")
-	} else if names == nil {
+	names := allowingNames(policies)
+	if names == "" {
 		return nil
 	}
-	return matching(rbacv3.RBAC_ALLOW, []ir.Rule{{Name: strings.Join(names, ","), Caller: ir.Always, Call: ir.Always}})
+	return matching(rbacv3.RBAC_ALLOW, []ir.Rule{{Name: names, Caller: ir.Always, Call: ir.Always}})
 }
 
 // connectionRules has the network filters for all but CUSTOM policies. A filter for connections reports only the
@@ -159,6 +148,7 @@ func connectionRules(statPrefix string, f ir.Authorization) (filters []*listener
 	}{
 		{nil, matching(rbacv3.RBAC_DENY, f.Observed.Custom), dryCustomPrefix},
 		{audit, audit, auditPrefix},
+		{nil, allowingPolicies(f.Policies), allowingPrefix},
 		{deny, matching(rbacv3.RBAC_DENY, f.Observed.Deny), dryDenyPrefix},
 		{allow, dryAllow(f), dryAllowPrefix},
 	} {

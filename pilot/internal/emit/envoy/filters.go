@@ -25,6 +25,8 @@ var httpFilters = [ir.FilterKinds]filterWriter{
 	ir.KindGRPCWeb:             writer(addGRPCWeb, nil),
 	ir.KindForwardProxy:        writer(addForwardProxy, nil),
 	ir.KindMetrics:             writer(addMetrics, nil),
+	ir.KindLogs:                writer(addLogs, nil),
+	ir.KindTracing:             writer(addTracing, nil),
 	ir.KindExtended:            writer(func(ir.Extended, *httpChain) {}, nil),
 }
 

@@ -52,9 +52,13 @@ func (d Destinations) Edited(edit func(*listenerv3.FilterChain) *listenerv3.Filt
 // MainListener is the listener for services. Written has all its destinations.
 func MainListener(services ir.Listener, written Destinations) *resource.Resource {
 	l := internalListener(Main)
+	var rules []ir.Authorization
 	for _, d := range services.Destinations {
 		l.FilterChains = append(l.FilterChains, written[d].chains...)
+		rules = append(rules, matchedRules(d.Ports...)...)
 	}
+	addRefusalChains(l, rules)
+	addListenerLogs(l, services.Logs)
 	for _, lookup := range slices.Backward(services.Lookups) {
 		l.FilterChainMatcher = byAddress(lookup, written, l.GetFilterChainMatcher())
 	}
@@ -69,6 +73,8 @@ func directListener(workloads ir.Listener) *listenerv3.Listener {
 		handOn(stateUID, hashable, endpointField(fieldUID))))
 	l := internalListener(Direct, chains...)
 	l.FilterChainMatcher = choice.GetMatcher()
+	addRefusalChains(l, matchedRules(*workloads.Default))
+	addListenerLogs(l, workloads.Logs)
 	addInspectors(l, workloads)
 	return l
 }

@@ -122,6 +122,7 @@ func terminateListener(tunnels ir.Tunnels) *listenerv3.Listener {
 			}),
 		}},
 	}
+	addListenerLogs(l, ir.Logs{Refusals: tunnels.Refusals})
 	if tunnels.FlushTimeout > 0 {
 		addFlush(l, manager, toMain, tunnels.FlushTimeout)
 	}
@@ -174,11 +175,11 @@ func encapCluster() *clusterv3.Cluster {
 //
 // A gateway that goes back to istiod gets istiod's endpoints, which name no identity, a moment before istiod's
 // listener. With unnamed, such an endpoint only has to be in the trust domain, which is all that istiod demands.
-func originateListener(unnamed bool) *listenerv3.Listener {
+func originateListener(tunnels ir.Tunnels, unnamed bool) *listenerv3.Listener {
 	either := func(field, state string) string { return endpointField(field) + "%FILTER_STATE(" + state + ":PLAIN)%" }
 	identities := handOn("envoy.network.upstream_subject_alt_names", "", either(fieldIdentities, stateIdentities))
 	identities.SkipIfEmpty = unnamed
-	return internalListener(originate, &listenerv3.FilterChain{Name: originate, Filters: []*listenerv3.Filter{
+	l := internalListener(originate, &listenerv3.FilterChain{Name: originate, Filters: []*listenerv3.Filter{
 		setState(identities, handOn("mizzen.tunnel", hashable, either(fieldUID, stateUID))),
 		xdsproto.NetworkFilter(tcpFilter, &tcpv3.TcpProxy{
 			StatPrefix: originate, ClusterSpecifier: &tcpv3.TcpProxy_Cluster{Cluster: originate},
@@ -186,6 +187,8 @@ func originateListener(unnamed bool) *listenerv3.Listener {
 			TunnelingConfig: &tcpv3.TcpProxy_TunnelingConfig{Hostname: "%DOWNSTREAM_LOCAL_ADDRESS%"},
 		}),
 	}})
+	addListenerLogs(l, ir.Logs{Refusals: tunnels.Refusals})
+	return l
 }
 
 func endpointField(name string) string {

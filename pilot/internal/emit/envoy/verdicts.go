@@ -28,9 +28,8 @@ const (
 
 // The formats for a request. Each gives nothing if it does not apply, and none gives a space.
 const (
-	// httpUnmatched lists the ALLOW policies, if the request was refused because none of them matched.
-	httpUnmatched = "%CEL(response.code_details.endsWith('[none]')?" + httpMetadata + allowingPrefix + shadowRule +
-		":'')%"
+	// httpAllowing lists the ALLOW policies, whether or not one matched.
+	httpAllowing = httpVerdict + allowingPrefix + shadowRule + ")%"
 	// httpCustom is PROVIDER:NAMESPACE/POLICY/RULE, if a provider was asked. Of several, it is the last.
 	httpCustom = httpVerdict + customPrefix + shadowRule + ")%"
 	// httpAudit is the AUDIT rule that matched.
@@ -47,7 +46,6 @@ const (
 
 // The same for a connection. It has verdicts only once the client has sent something.
 const (
-	tcpCustom    = tcpVerdict + customPrefix + shadowRule + ")%"
 	tcpAudit     = tcpVerdict + auditPrefix + shadowRule + ")%"
 	tcpDryDeny   = tcpVerdict + dryDenyPrefix + shadowRule + ")%"
 	tcpDryCustom = tcpVerdict + dryCustomPrefix + shadowRule + ")%"
@@ -55,17 +53,4 @@ const (
 
 	tcpVerdict  = "%DYNAMIC_METADATA(" + tcpVerdicts + ":"
 	tcpMetadata = "metadata.filter_metadata['" + tcpVerdicts + "']."
-)
-
-// httpObserved and tcpObserved are CEL. They hold if an AUDIT policy matched, or a dry run would have refused the call
-// or asked a provider. Otherwise they are false, or fail for lack of a key.
-const (
-	httpObserved = "has(" + httpMetadata + auditPrefix + enforcedRule + ")||" +
-		"has(" + httpMetadata + dryDenyPrefix + shadowRule + ")||" +
-		"has(" + httpMetadata + dryCustomPrefix + shadowRule + ")||" +
-		httpMetadata + dryAllowPrefix + shadowResult + "=='denied'"
-	tcpObserved = "has(" + tcpMetadata + auditPrefix + shadowRule + ")||" +
-		"has(" + tcpMetadata + dryDenyPrefix + shadowRule + ")||" +
-		"has(" + tcpMetadata + dryCustomPrefix + shadowRule + ")||" +
-		tcpMetadata + dryAllowPrefix + shadowResult + "=='denied'"
 )

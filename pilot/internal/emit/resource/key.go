@@ -14,6 +14,7 @@ const (
 const (
 	SecretType    = "type.googleapis.com/envoy.extensions.transport_sockets.tls.v3.Secret"
 	ExtensionType = "type.googleapis.com/envoy.config.core.v3.TypedExtensionConfig"
+	BucketType    = "type.googleapis.com/envoy.type.v3.TokenBucket"
 )
 
 // Key names a resource that is only derived while some client subscribes to it.

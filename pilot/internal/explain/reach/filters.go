@@ -28,7 +28,7 @@ func refusesNothing(filter ir.Filter) bool {
 		return f.AbortPerMillion == 0
 	case ir.CORS:
 		return f.Policy == nil
-	case ir.RouteAgain, ir.GRPCWeb, ir.ForwardProxy, ir.Metrics, ir.Extension, ir.Extended:
+	case ir.RouteAgain, ir.GRPCWeb, ir.ForwardProxy, ir.Metrics, ir.Logs, ir.Tracing, ir.Extension, ir.Extended:
 		return true
 	}
 	return false

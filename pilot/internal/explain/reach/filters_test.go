@@ -34,7 +34,7 @@ func TestEachKindOfFilterIsJudged(t *testing.T) {
 		ir.Authorization{},
 		ir.Extension{Phase: ir.KindAfterAuthorization},
 		ir.Fault{},
-		ir.CORS{}, ir.GRPCWeb{}, ir.ForwardProxy{}, ir.Metrics{}, ir.Extended{},
+		ir.CORS{}, ir.GRPCWeb{}, ir.ForwardProxy{}, ir.Metrics{}, ir.Logs{}, ir.Tracing{}, ir.Extended{},
 	}
 	for kind, filter := range samples {
 		if filter == nil || filter.Kind() != ir.FilterKind(kind) {

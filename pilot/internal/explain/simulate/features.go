@@ -47,6 +47,7 @@ var features = []feature{
 		(*World).rulesWithLocality},
 	{"envoy-filters", "EnvoyFilters that now patch gateways and waypoints", (*World).envoyFilters},
 	{"kubernetes-ingress", "Ingresses that now take traffic from outside", (*World).kubeIngresses},
+	{"telemetry", "Telemetries that now set what waypoints and gateways log, count and trace", (*World).telemetries},
 	{"extensions", "WasmPlugins and TrafficExtensions that now run in waypoints and gateways", (*World).extensions},
 	{"custom-authorization", "CUSTOM policies that now ask their providers, and that ztunnel now takes for a DENY",
 		(*World).customPolicies},
@@ -207,6 +208,10 @@ func (w *World) kubeIngresses(ctx *krt.Context) (found []model.ID) {
 		found = append(found, kinds.Ingress.ID(key))
 	}
 	return found
+}
+
+func (w *World) telemetries(ctx *krt.Context) []model.ID {
+	return matching(w, ctx, kinds.Telemetry, w.Telemetries, func(model.ID, *model.Telemetry) bool { return true })
 }
 
 func (w *World) extensions(ctx *krt.Context) []model.ID {

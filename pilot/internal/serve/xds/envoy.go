@@ -1,6 +1,7 @@
 package xds
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -18,7 +19,8 @@ const poolKeyExtension = "envoy.hashable_string"
 
 // features has the name, or the type of the settings, of the extension behind each feature.
 var features = map[ir.Features]string{
-	ir.Wasm: "envoy.wasm.runtime.v8",
+	ir.LogBucket: "envoy.extensions.access_loggers.filters.process_ratelimit.v3.ProcessRateLimitFilter",
+	ir.Wasm:      "envoy.wasm.runtime.v8",
 }
 
 // parseProxy reads what the proxy claims to be.
@@ -29,6 +31,8 @@ func parseProxy(node *corev3.Node, nodeType, namespace string, ips []string) (w 
 	}
 	w = ir.Proxy{Namespace: namespace, Name: labels[config.LabelGatewayName], Labels: krt.NewLabels(labels)}
 	w.Version = node.GetMetadata().GetFields()["ISTIO_VERSION"].GetStringValue()
+	w.ServiceName = fmt.Sprintf("%.320s", node.GetCluster())
+	w.MeshID = fmt.Sprintf("%.320s", node.GetMetadata().GetFields()["MESH_ID"].GetStringValue())
 	for _, text := range ips {
 		ip, _ := netip.ParseAddr(text)
 		w.IPv4, w.IPv6 = w.IPv4 || ip.Is4(), w.IPv6 || ip.Is6() && !ip.IsLinkLocalUnicast()

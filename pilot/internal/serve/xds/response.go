@@ -22,6 +22,7 @@ const (
 	routeType     = resource.RouteType
 	secretType    = resource.SecretType
 	extensionType = resource.ExtensionType
+	bucketType    = resource.BucketType
 )
 
 // stage is a response's place within one push.

@@ -183,7 +183,7 @@ func (s *session) newWatch(r *request) (watch, error) {
 				"the plaintext port serves Secrets only from a folder (--configDir); use the TLS port")
 		}
 		return &secretWatch{owned: newOwnedWatch(store, s.client, r)}, nil
-	case slices.Contains(store.deriver.Types(), r.typeURL):
+	case slices.Contains(store.deriver.Types(), r.typeURL), s.client.proxy.Ingress && r.typeURL == bucketType:
 		return newNamedWatch(store, s.client, r), nil
 	case isDebugType(r.typeURL):
 		return s.server.newStatusWatch(r, s.caller)

@@ -113,8 +113,11 @@ func (t *Translator) Sites(ctx *krt.Context, p ir.Proxy) (sites []*gatewayapi.Si
 }
 
 // Tunnels returns the settings of the HBONE tunnels that a gateway opens.
-func (t *Translator) Tunnels(ctx *krt.Context) ir.Tunnels {
-	return ir.Tunnels{TrustDomains: t.from.Settings.Fetch(ctx).TrustDomains()}
+func (t *Translator) Tunnels(ctx *krt.Context, p ir.Proxy) ir.Tunnels {
+	return ir.Tunnels{
+		TrustDomains: t.from.Settings.Fetch(ctx).TrustDomains(),
+		Refusals:     t.from.Telemetry.TunnelRefusals(ctx, p, placeOf(p, p.Gateway())),
+	}
 }
 
 // Cluster says how a gateway reaches an upstream.

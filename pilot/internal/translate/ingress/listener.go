@@ -54,6 +54,7 @@ func (t *Translator) Listener(
 	for _, name := range slices.Sorted(maps.Keys(c.byName)) {
 		out.Chains = append(out.Chains, c.byName[name])
 	}
+	out.Logs = t.listenerLogs(ctx, p, out.Chains)
 	return out
 }
 
@@ -135,6 +136,7 @@ func (c *chains) stream(split *ir.Split, gateway model.Key, rules ir.EdgeRules) 
 	chain := istioapi.TCPChain(policy)
 	chain.Split, chain.Metrics = split, c.proxy.Telemetry
 	chain.Extensions = extension.ForConnections(c.guardsOf(gateway).extensions(c.port))
+	chain.AccessLogs = c.connectionLogs(gateway)
 	chain.Authorization = c.guardsOf(gateway).connections(c.hasTLS, rules)
 	return chain
 }

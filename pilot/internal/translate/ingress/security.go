@@ -11,6 +11,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/extension"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/telemetry"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -29,6 +30,8 @@ type guards struct {
 	// custom has the CUSTOM ones among them.
 	custom    []*authz.Policy
 	providers istioapi.Providers
+	// observe returns the logs and the tracing of a chain, which may have verified its client.
+	observe func(verified bool) []ir.Filter
 	// extensions returns those of a port of the pod.
 	extensions func(port uint16) []ir.Extension
 	streams    map[ir.EdgeRules]ir.Authorization
@@ -65,6 +68,10 @@ func (t *Translator) guards(ctx *krt.Context, p ir.Proxy, gateway model.Key) *gu
 		streams:    map[ir.EdgeRules]ir.Authorization{},
 	}
 	g.tokens = t.from.Upstreams.JWTRules(ctx, p.Gateway(), g.authentications)
+	g.observe = func(verified bool) []ir.Filter {
+		return t.from.Telemetry.Filters(ctx,
+			telemetry.Chain{Proxy: p, Place: placeOf(p, gateway), JWTRules: g.tokens, Verified: verified})
+	}
 	for _, rule := range g.tokens {
 		if rule.Remote != nil {
 			rule.Remote.Upstream.Outbound = true
@@ -92,6 +99,7 @@ func (g *guards) http(table string, rules ir.EdgeRules, server *Server) *ir.Edge
 	if g.proxy.Telemetry {
 		filters = append(filters, ir.Metrics{Outbound: true})
 	}
+	filters = append(filters, g.observe(rules.Verified)...)
 	return &ir.EdgeHTTP{Table: table, Filters: ir.InOrder(filters), Paths: g.paths, Forwarding: g.proxy.Edge.Forwarding}
 }
 
@@ -165,5 +173,5 @@ func (t *Translator) FilterUpstreams(ctx *krt.Context, p ir.Proxy) (servers []ir
 	for _, gateway := range t.gatewaysOn(ctx, p) {
 		servers = append(servers, ir.UpstreamsOf(t.guards(ctx, p, gateway).http("", ir.EdgeRules{}, nil).Filters)...)
 	}
-	return servers
+	return append(servers, t.listenerLogs(ctx, p, nil).Upstreams()...)
 }

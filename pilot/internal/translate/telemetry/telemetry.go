@@ -28,8 +28,8 @@ func (l *Layer) equal(other *Layer) bool {
 	return l.Age == other.Age && proto.Equal(l.Spec, other.Spec)
 }
 
-// wide reports whether it is for its whole namespace.
-func (l *Layer) wide() bool {
+// Wide reports whether it is for its whole namespace.
+func (l *Layer) Wide() bool {
 	return !l.Attachment.ForWaypoints() && l.Attachment.Selector.Labels.Empty()
 }
 
@@ -58,7 +58,7 @@ func New(in *model.Inputs, mesh *settings.Settings, upstreams *upstream.Translat
 				mesh.HeedsPolicies(ctx, key.Namespace)
 		})
 	byNamespace := krt.NewIndex(t.All, func(key model.Key, l *Layer) []string {
-		if !l.wide() {
+		if !l.Wide() {
 			return nil
 		}
 		return []string{key.Namespace}
@@ -92,7 +92,7 @@ func (t *Translator) Layers(ctx *krt.Context, place attach.Place) (layers []*Lay
 	slices.SortFunc(attached, func(a, b *Layer) int { return a.Compare(b.Age) })
 	for _, l := range attached {
 		switch {
-		case l.wide():
+		case l.Wide():
 		case l.Key.Namespace == narrowest:
 			own = append(own, l)
 		case slices.ContainsFunc(l.Attachment.Targets(), isClass):

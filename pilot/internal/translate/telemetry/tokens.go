@@ -41,7 +41,7 @@ func TokensOf(rules []istioapi.JWTRule) (t Tokens) {
 
 func (t Tokens) inHeader(name string) bool {
 	name = strings.ToLower(name)
-	return slices.Contains(tokenHeaders, name) || slices.Contains(t.headers, name)
+	return slices.Contains(tokenHeaders, name) || name != "" && slices.Contains(t.headers, name)
 }
 
 func (t Tokens) inParam(name string) bool {
@@ -51,7 +51,7 @@ func (t Tokens) inParam(name string) bool {
 // ReadBy names an attribute that an expression reads and that can have a token. It is empty if there is none.
 func (t Tokens) ReadBy(e cel.Expression) (what string) {
 	for _, path := range e.Reads {
-		if t.inHeader(headerAt(path)) || hasQuery(path) {
+		if header := headerAt(path); t.inHeader(header) || isURLHeader(header) {
 			return strings.Join(path, ".")
 		}
 	}
@@ -71,7 +71,7 @@ func headerAt(path []string) string {
 	}[path[1]]
 }
 
-func hasQuery(path []string) bool { return slices.Contains(urlHeaders, headerAt(path)) }
+func isURLHeader(name string) bool { return slices.Contains(urlHeaders, name) }
 
 // maxParams bounds the test that [Tokens.inURL] writes.
 const maxParams = 8

@@ -82,6 +82,7 @@ func (t *Translator) httpChain(
 	if s.Telemetry {
 		filters = append(filters, ir.Metrics{})
 	}
+	filters = append(filters, t.from.Telemetry.Filters(ctx, t.observed(ctx, s, u))...)
 	return &ir.HTTPChain{
 		Routes: u, Filters: ir.InOrder(filters), Paths: istioapi.Paths(mesh.PathNormalization),
 		CloseDelay: mesh.WaypointFlushTimeout,
@@ -104,6 +105,7 @@ func (t *Translator) tcpChain(
 	chain := istioapi.TCPChain(policy)
 	chain.Extensions = extension.ForConnections(extensions)
 	chain.Upstream, chain.Metrics = u, s.Telemetry
+	chain.AccessLogs = t.from.Telemetry.Logs(ctx, t.observed(ctx, s, u)).Access
 	chain.Authorization, chain.ReadsServerName = authorizer.Result(), authorizer.ReadsServerName
 	return chain
 }

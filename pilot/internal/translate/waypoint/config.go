@@ -44,7 +44,7 @@ func (t *Translator) Config(ctx *krt.Context, w ir.Proxy) Config {
 		}
 		maps.Copy(upstreams, t.Upstreams(ctx, s))
 	}
-	c.Services = ServiceListener(parts)
+	c.Services = t.ServiceListener(ctx, w, parts)
 	for _, destination := range c.Services.Destinations {
 		for _, port := range destination.Ports {
 			if port.HTTP != nil {

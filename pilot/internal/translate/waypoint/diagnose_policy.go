@@ -124,6 +124,7 @@ func (t *Translator) DiagnoseAuthentication(
 			WithRemedy("Name an ingress gateway, or a Service with a waypoint, in targetRefs."))
 	}
 	list := append(diag.Standalone(slices.Clone(a.Diagnostics)...), t.diagnoseKeyServers(ctx, a)...)
+	list = append(list, t.from.Telemetry.DiagnoseTokens(ctx, a.Rules)...)
 	if gateways.Alone || !a.Attachment.ForWaypoints() {
 		return append(list, gateways.DiagnoseAuthentication()...)
 	}

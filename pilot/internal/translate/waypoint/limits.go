@@ -113,7 +113,7 @@ func (t *Translator) load(ctx *krt.Context, use serviceUse) load {
 	}
 	virtual := t.virtualMatches(ctx, use)
 	return load{
-		size:   limit.ServiceSize(ports, policies.Values(), t.from.Routes.Matches(ctx, use.service)+virtual),
+		size:   limit.ServiceSize(ports, policies.Values()+t.guestTelemetry(ctx, use), t.from.Routes.Matches(ctx, use.service)+virtual),
 		routed: virtual > 0,
 	}
 }

@@ -73,7 +73,8 @@ func (t *Translator) destination(ctx *krt.Context, s Served, service endpoints.S
 var commonTCPPorts = []uint16{21, 22, 587, 1433, 1521, 1883, 2181, 4222, 5432, 5672, 6379, 9042, 9092, 11211}
 
 // ServiceListener puts together the listener that takes the connections to services. It reorders parts.
-func ServiceListener(parts []*ListenerPart) (l ir.Listener) {
+func (t *Translator) ServiceListener(ctx *krt.Context, w ir.Proxy, parts []*ListenerPart) (l ir.Listener) {
+	l.Logs = t.listenerLogs(ctx, w)
 	slices.SortFunc(parts, func(a, b *ListenerPart) int { return a.age.Compare(b.age) })
 	var claims []claim
 	ports := map[model.Traffic][]uint16{}
@@ -105,7 +106,7 @@ func ServiceListener(parts []*ListenerPart) (l ir.Listener) {
 // WorkloadListener takes the connections to the workloads that are bound to a waypoint, on any port.
 func (t *Translator) WorkloadListener(ctx *krt.Context, w ir.Proxy) ir.Listener {
 	s, anyPort := Served{Proxy: w}, model.ServicePort{}
-	return ir.Listener{NoHTTPDetection: model.ServerFirstPorts, Default: &ir.Port{
+	return ir.Listener{NoHTTPDetection: model.ServerFirstPorts, Logs: t.listenerLogs(ctx, w), Default: &ir.Port{
 		HTTP: t.httpChain(ctx, s, ir.CalledWorkload, anyPort), TCP: t.tcpChain(ctx, s, ir.CalledWorkload, anyPort, nil),
 	}}
 }

@@ -104,6 +104,7 @@ func (s Served) Place() attach.Place {
 func (t *Translator) Tunnels(ctx *krt.Context, w ir.Proxy) ir.Tunnels {
 	mesh := t.from.Settings.Fetch(ctx)
 	return ir.Tunnels{
+		Refusals:     t.from.Telemetry.TunnelRefusals(ctx, w, Served{Proxy: w}.Place()),
 		TrustDomains: mesh.TrustDomains(), FlushTimeout: mesh.WaypointFlushTimeout,
 		IPv4: w.IPv4, IPv6: w.IPv6, Metrics: w.Telemetry,
 	}

@@ -1,0 +1,153 @@
+package telemetry
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	telemetryapi "istio.io/api/telemetry/v1alpha1"
+
+	"github.com/mizzen-mesh/mizzen/internal/cel"
+	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/internal/provider"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+)
+
+// Chain describes what is logged or traced: a filter chain or, with no JWTRules, a whole listener.
+type Chain struct {
+	Proxy    ir.Proxy
+	Place    attach.Place
+	JWTRules []istioapi.JWTRule
+	// Verified means that a gateway has verified any certificate that a client shows.
+	Verified bool
+	// Port is zero except for a service's port at a waypoint.
+	Port ir.Upstream
+}
+
+// Filters returns the logs and the tracing of a chain for HTTP.
+func (t *Translator) Filters(ctx *krt.Context, c Chain) []ir.Filter {
+	filters := []ir.Filter{t.Logs(ctx, c)}
+	if tracing, traces := t.tracing(ctx, c); traces {
+		filters = append(filters, tracing)
+	}
+	return filters
+}
+
+// Logs returns those of a chain or a listener.
+func (t *Translator) Logs(ctx *krt.Context, c Chain) (logs ir.Logs) {
+	mesh, f := &t.mesh.Fetch(ctx).Observability, &formatter{tokens: TokensOf(c.JWTRules)}
+	chosen, quiet := chooseLogs(t.Layers(ctx, c.Place), mesh.Defaults.GetAccessLogging(), c.Place)
+	if !quiet {
+		logs.Refusals = refusalLog(c)
+	}
+	provided := false
+	for _, name := range slices.Sorted(maps.Keys(chosen)) {
+		log, cause := t.accessLog(ctx, name, f)
+		if provided = provided || cause == ""; cause != "" || chosen[name].disabled {
+			continue
+		}
+		if filter := chosen[name].filter; filter != nil {
+			// One that cannot be used leaves the text empty. To log too much is better than to lose the log.
+			e, _ := cel.ParseForEnvoy(filter.GetExpression())
+			log.Filter = e.Text
+		}
+		logs.Access = append(logs.Access, log)
+	}
+	if !provided && mesh.AccessLogFile != "" {
+		logs.Access = append(logs.Access, meshLog(mesh, mesh.AccessLogFile, f))
+	}
+	return logs
+}
+
+// TunnelRefusals returns the log of a proxy's tunnels that fail, or nil. Those have no one caller.
+func (t *Translator) TunnelRefusals(ctx *krt.Context, proxy ir.Proxy, place attach.Place) *ir.RefusalLog {
+	if _, quiet := chooseLogs(t.Layers(ctx, place), nil, place); quiet {
+		return nil
+	}
+	return refusalLog(Chain{Proxy: proxy})
+}
+
+// refusalLog is nil for a proxy that has no way to bound the rate.
+func refusalLog(c Chain) *ir.RefusalLog {
+	// Only pilot-agent's bootstrap is sure to allow internal listeners, and Istio's Envoy has no token bucket for logs.
+	log := &ir.RefusalLog{Relayed: !c.Proxy.Edge.NoAgent}
+	switch {
+	case !log.Relayed && !c.Proxy.Has.Includes(ir.LogBucket):
+		return nil
+	case c.Place.Waypoint:
+		log.Caller = ir.ByTunnel
+	case c.Verified:
+		log.Caller = ir.ByCertificate
+	}
+	for _, rule := range c.JWTRules {
+		log.Authentications = append(log.Authentications, rule.Source)
+	}
+	slices.SortFunc(log.Authentications, model.Key.Compare)
+	log.Authentications = slices.Compact(log.Authentications)
+	return log
+}
+
+// inMode reports whether an entry is for a place. As in Istio, a waypoint is a server and a gateway is a client.
+func inMode(mode telemetryapi.WorkloadMode, place attach.Place) bool {
+	return mode == telemetryapi.WorkloadMode_CLIENT_AND_SERVER ||
+		(mode == telemetryapi.WorkloadMode_SERVER) == place.Waypoint
+}
+
+func providerNames(providers []*telemetryapi.ProviderRef) (names []string) {
+	for _, p := range providers {
+		names = append(names, p.GetName())
+	}
+	return names
+}
+
+// logChoice is what the layers say of one provider.
+type logChoice struct {
+	disabled bool
+	filter   *telemetryapi.AccessLogging_Filter
+}
+
+// chooseLogs follows Istio. The last layer that names providers says which there are. An entry that names none is
+// about those of the entry before it, and can turn them on or off but not filter them.
+//
+// Quiet means that the refusal log is turned off. It goes by the entries that name the provider envoy, or none.
+func chooseLogs(layers []*Layer, defaults []string, place attach.Place) (_ map[string]logChoice, quiet bool) {
+	chosen, filters := map[string]logChoice{}, map[string]*telemetryapi.AccessLogging_Filter{}
+	inForce, subject, anyEntry := defaults, defaults, false
+	for _, layer := range layers {
+		var named []string
+		for _, entry := range layer.Spec.GetAccessLogging() {
+			own := providerNames(entry.GetProviders())
+			if anyEntry = true; own != nil {
+				subject = own
+			}
+			if !inMode(entry.GetMatch().GetMode(), place) {
+				continue
+			}
+			named = append(named, own...)
+			for _, name := range own {
+				filters[name] = entry.GetFilter()
+			}
+			for _, name := range subject {
+				chosen[name] = logChoice{entry.GetDisabled().GetValue(), filters[name]}
+			}
+			if own == nil || slices.ContainsFunc(own, isBuiltInLog) {
+				quiet = entry.GetDisabled().GetValue()
+			}
+		}
+		if named != nil {
+			inForce = named
+		}
+	}
+	if !anyEntry {
+		for _, name := range defaults {
+			chosen[name] = logChoice{}
+		}
+	}
+	maps.DeleteFunc(chosen, func(name string, _ logChoice) bool { return !slices.Contains(inForce, name) })
+	return chosen, quiet
+}
+
+func isBuiltInLog(name string) bool { return strings.EqualFold(name, provider.Envoy) }
