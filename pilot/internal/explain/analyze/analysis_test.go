@@ -85,7 +85,7 @@ func inStatus(w *simulate.World, object string, code diag.Code) (found bool) {
 			d.Services, d.ServiceEntries, d.WorkloadEntries, d.DestinationRules, d.AuthorizationPolicies,
 			d.PeerAuthentications, d.RequestAuthentications, d.Gateways, d.HTTPRoutes, d.GRPCRoutes,
 			d.TLSRoutes, d.TCPRoutes, d.ListenerSets, d.BackendTLSPolicies, d.VirtualServices,
-			d.WasmPlugins, d.TrafficExtensions, d.EnvoyFilters,
+			d.Telemetries, d.WasmPlugins, d.TrafficExtensions, d.EnvoyFilters,
 		} {
 			for _, list := range kind.All(ctx) {
 				found = found || slices.ContainsFunc(list, func(d diag.Diagnostic) bool {
