@@ -56,6 +56,14 @@ func onBoth(kind, name, rest string) string {
   {group: gateway.networking.k8s.io, kind: Gateway, name: edge}], `+rest+"}")
 }
 
+func onPaths(list string) string { return "rules: [{to: [{operation: {paths: [" + list + "]}}]}]" }
+
+// listenerUpdates counts those of the waypoint and of the gateway.
+func (e *edge) listenerUpdates() int {
+	const modified = "listener_manager.listener_modified"
+	return e.stat(modified) + envoyStat(e.t, e.envoy, modified)
+}
+
 func askProvider(name, rules string) string {
 	return onBoth("AuthorizationPolicy", name, "action: CUSTOM, provider: {name: "+name+"}, "+rules)
 }

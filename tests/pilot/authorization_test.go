@@ -45,8 +45,8 @@ func TestHTTPProvidersDecide(t *testing.T) {
 	}
 	guarded, public := opened(`^200 `), opened(`^200 `)
 
-	with("the first CUSTOM policy", askProvider("authentik", onPrivate),
-		onBoth("AuthorizationPolicy", "closed", "action: DENY, rules: [{to: [{operation: {paths: [/private/closed]}}]}]"))
+	closed := onBoth("AuthorizationPolicy", "closed", "action: DENY, "+onPaths("/private/closed"))
+	with("the first CUSTOM policy", askProvider("authentik", onPrivate), closed)
 	e.bothGet("/private", `^302 Location=https://login.example/start .*X-Asked=\[GET /outpost.goauthentik.io/auth/envoy/private `)
 	for i, at := range guarded {
 		at.getsNow("GET "+at.url+"/private", `^403 `)
@@ -58,20 +58,14 @@ func TestHTTPProvidersDecide(t *testing.T) {
 	e.bothGetNow("/private Cookie=session=broken", `^403 `)
 	e.bothGetNow("/public X-Authentik-Username=upstream", `^200 .*X-Authentik-Username=upstream`)
 
-	updates := func() int {
-		const modified = "listener_manager.listener_modified"
-		return e.stat(modified) + envoyStat(t, e.envoy, modified)
-	}
-	// A gateway's TCP listener has no route, so no rules are in its listener.
-	before, guarded := updates(), opened(`X-Authentik-Username=ann`)
+	before, guarded := e.listenerUpdates(), opened(`X-Authentik-Username=ann`)
 	stop := e.visitor().keepCalling("GET http://shop.example.com/private"+asAnn, `^200 .*X-Authentik-Username=ann`)
-	with("an edit of its rules", askProvider("authentik", "rules: [{to: [{operation: {paths: [/private*, /more]}}]}]"))
+	with("an edit of its rules", askProvider("authentik", onPaths("/private*, /more")), closed)
 	for _, at := range guarded {
 		at.gets("GET "+at.url+"/more", `^302 `)
 	}
 	stop()
-	// The waypoint has a chain for TCP, which holds its rules, but they are the same there.
-	if now := updates(); now > before+1 {
+	if now := e.listenerUpdates(); now != before {
 		t.Errorf("an edit of a rule changed listeners %d times", now-before)
 	}
 
@@ -93,10 +87,9 @@ func TestHTTPProvidersDecide(t *testing.T) {
 	e.bothGetNow("/private", `^302 Location=\S+ Server=\S+ X-Asked=\[[^|]*\] \|`)
 	e.bothGetNow("/private Cookie=session=slow", `^503 `)
 
-	only := func(path string) string { return "rules: [{to: [{operation: {paths: [" + path + "]}}]}]" }
-	with("several providers, of which some cannot be asked", askProvider("authentik", only("/a, /both")),
-		askProvider("lenient", only("/b, /both")), askProvider("homeless", only("/homeless")),
-		askProvider("faulty", only("/faulty")), askProvider("unknown", only("/unknown")))
+	with("several providers, of which some cannot be asked", askProvider("authentik", onPaths("/a, /both")),
+		askProvider("lenient", onPaths("/b, /both")), askProvider("homeless", onPaths("/homeless")),
+		askProvider("faulty", onPaths("/faulty")), askProvider("unknown", onPaths("/unknown")))
 	e.bothGet("/b", `^302 .*X-Asked=\[GET /b `)
 	e.bothGet("/a", `^302 .*X-Asked=\[GET /outpost`)
 	e.bothGetNow("/b Cookie=session=broken X-Authentik-Username=root", `^200 .*Cookie=session=broken( X-Forwarded-For=\S+)?$`)

@@ -70,7 +70,7 @@ func TestOAuth2ProxyGuardsAPath(t *testing.T) {
 		"--set-xauthrequest", "--set-authorization-header")
 
 	e.with("oauth2-proxy signs users in, and an ALLOW policy tests its token", everythingToNext,
-		askProvider("oauth2-proxy", "rules: [{to: [{operation: {paths: [/private*, /oauth2/*]}}]}]"),
+		askProvider("oauth2-proxy", onPaths("/private*, /oauth2/*")),
 		onBoth("RequestAuthentication", "users", fmt.Sprintf("jwtRules: [{issuer: %q, jwks: %q}]", openIDServer, keys.keys())),
 		onBoth("AuthorizationPolicy", "users", `rules: [{to: [{operation: {paths: [/public]}}]},
   {when: [{key: "request.auth.claims[email]", values: [ann@example.com]}]}]`))

@@ -137,12 +137,22 @@ func (t *Translator) Authorization(
 	if key.OfProxy {
 		return t.guards(ctx, p, p.Gateway()).authorizer(istioapi.HTTP, key).Result()
 	}
+	var served []attach.Target
 	for _, l := range listeners {
-		if rulesOf(l, key.Port).Gateway == key.Gateway {
-			return t.guards(ctx, p, l.Gateway).authorizer(istioapi.HTTP, key).Result()
+		if rulesOf(l, key.Port).Gateway == key.Gateway && !slices.Contains(served, asTarget(l.Gateway)[0]) {
+			served = append(served, asTarget(l.Gateway)...)
 		}
 	}
-	return ir.Authorization{DefaultDeny: true}
+	if served == nil {
+		return ir.Authorization{DefaultDeny: true}
+	}
+	a := t.guards(ctx, p, served[0].Key).authorizer(istioapi.HTTP, key)
+	// Gateways that share a chain enforce the same policies. Each may have its own that only log.
+	observed := t.from.Policies.Observed
+	for _, policy := range observed.OnTargets(ctx, served)[len(observed.OnTargets(ctx, served[:1])):] {
+		a.Add(policy)
+	}
+	return a.Result()
 }
 
 func rulesOf(l *gatewayapi.Listener, port uint16) ir.EdgeRules {
