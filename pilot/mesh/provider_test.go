@@ -54,9 +54,11 @@ func TestAProviderDecides(t *testing.T) {
 		{sso, cart, report.Unknown, "provider sso decides, for AuthorizationPolicy default/ask rules[0]"},
 		{sso, report.Query{Destination: "api", Path: "/"}, report.Allowed, ""},
 		{sso, report.Query{Destination: "api"}, report.Unknown, "the path starts with /cart and provider sso refuses"},
-		{sso + policy("action: DENY, "+onPath("/cart")), cart, report.Refused, "denied by AuthorizationPolicy default/it"},
+		{sso + policy("action: DENY, "+onPath("/cart")), cart, report.Refused,
+			"denied by AuthorizationPolicy default/it"},
 		{sso + policy(onPath("/other")), cart, report.Refused, "no rule allows it"},
-		{sso + byHeader("x-auth-group"), without("x-auth-group"), report.Unknown, "x-auth-group after the provider is admins"},
+		{sso + byHeader("x-auth-group"), without("x-auth-group"), report.Unknown,
+			"x-auth-group after the provider is admins"},
 		{sso + byHeader("x-group"), without("x-group"), report.Refused, "cannot lift this refusal"},
 		{sso + tokens, cart, report.Unknown, "the token after the provider is valid"},
 		{asking(targetsAPI, "lenient") + tokens, cart, report.Refused, "no rule allows it"},
@@ -71,24 +73,29 @@ func TestAProviderDecides(t *testing.T) {
 
 	m := open(t, shop+providers)
 	change(t, t.TempDir(), m, sso, "")
-	if got := fmt.Sprintf("%+v", m.Preview()); !strings.Contains(got, "the path starts with /cart and provider sso refuses") {
+	if got := fmt.Sprintf("%+v", m.Preview()); !strings.Contains(got,
+		"the path starts with /cart and provider sso refuses") {
 		t.Errorf("the preview does not say what the provider can close: %s", got)
 	}
 }
 
 func TestDryRunsAreNotes(t *testing.T) {
 	dry := func(spec string) string {
-		return named(securityAPI, "AuthorizationPolicy", "trial, annotations: {istio.io/dry-run: 'true'}", targetsAPI+spec)
+		return named(securityAPI, "AuthorizationPolicy", "trial, annotations: {istio.io/dry-run: 'true'}",
+			targetsAPI+spec)
 	}
 	closed, cart := allowing(targetsAPI, "namespaces: [none]"), report.Query{Destination: "api", Path: "/cart"}
 	for _, q := range []question{
-		{dry("action: DENY, " + onPath("/cart")), cart, report.Allowed, "default/trial rules[0] is a dry run. If it were enforced, it would deny"},
+		{dry("action: DENY, " + onPath("/cart")), cart, report.Allowed,
+			"default/trial rules[0] is a dry run. If it were enforced, it would deny"},
 		{dry("action: DENY, " + onPath("/cart")), report.Query{Destination: "api"}, report.Allowed, "it might deny"},
 		{dry("action: DENY, " + onPath("/other")), cart, report.Allowed, "Notes:[]"},
 		{dry(onPath("/other")), cart, report.Allowed, "this would be refused for lack of an ALLOW rule"},
 		{dry(onPath("/cart")) + closed, cart, report.Refused, "it would allow this"},
-		{dry("action: CUSTOM, provider: {name: sso}, rules: [{}]"), cart, report.Allowed, "its provider would be asked"},
-		{object(securityAPI, "AuthorizationPolicy", targetsAPI+"action: AUDIT, rules: [{}]"), cart, report.Allowed, "is an AUDIT rule"},
+		{dry("action: CUSTOM, provider: {name: sso}, rules: [{}]"), cart, report.Allowed,
+			"its provider would be asked"},
+		{object(securityAPI, "AuthorizationPolicy", targetsAPI+"action: AUDIT, rules: [{}]"), cart, report.Allowed,
+			"is an AUDIT rule"},
 	} {
 		q.check(t, shop+providers)
 	}

@@ -98,7 +98,8 @@ func (e *edge) bothGetNow(rest, want string) {
 func serveSessions(t *testing.T, netns *harness.Netns) {
 	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		w.Header().Set("X-Asked", fmt.Sprintf("[%s %s %s body=%s]", r.Method, r.RequestURI, describeHeaders(r.Header), body))
+		w.Header().Set("X-Asked",
+			fmt.Sprintf("[%s %s %s body=%s]", r.Method, r.RequestURI, describeHeaders(r.Header), body))
 		w.Header().Set("X-Private", "1")
 		switch r.Header.Get("Cookie") {
 		case "session=ann":

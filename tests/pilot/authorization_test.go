@@ -47,7 +47,8 @@ func TestHTTPProvidersDecide(t *testing.T) {
 
 	closed := onBoth("AuthorizationPolicy", "closed", "action: DENY, "+onPaths("/private/closed"))
 	with("the first CUSTOM policy", askProvider("authentik", onPrivate), closed)
-	e.bothGet("/private", `^302 Location=https://login.example/start .*X-Asked=\[GET /outpost.goauthentik.io/auth/envoy/private `)
+	e.bothGet("/private",
+		`^302 Location=https://login.example/start .*X-Asked=\[GET /outpost.goauthentik.io/auth/envoy/private `)
 	for i, at := range guarded {
 		at.getsNow("GET "+at.url+"/private", `^403 `)
 		public[i].getsNow("GET "+at.url+"/public", `^200 `)
@@ -92,7 +93,8 @@ func TestHTTPProvidersDecide(t *testing.T) {
 		askProvider("faulty", onPaths("/faulty")), askProvider("unknown", onPaths("/unknown")))
 	e.bothGet("/b", `^302 .*X-Asked=\[GET /b `)
 	e.bothGet("/a", `^302 .*X-Asked=\[GET /outpost`)
-	e.bothGetNow("/b Cookie=session=broken X-Authentik-Username=root", `^200 .*Cookie=session=broken( X-Forwarded-For=\S+)?$`)
+	e.bothGetNow("/b Cookie=session=broken X-Authentik-Username=root",
+		`^200 .*Cookie=session=broken( X-Forwarded-For=\S+)?$`)
 	e.bothGetNow("/both Cookie=session=broken", `^403 `)
 	e.bothGetNow("/both"+asAnn, `^200 `)
 	for _, path := range []string{"/homeless", "/faulty", "/unknown"} {
@@ -103,9 +105,11 @@ func TestHTTPProvidersDecide(t *testing.T) {
 
 	// Envoy asks no provider about a request that has no route.
 	e.with("a script that gives a request its route", askProvider("authentik", onPrivate),
-		onEdge("HTTPRoute", "inner", "", "rules: [{matches: [{path: {value: /inner}}], backendRefs: [{name: next, port: 80}]}]"),
-		extensionObject("TrafficExtension", "shop", "rewrite", targetsEdge+fmt.Sprintf(`phase: AUTHN, lua: {inlineCode: %q}`,
-			`function envoy_on_request(r) if r:headers():get("x-move") then r:headers():replace(":path", "/inner") end end`)))
+		onEdge("HTTPRoute", "inner", "",
+			"rules: [{matches: [{path: {value: /inner}}], backendRefs: [{name: next, port: 80}]}]"),
+		extensionObject("TrafficExtension", "shop", "rewrite",
+			targetsEdge+fmt.Sprintf(`phase: AUTHN, lua: {inlineCode: %q}`,
+				`function envoy_on_request(r) if r:headers():get("x-move") then r:headers():replace(":path", "/inner") end end`)))
 	visitor := e.visitor()
 	visitor.gets("GET http://shop.example.com/public X-Move=1", `^200 .*/inner `)
 	visitor.gets("GET http://shop.example.com/private", `^404 `)

@@ -26,8 +26,9 @@ func serveOpenID(t *testing.T, netns *harness.Netns, keys issuer) {
 	routes.HandleFunc("/keys", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, keys.keys()) })
 	routes.HandleFunc("/token", func(w http.ResponseWriter, r *http.Request) {
 		user := r.FormValue("code")
-		_, token, _ := strings.Cut(keys.header(fmt.Sprintf(`"iss": %q, "aud": "shop", "sub": %q, "email": %q, "exp": %d`,
-			openIDServer, user, user+"@example.com", time.Now().Add(time.Hour).Unix())), "Bearer:")
+		_, token, _ := strings.Cut(
+			keys.header(fmt.Sprintf(`"iss": %q, "aud": "shop", "sub": %q, "email": %q, "exp": %d`,
+				openIDServer, user, user+"@example.com", time.Now().Add(time.Hour).Unix())), "Bearer:")
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(map[string]string{"access_token": "a", "token_type": "Bearer", "id_token": token})
 	})
@@ -66,12 +67,14 @@ func TestOAuth2ProxyGuardsAPath(t *testing.T) {
 	serveOpenID(t, e.login, keys)
 	proxy := e.login.Start(t, program, "--http-address=0.0.0.0:4180", "--provider=oidc",
 		"--oidc-issuer-url="+openIDServer, "--client-id=shop", "--client-secret=secret", "--email-domain=example.com",
-		"--cookie-secret=0123456789abcdef", "--cookie-secure=false", "--upstream=static://200", "--skip-provider-button",
+		"--cookie-secret=0123456789abcdef", "--cookie-secure=false", "--upstream=static://200",
+		"--skip-provider-button",
 		"--set-xauthrequest", "--set-authorization-header")
 
 	e.with("oauth2-proxy signs users in, and an ALLOW policy tests its token", everythingToNext,
 		askProvider("oauth2-proxy", onPaths("/private*, /oauth2/*")),
-		onBoth("RequestAuthentication", "users", fmt.Sprintf("jwtRules: [{issuer: %q, jwks: %q}]", openIDServer, keys.keys())),
+		onBoth("RequestAuthentication", "users",
+			fmt.Sprintf("jwtRules: [{issuer: %q, jwks: %q}]", openIDServer, keys.keys())),
 		onBoth("AuthorizationPolicy", "users", `rules: [{to: [{operation: {paths: [/public]}}]},
   {when: [{key: "request.auth.claims[email]", values: [ann@example.com]}]}]`))
 	e.bothGet("/private", `^302 .*Location=`+openIDServer+`/login\?`)

@@ -66,7 +66,9 @@ func rulesApart(name RulesName) *hcmv3.HttpFilter {
 	if !name.Stage.refuses() { // A replica of an earlier release answers that there is no such filter.
 		source.DefaultConfig = resource.Pack(&httprbacv3.RBAC{})
 	}
-	return &hcmv3.HttpFilter{Name: name.String(), ConfigType: &hcmv3.HttpFilter_ConfigDiscovery{ConfigDiscovery: source}}
+	return &hcmv3.HttpFilter{
+		Name: name.String(), ConfigType: &hcmv3.HttpFilter_ConfigDiscovery{ConfigDiscovery: source},
+	}
 }
 
 // Rules writes the settings of one such filter. If Envoy refuses those of a filter that can refuse requests, it is sent

@@ -119,7 +119,9 @@ func hasRoute() *rbacv3.Principal {
 		&matcherv3.ValueMatcher{MatchPattern: &matcherv3.ValueMatcher_PresentMatch{PresentMatch: true}})
 	lacksKey.Invert = true
 	return &rbacv3.Principal{Identifier: &rbacv3.Principal_SourcedMetadata{
-		SourcedMetadata: &rbacv3.SourcedMetadata{MetadataMatcher: lacksKey, MetadataSource: rbacv3.MetadataSource_ROUTE},
+		SourcedMetadata: &rbacv3.SourcedMetadata{
+			MetadataMatcher: lacksKey, MetadataSource: rbacv3.MetadataSource_ROUTE,
+		},
 	}}
 }
 
@@ -133,7 +135,8 @@ func allOf(parts ...*rbacv3.Principal) *rbacv3.Principal {
 
 func onEveryCall(test *rbacv3.Principal) *rbacv3.Policy {
 	return &rbacv3.Policy{
-		Principals: []*rbacv3.Principal{test}, Permissions: []*rbacv3.Permission{{Rule: &rbacv3.Permission_Any{Any: true}}},
+		Principals:  []*rbacv3.Principal{test},
+		Permissions: []*rbacv3.Permission{{Rule: &rbacv3.Permission_Any{Any: true}}},
 	}
 }
 
@@ -166,8 +169,10 @@ func removeForged(p ir.AuthorizationProvider) *matchingv3.ExtensionWithMatcher {
 	return &matchingv3.ExtensionWithMatcher{
 		XdsMatcher: asMatcher(choose(unmarked, skip, nil)),
 		ExtensionConfig: &corev3.TypedExtensionConfig{
-			Name:        "envoy.filters.http.header_mutation",
-			TypedConfig: resource.Pack(&headersv3.HeaderMutation{Mutations: &headersv3.Mutations{RequestMutations: removals}}),
+			Name: "envoy.filters.http.header_mutation",
+			TypedConfig: resource.Pack(&headersv3.HeaderMutation{
+				Mutations: &headersv3.Mutations{RequestMutations: removals},
+			}),
 		},
 	}
 }

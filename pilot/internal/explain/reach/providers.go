@@ -43,7 +43,9 @@ func (p passage) consult() decision {
 		d = after
 	}
 	if d.ok == no {
-		d.notes = []string{fmt.Sprintf("The provider %s may answer first, but cannot lift this refusal.", asked[0].Name)}
+		d.notes = []string{
+			fmt.Sprintf("The provider %s may answer first, but cannot lift this refusal.", asked[0].Name),
+		}
 		return d
 	}
 	out, clauses := decision{ok: d.ok}, []string{}

@@ -24,7 +24,8 @@ func (t *Translator) DiagnoseAuthorization(
 	ctx *krt.Context, policy *authz.Policy, e Enforcers, condition string,
 ) []diag.Diagnostic {
 	providers := t.from.Upstreams.Authorizers(ctx)
-	head, unasked := diag.Holds(condition, "Accepted", istioapi.Effect(policy)+e.String()+"."), providers.Diagnose(policy)
+	head, unasked := diag.Holds(condition, "Accepted",
+		istioapi.Effect(policy)+e.String()+"."), providers.Diagnose(policy)
 	notes := slices.Concat(unasked, e.closedPorts(policy, providers), e.notes(policy))
 	if len(notes) > 0 {
 		head.Status.Reason = "UnsupportedValue"

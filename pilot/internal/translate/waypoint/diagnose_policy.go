@@ -90,7 +90,9 @@ func (t *Translator) closedPorts(ctx *krt.Context, policy *authz.Policy) []diag.
 	var closed []string
 	ports, _ := t.targetPorts(ctx, policy.Attachment)
 	for _, port := range ports {
-		a := istioapi.Authorizer{Enforcer: enforcerOn(port), Port: port.Number, Providers: t.from.Upstreams.Authorizers(ctx)}
+		a := istioapi.Authorizer{
+			Enforcer: enforcerOn(port), Port: port.Number, Providers: t.from.Upstreams.Authorizers(ctx),
+		}
 		if !carriesHTTP(port) && a.ClosesPort(policy) {
 			closed = append(closed, strconv.Itoa(int(port.Number)))
 		}
