@@ -40,6 +40,8 @@ func TestManual(t *testing.T) {
 		task(t, "docs/tasks/check-jwt.md", nil)
 		task(t, "docs/tasks/access-logs.md", nil)
 		task(t, "docs/tasks/tracing.md", nil)
+		task(t, "docs/tasks/dry-run.md", nil)
+		task(t, "docs/tasks/external-authorization.md", nil)
 		task(t, "docs/tasks/extend-proxy.md", nil)
 		t.Run("with external hosts", func(t *testing.T) {
 			serveExternalHosts(t)
