@@ -29,6 +29,11 @@ const (
 	// DiscoveredIssuers is for the issuers of tokens that one namespace has looked up by OpenID discovery.
 	DiscoveredIssuers = 32
 
+	// MetricLabels is for the labels that Telemetry sets on one metric, and MetricLabelBytes for their names and
+	// expressions together. Each filter chain has them.
+	MetricLabels     = 16
+	MetricLabelBytes = 2048
+
 	// WaypointPorts is for one service's ports at a waypoint, each counted once for each host.
 	WaypointPorts = 1024
 	// WaypointValues is for the [Size] of the policies that apply to one service, counted once for each such port.

@@ -42,6 +42,7 @@ func TestManual(t *testing.T) {
 		task(t, "docs/tasks/tracing.md", nil)
 		task(t, "docs/tasks/dry-run.md", nil)
 		task(t, "docs/tasks/external-authorization.md", nil)
+		task(t, "docs/tasks/metrics.md", nil)
 		task(t, "docs/tasks/extend-proxy.md", nil)
 		t.Run("with external hosts", func(t *testing.T) {
 			serveExternalHosts(t)

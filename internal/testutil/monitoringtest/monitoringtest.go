@@ -13,36 +13,57 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// Queries returns those of both files in folder, and the names of the alerts.
+type query struct{ Alert, Expr string }
+
+// Queries returns those of the alerts and of the control plane's dashboard in folder, and the names of the alerts.
 func Queries(t *testing.T, folder string) (queries, alerts []string) {
-	type query struct{ Alert, Expr string }
-	var all []query
-	for _, name := range []string{"alerts.yaml", "dashboard.json"} {
-		var file struct {
-			Groups []struct{ Rules []query }
-			Panels []struct{ Targets []query }
-		}
-		text, err := os.ReadFile(filepath.Join(folder, name))
-		if err == nil {
-			err = yaml.Unmarshal(text, &file)
-		}
-		if err != nil || len(file.Groups)+len(file.Panels) == 0 {
-			t.Fatalf("%s has no queries: %v", name, err)
-		}
-		for _, group := range file.Groups {
-			all = append(all, group.Rules...)
-		}
-		for _, panel := range file.Panels {
-			all = append(all, panel.Targets...)
-		}
-	}
-	for _, q := range all {
+	for _, q := range slices.Concat(read(t, filepath.Join(folder, "alerts.yaml")),
+		read(t, filepath.Join(folder, "dashboard.json"))) {
 		queries = append(queries, q.Expr)
 		if q.Alert != "" {
 			alerts = append(alerts, q.Alert)
 		}
 	}
 	return queries, alerts
+}
+
+var labelValues = regexp.MustCompile(`^label_values\((.*), (\w+)\)$`)
+
+// DashboardQueries returns those of a dashboard's panels, and the equivalents in PromQL of those of its variables.
+func DashboardQueries(t *testing.T, path string) (queries []string) {
+	for _, q := range read(t, path) {
+		queries = append(queries, q.Expr)
+	}
+	return queries
+}
+
+func read(t *testing.T, path string) (all []query) {
+	var file struct {
+		Groups     []struct{ Rules []query }
+		Panels     []struct{ Targets []query }
+		Templating struct {
+			List []struct{ Type, Query string }
+		}
+	}
+	text, err := os.ReadFile(path)
+	if err == nil {
+		err = yaml.Unmarshal(text, &file)
+	}
+	if err != nil || len(file.Groups)+len(file.Panels) == 0 {
+		t.Fatalf("%s has no queries: %v", path, err)
+	}
+	for _, group := range file.Groups {
+		all = append(all, group.Rules...)
+	}
+	for _, panel := range file.Panels {
+		all = append(all, panel.Targets...)
+	}
+	for _, variable := range file.Templating.List {
+		if variable.Type == "query" {
+			all = append(all, query{Expr: labelValues.ReplaceAllString(variable.Query, `count by ($2) ($1)`)})
+		}
+	}
+	return all
 }
 
 var (

@@ -115,7 +115,7 @@ func (e endpointLists) variant(ctx *krt.Context, key resource.Key) endpointsVari
 
 // generate answers every name, even one that means nothing any more, since Envoy ignores the removal of endpoints.
 func (e endpointLists) generate(ctx *krt.Context, v endpointsVariant) generated {
-	return generated{resource: envoy.Endpoints(v.name, e.Endpoints(ctx, v.key))}
+	return generated{resource: envoy.Endpoints(v.name, v.key.Meter, e.Endpoints(ctx, v.key))}
 }
 
 // clusterNames reads the names that proxies ask for.

@@ -129,10 +129,14 @@ func (g *gateways) fixedResources(ctx *krt.Context, proxy ir.Proxy, _ struct{}) 
 	if !proxy.Edge.NoAgent {
 		listener, cluster = envoy.EdgeTunnels(g.Tunnels(ctx, proxy))
 	}
-	return withRefusalRelay(map[resource.Key]*resource.Resource{
+	fixed := map[resource.Key]*resource.Resource{
 		{TypeURL: resource.ListenerType, Name: listener.Name, Proxy: proxy}: listener,
 		{TypeURL: resource.ClusterType, Name: cluster.Name, Proxy: proxy}:   cluster,
-	}, proxy)
+	}
+	for _, r := range envoy.MeterClusters(proxy.Meter()) {
+		fixed[resource.Key{TypeURL: resource.ClusterType, Name: r.Name, Proxy: proxy}] = r
+	}
+	return withRefusalRelay(fixed, proxy)
 }
 
 // onOwned calls set for each listener and Secret that a batch changed. A nil resource is a removal.

@@ -135,7 +135,7 @@ func (w *waypoints) fixedResources(
 		r, _ = set.Listener(patch.WaypointListener(r.Name), r)
 		out[resource.Key{TypeURL: resource.ListenerType, Name: r.Name, Proxy: proxy}] = r
 	}
-	for _, r := range envoy.FixedClusters(tunnels) {
+	for _, r := range append(envoy.FixedClusters(tunnels), envoy.MeterClusters(tunnels.Meter)...) {
 		out[resource.Key{TypeURL: resource.ClusterType, Name: r.Name, Proxy: proxy}] = r
 	}
 	return withRefusalRelay(out, proxy)
@@ -190,7 +190,7 @@ func (w *waypoints) generate(ctx *krt.Context, v waypointVariant) generated {
 		table, _ := w.patchedTable(ctx, v.proxy, v.name, v.upstream)
 		return generated{resource: table}
 	}
-	return generated{resource: envoy.Workloads(w.Workloads(ctx, v.proxy.Gateway()))}
+	return generated{resource: envoy.Workloads(w.Workloads(ctx, v.proxy))}
 }
 
 // Waypoint returns the IR of a Gateway's proxy, whether or not one is connected.

@@ -20,7 +20,9 @@ type Cluster struct {
 	MeshTLS []string
 	// ProxyProtocol is the version of the PROXY protocol header to send first, or 0 for none.
 	ProxyProtocol int
-	Metrics       bool
+	// Meter is the proxy's, which has to be told of the service. FindsTCPPeers is as in [Metrics].
+	Meter         Meter
+	FindsTCPPeers bool
 	// NoAgent is as in [Edge].
 	NoAgent bool
 }
@@ -55,6 +57,8 @@ type DNSHost struct {
 	Host   string
 	Port   uint16
 	Weight uint32
+	// Peer is as in [Endpoint].
+	Peer *Peer
 	// The rest is as in [Locality], and is zero unless localities count. The hosts of a locality are adjacent.
 	Locality                 model.Locality
 	Priority, LocalityWeight uint32
@@ -87,6 +91,8 @@ type Endpoint struct {
 	Weight uint32
 	// Tunnel is nil for one that takes no HBONE.
 	Tunnel *Tunnel
+	// Peer is nil if the workload is not known, or the proxy has no [Meter].
+	Peer *Peer
 }
 
 // Tunnel is the far end of an HBONE tunnel.
@@ -103,6 +109,8 @@ type Tunnel struct {
 type Workload struct {
 	IP netip.Addr
 	Tunnel
+	// Peer is nil unless the proxy has a [StatsLogger].
+	Peer *Peer
 }
 
 // ClientTLS is TLS that a proxy originates.

@@ -12,6 +12,8 @@ type Edge struct {
 	// Account is the service account that it has proved. It is empty on the plaintext port, where it is taken at its
 	// word.
 	Account string
+	// Workload is what metrics call its pod. It is empty unless it has a [StatsLogger] and has proved a pod.
+	Workload string
 	// Ports has the numbers of its pod's named ports.
 	Ports krt.Labels
 

@@ -165,12 +165,6 @@ type ForwardProxy struct {
 	Cache DNSCache
 }
 
-// Metrics counts requests in Istio's standard metrics.
-type Metrics struct {
-	// Outbound means that the proxy reports as the caller, as an ingress gateway does.
-	Outbound bool
-}
-
 // Kind implements [Filter].
 func (JWT) Kind() FilterKind { return KindJWT }
 
@@ -191,9 +185,6 @@ func (GRPCWeb) Kind() FilterKind { return KindGRPCWeb }
 
 // Kind implements [Filter].
 func (ForwardProxy) Kind() FilterKind { return KindForwardProxy }
-
-// Kind implements [Filter].
-func (Metrics) Kind() FilterKind { return KindMetrics }
 
 // Kind implements [Filter].
 func (Extended) Kind() FilterKind { return KindExtended }

@@ -56,9 +56,14 @@ const (
 	Wasm Features = 1 << iota
 	// LogBucket is the filter that bounds the rate of a log.
 	LogBucket
+	// LogsStats is the access logger that writes statistics, with all that it has in Envoy 1.40.
+	LogsStats
+	// ExchangesMetadata is Istio's network filter that looks up workloads.
+	ExchangesMetadata
 
-	// AllFeatures is what a proxy is taken to have when none is connected to say.
-	AllFeatures Features = math.MaxUint16
+	// AllFeatures is what a proxy is taken to have when none is connected to say. It leaves out the stats logger,
+	// which is costly to derive and changes no traffic.
+	AllFeatures Features = math.MaxUint16 &^ LogsStats
 )
 
 // Includes reports whether the set has all of some features.
@@ -104,5 +109,7 @@ type Tunnels struct {
 	// FlushTimeout is how long the end of a tunnel waits for a slow caller to take the rest. 0 means not at all.
 	FlushTimeout time.Duration
 	IPv4, IPv6   bool
-	Metrics      bool
+	Meter        Meter
+	// Caller, unless it is nil, is how a gateway names itself in the tunnels that it opens.
+	Caller *Peer
 }

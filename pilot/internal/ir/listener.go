@@ -107,5 +107,6 @@ type TCPChain struct {
 	// HashSourceIP keeps each caller to one endpoint.
 	HashSourceIP bool
 	AccessLogs   []AccessLog
-	Metrics      bool
+	// Metrics is nil if connections are not counted.
+	Metrics *Metrics
 }

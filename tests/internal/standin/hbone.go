@@ -205,8 +205,8 @@ func (s *session) writeHeaders(id uint32, fields ...hpack.HeaderField) error {
 	})
 }
 
-// connect opens a tunnel to an IP and port.
-func (s *session) connect(authority string) (t *stream, err error) {
+// connect opens a tunnel to an IP and port. Baggage names the caller.
+func (s *session) connect(authority, baggage string) (t *stream, err error) {
 	err = s.write(func() error {
 		s.mu.Lock()
 		t = s.addStream(s.nextID)
@@ -214,7 +214,8 @@ func (s *session) connect(authority string) (t *stream, err error) {
 		s.nextID += 2
 		return s.writeHeaders(t.id,
 			hpack.HeaderField{Name: ":method", Value: "CONNECT"},
-			hpack.HeaderField{Name: ":authority", Value: authority})
+			hpack.HeaderField{Name: ":authority", Value: authority},
+			hpack.HeaderField{Name: "baggage", Value: baggage})
 	})
 	s.mu.Lock()
 	for err == nil && t.status == "" && t.readErr == nil {

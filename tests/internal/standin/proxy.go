@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -127,7 +128,10 @@ func (x *proxy) dialOutbound(
 	if err != nil {
 		return nil, err
 	}
-	return s.connect(to.address.String())
+	return s.connect(to.address.String(), fmt.Sprintf(
+		"k8s.cluster.name=%s,k8s.namespace.name=%s,k8s.deployment.name=%s,service.name=%s,service.version=%s",
+		self.GetClusterId(), self.GetNamespace(), self.GetWorkloadName(), self.GetCanonicalName(),
+		self.GetCanonicalRevision()))
 }
 
 // session returns a pooled HBONE connection, or opens one that lasts until ctx ends.

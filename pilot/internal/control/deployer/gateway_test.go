@@ -88,6 +88,10 @@ const web = "{name: web, port: 80, protocol: HTTP}"
 func TestWhatShapesTheObjects(t *testing.T) {
 	// Each wants text in the JSON of a kind or, after a "!", its absence.
 	type has = map[*Kind][]string
+	scraped := has{deployments: {
+		`"prometheus.io/path":"/stats/prometheus","prometheus.io/port":"15020","prometheus.io/scrape":"true"`,
+		`"containerPort":15020`, `"containerPort":15090,"name":"http-envoy-prom"`, `"service.istio.io/canonical-name"`,
+	}}
 	for name, c := range map[string]struct {
 		fixture
 		want has
@@ -97,6 +101,8 @@ func TestWhatShapesTheObjects(t *testing.T) {
 				"!replicas", `"runAsUser":1337`},
 			services: {"PreferClose", `"port":15008`, `"uid":"u"`}, autoscalers: {"!name"}, budgets: {"!name"},
 		}},
+		"a waypoint can be scraped":         {want: scraped},
+		"an ingress gateway can be scraped": {fixture{listeners: web}, scraped},
 		"the values of Istio's chart": {
 			fixture{values: `{"global": {"hub": "h", "tag": 1.5, "variant": "distroless", "proxy": {"image": "proxyv2"}, "platform": "openshift", "network": "east",
 			"waypoint": {"resources": {"limits": {"cpu": null, "memory": "1Gi"}, "requests": {"cpu": 0}}}}, "pilot": {}}`},

@@ -126,9 +126,6 @@ func tcpFilters(statPrefix string, chain *ir.TCPChain, split *ir.Split) (filters
 	// connections that it may no longer admit.
 	filters = append(connectionChecks(statPrefix, chain.Authorization.Checks),
 		aroundRules(connectionRules(statPrefix, chain.Authorization), chain.Extensions)...)
-	if chain.Metrics {
-		filters = append(filters, xdsproto.NetworkFilter(statsFilter, statsSettings(chain.Upstream == ir.Upstream{})))
-	}
 	proxy := &tcpv3.TcpProxy{
 		StatPrefix: statPrefix, ClusterSpecifier: &tcpv3.TcpProxy_Cluster{Cluster: nowhere},
 		IdleTimeout:                     nullableDuration(chain.IdleTimeout),
@@ -152,5 +149,6 @@ func tcpFilters(statPrefix string, chain *ir.TCPChain, split *ir.Split) (filters
 			{PolicySpecifier: &typev3.HashPolicy_SourceIp_{SourceIp: &typev3.HashPolicy_SourceIp{}}},
 		}
 	}
+	filters = append(filters, countConnections(chain.Metrics, proxy)...)
 	return append(filters, xdsproto.NetworkFilter(tcpFilter, proxy))
 }

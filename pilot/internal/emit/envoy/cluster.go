@@ -55,7 +55,7 @@ func customCluster(name, kind string, settings proto.Message) *clusterv3.Cluster
 	return c
 }
 
-func dnsCluster(name string, dns ir.DNS) *clusterv3.Cluster {
+func dnsCluster(name string, meter ir.Meter, dns ir.DNS) *clusterv3.Cluster {
 	settings := &dnsv3.DnsCluster{
 		RespectDnsTtl: true, DnsRefreshRate: durationpb.New(time.Minute),
 		DnsLookupFamily:       commondnsv3.DnsLookupFamily_AUTO,
@@ -69,11 +69,11 @@ func dnsCluster(name string, dns ir.DNS) *clusterv3.Cluster {
 	}
 	c := customCluster(name, "envoy.cluster.dns", settings)
 	// A name server that is slow must not hold up the clusters and routes that come after.
-	c.LoadAssignment, c.WaitForWarmOnInit = dnsAssignment(name, dns.Hosts), wrapperspb.Bool(false)
+	c.LoadAssignment, c.WaitForWarmOnInit = dnsAssignment(name, meter, dns.Hosts), wrapperspb.Bool(false)
 	return c
 }
 
-func dnsAssignment(name string, hosts []ir.DNSHost) *endpointv3.ClusterLoadAssignment {
+func dnsAssignment(name string, meter ir.Meter, hosts []ir.DNSHost) *endpointv3.ClusterLoadAssignment {
 	out := xdsproto.InlineAssignment(name)
 	for i, h := range hosts {
 		if i > 0 && (h.Locality != hosts[i-1].Locality || h.Priority != hosts[i-1].Priority) {
@@ -81,6 +81,7 @@ func dnsAssignment(name string, hosts []ir.DNSHost) *endpointv3.ClusterLoadAssig
 		}
 		group, listed := out.Endpoints[len(out.Endpoints)-1], xdsproto.DNSEndpoint(h)
 		listed.LoadBalancingWeight = wrapperspb.UInt32(h.Weight)
+		describeEndpoint(listed, meter, h.Peer)
 		group.LbEndpoints, group.Priority = append(group.LbEndpoints, listed), h.Priority
 		group.LoadBalancingWeight = optionalCount(h.LocalityWeight)
 		if l := h.Locality; l != (model.Locality{}) {
@@ -100,7 +101,7 @@ func Cluster(from ir.Cluster) *resource.Resource {
 	case ir.Listed:
 		c = edsCluster(name)
 	case ir.DNS:
-		c = dnsCluster(name, discovery)
+		c = dnsCluster(name, from.Meter, discovery)
 	case ir.RequestHost:
 		c = forwardProxyCluster(name, discovery.Cache)
 	case ir.OriginalDestination:
@@ -112,8 +113,6 @@ func Cluster(from ir.Cluster) *resource.Resource {
 		applyPolicy(c, from.Policy, namesFromRequest(from.TLS))
 	}
 	c.TransportSocket = transport(from)
-	if from.Metrics {
-		c.Metadata = serviceMetadata(from.Upstream)
-	}
+	describeCluster(c, from)
 	return encode(c)
 }

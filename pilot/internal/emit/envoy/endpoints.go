@@ -17,28 +17,32 @@ import (
 
 // Endpoints writes those of a cluster. The ones that take HBONE are reached by way of listener connect_originate. Each
 // is a host to Envoy only for the life of its pod, so the connections that are pooled for it end with that.
-func Endpoints(name string, localities []ir.Locality) *resource.Resource {
+func Endpoints(name string, meter ir.Meter, localities []ir.Locality) *resource.Resource {
 	return resource.New(resource.Other, name,
 		xdsproto.Assignment(name, localities, func(e ir.Endpoint, listed *endpointv3.LbEndpoint) {
-			if e.Tunnel == nil {
-				return
+			if e.Tunnel != nil {
+				throughTunnel(name, e, listed)
 			}
-			address := netip.AddrPortFrom(e.IPs[0], e.Port).String()
-			// The list is never empty, which a gateway would take to mean any identity.
-			identities := cmp.Or(strings.Join(e.Tunnel.Identities, ","), "none")
-			fields := texts(fieldAddress, address, fieldIdentities, identities, fieldUID, cmp.Or(e.Tunnel.UID, address))
-			if target := e.Tunnel.Target; target.IsValid() {
-				maps.Copy(fields, texts(fieldAddress, target.String(), fieldWaypoint, address))
-			}
-			metadata := map[string]*structpb.Struct{endpointMetadata: {Fields: fields}}
-			// A gateway that has come from istiod uses its old cluster until the new one is ready, and that one picks
-			// its transport by this.
-			if strings.HasPrefix(name, outboundPrefix) {
-				metadata["envoy.transport_socket_match"] = &structpb.Struct{Fields: texts("tunnel", "http")}
-			}
-			tunnel := internalEndpoint(originate, address+"/"+e.Tunnel.UID, metadata)
-			listed.HostIdentifier, listed.Metadata = tunnel.GetHostIdentifier(), tunnel.GetMetadata()
+			describeEndpoint(listed, meter, e.Peer)
 		}))
+}
+
+func throughTunnel(name string, e ir.Endpoint, listed *endpointv3.LbEndpoint) {
+	address := netip.AddrPortFrom(e.IPs[0], e.Port).String()
+	// The list is never empty, which a gateway would take to mean any identity.
+	identities := cmp.Or(strings.Join(e.Tunnel.Identities, ","), "none")
+	fields := texts(fieldAddress, address, fieldIdentities, identities, fieldUID, cmp.Or(e.Tunnel.UID, address))
+	if target := e.Tunnel.Target; target.IsValid() {
+		maps.Copy(fields, texts(fieldAddress, target.String(), fieldWaypoint, address))
+	}
+	metadata := map[string]*structpb.Struct{endpointMetadata: {Fields: fields}}
+	// A gateway that has come from istiod uses its old cluster until the new one is ready, and that one picks
+	// its transport by this.
+	if strings.HasPrefix(name, outboundPrefix) {
+		metadata["envoy.transport_socket_match"] = &structpb.Struct{Fields: texts("tunnel", "http")}
+	}
+	tunnel := internalEndpoint(originate, address+"/"+e.Tunnel.UID, metadata)
+	listed.HostIdentifier, listed.Metadata = tunnel.GetHostIdentifier(), tunnel.GetMetadata()
 }
 
 // Workloads writes the endpoints of cluster main_internal: one for each bound workload, and one for all other
@@ -47,9 +51,13 @@ func Workloads(bound []ir.Workload) *resource.Resource {
 	other := map[string]*structpb.Struct{subsetMetadata: {Fields: texts(subsetKey, subsetOther)}}
 	endpoints := []*endpointv3.LbEndpoint{internalEndpoint(Main, "", other)}
 	for _, w := range bound {
+		fields := texts(fieldIdentities, strings.Join(w.Identities, ","), fieldUID, w.UID)
+		if w.Peer != nil {
+			maps.Copy(fields, peerFields(*w.Peer))
+		}
 		endpoints = append(endpoints, internalEndpoint(Direct, w.IP.String()+"/"+w.UID, map[string]*structpb.Struct{
 			subsetMetadata:   {Fields: texts(subsetKey, w.IP.String())},
-			endpointMetadata: {Fields: texts(fieldIdentities, strings.Join(w.Identities, ","), fieldUID, w.UID)},
+			endpointMetadata: {Fields: fields},
 		}))
 	}
 	return resource.New(resource.Other, Main, xdsproto.InlineAssignment(Main, endpoints...))

@@ -77,9 +77,7 @@ func terminateListener(tunnels ir.Tunnels) *listenerv3.Listener {
 			},
 		}}}),
 	}
-	if tunnels.Metrics {
-		filters = append([]*hcmv3.HttpFilter{peerMetadataFilter("downstream")}, filters...)
-	}
+	filters = append(callerFilters(tunnels.Meter), filters...)
 	const connect = "CONNECT"
 	toMain := &routev3.Route{
 		Match: &routev3.RouteMatch{
@@ -183,8 +181,10 @@ func originateListener(tunnels ir.Tunnels, unnamed bool) *listenerv3.Listener {
 		setState(identities, handOn("mizzen.tunnel", hashable, either(fieldUID, stateUID))),
 		xdsproto.NetworkFilter(tcpFilter, &tcpv3.TcpProxy{
 			StatPrefix: originate, ClusterSpecifier: &tcpv3.TcpProxy_Cluster{Cluster: originate},
-			IdleTimeout:     unlimited(),
-			TunnelingConfig: &tcpv3.TcpProxy_TunnelingConfig{Hostname: "%DOWNSTREAM_LOCAL_ADDRESS%"},
+			IdleTimeout: unlimited(),
+			TunnelingConfig: &tcpv3.TcpProxy_TunnelingConfig{
+				Hostname: "%DOWNSTREAM_LOCAL_ADDRESS%", HeadersToAdd: baggage(tunnels.Caller),
+			},
 		}),
 	}})
 	addListenerLogs(l, ir.Logs{Refusals: tunnels.Refusals})

@@ -14,7 +14,6 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/entries"
-	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 	api "github.com/mizzen-mesh/mizzen/pkg/workloadapi"
 )
@@ -114,8 +113,7 @@ func (b *builder) workloadEntryAddress(
 	ctx *krt.Context, key model.Key, entry *entries.Workload,
 ) (*resource.Resource, bool) {
 	w := b.newEntryWorkload(ctx, "WorkloadEntry/"+key.String(), key, entry.Spec)
-	name := firstLabel(entry.Annotations, firstLabel(entry.Labels, key.Name, config.LabelWorkloadName),
-		config.AnnotationWorkloadGroup)
+	name := model.EntryWorkloadName(key.Name, entry.Labels, entry.Annotations)
 	w.describe(name, entry.Labels, model.Redirected(entry.Annotations))
 	w.AuthorizationPolicies = b.Policies.Listed(ctx, key.Namespace, entry.Labels)
 	b.bindWorkload(ctx, &w, entry.Labels)

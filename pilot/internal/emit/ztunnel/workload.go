@@ -1,7 +1,6 @@
 package ztunnel
 
 import (
-	"cmp"
 	"net/netip"
 	"slices"
 
@@ -38,22 +37,11 @@ func (b *builder) newWorkload(ctx *krt.Context, source string, key model.Key, ip
 // describe sets the names that telemetry uses, and the tunnel that peers must use.
 func (w *workload) describe(workloadName string, labels krt.Labels, redirected bool) {
 	w.WorkloadType, w.WorkloadName = api.WorkloadType_POD, workloadName
-	w.CanonicalName = firstLabel(labels, workloadName, config.LabelCanonicalName, "app.kubernetes.io/name", "app")
-	w.CanonicalRevision = firstLabel(labels, "latest", config.LabelCanonicalRevision, "app.kubernetes.io/version",
-		"version")
+	w.CanonicalName, w.CanonicalRevision = model.CanonicalService(workloadName, labels)
 	w.NativeTunnel = model.EndsTunnel(labels)
 	if redirected || w.NativeTunnel {
 		w.TunnelProtocol = api.TunnelProtocol_HBONE
 	}
-}
-
-func firstLabel(labels krt.Labels, fallback string, keys ...string) string {
-	for _, key := range keys {
-		if value, has := labels.Lookup(key); has {
-			return value
-		}
-	}
-	return fallback
 }
 
 func (w *workload) setHealth(healthy bool) {
@@ -77,7 +65,7 @@ func (b *builder) podAddress(ctx *krt.Context, key model.Key, pod *model.Pod) (*
 	}
 	w := b.newWorkload(ctx, "/Pod/"+key.Namespace+"/"+key.Name, key, pod.IPs)
 	w.Node, w.ServiceAccount = pod.Node, pod.ServiceAccount
-	w.describe(firstLabel(pod.Labels, cmp.Or(pod.Owner, key.Name), config.LabelWorkloadName), pod.Labels,
+	w.describe(pod.WorkloadName(key.Name), pod.Labels,
 		pod.Redirected)
 	if pod.HostNetwork {
 		w.NetworkMode = api.NetworkMode_HOST_NETWORK

@@ -96,6 +96,8 @@ type Endpoint struct {
 	Source Source
 
 	Place Place
+	// Workload is its name in metrics. It is empty for an address that a slice lists.
+	Workload string
 	// Labels are those of its pod or WorkloadEntry, or those that a ServiceEntry gives it.
 	Labels krt.Labels
 	weight uint32
@@ -135,12 +137,12 @@ func (e *Endpoints) find(ctx *krt.Context, s Service, host string, number uint16
 	case s.Entry == nil:
 		f.addSlices()
 	case s.Entry.ResolvesHosts() || s.Entry.Passthrough() && s.selector.Empty():
-		f.addEntry(&networkingapi.WorkloadEntry{Address: host}, krt.Labels{}, false)
+		f.addEntry(s.Ref.Key.Name, &networkingapi.WorkloadEntry{Address: host}, krt.Labels{}, false)
 	default:
 		tunnel := model.Redirected(s.Entry.Annotations) || model.EndsTunnel(s.Entry.Labels)
 		for _, endpoint := range s.Entry.Spec.GetEndpoints() {
 			labels := krt.NewLabels(endpoint.GetLabels())
-			f.addEntry(endpoint, labels, tunnel || model.EndsTunnel(labels))
+			f.addEntry(s.Ref.Key.Name, endpoint, labels, tunnel || model.EndsTunnel(labels))
 		}
 	}
 	return f.found
@@ -170,7 +172,8 @@ func (f *finder) addSelectedEntries() {
 	for key, entry := range f.entries.WorkloadsBySelector.Fetch(f.ctx,
 		krt.Scoped{Scope: f.service.Ref.Key.Namespace, Labels: f.service.selector}) {
 		f.source = Source{"WorkloadEntry", key.Name}
-		f.addEntry(entry.Spec, entry.Labels, entry.Tunnel())
+		name := model.EntryWorkloadName(key.Name, entry.Labels, entry.Annotations)
+		f.addEntry(name, entry.Spec, entry.Labels, entry.Tunnel())
 	}
 	f.source = Source{}
 }
@@ -206,12 +209,12 @@ func (f *finder) addSlices() {
 func (f *finder) addPod(key model.Key, pod *model.Pod, target uint16) {
 	f.add(Endpoint{
 		IPs: pod.IPs, Port: target, Account: Account(key.Namespace, pod.ServiceAccount), Tunnel: pod.Tunnel(),
-		UID: pod.UID, Pod: true, Place: f.PlaceOf(f.ctx, pod), Labels: pod.Labels,
+		UID: pod.UID, Pod: true, Place: f.PlaceOf(f.ctx, pod), Labels: pod.Labels, Workload: pod.WorkloadName(key.Name),
 	})
 }
 
 // addEntry leaves out an endpoint on another network, which only a tunnel could reach.
-func (f *finder) addEntry(spec *networkingapi.WorkloadEntry, labels krt.Labels, tunnel bool) {
+func (f *finder) addEntry(workload string, spec *networkingapi.WorkloadEntry, labels krt.Labels, tunnel bool) {
 	local := f.mesh.Fetch(f.ctx).Network
 	target, ok := f.port.TargetAmong(spec.GetPorts())
 	if !ok || cmp.Or(spec.GetNetwork(), local) != local {
@@ -220,6 +223,7 @@ func (f *finder) addEntry(spec *networkingapi.WorkloadEntry, labels krt.Labels, 
 	endpoint := Endpoint{
 		Port: target, Account: Account(f.service.Ref.Key.Namespace, spec.GetServiceAccount()),
 		Place: PlaceOfEntry(spec, labels), Labels: labels, weight: spec.GetWeight(), Tunnel: tunnel,
+		Workload: workload,
 	}
 	if ip, isIP := entries.ParseIP(spec.GetAddress()); isIP {
 		endpoint.IPs = []netip.Addr{ip}

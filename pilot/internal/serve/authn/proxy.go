@@ -98,6 +98,9 @@ func (w Proxies) proveGateway(ctx *krt.Context, caller identity.Caller, claim ir
 				"a gateway is sent keys, so it needs a token that names its pod")
 		}
 		proved.Edge.Account, proved.Edge.Ports = caller.ServiceAccount, pod.Ports
+		if proved.Meter() == ir.StatsLogger {
+			proved.Edge.Workload = pod.WorkloadName(caller.Pod)
+		}
 	}
 	if w.ServesGateway(ctx, proved) || proved.Name == "" && istiogateway.IsGatewayPod(proved.Labels) {
 		return proved, nil

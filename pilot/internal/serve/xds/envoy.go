@@ -19,8 +19,10 @@ const poolKeyExtension = "envoy.hashable_string"
 
 // features has the name, or the type of the settings, of the extension behind each feature.
 var features = map[ir.Features]string{
-	ir.LogBucket: "envoy.extensions.access_loggers.filters.process_ratelimit.v3.ProcessRateLimitFilter",
-	ir.Wasm:      "envoy.wasm.runtime.v8",
+	ir.LogBucket:         "envoy.extensions.access_loggers.filters.process_ratelimit.v3.ProcessRateLimitFilter",
+	ir.Wasm:              "envoy.wasm.runtime.v8",
+	ir.LogsStats:         "envoy.access_loggers.stats",
+	ir.ExchangesMetadata: "envoy.tcp.metadataexchange.config.MetadataExchange",
 }
 
 // parseProxy reads what the proxy claims to be.
@@ -48,6 +50,10 @@ func parseProxy(node *corev3.Node, nodeType, namespace string, ips []string) (w 
 		if has(name) {
 			w.Has |= feature
 		}
+	}
+	// An older logger lacks some of the settings, and would refuse the listener.
+	if v := node.GetUserAgentBuildVersion().GetVersion(); v.GetMajorNumber() <= 1 && v.GetMinorNumber() < 40 {
+		w.Has &^= ir.LogsStats
 	}
 	if w.Ingress = nodeType == typeRouter; w.Ingress {
 		w.Edge, unsupported = parseEdge(node.GetMetadata().GetFields())

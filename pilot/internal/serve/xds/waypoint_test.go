@@ -7,6 +7,7 @@ import (
 
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
 	statuspb "google.golang.org/genproto/googleapis/rpc/status"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
@@ -192,6 +193,18 @@ func TestAWaypointThatCannotBeConfiguredIsRefused(t *testing.T) {
 			t.Errorf("Istio's proxy is taken for %+v, %q", w, unsupported)
 		}
 	})
+}
+
+func TestOnlyARecentEnvoyGetsTheStatsLogger(t *testing.T) {
+	for minor, want := range map[uint32]ir.Meter{39: ir.NoMeter, 40: ir.StatsLogger} {
+		n := edgeNode(poolKeyExtension, features[ir.LogsStats], features[ir.Wasm])
+		n.UserAgentVersionType = &corev3.Node_UserAgentBuildVersion{UserAgentBuildVersion: &corev3.BuildVersion{
+			Version: &typev3.SemanticVersion{MajorNumber: 1, MinorNumber: minor},
+		}}
+		if w, _ := parseProxy(n, typeWaypoint, "shop", nil); w.Meter() != want {
+			t.Errorf("Envoy 1.%d has the meter %d, want %d", minor, w.Meter(), want)
+		}
+	}
 }
 
 func TestWorkloadsAreServedWithNoWrapper(t *testing.T) {

@@ -114,10 +114,14 @@ func (t *Translator) Sites(ctx *krt.Context, p ir.Proxy) (sites []*gatewayapi.Si
 
 // Tunnels returns the settings of the HBONE tunnels that a gateway opens.
 func (t *Translator) Tunnels(ctx *krt.Context, p ir.Proxy) ir.Tunnels {
-	return ir.Tunnels{
+	tunnels := ir.Tunnels{
 		TrustDomains: t.from.Settings.Fetch(ctx).TrustDomains(),
 		Refusals:     t.from.Telemetry.TunnelRefusals(ctx, p, placeOf(p, p.Gateway())),
 	}
+	if p.Meter() == ir.StatsLogger { // Its waypoints are then likely to have that too, which reads baggage.
+		tunnels.Caller = new(t.from.Upstreams.Reporter(ctx, p))
+	}
+	return tunnels
 }
 
 // Cluster says how a gateway reaches an upstream.

@@ -134,7 +134,7 @@ func (c *chains) stream(split *ir.Split, gateway model.Key, rules ir.EdgeRules) 
 		policy, _ = c.from.Upstreams.TrafficPolicy(c.ctx, c.proxy, split.Backends[at].Upstream)
 	}
 	chain := istioapi.TCPChain(policy)
-	chain.Split, chain.Metrics = split, c.proxy.Telemetry
+	chain.Split, chain.Metrics = split, c.guardsOf(gateway).metrics()
 	chain.Extensions = extension.ForConnections(c.guardsOf(gateway).extensions(c.port))
 	chain.AccessLogs = c.connectionLogs(gateway)
 	chain.Authorization = c.guardsOf(gateway).connections(c.hasTLS, rules)

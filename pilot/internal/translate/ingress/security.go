@@ -34,7 +34,9 @@ type guards struct {
 	observe func(verified bool) []ir.Filter
 	// extensions returns those of a port of the pod.
 	extensions func(port uint16) []ir.Extension
-	streams    map[ir.EdgeRules]ir.Authorization
+	// metrics is nil if nothing is counted.
+	metrics func() *ir.Metrics
+	streams map[ir.EdgeRules]ir.Authorization
 }
 
 func asTarget(gateway model.Key) []attach.Target {
@@ -77,6 +79,9 @@ func (t *Translator) guards(ctx *krt.Context, p ir.Proxy, gateway model.Key) *gu
 			rule.Remote.Upstream.Outbound = true
 		}
 	}
+	g.metrics = sync.OnceValue(func() *ir.Metrics {
+		return t.from.Telemetry.Metrics(ctx, telemetry.Chain{Proxy: p, Place: placeOf(p, gateway), JWTRules: g.tokens})
+	})
 	return g
 }
 
@@ -96,8 +101,8 @@ func (g *guards) http(table string, rules ir.EdgeRules, server *Server) *ir.Edge
 	if server != nil && server.GRPCWeb {
 		filters = append(filters, ir.GRPCWeb{})
 	}
-	if g.proxy.Telemetry {
-		filters = append(filters, ir.Metrics{Outbound: true})
+	if metrics := g.metrics(); metrics != nil {
+		filters = append(filters, *metrics)
 	}
 	filters = append(filters, g.observe(rules.Verified)...)
 	return &ir.EdgeHTTP{Table: table, Filters: ir.InOrder(filters), Paths: g.paths, Forwarding: g.proxy.Edge.Forwarding}

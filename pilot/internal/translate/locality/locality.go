@@ -53,9 +53,9 @@ func Rank(found []endpoints.Endpoint, p Preference) []Tier {
 	return tiers
 }
 
-// Group lists the endpoints that have IPs, for a caller with a preference. It changes found. If tunnel is not nil, it
-// says how each endpoint is reached.
-func Group(found []endpoints.Endpoint, p Preference, tunnel func(endpoints.Endpoint) *ir.Tunnel) []ir.Locality {
+// Group lists the endpoints that have IPs, for a caller with a preference. It changes found. If complete is not nil,
+// it fills in the rest of each endpoint.
+func Group(found []endpoints.Endpoint, p Preference, complete func(endpoints.Endpoint, *ir.Endpoint)) []ir.Locality {
 	found = slices.DeleteFunc(found, p.Origin.Excludes)
 	slices.SortFunc(found, compareEndpoints)
 	seen := make(map[netip.AddrPort]bool, len(found))
@@ -68,8 +68,8 @@ func Group(found []endpoints.Endpoint, p Preference, tunnel func(endpoints.Endpo
 		listed := make([]ir.Endpoint, len(tier.Endpoints))
 		for j, e := range tier.Endpoints {
 			listed[j] = ir.Endpoint{IPs: e.IPs, Port: e.Port, Weight: e.Weight()}
-			if tunnel != nil {
-				listed[j].Tunnel = tunnel(e)
+			if complete != nil {
+				complete(e, &listed[j])
 			}
 		}
 		localities[i] = ir.Locality{

@@ -36,7 +36,7 @@ func (t *Translator) Diagnose(ctx *krt.Context, l *Layer, use Use) (list []diag.
 	for i, entry := range l.Spec.GetTracing() {
 		list = append(list, t.diagnoseTracing(ctx, fmt.Sprintf("spec.tracing[%d]", i), entry, use)...)
 	}
-	return diag.Abridge(list)
+	return diag.Abridge(append(list, t.diagnoseMetrics(ctx, l, use)...))
 }
 
 const fixProvider = "See the providers in docs/reference/telemetry.md."
@@ -107,6 +107,7 @@ func (f *formatter) diagnose(field, what string) []diag.Diagnostic {
 // DiagnoseSettings is for the mesh's own formats and default providers.
 func (t *Translator) DiagnoseSettings(ctx *krt.Context) (list []diag.Diagnostic) {
 	mesh := &t.mesh.Fetch(ctx).Observability
+	list = diagnoseMetricsProviders(mesh, "", mesh.Defaults.GetMetrics())
 	for _, name := range mesh.Defaults.GetAccessLogging() {
 		_, cause := t.accessLog(ctx, name, &formatter{})
 		list = append(list, unusable("", "logs", name, cause)...)

@@ -23,7 +23,7 @@ type Chain struct {
 	JWTRules []istioapi.JWTRule
 	// Verified means that a gateway has verified any certificate that a client shows.
 	Verified bool
-	// Port is zero except for a service's port at a waypoint.
+	// Port is a service's port at a waypoint, or [ir.CalledWorkload]. It is zero at a gateway.
 	Port ir.Upstream
 }
 

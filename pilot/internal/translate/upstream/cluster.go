@@ -78,8 +78,8 @@ func (t *Translator) Cluster(ctx *krt.Context, w ir.Proxy, u ir.Upstream, client
 		traffic = model.HTTP2
 	}
 	c := ir.Cluster{
-		Upstream: u, Discovery: ir.Listed{}, Policy: istioapi.TrafficPolicy(policy, traffic), Metrics: w.Telemetry,
-		NoAgent: w.Edge.NoAgent,
+		Upstream: u, Discovery: ir.Listed{}, Policy: istioapi.TrafficPolicy(policy, traffic), Meter: w.Meter(),
+		NoAgent: w.Edge.NoAgent, FindsTCPPeers: w.Ingress && w.Telemetry && w.Has.Includes(ir.ExchangesMetadata),
 	}
 	if t.ThroughWaypoint(ctx, w, u).IsValid() { // The waypoint applies the rest on its way to the endpoints.
 		return c
@@ -137,21 +137,21 @@ func (t *Translator) discovery(
 	}
 	dns := ir.DNS{IPv4: w.IPv4}
 	for _, tier := range tiers {
-		dns.Hosts = append(dns.Hosts, dnsHosts(tier)...)
+		dns.Hosts = append(dns.Hosts, t.dnsHosts(ctx, w.Meter(), tier)...)
 	}
 	roundRobin := service.Entry.Spec.GetResolution() == networkingapi.ServiceEntry_DNS_ROUND_ROBIN
 	dns.Race = len(dns.Hosts) == 1 && (roundRobin || service.Entry.Races())
 	return dns
 }
 
-func dnsHosts(tier locality.Tier) (hosts []ir.DNSHost) {
+func (t *Translator) dnsHosts(ctx *krt.Context, meter ir.Meter, tier locality.Tier) (hosts []ir.DNSHost) {
 	for _, e := range tier.Endpoints {
 		host := e.Hostname
 		if host == "" {
 			host = e.IPs[0].String()
 		}
 		hosts = append(hosts, ir.DNSHost{
-			Host: host, Port: e.Port, Weight: e.Weight(),
+			Host: host, Port: e.Port, Weight: e.Weight(), Peer: t.peerAt(ctx, meter, e),
 			Locality: tier.Locality, Priority: tier.Priority, LocalityWeight: tier.Weight,
 		})
 	}

@@ -15,6 +15,8 @@ import (
 // EndpointsKey is all that a cluster's endpoints depend on, beside the mesh's objects. Proxies with equal keys share
 // them.
 type EndpointsKey struct {
+	Meter ir.Meter
+
 	upstream            ir.Upstream
 	subset              krt.Labels
 	preference          locality.Preference
@@ -34,7 +36,7 @@ func (t *Translator) EndpointsKey(ctx *krt.Context, w ir.Proxy, proxy ir.Client,
 		pods := t.waypointService(ctx, t.from.Waypoints.ForService(ctx, u.Service).Address)
 		return EndpointsKey{
 			upstream: u, preference: locality.Preference{Origin: t.from.Endpoints.Origin(ctx, pods, place)},
-			noAgent: w.Edge.NoAgent, target: target,
+			noAgent: w.Edge.NoAgent, target: target, Meter: w.Meter(),
 		}
 	}
 	a := t.applied(ctx, w, u)
@@ -45,7 +47,7 @@ func (t *Translator) EndpointsKey(ctx *krt.Context, w ir.Proxy, proxy ir.Client,
 		upstream: u, subset: a.Labels, tenant: t.tenantOf(ctx, w.Gateway(), u.Service),
 		preference: locality.Prefer(ctx, t.from.Endpoints, t.from.Settings.Fetch(ctx).Mesh,
 			t.from.Endpoints.Service(ctx, u.Service), a.Policy, locality.Caller{Place: place, Labels: w.Labels}),
-		tunnelOnly: istioapi.NeedsTunnel(a.Policy), noAgent: w.Edge.NoAgent,
+		tunnelOnly: istioapi.NeedsTunnel(a.Policy), noAgent: w.Edge.NoAgent, Meter: w.Meter(),
 	}
 }
 
@@ -59,10 +61,10 @@ func (t *Translator) Endpoints(ctx *krt.Context, key EndpointsKey) []ir.Locality
 	found = slices.DeleteFunc(found, func(e endpoints.Endpoint) bool {
 		return (!e.Tunnel || key.noAgent) && (key.tunnelOnly || isProxyPort(e.Port))
 	})
-	return locality.Group(found, key.preference, func(e endpoints.Endpoint) *ir.Tunnel {
-		if !e.Tunnel || key.noAgent {
-			return nil
+	return locality.Group(found, key.preference, func(e endpoints.Endpoint, listed *ir.Endpoint) {
+		listed.Peer = t.peerAt(ctx, key.Meter, e)
+		if e.Tunnel && !key.noAgent {
+			listed.Tunnel = &ir.Tunnel{Identities: append(e.Account.URIs(domains), others.allowed...), UID: e.UID}
 		}
-		return &ir.Tunnel{Identities: append(e.Account.URIs(domains), others.allowed...), UID: e.UID}
 	})
 }

@@ -77,7 +77,8 @@ func (t *Translator) waypointEndpoints(ctx *krt.Context, key EndpointsKey) []ir.
 		key.preference = locality.Preference{} // A preference for near pods would undo the weights.
 	}
 	domains := t.from.Settings.Fetch(ctx).TrustDomains()
-	return locality.Group(append(main, canary...), key.preference, func(e endpoints.Endpoint) *ir.Tunnel {
-		return &ir.Tunnel{Identities: e.Account.URIs(domains), UID: e.UID, Target: key.target}
+	return locality.Group(append(main, canary...), key.preference, func(e endpoints.Endpoint, listed *ir.Endpoint) {
+		listed.Peer = t.peerAt(ctx, key.Meter, e)
+		listed.Tunnel = &ir.Tunnel{Identities: e.Account.URIs(domains), UID: e.UID, Target: key.target}
 	})
 }

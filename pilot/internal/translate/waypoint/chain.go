@@ -79,8 +79,8 @@ func (t *Translator) httpChain(
 	if port.Traffic() == model.GRPCWeb {
 		filters = append(filters, ir.GRPCWeb{})
 	}
-	if s.Telemetry {
-		filters = append(filters, ir.Metrics{})
+	if metrics := t.from.Telemetry.Metrics(ctx, t.observed(ctx, s, u)); metrics != nil {
+		filters = append(filters, *metrics)
 	}
 	filters = append(filters, t.from.Telemetry.Filters(ctx, t.observed(ctx, s, u))...)
 	return &ir.HTTPChain{
@@ -104,7 +104,7 @@ func (t *Translator) tcpChain(
 	extension.RefuseConnections(extensions, authorizer)
 	chain := istioapi.TCPChain(policy)
 	chain.Extensions = extension.ForConnections(extensions)
-	chain.Upstream, chain.Metrics = u, s.Telemetry
+	chain.Upstream, chain.Metrics = u, t.from.Telemetry.Metrics(ctx, t.observed(ctx, s, u))
 	chain.AccessLogs = t.from.Telemetry.Logs(ctx, t.observed(ctx, s, u)).Access
 	chain.Authorization, chain.ReadsServerName = authorizer.Result(), authorizer.ReadsServerName
 	return chain

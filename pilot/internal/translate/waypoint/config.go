@@ -30,7 +30,7 @@ func Sample(gateway model.Key) ir.Proxy {
 // Config derives the whole of a waypoint's configuration, by the functions that the server derives its parts with.
 func (t *Translator) Config(ctx *krt.Context, w ir.Proxy) Config {
 	c := Config{
-		Workloads: t.WorkloadListener(ctx, w), Bound: t.Workloads(ctx, w.Gateway()),
+		Workloads: t.WorkloadListener(ctx, w), Bound: t.Workloads(ctx, w),
 		Routes:   map[ir.Upstream]ir.RouteTable{ir.CalledWorkload: t.RouteTable(ctx, w, ir.CalledWorkload)},
 		Clusters: map[ir.Upstream]ir.Cluster{}, Endpoints: map[ir.Upstream][]ir.Locality{},
 	}

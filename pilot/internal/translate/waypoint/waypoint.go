@@ -106,6 +106,6 @@ func (t *Translator) Tunnels(ctx *krt.Context, w ir.Proxy) ir.Tunnels {
 	return ir.Tunnels{
 		Refusals:     t.from.Telemetry.TunnelRefusals(ctx, w, Served{Proxy: w}.Place()),
 		TrustDomains: mesh.TrustDomains(), FlushTimeout: mesh.WaypointFlushTimeout,
-		IPv4: w.IPv4, IPv6: w.IPv6, Metrics: w.Telemetry,
+		IPv4: w.IPv4, IPv6: w.IPv6, Meter: w.Meter(),
 	}
 }

@@ -24,11 +24,14 @@ type member struct {
 	leaving bool
 	pod     bool
 	ips     []netip.Addr
+	// name and labels are for metrics.
+	name   string
+	labels krt.Labels
 }
 
 func (m *member) equal(other *member) bool {
 	return m.gateway == other.gateway && m.account == other.account && m.uid == other.uid &&
-		m.leaving == other.leaving && m.pod == other.pod &&
+		m.leaving == other.leaving && m.pod == other.pod && m.name == other.name && m.labels == other.labels &&
 		slices.Equal(m.ips, other.ips)
 }
 
@@ -41,7 +44,7 @@ func (t *Translator) indexMembers() {
 			}
 			return &member{
 				binding.Gateway, endpoints.Account(key.Namespace, pod.ServiceAccount), cmp.Or(pod.UID, key.String()),
-				pod.Terminating, true, pod.IPs,
+				pod.Terminating, true, pod.IPs, pod.WorkloadName(key.Name), pod.Labels,
 			}, true
 		})
 	workloads := krt.Map("entries behind waypoints", t.from.Entries.Workloads, (*member).equal,
@@ -50,7 +53,7 @@ func (t *Translator) indexMembers() {
 			ip, isIP := entries.ParseIP(w.Spec.GetAddress())
 			m := &member{
 				binding.Gateway, endpoints.Account(key.Namespace, w.Spec.GetServiceAccount()), key.String(), false,
-				false, []netip.Addr{ip},
+				false, []netip.Addr{ip}, model.EntryWorkloadName(key.Name, w.Labels, w.Annotations), w.Labels,
 			}
 			if !binding.Bound() || !isIP || !w.Tunnel() {
 				return nil, false
@@ -76,10 +79,10 @@ func (m *member) before(rival *member) bool {
 //
 // If several namespaces claim an address, the server may prove the identity of any of their workloads there. All are
 // under the same policies, and so no namespace can shut another's workload out.
-func (t *Translator) Workloads(ctx *krt.Context, gateway model.Key) (bound []ir.Workload) {
+func (t *Translator) Workloads(ctx *krt.Context, w ir.Proxy) (bound []ir.Workload) {
 	owners := map[netip.Addr][]*member{}
 	for _, index := range t.members {
-		for _, m := range index.Fetch(ctx, gateway) {
+		for _, m := range index.Fetch(ctx, w.Gateway()) {
 			if upstream.HasComma(m.account.ServiceAccount) {
 				continue
 			}
@@ -100,7 +103,14 @@ func (t *Translator) Workloads(ctx *krt.Context, gateway model.Key) (bound []ir.
 		for _, m := range owners[ip] {
 			names, uids = append(names, m.account.URIs(domains)...), append(uids, m.uid)
 		}
-		bound = append(bound, ir.Workload{IP: ip, Tunnel: ir.Tunnel{Identities: names, UID: strings.Join(uids, ",")}})
+		workload := ir.Workload{IP: ip, Tunnel: ir.Tunnel{Identities: names, UID: strings.Join(uids, ",")}}
+		if w.Meter() == ir.StatsLogger {
+			workload.Peer = &ir.Peer{} // Of several, it is not known which will answer.
+			if m := owners[ip][0]; len(owners[ip]) == 1 {
+				*workload.Peer = t.from.Upstreams.Peer(ctx, m.name, m.labels, m.account)
+			}
+		}
+		bound = append(bound, workload)
 	}
 	return bound
 }
