@@ -1,8 +1,8 @@
 package pilot
 
 import (
+	"crypto/tls"
 	"fmt"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,7 +24,8 @@ func TestProxiesLogWhatTheyRefuse(t *testing.T) {
 		bob   = "caller=spiffe://cluster.local/ns/shop/sa/bob"
 	)
 	documents := []string{
-		listeners(httpListener, "{name: tcp, port: 90, protocol: TCP}"), onEdge("TCPRoute", "raw", "", toBackend("cart", 90)),
+		listeners(httpListener, "{name: tcp, port: 90, protocol: TCP}", httpsListener("https", "shop.example", "shop")),
+		e.secret("shop", "shop", "shop.example"), onEdge("TCPRoute", "raw", "", toBackend("cart", 90)),
 		onEdge("HTTPRoute", "web", "", "hostnames: [shop.example], "+toBackend("next", 80)),
 		policyOnEdge("AuthorizationPolicy", "door", "action: DENY, rules: [{to: [{operation: {paths: [/admin]}}]}]"),
 		cartRoute(`[{name: main, backendRefs: [{name: cart, port: 80}]},
@@ -49,14 +50,14 @@ func TestProxiesLogWhatTheyRefuse(t *testing.T) {
 	e.alice.getsNow(get+"/tried", "^200")
 	e.bob.getsNow(get+"/unmatched", "^403")
 	for _, want := range [][]string{
-		{"log=refusals", "path=/admin/%22,%22caller%22", "code=403", "policy=shop/no-admin/0", alice, "route=.+",
+		{"log=refusals", "path=/admin/%22,%22caller%22", "code=403", "policy=shop/no-admin/0", alice, "route=main",
 			`caller_address=10\.1\.1\.1:\d+`, "destination=" + cartVIP + ":80", "method=GET", `request_id=..","policy":"\\`},
 		{"path=/admin.Admin/Call", "policy=shop/no-admin/0"},
 		{"path=/audited", "code=200", "audit=shop/watch/0", "policy="},
 		{"path=/tried", "code=200", `dry_run_deny=ns.shop.-policy.try.-rule.0.`, "policy="},
 		{"path=/unmatched", "code=403", "policy=shop/only-alice", bob},
 		{"path=/first", "code=401", "policy=shop/login", "details=jwt_authn.*", alice},
-		{"path=/broken", "code=500", "flags=NC", "policy="},
+		{"path=/broken", "code=500", "route=broken", "policy="},
 	} {
 		awaitRecord(t, atWaypoint, nil, want...)
 	}
@@ -69,6 +70,7 @@ func TestProxiesLogWhatTheyRefuse(t *testing.T) {
 	awaitRecord(t, atWaypoint, call(e.alice, "90"), "destination=.*:90", "policy=shop/no-admin/1", alice)
 	awaitRecord(t, atWaypoint, call(e.bob, "90"), "destination=.*:90", "policy=shop/only-alice", bob,
 		`caller_address=10\.1\.1\.2:\d+`)
+	awaitRecord(t, atWaypoint, call(e.bob, "99"), "destination=.*:99", "chain=refused", "policy=", bob)
 
 	t.Log("the gateway")
 	visitor := e.visitor()
@@ -78,11 +80,14 @@ func TestProxiesLogWhatTheyRefuse(t *testing.T) {
 	awaitRecord(t, atGateway, nil, "host=other.example", "code=404")
 	awaitRecord(t, atGateway, func() { e.greeting(90, nil) }, "destination=.*:90", "policy=shop/door/0")
 
+	awaitRecord(t, atGateway, func() { e.greeting(443, &tls.Config{ServerName: "shop.example"}) },
+		"server_name=shop.example", "error=.*TLS_error.*")
+
 	t.Log("a backend that is down")
 	e.next.stop(t)
 	visitor.gets("GET http://shop.example/down", "^503")
 	awaitRecord(t, atGateway, nil, "path=/down", "code=503", "upstream=.*next.shop.*")
-	awaitRecord(t, atGateway, nil, "chain=connect_originate", "destination=10.1.0.2:8080", "flags=UF.*")
+	awaitRecord(t, atGateway, nil, "chain=connect_originate", "destination=10.1.0.2:8080", "error=tunnel_response:503")
 
 	t.Log("a flood from one caller does not hide another")
 	began, sent := time.Now(), 0
@@ -93,17 +98,20 @@ func TestProxiesLogWhatTheyRefuse(t *testing.T) {
 	}
 	e.alice.getsNow(get+"/admin/last", "^403")
 	awaitRecord(t, atWaypoint, nil, "path=/admin/last")
-	lines, skipped := len(having(atWaypoint(), "path=/flood")), 0
+	var lines, skipped int
 	for _, line := range atWaypoint() {
-		count, _ := strconv.Atoi(line["skipped"])
-		skipped += count
+		if count, _ := strconv.Atoi(line["skipped"]); lines > 0 {
+			skipped += count
+		}
+		if line["path"] == "/flood" {
+			lines++
+		}
 	}
 	if lines > limit() || lines+skipped != sent {
 		t.Errorf("of %d refusals, %d are logged and %d counted as skipped; the limit is %d", sent, lines, skipped, limit())
 	}
 
-	e.with("the log is turned off for cart", append(documents, onCart("AuthorizationPolicy", "later",
-		"action: DENY, rules: [{to: [{operation: {ports: ['80'], paths: [/quiet]}}]}]"),
+	e.with("the log is turned off for cart", append(documents,
 		telemetry("shop", "quiet", targetsCart+"accessLogging: [{disabled: true}]"))...)
 	eventually(t, func() error {
 		// The line of a later connection shows that the request's would have come by now.
@@ -139,7 +147,7 @@ func TestAGatewayWithNoClusterLogsWhatItRefuses(t *testing.T) {
 	client.gets(get+"/admin?hush", "^403")
 	client.getsNow(get+"/other", "^403")
 	client.getsNow(get+"/open", "^503")
-	awaitRecord(t, lines, nil, "log=refusals", "path=/admin", "code="+strconv.Itoa(http.StatusForbidden),
+	awaitRecord(t, lines, nil, "log=refusals", "path=/admin", "code=403",
 		"policy=default/door/0", `caller_address=127\.0\.0\.1:\d+`)
 	awaitRecord(t, lines, nil, "path=/other", "policy=default/open")
 	awaitRecord(t, lines, nil, "path=/open", "flags=.*UF.*", "policy=", "error=.*refused.*")
