@@ -34,7 +34,9 @@ extensionProviders:
         path: "%REQ(X-ENVOY-ORIGINAL-PATH?:PATH)%"
         bare: "%REQ_WITHOUT_QUERY(:PATH)% %REQ_WITHOUT_QUERY(REFERER)%"
         code: "%RESPONSE_CODE%"
-        tokens: "%REQ(AUTHORIZATION)% %REQ(X-A?COOKIE)% %REQ(X-LOGIN)% %QUERY_PARAM(login)% %CEL(request.headers.cookie)%"
+        tokens: "%REQ(AUTHORIZATION)% %REQ(X-A?COOKIE)% %REQ(X-LOGIN)% %QUERY_PARAM(login)%
+          %CEL(request.headers.cookie)%"
+        challenge: "%RESP(WWW-AUTHENTICATE)%"
         query: "%CEL(request.query)%"
         wrong: "100% %NO_SUCH_THING% %CEL(nothing())%"
 - {name: near, envoyOtelAls: {service: ` + inMeshCollector + `, port: 4317}}
@@ -50,15 +52,20 @@ extensionProviders:
 		`line=\S+ "GET /a HTTP/1.1" 200 - via_upstream - "-" 0 \d+ \d+ \d+ "-" "Go-http-client/1.1" "\S+" "`+cartVIP+
 			`" "\S+" inbound-vip\|80\|\|cart\S+ \S+ `+cartVIP+`:80 10.1.1.1:\d+ - default`)
 	awaitRecord(t, textOf(e.Envoy), func() { e.alice.netns.Call(cartVIP + ":90") }, `line=\S+ "- - -" 0 .*\|90\|.*`)
-	awaitRecord(t, textOf(e.envoy), send(visitor, "GET http://shop.example/b?hush"), `line=\S+ "GET /b HTTP/1.1" 200 .*`)
+	awaitRecord(t, textOf(e.Envoy), func() { e.alice.netns.Call(cartVIP + ":5432") }, `line=.*:5432 10.1.1.1:.*`)
+	awaitRecord(t, textOf(e.envoy), send(visitor, "GET http://shop.example/b?hush"),
+		`line=\S+ "GET /b HTTP/1.1" 200 .*`)
 
 	e.with("layers", append(base,
 		onCart("RequestAuthentication", "login", fmt.Sprintf(
-			"jwtRules: [{issuer: a, jwks: %q, fromHeaders: [{name: X-Login}], fromParams: [login]}]", newIssuer(t).keys())),
+			"jwtRules: [{issuer: a, jwks: %q, fromHeaders: [{name: X-Login}], fromParams: [login]}]",
+			newIssuer(t).keys())),
 		telemetry("istio-system", "all", "accessLogging: [{providers: [{name: near}]}, "+
-			"{match: {mode: CLIENT}, providers: [{name: far}], filter: {expression: 'request.host.lowerAscii() == 1'}}]"),
+			"{match: {mode: CLIENT}, providers: [{name: far}], filter: {expression: "+
+			"'request.host.lowerAscii() == 1'}}]"),
 		telemetry("shop", "cart", targetsCart+`accessLogging: [{providers: [{name: near}]},
-  {providers: [{name: fields}], filter: {expression: "request.url_path.matches('^/kept.*') || response.code >= 500"}}]`),
+  {providers: [{name: fields}],
+   filter: {expression: "request.url_path.matches('^/kept.*') || response.code >= 500"}}]`),
 	)...)
 	fields := jsonLines(t, e.Envoy.Process)
 	awaitRecord(t, fields, send(e.alice, get+"/kept?page=2 Referer=/from?hush"), `path=/kept\?page=2`, "code=200",
@@ -66,7 +73,8 @@ extensionProviders:
 	e.alice.getsNow(get+"/dropped", "^200")
 	e.alice.getsNow(get+"/kept/1?login=hush Authorization=hush Cookie=hush X-Login=hush", "^401")
 	e.alice.getsNow(get+"/kept/2?a=b&access_token=hush", "^200")
-	awaitRecord(t, fields, nil, "log=", "path=/kept/1", "tokens=(redacted ?){5}", "query=redacted")
+	awaitRecord(t, fields, nil, "log=", "path=/kept/1", "tokens=(redacted ?){5}", "query=redacted",
+		"challenge=Bearer.*/kept/1")
 	awaitRecord(t, fields, nil, "path=/kept/2")
 	if lines := having(fields(), "path=/dropped"); len(lines) > 0 {
 		t.Errorf("the filter let %v pass", lines)

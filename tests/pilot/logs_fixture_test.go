@@ -76,13 +76,16 @@ func telemetry(namespace, name, spec string) string {
 		"spec: {%s}}", namespace, name, spec)
 }
 
-// The collectors. One is a pod in the mesh, and the other is outside it.
+// The collectors. One is a pod in the mesh that admits only the proxies' identities, and the other is outside it.
 const (
 	inMeshCollector  = "otel.shop.svc.cluster.local"
 	outsideCollector = "otel.example.com"
 
 	collectorService = `{apiVersion: v1, kind: Service, metadata: {name: otel, namespace: shop},
-  spec: {clusterIP: 10.96.0.30, selector: {app: otel}, ports: [{name: otlp, port: 4317}, {name: http, port: 4318}]}}`
+  spec: {clusterIP: 10.96.0.30, selector: {app: otel}, ports: [{name: otlp, port: 4317}, {name: http, port: 4318}]}}
+---
+{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {name: otel, namespace: shop},
+  spec: {selector: {matchLabels: {app: otel}}, rules: [{from: [{source: {serviceAccounts: [waypoint, edge-istio]}}]}]}}`
 	collectorEntry = `{apiVersion: networking.istio.io/v1, kind: ServiceEntry, metadata: {name: otel, namespace: shop},
   spec: {hosts: [` + outsideCollector + `], resolution: STATIC, endpoints: [{address: 198.51.100.9}],
     ports: [{name: grpc, number: 4317, protocol: GRPC}, {name: http, number: 4318, protocol: HTTP}]}}`

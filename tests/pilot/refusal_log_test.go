@@ -33,9 +33,11 @@ func TestProxiesLogWhatTheyRefuse(t *testing.T) {
 		onCart("RequestAuthentication", "login", fmt.Sprintf("jwtRules: [{issuer: a, jwks: %q}]", newIssuer(t).keys())),
 		onCart("AuthorizationPolicy", "only-alice", "rules: [{from: [{source: {serviceAccounts: [alice]}}]}]"),
 		onCart("AuthorizationPolicy", "no-admin", "action: DENY, rules: [{to: [{operation: {ports: ['80'], "+
-			"paths: [/admin*]}}]}, {from: [{source: {serviceAccounts: [alice]}}], to: [{operation: {ports: ['90']}}]}]"),
+			"paths: [/admin*]}}]}, "+
+			"{from: [{source: {serviceAccounts: [alice]}}], to: [{operation: {ports: ['90']}}]}]"),
 		onCart("AuthorizationPolicy", "watch", "action: AUDIT, rules: [{to: [{operation: {paths: [/audited]}}]}]"),
-		strings.Replace(onCart("AuthorizationPolicy", "try", "action: DENY, rules: [{to: [{operation: {paths: [/tried]}}]}]"),
+		strings.Replace(onCart("AuthorizationPolicy", "try",
+			"action: DENY, rules: [{to: [{operation: {paths: [/tried]}}]}]"),
 			"metadata: {", "metadata: {annotations: {istio.io/dry-run: 'true'}, ", 1),
 	}
 	e.with("policies, and no telemetry", documents...)
@@ -51,7 +53,8 @@ func TestProxiesLogWhatTheyRefuse(t *testing.T) {
 	e.bob.getsNow(get+"/unmatched", "^403")
 	for _, want := range [][]string{
 		{"log=refusals", "path=/admin/%22,%22caller%22", "code=403", "policy=shop/no-admin/0", alice, "route=main",
-			`caller_address=10\.1\.1\.1:\d+`, "destination=" + cartVIP + ":80", "method=GET", `request_id=..","policy":"\\`},
+			`caller_address=10\.1\.1\.1:\d+`, "destination=" + cartVIP + ":80", "method=GET",
+			`request_id=..","policy":"\\`},
 		{"path=/admin.Admin/Call", "policy=shop/no-admin/0"},
 		{"path=/audited", "code=200", "audit=shop/watch/0", "policy="},
 		{"path=/tried", "code=200", `dry_run_deny=ns.shop.-policy.try.-rule.0.`, "policy="},
@@ -70,7 +73,7 @@ func TestProxiesLogWhatTheyRefuse(t *testing.T) {
 	awaitRecord(t, atWaypoint, call(e.alice, "90"), "destination=.*:90", "policy=shop/no-admin/1", alice)
 	awaitRecord(t, atWaypoint, call(e.bob, "90"), "destination=.*:90", "policy=shop/only-alice", bob,
 		`caller_address=10\.1\.1\.2:\d+`)
-	awaitRecord(t, atWaypoint, call(e.bob, "99"), "destination=.*:99", "chain=refused", "policy=", bob)
+	awaitRecord(t, atWaypoint, call(e.bob, "5432"), "destination=.*:5432", "details=filter_chain_not_found", "policy=", bob)
 
 	t.Log("the gateway")
 	visitor := e.visitor()
@@ -108,7 +111,8 @@ func TestProxiesLogWhatTheyRefuse(t *testing.T) {
 		}
 	}
 	if lines > limit() || lines+skipped != sent {
-		t.Errorf("of %d refusals, %d are logged and %d counted as skipped; the limit is %d", sent, lines, skipped, limit())
+		t.Errorf("of %d refusals, %d are logged and %d counted as skipped; the limit is %d", sent, lines, skipped,
+			limit())
 	}
 
 	e.with("the log is turned off for cart", append(documents,

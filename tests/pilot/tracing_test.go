@@ -31,15 +31,18 @@ func TestOneTraceSpansAGatewayAndAWaypoint(t *testing.T) {
 			documents = append(documents, pod.YAML())
 		}
 		e.Become(append(documents, through, collectorService, collectorEntry, listeners(httpListener),
-			onEdge("HTTPRoute", "all", "", toBackend("cart", 80)), harness.MeshSettings("extensionProviders:"+providers))...)
+			onEdge("HTTPRoute", "all", "", toBackend("cart", 80)),
+			harness.MeshSettings("extensionProviders:"+providers))...)
 	}
 	everything := func(provider string) string {
-		return telemetry("istio-system", "all", "tracing: [{randomSamplingPercentage: 100, providers: [{name: "+provider+
-			"}]}]")
+		return telemetry("istio-system", "all",
+			"tracing: [{randomSamplingPercentage: 100, providers: [{name: "+provider+
+				"}]}]")
 	}
 	tags := telemetry("shop", "cart", targetsCart+`tracing: [{useRequestIdForTraceSampling: false, customTags: {
   team: {literal: {value: 5%}}, tenant: {header: {name: X-Tenant}}, token: {header: {name: Authorization}},
-  unset: {environment: {name: UNSET, defaultValue: none}}, format: {formatter: {value: "%PROTOCOL% %NO_SUCH_THING%"}}}}]`)
+  unset: {environment: {name: UNSET, defaultValue: none}},
+  format: {formatter: {value: "%PROTOCOL% %NO_SUCH_THING%"}}}}]`)
 	visitor := e.visitor()
 	const request = "GET http://shop.example/a?hush X-Tenant=red Authorization=hush"
 	const ofWaypoint, ofGateway = "node_id=waypoint~.*", "node_id=router~.*"
@@ -67,14 +70,17 @@ func TestOneTraceSpansAGatewayAndAWaypoint(t *testing.T) {
 		})
 		for _, span := range []record{inner, outer} {
 			if !span.has("name=cart.shop.svc.cluster.local:80/\\*", "http.url=http://shop.example/a", "key=1%?",
-				"trace=[0-9a-f]{32}", "istio.namespace=shop", "istio.cluster_id=Kubernetes") {
+				"trace=[0-9a-f]{32}", "grpc.path=", "istio.namespace=shop", "istio.cluster_id=Kubernetes") {
 				t.Errorf("%s: got the span %v", c.provider, span)
 			}
 		}
-		if !inner.has("team=5%", "tenant=red", "token=redacted", "unset=none", "format=HTTP/1.1 -") || outer["team"] != "" {
+		if !inner.has("team=5%", "tenant=red", "token=redacted", "unset=none", "format=HTTP/1.1 -") ||
+			outer["team"] != "" {
 			t.Errorf("%s: got the tags %v at the waypoint, and %v at the gateway", c.provider, inner, outer)
 		}
 		if c.provider == "near-grpc" {
+			visitor.overHTTP2().send("POST http://" + harness.IngressIP + "/a.B/C?hush Content-Type=application/grpc")
+			awaitRecord(t, c.records, nil, ofWaypoint, "grpc.path=/a.B/C")
 			awaitRecord(t, c.records, nil, "id="+inner["parent"], "parent="+outer["id"], "service.name=edge.shop")
 			awaitRecord(t, c.records, nil, "id="+inner["id"], "service.name=waypoint.shop")
 		}

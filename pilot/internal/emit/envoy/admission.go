@@ -60,7 +60,9 @@ func allowingNames(policies []ir.Policy) string {
 // unlessRefused closes the connections that some rules refuse, and leaves the others to next.
 func unlessRefused(rules ir.Authorization, next *xdsmatcherv3.Matcher_OnMatch) *xdsmatcherv3.Matcher_OnMatch {
 	list := xdsproto.Each(refusalsOf(rules), func(r refusal) *xdsmatcherv3.Matcher_MatcherList_FieldMatcher {
-		return &xdsmatcherv3.Matcher_MatcherList_FieldMatcher{Predicate: connectionTest(r.test), OnMatch: toChain(r.chain)}
+		return &xdsmatcherv3.Matcher_MatcherList_FieldMatcher{
+			Predicate: connectionTest(r.test), OnMatch: toChain(r.chain),
+		}
 	})
 	if len(list) == 0 {
 		return next
@@ -82,7 +84,7 @@ func matchedRules(ports ...ir.Port) (rules []ir.Authorization) {
 }
 
 // addRefusalChains adds, once each, those that [unlessRefused] names for some rules. If one were missing, Envoy would
-// take the default chain, which closes connections too.
+// still close the connection.
 func addRefusalChains(l *listenerv3.Listener, rules []ir.Authorization) {
 	added := map[string]bool{}
 	for _, each := range rules {

@@ -36,7 +36,7 @@ func addListenerLogs(l *listenerv3.Listener, logs ir.Logs) {
 		l.AccessLog = append(l.AccessLog, connectionRefusals(logs.Refusals))
 	}
 	for _, log := range accessLogs(logs.Access) {
-		log.Filter = logIfBoth(logIf(inRefusalChain), log.GetFilter())
+		log.Filter = logIfBoth(logIfAny(logIfFlag("NR"), logIf(inRefusalChain)), log.GetFilter())
 		l.AccessLog = append(l.AccessLog, log)
 	}
 }
@@ -96,7 +96,8 @@ func collectorLog(log ir.AccessLog) *otellogv3.OpenTelemetryAccessLogConfig {
 
 func otlpLog(common *grpclogv3.CommonGrpcAccessLogConfig) *otellogv3.OpenTelemetryAccessLogConfig {
 	return &otellogv3.OpenTelemetryAccessLogConfig{
-		CommonConfig:         common, //nolint:staticcheck // Envoy 1.40 ignores the flush interval that replaces this one.
+		//nolint:staticcheck // Envoy 1.40 ignores the flush interval among the fields that replace this one.
+		CommonConfig:         common,
 		DisableBuiltinLabels: true, Attributes: &otlpv1.KeyValueList{},
 	}
 }
@@ -124,6 +125,19 @@ func extensionFilter(name string, settings proto.Message) *accesslogv3.AccessLog
 // logIf takes a CEL expression. One that has no value counts as false.
 func logIf(expression string) *accesslogv3.AccessLogFilter {
 	return extensionFilter("cel", &celv3.ExpressionFilter{Expression: expression})
+}
+
+// logIfFlag takes Envoy's response flags, of which one is enough.
+func logIfFlag(flags ...string) *accesslogv3.AccessLogFilter {
+	return &accesslogv3.AccessLogFilter{FilterSpecifier: &accesslogv3.AccessLogFilter_ResponseFlagFilter{
+		ResponseFlagFilter: &accesslogv3.ResponseFlagFilter{Flags: flags},
+	}}
+}
+
+func logIfAny(filters ...*accesslogv3.AccessLogFilter) *accesslogv3.AccessLogFilter {
+	return &accesslogv3.AccessLogFilter{
+		FilterSpecifier: &accesslogv3.AccessLogFilter_OrFilter{OrFilter: &accesslogv3.OrFilter{Filters: filters}},
+	}
 }
 
 // logIfBoth tries second, which may be nil, only if first holds.

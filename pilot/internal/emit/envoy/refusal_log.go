@@ -30,7 +30,7 @@ const (
 		"connection.transport_failure_reason.contains('TLS_error')"
 )
 
-// connectionFailures are the flags for a connection that reaches no backend, or that a provider refuses.
+// connectionFailures are the flags for a connection that reaches no chain or backend, or that a provider refuses.
 var connectionFailures = []string{"UH", "UF", "UO", "URX", "NC", "NR", "UAEX"}
 
 func commonFields(log *ir.RefusalLog) []logField {
@@ -67,7 +67,7 @@ func requestRefusals(log *ir.RefusalLog) *accesslogv3.AccessLog {
 			cel.Quote(authentications) + ":" + decidingPolicy(details, httpMetadata) + ")%"})
 	}
 	return boundedLog(log, fields,
-		logIfAny(append(observed(httpVerdicts, auditPrefix+enforcedRule), logIf(ownFailure))))
+		logIfAny(append(observed(httpVerdicts, auditPrefix+enforcedRule), logIf(ownFailure))...))
 }
 
 func connectionRefusals(log *ir.RefusalLog) *accesslogv3.AccessLog {
@@ -80,11 +80,9 @@ func connectionRefusals(log *ir.RefusalLog) *accesslogv3.AccessLog {
 		{"audit", tcpAudit}, {"dry_run_deny", tcpDryDeny}, {"dry_run_allow", tcpDryAllow},
 		{"dry_run_custom", tcpDryCustom},
 	}...)
-	failed := &accesslogv3.AccessLogFilter{FilterSpecifier: &accesslogv3.AccessLogFilter_ResponseFlagFilter{
-		ResponseFlagFilter: &accesslogv3.ResponseFlagFilter{Flags: connectionFailures},
-	}}
+	failed := logIfFlag(connectionFailures...)
 	return boundedLog(log, fields,
-		logIfAny(append(observed(tcpVerdicts, auditPrefix+shadowRule), failed, logIf(refusedConnection))))
+		logIfAny(append(observed(tcpVerdicts, auditPrefix+shadowRule), failed, logIf(refusedConnection))...))
 }
 
 // decidingPolicy is CEL, as are Envoy's details of a refusal and the metadata of verdicts. It has no value if no
@@ -118,10 +116,4 @@ func observed(namespace, auditKey string) (filters []*accesslogv3.AccessLogFilte
 		MatchPattern: &matcherv3.ValueMatcher_StringMatch{StringMatch: xdsproto.StringMatch(ir.Exact("denied"))},
 	})
 	return filters
-}
-
-func logIfAny(filters []*accesslogv3.AccessLogFilter) *accesslogv3.AccessLogFilter {
-	return &accesslogv3.AccessLogFilter{
-		FilterSpecifier: &accesslogv3.AccessLogFilter_OrFilter{OrFilter: &accesslogv3.OrFilter{Filters: filters}},
-	}
 }

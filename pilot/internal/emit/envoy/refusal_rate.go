@@ -90,7 +90,8 @@ func RefusalRelay() (listener, cluster *resource.Resource) {
 	c := newCluster(refusalLog, clusterv3.Cluster_STATIC)
 	c.LoadAssignment = xdsproto.InlineAssignment(refusalLog, internalEndpoint(refusalLog, "", nil))
 	// A pod that stops waits until no listener has a connection, this one included.
-	speak(c, http2(&corev3.Http2ProtocolOptions{}), &corev3.HttpProtocolOptions{IdleTimeout: durationpb.New(time.Second)})
+	speak(c, http2(&corev3.Http2ProtocolOptions{}),
+		&corev3.HttpProtocolOptions{IdleTimeout: durationpb.New(time.Second)})
 	return encode(&listenerv3.Listener{
 		Name: refusalLog,
 		ListenerSpecifier: &listenerv3.Listener_InternalListener{

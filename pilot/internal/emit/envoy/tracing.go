@@ -36,7 +36,8 @@ func addTracing(f ir.Tracing, c *httpChain) {
 	}
 	c.Tracing = &hcmv3.HttpConnectionManager_Tracing{
 		RandomSampling: &typev3.Percent{Value: f.Percent}, CustomTags: xdsproto.Each(tags, spanTag),
-		Operation: f.Operation, SpawnUpstreamSpan: wrapperspb.Bool(f.UpstreamSpan), NoContextPropagation: f.NoPropagation,
+		Operation: f.Operation, SpawnUpstreamSpan: wrapperspb.Bool(f.UpstreamSpan),
+		NoContextPropagation: f.NoPropagation,
 	}
 	if f.Exporter != nil {
 		name, settings := tracer(f.Exporter)
@@ -46,7 +47,9 @@ func addTracing(f ir.Tracing, c *httpChain) {
 	}
 	if f.IgnoreRequestID {
 		c.RequestIdExtension = &hcmv3.RequestIDExtension{
-			TypedConfig: resource.Pack(&uuidv3.UuidRequestIdConfig{UseRequestIdForTraceSampling: wrapperspb.Bool(false)}),
+			TypedConfig: resource.Pack(&uuidv3.UuidRequestIdConfig{
+				UseRequestIdForTraceSampling: wrapperspb.Bool(false),
+			}),
 		}
 	}
 }

@@ -77,12 +77,24 @@ func (t *Translator) diagnoseTracing(
 	for i, name := range providerNames(entry.GetProviders()) {
 		list = append(list, t.diagnoseTracer(ctx, fmt.Sprintf("%s.providers[%d]", field, i), i, name)...)
 	}
+	if list == nil && !entry.GetDisableSpanReporting().GetValue() && !t.anyTracer(ctx) {
+		list = append(list, diag.NoEffect(field+".providers", "No spans are reported where this Telemetry applies, "+
+			"because no Telemetry names a provider of tracing and the mesh has no default one.").
+			WithRemedy(fixProvider))
+	}
 	for _, name := range slices.Sorted(maps.Keys(entry.GetCustomTags())) {
 		f := &formatter{tokens: TokensOf(use.JWTRules), guest: use.Guest}
 		f.tag(entry.GetCustomTags()[name])
 		list = append(list, f.diagnose(field+".customTags", fmt.Sprintf("the tag %.80q", name))...)
 	}
 	return list
+}
+
+func (t *Translator) anyTracer(ctx *krt.Context) bool {
+	for range t.tracers.Fetch(ctx, struct{}{}) {
+		return true
+	}
+	return len(t.mesh.Fetch(ctx).Observability.Defaults.GetTracing()) > 0
 }
 
 // diagnoseTracer takes a provider's place in a list.
@@ -116,7 +128,8 @@ func (t *Translator) DiagnoseSettings(ctx *krt.Context) (list []diag.Diagnostic)
 		list = append(list, t.diagnoseTracer(ctx, "", i, name)...)
 	}
 	for _, p := range mesh.Providers {
-		if otel := p.GetOpentelemetry(); otel.GetSampling() != nil || otel.GetResourceDetectors().GetDynatrace() != nil {
+		if otel := p.GetOpentelemetry(); otel.GetSampling() != nil ||
+			otel.GetResourceDetectors().GetDynatrace() != nil {
 			list = append(list, diag.NoEffect("", "The Dynatrace sampler and resource detector of the provider %.80q "+
 				"have no effect.", p.GetName()).WithRemedy("Set randomSamplingPercentage in a Telemetry."))
 		}
@@ -135,7 +148,9 @@ func (t *Translator) DiagnoseTokens(ctx *krt.Context, rules []istioapi.JWTRule) 
 	}
 	anyway := maps.Collect(t.meshFormats(ctx, Tokens{}))
 	for what, f := range t.meshFormats(ctx, tokens) {
-		f.notes = slices.DeleteFunc(f.notes, func(note string) bool { return slices.Contains(anyway[what].notes, note) })
+		f.notes = slices.DeleteFunc(f.notes, func(note string) bool {
+			return slices.Contains(anyway[what].notes, note)
+		})
 		list = append(list, f.diagnose("spec.jwtRules", what)...)
 	}
 	return diag.Abridge(list)
@@ -150,7 +165,8 @@ func (t *Translator) meshFormats(ctx *krt.Context, tokens Tokens) iter.Seq2[stri
 		for _, tag := range meshTags(mesh) {
 			tags.tag(tag)
 		}
-		if !yield("the mesh setting accessLogFormat", f) || !yield("the mesh's defaultConfig.tracing.customTags", tags) {
+		if !yield("the mesh setting accessLogFormat", f) ||
+			!yield("the mesh's defaultConfig.tracing.customTags", tags) {
 			return
 		}
 		for _, p := range mesh.Providers {

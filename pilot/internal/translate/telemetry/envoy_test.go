@@ -34,7 +34,8 @@ func validate(t *testing.T, formats []string) error {
 		strings.Join(logs, ",")), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if out, err := exec.Command(envoy, "--mode", "validate", "-l", "critical", "-c", path).CombinedOutput(); err != nil {
+	if out, err := exec.Command(envoy, "--mode", "validate", "-l", "critical", "-c", path).
+		CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, out[max(0, len(out)-600):])
 	}
 	return nil
@@ -44,12 +45,15 @@ func pick(r *rand.Rand, choices ...string) string { return choices[r.IntN(len(ch
 
 func randomPattern(r *rand.Rand, depth int) string {
 	if depth == 0 {
-		return pick(r, "a", "ks", ".", `\\d`, `\\w`, `\\W`, `\\S`, "[^/]", "[a-z]", "^", "$", `\\b`, "(?i)", "(?s).", "",
+		return pick(r, "a", "ks", ".", `\\d`, `\\w`, `\\W`, `\\S`, "[^/]", "[a-z]", "^", "$", `\\b`, "(?i)",
+			"(?s).", "",
 			`\\xe9`, "[[:^alpha:]]", `[\\x80-\\xff]`)
 	}
 	inner := randomPattern(r, depth-1)
-	return pick(r, inner+randomPattern(r, depth-1), inner+randomPattern(r, depth-1), inner+"|"+randomPattern(r, depth-1),
-		"("+inner+")"+pick(r, "", "*", "+", "?", "*?", "{2}", "{3,}", "{0,4}"), "(?:"+inner+"){1,"+pick(r, "2", "9")+"}")
+	return pick(r, inner+randomPattern(r, depth-1), inner+randomPattern(r, depth-1),
+		inner+"|"+randomPattern(r, depth-1),
+		"("+inner+")"+pick(r, "", "*", "+", "?", "*?", "{2}", "{3,}", "{0,4}"),
+		"(?:"+inner+"){1,"+pick(r, "2", "9")+"}")
 }
 
 func randomExpression(r *rand.Rand, depth int) string {
@@ -77,9 +81,10 @@ func TestEnvoyTakesEveryFormatThatIsRewritten(t *testing.T) {
 	var formats []string
 	for _, name := range names {
 		var format string
-		for _, argument := range strings.Split("|()|(a)|(a?b)|(a?b?c)|(:path)|(referer?:path)|(a:b)|(a:PLAIN)|(a:FIELD:b)|"+
-			"(NQ)|(WQ:ORIG)|(%Y-%E3S %3f)|(%n)|(NUMBER)|(ROUTE:a)|(VIRTUAL_HOST:a:b)|(DS_RX_BEG:US_HS_END:us)|"+
-			"(US_CX_END:DS_TX_END)|(request.query)", "|") {
+		for _, argument := range strings.Split(
+			"|()|(a)|(a?b)|(a?b?c)|(:path)|(referer?:path)|(a:b)|(a:PLAIN)|(a:FIELD:b)|"+
+				"(NQ)|(WQ:ORIG)|(%Y-%E3S %3f)|(%n)|(NUMBER)|(ROUTE:a)|(VIRTUAL_HOST:a:b)|(DS_RX_BEG:US_HS_END:us)|"+
+				"(US_CX_END:DS_TX_END)|(request.query)", "|") {
 			format += "%" + name + argument + "% %" + name + argument + ":9% "
 		}
 		formats = append(formats, format)

@@ -83,15 +83,15 @@ func (f *formatter) operator(o operator) string {
 	}
 	switch o.name {
 	case "REQ", "REQUEST_HEADER", "REQ_WITHOUT_QUERY":
-		return f.requestHeader(o, strings.Split(strings.ToLower(o.argument), "?"), o.name != "REQ_WITHOUT_QUERY")
+		return f.header(o, requestHeaders, strings.Split(strings.ToLower(o.argument), "?"))
 	case "PATH":
 		if query, source, _ := strings.Cut(o.argument, ":"); query != "NQ" {
-			return f.requestHeader(o, pathSources[source], true)
+			return f.header(o, requestHeaders, pathSources[source])
 		}
-	case "RESP", "RESPONSE_HEADER", "TRAILER", "RESPONSE_TRAILER":
-		if slices.ContainsFunc(strings.Split(o.argument, "?"), f.tokens.inHeader) {
-			return f.redact(o.whole)
-		}
+	case "RESP", "RESPONSE_HEADER":
+		return f.header(o, responseHeaders, strings.Split(strings.ToLower(o.argument), "?"))
+	case "TRAILER", "RESPONSE_TRAILER":
+		return f.header(o, "response.trailers", strings.Split(strings.ToLower(o.argument), "?"))
 	case "QUERY_PARAM":
 		if f.tokens.inParam(o.argument) {
 			return f.redact(o.whole)
@@ -118,14 +118,17 @@ var pathSources = map[string][]string{
 	"ORIG_OR_PATH": {headerOriginalPath, headerPath}, "": {headerOriginalPath, headerPath},
 }
 
-// requestHeader takes one name, or two of which the first that is present counts.
-func (f *formatter) requestHeader(o operator, names []string, withQuery bool) string {
+// The attributes of CEL that have headers.
+const requestHeaders, responseHeaders = "request.headers", "response.headers"
+
+// header takes one name, or two of which the first that is present counts.
+func (f *formatter) header(o operator, headers string, names []string) string {
 	if slices.ContainsFunc(names, f.tokens.inHeader) {
 		return f.redact(o.whole)
 	}
-	value := headerValue(names[len(names)-1])
+	value, withQuery := index(headers, names[len(names)-1]), o.name != "REQ_WITHOUT_QUERY"
 	if len(names) > 1 {
-		value = "(" + cel.Quote(names[0]) + " in request.headers ? " + headerValue(names[0]) + " : " + value + ")"
+		value = "(" + cel.Quote(names[0]) + " in " + headers + " ? " + index(headers, names[0]) + " : " + value + ")"
 	}
 	stripped := "re.extract(" + value + `, '^[^?]*', '\\0')`
 	switch {
@@ -134,15 +137,15 @@ func (f *formatter) requestHeader(o operator, names []string, withQuery bool) st
 	case withQuery:
 		return o.whole
 	}
-	for source, headers := range pathSources {
-		if source != "" && slices.Equal(headers, names) {
+	for source, read := range pathSources {
+		if source != "" && slices.Equal(read, names) {
 			return "%PATH(NQ:" + source + ")" + o.length + "%"
 		}
 	}
 	return "%CEL(" + stripped + ")" + o.length + "%"
 }
 
-func headerValue(name string) string { return "request.headers[" + cel.Quote(name) + "]" }
+func index(headers, name string) string { return headers + "[" + cel.Quote(name) + "]" }
 
 func (f *formatter) expression(o operator) string {
 	e, err := cel.ParseForEnvoy(o.argument)
@@ -156,7 +159,11 @@ func (f *formatter) expression(o operator) string {
 		case f.tokens.inHeader(header):
 			return f.redact(o.whole)
 		case isURLHeader(header):
-			guards = append(guards, cel.Quote(header)+" in request.headers && ("+f.tokens.inURL(headerValue(header))+")")
+			headers := requestHeaders
+			if isResponseURL(header) {
+				headers = responseHeaders
+			}
+			guards = append(guards, cel.Quote(header)+" in "+headers+" && ("+f.tokens.inURL(index(headers, header))+")")
 		}
 	}
 	if slices.Sort(guards); guards != nil {

@@ -57,7 +57,8 @@ var arguments = sync.OnceValue(func() map[string]*regexp.Regexp {
 		"START_TIME START_TIME_LOCAL EMIT_TIME EMIT_TIME_LOCAL DOWNSTREAM_PEER_CERT_V_START " +
 			"DOWNSTREAM_PEER_CERT_V_END UPSTREAM_PEER_CERT_V_START UPSTREAM_PEER_CERT_V_END": aTime,
 		"DYNAMIC_METADATA CLUSTER_METADATA UPSTREAM_METADATA": `\(` + aKey + `(:` + aKey + `)*\)`,
-		"METADATA":                           `\((DYNAMIC|CLUSTER|ROUTE|UPSTREAM_HOST|LISTENER|VIRTUAL_HOST):` + aMetadata,
+		"METADATA": `\((DYNAMIC|CLUSTER|ROUTE|UPSTREAM_HOST|LISTENER|VIRTUAL_HOST):` +
+			aMetadata,
 		"FILTER_STATE UPSTREAM_FILTER_STATE": `\(` + aKey + `(:PLAIN|:TYPED|:FIELD:` + aKey + `)?\)` + aLength,
 		"PATH":                               `(\((WQ|NQ)(:(ORIG|PATH|ORIG_OR_PATH))?\))?` + aLength,
 		"QUERY_PARAM ENVIRONMENT":            `\(` + aKey + `\)` + aLength,

@@ -25,11 +25,16 @@ var peerTags = map[string]string{
 }
 
 func (t *Translator) spanTags(mesh settings.Values, c Chain, choice tracingChoice) (list []ir.SpanTag) {
-	// This replaces Envoy's own tag, which has the query string.
+	// These replace Envoy's own tags, which have the query string.
 	length := cmp.Or(maxTagLength(mesh.Observability.Find(choice.provider)),
 		mesh.Observability.Tracing.GetMaxPathTagLength(), 256)
 	tags := map[string]ir.SpanTag{
-		"http.url": {Format: fmt.Sprintf("%%REQ(:SCHEME)%%://%%REQ(:AUTHORITY)%%%%PATH(NQ:ORIG_OR_PATH):%d%%", length)},
+		"http.url": {
+			Format: fmt.Sprintf("%%REQ(:SCHEME)%%://%%REQ(:AUTHORITY)%%%%PATH(NQ:ORIG_OR_PATH):%d%%", length),
+		},
+		"grpc.path": {
+			Format: "%CEL(request.headers['content-type'].startsWith('application/grpc')?request.url_path:'')%",
+		},
 	}
 	if labels := c.Proxy.Labels; !isOff(choice.istioTags) {
 		tags["istio.canonical_service"] = ir.SpanTag{Text: cmp.Or(labels.Get(config.LabelCanonicalName), "unknown")}
@@ -41,7 +46,9 @@ func (t *Translator) spanTags(mesh settings.Values, c Chain, choice tracingChoic
 	if c.Place.Waypoint && c.Proxy.Telemetry {
 		for name, field := range peerTags {
 			tags["istio.source_"+name] = ir.SpanTag{Format: "%FILTER_STATE(downstream_peer_obj:FIELD:" + field + ")%"}
-			tags["istio.destination_"+name] = ir.SpanTag{Format: "%FILTER_STATE(upstream_peer_obj:FIELD:" + field + ")%"}
+			tags["istio.destination_"+name] = ir.SpanTag{
+				Format: "%FILTER_STATE(upstream_peer_obj:FIELD:" + field + ")%",
+			}
 		}
 	}
 	f, custom := &formatter{tokens: TokensOf(c.JWTRules)}, choice.tags
@@ -76,7 +83,9 @@ func meshTags(mesh *provider.Settings) map[string]*telemetryapi.Tracing_CustomTa
 		}}
 		if header := from.GetHeader(); header != nil {
 			tag.Type = &telemetryapi.Tracing_CustomTag_Header{
-				Header: &telemetryapi.Tracing_RequestHeader{Name: header.GetName(), DefaultValue: header.GetDefaultValue()},
+				Header: &telemetryapi.Tracing_RequestHeader{
+					Name: header.GetName(), DefaultValue: header.GetDefaultValue(),
+				},
 			}
 		} else if variable := from.GetEnvironment(); variable != nil {
 			tag.Type = &telemetryapi.Tracing_CustomTag_Environment{Environment: &telemetryapi.Tracing_Environment{

@@ -43,6 +43,8 @@ type Translator struct {
 	// wide has the oldest object of each namespace that has no selector and no targets.
 	wide     *krt.Collection[string, *Layer]
 	attached *attach.Index[model.Key, *Layer]
+	// tracers has, under its one key, those that name a provider of tracing.
+	tracers *krt.Index[struct{}, model.Key, *Layer]
 }
 
 // New adds the translator's collections to the inputs' graph.
@@ -72,6 +74,14 @@ func New(in *model.Inputs, mesh *settings.Settings, upstreams *upstream.Translat
 			}
 			return oldest, true
 		})
+	t.tracers = krt.NewIndex(t.All, func(_ model.Key, l *Layer) []struct{} {
+		if !slices.ContainsFunc(l.Spec.GetTracing(), func(e *telemetryapi.Tracing) bool {
+			return len(e.GetProviders()) > 0
+		}) {
+			return nil
+		}
+		return []struct{}{{}}
+	})
 	t.attached = attach.NewIndex(t.All, mesh, func(l *Layer) attach.Attachment { return l.Attachment })
 	return t
 }

@@ -16,8 +16,9 @@ type Tokens struct {
 
 var (
 	tokenHeaders = []string{"authorization", "proxy-authorization", "cookie", "set-cookie"}
-	// urlHeaders can have a query string.
-	urlHeaders = []string{headerPath, headerOriginalPath, "referer"}
+	// These headers of requests and of responses can have a query string. Envoy puts the URL in its challenge.
+	requestURLs  = []string{headerPath, headerOriginalPath, "referer"}
+	responseURLs = []string{"location", "www-authenticate"}
 )
 
 const (
@@ -71,7 +72,9 @@ func headerAt(path []string) string {
 	}[path[1]]
 }
 
-func isURLHeader(name string) bool { return slices.Contains(urlHeaders, name) }
+func isURLHeader(name string) bool { return slices.Contains(requestURLs, name) || isResponseURL(name) }
+
+func isResponseURL(name string) bool { return slices.Contains(responseURLs, name) }
 
 // maxParams bounds the test that [Tokens.inURL] writes.
 const maxParams = 8

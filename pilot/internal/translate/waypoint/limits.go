@@ -74,6 +74,12 @@ func (t *Translator) findExcesses() {
 	t.loadsByGateway = krt.NewIndex(loads, func(key loadKey, _ load) []model.Key {
 		return []model.Key{key.Name.gateway}
 	})
+	t.guestLoads = krt.NewIndex(loads, func(key loadKey, _ load) []string {
+		if own := key.Name.tenancy(); own.namespace != own.gateway.Namespace {
+			return []string{own.namespace}
+		}
+		return nil
+	})
 	t.excesses = krt.Map("services past a waypoint's limits", loads, krt.Same,
 		func(ctx *krt.Context, key loadKey, l load) (string, bool) {
 			own := key.Name.tenancy()
@@ -111,9 +117,9 @@ func (t *Translator) load(ctx *krt.Context, use serviceUse) load {
 				"are more than the limit of %d", limit.WaypointValues),
 		}
 	}
-	virtual := t.virtualMatches(ctx, use)
+	virtual, perPort := t.virtualMatches(ctx, use), policies.Values()+t.guestTelemetry(ctx, use)
 	return load{
-		size:   limit.ServiceSize(ports, policies.Values()+t.guestTelemetry(ctx, use), t.from.Routes.Matches(ctx, use.service)+virtual),
+		size:   limit.ServiceSize(ports, perPort, t.from.Routes.Matches(ctx, use.service)+virtual),
 		routed: virtual > 0,
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/limit"
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/telemetry"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
@@ -41,15 +42,24 @@ func (t *Translator) DiagnoseTelemetry(ctx *krt.Context, key model.Key, l *telem
 	for _, a := range t.from.Authentications.OnTargets(ctx, l.Attachment.Targets()) {
 		use.JWTRules = append(use.JWTRules, a.Rules...)
 	}
-	for _, target := range l.Attachment.Targets() {
-		use.Guest = use.Guest || key.Namespace != t.from.Settings.Fetch(ctx).Root &&
-			slices.ContainsFunc(t.from.Waypoints.Enforcers(ctx, target), func(gateway model.Key) bool {
-				return gateway.Namespace != key.Namespace
-			})
-	}
+	use.Guest = len(l.Spec.GetTracing()) > 0 && key.Namespace != t.from.Settings.Fetch(ctx).Root && t.isGuest(ctx, l)
 	list := t.from.Telemetry.Diagnose(ctx, l, use)
 	if l.Wide() { // It is for whichever proxies there come to be.
 		return list
 	}
 	return append(list, t.DiagnoseAttachment(ctx, l.Attachment)...)
+}
+
+// isGuest reports whether a Telemetry applies at another namespace's waypoint.
+func (t *Translator) isGuest(ctx *krt.Context, l *telemetry.Layer) bool {
+	if l.Wide() {
+		for range t.guestLoads.Fetch(ctx, l.Key.Namespace) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(l.Attachment.Targets(), func(target attach.Target) bool {
+		return slices.ContainsFunc(t.from.Waypoints.Enforcers(ctx, target), func(gateway model.Key) bool {
+			return gateway.Namespace != l.Key.Namespace
+		})
+	})
 }

@@ -11,7 +11,8 @@ import (
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
-const providers = `extensionProviders: [{name: a, envoyFileAccessLog: {path: /a}}, {name: b, envoyFileAccessLog: {path: /b}},
+const providers = `extensionProviders: [{name: a, envoyFileAccessLog: {path: /a}},
+  {name: b, envoyFileAccessLog: {path: /b}},
   {name: spans, zipkin: {service: cart.shop.svc.cluster.local, port: 80}}]`
 
 // observe describes the logs and the tracing of the port of a Service in namespace guest. Layers has a Telemetry's
@@ -21,7 +22,8 @@ func observe(t *testing.T, settings string, layers ...string) (logs string, trac
 	documents := []string{
 		gateway, cartService, service("namespace: guest, name: app, "+bound, 2, "{name: http, port: 80}"),
 		"{apiVersion: v1, kind: Namespace, metadata: {name: guest}}",
-		fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {namespace: istio-system, name: istio}, data: {mesh: %q}}",
+		fmt.Sprintf(
+			"{apiVersion: v1, kind: ConfigMap, metadata: {namespace: istio-system, name: istio}, data: {mesh: %q}}",
 			"{"+providers+", "+settings+"}"),
 	}
 	for i := 0; i < len(layers); i += 2 {
@@ -30,7 +32,8 @@ func observe(t *testing.T, settings string, layers ...string) (logs string, trac
 			namespace, spec = "guest", "targetRefs: [{kind: Service, name: app}], "+spec
 		}
 		documents = append(documents,
-			object("telemetry.istio.io/v1", "Telemetry", fmt.Sprint("namespace: ", namespace, ", name: t", i), "{"+spec+"}"))
+			object("telemetry.istio.io/v1", "Telemetry", fmt.Sprint("namespace: ", namespace, ", name: t", i),
+				"{"+spec+"}"))
 	}
 	m := meshtest.New(t)
 	m.Become(documents...)
@@ -93,7 +96,8 @@ func TestLayersChooseTheLogs(t *testing.T) {
 func TestLayersChooseTheTracing(t *testing.T) {
 	const (
 		byDefault = "defaultProviders: {tracing: [spans]}"
-		legacy    = "defaultConfig: {tracing: {zipkin: {address: 'a:1'}, sampling: 7, customTags: {x: {literal: {value: b}}}}}"
+		legacy    = "defaultConfig: {tracing: {zipkin: {address: 'a:1'}, sampling: 7, customTags: {x: {literal: " +
+			"{value: b}}}}}"
 		variables = "tracing: [{customTags: {x: {environment: {name: KEY, defaultValue: none}}}}]"
 		format    = "tracing: [{customTags: {x: {formatter: {value: '%ENVIRONMENT(KEY)% %CEL(xds.node.id)%'}}}}]"
 	)
@@ -106,7 +110,8 @@ func TestLayersChooseTheTracing(t *testing.T) {
 		{"bootstrap 7% {x    b}", legacy, nil},
 		{"provider 1%", byDefault, nil},
 		{"provider 7% {x    b}", byDefault + ", " + legacy, nil},
-		{"provider 0% {x    b}", byDefault + ", " + legacy, []string{"own", "tracing: [{randomSamplingPercentage: 0}]"}},
+		{"provider 0% {x    b}", byDefault + ", " + legacy,
+			[]string{"own", "tracing: [{randomSamplingPercentage: 0}]"}},
 		{"provider 50%", "", []string{
 			"shop", "tracing: [{randomSamplingPercentage: 50}]", "own", "tracing: [{providers: [{name: spans}]}]",
 		}},

@@ -61,6 +61,7 @@ type Translator struct {
 	policySizes     []*krt.Collection[attach.Target, limit.Size]
 	loads           *krt.Collection[loadKey, load]
 	usage           usage
+	guestLoads      *krt.Index[string, loadKey, load]
 	loadsByGateway  *krt.Index[model.Key, loadKey, load]
 	excesses        *krt.Collection[loadKey, string]
 	issuers         *krt.Collection[attach.Target, *istioapi.Issuers]
