@@ -44,6 +44,8 @@ func TestManual(t *testing.T) {
 		task(t, "docs/tasks/external-authorization.md", nil)
 		task(t, "docs/tasks/metrics.md", nil)
 		task(t, "docs/tasks/extend-proxy.md", nil)
+		task(t, "docs/tasks/rate-limit.md", nil)
+		task(t, "docs/tasks/patch-envoy.md", nil)
 		t.Run("with external hosts", func(t *testing.T) {
 			serveExternalHosts(t)
 			task(t, "docs/tasks/control-egress.md", nil)

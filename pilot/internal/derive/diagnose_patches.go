@@ -18,8 +18,9 @@ import (
 
 // This file says what EnvoyFilters do at foreseen proxies: in their diagnostics, and in the IR that explains a mesh.
 
+// foreseen takes a proxy to have Istio's image, with its filters for metrics.
 func foreseen(proxy ir.Proxy) ir.Proxy {
-	proxy.Foreseen = true
+	proxy.Foreseen, proxy.Telemetry = true, true
 	return proxy
 }
 

@@ -16,8 +16,9 @@ import (
 // written, or which a failed patch would have added. Other patches can be placed beside it, and then it is taken out.
 
 const (
-	rbacFilter  = "envoy.filters.http.rbac"
-	statsFilter = "istio.stats"
+	rbacFilter     = "envoy.filters.http.rbac"
+	statsFilter    = "istio.stats"
+	exchangeFilter = "istio.metadata_exchange"
 )
 
 type filter[T any] interface {
@@ -101,11 +102,7 @@ func (l *filterList[T, F]) merge(s step, name string) {
 		return
 	}
 	for _, f := range l.filters {
-		switch {
-		case !isOr(name, f.GetName()):
-		case name == statsFilter && slices.Contains(l.standIns, f): // Only Istio's build of Envoy has it.
-			s.hitIf(true)
-		case mergeSettings(f.GetTypedConfig(), decode[T, F](s.Value).GetTypedConfig()):
+		if isOr(name, f.GetName()) && mergeSettings(f.GetTypedConfig(), decode[T, F](s.Value).GetTypedConfig()) {
 			if s.hitIf(true); s.Name != "" && s.Target != ir.PatchListenerFilter {
 				rename(f.ProtoReflect(), s.Name)
 			}
@@ -132,6 +129,6 @@ func istiodsHTTPFilters(own []*hcmv3.HttpFilter) *httpFilters {
 	l.expect(fault, cors)
 	l.expect("envoy.filters.http.grpc_stats", fault, cors)
 	l.expect("istio.alpn", fault, cors)
-	l.expect("istio.metadata_exchange", l.filters[0].GetName())
+	l.expect(exchangeFilter, l.filters[0].GetName())
 	return l
 }

@@ -202,6 +202,7 @@ func (r *Run) networkFilters(set Set, matches func(*ir.PatchMatch) bool, chain *
 	list := networkFilters{filters: chain.GetFilters()}
 	if list.find(managerFilter) < 0 {
 		list.expect(statsFilter)
+		list.expect(exchangeFilter, list.filters[0].GetName())
 	}
 	for s := range r.steps(set, ir.PatchNetworkFilter, matches) {
 		anywhere := s.Match.NetworkFilter == "" || s.Operation == ir.Append || s.Operation == ir.InsertFirst

@@ -95,18 +95,23 @@ func unlessHarmless(what string, value *structpb.Struct, effect ir.PatchEffect) 
 	return 0
 }
 
+// isHarmless goes by the name of a filter.
+func isHarmless(name string) bool {
+	return slices.Contains(harmlessFilters, strings.TrimPrefix(name, "envoy.filters.")) ||
+		slices.Contains([]string{"istio.stats", "istio.alpn", "istio.metadata_exchange"}, name)
+}
+
 func effectOnFilters(p *patch, value *structpb.Struct) (effect ir.PatchEffect) {
 	settings := envoyjson.Field(value, "typed_config").GetStructValue()
 	late := slices.Contains(lateFilters, p.anchor())
-	if p.Operation >= ir.Replace && !(late && p.Target == ir.PatchHTTPFilter) && !slices.Contains(absentFilters, p.anchor()) &&
-		!slices.Contains(harmlessFilters, strings.TrimPrefix(p.anchor(), "envoy.filters.")) {
+	if p.Operation >= ir.Replace && !isHarmless(p.anchor()) {
 		effect = ir.Refuses | ir.Opens
 	}
 	switch {
 	case p.Operation == ir.Remove, p.Operation.Merges() && settings == nil:
 		return effect
 	case settings == nil: // Envoy goes by the name.
-		if slices.Contains(harmlessFilters, strings.TrimPrefix(p.Name, "envoy.filters.")) {
+		if isHarmless(p.Name) {
 			return effect
 		}
 		effect |= guard
@@ -124,7 +129,8 @@ func effectOfSettings(typed *structpb.Struct, merged bool) ir.PatchEffect {
 	name, fields := envoyjson.Settings(typed)
 	kind, _, _ := strings.Cut(strings.TrimPrefix(name, "envoy.extensions.filters."), ".v3")
 	switch {
-	case name == "stats.PluginConfig", slices.Contains(harmlessFilters, kind):
+	case name == "stats.PluginConfig", strings.HasPrefix(name, "io.istio.http.peer_metadata."),
+		slices.Contains(harmlessFilters, kind):
 		return 0
 	case name == "envoy.config.route.v3.FilterConfig":
 		return effectOfSettings(envoyjson.Field(fields, "config").GetStructValue(), merged)

@@ -164,7 +164,7 @@ func (f *Filter) readValue(p *patch, to api.EnvoyFilter_ApplyTo, value *structpb
 
 // ownClusters are the names of those that a proxy has of itself.
 var ownClusters = strings.Fields(`
-	agent connect_originate encap flush_timer main_internal prometheus_stats sds-grpc xds-grpc`)
+	agent connect_originate encap flush_timer main_internal prometheus_stats refusal_log sds-grpc xds-grpc`)
 
 // idleOperation says why Istio does nothing with an operation, if it does nothing.
 func (p *patch) idleOperation(to api.EnvoyFilter_ApplyTo) string {

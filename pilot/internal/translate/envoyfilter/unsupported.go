@@ -15,9 +15,6 @@ const (
 	rbacFilter = httpFilter + "rbac"
 )
 
-// absentFilters are those that istiod writes and we do not.
-var absentFilters = []string{"istio.metadata_exchange", "istio.alpn", httpFilter + "grpc_stats"}
-
 // unsupported says why we cannot apply a patch that Istio would, if we cannot.
 func unsupported(p *patch, value *structpb.Struct, spec *api.EnvoyFilter) (cause, remedy string) {
 	const useGateway, usePolicy = "Add a listener or a server to the Gateway instead.", "Use an AuthorizationPolicy."
@@ -36,7 +33,7 @@ func unsupported(p *patch, value *structpb.Struct, spec *api.EnvoyFilter) (cause
 		return "Mizzen picks filter chains in another way than istiod", useGateway
 	case merges && anchor == rbacFilter && !adds(anchor):
 		return "Mizzen has other filters for authorization than istiod", usePolicy
-	case merges && slices.Contains(absentFilters, anchor) && !adds(anchor):
+	case merges && anchor == "istio.alpn":
 		return "Mizzen does not use the filter " + anchor, "Remove the patch."
 	}
 	// Envoy would wait for ever for a resource that we do not have, and keep the old listener meanwhile.
