@@ -18,6 +18,10 @@ func https(tls, want string) testCase {
 	return server(`port: {name: a, number: 443, protocol: HTTPS}, tls: {`+tls+`}`, want)
 }
 
+func patch(fields, want string) testCase {
+	return testCase{"EnvoyFilter", "{configPatches: [{" + fields + "}]}", want}
+}
+
 func service(fields, want string) testCase {
 	return testCase{"VirtualService", "{" + fields + "}", want}
 }
@@ -63,6 +67,19 @@ var full = []testCase{
 }
 
 var cases = []testCase{
+	patch(`applyTo: CLUSTER, patch: {operation: MERGE, value: {connect_timeout: 1m, new_field: 1}}`, ""),
+	patch(`applyTo: CLUSTER, patch: {operation: MERGE, value: {connect_timeout: soon}}`, "error: [0].patch.value"),
+	patch(`applyTo: CLUSTER, patch: {operation: MERGE}`, "error: [0].patch.value: is required"),
+	patch(`applyTo: CLUSTER, patch: {value: {}}`, "error: [0].patch.operation"),
+	patch(`patch: {operation: REMOVE}`, "error: [0].applyTo"),
+	patch(`match: {context: WAYPOINT}`, ""),
+	patch(`applyTo: CLUSTER, match: {listener: {}}, patch: {operation: REMOVE}`, "error: a cluster match"),
+	patch(`applyTo: CLUSTER, match: {proxy: {proxyVersion: "("}}, patch: {operation: REMOVE}`, "error: proxyVersion"),
+	patch(`applyTo: HTTP_FILTER, match: {listener: {filterChain: {filter: {name: a, subFilter: {name: b}}}}},
+		patch: {operation: REMOVE}`, "error: since there is a subFilter"),
+	patch(`applyTo: NETWORK_FILTER, match: {listener: {filterChain: {filter: {}}}}, patch: {operation: REMOVE}`,
+		"error: filter.name: is required"),
+	{"EnvoyFilter", `{workloadSelector: {labels: {app: "*"}}}`, "error: wildcard"},
 	{"Gateway", `{}`, "error: spec.servers: needs"},
 	{"Gateway", `{servers: [{hosts: [web], port: {name: a, number: 1, protocol: TCP}}]}`,
 		`error: spec.servers[0].hosts[0]: "web" is not a fully qualified`},

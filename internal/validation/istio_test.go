@@ -126,6 +126,9 @@ func TestIstioRefusesTheSameObjects(t *testing.T) {
 	for i, c := range all {
 		name := fmt.Sprint("case-", i)
 		got, asked := ours[name]
+		if c.kind == "EnvoyFilter" && theirs[name] == "warning" { // Istio warns of every one.
+			delete(theirs, name)
+		}
 		// We may warn where Istio does not.
 		if class, _, _ := strings.Cut(got, ": "); asked && class != theirs[name] && class+theirs[name] != "warning" {
 			t.Errorf("%.1500s:\nIstio says %q, and we say %q", c.spec, theirs[name], got)
@@ -135,6 +138,9 @@ func TestIstioRefusesTheSameObjects(t *testing.T) {
 }
 
 func decodes(kind string, object []byte) bool {
+	if kind == "EnvoyFilter" {
+		return true
+	}
 	if kind == "Gateway" {
 		gateway, err := model.NewCustom[networkingapi.Gateway](object)
 		return err == nil && gateway.Unreadable == ""

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	_ "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3" // A patch's value is checked by its type.
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
@@ -15,11 +16,15 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/validation"
 )
 
+var rows = map[string]*kinds.Kind{
+	"Gateway": kinds.IstioGateway, "VirtualService": kinds.VirtualService, "EnvoyFilter": kinds.EnvoyFilter,
+}
+
 func (c testCase) object(t *testing.T, metadata string) []byte {
 	t.Helper()
 	object, err := yaml.YAMLToJSON(fmt.Appendf(nil,
-		"{apiVersion: networking.istio.io/v1, kind: %s, metadata: {namespace: shop, %s}, spec: %s}",
-		c.kind, metadata, strings.ReplaceAll(c.spec, "\t", " ")))
+		"{apiVersion: networking.istio.io/%s, kind: %s, metadata: {namespace: shop, %s}, spec: %s}",
+		rows[c.kind].Versions[0], c.kind, metadata, strings.ReplaceAll(c.spec, "\t", " ")))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -28,7 +33,7 @@ func (c testCase) object(t *testing.T, metadata string) []byte {
 
 // verdict is what is said of an object, in the form of [testCase.want].
 func verdict(kind, name string, object []byte) string {
-	row := map[string]*kinds.Kind{"Gateway": kinds.IstioGateway, "VirtualService": kinds.VirtualService}[kind]
+	row := rows[kind]
 	value, err := row.Input.Parse(kinds.Document{Meta: &metav1.ObjectMeta{Namespace: "shop", Name: name}, JSON: object})
 	if err != nil {
 		return "error: " + err.Error()
@@ -36,7 +41,7 @@ func verdict(kind, name string, object []byte) string {
 	var warnings []diag.Diagnostic
 	if row == kinds.IstioGateway {
 		warnings = validation.GatewayWarnings(kinds.ModelOf[*model.IstioGateway](value).Spec)
-	} else {
+	} else if row == kinds.VirtualService {
 		warnings = validation.VirtualServiceWarnings(kinds.ModelOf[*model.VirtualService](value).Spec)
 	}
 	text := ""

@@ -15,7 +15,7 @@ import (
 
 const (
 	targetsWaypoint = "targetRefs: [{group: gateway.networking.k8s.io, kind: Gateway, name: waypoint}], "
-	envoyTypes      = "type.googleapis.com/envoy.extensions."
+	extensionTypes  = "type.googleapis.com/envoy.extensions."
 	inManager       = "listener: {filterChain: {filter: {name: envoy.filters.network.http_connection_manager}}}"
 )
 
@@ -38,7 +38,7 @@ var atRouter = atHTTPFilter("envoy.filters.http.router")
 
 // typed is the settings of a type under envoy.extensions.
 func typed(kind, fields string) string {
-	return fmt.Sprintf("{'@type': %s%s, %s}", envoyTypes, kind, fields)
+	return fmt.Sprintf("{'@type': %s%s, %s}", extensionTypes, kind, fields)
 }
 
 func httpFilter(name, kind, fields string) string {

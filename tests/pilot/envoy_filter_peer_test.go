@@ -64,7 +64,7 @@ func checkPatches(t *testing.T, options harness.PlaneOptions) {
 			answer("INSERT_FIRST", "route: {name: absent}", "/", "never"),
 			configPatch("VIRTUAL_HOST", "REMOVE", `routeConfiguration: {vhost: {name: "old.example.com:80"}}`, ""),
 			configPatch("VIRTUAL_HOST", "ADD", "", "name: new, domains: [new.example.com], "+
-				"routes: [{match: {prefix: /}, direct_response: {status: 201}}]")))
+				"routes: [{match: {prefix: /}, direct_response: {status: 202}}]")))
 	serveEcho(t, network.Host(t, "10.1.0.7"), "echo")
 	harness.StartEnvoy(t, harness.EnvoyOptions{
 		Plane: m.Plane, Roots: m.Cluster.Roots(t), Token: m.Cluster.Token(t, "shop", "door", pod.Name, "istio-ca"),
@@ -79,7 +79,7 @@ func checkPatches(t *testing.T, options harness.PlaneOptions) {
 			` X-Steps=pod,first,stats,early,root,own$`,
 		"shop/v1": `^200 ` + common + `X-Host=set X-Route=set \| echo`, "shop/v2": `^200 ` + common + `X-Host=set \| after$`,
 		"shop/gone": `^200 .*\| echo`, "shop/added": `^200 .*\| echo`, "old/": `^404 Server=shop \| $`,
-		"new/": `^201 ` + common + `\| $`,
+		"new/": `^202 ` + common + `\| $`,
 	} {
 		v.gets("GET http://"+strings.Replace(url, "/", ".example.com:8080/", 1), want)
 	}

@@ -248,7 +248,7 @@ func TestPolicyStillAppliesAfterARefusedPatch(t *testing.T) {
 
 	badRoutes := envoyFilter("shop", "routes", targetsEdge,
 		configPatch("HTTP_ROUTE", "MERGE", "routeConfiguration: {vhost: {route: {name: admin}}}",
-			"typed_per_filter_config: {guard: "+typed("filters.http.lua.v3.LuaPerRoute", "")+"}"),
+			"typed_per_filter_config: {guard: "+typed("filters.http.lua.v3.LuaPerRoute", "source_code: {inline_string: (}")+"}"),
 		configPatch("CLUSTER", "MERGE", "", "connect_timeout: -1s"))
 	refused("a gateway gets a route with a bad guard, and a cluster with a bad timeout", badRoutes,
 		onEdge("HTTPRoute", "admin", "", "rules: [{name: admin, matches: [{path: {value: /admin}}], "+
@@ -276,14 +276,14 @@ func TestAReplicaThatDoesNotLeadReportsARefusedPatch(t *testing.T) {
 	const none = `^(<nil>|map\[(conditions:\[\])?\])$`
 	good := envoyFilter("shop", "good", targetsWaypoint, configPatch("HTTP_FILTER", "INSERT_FIRST", "", luaMark("good")))
 	idle := configPatch("HTTP_FILTER", "REMOVE", atHTTPFilter("absent"), "")
-	b.Become(good, envoyFilter("shop", "zip", targetsWaypoint, compressor("memory_level: 100"), idle))
+	b.Become(cartService, good, envoyFilter("shop", "zip", targetsWaypoint, compressor("memory_level: 100"), idle))
 	await("zip", `Proxy waypoint-\S+ refused listener \w+, as this EnvoyFilter patched it: .*MemoryLevel.*RefusedByProxy`)
 	await("zip", `configPatches\[1\] matches nothing.*ConfigWarning`)
 	await("good", none)
-	b.Become(good, envoyFilter("shop", "zip", targetsWaypoint, compressor("memory_level: 9")))
+	b.Become(cartService, good, envoyFilter("shop", "zip", targetsWaypoint, compressor("memory_level: 9")))
 	await("zip", none)
 
-	b.Become(good, envoyFilter("shop", "zip", targetsWaypoint, compressor("memory_level: 50")))
+	b.Become(cartService, good, envoyFilter("shop", "zip", targetsWaypoint, compressor("memory_level: 50")))
 	await("zip", `It keeps what it had.*observedGeneration:3 .*RefusedByProxy`)
 	b.Envoy.Stop()
 	await("zip", none)

@@ -9,7 +9,6 @@ import (
 	inputsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/matching/common_inputs/network/v3"
 
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
-	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/xdsproto"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 )
 
@@ -40,11 +39,12 @@ func NewDestinations(list []*ir.Destination) Destinations {
 	return out
 }
 
-// Edited returns a copy with other chains. Edit must keep a chain's name, and must not change the one that it is given.
-func (d Destinations) Edited(edit func(*listenerv3.FilterChain) *listenerv3.FilterChain) Destinations {
+// Edited returns a copy with other chains. Edit must keep the names, and must not change what it is given.
+func (d Destinations) Edited(edit func([]*listenerv3.FilterChain) []*listenerv3.FilterChain) Destinations {
 	out := make(Destinations, len(d))
 	for key, written := range d {
-		out[key] = destination{xdsproto.Each(written.chains, edit), written.choice}
+		written.chains = edit(written.chains)
+		out[key] = written
 	}
 	return out
 }

@@ -2,6 +2,7 @@ package patch
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
@@ -103,10 +104,8 @@ func (s Set) Listener(l Listener, base *resource.Resource) (*resource.Resource, 
 	return Apply(base, func(r *Run) *resource.Resource {
 		out := &listenerv3.Listener{}
 		must(base.Decode(out))
+		out.FilterChains = r.chains(s, l, out.GetFilterChains())
 		r.listener(s, l, out)
-		for i, chain := range out.GetFilterChains() {
-			out.FilterChains[i] = r.chain(s, l, chain)
-		}
 		return resource.New(resource.Other, base.Name, out)
 	})
 }
@@ -116,8 +115,8 @@ func (r *Run) Destinations(s Set, written envoy.Destinations) envoy.Destinations
 	if len(s) == 0 {
 		return written
 	}
-	return written.Edited(func(chain *listenerv3.FilterChain) *listenerv3.FilterChain {
-		return r.chain(s, Services, chain)
+	return written.Edited(func(own []*listenerv3.FilterChain) []*listenerv3.FilterChain {
+		return r.chains(s, Services, own)
 	})
 }
 
@@ -156,49 +155,74 @@ func (r *Run) listener(set Set, l Listener, out *listenerv3.Listener) {
 		filters.merge(s, s.Match.ListenerFilter)
 	}
 	out.Name, out.ListenerFilters = name, filters.result()
-	for i, chain := range out.GetFilterChains() {
-		if closed {
-			out.FilterChains[i] = closedChain(chain)
+	if own := out.GetFilterChains(); closed {
+		out.FilterChains = nil
+		for _, chain := range own {
+			out.FilterChains = append(out.FilterChains, r.close(chain)...)
 		}
 	}
 }
 
-// closedChain has no filters, so Envoy closes its connections.
-func closedChain(chain *listenerv3.FilterChain) *listenerv3.FilterChain {
-	return &listenerv3.FilterChain{Name: chain.GetName()}
+// close returns a chain with no filters, whose connections Envoy closes.
+//
+// After a refusal, the server tells the culprit by which EnvoyFilter Envoy does without. So the others' patches have to
+// stay in the listener, in a chain that no connection is given.
+func (r *Run) close(chain *listenerv3.FilterChain) []*listenerv3.FilterChain {
+	const unused = "unused|"
+	if len(chain.GetFilters()) == 0 || strings.HasPrefix(chain.GetName(), unused) {
+		return []*listenerv3.FilterChain{chain}
+	}
+	closed := []*listenerv3.FilterChain{{Name: chain.GetName()}}
+	if r.Whole() {
+		return closed
+	}
+	chain.Name = unused + chain.GetName()
+	return append(closed, chain)
 }
 
-// chain returns a patched copy of a filter chain, or the chain itself if no patch can match.
-func (r *Run) chain(set Set, l Listener, chain *listenerv3.FilterChain) *listenerv3.FilterChain {
-	matches := l.chainMatcher(chain.GetName())
-	if len(chain.GetFilters()) == 0 || !r.any(set, ir.PatchChain, matches) &&
-		!r.any(set, ir.PatchNetworkFilter, matches) && !r.any(set, ir.PatchHTTPFilter, matches) {
-		return chain
-	}
-	out := proto.CloneOf(chain)
-	for s := range r.steps(set, ir.PatchChain, matches) {
-		switch added := decode[listenerv3.FilterChain](s.Value); {
-		case s.closes():
-			return closedChain(chain)
-		case s.failed:
-		case s.Operation == ir.Remove:
-			s.hitIf(true)
-			return closedChain(chain)
-		case sameSocket(out.GetTransportSocket(), added.GetTransportSocket()):
-			s.hitIf(mergeSettings(out.GetTransportSocket().GetTypedConfig(), added.GetTransportSocket().GetTypedConfig()))
-		default:
-			s.hitIf(true)
-			merge(out, added, s.Operation)
+// chains returns patched copies of those that some patch is for.
+func (r *Run) chains(set Set, l Listener, own []*listenerv3.FilterChain) (out []*listenerv3.FilterChain) {
+	for _, chain := range own {
+		matches := l.chainMatcher(chain.GetName())
+		if len(chain.GetFilters()) == 0 || !r.any(set, ir.PatchChain, matches) &&
+			!r.any(set, ir.PatchNetworkFilter, matches) && !r.any(set, ir.PatchHTTPFilter, matches) {
+			out = append(out, chain)
+			continue
 		}
-	}
-	if out.Name = chain.GetName(); !r.networkFilters(set, matches, out) {
-		return closedChain(chain)
+		chain = proto.CloneOf(chain)
+		if slices.Contains([]bool{
+			r.chain(set, matches, chain), r.networkFilters(set, matches, chain), r.httpFilters(set, matches, chain),
+		}, true) {
+			out = append(out, r.close(chain)...)
+		} else {
+			out = append(out, chain)
+		}
 	}
 	return out
 }
 
-// networkFilters reports false if the chain has to be closed.
-func (r *Run) networkFilters(set Set, matches func(*ir.PatchMatch) bool, chain *listenerv3.FilterChain) (open bool) {
+// chain merges into one. Like the next two, it reports whether the chain has to be closed.
+func (r *Run) chain(set Set, matches func(*ir.PatchMatch) bool, chain *listenerv3.FilterChain) (closed bool) {
+	name := chain.GetName()
+	for s := range r.steps(set, ir.PatchChain, matches) {
+		switch own, added := chain.GetTransportSocket(), decode[listenerv3.FilterChain](s.Value); {
+		case s.failed:
+			closed = s.closes() || closed
+		case s.Operation == ir.Remove:
+			s.hitIf(true)
+			closed = true
+		case sameSocket(own, added.GetTransportSocket()):
+			s.hitIf(mergeSettings(own.GetTypedConfig(), added.GetTransportSocket().GetTypedConfig()))
+		default:
+			s.hitIf(true)
+			merge(chain, added, s.Operation)
+		}
+	}
+	chain.Name = name
+	return closed
+}
+
+func (r *Run) networkFilters(set Set, matches func(*ir.PatchMatch) bool, chain *listenerv3.FilterChain) (closed bool) {
 	list := networkFilters{filters: chain.GetFilters()}
 	if list.find(managerFilter) < 0 {
 		list.expect(statsFilter)
@@ -206,34 +230,34 @@ func (r *Run) networkFilters(set Set, matches func(*ir.PatchMatch) bool, chain *
 	}
 	for s := range r.steps(set, ir.PatchNetworkFilter, matches) {
 		anywhere := s.Match.NetworkFilter == "" || s.Operation == ir.Append || s.Operation == ir.InsertFirst
-		if (anywhere || list.find(s.Match.NetworkFilter) >= 0) && s.closes() {
-			return false
-		}
+		closed = (anywhere || list.find(s.Match.NetworkFilter) >= 0) && s.closes() || closed
 		list.edit(s, s.Match.NetworkFilter)
 	}
 	for s := range r.steps(set, ir.PatchNetworkFilter, matches) {
 		list.merge(s, s.Match.NetworkFilter)
 	}
 	chain.Filters = list.result()
-	inManager := func(m *ir.PatchMatch) bool { return matches(m) && isOr(m.NetworkFilter, managerFilter) }
+	return closed
+}
+
+func (r *Run) httpFilters(set Set, inChain func(*ir.PatchMatch) bool, chain *listenerv3.FilterChain) (closed bool) {
+	matches := func(m *ir.PatchMatch) bool { return inChain(m) && isOr(m.NetworkFilter, managerFilter) }
 	for _, f := range chain.GetFilters() {
 		manager := &hcmv3.HttpConnectionManager{}
-		if f.GetName() != managerFilter || !r.any(set, ir.PatchHTTPFilter, inManager) ||
+		if f.GetName() != managerFilter || !r.any(set, ir.PatchHTTPFilter, matches) ||
 			f.GetTypedConfig().UnmarshalTo(manager) != nil {
 			continue
 		}
 		filters := istiodsHTTPFilters(manager.GetHttpFilters())
-		for s := range r.steps(set, ir.PatchHTTPFilter, inManager) {
-			if s.closes() {
-				return false
-			}
+		for s := range r.steps(set, ir.PatchHTTPFilter, matches) {
+			closed = s.closes() || closed
 			filters.edit(s, s.Match.HTTPFilter)
 		}
-		for s := range r.steps(set, ir.PatchHTTPFilter, inManager) {
+		for s := range r.steps(set, ir.PatchHTTPFilter, matches) {
 			filters.merge(s, s.Match.HTTPFilter)
 		}
 		manager.HttpFilters = filters.result()
 		f.GetTypedConfig().Value = resource.Marshal(nil, manager)
 	}
-	return true
+	return closed
 }

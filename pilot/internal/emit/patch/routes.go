@@ -180,11 +180,6 @@ func unavailable(route *routev3.Route) *routev3.Route {
 	}
 }
 
-func closedHost(host *routev3.VirtualHost) *routev3.VirtualHost {
-	host.Routes = []*routev3.Route{unavailable(&routev3.Route{Name: "closed", Match: xdsproto.PathPrefix("")})}
-	return host
-}
-
 // host returns nil for one that is removed.
 func (r *Run) host(set Set, t Table, host *routev3.VirtualHost) *routev3.VirtualHost {
 	// Our last route may answer what no other matches. istiod writes none, so patches do not see it. A gateway
@@ -199,51 +194,58 @@ func (r *Run) host(set Set, t Table, host *routev3.VirtualHost) *routev3.Virtual
 		}
 	}
 	matches := func(m *ir.PatchMatch) bool { return t.hasHost(m, host.GetName(), host.GetDomains()) }
+	closed, guarded := false, map[*routev3.Route]bool{}
 	for s := range r.steps(set, ir.PatchTable, t.matches) {
-		if s.closes() {
-			return closedHost(host)
-		}
+		closed = s.closes() || closed
 	}
 	for s := range r.steps(set, ir.PatchVirtualHost, matches) {
-		switch {
+		switch s.hitIf(!s.failed && !s.Operation.Adds()); {
 		case s.Operation.Adds():
-		case s.closes():
-			return closedHost(host)
 		case s.failed:
+			closed = s.closes() || closed
 		case s.Operation == ir.Remove:
-			s.hitIf(true)
 			return nil
 		case s.Operation == ir.Replace:
-			s.hitIf(true)
 			host = decode[routev3.VirtualHost](s.Value)
 		default:
-			s.hitIf(true)
 			merge(host, decode[routev3.VirtualHost](s.Value), s.Operation)
 		}
 	}
 	for s := range r.steps(set, ir.PatchRoute, matches) {
 		if !s.Operation.Adds() {
-			host.Routes = s.changeRoutes(host.GetRoutes())
+			host.Routes = s.changeRoutes(host.GetRoutes(), guarded)
 		}
 	}
 	for s := range r.steps(set, ir.PatchRoute, matches) {
-		switch at := s.placeOfRoute(host.GetRoutes()); {
-		case at < 0:
-		case s.closes():
-			return closedHost(host)
-		case !s.failed:
+		if at := s.placeOfRoute(host.GetRoutes()); at >= 0 && s.failed {
+			closed = s.closes() || closed
+		} else if at >= 0 {
 			s.hitIf(true)
 			host.Routes = slices.Insert(host.GetRoutes(), at, decode[routev3.Route](s.Value))
 		}
 	}
-	if t.host != "" {
+	if host.Routes = closeRoutes(host.GetRoutes(), closed, guarded); t.host != "" {
 		host.Routes = append(host.Routes, rest...)
 	}
 	return host
 }
 
-// changeRoutes merges into routes, or removes them.
-func (s step) changeRoutes(routes []*routev3.Route) (kept []*routev3.Route) {
+// closeRoutes closes all or some. It puts a route in front of them, and keeps them for the reason that [Run.close] gives.
+func closeRoutes(routes []*routev3.Route, all bool, some map[*routev3.Route]bool) (out []*routev3.Route) {
+	if all {
+		out = append(out, unavailable(&routev3.Route{Name: "closed", Match: xdsproto.PathPrefix("")}))
+	}
+	for _, route := range routes {
+		if some[route] {
+			out = append(out, unavailable(route))
+		}
+		out = append(out, route)
+	}
+	return out
+}
+
+// changeRoutes merges into routes, or removes them. It adds to guarded those that have to be closed.
+func (s step) changeRoutes(routes []*routev3.Route, guarded map[*routev3.Route]bool) (kept []*routev3.Route) {
 	value := decode[routev3.Route](s.Value)
 	// Settings such as a timeout would turn a redirect into a route with no cluster, which Envoy refuses.
 	forOthers := value
@@ -252,19 +254,16 @@ func (s step) changeRoutes(routes []*routev3.Route) (kept []*routev3.Route) {
 		forOthers.Action = nil
 	}
 	for _, route := range routes {
-		switch {
-		case !picksRoute(s.Match.Route, route):
-		case s.closes():
-			route = unavailable(route)
+		picked := picksRoute(s.Match.Route, route)
+		switch s.hitIf(picked && !s.failed); {
+		case !picked:
 		case s.failed:
+			guarded[route] = s.closes() || guarded[route]
 		case s.Operation == ir.Remove:
-			s.hitIf(true)
 			continue
 		case route.GetRoute() != nil:
-			s.hitIf(true)
 			merge(route, value, s.Operation)
 		default:
-			s.hitIf(true)
 			merge(route, forOthers, s.Operation)
 		}
 		kept = append(kept, route)
