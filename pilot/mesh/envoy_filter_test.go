@@ -37,7 +37,8 @@ func TestAPatchMakesUnknownOnlyWhatItCouldChange(t *testing.T) {
 		{patch(onAPI, "HTTP_FILTER", "INSERT_FIRST", "", compressor), call, report.Allowed, ""},
 		{patch(onAPI, "VIRTUAL_HOST", "MERGE", "", header), call, report.Allowed, ""},
 		{patch(onAPI, "VIRTUAL_HOST", "MERGE", "", bucket), call, report.Unknown, name},
-		{patch(onAPI, "VIRTUAL_HOST", "MERGE", "routeConfiguration: {portNumber: 81}", bucket), call, report.Allowed, ""},
+		{patch(onAPI, "VIRTUAL_HOST", "MERGE", "routeConfiguration: {portNumber: 81}", bucket), call,
+			report.Allowed, ""},
 		{patch(onAPI, "CLUSTER", "MERGE", "", "connect_timeout: 1s"), call, report.Allowed, ""},
 		{patch(onAPI, "CLUSTER", "REMOVE", "", ""), call, report.Unknown, name},
 	} {

@@ -27,7 +27,8 @@ func envoyFilter(namespace, name, spec string, patches ...string) string {
 }
 
 func configPatch(applyTo, operation, match, value string) string {
-	return fmt.Sprintf("{applyTo: %s, match: {%s}, patch: {operation: %s, value: {%s}}}", applyTo, match, operation, value)
+	return fmt.Sprintf("{applyTo: %s, match: {%s}, patch: {operation: %s, value: {%s}}}", applyTo, match,
+		operation, value)
 }
 
 func atHTTPFilter(name string) string {
@@ -72,7 +73,8 @@ const (
 // bucketOf has tokens for some requests, and is not filled during a test.
 func bucketOf(requests int) string {
 	return fmt.Sprintf("stat_prefix: limit, token_bucket: {max_tokens: %d, tokens_per_fill: 1, fill_interval: 1h}, "+
-		"filter_enabled: {default_value: {numerator: 100}}, filter_enforced: {default_value: {numerator: 100}}", requests)
+		"filter_enabled: {default_value: {numerator: 100}}, filter_enforced: {default_value: {numerator: 100}}",
+		requests)
 }
 
 func localLimit(fields string) string {
@@ -103,7 +105,8 @@ func (s *limitService) ShouldRateLimit(
 	_ context.Context, request *ratelimitv3.RateLimitRequest,
 ) (*ratelimitv3.RateLimitResponse, error) {
 	s.calls.Add(1)
-	if entry := request.GetDescriptors()[0].GetEntries()[0]; request.GetDomain() == "shop" && entry.GetValue() == "/hot" {
+	if entry := request.GetDescriptors()[0].GetEntries()[0]; request.GetDomain() == "shop" &&
+		entry.GetValue() == "/hot" {
 		return &ratelimitv3.RateLimitResponse{OverallCode: ratelimitv3.RateLimitResponse_OVER_LIMIT}, nil
 	}
 	return &ratelimitv3.RateLimitResponse{OverallCode: ratelimitv3.RateLimitResponse_OK}, nil

@@ -12,7 +12,8 @@ func TestPatchesDoWhatIstiodsDo(t *testing.T) {
 	istiod := harness.Peer(t, "ISTIOD_BIN")
 	t.Run("istiod", func(t *testing.T) {
 		checkPatches(t, harness.PlaneOptions{Program: istiod, Env: []string{ // Upstream Envoy lacks these filters.
-			"PILOT_ENABLE_METADATA_EXCHANGE=false", "PILOT_ENABLE_ALPN_FILTER=false", "PILOT_ENABLE_SENDING_HBONE=false",
+			"PILOT_ENABLE_METADATA_EXCHANGE=false", "PILOT_ENABLE_ALPN_FILTER=false",
+			"PILOT_ENABLE_SENDING_HBONE=false",
 		}})
 	})
 	t.Run("Mizzen", func(t *testing.T) { checkPatches(t, harness.PlaneOptions{}) })
@@ -51,11 +52,14 @@ func checkPatches(t *testing.T, options harness.PlaneOptions) {
 		envoyFilter("shop", "early", "priority: -1, ", mark("INSERT_BEFORE", atRouter, "early")),
 		envoyFilter("shop", "own", selects, mark("INSERT_BEFORE", atRouter, "own"),
 			mark("INSERT_AFTER", atHTTPFilter("envoy.filters.http.grpc_stats"), "stats"),
-			mark("INSERT_FIRST", atHTTPFilter("absent"), "first"), mark("INSERT_BEFORE", atHTTPFilter("absent"), "none"),
-			mark("INSERT_FIRST", "listener: {portNumber: 80}", "called"), mark("INSERT_FIRST", "context: SIDECAR_INBOUND", "in"),
+			mark("INSERT_FIRST", atHTTPFilter("absent"), "first"),
+			mark("INSERT_BEFORE", atHTTPFilter("absent"), "none"),
+			mark("INSERT_FIRST", "listener: {portNumber: 80}", "called"),
+			mark("INSERT_FIRST", "context: SIDECAR_INBOUND", "in"),
 			mark("INSERT_BEFORE", "listener: {portNumber: 8080, name: 0.0.0.0_8080}", "pod"),
 			managerPatch("server_name: shop, merge_slashes: true, use_remote_address: false"),
-			header("ROUTE_CONFIGURATION", "portNumber: 80", "called"), header("ROUTE_CONFIGURATION", "portNumber: 8080", "pod"),
+			header("ROUTE_CONFIGURATION", "portNumber: 80", "called"),
+			header("ROUTE_CONFIGURATION", "portNumber: 8080", "pod"),
 			header("VIRTUAL_HOST", "name: http.8080, vhost: {domainName: shop.example.com}", "host"),
 			header("HTTP_ROUTE", "vhost: {route: {name: api.v1}}", "route"),
 			header("HTTP_ROUTE", "vhost: {route: {action: DIRECT_RESPONSE}}", "direct"),
@@ -77,7 +81,8 @@ func checkPatches(t *testing.T, options harness.PlaneOptions) {
 	for url, want := range map[string]string{
 		"shop/a//b": `^200 ` + common + `X-Host=set \| echo \S+ GET \S+/a/b .*X-Forwarded-For=` + visitorIP +
 			` X-Steps=pod,first,stats,early,root,own$`,
-		"shop/v1": `^200 ` + common + `X-Host=set X-Route=set \| echo`, "shop/v2": `^200 ` + common + `X-Host=set \| after$`,
+		"shop/v1":   `^200 ` + common + `X-Host=set X-Route=set \| echo`,
+		"shop/v2":   `^200 ` + common + `X-Host=set \| after$`,
 		"shop/gone": `^200 .*\| echo`, "shop/added": `^200 .*\| echo`, "old/": `^404 Server=shop \| $`,
 		"new/": `^202 ` + common + `\| $`,
 	} {

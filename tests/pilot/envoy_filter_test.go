@@ -31,7 +31,8 @@ func TestEnvoyFilters(t *testing.T) {
 	t.Parallel()
 	e := newEdge(t, "")
 	for _, part := range []func(*edge){
-		(*edge).localLimits, (*edge).globalLimits, (*edge).patchedFilters, (*edge).patchedListener, (*edge).guestPatches,
+		(*edge).localLimits, (*edge).globalLimits, (*edge).patchedFilters, (*edge).patchedListener,
+		(*edge).guestPatches,
 	} {
 		part(e)
 	}
@@ -94,7 +95,8 @@ func (e *edge) patchedFilters() {
 			mark("INSERT_BEFORE", atRouter+", proxy: {proxyVersion: '^1\\.32.*'}, context: GATEWAY", "edge")),
 		envoyFilter("shop", "b", both, mark("INSERT_BEFORE", atHTTPFilter("istio.stats"), "stats"),
 			mark("INSERT_AFTER", atHTTPFilter("envoy.filters.http.rbac"), "old"),
-			mark("INSERT_AFTER", atHTTPFilter("istio.metadata_exchange"), "first"), mark("INSERT_FIRST", "", "unwanted"),
+			mark("INSERT_AFTER", atHTTPFilter("istio.metadata_exchange"), "first"),
+			mark("INSERT_FIRST", "", "unwanted"),
 			configPatch("HTTP_FILTER", "INSERT_BEFORE", atRouter,
 				httpFilter("buffer", "buffer.v3.Buffer", "max_request_bytes: 1000")),
 			configPatch("HTTP_FILTER", "MERGE", atHTTPFilter("buffer"),
@@ -158,7 +160,8 @@ func (e *edge) guestPatches() {
 	with := func(what string, documents ...string) {
 		e.t.Helper()
 		e.patched(what, append(documents, harness.Namespace("guest", ""), pod.YAML(),
-			`{apiVersion: v1, kind: Service, metadata: {name: till, namespace: guest, labels: {`+harness.UseWaypoint+`}},
+			`{apiVersion: v1, kind: Service, metadata: {name: till, namespace: guest, labels: {`+
+				harness.UseWaypoint+`}},
   spec: {clusterIP: 10.96.0.30, selector: {app: till}, ports: [{name: http, port: 80, targetPort: 8080}]}}`)...)
 	}
 	script := envoyFilter("guest", "script", onTill, configPatch("HTTP_FILTER", "INSERT_FIRST", "", luaMark("guest")))
@@ -179,7 +182,8 @@ func (e *edge) guestPatches() {
 
 	// These are the extremes of what a guest may set. The storefront fails the test if Envoy refuses one.
 	with("a guest's own rate limit, with no grant", envoyFilter("guest", "limit", onTill,
-		localLimit(`stat_prefix: a.-, tokenBucket: {maxTokens: 1000000000, tokensPerFill: 1000000000, fillInterval: 50ms},
+		localLimit(
+			`stat_prefix: a.-, tokenBucket: {maxTokens: 1000000000, tokensPerFill: 1000000000, fillInterval: 50ms},
   filter_enabled: {runtime_key: a, default_value: {numerator: 1000000, denominator: HUNDRED}},
   filter_enforced: {default_value: {}}, response_headers_to_add: [{header: {key: x--, value: " "}}, {header: {key: x-a}}]`),
 		routeLimit("", strings.Replace(bucketOf(1), "1h", "23h59m59.123456789s", 1)+`,
@@ -188,7 +192,8 @@ func (e *edge) guestPatches() {
 	e.alice.gets(till, `^429 .*Retry-After=60`)
 	stop()
 
-	with("a guest's route cannot lift the owner's limit", envoyFilter("guest", "limit", onTill, routeLimit("", bucketOf(1e6))),
+	with("a guest's route cannot lift the owner's limit",
+		envoyFilter("guest", "limit", onTill, routeLimit("", bucketOf(1e6))),
 		envoyFilter("shop", "limit", targetsWaypoint, localLimit(bucketOf(1)+
 			", response_headers_to_add: [{header: {key: x-limit, value: owner}}]")))
 	e.alice.gets(till, `^429 .*X-Limit=owner`)
@@ -248,11 +253,13 @@ func TestPolicyStillAppliesAfterARefusedPatch(t *testing.T) {
 
 	badRoutes := envoyFilter("shop", "routes", targetsEdge,
 		configPatch("HTTP_ROUTE", "MERGE", "routeConfiguration: {vhost: {route: {name: admin}}}",
-			"typed_per_filter_config: {guard: "+typed("filters.http.lua.v3.LuaPerRoute", "source_code: {inline_string: (}")+"}"),
+			"typed_per_filter_config: {guard: "+
+				typed("filters.http.lua.v3.LuaPerRoute", "source_code: {inline_string: (}")+"}"),
 		configPatch("CLUSTER", "MERGE", "", "connect_timeout: -1s"))
 	refused("a gateway gets a route with a bad guard, and a cluster with a bad timeout", badRoutes,
 		onEdge("HTTPRoute", "admin", "", "rules: [{name: admin, matches: [{path: {value: /admin}}], "+
-			"backendRefs: [{name: cart, port: 80}]}, {matches: [{path: {value: /cart}}], backendRefs: [{name: cart, port: 80}]}]"))
+			"backendRefs: [{name: cart, port: 80}]}, {matches: [{path: {value: /cart}}], backendRefs: [{name: cart, "+
+			"port: 80}]}]"))
 	v.gets(enterShop+"cart", fromCart)
 	v.getsNow(enterShop+"admin", `^503 `)
 	v.getsNow(enterShop, fromNext)
@@ -267,17 +274,20 @@ func TestAReplicaThatDoesNotLeadReportsARefusedPatch(t *testing.T) {
 	await := func(name, want string) {
 		t.Helper()
 		eventually(t, func() error {
-			object, err := b.Cluster.Dynamic.Resource(filters).Namespace("shop").Get(t.Context(), name, metav1.GetOptions{})
+			object, err := b.Cluster.Dynamic.Resource(filters).Namespace("shop").
+				Get(t.Context(), name, metav1.GetOptions{})
 			must(t, err)
 			got := fmt.Sprint(object.Object["status"])
 			return unless(regexp.MustCompile(want).MatchString(got), "%s has %s, want %s", name, got, want)
 		})
 	}
 	const none = `^(<nil>|map\[(conditions:\[\])?\])$`
-	good := envoyFilter("shop", "good", targetsWaypoint, configPatch("HTTP_FILTER", "INSERT_FIRST", "", luaMark("good")))
+	good := envoyFilter("shop", "good", targetsWaypoint,
+		configPatch("HTTP_FILTER", "INSERT_FIRST", "", luaMark("good")))
 	idle := configPatch("HTTP_FILTER", "REMOVE", atHTTPFilter("absent"), "")
 	b.Become(cartService, good, envoyFilter("shop", "zip", targetsWaypoint, compressor("memory_level: 100"), idle))
-	await("zip", `Proxy waypoint-\S+ refused listener \w+, as this EnvoyFilter patched it: .*MemoryLevel.*RefusedByProxy`)
+	await("zip",
+		`Proxy waypoint-\S+ refused listener \w+, as this EnvoyFilter patched it: .*MemoryLevel.*RefusedByProxy`)
 	await("zip", `configPatches\[1\] matches nothing.*ConfigWarning`)
 	await("good", none)
 	b.Become(cartService, good, envoyFilter("shop", "zip", targetsWaypoint, compressor("memory_level: 9")))

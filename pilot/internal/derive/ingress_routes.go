@@ -65,7 +65,8 @@ type bucket struct {
 }
 
 func (b bucket) equal(other bucket) bool {
-	return b.encoded == other.encoded && slices.Equal(b.hits, other.hits) && (b.hits == nil || b.patched == other.patched)
+	return b.encoded == other.encoded && slices.Equal(b.hits, other.hits) &&
+		(b.hits == nil || b.patched == other.patched)
 }
 
 // routeTables has those of the connected gateways.

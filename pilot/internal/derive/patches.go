@@ -137,7 +137,9 @@ func recordAdded[K comparable](p *patches, what string, from *krt.Collection[K, 
 			}
 			return found
 		})
-	byName := krt.NewIndex(each, func(key part, _ *resource.Resource) []resource.Key { return []resource.Key{key.Name} })
+	byName := krt.NewIndex(each, func(key part, _ *resource.Resource) []resource.Key {
+		return []resource.Key{key.Name}
+	})
 	p.added = append(p.added, krt.Group("clusters added for "+what, byName, (*resource.Resource).Equal,
 		func(_ *krt.Context, _ resource.Key, rivals iter.Seq2[part, *resource.Resource]) (first *resource.Resource, _ bool) {
 			for _, r := range rivals {

@@ -26,7 +26,8 @@ const (
 
 func patching(name, on string, patches ...string) string {
 	return fmt.Sprintf("{apiVersion: networking.istio.io/v1alpha3, kind: EnvoyFilter, "+
-		"metadata: {namespace: shop, name: %s}, spec: {%s, configPatches: [%s]}}", name, on, strings.Join(patches, ", "))
+		"metadata: {namespace: shop, name: %s}, spec: {%s, configPatches: [%s]}}", name, on,
+		strings.Join(patches, ", "))
 }
 
 func TestAnEnvoyFilterAppliesWholeOrClosesWhatItGuards(t *testing.T) {
@@ -113,7 +114,8 @@ func TestALargePatchedTableTellsWhatHasChanged(t *testing.T) {
 	}{
 		{one, plain, "[0] true"}, {both, one, "[1] true"}, {both, plain, "[0 1] false"}, {moved, one, "[1] false"},
 		{moved, both, "[] false"}, {both, both.Patched.Without[0](), "[0] true"},
-		{table("/a", b), one, "[0] false"}, {table("/a", patching("a", onFrontDoor, headerPatch, headerPatch)), one, "[0] true"},
+		{table("/a", b), one, "[0] false"},
+		{table("/a", patching("a", onFrontDoor, headerPatch, headerPatch)), one, "[0] true"},
 	} {
 		if got := fmt.Sprint(c.now.Edited(c.held.Version)); got != c.want {
 			t.Errorf("%s since %s: got %s, want %s", c.now.Version, c.held.Version, got, c.want)

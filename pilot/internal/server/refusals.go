@@ -24,13 +24,15 @@ func (s *server) noteRefusal(r xds.Refusal, stands bool) {
 		what = "this EnvoyFilter or others"
 	}
 	if r.Kept {
-		outcome = "It keeps what it had. When anything else there changes, it will go without this EnvoyFilter, and refuse"
+		outcome = "It keeps what it had. When anything else there changes, it will go without this EnvoyFilter, " +
+			"and refuse"
 	}
 	// A failed check of a field comes after the text of the whole message.
 	reason := r.Reason[max(0, strings.LastIndex(r.Reason, "Proto constraint validation failed")):]
 	s.refusals.Set(status.Refusal{
 		Filter: model.Key{Namespace: r.By.Namespace, Name: r.By.Name}, Generation: r.By.Generation, Stream: r.Stream,
-		Proxy: r.Proxy, Detail: fmt.Sprintf("refused %s %s, as %s patched it: %.600s. %s any traffic that a patch may be "+
+		Proxy: r.Proxy,
+		Detail: fmt.Sprintf("refused %s %s, as %s patched it: %.600s. %s any traffic that a patch may be "+
 			"there to guard.", resourceWords[r.TypeURL], r.Name, what,
 			strings.Join(strings.Fields(strings.ToValidUTF8(reason, "")), " "), outcome),
 	}, stands)

@@ -103,7 +103,8 @@ func refusalStatus(object *model.EnvoyFilter, standing []Refusal, written string
 	conditions := slices.DeleteFunc(slices.Clone(object.Conditions), isRefusal)
 	if standing != nil {
 		wanted := diag.Holds(envoyfilter.Refused, "Rejected", standing[max(0, named)].message())
-		conditions = append(conditions, mergeConditions(nil, conditionsOf([]diag.Diagnostic{wanted}), object.Generation)...)
+		conditions = append(conditions,
+			mergeConditions(nil, conditionsOf([]diag.Diagnostic{wanted}), object.Generation)...)
 	}
 	return &status{object.UID, conditions}, true
 }

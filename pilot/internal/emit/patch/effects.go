@@ -120,10 +120,11 @@ func (s Set) MarkTable(t Table, table ir.RouteTable) ir.RouteTable {
 			return wide(p) || p.Target == ir.PatchRoute && p.Operation.Adds() && inHost(p)
 		})
 		for _, route := range host.Routes {
-			route.Filters = withMarks(route.Filters, s.marks(ir.Refuses|ir.Reroutes, ir.Reroutes, func(p *ir.Patch) bool {
-				return wide(p) || p.Target == ir.PatchRoute && !p.Operation.Adds() && inHost(p) &&
-					picks(p.Match.Route, envoy.RouteName(route), actionOf(route))
-			}))
+			route.Filters = withMarks(route.Filters,
+				s.marks(ir.Refuses|ir.Reroutes, ir.Reroutes, func(p *ir.Patch) bool {
+					return wide(p) || p.Target == ir.PatchRoute && !p.Operation.Adds() && inHost(p) &&
+						picks(p.Match.Route, envoy.RouteName(route), actionOf(route))
+				}))
 			for u := range route.Upstreams {
 				route.Filters = withMarks(route.Filters, s.onCluster(*u))
 			}

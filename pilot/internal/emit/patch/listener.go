@@ -158,7 +158,7 @@ func (r *Run) listener(set Set, l Listener, out *listenerv3.Listener) {
 	if own := out.GetFilterChains(); closed {
 		out.FilterChains = nil
 		for _, chain := range own {
-			out.FilterChains = append(out.FilterChains, r.close(chain)...)
+			out.FilterChains = append(out.FilterChains, r.close(l, chain)...)
 		}
 	}
 }
@@ -167,13 +167,13 @@ func (r *Run) listener(set Set, l Listener, out *listenerv3.Listener) {
 //
 // After a refusal, the server tells the culprit by which EnvoyFilter Envoy does without. So the others' patches have to
 // stay in the listener, in a chain that no connection is given.
-func (r *Run) close(chain *listenerv3.FilterChain) []*listenerv3.FilterChain {
+func (r *Run) close(l Listener, chain *listenerv3.FilterChain) []*listenerv3.FilterChain {
 	const unused = "unused|"
 	if len(chain.GetFilters()) == 0 || strings.HasPrefix(chain.GetName(), unused) {
 		return []*listenerv3.FilterChain{chain}
 	}
 	closed := []*listenerv3.FilterChain{{Name: chain.GetName()}}
-	if r.Whole() {
+	if r.Whole() || l.tunnels { // That has no matcher, so Envoy takes only one chain.
 		return closed
 	}
 	chain.Name = unused + chain.GetName()
@@ -193,7 +193,7 @@ func (r *Run) chains(set Set, l Listener, own []*listenerv3.FilterChain) (out []
 		if slices.Contains([]bool{
 			r.chain(set, matches, chain), r.networkFilters(set, matches, chain), r.httpFilters(set, matches, chain),
 		}, true) {
-			out = append(out, r.close(chain)...)
+			out = append(out, r.close(l, chain)...)
 		} else {
 			out = append(out, chain)
 		}

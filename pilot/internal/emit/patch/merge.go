@@ -30,7 +30,8 @@ func clearReplaced(into, from protoreflect.Message, lists bool) {
 				into.Clear(field)
 			}
 		case field.Message() == nil:
-		case field.Message().FullName() == "google.protobuf.Duration", field.Message().FullName() == "google.protobuf.Any":
+		case field.Message().FullName() == "google.protobuf.Duration",
+			field.Message().FullName() == "google.protobuf.Any":
 			into.Clear(field)
 		default:
 			clearReplaced(into.Mutable(field).Message(), value.Message(), lists)

@@ -230,7 +230,8 @@ func (r *Run) host(set Set, t Table, host *routev3.VirtualHost) *routev3.Virtual
 	return host
 }
 
-// closeRoutes closes all or some. It puts a route in front of them, and keeps them for the reason that [Run.close] gives.
+// closeRoutes closes all or some. It puts a route in front of them, and keeps them for the reason that [Run.close]
+// gives.
 func closeRoutes(routes []*routev3.Route, all bool, some map[*routev3.Route]bool) (out []*routev3.Route) {
 	if all {
 		out = append(out, unavailable(&routev3.Route{Name: "closed", Match: xdsproto.PathPrefix("")}))

@@ -48,7 +48,8 @@ func (t *Translator) Diagnose(ctx *krt.Context, f *Filter, found Findings) []dia
 		switch applied, isFor := tried[p]; {
 		case p.Index < 0 || len(found.Sites) == 0 || len(failures) > 0:
 		case !isFor:
-			others = append(others, diag.NoEffect(p.field(), "%s has no effect: %s.", p.field(), p.whyNotFor()).Quietly())
+			others = append(others,
+				diag.NoEffect(p.field(), "%s has no effect: %s.", p.field(), p.whyNotFor()).Quietly())
 		case applied && !found.Matched(p.Index) && (p.Target != ir.PatchCluster || !p.Operation.Adds()):
 			others = append(others, diag.New(diag.NeverMatches, diag.Warning, "%s matches nothing at the proxies that "+
 				"this object applies to.", p.field()).At(p.field()).WithRemedy(p.hint()))

@@ -84,7 +84,8 @@ func New(in *model.Inputs, mesh *settings.Settings, grants *attach.Grants) *Tran
 	for class, name := range [...]string{"listeners", "routes", "clusters", "anything"} {
 		some := krt.Map("EnvoyFilters for "+name, t.All, krt.Same,
 			func(_ *krt.Context, _ model.Key, f *Filter) (*Filter, bool) {
-				return f, Class(class) == Everything || slices.ContainsFunc(f.patches, func(p *patch) bool { return Class(class).has(p.Target) })
+				return f, Class(class) == Everything ||
+					slices.ContainsFunc(f.patches, func(p *patch) bool { return Class(class).has(p.Target) })
 			})
 		t.byClass[class] = attach.NewIndex(some, mesh, func(f *Filter) attach.Attachment { return f.Attachment })
 	}

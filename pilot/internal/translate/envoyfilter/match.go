@@ -26,7 +26,8 @@ func (p *patch) isFor(proxy ir.Proxy) bool {
 	case m.namespace != "" && m.namespace != proxy.Namespace:
 		return false
 	case m.version == nil:
-	case proxy.Foreseen && !m.supported, !proxy.Foreseen && (proxy.Version == "" || !m.version.MatchString(proxy.Version)):
+	case proxy.Foreseen && !m.supported,
+		!proxy.Foreseen && (proxy.Version == "" || !m.version.MatchString(proxy.Version)):
 		return false
 	}
 	switch p.context {
@@ -66,7 +67,8 @@ func (p *patch) readMatch(from *api.EnvoyFilter_EnvoyConfigObjectMatch) (idle st
 	case Routes.has(p.Target):
 		p.Match = ir.PatchMatch{
 			Name: table.GetName(), Port: table.GetPortNumber(), PortName: table.GetPortName(),
-			Gateway: table.GetGateway(), VirtualHost: table.GetVhost().GetName(), Domain: table.GetVhost().GetDomainName(),
+			Gateway: table.GetGateway(), VirtualHost: table.GetVhost().GetName(),
+			Domain: table.GetVhost().GetDomainName(),
 		}
 		if route := table.GetVhost().GetRoute(); route != nil {
 			p.Match.Route = &ir.RoutePick{Name: route.GetName(), Action: actions[route.GetAction()]}

@@ -172,7 +172,8 @@ func (p *patch) idleOperation(to api.EnvoyFilter_ApplyTo) string {
 	switch op := p.Operation; {
 	case isFilter(p.Target) && op == ir.MergeReplacingLists:
 		return "a filter takes MERGE, and not MERGE_AND_REPLACE_LIST"
-	case isFilter(p.Target) && anchor == "" && (op >= ir.Replace || op == ir.Merge && p.Target == ir.PatchListenerFilter):
+	case isFilter(p.Target) && anchor == "" &&
+		(op >= ir.Replace || op == ir.Merge && p.Target == ir.PatchListenerFilter):
 		return "its match names no filter"
 	case p.Target == ir.PatchTable && !op.Merges():
 		return "a ROUTE_CONFIGURATION can only be merged into"
@@ -196,7 +197,8 @@ func (p *patch) anchor() string {
 }
 
 func isExtension(p *api.EnvoyFilter_EnvoyConfigObjectPatch) bool {
-	return p.GetApplyTo() == api.EnvoyFilter_EXTENSION_CONFIG && p.GetPatch().GetOperation() == api.EnvoyFilter_Patch_ADD
+	return p.GetApplyTo() == api.EnvoyFilter_EXTENSION_CONFIG &&
+		p.GetPatch().GetOperation() == api.EnvoyFilter_Patch_ADD
 }
 
 func nameOf(value *structpb.Struct) string { return value.GetFields()["name"].GetStringValue() }
@@ -229,13 +231,15 @@ func unusedExtension(value *structpb.Struct, spec *api.EnvoyFilter) string {
 	return "no filter in this object asks for that extension"
 }
 
-// addFaultFilter gives a gateway Envoy's fault filter if a patch has settings for that. istiod always writes one, and we
-// do only where VirtualServices can attach.
+// addFaultFilter gives a gateway Envoy's fault filter if a patch has settings for that. istiod always writes one, and
+// we do only where VirtualServices can attach.
 func (f *Filter) addFaultFilter(spec *api.EnvoyFilter) {
 	const name = httpFilter + "fault"
 	needed := slices.ContainsFunc(f.patches, func(p *patch) bool { return p.Operation.Merges() && p.anchor() == name })
 	for _, p := range spec.GetConfigPatches() {
-		envoyjson.Walk(p.GetPatch().GetValue(), func(field string, _ *structpb.Value) { needed = needed || field == name })
+		envoyjson.Walk(p.GetPatch().GetValue(), func(field string, _ *structpb.Value) {
+			needed = needed || field == name
+		})
 	}
 	if !needed {
 		return
@@ -244,7 +248,8 @@ func (f *Filter) addFaultFilter(spec *api.EnvoyFilter) {
 		"@type": "type.googleapis.com/envoy.extensions.filters.http.fault.v3.HTTPFault",
 	}})
 	p := &patch{context: api.EnvoyFilter_GATEWAY, Patch: ir.Patch{
-		Index: -1, Target: ir.PatchHTTPFilter, Operation: ir.Replace, Match: ir.PatchMatch{HTTPFilter: name}, Name: name,
+		Index: -1, Target: ir.PatchHTTPFilter, Operation: ir.Replace, Match: ir.PatchMatch{HTTPFilter: name},
+		Name: name,
 	}}
 	p.Value, _, _ = envoyjson.Encode(api.EnvoyFilter_HTTP_FILTER, value)
 	f.patches = slices.Insert(f.patches, 0, p)

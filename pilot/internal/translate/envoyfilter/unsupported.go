@@ -29,7 +29,8 @@ func unsupported(p *patch, value *structpb.Struct, spec *api.EnvoyFilter) (cause
 	case p.Operation.Adds() && (p.Target == ir.PatchListener || p.Target == ir.PatchChain),
 		p.Target == ir.PatchListener && (has("filter_chains") || has("default_filter_chain")):
 		return "Mizzen does not add listeners or filter chains", useGateway
-	case p.Target == ir.PatchListener && has("filter_chain_matcher"), p.Target == ir.PatchChain && has("filter_chain_match"):
+	case p.Target == ir.PatchListener && has("filter_chain_matcher"),
+		p.Target == ir.PatchChain && has("filter_chain_match"):
 		return "Mizzen picks filter chains in another way than istiod", useGateway
 	case merges && anchor == rbacFilter && !adds(anchor):
 		return "Mizzen has other filters for authorization than istiod", usePolicy
@@ -43,7 +44,8 @@ func unsupported(p *patch, value *structpb.Struct, spec *api.EnvoyFilter) (cause
 		case name == "config_discovery":
 			causes["a filter asks for an extension that this object does not add"] = "Put its settings in typed_config."
 		case (name == "sds_config" || name == "vhds" || name == "scoped_routes") && usesADS(object):
-			causes["its "+name+" asks the control plane, which has no such resource"] = "Read it from a file in the pod."
+			causes["its "+name+
+				" asks the control plane, which has no such resource"] = "Read it from a file in the pod."
 		case name == "typed_per_filter_config" && object.GetFields()[rbacFilter] != nil && !adds(rbacFilter):
 			causes["Mizzen has other filters for authorization than istiod"] = usePolicy
 		case name == "http_uri" && envoyjson.Field(object, "cluster") == nil && envoyjson.Field(object, "uri") != nil:
