@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// Patches is for those of one EnvoyFilter.
-	Patches = 256
+	// patches and proxyVersions are for those of one EnvoyFilter.
+	patches, proxyVersions = 256, 16
 	// PatchBytes is for the values that one namespace patches into the listeners of one gateway, or of one service at a
 	// waypoint. Route tables and clusters each have as much again. It is also for one EnvoyFilter.
 	PatchBytes = 1 << 20
@@ -18,8 +18,15 @@ const (
 )
 
 func envoyFilter(spec *networkingapi.EnvoyFilter) error {
-	if len(spec.GetConfigPatches()) > Patches || proto.Size(spec) > PatchBytes {
-		return fmt.Errorf("configPatches is past the limit of %d patches and %d MiB", Patches, PatchBytes>>20)
+	if len(spec.GetConfigPatches()) > patches || proto.Size(spec) > PatchBytes {
+		return fmt.Errorf("configPatches is past the limit of %d patches and %d MiB", patches, PatchBytes>>20)
+	}
+	versions := map[string]bool{}
+	for _, p := range spec.GetConfigPatches() {
+		versions[p.GetMatch().GetProxy().GetProxyVersion()] = true
+	}
+	if delete(versions, ""); len(versions) > proxyVersions {
+		return fmt.Errorf("configPatches is past the limit of %d different values of proxyVersion", proxyVersions)
 	}
 	return nil
 }

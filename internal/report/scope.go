@@ -25,7 +25,9 @@ type Scope struct {
 type Survey struct {
 	// MissingFeatures has, for each feature of Istio's that Mizzen lacks, the objects that use it, as NAMESPACE/NAME.
 	MissingFeatures map[string][]string
-	Waypoints       int
+	// Warnings says what EnvoyFilters would not do. Istio never says so, and its names are not always ours.
+	Warnings  []string
+	Waypoints int
 	// Ingresses has the selectors of each ingress gateway's proxies.
 	Ingresses map[model.Key][]krt.Scoped
 }

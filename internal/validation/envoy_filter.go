@@ -2,7 +2,6 @@ package validation
 
 import (
 	"errors"
-	"regexp"
 	"strings"
 
 	networkingapi "istio.io/api/networking/v1alpha3"
@@ -46,7 +45,7 @@ func (c *checker) patchMatch(
 ) {
 	const longestVersion = 1024 // Istio ignores a patch with a longer one.
 	if version := m.GetProxy().GetProxyVersion(); len(version) <= longestVersion {
-		if _, err := regexp.Compile(version); err != nil {
+		if err := c.expressions.Check(version); err != nil {
 			c.refuse(path+".proxy.proxyVersion", "%v", err)
 		}
 	}

@@ -22,9 +22,13 @@ var rows = map[string]*kinds.Kind{
 
 func (c testCase) object(t *testing.T, metadata string) []byte {
 	t.Helper()
+	version := "v1"
+	if c.kind == "EnvoyFilter" {
+		version = "v1alpha3"
+	}
 	object, err := yaml.YAMLToJSON(fmt.Appendf(nil,
 		"{apiVersion: networking.istio.io/%s, kind: %s, metadata: {namespace: shop, %s}, spec: %s}",
-		rows[c.kind].Versions[0], c.kind, metadata, strings.ReplaceAll(c.spec, "\t", " ")))
+		version, c.kind, metadata, strings.ReplaceAll(c.spec, "\t", " ")))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/analyze"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/reach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/simulate"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/envoyfilter"
 )
 
 // Mesh is a copy of a mesh that can be asked about and changed. It is for one goroutine.
@@ -88,6 +89,9 @@ func (m *Mesh) Survey(ctx context.Context) (*report.Survey, error) {
 	for _, d := range m.world.Reported() {
 		if d.Feature != "" {
 			survey.MissingFeatures[d.Feature] = append(survey.MissingFeatures[d.Feature], d.Object.Key.String())
+		}
+		if d.Object.Kind == envoyfilter.Kind && d.Severity >= diag.Warning {
+			survey.Warnings = append(survey.Warnings, d.String())
 		}
 	}
 	return survey, nil

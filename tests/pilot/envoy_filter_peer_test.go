@@ -10,13 +10,13 @@ import (
 // Both control planes are held to the same answers, from the same Envoy and for the same objects.
 func TestPatchesDoWhatIstiodsDo(t *testing.T) {
 	istiod := harness.Peer(t, "ISTIOD_BIN")
+	t.Run("Mizzen", func(t *testing.T) { checkPatches(t, harness.PlaneOptions{}) })
 	t.Run("istiod", func(t *testing.T) {
 		checkPatches(t, harness.PlaneOptions{Program: istiod, Env: []string{ // Upstream Envoy lacks these filters.
 			"PILOT_ENABLE_METADATA_EXCHANGE=false", "PILOT_ENABLE_ALPN_FILTER=false",
 			"PILOT_ENABLE_SENDING_HBONE=false",
 		}})
 	})
-	t.Run("Mizzen", func(t *testing.T) { checkPatches(t, harness.PlaneOptions{}) })
 }
 
 func checkPatches(t *testing.T, options harness.PlaneOptions) {

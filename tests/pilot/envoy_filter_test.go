@@ -230,6 +230,13 @@ func TestPolicyStillAppliesAfterARefusedPatch(t *testing.T) {
 	refused("a typo in it", script(targetsCart, "("))
 	e.AwaitLog(t, "refused the patches", "shop/script")
 	e.alice.getsNow(getCart, `^200 .*X-Steps=script`)
+	t.Log("the waypoint connects again, and the version that it holds shows that its policies are current")
+	e.Envoy.Relay.Cut(true)
+	e.Envoy.Relay.Cut(false)
+	eventually(t, func() error {
+		return unless(strings.Count(e.Log(), "EnvoyFilter=shop/script") == 2, "it has not refused again")
+	})
+	e.alice.getsNow(getCart, `^200 .*X-Steps=script`)
 	greets("cart-1")
 	e.patched("a policy for TCP, which is in the same listener", script(targetsCart, "("), noTCP)
 	greets("")

@@ -94,6 +94,7 @@ func (i *Installer) surveyMesh(ctx context.Context, p *Plan) error {
 		p.Takeover.Kept = append(p.Takeover.Kept, fmt.Sprintf("%d ingress gateways", len(survey.Ingresses)))
 	}
 	uses(survey.MissingFeatures).report(p.Takeover)
+	p.Warnings = append(p.Warnings, survey.Warnings...)
 	return nil
 }
 

@@ -182,6 +182,7 @@ func TestTakeoverFromIstiosOwnCharts(t *testing.T) {
 func TestATakeoverThatWouldBreakSomethingIsRefused(t *testing.T) {
 	w := newFixture(t)
 	w.define(networking, "Sidecar", "sidecars")
+	w.define(networking, "EnvoyFilter", "envoyfilters")
 	w.define(security, "AuthorizationPolicy", "authorizationpolicies")
 	w.define(gatewayAPI, "Gateway", "gateways")
 	w.applyAs(cluster.FieldManager, likeIstio(t, "meshConfig.trustDomain=example.com", "values.cni.cniBinDir=/bin"))
@@ -192,6 +193,12 @@ func TestATakeoverThatWouldBreakSomethingIsRefused(t *testing.T) {
 		"would leave it: default/app (its namespace is excluded)")
 
 	const pod = `spec: {containers: [{name: main, image: main}]}`
+	filter := func(name, patch string) string {
+		return `{apiVersion: networking.istio.io/v1alpha3, kind: EnvoyFilter, metadata: {name: ` + name +
+			`, namespace: default},
+  spec: {targetRefs: [{group: gateway.networking.k8s.io, kind: Gateway, name: waypoint}], configPatches: [` +
+			patch + `]}}`
+	}
 	for _, text := range []string{
 		`{apiVersion: v1, kind: Namespace, metadata: {name: legacy, labels: {istio-injection: enabled}}}`,
 		`{apiVersion: v1, kind: Pod, metadata: {name: old, namespace: default, annotations: {sidecar.istio.io/status: "{}"}}, ` + pod + `}`,
@@ -202,6 +209,8 @@ func TestATakeoverThatWouldBreakSomethingIsRefused(t *testing.T) {
 		`{apiVersion: networking.istio.io/v1, kind: Sidecar, metadata: {name: web, namespace: default}, spec: {}}`,
 		`{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {name: ask, namespace: default}, spec: {action: CUSTOM, rules: [{}]}}`,
 		`{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {name: fine, namespace: default}, spec: {action: DENY}}`,
+		filter("idle", "{applyTo: CLUSTER, match: {cluster: {name: none}}, patch: {operation: REMOVE}}"),
+		filter("port", "{applyTo: LISTENER, patch: {operation: ADD, value: {name: more}}}"),
 		gateway("east", "istio-east-west"), gateway("waypoint", waypointClass), gateway("theirs", "another-vendor"),
 	} {
 		w.create(text)
@@ -223,12 +232,14 @@ func TestATakeoverThatWouldBreakSomethingIsRefused(t *testing.T) {
 		"Gateways of the class istio-east-west: default/east",
 		"Sidecar.networking.istio.io: default/web",
 		"a CUSTOM policy that ztunnel ignores: default/ask",
+		"an EnvoyFilter with a patch that Mizzen cannot apply: default/port",
 		"other clusters, in the Secrets: istio-system/remote",
 		"sidecar injection, in the namespaces: legacy",
 		"sidecars: default/old",
 		"staying in the mesh in spite of ambient.istio.io/redirection=disabled, in the Deployments: default/shy",
 	}, plan.Takeover.Unimplemented)
 	wantText(t, strings.Join(plan.Takeover.Kept, "\n"), "2 AuthorizationPolicy", "1 waypoints")
+	wantText(t, strings.Join(plan.Warnings, "\n"), "default/idle: spec.configPatches[0] matches nothing")
 
 	secrets := w.dynamic.Resource(schema.GroupVersionResource{Version: "v1", Resource: "secrets"}).Namespace(system)
 	w.check(secrets.Delete(t.Context(), pki.SelfSignedSecret, metav1.DeleteOptions{}))

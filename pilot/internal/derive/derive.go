@@ -117,7 +117,7 @@ func newMesh(install model.Install, options policy.Options, withAddresses bool) 
 		IstioGateways: m.IstioServers, VirtualServices: m.IstioRoutes, Upstreams: m.upstreams,
 		Telemetry: sources.Telemetry, Extensions: sources.Extensions,
 	})
-	sources.Gateways = m.gateways.Translator
+	sources.Gateways, sources.Patches = m.gateways.Translator, m.patches.Translator
 	m.waypoints = newWaypoints(m.patches, sources)
 	m.clusters = m.newClusters()
 	m.secrets = krt.Join("Secrets", m.gateways.secrets, m.clusters.secrets)

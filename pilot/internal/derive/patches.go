@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strings"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/patch"
@@ -84,9 +83,8 @@ func (p *patches) withForeseen(
 
 // called adds the clusters that the patches for a site name. They get the names that istiod would give them.
 func (p *patches) called(ctx *krt.Context, s site, uses upstreamUses) upstreamUses {
-	names, services := p.Called(ctx, s)
-	for _, service := range services {
-		hostname := service[strings.LastIndex(service, "/")+1:]
+	names, hostnames := p.Called(ctx, s)
+	for _, hostname := range hostnames {
 		u := p.names.upstream(ctx, resource.Key{Name: "outbound|0||" + hostname, Proxy: s.Proxy})
 		for _, port := range p.services.Service(ctx, u.Service).Ports {
 			names = append(names, fmt.Sprintf("outbound|%d||%s", port.Number, hostname))

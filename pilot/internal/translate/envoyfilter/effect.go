@@ -129,6 +129,9 @@ func effectOfSettings(typed *structpb.Struct, merged bool) ir.PatchEffect {
 	name, fields := envoyjson.Settings(typed)
 	kind, _, _ := strings.Cut(strings.TrimPrefix(name, "envoy.extensions.filters."), ".v3")
 	switch {
+	case kind == "http.header_mutation" &&
+		envoyjson.Field(envoyjson.Field(fields, "mutations").GetStructValue(), "request_mutations") != nil:
+		return ir.Guards // A policy or a backend may go by such a header.
 	case name == "stats.PluginConfig", strings.HasPrefix(name, "io.istio.http.peer_metadata."),
 		slices.Contains(harmlessFilters, kind):
 		return 0

@@ -113,7 +113,7 @@ func (t *Translator) IsAttached(ctx *krt.Context, f *Filter, site Site) bool {
 	return slices.Contains(t.byClass[Everything].At(ctx, site.place()), f)
 }
 
-// Called returns what the patches for a site need clusters for: the names in their values, and the services in the
+// Called returns what the patches for a site need clusters for: the names in their values, and the hosts in the
 // annotation [referencedServices].
 func (t *Translator) Called(ctx *krt.Context, site Site) (clusters, services []string) {
 	for _, a := range t.applying(ctx, site, Everything) {

@@ -9,6 +9,7 @@ import (
 	api "istio.io/api/networking/v1alpha3"
 
 	"github.com/mizzen-mesh/mizzen/internal/istiorelease"
+	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 )
 
@@ -80,19 +81,37 @@ func (p *patch) readMatch(from *api.EnvoyFilter_EnvoyConfigObjectMatch) (idle st
 			OnlyOutbound: p.context == api.EnvoyFilter_SIDECAR_OUTBOUND,
 		}
 	}
-	return p.readProxyMatch(from.GetProxy())
+	return ""
 }
 
-func (p *patch) readProxyMatch(from *api.EnvoyFilter_ProxyMatch) (idle string) {
+// versions compiles each proxyVersion of an object once, within one budget.
+type versions struct {
+	model.RegexChecker
+	compiled map[string]proxyMatch
+}
+
+func (v *versions) compile(text string) (proxyMatch, error) {
+	if m, done := v.compiled[text]; done {
+		return m, nil
+	}
+	if err := v.Check(text); err != nil {
+		return proxyMatch{}, err
+	}
+	version, err := regexp.Compile(text)
+	if err == nil {
+		v.compiled[text] = proxyMatch{version: version, supported: matchesSupported(version)}
+	}
+	return v.compiled[text], err
+}
+
+func (p *patch) readProxyMatch(from *api.EnvoyFilter_ProxyMatch, v *versions) (idle string) {
 	const longest = 1024
 	if text := from.GetProxyVersion(); len(text) > longest {
 		return fmt.Sprintf("its proxyVersion is longer than %d characters", longest)
 	} else if text != "" {
 		var err error
-		if p.proxies.version, err = regexp.Compile(text); err != nil {
-			p.fault = fault{p.field() + ".match.proxy.proxyVersion", "it is not a regular expression", "Correct it."}
-		} else {
-			p.proxies.supported = matchesSupported(p.proxies.version)
+		if p.proxies, err = v.compile(text); err != nil {
+			p.fault = fault{p.field() + ".match.proxy.proxyVersion", "it is not RE2, or is too complex", "Correct it."}
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(from.GetMetadata())) {

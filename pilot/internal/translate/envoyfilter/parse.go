@@ -14,6 +14,7 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/envoyjson"
+	"github.com/mizzen-mesh/mizzen/internal/limit"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
@@ -38,6 +39,17 @@ type Filter struct {
 }
 
 func (f *Filter) equal(other *Filter) bool { return f.digest == other.digest }
+
+// Hosts lists those of the services that its patches call.
+func (f *Filter) Hosts() (hosts []string) {
+	hosts = slices.Clone(f.services)
+	for _, p := range f.patches {
+		for _, cluster := range p.clusters {
+			hosts = append(hosts, cluster[strings.LastIndex(cluster, "|")+1:])
+		}
+	}
+	return hosts
+}
 
 type patch struct {
 	ir.Patch
@@ -74,13 +86,18 @@ func parse(key model.Key, object *model.EnvoyFilter, root string) *Filter {
 	listed := object.Annotations.Get(referencedServices)
 	for service := range strings.SplitSeq(listed, ",") {
 		if service = strings.TrimSpace(service); service != "" {
-			f.services = append(f.services, service)
+			f.services = append(f.services, service[strings.LastIndex(service, "/")+1:])
 		}
 	}
 	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(spec)
 	f.digest = xxhash.Sum64(fmt.Append(encoded, object.UID, f.Created, f.generation, f.unreadable, listed, root))
+	if limit.Spec(spec) != nil { // It is too large to read, and may have a guard anywhere.
+		f.patches = []*patch{{Patch: ir.Patch{Target: ir.PatchChain, Effect: guard}}}
+		return f
+	}
+	versions := &versions{compiled: map[string]proxyMatch{}}
 	for i, from := range spec.GetConfigPatches() {
-		f.add(i, from, spec)
+		f.add(i, from, spec, versions)
 	}
 	f.addFaultFilter(spec)
 	return f
@@ -105,7 +122,7 @@ func isFilter(target ir.PatchTarget) bool {
 	return target == ir.PatchListenerFilter || target == ir.PatchNetworkFilter || target == ir.PatchHTTPFilter
 }
 
-func (f *Filter) add(index int, from *api.EnvoyFilter_EnvoyConfigObjectPatch, spec *api.EnvoyFilter) {
+func (f *Filter) add(index int, from *api.EnvoyFilter_EnvoyConfigObjectPatch, spec *api.EnvoyFilter, v *versions) {
 	target, known := targets[from.GetApplyTo()]
 	operation, valid := operations[from.GetPatch().GetOperation()]
 	p := &patch{
@@ -121,7 +138,8 @@ func (f *Filter) add(index int, from *api.EnvoyFilter_EnvoyConfigObjectPatch, sp
 		idle = "it has no operation or no value"
 	default:
 		p.Name = value.GetFields()["name"].GetStringValue()
-		idle = cmp.Or(p.readMatch(from.GetMatch()), p.idleOperation(from.GetApplyTo()))
+		idle = cmp.Or(p.readMatch(from.GetMatch()), p.readProxyMatch(from.GetMatch().GetProxy(), v),
+			p.idleOperation(from.GetApplyTo()))
 	}
 	if idle != "" {
 		f.notes = append(f.notes, diag.NoEffect(p.field(), "%s has no effect, as in Istio: %s.", p.field(), idle))

@@ -10,6 +10,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/provider"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/envoyfilter"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
@@ -106,6 +107,7 @@ func (t *Translator) findUsage() {
 		distinct("waypoints with pods", t.members[0]), distinct("waypoints with WorkloadEntries", t.members[1]))
 	u.called = krt.Join("services that waypoints call", bound, u.backends,
 		setOf("servers of keys", t.from.Authentications.Collection, t.keyServerUses),
+		setOf("services that patches call", t.from.Patches.All, t.patchUses),
 		setOf("providers", krt.Join("Gateways with proxies", u.gateways, t.from.Gateways.Fleets), t.providerUses))
 	byService := krt.NewIndex(u.called, func(use serviceUse, _ struct{}) []model.ServiceRef {
 		return []model.ServiceRef{use.service}
@@ -168,13 +170,31 @@ func (t *Translator) enforcers(ctx *krt.Context, attachment attach.Attachment) (
 	return gateways
 }
 
-func (t *Translator) keyServerUses(ctx *krt.Context, _ model.Key, a *istioapi.Authentication) (uses []serviceUse) {
-	gateways := t.enforcers(ctx, a.Attachment)
-	if slices.ContainsFunc(a.Attachment.Targets(), func(to attach.Target) bool {
+// allEnforcers has those of a GatewayClass too.
+func (t *Translator) allEnforcers(ctx *krt.Context, attachment attach.Attachment) []model.Key {
+	gateways := t.enforcers(ctx, attachment)
+	if slices.ContainsFunc(attachment.Targets(), func(to attach.Target) bool {
 		return to.Kind == attach.KindGatewayClass
 	}) {
 		gateways = append(gateways, t.from.Waypoints.Own(ctx)...)
 	}
+	return gateways
+}
+
+func (t *Translator) patchUses(ctx *krt.Context, _ model.Key, f *envoyfilter.Filter) (uses []serviceUse) {
+	hosts := f.Hosts()
+	for _, gateway := range t.allEnforcers(ctx, f.Attachment) {
+		for _, host := range hosts {
+			if service, exists := t.from.Entries.Resolve(ctx, host, gateway.Namespace); exists {
+				uses = append(uses, serviceUse{gateway, service})
+			}
+		}
+	}
+	return uses
+}
+
+func (t *Translator) keyServerUses(ctx *krt.Context, _ model.Key, a *istioapi.Authentication) (uses []serviceUse) {
+	gateways := t.allEnforcers(ctx, a.Attachment)
 	for _, rule := range a.Rules {
 		for _, gateway := range gateways {
 			if rule.Remote == nil {

@@ -19,6 +19,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/entries"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/podcache"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/envoyfilter"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/extension"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/ingress"
@@ -45,7 +46,8 @@ type Sources struct {
 	Hosts           *virtualservice.Hosts
 	Telemetry       *telemetry.Translator
 	Extensions      *extension.Translator
-	// Ingresses and Gateways are for diagnostics alone, since ingress gateways use some of the same objects.
+	// The rest are for diagnostics alone, since EnvoyFilters and ingress gateways use some of the same objects.
+	Patches   *envoyfilter.Translator
 	Ingresses *gatewayapi.Gateways
 	Gateways  *ingress.Translator
 }
