@@ -280,12 +280,16 @@ func (w *fixture) define(group, kind, plural string) {
 	if w.get("CustomResourceDefinition.apiextensions.k8s.io", name) != nil {
 		return
 	}
+	older := "v1beta1"
+	if kind == "EnvoyFilter" {
+		older = "v1alpha3"
+	}
 	w.create(fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
 		metadata: {name: %s, annotations: {api-approved.kubernetes.io: unapproved}},
 		spec: {group: %s, scope: Namespaced, names: {kind: %s, plural: %s}, versions: [
-			{name: v1, served: true, storage: true, %s}, {name: v1beta1, served: true, storage: false, %[5]s}]}}`,
+			{name: v1, served: true, storage: true, %s}, {name: %[6]s, served: true, storage: false, %[5]s}]}}`,
 		name, group, kind, plural,
-		"schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}"))
+		"schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}", older))
 	w.await(kind+" is served", func() bool {
 		_, err := must(cluster.New(w.config))(w).Resource(cluster.Ref{Group: group, Kind: kind})
 		return err == nil

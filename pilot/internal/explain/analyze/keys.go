@@ -9,6 +9,7 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/proxypod"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/reach"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/envoyfilter"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	"github.com/mizzen-mesh/mizzen/pkg/config/enrol"
 )
@@ -46,6 +47,7 @@ var meshLabels = map[string]meshKey{
 var meshAnnotations = map[string]meshKey{
 	config.AnnotationCanaryWeight:             {kinds: services, needs: config.LabelCanary},
 	config.AnnotationTrafficDistribution:      {kinds: services},
+	envoyfilter.ReferencedServices:            {kinds: []string{envoyfilter.Kind}},
 	config.AnnotationDryRun:                   {kinds: []string{"AuthorizationPolicy"}},
 	config.AnnotationConnectStrategy:          {kinds: []string{"ServiceEntry"}},
 	config.AnnotationInboundBinding:           {kinds: gateways},

@@ -114,7 +114,7 @@ func (t *Translator) IsAttached(ctx *krt.Context, f *Filter, site Site) bool {
 }
 
 // Called returns what the patches for a site need clusters for: the names in their values, and the hosts in the
-// annotation [referencedServices].
+// annotation [ReferencedServices].
 func (t *Translator) Called(ctx *krt.Context, site Site) (clusters, services []string) {
 	for _, a := range t.applying(ctx, site, Everything) {
 		if a.fault.cause != "" || a.guest {

@@ -20,8 +20,8 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 )
 
-// referencedServices is an annotation that lists the services which a patch calls, as HOST or NAMESPACE/HOST.
-const referencedServices = "envoyfilter.istio.io/referenced-services"
+// ReferencedServices is an annotation that lists the services which a patch calls, as HOST or NAMESPACE/HOST.
+const ReferencedServices = "envoyfilter.istio.io/referenced-services"
 
 // Filter is one EnvoyFilter.
 type Filter struct {
@@ -83,7 +83,7 @@ func parse(key model.Key, object *model.EnvoyFilter, root string) *Filter {
 		Attachment: attach.To(key.Namespace, spec.GetWorkloadSelector().GetLabels(), spec.GetTargetRefs(), root),
 		generation: object.Generation, priority: spec.GetPriority(), unreadable: object.Unreadable,
 	}
-	listed := object.Annotations.Get(referencedServices)
+	listed := object.Annotations.Get(ReferencedServices)
 	for service := range strings.SplitSeq(listed, ",") {
 		if service = strings.TrimSpace(service); service != "" {
 			f.services = append(f.services, service[strings.LastIndex(service, "/")+1:])
