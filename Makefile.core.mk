@@ -18,6 +18,7 @@ GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(MIZZEN_CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 WITH_ASSETS := KUBEBUILDER_ASSETS=$$(tools/kube-assets) && export KUBEBUILDER_ASSETS &&
 WITH_ENVOY := ENVOY_BIN=$$(tools/envoy-bin) && export ENVOY_BIN &&
+WITH_OAUTH2_PROXY := OAUTH2_PROXY_BIN=$$(tools/oauth2-proxy-bin) && export OAUTH2_PROXY_BIN &&
 WITH_PROMETHEUS := PROMETHEUS_BIN=$$(tools/prometheus-bin) && export PROMETHEUS_BIN &&
 
 .PHONY: build run test test-unit golden compat lint gen clean help
@@ -31,7 +32,7 @@ run: build ## Serve samples/shop on loopback.
 
 # Many tests mostly wait, so more of them run at once than a small machine has cores.
 test: ## Run the tests with the race detector, against a real kube-apiserver, etcd and Envoy.
-	$(WITH_ASSETS) $(WITH_ENVOY) $(WITH_PROMETHEUS) CGO_ENABLED=1 go test -race -vet=off -p 3 -parallel 4 -timeout 20m $(TEST_FLAGS) ./...
+	$(WITH_ASSETS) $(WITH_ENVOY) $(WITH_OAUTH2_PROXY) $(WITH_PROMETHEUS) CGO_ENABLED=1 go test -race -vet=off -p 3 -parallel 4 -timeout 20m $(TEST_FLAGS) ./...
 
 # It does not pass -short, under which the property tests would try too few inputs.
 test-unit: ## Run the tests that need no API server, Envoy or root, without the race detector.

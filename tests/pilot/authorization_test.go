@@ -169,7 +169,7 @@ func TestAGRPCProviderDecides(t *testing.T) {
 	e.bob.gets("GET "+cartURL+"/ X-Pass=1", `^403 `)
 
 	e.with("ztunnel", harness.Security("AuthorizationPolicy", "shop", "ask", `{selector: {matchLabels: {app: next}},
-  action: CUSTOM, provider: {name: judge}, rules: [{to: [{operation: {ports: ["9090"]}}]}]}`))
+  action: CUSTOM, provider: {name: judge}, rules: [{to: [{operation: {ports: ["9090"], paths: [/private]}}]}]}`))
 	answers(t, "alice", e.alice.netns, "10.1.0.2:9090", "")
 	e.alice.gets("GET http://10.1.0.2:8080/", `^200 `)
 }

@@ -54,7 +54,6 @@ func TestADiagnosticNamesTheFeatureThatIsMissing(t *testing.T) {
 	}
 	for _, spec := range []string{
 		"{action: AUDIT, rules: [{}]}", "{" + onWaypoint + ", action: CUSTOM, provider: {name: a}, rules: [{}]}",
-		"{action: CUSTOM, provider: {name: a}, rules: [{to: [{operation: {paths: [/a]}}]}]}",
 	} {
 		m := meshtest.New(t, shopWaypoint, apis(1, 1), object(security, "AuthorizationPolicy", spec))
 		if got := featuresOf(m); got != nil || !m.Warned("shop/a") {

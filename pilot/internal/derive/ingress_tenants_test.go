@@ -102,6 +102,11 @@ func TestAPolicyOnOneGatewayDoesNotApplyToAnotherOnItsProxy(t *testing.T) {
 	if status := statusAt(t, edgeConfig(m).Routes["http.80"], "guest.example.com"); status != 0 {
 		t.Errorf("with no policies, the guest's host on the shared port gets %d", status)
 	}
+	m.Become(append(objects, strings.Replace(policy("guest", "side", "{}"), "rules:", "action: AUDIT, rules:", 1))...)
+	if c := edgeConfig(m); statusAt(t, c.Routes["http.80"], "guest.example.com") != 0 ||
+		len(c.Rules[ir.EdgeRules{Port: 80}].Observed.Audit) != 1 {
+		t.Errorf("the guest's AUDIT policy closes its host on the shared port, or is not logged: %v", c.Rules)
+	}
 
 	m.Become(append(objects, policy("shop", "edge", "{from: [{source: {ipBlocks: [192.0.2.0/24]}}]}"),
 		policy("guest", "side", "{}"), "{apiVersion: security.istio.io/v1, kind: RequestAuthentication, metadata: "+

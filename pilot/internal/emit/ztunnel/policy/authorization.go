@@ -16,19 +16,24 @@ import (
 type converter struct {
 	report
 	deny bool
-	// inert counts the rules of a DENY that depend on HTTP alone.
-	inert int
+	// custom marks a CUSTOM policy, which counts as a DENY whose HTTP conditions always match.
+	custom bool
 }
 
 const toWaypoint = "Give it targetRefs that name a Service with a waypoint, or a Gateway."
 
 func convertAuthorization(policy *authz.Policy, options Options) *Converted {
-	c := converter{deny: policy.Action != authz.Allow}
+	c := converter{deny: policy.Action != authz.Allow, custom: policy.Action == authz.Custom}
 	if policy.Action == authz.Audit {
 		c.add(diag.New(diag.NeedsWaypoint, diag.Warning,
 			"This policy has no effect: ztunnel does not support the AUDIT action.").
 			At("spec.action").WithRemedy(toWaypoint))
 		return &Converted{Diagnostics: c.diagnostics(false)}
+	}
+	if c.custom && !policy.DryRun {
+		c.add(diag.New(diag.NeedsWaypoint, diag.Error,
+			"ztunnel cannot ask an external provider, so it takes this policy for a DENY.").
+			At("spec.action").WithRemedy(toWaypoint).Lacking("a CUSTOM policy that ztunnel ignores"))
 	}
 	if policy.BadDryRun != "" {
 		c.broken("metadata.annotations", "Annotation %s: %q is not true or false, so this policy is enforced.",
@@ -56,15 +61,6 @@ func convertAuthorization(policy *authz.Policy, options Options) *Converted {
 			out.Groups, converted.RuleOfGroup = append(out.Groups, group), append(converted.RuleOfGroup, i)
 		}
 	}
-	if policy.Action == authz.Custom && !policy.DryRun {
-		d := diag.New(diag.NeedsWaypoint, diag.Error,
-			"ztunnel cannot ask an external provider, so it takes this policy for a DENY.").
-			At("spec.action").WithRemedy(toWaypoint)
-		if c.inert < len(policy.Rules) || policy.Unreadable != "" { // Istio lets those connections pass.
-			d = d.Lacking("a CUSTOM policy that ztunnel ignores")
-		}
-		c.notes = slices.Insert(c.notes, 0, d)
-	}
 	for _, d := range policy.Unmatchable() {
 		c.add(d)
 	}
@@ -78,7 +74,7 @@ func convertAuthorization(policy *authz.Policy, options Options) *Converted {
 	default:
 		out.Scope = security.Scope_NAMESPACE
 	}
-	converted.Resource, converted.Diagnostics = encode(out), c.diagnostics(policy.Action != authz.Custom)
+	converted.Resource, converted.Diagnostics = encode(out), c.diagnostics(!c.custom)
 	return converted
 }
 
@@ -149,7 +145,6 @@ func (c *converter) noteHTTP(path string, lists [][]term) (keep bool) {
 	case !c.deny:
 		outcome = path + " allows nothing"
 	case inert:
-		c.inert++
 		outcome = path + " is not enforced and denies nothing"
 	case len(inertTerms) > 0:
 		outcome = fmt.Sprintf("%s is not enforced, and the rest of %s denies whatever its other fields match",

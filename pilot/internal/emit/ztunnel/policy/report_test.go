@@ -89,6 +89,8 @@ func TestWhatCannotBeEnforcedIsSaid(t *testing.T) {
 		{`spec: {action: DENY, rules: [{when: [{key: source.serviceAccount, values: ["shop/*"]}]}]}`,
 			policy.ReasonInvalid, "without wildcards", false, false},
 		{`spec: {action: CUSTOM, rules: [{}]}`, policy.ReasonUnsupported, "takes this policy for a DENY", false, false},
+		{`spec: {action: CUSTOM, rules: [{to: [{operation: {paths: [/admin]}}]}]}`, policy.ReasonUnsupported,
+			"denies whatever its other fields match", false, false},
 		{`spec: {action: AUDIT, rules: [{}]}`, policy.ReasonUnsupported, "has no effect", false, true},
 		{`{metadata: {annotations: {istio.io/dry-run: "true"}}, spec: {}}`, policy.ReasonUnsupported,
 			"neither enforced nor logged", false, true},

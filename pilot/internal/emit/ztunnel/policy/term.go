@@ -40,6 +40,7 @@ func (c *converter) terms(clauses ...authz.Clause) (terms []term) {
 		for _, condition := range clause.Conditions {
 			c.addCondition(&t, condition)
 		}
+		t.loosened = t.loosened || c.custom && len(t.http) > 0
 		terms = append(terms, t)
 	}
 	return terms
