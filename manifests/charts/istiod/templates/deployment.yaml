@@ -89,6 +89,9 @@ spec:
         - {name: https-webhooks, containerPort: 15017, protocol: TCP}
         - {name: http-monitoring, containerPort: 15014, protocol: TCP}
         terminationMessagePolicy: FallbackToLogsOnError
+        lifecycle:
+          {{- /* Until kube-proxy has heard that the pod is going, the API server's calls to the webhook still come here. */}}
+          preStop: {sleep: {seconds: 3}}
         readinessProbe:
           httpGet: {path: /ready, port: 8080}
           periodSeconds: 1
