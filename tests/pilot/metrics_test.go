@@ -30,6 +30,11 @@ func (m metered) with(what string, documents ...string) {
 		listeners(httpListener, "{name: tcp, port: 90, protocol: TCP}"),
 		onEdge("HTTPRoute", "all", "", `rules: [{backendRefs: [{name: cart, port: 80}]},
   {matches: [{path: {value: /moved}}], filters: [{type: RequestRedirect, requestRedirect: {port: 8080}}]}]`),
+		// A gateway goes through the waypoint to this one. It has no server on port 90.
+		`{apiVersion: v1, kind: Service, metadata: {name: till, namespace: shop,
+  labels: {istio.io/ingress-use-waypoint: "true", `+harness.UseWaypoint+`}}, spec: {clusterIP: 10.96.0.22,
+  selector: {app: cart}, ports: [{name: http, port: 80, targetPort: 8080}, {name: tcp, port: 90, targetPort: none}]}}`,
+		onEdge("HTTPRoute", "till", "", "hostnames: [till.example], "+toBackend("till", 80)),
 		onEdge("TCPRoute", "greeter", "sectionName: tcp", toBackend("cart", 90)),
 		cartRoute(`[{backendRefs: [{name: cart, port: 80}]},
   {matches: [{path: {value: /next}}], backendRefs: [{name: next, port: 80}]},
@@ -114,6 +119,8 @@ func (m metered) countsRequests() {
 	m.outsider.getsNow("GET http://shop.example/moved", `^302`)
 	counts(t, m.envoy, requestsTotal, fromGateway+noServer+
 		"response_code=302 destination_service=unknown destination_canonical_revision=latest", 1)
+	m.outsider.getsNow("GET http://till.example/", `^200`)
+	counts(t, m.Envoy, requestsTotal, atWaypoint+fromGateway+serviceLabels("till")+answered, 1)
 }
 
 func (m metered) countsConnections() {
@@ -132,6 +139,11 @@ func (m metered) countsConnections() {
 	counts(m.t, m.Envoy, "istio_tcp_connections_closed_total", labels, 1)
 	must(m.t, conn.Close())
 	counts(m.t, m.Envoy, "istio_tcp_received_bytes_total", labels, 3)
+
+	greetingAt(m.bob.netns, "10.96.0.22:90", nil)
+	for _, name := range []string{"istio_tcp_connections_opened_total", "istio_tcp_connections_closed_total"} {
+		counts(m.t, m.Envoy, name, serviceLabels("till")+"response_flags=UH destination_workload=unknown", 1)
+	}
 
 	counts(m.t, m.envoy, "istio_tcp_sent_bytes_total", atGateway+fromGateway+toCart, float64(len(greeting)))
 }
