@@ -5,6 +5,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -66,7 +67,8 @@ func TestUpstreamEnvoyCountsIstiosStandardMetrics(t *testing.T) {
 	m.pods[0].Labels = "version: v1, service.istio.io/workload-name: cart-v1"
 	m.pods[1].Labels = harness.UseWaypoint
 	m.outsider, m.tunnels = m.visitor(), m.tunnelsAs("cart")
-	m.with("routes and policies")
+	m.with("routes, policies and an access log", `{apiVersion: telemetry.istio.io/v1, kind: Telemetry,
+  metadata: {name: logs, namespace: shop}, spec: {accessLogging: [{providers: [{name: envoy}]}]}}`)
 	m.alice.gets("GET "+cartURL+"/moved", `^302`)
 	m.alice.gets("DELETE "+cartURL+"/", `^403`)
 	m.alice.gets("GET "+cartURL+"/next", `next-1`)
@@ -139,6 +141,11 @@ func (m metered) countsConnections() {
 	counts(m.t, m.Envoy, "istio_tcp_connections_closed_total", labels, 1)
 	must(m.t, conn.Close())
 	counts(m.t, m.Envoy, "istio_tcp_received_bytes_total", labels, 3)
+	// To count it as opened, Envoy runs the chain's logs once more. The access log must not get a line from that.
+	eventually(m.t, func() error {
+		lines := regexp.MustCompile(`.*"- - -".*\|81\|.*`).FindAllString(m.Envoy.Log(), -1)
+		return unless(len(lines) == 1 && strings.Contains(lines[0], " 3 "), "the connection is logged as %q", lines)
+	})
 
 	greetingAt(m.bob.netns, "10.96.0.22:90", nil)
 	for _, name := range []string{"istio_tcp_connections_opened_total", "istio_tcp_connections_closed_total"} {
