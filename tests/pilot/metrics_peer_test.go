@@ -36,7 +36,8 @@ func meteredObjects() []string {
 	}
 	service := func(name, ports string, pod harness.Pod) string {
 		return harness.Documents(pod.YAML(), fmt.Sprintf(
-			`{apiVersion: v1, kind: Service, metadata: {namespace: shop, name: %s}, spec: {selector: {app: %s}, ports: %s}}`,
+			`{apiVersion: v1, kind: Service, metadata: {namespace: shop, name: %s}, spec: {selector: {app: %s},
+    ports: %s}}`,
 			name, pod.App, ports),
 			fmt.Sprintf(`{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, addressType: IPv4,
   metadata: {namespace: shop, name: %s, labels: {kubernetes.io/service-name: %[1]s,
@@ -50,7 +51,8 @@ func meteredObjects() []string {
 		`{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, metadata: {namespace: shop, name: edge},
   spec: {gatewayClassName: istio-waypoint, listeners: [{name: mesh, port: 15008, protocol: HBONE}]},
   status: {addresses: [{type: Hostname, value: edge.shop.svc.cluster.local}]}}`,
-		`{apiVersion: v1, kind: Service, metadata: {namespace: shop, name: edge, labels: {gateway.istio.io/managed: istio.io-mesh-controller}},
+		`{apiVersion: v1, kind: Service, metadata: {namespace: shop, name: edge,
+    labels: {gateway.istio.io/managed: istio.io-mesh-controller}},
   spec: {selector: {gateway.networking.k8s.io/gateway-name: edge}, ports: [{name: mesh, port: 15008}]}}`,
 		service("cart", ports, harness.Pod{
 			Name: "cart-1", App: "cart", Labels: "version: v1", IPs: []string{"10.1.0.1"},
@@ -58,20 +60,23 @@ func meteredObjects() []string {
 		service("next", ports, harness.Pod{Name: "next-1", App: "next", IPs: []string{"10.1.0.2"}, Unenrolled: true}),
 		service("quiet", ports, harness.Pod{Name: "quiet-1", App: "quiet", IPs: []string{"10.1.0.3"}}),
 		`{apiVersion: networking.istio.io/v1, kind: ServiceEntry, metadata: {namespace: shop, name: outside},
-  spec: {hosts: [api.example.com], addresses: [192.0.2.1], resolution: DNS, ports: [{number: 80, name: http, protocol: HTTP}]}}`,
+  spec: {hosts: [api.example.com], addresses: [192.0.2.1], resolution: DNS,
+    ports: [{number: 80, name: http, protocol: HTTP}]}}`,
 		meteredGateway.YAML(),
 		`{apiVersion: networking.istio.io/v1, kind: Gateway, metadata: {namespace: shop, name: door},
   spec: {selector: {app: door}, servers: [{hosts: ["*"], port: {number: 8080, name: http, protocol: HTTP}},
     {hosts: ["*"], port: {number: 9090, name: tcp, protocol: TCP}}]}}`,
 		`{apiVersion: networking.istio.io/v1, kind: VirtualService, metadata: {namespace: shop, name: door},
   spec: {hosts: ["*"], gateways: [door], tcp: [{route: [{destination: {host: next, port: {number: 90}}}]}],
-    http: [{route: [{weight: 50, destination: {host: cart, port: {number: 80}}}, {weight: 50, destination: {host: api.example.com}}]}]}}`,
+    http: [{route: [{weight: 50, destination: {host: cart, port: {number: 80}}},
+    {weight: 50, destination: {host: api.example.com}}]}]}}`,
 		// Istio's chart names this provider in the mesh settings, and istiod has no default without that.
 		telemetry("istio-system", `{providers: [{name: prometheus}], reportingInterval: 1.5s, overrides: [
   {tagOverrides: {host: {value: request.host}, source_app: {operation: REMOVE}}},
   {match: {metric: RESPONSE_SIZE, mode: SERVER}, disabled: true}]}`),
 		telemetry("shop", `{overrides: [{match: {metric: REQUEST_SIZE, mode: CLIENT}, disabled: true},
-  {match: {metric: REQUEST_COUNT}, tagOverrides: {port: {value: "string(destination.port)"}, source_app: {value: "'x'"}}}]}`),
+  {match: {metric: REQUEST_COUNT}, tagOverrides: {port: {value: "string(destination.port)"},
+    source_app: {value: "'x'"}}}]}`),
 		metricsOn("Service", "cart", `{overrides: [{match: {metric: RESPONSE_SIZE}, disabled: false},
   {match: {metric: TCP_SENT_BYTES}, tagOverrides: {peer: {value: "filter_state.upstream_peer.app"}}}]}`),
 		metricsOn("Service", "quiet", `{overrides: [{disabled: true}]}`),

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/mizzen-mesh/mizzen/internal/testutil/monitoringtest"
 	"github.com/mizzen-mesh/mizzen/tests/internal/harness"
@@ -183,7 +182,6 @@ func (m metered) answersQueries(t *testing.T, prometheus *harness.Prometheus) {
 				m.outsider.send("POST http://shop.example/ Content-Type=application/grpc")
 				m.sendByte(m.alice.netns, cartVIP)
 				m.sendByte(m.outside, harness.IngressIP)
-				time.Sleep(200 * time.Millisecond)
 				err = fmt.Errorf("%s has no data", query)
 			}
 			return err

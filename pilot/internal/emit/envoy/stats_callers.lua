@@ -1,5 +1,5 @@
--- Finds the labels of a tunnel's caller, under the keys of stats_labels.go. Each of Envoy's workers runs a copy with its
--- own variables.
+-- Finds the labels of a tunnel's caller, under the keys of stats_labels.go. Each of Envoy's workers runs a copy with
+-- its own variables.
 --
 -- The principal and the namespace come from the certificate. The rest comes from the header baggage, which the caller
 -- writes, and each new claim there makes new series. So callers have quotas, past which they are counted as unknown.
