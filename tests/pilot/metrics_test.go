@@ -247,7 +247,8 @@ func (m metered) distrustsBaggage() {
 	counts(m.t, m.Envoy, requestsTotal, "source_workload=newcomer", 1)
 }
 
-const tenantLabel = `{match: {metric: REQUEST_COUNT}, tagOverrides: {tenant.id: {value: "request.headers['x-tenant']"}}}`
+const tenantLabel = `{match: {metric: REQUEST_COUNT},
+  tagOverrides: {tenant.id: {value: "request.headers['x-tenant']"}}}`
 
 func (m metered) followsOverrides() {
 	t := m.t
