@@ -54,7 +54,8 @@ func TestHTTPProvidersDecide(t *testing.T) {
 		public[i].getsNow("GET "+at.url+"/public", `^200 `)
 	}
 	e.bothGetNow("/private X-Authentik-Username=root X-Authentik-Groups=admins X-Other=1"+asAnn,
-		`^200 .*\| .* Cookie=session=ann Set-Cookie=session=renewed X-Authentik-Username=ann (X-Forwarded-For=\S+ )?X-Other=1$`)
+		`^200 .*\| .* Cookie=session=ann Set-Cookie=session=renewed `+
+			`X-Authentik-Username=ann (X-Forwarded-For=\S+ )?X-Other=1$`)
 	e.bothGetNow("/private/closed"+asAnn, `^403 `)
 	e.bothGetNow("/private Cookie=session=broken", `^403 `)
 	e.bothGetNow("/public X-Authentik-Username=upstream", `^200 .*X-Authentik-Username=upstream`)
@@ -75,7 +76,8 @@ func TestHTTPProvidersDecide(t *testing.T) {
 		cartRoute("[{backendRefs: [{name: cart, port: 80}]}, "+fmt.Sprintf(byUser, "next")+"]"),
 		onEdge("HTTPRoute", "ann", "", "rules: ["+fmt.Sprintf(byUser, "cart")+"]"))
 	e.bothGet("/private?q X-Sent=1 X-Kept=1"+asAnn,
-		`^200 .*Set-Cookie=session=renewed .*X-Asked=\[GET /private\?q Cookie=session=ann X-Added=/private\?q% (X-Forwarded-For=\S+ )?X-Sent=1 body=\]`)
+		`^200 .*Set-Cookie=session=renewed .*X-Asked=\[GET /private\?q Cookie=session=ann `+
+			`X-Added=/private\?q% (X-Forwarded-For=\S+ )?X-Sent=1 body=\]`)
 	for i, at := range e.entrances() {
 		guarded[i].getsNow("GET "+at.url+"/private"+asAnn, `^403 `)
 		at.getsNow("GET "+at.url+"/private"+asAnn, []string{`\| next-1 `, `\| cart-1 `}[i])
@@ -109,7 +111,8 @@ func TestHTTPProvidersDecide(t *testing.T) {
 			"rules: [{matches: [{path: {value: /inner}}], backendRefs: [{name: next, port: 80}]}]"),
 		extensionObject("TrafficExtension", "shop", "rewrite",
 			targetsEdge+fmt.Sprintf(`phase: AUTHN, lua: {inlineCode: %q}`,
-				`function envoy_on_request(r) if r:headers():get("x-move") then r:headers():replace(":path", "/inner") end end`)))
+				`function envoy_on_request(r) if r:headers():get("x-move") then
+  r:headers():replace(":path", "/inner") end end`)))
 	visitor := e.visitor()
 	visitor.gets("GET http://shop.example.com/public X-Move=1", `^200 .*/inner `)
 	visitor.gets("GET http://shop.example.com/private", `^404 `)
@@ -120,7 +123,8 @@ func TestHTTPProvidersDecide(t *testing.T) {
 		`{apiVersion: v1, kind: Service, metadata: {name: till, namespace: guest, labels: {`+harness.UseWaypoint+`}},
   spec: {clusterIP: 10.96.0.30, selector: {app: till}, ports: [{name: http, port: 80, targetPort: 8080}]}}`,
 		harness.Security("AuthorizationPolicy", "guest", "login",
-			`{targetRefs: [{group: "", kind: Service, name: till}], action: CUSTOM, provider: {name: authentik}, rules: [{}]}`))
+			`{targetRefs: [{group: "", kind: Service, name: till}],
+  action: CUSTOM, provider: {name: authentik}, rules: [{}]}`))
 	e.bob.gets("GET http://10.96.0.30/private", `^302 `)
 	e.bob.gets("GET "+cartURL+"/private", `^200 `)
 }

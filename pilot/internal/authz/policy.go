@@ -114,8 +114,8 @@ func Parse(key model.Key, object *model.AuthorizationPolicy, mesh settings.Value
 	spec := object.Spec
 	p := &Policy{
 		Key: key, Attachment: attach.Of(key.Namespace, spec, mesh.Root), Action: spec.GetAction(),
-		Provider: spec.GetProvider().GetName(), Unreadable: object.Unreadable, spec: spec, trustDomains: mesh.TrustDomains(),
-		normalizesPaths: mesh.PathNormalization != "NONE",
+		Provider: spec.GetProvider().GetName(), Unreadable: object.Unreadable, spec: spec,
+		trustDomains: mesh.TrustDomains(), normalizesPaths: mesh.PathNormalization != "NONE",
 	}
 	if text := object.Annotations.Get(config.AnnotationDryRun); text != "" {
 		var err error

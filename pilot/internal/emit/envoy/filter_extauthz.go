@@ -95,9 +95,10 @@ func refuseUnchecked(deny *rbacv3.RBAC, checks []ir.Check) *rbacv3.RBAC {
 	for _, check := range checks {
 		p := check.Provider
 		receipt := func(m *matcherv3.StringMatcher) *rbacv3.Principal {
-			return &rbacv3.Principal{Identifier: &rbacv3.Principal_FilterState{FilterState: &matcherv3.FilterStateMatcher{
+			inState := &matcherv3.FilterStateMatcher{
 				Key: receiptKey(p), Matcher: &matcherv3.FilterStateMatcher_StringMatch{StringMatch: m},
-			}}}
+			}
+			return &rbacv3.Principal{Identifier: &rbacv3.Principal_FilterState{FilterState: inState}}
 		}
 		marked := receipt(xdsproto.StringMatch(ownRule(p)))
 		current := receipt(xdsproto.StringMatch(ir.Suffix("|" + rulesVersion(check))))
