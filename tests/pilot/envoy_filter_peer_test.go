@@ -27,7 +27,7 @@ func checkPatches(t *testing.T, options harness.PlaneOptions) {
 	}
 	header := func(applyTo, match, value string) string {
 		return configPatch(applyTo, "MERGE", "routeConfiguration: {"+match+"}",
-			"response_headers_to_add: [{header: {key: x-"+value+", value: set}}]")
+			"response_headers_to_add: [{header: {key: x-"+value+", value: set}, append: false}]")
 	}
 	answer := func(operation, match, path, body string) string {
 		return configPatch("HTTP_ROUTE", operation, "routeConfiguration: {vhost: {"+match+"}}",
@@ -46,7 +46,7 @@ func checkPatches(t *testing.T, options harness.PlaneOptions) {
 		onPublic("shop", "shop.example.com", `http: [
   {name: gone, match: [{uri: {prefix: /gone}}], directResponse: {status: 410}},
   {name: api, match: [{name: v1, uri: {prefix: /v1}}], route: [{destination: {host: echo.example.com}}]},
-  {name: rest, route: [{destination: {host: echo.example.com}}]}]`),
+  {name: rest, headers: {response: {set: {x-host: mine}}}, route: [{destination: {host: echo.example.com}}]}]`),
 		onPublic("old", "old.example.com", "http: [{directResponse: {status: 200}}]"),
 		envoyFilter("istio-system", "root", selects, mark("INSERT_BEFORE", atRouter, "root")),
 		envoyFilter("shop", "early", "priority: -1, ", mark("INSERT_BEFORE", atRouter, "early")),

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/types/known/anypb"
@@ -108,9 +109,30 @@ func (r *Run) EdgeHead(s Set, t Table, head envoy.EdgeHosts) (_ envoy.EdgeHosts,
 	return envoy.EdgeHosts(resource.Marshal(nil, out)), domains
 }
 
+func editsHeaders(m interface {
+	GetRequestHeadersToAdd() []*corev3.HeaderValueOption
+	GetResponseHeadersToAdd() []*corev3.HeaderValueOption
+	GetRequestHeadersToRemove() []string
+	GetResponseHeadersToRemove() []string
+}) bool {
+	return len(m.GetRequestHeadersToAdd())+len(m.GetResponseHeadersToAdd())+len(m.GetRequestHeadersToRemove())+
+		len(m.GetResponseHeadersToRemove()) > 0
+}
+
 // head merges into a table, and adds virtual hosts.
 func (r *Run) head(set Set, t Table, table *routev3.RouteConfiguration) {
 	name := table.GetName()
+	// In istiod's tables, a header of the table or of a virtual host replaces a route's. So no route can undo a patch.
+	for s := range r.steps(set, ir.PatchTable, t.matches) {
+		if !s.failed && editsHeaders(decode[routev3.RouteConfiguration](s.Value)) {
+			table.MostSpecificHeaderMutationsWins = false
+		}
+	}
+	for s := range r.steps(set, ir.PatchVirtualHost, t.matches) {
+		if !s.failed && editsHeaders(decode[routev3.VirtualHost](s.Value)) {
+			table.MostSpecificHeaderMutationsWins = false
+		}
+	}
 	for s := range r.steps(set, ir.PatchTable, t.matches) {
 		if s.hitIf(!s.failed); !s.failed {
 			merge(table, decode[routev3.RouteConfiguration](s.Value), s.Operation)
