@@ -13,7 +13,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/golang/protobuf/jsonpb" //nolint:staticcheck // Istio reads values with it, and so takes 1m as a duration.
+	"github.com/golang/protobuf/jsonpb" //nolint:staticcheck // Like Istio, it takes 1m as a duration.
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/protoadapt"
@@ -23,7 +23,10 @@ import (
 	networkingapi "istio.io/api/networking/v1alpha3"
 )
 
-const typedStruct = "type.googleapis.com/udpa.type.v1.TypedStruct"
+const (
+	typedStruct  = "type.googleapis.com/udpa.type.v1.TypedStruct"
+	managerTypes = "envoy.extensions.filters.network.http_connection_manager.v3."
+)
 
 // messages has the type of a patch's value.
 var messages = map[networkingapi.EnvoyFilter_ApplyTo]protoreflect.FullName{
@@ -31,7 +34,7 @@ var messages = map[networkingapi.EnvoyFilter_ApplyTo]protoreflect.FullName{
 	networkingapi.EnvoyFilter_LISTENER_FILTER:     "envoy.config.listener.v3.ListenerFilter",
 	networkingapi.EnvoyFilter_FILTER_CHAIN:        "envoy.config.listener.v3.FilterChain",
 	networkingapi.EnvoyFilter_NETWORK_FILTER:      "envoy.config.listener.v3.Filter",
-	networkingapi.EnvoyFilter_HTTP_FILTER:         "envoy.extensions.filters.network.http_connection_manager.v3.HttpFilter",
+	networkingapi.EnvoyFilter_HTTP_FILTER:         managerTypes + "HttpFilter",
 	networkingapi.EnvoyFilter_ROUTE_CONFIGURATION: "envoy.config.route.v3.RouteConfiguration",
 	networkingapi.EnvoyFilter_VIRTUAL_HOST:        "envoy.config.route.v3.VirtualHost",
 	networkingapi.EnvoyFilter_HTTP_ROUTE:          "envoy.config.route.v3.Route",

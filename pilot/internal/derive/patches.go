@@ -139,8 +139,9 @@ func recordAdded[K comparable](p *patches, what string, from *krt.Collection[K, 
 		return []resource.Key{key.Name}
 	})
 	p.added = append(p.added, krt.Group("clusters added for "+what, byName, (*resource.Resource).Equal,
-		func(_ *krt.Context, _ resource.Key, rivals iter.Seq2[part, *resource.Resource]) (first *resource.Resource, _ bool) {
-			for _, r := range rivals {
+		func(_ *krt.Context, _ resource.Key, all iter.Seq2[part, *resource.Resource]) (*resource.Resource, bool) {
+			var first *resource.Resource
+			for _, r := range all {
 				if first = cmp.Or(first, r); r.Version < first.Version {
 					first = r
 				}

@@ -104,8 +104,8 @@ func (p *patch) whyNotFor() string {
 func (p *patch) hint() string {
 	switch {
 	case Listeners.has(p.Target):
-		return "Check its match. A gateway's listener has the port of the pod, and a waypoint's has no port. A filter " +
-			"that it names has to be there, and for MERGE to have the same type."
+		return "Check its match. A gateway's listener has the port of the pod, and a waypoint's has no port. " +
+			"A filter that it names has to be there, and for MERGE to have the same type."
 	case Routes.has(p.Target):
 		return "Check its match. A virtual host is named HOST:PORT at a gateway, and inbound|http|PORT at a waypoint."
 	}
