@@ -71,7 +71,7 @@ func scan(text string) (tokens []token, err error) {
 func unescape(text string) (string, error) {
 	var out strings.Builder
 	for text != "" {
-		if len(text) > 1 && text[0] == '\\' && strings.Contains("'\"`?", text[1:2]) {
+		if len(text) > 1 && text[0] == '\\' && strings.IndexByte("'\"`?", text[1]) >= 0 {
 			out.WriteByte(text[1])
 			text = text[2:]
 			continue

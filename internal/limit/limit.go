@@ -29,9 +29,9 @@ const (
 	// DiscoveredIssuers is for the issuers of tokens that one namespace has looked up by OpenID discovery.
 	DiscoveredIssuers = 32
 
-	// MetricLabels is for the labels that Telemetry sets on one metric, and MetricLabelBytes for their names and
-	// expressions together. Each filter chain has them.
-	MetricLabels     = 16
+	// MetricLabels is for the labels that Telemetry sets on one metric. Each filter chain has them.
+	MetricLabels = 16
+	// MetricLabelBytes is for their names and expressions together.
 	MetricLabelBytes = 2048
 
 	// WaypointPorts is for one service's ports at a waypoint, each counted once for each host.

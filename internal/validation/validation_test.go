@@ -43,9 +43,10 @@ func verdict(kind, name string, object []byte) string {
 		return "error: " + err.Error()
 	}
 	var warnings []diag.Diagnostic
-	if row == kinds.IstioGateway {
+	switch row {
+	case kinds.IstioGateway:
 		warnings = validation.GatewayWarnings(kinds.ModelOf[*model.IstioGateway](value).Spec)
-	} else if row == kinds.VirtualService {
+	case kinds.VirtualService:
 		warnings = validation.VirtualServiceWarnings(kinds.ModelOf[*model.VirtualService](value).Spec)
 	}
 	text := ""

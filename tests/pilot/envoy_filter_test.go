@@ -107,7 +107,7 @@ func (e *edge) patchedFilters() {
 	v.getsNow(enterShop+"?pad=600 Accept-Encoding=gzip", `^200 .*Content-Encoding=gzip`)
 	reply, err := v.client.Post("http://shop.example.com/", "text/plain", strings.NewReader("more than five bytes"))
 	must(e.t, err)
-	if _ = reply.Body.Close(); reply.StatusCode != 413 {
+	if _ = reply.Body.Close(); reply.StatusCode != http.StatusRequestEntityTooLarge {
 		e.t.Errorf("a body past the buffer got %s", reply.Status)
 	}
 

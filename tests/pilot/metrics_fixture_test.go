@@ -12,7 +12,6 @@ import (
 
 	"github.com/prometheus/common/expfmt"
 	prommodel "github.com/prometheus/common/model"
-	"golang.org/x/net/http2"
 
 	"github.com/mizzen-mesh/mizzen/tests/internal/harness"
 )
@@ -89,19 +88,17 @@ func counts(t testing.TB, envoy *harness.Envoy, name, labels string, want float6
 // ownTunnels is a caller that has a certificate of the mesh and writes its own baggage, on one connection.
 type ownTunnels struct {
 	t    *testing.T
-	conn *http2.ClientConn
+	conn *http.ClientConn
 }
 
 func (e *edge) tunnelsAs(pod string) ownTunnels {
 	certificate := harness.WorkloadCertificate(e.t,
 		harness.EnvoyOptions{Plane: e.Plane, Roots: e.Roots, Token: e.Token("shop", pod, pod)})
-	raw, err := e.outside.Dial("tcp", e.Envoy.Netns.IP+":15008")
-	must(e.t, err)
 	// The waypoint's certificate has no hostname to check.
-	conn, err := new(http2.Transport).NewClientConn(tls.Client(raw,
-		&tls.Config{
-			Certificates: []tls.Certificate{certificate}, NextProtos: []string{"h2"}, InsecureSkipVerify: true,
-		}))
+	transport := e.outside.HTTPClient(true).Transport.(*http.Transport)
+	transport.TLSClientConfig = &tls.Config{Certificates: []tls.Certificate{certificate}, InsecureSkipVerify: true}
+	transport.Protocols.SetHTTP2(true)
+	conn, err := transport.NewClientConn(e.t.Context(), "https", e.Envoy.Netns.IP+":15008")
 	must(e.t, err)
 	e.t.Cleanup(func() { _ = conn.Close() })
 	return ownTunnels{e.t, conn}
@@ -113,7 +110,8 @@ func (o ownTunnels) get(address, baggage string, headers ...string) {
 	body, requests := io.Pipe()
 	defer requests.Close()
 	tunnel, err := o.conn.RoundTrip(&http.Request{
-		Method: http.MethodConnect, URL: &url.URL{Host: address}, Header: http.Header{"Baggage": {baggage}}, Body: body,
+		Method: http.MethodConnect, URL: &url.URL{Scheme: "https", Host: address},
+		Header: http.Header{"Baggage": {baggage}}, Body: body,
 	})
 	must(o.t, err)
 	defer tunnel.Body.Close()

@@ -207,12 +207,13 @@ func (p *prover) list(ctx context.Context) (snapshot, error) {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	list, err := List(ctx, p.client, metav1.ListOptions{})
-	if apierrors.IsForbidden(err) && p.recent != nil &&
-		(p.recent.skipped.Load() || p.absent(ctx, p.progress.hasObjects()) == nil) {
+	switch {
+	case apierrors.IsForbidden(err) && p.recent != nil &&
+		(p.recent.skipped.Load() || p.absent(ctx, p.progress.hasObjects()) == nil):
 		return snapshot{}, nil
-	} else if apierrors.IsNotFound(err) {
+	case apierrors.IsNotFound(err):
 		return snapshot{}, p.absent(ctx, p.progress.hasObjects())
-	} else if err != nil {
+	case err != nil:
 		return snapshot{}, err
 	}
 	listed := snapshot{list.ResourceVersion, make(map[model.Key]string, len(list.Items))}

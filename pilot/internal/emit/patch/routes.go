@@ -159,9 +159,10 @@ func (r *Run) EdgeHosts(s Set, t Table, hosts envoy.EdgeHosts) envoy.EdgeHosts {
 		var name string
 		var domains []string
 		for field, text := range messagesIn(encoded) {
-			if field == fieldName {
+			switch field {
+			case fieldName:
 				name = string(text)
-			} else if field == fieldDomains {
+			case fieldDomains:
 				domains = append(domains, string(text))
 			}
 		}
