@@ -171,7 +171,8 @@ func (e *edge) guestPatches() {
   to: [{group: gateway.networking.k8s.io, kind: Gateway, name: waypoint}]}}`)
 	serveEcho(e.t, e.Run(pod), "till-1")
 	e.alice.gets(till, `^200 .*till-1 .*X-Steps=guest`)
-	stop := e.alice.keepCalling(getCart, `^200 .*attempt=\d+ $`)
+	// An older connection may still be draining under an earlier part's patches.
+	stop := newShopper(e.t, "alice", e.alice.netns).keepCalling(getCart, `^200 .*attempt=\d+ $`)
 
 	with("the same with no grant", script)
 	e.alice.gets(till, `^failed`)
