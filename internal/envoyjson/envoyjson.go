@@ -113,14 +113,16 @@ func Field(object *structpb.Struct, name string) (found *structpb.Value) {
 	return found
 }
 
-// Snake turns statPrefix into stat_prefix.
+// Snake turns statPrefix into stat_prefix. It changes only ASCII, since the lower case of İ is i, and Envoy would not
+// know a field that is written so.
 func Snake(key string) string {
 	var out strings.Builder
 	for _, letter := range key {
-		if unicode.IsUpper(letter) {
+		if 'A' <= letter && letter <= 'Z' {
 			out.WriteByte('_')
+			letter = unicode.ToLower(letter)
 		}
-		out.WriteRune(unicode.ToLower(letter))
+		out.WriteRune(letter)
 	}
 	return out.String()
 }
