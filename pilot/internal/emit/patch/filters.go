@@ -67,7 +67,7 @@ func (l *filterList[T, F]) expect(name string, before ...string) {
 
 // edit applies a patch that is not a merge. Anchor names the filter that it matches, or is empty.
 func (l *filterList[T, F]) edit(s step, anchor string) {
-	if s.Operation.Merges() || s.failed && !s.Operation.Adds() {
+	if s.Operation.Merges() || s.failed && (!s.Operation.Adds() || s.Name == "") {
 		return
 	}
 	isAnchor := func(f F) bool { return isNamed(f.GetName(), anchor) }

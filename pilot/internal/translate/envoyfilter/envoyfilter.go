@@ -236,8 +236,8 @@ func (a application) write(class Class) *ir.EnvoyFilter {
 		if out.Failed {
 			own.Value = ""
 		}
-		if out.Failed && a.guest { // Or the place that it holds could take another's patch.
-			own.Name = guestFilter
+		if out.Failed && a.guest { // With no name it holds no place, which could take another's patch.
+			own.Name = ""
 		}
 		if a.ingress {
 			own.Match.OnlyInbound, own.Match.OnlyOutbound = false, false
