@@ -9,7 +9,9 @@ import (
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
 	"google.golang.org/protobuf/proto"
+	networkingapi "istio.io/api/networking/v1alpha3"
 
+	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/derive/meshtest"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
@@ -24,10 +26,30 @@ const (
 	listenerPatch = "{applyTo: LISTENER, patch: {operation: ADD, value: {name: more}}}"
 )
 
+var doorProxy = ir.Proxy{
+	Namespace: "shop", Name: "door", Ingress: true, IPv4: true,
+	Labels: krt.NewLabels(map[string]string{"gateway.networking.k8s.io/gateway-name": "door"}),
+}
+
 func patching(name, on string, patches ...string) string {
 	return fmt.Sprintf("{apiVersion: networking.istio.io/v1alpha3, kind: EnvoyFilter, "+
 		"metadata: {namespace: shop, name: %s}, spec: {%s, configPatches: [%s]}}", name, on,
 		strings.Join(patches, ", "))
+}
+
+// closedServices lists those that have a closed chain at the waypoint.
+func closedServices(t *testing.T, m *meshtest.Mesh) (closed string) {
+	t.Helper()
+	var main listenerv3.Listener
+	if err := m.WaypointConfig(edge).Listeners["main_internal"].Decode(&main); err != nil {
+		t.Fatal(err)
+	}
+	for _, chain := range main.GetFilterChains() {
+		if parts := strings.Split(chain.GetName(), "|"); len(chain.GetFilters()) == 0 && len(parts) == 5 {
+			closed += parts[3][:5] + " "
+		}
+	}
+	return closed
 }
 
 func TestAnEnvoyFilterAppliesWholeOrClosesWhatItGuards(t *testing.T) {
@@ -48,16 +70,7 @@ func TestAnEnvoyFilterAppliesWholeOrClosesWhatItGuards(t *testing.T) {
 			"", false, false},
 	} {
 		m := meshtest.New(t, shopWaypoint, apis(2, 1), c.filter)
-		config, closed := m.WaypointConfig(edge), ""
-		var main listenerv3.Listener
-		if err := config.Listeners["main_internal"].Decode(&main); err != nil {
-			t.Fatal(err)
-		}
-		for _, chain := range main.GetFilterChains() {
-			if parts := strings.Split(chain.GetName(), "|"); len(chain.GetFilters()) == 0 && len(parts) == 5 {
-				closed += parts[3][:5] + " "
-			}
-		}
+		config, closed := m.WaypointConfig(edge), closedServices(t, m)
 		patched := strings.Contains(config.Routes[apiTable].Delta(), "x-patched")
 		if features := featuresOf(m); closed != c.closed || patched != c.patched || (features != nil) != c.lacking {
 			t.Errorf("%.300s: closed %q, patched %t, lacking %q", c.filter, closed, patched, features)
@@ -70,21 +83,34 @@ func TestAnEnvoyFilterAppliesWholeOrClosesWhatItGuards(t *testing.T) {
 	}
 }
 
+// The API server stores this value, and protobuf can write it but not read it back.
+func TestAStoredPatchThatNestsTooDeeplyClosesItsService(t *testing.T) {
+	object, err := model.NewCustom[networkingapi.EnvoyFilter]([]byte(`{"spec": {
+  "targetRefs": [{"kind": "Service", "name": "api-0"}], "configPatches": [{"applyTo": "ROUTE_CONFIGURATION",
+  "patch": {"operation": "MERGE", "value": {"metadata": {"filter_metadata": {"a": {"b": ` +
+		strings.Repeat("[", 6000) + strings.Repeat("]", 6000) + `}}}}}}]}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	m := meshtest.New(t, shopWaypoint, apis(2, 1))
+	m.Inputs.EnvoyFilters.Set(model.Key{Namespace: "shop", Name: "a"}, object)
+	m.Graph.Flush()
+	if closed := closedServices(t, m); closed != "api-0 " || !strings.Contains(object.Unreadable, "100 levels") {
+		t.Errorf("closed %q, because of %q", closed, object.Unreadable)
+	}
+}
+
 func TestALargePatchedTableTellsWhatHasChanged(t *testing.T) {
 	routes := func(path string) string {
 		return times(600, "\n---\n", `{apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute,
   metadata: {namespace: shop, name: r-#}, spec: {parentRefs: [{name: door}], hostnames: [h-#.example.com],
   rules: [{matches: [{path: {value: `+path+`}}], backendRefs: [{name: api-0, port: 80}]}]}}`)
 	}
-	proxy := ir.Proxy{
-		Namespace: "shop", Name: "door", Ingress: true, IPv4: true,
-		Labels: krt.NewLabels(map[string]string{"gateway.networking.k8s.io/gateway-name": "door"}),
-	}
 	m := meshtest.New(t)
-	m.Configure(proxy, true)
+	m.Configure(doorProxy, true)
 	table := func(path string, filters ...string) *resource.Resource {
 		m.Become(append(filters, frontDoor, apis(1, 1), routes(path))...)
-		return m.Subscribe(resource.Key{TypeURL: resource.RouteType, Name: "http.80", Proxy: proxy})
+		return m.Subscribe(resource.Key{TypeURL: resource.RouteType, Name: "http.80", Proxy: doorProxy})
 	}
 	headers := func(r *resource.Resource) (count int) {
 		var response discoveryv3.DeltaDiscoveryResponse
