@@ -100,6 +100,43 @@ func TestAStoredPatchThatNestsTooDeeplyClosesItsService(t *testing.T) {
 	}
 }
 
+func TestAVirtualHostThatIsNotAddedClosesTheWildcardsThatWouldGetItsRequests(t *testing.T) {
+	const adding = "{applyTo: VIRTUAL_HOST, patch: {operation: ADD, value: {name: admin, " +
+		"domains: [admin.example.com], routes: [{match: {prefix: /}, direct_response: {status: 403}}]}}}"
+	m := meshtest.New(t)
+	m.Configure(doorProxy, true)
+	table := func(filter string) *resource.Resource {
+		m.Become(filter, frontDoor, apis(1, 1), `{apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute,
+  metadata: {namespace: shop, name: r}, spec: {parentRefs: [{name: door}],
+  hostnames: ["*.example.com", www.example.com], rules: [{backendRefs: [{name: api-0, port: 80}]}]}}`)
+		return m.Subscribe(resource.Key{TypeURL: resource.RouteType, Name: "http.80", Proxy: doorProxy})
+	}
+	applied := table(patching("a", onFrontDoor, adding))
+	for _, c := range []struct {
+		what  string
+		table *resource.Resource
+		want  string
+	}{
+		{"applied", applied, "map[*.example.com:0 admin.example.com:403 www.example.com:0]"},
+		{"refused", applied.Patched.Without[0](), "map[*.example.com:503 www.example.com:0]"},
+		{"failed", table(patching("a", onFrontDoor, adding, listenerPatch)), "map[*.example.com:503 www.example.com:0]"},
+	} {
+		var out routev3.RouteConfiguration
+		if err := c.table.Decode(&out); err != nil {
+			t.Fatal(err)
+		}
+		answers := map[string]uint32{}
+		for _, host := range out.GetVirtualHosts() {
+			if domain := host.GetDomains()[0]; domain != "*" {
+				answers[domain] = host.GetRoutes()[0].GetDirectResponse().GetStatus()
+			}
+		}
+		if got := fmt.Sprint(answers); got != c.want {
+			t.Errorf("%s: got %s, want %s", c.what, got, c.want)
+		}
+	}
+}
+
 func TestALargePatchedTableTellsWhatHasChanged(t *testing.T) {
 	routes := func(path string) string {
 		return times(600, "\n---\n", `{apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute,

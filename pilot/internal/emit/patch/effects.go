@@ -113,8 +113,10 @@ func (s Set) MarkTable(t Table, table ir.RouteTable) ir.RouteTable {
 	for i, host := range hosts {
 		inHost := func(p *ir.Patch) bool { return t.hasHost(&p.Match, host.Name, host.Hostnames) }
 		wide := func(p *ir.Patch) bool {
-			return p.Target == ir.PatchTable && t.matches(&p.Match) ||
-				p.Target == ir.PatchVirtualHost && !p.Operation.Adds() && inHost(p)
+			if p.Target == ir.PatchVirtualHost && p.Operation.Adds() { // One that has failed has no value.
+				return p.Value == "" && t.matches(&p.Match) && hasWildcard(host.Hostnames)
+			}
+			return p.Target == ir.PatchTable && t.matches(&p.Match) || p.Target == ir.PatchVirtualHost && inHost(p)
 		}
 		hosts[i].Routes = s.unknownRoutes(func(p *ir.Patch) bool {
 			return wide(p) || p.Target == ir.PatchRoute && p.Operation.Adds() && inHost(p)

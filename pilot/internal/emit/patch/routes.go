@@ -154,6 +154,9 @@ func (r *Run) EdgeHosts(s Set, t Table, hosts envoy.EdgeHosts) envoy.EdgeHosts {
 	for step := range r.steps(s, ir.PatchTable, t.matches) {
 		anyFailed = anyFailed || step.failed
 	}
+	for step := range r.steps(s, ir.PatchVirtualHost, t.matches) {
+		anyFailed = anyFailed || step.failed && step.Operation.Adds()
+	}
 	var out []byte
 	for number, encoded := range messagesIn([]byte(hosts)) {
 		var name string
@@ -203,6 +206,11 @@ func unavailable(route *routev3.Route) *routev3.Route {
 	}
 }
 
+// hasWildcard reports whether a virtual host could get the requests of one that a patch has failed to add.
+func hasWildcard(domains []string) bool {
+	return slices.ContainsFunc(domains, func(domain string) bool { return strings.HasPrefix(domain, "*") })
+}
+
 // host returns nil for one that is removed.
 func (r *Run) host(set Set, t Table, host *routev3.VirtualHost) *routev3.VirtualHost {
 	// Our last route may answer what no other matches. istiod writes none, so patches do not see it. A gateway
@@ -220,6 +228,9 @@ func (r *Run) host(set Set, t Table, host *routev3.VirtualHost) *routev3.Virtual
 	closed, guarded := false, map[*routev3.Route]bool{}
 	for s := range r.steps(set, ir.PatchTable, t.matches) {
 		closed = s.closes() || closed
+	}
+	for s := range r.steps(set, ir.PatchVirtualHost, t.matches) {
+		closed = s.Operation.Adds() && hasWildcard(host.GetDomains()) && s.closes() || closed
 	}
 	for s := range r.steps(set, ir.PatchVirtualHost, matches) {
 		switch s.hitIf(!s.failed && !s.Operation.Adds()); {

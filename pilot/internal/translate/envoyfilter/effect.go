@@ -74,7 +74,7 @@ func effectOf(p *patch, value *structpb.Struct) ir.PatchEffect {
 		return effectOnRoute(value)
 	case Routes.has(p.Target):
 		return guard | ir.Reroutes | effectOnRoute(value)&ir.Opens
-	case p.Operation.Adds(): // A listener or a chain, which we do not add. Without it no traffic passes there.
+	case p.Operation.Adds(): // A listener or a chain, which we do not add.
 		return 0
 	case !merges:
 		return guard
