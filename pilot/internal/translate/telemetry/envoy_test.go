@@ -105,3 +105,11 @@ func TestEnvoyTakesEveryFormatThatIsRewritten(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestEnvoyTakesAFormatWhateverATokensParameterIsCalled(t *testing.T) {
+	long := ir.JWTProvider{FromParams: []string{strings.Repeat("a", 110_000)}}
+	f := &formatter{tokens: TokensOf([]istioapi.JWTRule{{JWTProvider: long}})}
+	if err := validate(t, []string{f.text("%REQ(:PATH)% %CEL(request.query)%")}); err != nil {
+		t.Error(err)
+	}
+}

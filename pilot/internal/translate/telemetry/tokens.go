@@ -76,12 +76,13 @@ func isURLHeader(name string) bool { return slices.Contains(requestURLs, name) |
 
 func isResponseURL(name string) bool { return slices.Contains(responseURLs, name) }
 
-// maxParams bounds the test that [Tokens.inURL] writes.
-const maxParams = 8
+// These bound the test that [Tokens.inURL] writes. Envoy refuses a listener for one expression that is too long.
+const maxParams, maxParamBytes = 8, 64
 
 // inURL is a CEL test of whether a URL, which is CEL too, may have a token in its query string.
 func (t Tokens) inURL(url string) string {
-	if len(t.params) > maxParams {
+	isLong := func(name string) bool { return len(name) > maxParamBytes }
+	if len(t.params) > maxParams || slices.ContainsFunc(t.params, isLong) {
 		return url + ".contains('?')"
 	}
 	tests := []string{url + ".contains('" + tokenParam + "=')"}
