@@ -1,6 +1,7 @@
 package telemetry
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -39,7 +40,7 @@ func (t *Translator) Filters(ctx *krt.Context, c Chain) []ir.Filter {
 // Logs returns those of a chain or a listener.
 func (t *Translator) Logs(ctx *krt.Context, c Chain) (logs ir.Logs) {
 	mesh, f := &t.mesh.Fetch(ctx).Observability, &formatter{tokens: TokensOf(c.JWTRules)}
-	chosen, quiet := chooseLogs(t.Layers(ctx, c.Place), mesh.Defaults.GetAccessLogging(), c.Place)
+	chosen, quiet := chooseLogs(mesh, t.Layers(ctx, c.Place), c.Place)
 	if !quiet {
 		logs.Refusals = refusalLog(c)
 	}
@@ -64,7 +65,7 @@ func (t *Translator) Logs(ctx *krt.Context, c Chain) (logs ir.Logs) {
 
 // TunnelRefusals returns the log of a proxy's tunnels that fail, or nil. Those have no one caller.
 func (t *Translator) TunnelRefusals(ctx *krt.Context, proxy ir.Proxy, place attach.Place) *ir.RefusalLog {
-	if _, quiet := chooseLogs(t.Layers(ctx, place), nil, place); quiet {
+	if _, quiet := chooseLogs(&t.mesh.Fetch(ctx).Observability, t.Layers(ctx, place), place); quiet {
 		return nil
 	}
 	return refusalLog(Chain{Proxy: proxy})
@@ -103,6 +104,18 @@ func providerNames(providers []*telemetryapi.ProviderRef) (names []string) {
 	return names
 }
 
+// distinct has each provider once, as the mesh settings spell it. One name stands for all that are unknown. So a long
+// list costs no more than a short one.
+func distinct(mesh *provider.Settings, names []string) (list []string) {
+	seen := map[*provider.Provider]bool{}
+	for _, name := range names {
+		if p := mesh.Find(name); !seen[p] {
+			list, seen[p] = append(list, cmp.Or(p.GetName(), name)), true
+		}
+	}
+	return list
+}
+
 // logChoice is what the layers say of one provider.
 type logChoice struct {
 	disabled bool
@@ -113,13 +126,14 @@ type logChoice struct {
 // about those of the entry before it, and can turn them on or off but not filter them.
 //
 // Quiet means that the refusal log is turned off. It goes by the entries that name the provider envoy, or none.
-func chooseLogs(layers []*Layer, defaults []string, place attach.Place) (_ map[string]logChoice, quiet bool) {
+func chooseLogs(mesh *provider.Settings, layers []*Layer, place attach.Place) (_ map[string]logChoice, quiet bool) {
+	defaults := distinct(mesh, mesh.Defaults.GetAccessLogging())
 	chosen, filters := map[string]logChoice{}, map[string]*telemetryapi.AccessLogging_Filter{}
 	inForce, subject, anyEntry := defaults, defaults, false
 	for _, layer := range layers {
 		var named []string
 		for _, entry := range layer.Spec.GetAccessLogging() {
-			own := providerNames(entry.GetProviders())
+			own := distinct(mesh, providerNames(entry.GetProviders()))
 			if anyEntry = true; own != nil {
 				subject = own
 			}

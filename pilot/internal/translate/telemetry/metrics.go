@@ -97,14 +97,14 @@ type tagOverrides map[string]*telemetryapi.MetricsOverrides_TagOverride
 // entry that names none is for those of the entry before. All providers of metrics share one page, on which two would
 // count each request twice, so only the first is used.
 func mergeMetrics(mesh *provider.Settings, entries []metricsEntry, place attach.Place) (mergedMetrics, bool) {
-	names := mesh.Defaults.GetMetrics()
+	names := distinct(mesh, mesh.Defaults.GetMetrics())
 	if len(names) == 0 {
 		names = []string{provider.Prometheus}
 	}
 	byProvider := map[string][]metricsEntry{}
 	for _, entry := range entries {
 		if len(entry.GetProviders()) > 0 {
-			names = providerNames(entry.GetProviders())
+			names = distinct(mesh, providerNames(entry.GetProviders()))
 		}
 		for _, name := range names {
 			byProvider[name] = append(byProvider[name], entry)

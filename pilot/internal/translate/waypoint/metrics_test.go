@@ -58,6 +58,11 @@ func TestTelemetryChangesTheMetrics(t *testing.T) {
 				metrics(guest, "{providers: [{name: prometheus}]}"),
 			}, []string{"istio.stats"},
 		},
+		"a provider counts once, however often it is named": {
+			[]string{metrics(guest, "{providers: ["+strings.Repeat("{name: prometheus}, ", 500)+"], overrides: ["+
+				strings.Repeat("{}, ", 4000)+"{disabled: true}]}")},
+			[]string{"!istio.stats"},
+		},
 		"the owner can set the namespace": {[]string{metrics(owner, toOwnerLabel)},
 			[]string{"destination_service_namespace:'x'"}},
 		"a guest cannot": {[]string{metrics(guest, toOwnerLabel)}, []string{"istio.stats", "!'x'"}},

@@ -86,6 +86,7 @@ func TestLayersChooseTheLogs(t *testing.T) {
 		{"refusals /file", file, []string{"own", "accessLogging: [{providers: [{name: typo}]}]"}},
 		{"refusals /a response.code > 1", "", []string{"shop", filtered, "own", "accessLogging: [{}]"}},
 		{"refusals /a", "", []string{"shop", filtered, "own", toA}},
+		{"refusals /a", "", []string{"shop", "accessLogging: [{providers: [{name: a}, {name: A}]}]"}},
 	} {
 		if got, _ := observe(t, c.settings, c.layers...); got != c.want {
 			t.Errorf("with %q and %q: got %q, want %q", c.settings, c.layers, got, c.want)
