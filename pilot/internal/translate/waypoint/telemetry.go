@@ -42,7 +42,7 @@ func (t *Translator) DiagnoseTelemetry(ctx *krt.Context, key model.Key, l *telem
 	for _, a := range t.from.Authentications.OnTargets(ctx, l.Attachment.Targets()) {
 		use.JWTRules = append(use.JWTRules, a.Rules...)
 	}
-	use.Guest = len(l.Spec.GetTracing()) > 0 && key.Namespace != t.from.Settings.Fetch(ctx).Root && t.isGuest(ctx, l)
+	use.Guest = key.Namespace != t.from.Settings.Fetch(ctx).Root && t.isGuest(ctx, l)
 	list := t.from.Telemetry.Diagnose(ctx, l, use)
 	if l.Wide() { // It is for whichever proxies there come to be.
 		return list
