@@ -31,7 +31,7 @@ func (t *Translator) Diagnose(ctx *krt.Context, l *Layer, use Use) (list []diag.
 			WithRemedy("Merge the two into one.")}
 	}
 	for i, entry := range l.Spec.GetAccessLogging() {
-		list = append(list, t.diagnoseLogging(ctx, fmt.Sprintf("spec.accessLogging[%d]", i), entry)...)
+		list = append(list, t.diagnoseLogging(ctx, fmt.Sprintf("spec.accessLogging[%d]", i), entry, use)...)
 	}
 	for i, entry := range l.Spec.GetTracing() {
 		list = append(list, t.diagnoseTracing(ctx, fmt.Sprintf("spec.tracing[%d]", i), entry, use)...)
@@ -51,10 +51,14 @@ func unusable(field, what, name, cause string) []diag.Diagnostic {
 }
 
 func (t *Translator) diagnoseLogging(
-	ctx *krt.Context, field string, entry *telemetryapi.AccessLogging,
+	ctx *krt.Context, field string, entry *telemetryapi.AccessLogging, use Use,
 ) (list []diag.Diagnostic) {
+	defaults := t.mesh.Fetch(ctx).Observability.Defaults.GetAccessLogging()
 	for i, name := range providerNames(entry.GetProviders()) {
-		_, cause := t.accessLog(ctx, name, &formatter{})
+		log, cause := t.accessLog(ctx, name, &formatter{})
+		if use.Guest && opensFile(log) && !entry.GetDisabled().GetValue() && !slices.Contains(defaults, name) {
+			cause = "it writes a file, which another namespace's waypoint does only if its owner uses that provider too"
+		}
 		list = append(list, unusable(fmt.Sprintf("%s.providers[%d]", field, i), "logs", name, cause)...)
 	}
 	switch _, err := cel.ParseForEnvoy(entry.GetFilter().GetExpression()); {

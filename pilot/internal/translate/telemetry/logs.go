@@ -39,8 +39,11 @@ func (t *Translator) Filters(ctx *krt.Context, c Chain) []ir.Filter {
 
 // Logs returns those of a chain or a listener.
 func (t *Translator) Logs(ctx *krt.Context, c Chain) (logs ir.Logs) {
-	mesh, f := &t.mesh.Fetch(ctx).Observability, &formatter{tokens: TokensOf(c.JWTRules)}
-	chosen, quiet := chooseLogs(mesh, t.Layers(ctx, c.Place), c.Place)
+	settings, layers := t.mesh.Fetch(ctx), t.Layers(ctx, c.Place)
+	mesh, f := &settings.Observability, &formatter{tokens: TokensOf(c.JWTRules)}
+	chosen, quiet := chooseLogs(mesh, layers, c.Place)
+	layers = slices.DeleteFunc(layers, func(l *Layer) bool { return isGuest(l.Key.Namespace, c.Proxy, settings) })
+	owners, _ := chooseLogs(mesh, layers, c.Place)
 	if !quiet {
 		logs.Refusals = refusalLog(c)
 	}
@@ -48,6 +51,9 @@ func (t *Translator) Logs(ctx *krt.Context, c Chain) (logs ir.Logs) {
 	for _, name := range slices.Sorted(maps.Keys(chosen)) {
 		log, cause := t.accessLog(ctx, name, f)
 		if provided = provided || cause == ""; cause != "" || chosen[name].disabled {
+			continue
+		}
+		if choice, has := owners[name]; opensFile(log) && (!has || choice.disabled) {
 			continue
 		}
 		if filter := chosen[name].filter; filter != nil {
@@ -61,6 +67,12 @@ func (t *Translator) Logs(ctx *krt.Context, c Chain) (logs ir.Logs) {
 		logs.Access = append(logs.Access, meshLog(mesh, mesh.AccessLogFile, f))
 	}
 	return logs
+}
+
+// opensFile reports whether a log has a path that some proxies may be unable to write. Envoy then refuses the whole
+// listener, so a guest gets such a log only if the proxy's owner has it too.
+func opensFile(log ir.AccessLog) bool {
+	return log.Path != "" && log.Path != ir.Stdout && log.Path != "/dev/stderr"
 }
 
 // TunnelRefusals returns the log of a proxy's tunnels that fail, or nil. Those have no one caller.

@@ -55,8 +55,7 @@ func (t *Translator) Metrics(ctx *krt.Context, c Chain) *ir.Metrics {
 	mesh := t.mesh.Fetch(ctx)
 	for _, l := range t.Layers(ctx, c.Place) {
 		for _, entry := range l.Spec.GetMetrics() {
-			entries = append(entries,
-				metricsEntry{entry, l.Key.Namespace != p.Namespace && l.Key.Namespace != mesh.Root})
+			entries = append(entries, metricsEntry{entry, isGuest(l.Key.Namespace, p, mesh)})
 		}
 	}
 	merged, counts := mergeMetrics(&mesh.Observability, entries, c.Place)

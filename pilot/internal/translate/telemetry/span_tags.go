@@ -55,7 +55,7 @@ func (t *Translator) spanTags(mesh settings.Values, c Chain, choice tracingChoic
 	if len(custom) == 0 {
 		custom = meshTags(&mesh.Observability)
 	} else {
-		f.guest = choice.tagsFrom != c.Proxy.Namespace && choice.tagsFrom != mesh.Root
+		f.guest = isGuest(choice.tagsFrom, c.Proxy, mesh)
 	}
 	for name, tag := range custom {
 		if written := f.tag(tag); written != (ir.SpanTag{}) && name != "" {

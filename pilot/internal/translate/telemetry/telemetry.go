@@ -12,6 +12,7 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/settings"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/upstream"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
@@ -110,6 +111,11 @@ func (t *Translator) Layers(ctx *krt.Context, place attach.Place) (layers []*Lay
 		}
 	}
 	return append(layers, own...)
+}
+
+// isGuest reports whether a Telemetry's namespace is neither the proxy's nor the root.
+func isGuest(namespace string, proxy ir.Proxy, mesh settings.Values) bool {
+	return namespace != proxy.Namespace && namespace != mesh.Root
 }
 
 func isClass(target attach.Target) bool { return target.Kind == attach.KindGatewayClass }

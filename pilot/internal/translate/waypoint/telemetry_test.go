@@ -66,6 +66,7 @@ func TestLayersChooseTheLogs(t *testing.T) {
 		file, byDefault = "accessLogFile: /file", "accessLogFile: /file, defaultProviders: {accessLogging: [a]}"
 		toA, toB        = "accessLogging: [{providers: [{name: a}]}]", "accessLogging: [{providers: [{name: b}]}]"
 		filtered        = "accessLogging: [{providers: [{name: a}], filter: {expression: response.code>1}}]"
+		toBoth          = "accessLogging: [{providers: [{name: a}, {name: b}]}]"
 		off             = "accessLogging: [{disabled: true}]"
 	)
 	for _, c := range []struct {
@@ -76,11 +77,15 @@ func TestLayersChooseTheLogs(t *testing.T) {
 		{"refusals /file", file, nil},
 		{"refusals /a", byDefault, nil},
 		{"refusals /b", byDefault, []string{"shop", toB}},
-		{"refusals /a", "", []string{"shop", toB, "guest", toA}},
-		{"refusals /b", "", []string{"guest", toA, "own", toB}},
+		{"refusals /a", "", []string{"shop", toBoth, "guest", toA}},
+		{"refusals /b", "", []string{"shop", toBoth, "guest", toA, "own", toB}},
+		// A guest cannot have the waypoint open a file.
+		{"refusals", "", []string{"shop", toB, "guest", toA}},
+		{"refusals /dev/stdout", "", []string{"guest", "accessLogging: [{providers: [{name: envoy}]}]"}},
 		{"", byDefault, []string{"own", off}},
 		{"/file", file, []string{"own", off}},
-		{"refusals /a", "", []string{"istio-system", toA, "shop", off, "own", "accessLogging: [{disabled: false}]"}},
+		{"refusals /a", "", []string{"istio-system", toA, "guest", off, "own", "accessLogging: [{disabled: false}]"}},
+		{"refusals", "", []string{"istio-system", toA, "shop", off, "own", "accessLogging: [{disabled: false}]"}},
 		{"refusals", file, []string{"own", "accessLogging: [{providers: [{name: a}], disabled: true}]"}},
 		{"refusals /file", file, []string{"own", "accessLogging: [{providers: [{name: a}], match: {mode: CLIENT}}]"}},
 		{"refusals /file", file, []string{"own", "accessLogging: [{providers: [{name: typo}]}]"}},
