@@ -82,6 +82,9 @@ type metricsEntry struct {
 // ownerLabel is one that a guest cannot change, or it could add to the series of the proxy's other tenants.
 const ownerLabel = "destination_service_namespace"
 
+// These bound reportingInterval. Envoy refuses a duration of centuries, and each open connection has its own timer.
+const minGuestInterval, maxInterval = time.Second, 24 * time.Hour
+
 // mergedMetrics is what some entries of Telemetry objects say for one provider.
 type mergedMetrics struct {
 	off      bool
@@ -126,7 +129,10 @@ func mergeMetrics(mesh *provider.Settings, entries []metricsEntry, place attach.
 
 func (m *mergedMetrics) add(entry metricsEntry, place attach.Place) {
 	if interval := entry.GetReportingInterval(); interval != nil {
-		m.interval = new(max(0, interval.AsDuration()))
+		m.interval = new(min(max(0, interval.AsDuration()), maxInterval))
+		if entry.guest && *m.interval > 0 {
+			*m.interval = max(*m.interval, minGuestInterval)
+		}
 	}
 	for _, o := range entry.GetOverrides() {
 		if !inMode(o.GetMatch().GetMode(), place) {

@@ -63,6 +63,12 @@ func TestTelemetryChangesTheMetrics(t *testing.T) {
 				strings.Repeat("{}, ", 4000)+"{disabled: true}]}")},
 			[]string{"!istio.stats"},
 		},
+		"an interval is at most a day": {
+			[]string{metrics(owner, "{reportingInterval: 9223372036s}")}, []string{"tcp_reporting_duration:86400s"},
+		},
+		"a guest's is at least a second": {
+			[]string{metrics(guest, "{reportingInterval: 0.001s}")}, []string{"tcp_reporting_duration:1s"},
+		},
 		"the owner can set the namespace": {[]string{metrics(owner, toOwnerLabel)},
 			[]string{"destination_service_namespace:'x'"}},
 		"a guest cannot": {[]string{metrics(guest, toOwnerLabel)}, []string{"istio.stats", "!'x'"}},
