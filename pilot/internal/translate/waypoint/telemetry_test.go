@@ -158,9 +158,14 @@ func TestAGuestsTelemetryCountsTowardsItsLimit(t *testing.T) {
 	if m.Become(documents...); m.Warned("more than the limit") {
 		t.Fatal("the service is too large by itself")
 	}
-	m.Become(append(documents, object("telemetry.istio.io/v1", "Telemetry", "namespace: guest, name: large",
-		"{tracing: [{customTags: {a: {literal: {value: "+strings.Repeat("a", 12_000)+"}}}}]}"))...)
-	if !m.Warned("namespace guest", "more than the limit") {
-		t.Errorf("got the warnings %q", m.Warnings)
+	for _, tag := range []string{
+		"literal: {value: " + strings.Repeat("a", 12_000) + "}",
+		"formatter: {value: '" + strings.Repeat("%REQ(:PATH)%", 100) + "'}",
+	} {
+		m := meshtest.New(t, append(documents, object("telemetry.istio.io/v1", "Telemetry",
+			"namespace: guest, name: large", "{tracing: [{customTags: {a: {"+tag+"}}}]}"))...)
+		if !m.Warned("namespace guest", "more than the limit") {
+			t.Errorf("with %.30s: got the warnings %q", tag, m.Warnings)
+		}
 	}
 }
