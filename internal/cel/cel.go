@@ -8,7 +8,6 @@ package cel
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -29,6 +28,8 @@ type Expression struct {
 	Reads [][]string
 	// Converts means that it calls string(). Only Istio's stats filter has that function.
 	Converts bool
+	// Doubt describes a likely mistake, such as a misspelt attribute. Envoy compiles the expression all the same.
+	Doubt string
 }
 
 // Parse checks an expression.
@@ -78,24 +79,4 @@ func Quote(text string) string {
 		}
 	}
 	return "'" + out.String() + "'"
-}
-
-// roots are the names with which an attribute can start. The last two are Istio's.
-var roots = []string{
-	"request", "response", "connection", "upstream", "source", "destination", "metadata", "filter_state",
-	"upstream_filter_state", "xds", "upstream_peer", "downstream_peer",
-}
-
-// checkRead refuses to read the proxy's own settings, or so much at once that a token could be in it.
-func checkRead(path []string) error {
-	name := strings.Join(path, ".")
-	switch {
-	case !slices.Contains(roots, path[0]):
-		return fmt.Errorf("there is no attribute %s", path[0])
-	case len(path) == 1, len(path) == 2 && (path[1] == "headers" || path[1] == "trailers"):
-		return fmt.Errorf("%s can only be read one fixed key at a time", name)
-	case path[0] == "xds" && path[1] == "node":
-		return errors.New("xds.node has the proxy's own settings, and cannot be read")
-	}
-	return nil
 }

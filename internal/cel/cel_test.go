@@ -61,6 +61,21 @@ func TestParseRefuses(t *testing.T) {
 	}
 }
 
+func TestParseDoubtsLikelyMistakes(t *testing.T) {
+	for text, want := range map[string]string{
+		"response.code >= 500 && request.headers.size == '1'": "",
+		"connection.newer_than_mizzen == '1'":                 "",
+		"response.status >= 500":                              "Envoy has no attribute response.status",
+		"has(request.urlpath)":                                "Envoy has no attribute request.urlpath",
+		"true && '500' == response.code": "response.code is a number, " +
+			"and is compared with a string",
+	} {
+		if e, err := Parse(text); err != nil || e.Doubt != want {
+			t.Errorf("%s: got %q (%v), want %q", text, e.Doubt, err, want)
+		}
+	}
+}
+
 func FuzzTextParsesToItself(f *testing.F) {
 	f.Add(`request.headers["a%"].matches('^/a.*') ? -1 : size("\u00e9\n") in [1u]`)
 	f.Fuzz(func(t *testing.T, text string) {

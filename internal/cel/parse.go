@@ -1,6 +1,7 @@
 package cel
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -25,8 +26,10 @@ type term struct {
 	selects bool
 }
 
+var comparisons = []string{"<", "<=", ">", ">=", "==", "!=", "in"}
+
 // binary has the operators by precedence, loosest first.
-var binary = [][]string{{"||"}, {"&&"}, {"<", "<=", ">", ">=", "==", "!=", "in"}, {"+", "-"}, {"*", "/", "%"}}
+var binary = [][]string{{"||"}, {"&&"}, comparisons, {"+", "-"}, {"*", "/", "%"}}
 
 // The functions and methods that Envoy has, each with its number of arguments.
 var (
@@ -90,6 +93,7 @@ func (p *parser) value(t term) term {
 		if err := checkRead(t.path); err != nil {
 			p.refuse("%w", err)
 		}
+		p.found.Doubt = cmp.Or(p.found.Doubt, doubtRead(t.path))
 		p.found.Reads, t.path = append(p.found.Reads, t.path), nil
 	}
 	return t
@@ -101,7 +105,7 @@ func (p *parser) presence(t term) term {
 		if err := checkRead(append(t.path, "")); err != nil {
 			p.refuse("%w", err)
 		}
-		t.path = nil
+		p.found.Doubt, t.path = cmp.Or(p.found.Doubt, doubtRead(t.path)), nil
 	}
 	return t
 }
@@ -142,6 +146,8 @@ func (p *parser) operation(level int) term {
 			p.refuse("the operator %% is not supported")
 		case operator == "in":
 			right = p.presence(right)
+		case slices.Contains(comparisons, operator):
+			p.found.Doubt = cmp.Or(p.found.Doubt, doubtComparison(left, right), doubtComparison(right, left))
 		case chained && (operator == "||" || operator == "&&"): // Envoy reads a run of these as one level.
 			left.depth--
 		}
