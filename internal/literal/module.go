@@ -10,6 +10,9 @@ import (
 // ParseModuleURL reads the address of a Wasm module. One with no scheme is that of an OCI image. An error does not
 // quote the text, which may have a password.
 func ParseModuleURL(text string) (*url.URL, error) {
+	if strings.HasPrefix(text, "/") {
+		return nil, errors.New("is a path, so write file:// in front of it")
+	}
 	if !strings.Contains(text, "://") {
 		text = "oci://" + text
 	}

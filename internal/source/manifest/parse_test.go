@@ -210,6 +210,7 @@ func TestWhatHasNoEffectGetsAWarning(t *testing.T) {
 		{"{apiVersion: v2, name: tools, version: 0.1.0}", "not a Kubernetes object"},
 		{"[{op: remove, path: /spec}]", "not a Kubernetes object"},
 		{"{apiVersion: v1, kind: Endpoints, metadata: {name: a}}", "write an EndpointSlice"},
+		{"{apiVersion: install.istio.io/v1alpha1, kind: IstioOperator, spec: {meshConfig: {}}}", "ConfigMap istio"},
 		{"{apiVersion: v1, kind: Service, metadata: {name: s}, spec: {ports: [{port: 80}]}}", "no spec.clusterIP"},
 		{"{apiVersion: security.istio.io/v1, kind: PeerAuthentication, metadata: {name: a, labels: {istio.io/rev: b}}}",
 			"another revision"},

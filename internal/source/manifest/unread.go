@@ -34,6 +34,10 @@ func (p *parser) unreadObject(place string, gvk schema.GroupVersionKind, metadat
 	if isUnknownKind(gvk) {
 		p.warn(place, fmt.Sprintf("skipped, since %s has no kind %s", gvk.GroupVersion(), gvk.Kind))
 	}
+	if gvk.Kind == "IstioOperator" && fieldsOf(fieldsOf(document)["spec"])["meshConfig"] != nil {
+		p.warn(place, "skipped, since mesh settings are read only from the ConfigMap istio: "+
+			"istioctl manifest generate -f prints that for an IstioOperator")
+	}
 	if gvk.GroupKind() == (schema.GroupKind{Kind: "Endpoints"}) {
 		p.warn(place, "skipped, since only a cluster mirrors Endpoints into EndpointSlices: write an EndpointSlice")
 	}
