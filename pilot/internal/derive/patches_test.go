@@ -45,7 +45,8 @@ func closedServices(t *testing.T, m *meshtest.Mesh) (closed string) {
 		t.Fatal(err)
 	}
 	for _, chain := range main.GetFilterChains() {
-		if parts := strings.Split(chain.GetName(), "|"); len(chain.GetFilters()) == 0 && len(parts) == 5 {
+		parts := strings.Split(strings.TrimSuffix(chain.GetName(), "|EnvoyFilter shop/a"), "/")
+		if len(chain.GetFilters()) == 0 && len(parts) == 5 {
 			closed += parts[3][:5] + " "
 		}
 	}

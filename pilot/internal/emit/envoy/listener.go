@@ -39,11 +39,13 @@ func NewDestinations(list []*ir.Destination) Destinations {
 	return out
 }
 
-// Edited returns a copy with other chains. Edit must keep the names, and must not change what it is given.
+// Edited returns a copy with other chains. Edit must keep each name or else use [ClosedChain], and must not change
+// what it is given.
 func (d Destinations) Edited(edit func([]*listenerv3.FilterChain) []*listenerv3.FilterChain) Destinations {
 	out := make(Destinations, len(d))
 	for key, written := range d {
 		written.chains = edit(written.chains)
+		written.choice = ChooseClosed(written.choice, written.chains)
 		out[key] = written
 	}
 	return out

@@ -142,9 +142,14 @@ func (r *Run) any(s Set, target ir.PatchTarget, matches func(*ir.PatchMatch) boo
 func (r *Run) listener(set Set, l Listener, out *listenerv3.Listener) {
 	name, closed := out.GetName(), false
 	for s := range r.steps(set, ir.PatchListener, l.matches) {
-		if s.hitIf(!s.failed); s.failed || s.Operation == ir.Remove {
-			closed = s.closes() || !s.failed || closed
-		} else {
+		switch {
+		case s.failed:
+			closed = s.closes() || closed
+		case s.Operation == ir.Remove:
+			s.shut()
+			closed = true
+		default:
+			s.hitIf(true)
 			merge(out, decode[listenerv3.Listener](s.Value), s.Operation)
 		}
 	}
@@ -161,6 +166,9 @@ func (r *Run) listener(set Set, l Listener, out *listenerv3.Listener) {
 			out.FilterChains = append(out.FilterChains, r.close(l, chain)...)
 		}
 	}
+	if matcher := out.GetFilterChainMatcher(); matcher != nil {
+		out.FilterChainMatcher = envoy.ChooseClosed(matcher, out.GetFilterChains())
+	}
 }
 
 // close returns a chain with no filters, whose connections Envoy closes.
@@ -172,7 +180,7 @@ func (r *Run) close(l Listener, chain *listenerv3.FilterChain) []*listenerv3.Fil
 	if len(chain.GetFilters()) == 0 || strings.HasPrefix(chain.GetName(), unused) {
 		return []*listenerv3.FilterChain{chain}
 	}
-	closed := []*listenerv3.FilterChain{{Name: chain.GetName()}}
+	closed := []*listenerv3.FilterChain{envoy.ClosedChain(chain.GetName(), r.cause())}
 	if r.Whole() || l.tunnels { // That has no matcher, so Envoy takes only one chain.
 		return closed
 	}
@@ -209,7 +217,7 @@ func (r *Run) chain(set Set, matches func(*ir.PatchMatch) bool, chain *listenerv
 		case s.failed:
 			closed = s.closes() || closed
 		case s.Operation == ir.Remove:
-			s.hitIf(true)
+			s.shut()
 			closed = true
 		case sameSocket(own, added.GetTransportSocket()):
 			s.hitIf(mergeSettings(own.GetTypedConfig(), added.GetTransportSocket().GetTypedConfig()))

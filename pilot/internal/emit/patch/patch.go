@@ -36,7 +36,12 @@ type Hit struct {
 type Run struct {
 	failed []resource.Patcher
 	hits   map[Hit]struct{}
+	// closer is the last EnvoyFilter that has closed or removed something.
+	closer resource.Patcher
 }
+
+// cause is for the refusal log's line about what has just been closed.
+func (r *Run) cause() string { return "EnvoyFilter " + r.closer.Namespace + "/" + r.closer.Name }
 
 // Whole reports whether the run applies all that a zero one does, so that it can use the parts that one has patched.
 func (r *Run) Whole() bool { return r.failed == nil }
@@ -113,8 +118,16 @@ func (s step) hitIf(applied bool) {
 // closes reports whether the patch is a guard that has failed, and counts it as a hit if so.
 func (s step) closes() bool {
 	closes := s.failed && s.Effect.Has(ir.Guards)
-	s.hitIf(closes)
+	if closes {
+		s.shut()
+	}
 	return closes
+}
+
+// shut counts the patch as a hit, and as the cause of what is closed next.
+func (s step) shut() {
+	s.hitIf(true)
+	s.run.closer = s.by
 }
 
 type message[T any] interface {

@@ -198,11 +198,11 @@ func messagesIn(encoded []byte) iter.Seq2[protowire.Number, []byte] {
 	}
 }
 
-// unavailable is the action of a route whose guard has failed.
-func unavailable(route *routev3.Route) *routev3.Route {
+// unavailable answers the requests of a route whose guard has failed. Its name tells the refusal log why.
+func (r *Run) unavailable(match *routev3.RouteMatch) *routev3.Route {
 	answer := &routev3.DirectResponseAction{Status: http.StatusServiceUnavailable}
 	return &routev3.Route{
-		Name: route.GetName(), Match: route.GetMatch(), Action: &routev3.Route_DirectResponse{DirectResponse: answer},
+		Name: "closed by " + r.cause(), Match: match, Action: &routev3.Route_DirectResponse{DirectResponse: answer},
 	}
 }
 
@@ -258,7 +258,7 @@ func (r *Run) host(set Set, t Table, host *routev3.VirtualHost) *routev3.Virtual
 			host.Routes = slices.Insert(host.GetRoutes(), at, decode[routev3.Route](s.Value))
 		}
 	}
-	if host.Routes = closeRoutes(host.GetRoutes(), closed, guarded); t.host != "" {
+	if host.Routes = r.closeRoutes(host.GetRoutes(), closed, guarded); t.host != "" {
 		host.Routes = append(host.Routes, rest...)
 	}
 	return host
@@ -266,13 +266,13 @@ func (r *Run) host(set Set, t Table, host *routev3.VirtualHost) *routev3.Virtual
 
 // closeRoutes closes all or some. It puts a route in front of them, and keeps them for the reason that [Run.close]
 // gives.
-func closeRoutes(routes []*routev3.Route, all bool, some map[*routev3.Route]bool) (out []*routev3.Route) {
+func (r *Run) closeRoutes(routes []*routev3.Route, all bool, some map[*routev3.Route]bool) (out []*routev3.Route) {
 	if all {
-		out = append(out, unavailable(&routev3.Route{Name: "closed", Match: xdsproto.PathPrefix("")}))
+		out = append(out, r.unavailable(xdsproto.PathPrefix("")))
 	}
 	for _, route := range routes {
 		if some[route] {
-			out = append(out, unavailable(route))
+			out = append(out, r.unavailable(route.GetMatch()))
 		}
 		out = append(out, route)
 	}
