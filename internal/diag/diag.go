@@ -92,6 +92,12 @@ func Standalone(list ...Diagnostic) []Diagnostic {
 	return list
 }
 
+// Distinct is [Abridge] for diagnostics that were found in no fixed order, some of them twice.
+func Distinct(list []Diagnostic) []Diagnostic {
+	slices.SortFunc(list, func(a, b Diagnostic) int { return cmp.Compare(a.Message, b.Message) })
+	return Abridge(slices.Compact(list))
+}
+
 // Logged reports whether it belongs in the log.
 func (d Diagnostic) Logged() bool { return d.Severity != None && !d.Quiet }
 

@@ -91,3 +91,28 @@ extensionProviders:
 	}
 	showsNoSecret(t, fmt.Sprint(e.Envoy.Log(), e.envoy.Log(), inMesh.records(), outside.records()))
 }
+
+func TestPolicyStillAppliesIfALogCannotBeOpened(t *testing.T) {
+	t.Parallel()
+	e := newEdge(t, "")
+	e.mayReject = true
+	visitor := e.visitor()
+	base := []string{
+		listeners(httpListener), everythingToNext, harness.MeshSettings(`
+accessLogFile: /no/such/folder/all.log
+extensionProviders:
+- {name: lost, envoyFileAccessLog: {path: "/no/such/folder/it's.log", logFormat: {labels: {lost: "%PATH%"}}}}`),
+		telemetry("shop", "cart", targetsCart+"accessLogging: [{providers: [{name: lost}]}]"),
+	}
+	e.with("two files that cannot be opened", base...)
+	e.AwaitLog(t, "shop/waypoint cannot open", `the provider \"lost\"`)
+	e.AwaitLog(t, "shop/edge cannot open", "accessLogFile")
+	awaitRecord(t, jsonLines(t, e.Envoy.Process), func() { e.alice.send(getCart + "/kept") }, "lost=.*/kept")
+
+	rules := fmt.Sprintf("jwtRules: [{issuer: a, jwks: %q}]", newIssuer(t).keys())
+	e.with("tokens are checked, which changes the listeners", append(base,
+		onCart("RequestAuthentication", "cart", rules),
+		harness.Security("RequestAuthentication", "shop", "edge", "{"+targetsEdge+rules+"}"))...)
+	e.alice.gets(getCart+"?access_token=forged", "^401")
+	visitor.gets(enterShop+"?access_token=forged", "^401")
+}

@@ -243,6 +243,8 @@ func TestPolicyStillAppliesAfterARefusedPatch(t *testing.T) {
 	e.patched("a policy for TCP, which is in the same listener", script(targetsCart, "("), noTCP)
 	greets("")
 	e.alice.gets(getCart, `^failed`)
+	e.AwaitLog(t, "shop/script", "goes without this EnvoyFilter")
+	awaitRecord(t, jsonLines(t, e.Envoy.Process), nil, "policy=EnvoyFilter shop/script", "caller=.*alice")
 
 	e.patched("the typo is corrected, and the policy goes", script(targetsCart, "end"))
 	greets("cart-1")
@@ -272,6 +274,7 @@ func TestPolicyStillAppliesAfterARefusedPatch(t *testing.T) {
 	v.gets(enterShop+"cart", fromCart)
 	v.getsNow(enterShop+"admin", `^503 `)
 	v.getsNow(enterShop, fromNext)
+	awaitRecord(t, jsonLines(t, e.envoy.Process), nil, "path=/admin", "route=closed by EnvoyFilter shop/routes")
 }
 
 func TestAReplicaThatDoesNotLeadReportsARefusedPatch(t *testing.T) {

@@ -63,6 +63,7 @@ type Mesh struct {
 	addresses     *ztunnel.Addresses
 	waypoints     *waypoints
 	upstreams     *upstream.Translator
+	telemetry     *telemetry.Translator
 	patches       *patches
 	gateways      *gateways
 	clusters      clusters
@@ -106,7 +107,7 @@ func newMesh(install model.Install, options policy.Options, withAddresses bool) 
 		Policies: m.Policies, Authentications: istioapi.NewAuthentications(in, m.Settings),
 		Telemetry: telemetry.New(in, m.Settings, m.upstreams), Extensions: extension.New(in, m.Settings, grants),
 	}
-	m.WantedIssuers = sources.Authentications.WantedIssuers
+	m.WantedIssuers, m.telemetry = sources.Authentications.WantedIssuers, sources.Telemetry
 	m.patches = &patches{
 		Translator: envoyfilter.New(in, m.Settings, grants), names: clusterNames{m.Settings, m.Entries},
 		upstreams: m.upstreams, services: services,

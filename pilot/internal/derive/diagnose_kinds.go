@@ -69,7 +69,9 @@ func (m *Mesh) addDiagnostics(from waypoint.Sources) {
 	m.diagnoseSettings(from.Telemetry)
 	include(d, krt.Map("diagnostics of unimplemented kinds", m.Unimplemented.Collection, slices.Equal,
 		m.diagnoseUnimplemented), asIs)
-	include(d, m.forGRPC.generated, func(g generated) []diag.Diagnostic { return g.diagnostics })
+	ofResource := func(g generated) []diag.Diagnostic { return g.diagnostics }
+	include(d, m.forGRPC.generated, ofResource)
+	include(d, m.forExtensions.generated, ofResource)
 }
 
 func (m *Mesh) diagnoseNamespace(ctx *krt.Context, key model.Key, namespace model.Namespace) []diag.Diagnostic {

@@ -5,6 +5,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/envoy"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/registry/credentials"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/extension"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -32,5 +33,5 @@ func (e extensions) generate(ctx *krt.Context, asked resource.Key) generated {
 	if code.Wasm != nil && code.Wasm.PullSecret != (model.ID{}) {
 		secret = credentials.Fetch(ctx, e.Inputs, code.Wasm.PullSecret).PullSecret
 	}
-	return generated{resource: envoy.Extension(key, code, secret)}
+	return generated{envoy.Extension(key, code, secret), extension.DiagnoseCode(asked.Proxy, key, code)}
 }

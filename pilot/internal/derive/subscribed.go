@@ -85,6 +85,9 @@ func (m *Mesh) Configure(proxy ir.Proxy, wanted bool) {
 	}
 }
 
+// Unwritable sends the access logs that have a file to the proxy's standard output instead, or ends that.
+func (m *Mesh) Unwritable(file ir.LogFile, is bool) { toggle(m.telemetry.Unwritable, file, is) }
+
 func toggle[K comparable](set *krt.Input[K, struct{}], key K, present bool) {
 	if present {
 		set.Set(key, struct{}{})

@@ -16,6 +16,7 @@
 package ir
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -71,6 +72,11 @@ func (f Features) Includes(some Features) bool { return f&some == some }
 
 // Gateway is the key of the Gateway in the proxy's labels.
 func (p Proxy) Gateway() model.Key { return model.Key{Namespace: p.Namespace, Name: p.Name} }
+
+// Owner names it for a message, by its Gateway or else its workload.
+func (p Proxy) Owner() model.Key {
+	return model.Key{Namespace: p.Namespace, Name: cmp.Or(p.Name, p.Edge.Workload)}
+}
 
 // Account is the service account that an ingress gateway has proved. It has no name if there is none.
 func (p Proxy) Account() model.Key { return model.Key{Namespace: p.Namespace, Name: p.Edge.Account} }

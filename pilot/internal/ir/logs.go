@@ -60,3 +60,9 @@ func (l Logs) Upstreams() (collectors []Upstream) {
 
 // Kind implements [Filter].
 func (Logs) Kind() FilterKind { return KindLogs }
+
+// LogFile is the file of an access log at one proxy.
+type LogFile struct {
+	Proxy Proxy
+	Path  string
+}

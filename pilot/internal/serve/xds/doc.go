@@ -32,6 +32,7 @@
 //	watch_secrets.go   those of its Secrets that it names (SDS)
 //	watch_named.go     resources that are derived when a client names them: EDS, and all of gRPC's types
 //	rejections.go      the listeners and clusters that a waypoint has rejected and still does not have
+//	log_files.go       the files of access logs that a proxy cannot open
 //	watch_fallback.go  a proxy's RDS and a gateway's rules (ECDS), with a fallback after a NACK
 //
 // # Guarantees

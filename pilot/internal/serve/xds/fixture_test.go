@@ -100,6 +100,10 @@ func (f *fixture) Configure(waypoint ir.Proxy, wanted bool) {
 	f.Want(resource.Key{Name: waypoint.Name, Proxy: waypoint}, wanted)
 }
 
+func (f *fixture) Unwritable(file ir.LogFile, is bool) {
+	f.Want(resource.Key{Name: file.Path, Proxy: file.Proxy}, is)
+}
+
 func (f *fixture) expectWanted(want string) {
 	f.Helper()
 	synctest.Wait()

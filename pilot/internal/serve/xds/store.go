@@ -22,6 +22,8 @@ type Deriver interface {
 	// Configure is Want for all the listeners, clusters and Secrets of a proxy. They are published together. There is
 	// always a listener and a cluster, if only a missing one.
 	Configure(proxy ir.Proxy, wanted bool)
+	// Unwritable must not block. While it holds, the proxy's listeners are made without the file.
+	Unwritable(file ir.LogFile, is bool)
 }
 
 // store holds what is served. One lock covers all types, so a push sees whole updates only.

@@ -37,6 +37,20 @@ type trials struct {
 	running  map[string]*trial
 	standing map[string][]Refusal
 	again    map[string]bool
+	// logged keeps a patch that breaks thousands of clusters to one line.
+	logged map[outcome]bool
+}
+
+type outcome struct {
+	of   resource.Patcher
+	kept bool
+}
+
+func (o outcome) String() string {
+	if o.kept {
+		return "the proxy keeps what it had"
+	}
+	return "the proxy goes without this EnvoyFilter, and refuses the traffic that it may be there to guard"
 }
 
 type sentResource struct {
@@ -56,6 +70,7 @@ func newTrials(s *store, c *client, first *request) *trials {
 	t := &trials{
 		store: s, client: c, typeURL: first.typeURL, accepted: map[string]string{}, pending: map[string]sentResource{},
 		running: map[string]*trial{}, standing: map[string][]Refusal{}, again: map[string]bool{},
+		logged: map[outcome]bool{},
 	}
 	for name, version := range first.held {
 		t.accepted[string(name)] = string(version)
@@ -188,9 +203,11 @@ func (t *trials) blame(name string, refusal Refusal, culprits ...resource.Patche
 	list := make([]Refusal, len(culprits))
 	for i, by := range culprits {
 		refusal.By = by
-		if list[i] = refusal; len(t.standing) == 0 { // One patch may break thousands of clusters.
+		list[i] = refusal
+		if told := (outcome{by, refusal.Kept}); !t.logged[told] {
+			t.logged[told] = true
 			slog.Warn("a proxy refused the patches of an EnvoyFilter", "proxy", t.client.ID,
-				"EnvoyFilter", by.Namespace+"/"+by.Name, "resource", name)
+				"EnvoyFilter", by.Namespace+"/"+by.Name, "resource", name, "outcome", told.String())
 		}
 	}
 	t.report(name, list)
@@ -210,6 +227,8 @@ func (t *trials) report(name string, list []Refusal) {
 	}
 	if delete(t.standing, name); list != nil {
 		t.standing[name] = list
+	} else if len(t.standing) == 0 {
+		clear(t.logged)
 	}
 }
 

@@ -1,6 +1,7 @@
 package xds
 
 import (
+	"log/slog"
 	"maps"
 	"slices"
 	"strconv"
@@ -83,6 +84,8 @@ func (w *fallbackWatch) takeRejected() map[string]bool {
 					continue
 				}
 				w.refused[name] = r.Version
+				slog.Warn("a proxy refused a resource, and is sent a stand-in for it", "proxy", w.client.ID,
+					"resource", name)
 			}
 			w.resend(name)
 			suspects[name] = true

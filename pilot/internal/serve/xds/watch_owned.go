@@ -20,11 +20,14 @@ const (
 type ownedResources struct {
 	resources map[resource.Key]map[string]*resource.Resource
 	watches   map[ir.Proxy]map[*ownedWatch]struct{}
+	// unwritable counts the streams that have failed to open each file.
+	unwritable map[ir.LogFile]int
 }
 
 func newOwnedResources() ownedResources {
 	return ownedResources{
 		map[resource.Key]map[string]*resource.Resource{}, map[ir.Proxy]map[*ownedWatch]struct{}{},
+		map[ir.LogFile]int{},
 	}
 }
 
@@ -61,6 +64,7 @@ type ownedWatch struct {
 	initialBytes int                  // The bytes of what the client said that it held.
 	sent         map[string]string    // Versions by name.
 	removeAt     map[string]time.Time // When each cluster that is no longer used is to be removed.
+	unwritable   []ir.LogFile
 	// warming is the nonce of the last response that changed something, until that is answered or warmBy has passed.
 	warming uint64
 	warmBy  time.Time
@@ -95,6 +99,7 @@ func (w *ownedWatch) close() {
 	s := w.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	w.forgetUnwritable()
 	removeFrom(s.ownedResources.watches, w.key.Proxy, w)
 	if s.ownedResources.watches[w.key.Proxy] == nil {
 		s.deriver.Configure(w.key.Proxy, false)
@@ -102,7 +107,9 @@ func (w *ownedWatch) close() {
 }
 
 func (w *ownedWatch) request(r *request) error {
-	w.trials.answered(r)
+	if w.trials.answered(r); r.rejected && w.key.TypeURL == listenerType {
+		w.noteUnwritable(r.reason)
+	}
 	if nonce, err := strconv.ParseUint(r.nonce, 10, 64); err == nil && nonce >= w.warming {
 		w.warmBy = time.Time{}
 	}

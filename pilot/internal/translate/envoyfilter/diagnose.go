@@ -48,19 +48,15 @@ func (t *Translator) Diagnose(ctx *krt.Context, f *Filter, found Findings) []dia
 		switch applied, isFor := tried[p]; {
 		case p.Index < 0 || len(found.Sites) == 0 || len(failures) > 0:
 		case !isFor:
-			others = append(others,
-				diag.NoEffect(p.field(), "%s has no effect: %s.", p.field(), p.whyNotFor()).Quietly())
+			others = append(others, diag.NoEffect(p.field(), "%s has no effect: %s.", p.field(), p.whyNotFor()))
 		case applied && !found.Matched(p.Index) && (p.Target != ir.PatchCluster || !p.Operation.Adds()):
 			others = append(others, diag.New(diag.NeverMatches, diag.Warning, "%s matches nothing at the proxies that "+
 				"this object applies to.", p.field()).At(p.field()).WithRemedy(p.hint()))
+		case applied:
+			others = append(others, t.diagnoseLimiters(ctx, p, found.Sites)...)
 		}
 	}
-	return slices.Concat(distinct(failures), list, distinct(others))
-}
-
-func distinct(list []diag.Diagnostic) []diag.Diagnostic {
-	slices.SortFunc(list, func(a, b diag.Diagnostic) int { return strings.Compare(a.Message, b.Message) })
-	return diag.Abridge(slices.Compact(list))
+	return slices.Concat(diag.Distinct(failures), list, diag.Distinct(others))
 }
 
 // applicationsOf has one for each class, since each has its own limit.
@@ -103,6 +99,8 @@ func (p *patch) whyNotFor() string {
 
 func (p *patch) hint() string {
 	switch {
+	case p.Match.NetworkFilter == "envoy.http_connection_manager":
+		return "That filter's name is " + managerFilter + "."
 	case Listeners.has(p.Target):
 		return "Check its match. A gateway's listener has the port of the pod, and a waypoint's has no port. " +
 			"A filter that it names has to be there, and for MERGE to have the same type."
@@ -110,4 +108,26 @@ func (p *patch) hint() string {
 		return "Check its match. A virtual host is named HOST:PORT at a gateway, and inbound|http|PORT at a waypoint."
 	}
 	return "Check its match. A proxy has only the clusters that its routes and filters use."
+}
+
+// diagnosePlace reports a filter that would come after the one which has to be the last. Another object may remove that
+// one, so Envoy is left to decide.
+func (p *patch) diagnosePlace(spec *api.EnvoyFilter) []diag.Diagnostic {
+	to, last := api.EnvoyFilter_HTTP_FILTER, []string{"", httpFilter + "router"}
+	if p.Target == ir.PatchNetworkFilter {
+		to, last = api.EnvoyFilter_NETWORK_FILTER, []string{"", managerFilter, tcpFilter}
+	} else if p.Target != ir.PatchHTTPFilter {
+		return nil
+	}
+	goesLast := p.Operation == ir.Append || p.Operation == ir.InsertAfter && slices.Contains(last, p.anchor())
+	removes := func(own *api.EnvoyFilter_EnvoyConfigObjectPatch) bool {
+		return own.GetApplyTo() == to && operations[own.GetPatch().GetOperation()] >= ir.Replace
+	}
+	if !goesLast || slices.ContainsFunc(spec.GetConfigPatches(), removes) {
+		return nil
+	}
+	return []diag.Diagnostic{diag.New(diag.NotAsWritten, diag.Error, "%s puts a filter after %s, which has to be the "+
+		"last, so Envoy will refuse this EnvoyFilter.", p.field(), strings.Join(last[1:], " or ")).
+		At(p.field() + ".patch.operation").WithRemedy("Use INSERT_BEFORE.").
+		Lacking("an EnvoyFilter with a patch that Envoy refuses")}
 }

@@ -27,7 +27,7 @@ var (
 	// lateFilters run after authorization.
 	lateFilters = []string{
 		httpFilter + "router", httpFilter + "cors", httpFilter + "fault", httpFilter + "grpc_stats", "istio.alpn",
-		"istio.stats", "envoy.filters.network.tcp_proxy",
+		"istio.stats", tcpFilter,
 	}
 )
 

@@ -67,6 +67,8 @@ type Translator struct {
 	mesh    *settings.Settings
 	grants  *attach.Grants
 	byClass [Everything + 1]*attach.Index[model.Key, *Filter]
+	// byFilter has the objects that add an HTTP filter, by its name.
+	byFilter *krt.Index[string, model.Key, *Filter]
 	// exists spares a mesh with no EnvoyFilter the record of each look-up.
 	exists *krt.Singleton[bool]
 }
@@ -89,6 +91,7 @@ func New(in *model.Inputs, mesh *settings.Settings, grants *attach.Grants) *Tran
 			})
 		t.byClass[class] = attach.NewIndex(some, mesh, func(f *Filter) attach.Attachment { return f.Attachment })
 	}
+	t.byFilter = krt.NewIndex(t.All, addedFilters)
 	t.exists = krt.NewSingleton(in.Graph, "any EnvoyFilter", krt.Same, func(ctx *krt.Context) bool {
 		for range t.All.All(ctx) {
 			return true

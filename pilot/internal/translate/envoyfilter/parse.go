@@ -60,6 +60,8 @@ type patch struct {
 	// clusters has the names of services' clusters that are in its value.
 	clusters []string
 	asGuest  guestPatch
+	// limiters has the name of each filter for rate limits that it has settings for.
+	limiters []string
 }
 
 func (p *patch) field() string { return fmt.Sprintf("spec.configPatches[%d]", p.Index) }
@@ -155,6 +157,7 @@ func (f *Filter) add(index int, from *api.EnvoyFilter_EnvoyConfigObjectPatch, sp
 	if cause, remedy := unsupported(p, value, spec); cause != "" && p.fault.cause == "" {
 		p.fault = fault{p.field(), cause, remedy}
 	}
+	f.notes = slices.Concat(f.notes, p.readLimits(value), p.diagnosePlace(spec))
 	f.patches = append(f.patches, p)
 }
 

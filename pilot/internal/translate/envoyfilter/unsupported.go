@@ -13,6 +13,9 @@ import (
 const (
 	httpFilter = "envoy.filters.http."
 	rbacFilter = httpFilter + "rbac"
+
+	managerFilter = "envoy.filters.network.http_connection_manager"
+	tcpFilter     = "envoy.filters.network.tcp_proxy"
 )
 
 // unsupported says why we cannot apply a patch that Istio would, if we cannot.

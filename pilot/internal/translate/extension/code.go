@@ -18,6 +18,12 @@ import (
 // agentPrefix starts the names of the variables by which pilot-agent is told how to pull a module.
 const agentPrefix = "ISTIO_META_"
 
+// The refusals that depend on the proxy, and so are not known until one is connected.
+const (
+	needsWasm  = "needs an Envoy that has Wasm"
+	needsAgent = "needs pilot-agent to download it"
+)
+
 var strategies = map[extensionsapi.FailStrategy]ir.FailStrategy{
 	extensionsapi.FailStrategy_FAIL_OPEN: ir.FailOpen, extensionsapi.FailStrategy_FAIL_RELOAD: ir.FailReload,
 }
@@ -46,9 +52,9 @@ func (t *Translator) Code(
 	}
 	switch module := e.module(); {
 	case !p.Has.Includes(ir.Wasm):
-		code.Refusal = "needs an Envoy that has Wasm"
+		code.Refusal = needsWasm
 	case module.URL != "" && p.Edge.NoAgent:
-		code.Refusal = "needs pilot-agent to download it"
+		code.Refusal = needsAgent
 	case t.pullFault(ctx, e) != "":
 		code.Refusal = "has no usable imagePullSecret"
 	case module.PullSecret != model.ID{} && credentials.Fetch(ctx, t.in, module.PullSecret) == nil:

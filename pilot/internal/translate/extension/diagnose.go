@@ -10,6 +10,7 @@ import (
 	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
 
@@ -28,10 +29,7 @@ type Port struct {
 
 // Diagnose says in what ways an extension does not do what it says at some sites.
 func (t *Translator) Diagnose(ctx *krt.Context, e *Extension, sites []Site) []diag.Diagnostic {
-	result := "The traffic that it applies to is refused."
-	if e.failsOpen() {
-		result = "Traffic passes without it, since it says FAIL_OPEN."
-	}
+	result := resultOfFailure(e.failsOpen())
 	if e.fault != "" {
 		return diag.Standalone(diag.New(diag.NotAsWritten, diag.Error, "%s. %s", e.fault, result).At("spec"))
 	}
@@ -64,6 +62,24 @@ func (t *Translator) Diagnose(ctx *krt.Context, e *Extension, sites []Site) []di
 		list = append(list, e.diagnoseIdle(sites))
 	}
 	return diag.Abridge(list)
+}
+
+func resultOfFailure(failsOpen bool) string {
+	if failsOpen {
+		return "Traffic passes without it, since it says FAIL_OPEN."
+	}
+	return "The traffic that it applies to is refused."
+}
+
+// DiagnoseCode reports an extension that a connected proxy lacks the means to run.
+func DiagnoseCode(p ir.Proxy, key ir.ExtensionKey, code ir.ExtensionCode) []diag.Diagnostic {
+	if code.Refusal != needsWasm && code.Refusal != needsAgent {
+		return nil
+	}
+	d := diag.New(diag.NotAsWritten, diag.Error, "The proxy %s cannot run this extension, which %s. %s", p.Owner(),
+		code.Refusal, resultOfFailure(code.OnFailure == ir.FailOpen))
+	d.Object = key.Source
+	return []diag.Diagnostic{d}
 }
 
 func (e *Extension) runsAt(site Site) bool {

@@ -10,6 +10,8 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/cel"
 	"github.com/mizzen-mesh/mizzen/internal/diag"
+	"github.com/mizzen-mesh/mizzen/internal/provider"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
@@ -31,15 +33,42 @@ func (t *Translator) Diagnose(ctx *krt.Context, l *Layer, use Use) (list []diag.
 			WithRemedy("Merge the two into one.")}
 	}
 	for i, entry := range l.Spec.GetAccessLogging() {
-		list = append(list, t.diagnoseLogging(ctx, fmt.Sprintf("spec.accessLogging[%d]", i), entry, use)...)
+		field := fmt.Sprintf("spec.accessLogging[%d]", i)
+		list = append(list, diagnoseMode(l.Attachment, field, entry.GetMatch().GetMode())...)
+		list = append(list, t.diagnoseLogging(ctx, field, entry, use)...)
 	}
 	for i, entry := range l.Spec.GetTracing() {
-		list = append(list, t.diagnoseTracing(ctx, fmt.Sprintf("spec.tracing[%d]", i), entry, use)...)
+		field := fmt.Sprintf("spec.tracing[%d]", i)
+		list = append(list, diagnoseMode(l.Attachment, field, entry.GetMatch().GetMode())...)
+		list = append(list, t.diagnoseTracing(ctx, field, entry, use)...)
 	}
 	return diag.Abridge(append(list, t.diagnoseMetrics(ctx, l, use)...))
 }
 
-const fixProvider = "See the providers in docs/reference/telemetry.md."
+func diagnoseMode(a attach.Attachment, field string, mode telemetryapi.WorkloadMode) []diag.Diagnostic {
+	if cause := wrongMode(a, mode); cause != "" {
+		return diag.Standalone(diag.NoEffect(field+".match.mode", "%s has no effect: %s.", field, cause))
+	}
+	return nil
+}
+
+// wrongMode says why no proxy that an object applies to has a mode, or is empty.
+func wrongMode(a attach.Attachment, mode telemetryapi.WorkloadMode) string {
+	mayBeIngress := func(target attach.Target) bool { return target.Kind == attach.KindGateway }
+	switch {
+	case mode == telemetryapi.WorkloadMode_CLIENT && a.ForWaypoints() &&
+		!slices.ContainsFunc(a.Targets(), mayBeIngress):
+		return "a waypoint has the mode SERVER"
+	case mode == telemetryapi.WorkloadMode_SERVER && !a.ForWaypoints() && !a.Selector.Labels.Empty():
+		return "a gateway has the mode CLIENT"
+	}
+	return ""
+}
+
+const (
+	fixProvider   = "See the providers in docs/reference/telemetry.md."
+	fixExpression = "See the expressions in docs/reference/telemetry.md."
+)
 
 func unusable(field, what, name, cause string) []diag.Diagnostic {
 	if cause == "" {
@@ -56,12 +85,12 @@ func (t *Translator) diagnoseLogging(
 	defaults := t.mesh.Fetch(ctx).Observability.Defaults.GetAccessLogging()
 	for i, name := range providerNames(entry.GetProviders()) {
 		log, cause := t.accessLog(ctx, name, &formatter{})
-		if use.Guest && opensFile(log) && !entry.GetDisabled().GetValue() && !slices.Contains(defaults, name) {
+		if use.Guest && takesDisk(log) && !entry.GetDisabled().GetValue() && !slices.Contains(defaults, name) {
 			cause = "it writes a file, which another namespace's waypoint does only if its owner uses that provider too"
 		}
 		list = append(list, unusable(fmt.Sprintf("%s.providers[%d]", field, i), "logs", name, cause)...)
 	}
-	switch _, err := cel.ParseForEnvoy(entry.GetFilter().GetExpression()); {
+	switch e, err := cel.ParseForEnvoy(entry.GetFilter().GetExpression()); {
 	case entry.GetFilter() == nil:
 	case len(entry.GetProviders()) == 0:
 		list = append(list, diag.Standalone(diag.NoEffect(field+".filter",
@@ -70,7 +99,11 @@ func (t *Translator) diagnoseLogging(
 	case err != nil:
 		list = append(list, diag.Standalone(diag.NoEffect(field+".filter.expression",
 			"The filter has no effect and everything is logged, because %s.", because(err)).
-			WithRemedy("See the expressions in docs/reference/telemetry.md."))...)
+			WithRemedy(fixExpression))...)
+	case e.Doubt != "":
+		list = append(list, diag.Standalone(diag.New(diag.NeverMatches, diag.Warning,
+			"The filter may leave out what you mean to log, because %s.", e.Doubt).At(field+".filter.expression").
+			WithRemedy(fixExpression))...)
 	}
 	return list
 }
@@ -141,7 +174,25 @@ func (t *Translator) DiagnoseSettings(ctx *krt.Context) (list []diag.Diagnostic)
 	for what, f := range t.meshFormats(ctx, Tokens{}) {
 		list = append(list, f.diagnose("", what)...)
 	}
-	return diag.Abridge(list)
+	return append(diag.Abridge(list), t.diagnoseFiles(ctx, mesh)...)
+}
+
+// diagnoseFiles reports the settings whose file a connected proxy has failed to open.
+func (t *Translator) diagnoseFiles(ctx *krt.Context, mesh *provider.Settings) (list []diag.Diagnostic) {
+	for file := range t.Unwritable.All(ctx) {
+		note := func(path, setting string) {
+			if path == file.Path {
+				list = append(list, diag.Differs("", "The proxy %s cannot open %q, the file of %s, so that log goes "+
+					"to its standard output.", file.Proxy.Owner(), path, setting).
+					WithRemedy("Correct the path, or mount a volume there that the proxy can write."))
+			}
+		}
+		note(mesh.AccessLogFile, "accessLogFile")
+		for _, p := range mesh.Providers {
+			note(p.GetEnvoyFileAccessLog().GetPath(), fmt.Sprintf("the provider %.80q", p.GetName()))
+		}
+	}
+	return diag.Distinct(list)
 }
 
 // DiagnoseTokens reports the mesh's formats that name a place from which a RequestAuthentication takes tokens.

@@ -77,17 +77,10 @@ func (t *Translator) diagnoseMetrics(ctx *krt.Context, l *Layer, use Use) (list 
 
 // unmatched says why an override is for nothing that its object applies to, or is empty.
 func unmatched(a attach.Attachment, match *telemetryapi.MetricSelector) string {
-	mayBeIngress := func(target attach.Target) bool { return target.Kind == attach.KindGateway }
-	switch {
-	case len(matchedMetrics(match)) == 0:
+	if len(matchedMetrics(match)) == 0 {
 		return fmt.Sprintf("there is no metric %.80q", match.GetCustomMetric())
-	case match.GetMode() == telemetryapi.WorkloadMode_CLIENT && a.ForWaypoints() &&
-		!slices.ContainsFunc(a.Targets(), mayBeIngress):
-		return "a waypoint has the mode SERVER"
-	case match.GetMode() == telemetryapi.WorkloadMode_SERVER && !a.ForWaypoints() && !a.Selector.Labels.Empty():
-		return "a gateway has the mode CLIENT"
 	}
-	return ""
+	return wrongMode(a, match.GetMode())
 }
 
 func diagnoseLabel(
@@ -109,6 +102,9 @@ func diagnoseLabel(
 	case !fits:
 		return diag.Standalone(leftOut("a metric can have only %d such labels, of %d bytes together",
 			limit.MetricLabels, limit.MetricLabelBytes)...)
+	case expression.Doubt != "":
+		return diag.Standalone(diag.Differs(field, "The label %.80q may not have the value that you mean, because %s.",
+			tag, expression.Doubt).WithRemedy(fixExpression))
 	case slices.ContainsFunc(expression.Reads, readsPeer):
 		return []diag.Diagnostic{withoutIstiosFilters(field,
 			"the label %.80q is unknown: nothing there sets upstream_peer or downstream_peer.", tag)}

@@ -153,6 +153,9 @@ func (f *formatter) expression(o operator) string {
 		f.note("%.80s is shown as %q, because %s", o.whole, absent, because(err))
 		return absent
 	}
+	if e.Doubt != "" {
+		f.note("%.80s may not show what you mean, because %s", o.whole, e.Doubt)
+	}
 	var guards []string
 	for _, path := range e.Reads {
 		switch header := headerAt(path); {

@@ -53,7 +53,8 @@ func (t *Translator) Logs(ctx *krt.Context, c Chain) (logs ir.Logs) {
 		if provided = provided || cause == ""; cause != "" || chosen[name].disabled {
 			continue
 		}
-		if choice, has := owners[name]; opensFile(log) && (!has || choice.disabled) {
+		// A guest could fill the proxy's disk, so it gets a file only if the proxy's owner has that too.
+		if choice, has := owners[name]; takesDisk(log) && (!has || choice.disabled) {
 			continue
 		}
 		if filter := chosen[name].filter; filter != nil {
@@ -66,14 +67,22 @@ func (t *Translator) Logs(ctx *krt.Context, c Chain) (logs ir.Logs) {
 	if !provided && mesh.AccessLogFile != "" {
 		logs.Access = append(logs.Access, meshLog(mesh, mesh.AccessLogFile, f))
 	}
+	for i, log := range logs.Access {
+		if !opensFile(log) {
+			continue
+		}
+		if _, failed := t.Unwritable.Fetch(ctx, ir.LogFile{Proxy: c.Proxy, Path: log.Path}); failed {
+			logs.Access[i].Path = ir.Stdout
+		}
+	}
 	return logs
 }
 
-// opensFile reports whether a log has a path that some proxies may be unable to write. Envoy then refuses the whole
-// listener, so a guest gets such a log only if the proxy's owner has it too.
-func opensFile(log ir.AccessLog) bool {
-	return log.Path != "" && log.Path != ir.Stdout && log.Path != "/dev/stderr"
-}
+// opensFile reports whether a log has a path that a proxy may be unable to write.
+func opensFile(log ir.AccessLog) bool { return log.Path != "" && log.Path != ir.Stdout }
+
+// takesDisk reports whether a log's lines are stored in the proxy's pod.
+func takesDisk(log ir.AccessLog) bool { return opensFile(log) && log.Path != "/dev/stderr" }
 
 // TunnelRefusals returns the log of a proxy's tunnels that fail, or nil. Those have no one caller.
 func (t *Translator) TunnelRefusals(ctx *krt.Context, proxy ir.Proxy, place attach.Place) *ir.RefusalLog {

@@ -37,7 +37,9 @@ func (t *Translator) spanTags(mesh settings.Values, c Chain, choice tracingChoic
 		},
 	}
 	if labels := c.Proxy.Labels; !isOff(choice.istioTags) {
-		tags["istio.canonical_service"] = ir.SpanTag{Text: cmp.Or(labels.Get(config.LabelCanonicalName), "unknown")}
+		tags["istio.canonical_service"] = ir.SpanTag{
+			Text: cmp.Or(labels.Get(config.LabelCanonicalName), c.Proxy.Owner().Name, "unknown"),
+		}
 		tags["istio.canonical_revision"] = ir.SpanTag{Text: cmp.Or(labels.Get(config.LabelCanonicalRevision), "latest")}
 		tags["istio.namespace"] = ir.SpanTag{Text: c.Proxy.Namespace}
 		tags["istio.mesh_id"] = ir.SpanTag{Text: cmp.Or(c.Proxy.MeshID, "unknown")}

@@ -38,6 +38,8 @@ func (l *Layer) Wide() bool {
 type Translator struct {
 	// All has the Telemetry objects of the namespaces that count.
 	All *krt.Collection[model.Key, *Layer]
+	// Unwritable has the files that connected proxies have failed to open.
+	Unwritable *krt.Input[ir.LogFile, struct{}]
 
 	mesh      *settings.Settings
 	upstreams *upstream.Translator
@@ -51,6 +53,8 @@ type Translator struct {
 // New adds the translator's collections to the inputs' graph.
 func New(in *model.Inputs, mesh *settings.Settings, upstreams *upstream.Translator) *Translator {
 	t := &Translator{mesh: mesh, upstreams: upstreams}
+	t.Unwritable = krt.NewInput[ir.LogFile](in.Graph, "log files that cannot be opened", krt.Same[struct{}])
+	t.Unwritable.Replace(nil)
 	t.All = krt.Map("parsed Telemetries", in.Telemetries.Collection, (*Layer).equal,
 		func(ctx *krt.Context, key model.Key, object *model.Telemetry) (*Layer, bool) {
 			// Unlike a policy's, a selector in the root namespace selects only there.

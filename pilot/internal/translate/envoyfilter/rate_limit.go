@@ -1,0 +1,88 @@
+package envoyfilter
+
+import (
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/mizzen-mesh/mizzen/internal/diag"
+	"github.com/mizzen-mesh/mizzen/internal/envoyjson"
+	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/attach"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
+	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
+)
+
+// This file finds rate limits that Envoy takes without a word, and that limit nothing.
+
+// readLimits fills in limiters, and reports a bucket that refuses no request.
+func (p *patch) readLimits(value *structpb.Struct) []diag.Diagnostic {
+	var missing []string
+	envoyjson.Walk(value, func(field string, v *structpb.Value) {
+		if field == "typed_per_filter_config" {
+			for filter, settings := range v.GetStructValue().GetFields() {
+				if kind, _ := envoyjson.Settings(settings.GetStructValue()); strings.Contains(kind, "ratelimit.v3.") {
+					p.limiters = append(p.limiters, filter)
+				}
+			}
+		}
+		if v.GetStructValue().GetFields()["@type"] == nil || isFilter(p.Target) && p.Operation.Merges() {
+			return
+		}
+		// A route's settings replace the filter's whole, and both fractions are 0 unless they are set.
+		if kind, fields := envoyjson.Settings(v.GetStructValue()); kind == localLimitType &&
+			envoyjson.Field(fields, "token_bucket") != nil {
+			for _, fraction := range []string{"filter_enabled", "filter_enforced"} {
+				if envoyjson.Field(fields, fraction) == nil {
+					missing = append(missing, fraction)
+				}
+			}
+		}
+	})
+	if missing == nil {
+		return nil
+	}
+	return []diag.Diagnostic{diag.NoEffect(p.field()+".patch.value", "A rate limit in %s refuses no request, because "+
+		"it has no %s.", p.field(), strings.Join(slices.Compact(slices.Sorted(slices.Values(missing))), " and no ")).
+		WithRemedy("Set both filter_enabled and filter_enforced to {default_value: {numerator: 100}}.")}
+}
+
+// addedFilters lists the names that an object gives to HTTP filters.
+func addedFilters(_ model.Key, f *Filter) (names []string) {
+	for _, p := range f.patches {
+		if p.Target == ir.PatchHTTPFilter && p.Operation != ir.Remove {
+			names = append(names, p.Name)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
+// diagnoseLimiters reports a patch's settings for a filter that is at none of some sites.
+func (t *Translator) diagnoseLimiters(ctx *krt.Context, p *patch, sites []Site) (list []diag.Diagnostic) {
+	for _, name := range p.limiters {
+		if !t.hasFilter(ctx, name, sites) {
+			list = append(list, diag.NoEffect(p.field()+".patch.value", "The rate limit in %s has no effect: no "+
+				"EnvoyFilter adds an HTTP filter named %.80q there.", p.field(), name).
+				WithRemedy("Add the filter, and use its name as the key under typed_per_filter_config."))
+		}
+	}
+	return list
+}
+
+func (t *Translator) hasFilter(ctx *krt.Context, name string, sites []Site) bool {
+	for _, adder := range t.byFilter.Fetch(ctx, name) {
+		if slices.ContainsFunc(sites, func(site Site) bool {
+			return t.IsAttached(ctx, adder, site) || !site.Ingress && site.Service == model.ServiceRef{} &&
+				slices.ContainsFunc(adder.Attachment.Targets(), isService) // It may be one of that waypoint's.
+		}) {
+			return true
+		}
+	}
+	return false
+}
+
+func isService(target attach.Target) bool {
+	_, is := target.Service()
+	return is
+}
