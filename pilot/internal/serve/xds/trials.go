@@ -37,14 +37,16 @@ type trials struct {
 	running  map[string]*trial
 	standing map[string][]Refusal
 	again    map[string]bool
-	// logged keeps a patch that breaks thousands of clusters to one line.
-	logged map[outcome]bool
+	// told has one refusal for each outcome, since one patch may break thousands of clusters.
+	told map[outcome]*toldRefusal
 }
 
 type outcome struct {
-	of   resource.Patcher
-	kept bool
+	of           resource.Patcher
+	kept, shared bool
 }
+
+func (r Refusal) outcome() outcome { return outcome{r.By, r.Kept, r.Shared} }
 
 func (o outcome) String() string {
 	if o.kept {
@@ -53,9 +55,16 @@ func (o outcome) String() string {
 	return "the proxy goes without this EnvoyFilter, and refuses the traffic that it may be there to guard"
 }
 
+type toldRefusal struct {
+	Refusal
+	resources int
+}
+
 type sentResource struct {
 	*resource.Resource
 	nonce uint64
+	// alone means that the response had no other resource.
+	alone bool
 }
 
 // trial is for one version of a resource.
@@ -70,7 +79,7 @@ func newTrials(s *store, c *client, first *request) *trials {
 	t := &trials{
 		store: s, client: c, typeURL: first.typeURL, accepted: map[string]string{}, pending: map[string]sentResource{},
 		running: map[string]*trial{}, standing: map[string][]Refusal{}, again: map[string]bool{},
-		logged: map[outcome]bool{},
+		told: map[outcome]*toldRefusal{},
 	}
 	for name, version := range first.held {
 		t.accepted[string(name)] = string(version)
@@ -98,11 +107,11 @@ func (t *trials) sent(nonce uint64, d diff) {
 		if own := t.running[r.Name]; own != nil && t.pick(own.of) != r {
 			delete(t.running, r.Name)
 		}
-		t.pending[r.Name] = sentResource{r, nonce}
+		t.pending[r.Name] = sentResource{r, nonce, len(d.others) == 1}
 	}
 	for _, name := range d.removed {
 		t.forget(name)
-		t.pending[name] = sentResource{nil, nonce}
+		t.pending[name] = sentResource{nonce: nonce}
 	}
 }
 
@@ -141,7 +150,7 @@ func (t *trials) answered(r *request) (handled bool) {
 		return false
 	case !patched:
 		return false
-	case len(names) == 1:
+	case len(names) == 1 && t.pending[names[0]].alone:
 		return t.refuse(names[0], r.reason)
 	}
 	for _, name := range names { // Envoy may have applied some of them, or none.
@@ -204,31 +213,37 @@ func (t *trials) blame(name string, refusal Refusal, culprits ...resource.Patche
 	for i, by := range culprits {
 		refusal.By = by
 		list[i] = refusal
-		if told := (outcome{by, refusal.Kept}); !t.logged[told] {
-			t.logged[told] = true
-			slog.Warn("a proxy refused the patches of an EnvoyFilter", "proxy", t.client.ID,
-				"EnvoyFilter", by.Namespace+"/"+by.Name, "resource", name, "outcome", told.String())
-		}
 	}
 	t.report(name, list)
 }
 
 // report replaces the refusals that stand for a resource.
 func (t *trials) report(name string, list []Refusal) {
-	if tell := t.store.refused; tell != nil {
-		for _, refusal := range list {
-			tell(refusal, true)
+	for _, refusal := range list {
+		key := refusal.outcome()
+		if t.told[key] == nil {
+			t.told[key] = &toldRefusal{Refusal: refusal}
+			slog.Warn("a proxy refused the patches of an EnvoyFilter", "proxy", t.client.ID,
+				"EnvoyFilter", key.of.Namespace+"/"+key.of.Name, "resource", name, "outcome", key.String())
+			t.tell(refusal, true)
 		}
-		for _, refusal := range t.standing[name] {
-			if !slices.Contains(list, refusal) {
-				tell(refusal, false)
-			}
+		t.told[key].resources++
+	}
+	for _, refusal := range t.standing[name] {
+		told := t.told[refusal.outcome()]
+		if told.resources--; told.resources == 0 {
+			delete(t.told, refusal.outcome())
+			t.tell(told.Refusal, false)
 		}
 	}
 	if delete(t.standing, name); list != nil {
 		t.standing[name] = list
-	} else if len(t.standing) == 0 {
-		clear(t.logged)
+	}
+}
+
+func (t *trials) tell(refusal Refusal, stands bool) {
+	if t.store.refused != nil {
+		t.store.refused(refusal, stands)
 	}
 }
 
