@@ -22,7 +22,7 @@ const (
 )
 
 func envoyFilter(spec *networkingapi.EnvoyFilter) error {
-	if len(spec.GetConfigPatches()) > patches || proto.Size(spec) > PatchBytes {
+	if len(spec.GetConfigPatches()) > patches || proto.Size(spec)+inlinedBytes(spec) > PatchBytes {
 		return fmt.Errorf("configPatches is past the limit of %d patches and %d MiB", patches, PatchBytes>>20)
 	}
 	versions := map[string]bool{}
@@ -36,6 +36,24 @@ func envoyFilter(spec *networkingapi.EnvoyFilter) error {
 		return fmt.Errorf("configPatches is past the limit of %d different values of proxyVersion", proxyVersions)
 	}
 	return nil
+}
+
+// inlinedBytes counts the extensions that an object adds once more for each further filter that could ask for them.
+func inlinedBytes(spec *networkingapi.EnvoyFilter) (total int) {
+	sizes, uses := map[string]int{}, map[string]int{}
+	for _, p := range spec.GetConfigPatches() {
+		value := p.GetPatch().GetValue()
+		name := value.GetFields()["name"].GetStringValue()
+		if p.GetApplyTo() == networkingapi.EnvoyFilter_EXTENSION_CONFIG {
+			sizes[name] += proto.Size(value)
+		} else {
+			uses[name]++
+		}
+	}
+	for name, size := range sizes {
+		total += size * max(0, uses[name]-1)
+	}
+	return total
 }
 
 // depth counts the objects and lists around the innermost value.

@@ -50,6 +50,8 @@ func TestAPatchMakesUnknownOnlyWhatItCouldChange(t *testing.T) {
 		{patch(onEdge, "HTTP_FILTER", "INSERT_FIRST", "listener: {portNumber: 80}", script), cart, report.Allowed, ""},
 		{patch(onEdge, "HTTP_ROUTE", "MERGE", "routeConfiguration: {vhost: {route: {name: default.cart.0}}}", bucket),
 			cart, report.Unknown, name},
+		{patch(onEdge, "HTTP_FILTER", "INSERT_BEFORE", before("router"), script), other, report.Unknown, name},
+		{patch(onEdge, "VIRTUAL_HOST", "ADD", "", "name: a, domains: [shop.example.com]"), cart, report.Unknown, name},
 		{patch(onEdge, "HTTP_ROUTE", "INSERT_FIRST", "", robots), cart, report.Allowed, ""},
 		{patch(onEdge, "HTTP_ROUTE", "INSERT_FIRST", "", robots), other, report.Unknown, name},
 	} {

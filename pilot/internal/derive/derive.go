@@ -120,6 +120,7 @@ func newMesh(install model.Install, options policy.Options, withAddresses bool) 
 	})
 	sources.Gateways, sources.Patches = m.gateways.Translator, m.patches.Translator
 	m.waypoints = newWaypoints(m.patches, sources)
+	m.patches.summaries = m.summarizePatches()
 	m.clusters = m.newClusters()
 	m.secrets = krt.Join("Secrets", m.gateways.secrets, m.clusters.secrets)
 	m.WantedCredentials = krt.Join("wanted credentials", wantedBy("Gateways", m.Ingresses.Wanted),

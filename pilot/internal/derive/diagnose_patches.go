@@ -58,13 +58,30 @@ func (w *waypoints) sitesOf(ctx *krt.Context, f *envoyfilter.Filter) (sites []si
 	return sites
 }
 
+func (m *Mesh) sitesOf(ctx *krt.Context, f *envoyfilter.Filter) []site {
+	return append(m.gateways.sitesOf(ctx, f), m.waypoints.sitesOf(ctx, f)...)
+}
+
+// summarizePatches has a summary for each site that some EnvoyFilter is attached to.
+func (m *Mesh) summarizePatches() *krt.Collection[site, envoyfilter.Summary] {
+	each := krt.Expand("sites of each EnvoyFilter", m.patches.All, krt.Same,
+		func(ctx *krt.Context, _ model.Key, f *envoyfilter.Filter) map[site]struct{} {
+			found := map[site]struct{}{}
+			for _, s := range m.sitesOf(ctx, f) {
+				found[s] = struct{}{}
+			}
+			return found
+		})
+	return m.patches.Summaries(anyByName("sites of EnvoyFilters", each, krt.Same))
+}
+
 func (m *Mesh) diagnoseEnvoyFilter(ctx *krt.Context, key model.Key, object *model.EnvoyFilter) []diag.Diagnostic {
 	f, counts := m.patches.All.Fetch(ctx, key)
 	if !counts {
 		return nil
 	}
 	found := envoyfilter.Findings{
-		Sites:   append(m.gateways.sitesOf(ctx, f), m.waypoints.sitesOf(ctx, f)...),
+		Sites: m.sitesOf(ctx, f), Summaries: m.patches.summaries,
 		Matched: func(index int) bool { return m.patches.matched(ctx, hitKey{key, index}) },
 		Missing: func(proxy ir.Proxy, name string) string {
 			_, cause := m.patches.resolve(ctx, proxy, name)
@@ -87,7 +104,7 @@ func (m *Mesh) diagnoseEnvoyFilter(ctx *krt.Context, key model.Key, object *mode
 // effective has the patches for a site, without those that match nothing anywhere.
 func (p *patches) effective(ctx *krt.Context, s site) (set patch.Set) {
 	s.Proxy = foreseen(s.Proxy)
-	for class := range envoyfilter.Everything {
+	for class := range envoyfilter.Classes {
 		for _, f := range p.at(ctx, s, class) {
 			f.Patches = slices.DeleteFunc(f.Patches, func(own ir.Patch) bool {
 				return !p.matched(ctx, hitKey{f.Key, own.Index})

@@ -205,19 +205,17 @@ func (r routeTables) table(ctx *krt.Context, key tableKey) *resource.Resource {
 	for at, b := range r.buckets.Fetch(ctx, key) {
 		all[at.number] = b
 	}
-	rest := func(taken []string) (encoded envoy.EdgeHosts) {
-		for _, host := range table.Rest(func(hostname string) bool {
-			_, found := slices.BinarySearch(all[bucketOf(key.Of, key.Name, hostname).number].hostnames, hostname)
-			return found || slices.Contains(taken, hostname)
-		}) {
-			encoded += envoy.NewEdgeHost(host)
-		}
-		return encoded
+	var rest envoy.EdgeHosts
+	for _, host := range table.Rest(func(hostname string) bool {
+		_, found := slices.BinarySearch(all[bucketOf(key.Of, key.Name, hostname).number].hostnames, hostname)
+		return found
+	}) {
+		rest += envoy.NewEdgeHost(host)
 	}
 	encoded := make([]envoy.EdgeHosts, buckets, buckets+1)
 	for i, b := range all {
 		encoded[i] = b.encoded
 	}
 	own, _ := r.patches.Fetch(ctx, key)
-	return own.table(envoy.EdgeRouteTable(key.Name, append(encoded, rest(nil))), all[:], rest)
+	return own.table(envoy.EdgeRouteTable(key.Name, append(encoded, rest)), all[:], rest)
 }

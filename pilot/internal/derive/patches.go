@@ -26,6 +26,8 @@ type patches struct {
 	upstreams *upstream.Translator
 	services  *endpoints.Endpoints
 
+	summaries *krt.Collection[site, envoyfilter.Summary]
+
 	// Each collection that applies patches adds to these.
 	hits  []*krt.Collection[hitKey, struct{}]
 	added []*krt.Collection[resource.Key, *resource.Resource]

@@ -69,23 +69,20 @@ func (t tablePatches) bucket(b bucket) bucket {
 	return b
 }
 
-// table takes the buckets that base is made of. Rest encodes its other virtual hosts, less some hostnames.
-func (t tablePatches) table(
-	base *resource.Resource, all []bucket, rest func(taken []string) envoy.EdgeHosts,
-) *resource.Resource {
+// table takes the buckets that base is made of. Rest has its other virtual hosts.
+func (t tablePatches) table(base *resource.Resource, all []bucket, rest envoy.EdgeHosts) *resource.Resource {
 	if t.set == nil {
 		return base
 	}
 	r, _ := patch.Apply(base, func(run *patch.Run) *resource.Resource {
-		head, added := run.EdgeHead(t.set, t.view(), envoy.EdgeHead(t.name))
-		parts := []envoy.EdgeHosts{head}
+		parts := []envoy.EdgeHosts{run.EdgeHead(t.set, t.view(), envoy.EdgeHead(t.name))}
 		for _, b := range all {
 			if run.Include(b.hits...); !run.Whole() {
 				b.patched = run.EdgeHosts(t.set, t.view(), b.encoded)
 			}
 			parts = append(parts, b.patched)
 		}
-		return resource.Join(t.name, resource.RouteType, append(parts, run.EdgeHosts(t.set, t.view(), rest(added))))
+		return resource.Join(t.name, resource.RouteType, append(parts, run.EdgeHosts(t.set, t.view(), rest)))
 	})
 	return r
 }

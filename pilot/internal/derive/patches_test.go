@@ -69,6 +69,8 @@ func TestAnEnvoyFilterAppliesWholeOrClosesWhatItGuards(t *testing.T) {
 			"api-0 ", false, true},
 		{patching("a", onFirstAPI, strings.Replace(headerPatch, "value: a", "value: "+strings.Repeat("a", 17<<10), 1)),
 			"", false, false},
+		{patching("a", onFirstAPI, scriptPatch,
+			strings.Replace(headerPatch, "value: a", "value: "+strings.Repeat("a", 17<<10), 1)), "api-0 ", false, true},
 	} {
 		m := meshtest.New(t, shopWaypoint, apis(2, 1), c.filter)
 		config, closed := m.WaypointConfig(edge), closedServices(t, m)
@@ -120,7 +122,10 @@ func TestAVirtualHostThatIsNotAddedClosesTheWildcardsThatWouldGetItsRequests(t *
 	}{
 		{"applied", applied, "map[*.example.com:0 admin.example.com:403 www.example.com:0]"},
 		{"refused", applied.Patched.Without[0](), "map[*.example.com:503 www.example.com:0]"},
-		{"failed", table(patching("a", onFrontDoor, adding, listenerPatch)), "map[*.example.com:503 www.example.com:0]"},
+		{"failed", table(patching("a", onFrontDoor, adding, listenerPatch)),
+			"map[*.example.com:503 www.example.com:0]"},
+		{"for a route's hostname", table(patching("a", onFrontDoor, strings.Replace(adding, "admin.", "www.", 1))),
+			"map[*.example.com:0 www.example.com:403]"},
 	} {
 		var out routev3.RouteConfiguration
 		if err := c.table.Decode(&out); err != nil {
@@ -129,6 +134,9 @@ func TestAVirtualHostThatIsNotAddedClosesTheWildcardsThatWouldGetItsRequests(t *
 		answers := map[string]uint32{}
 		for _, host := range out.GetVirtualHosts() {
 			if domain := host.GetDomains()[0]; domain != "*" {
+				if _, twice := answers[domain]; twice {
+					t.Errorf("%s: the table has %s twice", c.what, domain)
+				}
 				answers[domain] = host.GetRoutes()[0].GetDirectResponse().GetStatus()
 			}
 		}

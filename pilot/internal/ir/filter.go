@@ -65,6 +65,8 @@ type Extended struct {
 	Source model.ID
 	// Opens means that it could also let a request pass that the other filters would refuse.
 	Opens bool
+	// Rewrites means that it could change a request, and so which route that takes.
+	Rewrites bool
 }
 
 // JWT checks the tokens of a request, and keeps their claims for [Authorization]. It lets CORS preflights by.

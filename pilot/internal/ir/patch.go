@@ -114,6 +114,8 @@ const (
 	Reroutes
 	// Guards is for one that may be there to keep callers out, so that traffic must not pass without it.
 	Guards
+	// Rewrites is for an HTTP filter that could change a request.
+	Rewrites
 )
 
 // Has reports whether the set has any of some effects.

@@ -100,6 +100,9 @@ func httpFilterChain(chain *ir.HTTPChain, first []*listenerv3.Filter) *listenerv
 	return &listenerv3.FilterChain{Name: name + "|http", Filters: c.finish(chain.Filters)}
 }
 
+// Checked follows "tcp" in the name of a chain whose connections a provider is asked about.
+const Checked = "-checked"
+
 // tcpFilterChains has one for each server name that has a route, and one for the rest.
 func tcpFilterChains(
 	chain *ir.TCPChain, first []*listenerv3.Filter,
@@ -108,7 +111,7 @@ func tcpFilterChains(
 	for _, route := range append([]ir.NamedSplit{{ServerName: "*", Split: chain.Split}}, chain.ByServerName...) {
 		name := RoutesName(chain.Upstream) + "|tcp"
 		if len(chain.Authorization.Checks) > 0 {
-			name += "-checked"
+			name += Checked
 		}
 		if route.ServerName != "*" {
 			name += "|" + route.ServerName

@@ -67,18 +67,27 @@ func (s Set) Cluster(u ir.Upstream, base *resource.Resource) (*resource.Resource
 	return Apply(base, func(r *Run) *resource.Resource {
 		c := &clusterv3.Cluster{}
 		must(base.Decode(c))
+		closed, others := false, &clusterv3.Cluster{}
 		for step := range r.steps(s, ir.PatchCluster, clusterMatcher(u)) {
 			switch {
 			case step.Operation.Adds():
-			case step.closes():
-				return emptyCluster(base.Name)
 			case step.failed:
+				closed = step.closes() || closed
 			case step.Operation == ir.Remove:
 				step.hitIf(true)
 				return emptyCluster(base.Name)
 			default:
 				step.hitIf(mergeCluster(c, decode[clusterv3.Cluster](step.Value), step.Operation))
+				merge(others, decode[clusterv3.Cluster](step.Value), step.Operation)
 			}
+		}
+		switch {
+		case closed && r.Whole():
+			return emptyCluster(base.Name)
+		case closed: // It keeps the other patches, for the reason that [Run.close] gives, but can have no endpoint.
+			c = others
+			c.ClusterDiscoveryType, c.EdsClusterConfig, c.LoadAssignment = nil, nil, nil
+			c.LbPolicy, c.LbConfig, c.LoadBalancingPolicy = clusterv3.Cluster_ROUND_ROBIN, nil, nil
 		}
 		c.Name = base.Name
 		return resource.New(resource.Other, base.Name, c)

@@ -29,7 +29,10 @@ func (s Set) marks(effects, opens ir.PatchEffect, matches func(*ir.Patch) bool) 
 			}
 		}
 		if all.Has(effects) {
-			found = append(found, ir.Extended{Source: model.ID{Kind: "EnvoyFilter", Key: f.Key}, Opens: all.Has(opens)})
+			found = append(found, ir.Extended{
+				Source: model.ID{Kind: "EnvoyFilter", Key: f.Key}, Opens: all.Has(opens),
+				Rewrites: all.Has(ir.Rewrites),
+			})
 		}
 	}
 	return found
@@ -110,7 +113,11 @@ func (s Set) MarkEdge(from ir.EdgeListener, table func(name string) Table) {
 // nothing but a mark.
 func (s Set) MarkTable(t Table, table ir.RouteTable) ir.RouteTable {
 	hosts := slices.Clone(table.VirtualHosts)
+	isTaken, _ := new(Run).takenDomains(s, t)
 	for i, host := range hosts {
+		if t.host == "" {
+			hosts[i].Hostnames = slices.DeleteFunc(slices.Clone(host.Hostnames), isTaken)
+		}
 		inHost := func(p *ir.Patch) bool { return t.hasHost(&p.Match, host.Name, host.Hostnames) }
 		wide := func(p *ir.Patch) bool {
 			if p.Target == ir.PatchVirtualHost && p.Operation.Adds() { // One that has failed has no value.

@@ -85,6 +85,7 @@ func (l Listener) chainMatcher(name string) func(*ir.PatchMatch) bool {
 
 // istiodsChainName is empty for a gateway's chain.
 func istiodsChainName(own string) string {
+	own = strings.Replace(own, "|tcp"+envoy.Checked, "|tcp", 1)
 	switch parts := strings.Split(own, "|"); {
 	case len(parts) == 1:
 		return own

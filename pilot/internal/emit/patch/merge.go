@@ -2,6 +2,7 @@ package patch
 
 import (
 	"maps"
+	"slices"
 
 	udpav1 "github.com/cncf/xds/go/udpa/type/v1"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
@@ -66,9 +67,12 @@ func mergeStructs(into, from *structpb.Struct) *structpb.Struct {
 	if len(into.GetFields()) == 0 {
 		return from
 	}
-	added := map[string]*structpb.Value{}
-	for key, value := range from.GetFields() {
-		switch own := envoyjson.Field(into, envoyjson.Snake(key)); {
+	added, existing := map[string]*structpb.Value{}, map[string]*structpb.Value{}
+	for _, key := range slices.Sorted(maps.Keys(into.GetFields())) {
+		existing[envoyjson.Snake(key)] = into.GetFields()[key]
+	}
+	for _, key := range slices.Sorted(maps.Keys(from.GetFields())) {
+		switch own, value := existing[envoyjson.Snake(key)], from.GetFields()[key]; {
 		case own == nil:
 			added[key] = value
 		case own.GetListValue() != nil && value.GetListValue() != nil:

@@ -99,14 +99,24 @@ func (s Set) Table(t Table, base *resource.Resource) (*resource.Resource, []Hit)
 	})
 }
 
-// EdgeHead patches a gateway's table that has no virtual hosts yet. It returns the domains of those that it adds.
-func (r *Run) EdgeHead(s Set, t Table, head envoy.EdgeHosts) (_ envoy.EdgeHosts, domains []string) {
+// EdgeHead patches a gateway's table that has no virtual hosts yet.
+func (r *Run) EdgeHead(s Set, t Table, head envoy.EdgeHosts) envoy.EdgeHosts {
 	out := decode[routev3.RouteConfiguration](string(head))
 	r.head(s, t, out)
-	for _, host := range out.GetVirtualHosts() {
-		domains = append(domains, host.GetDomains()...)
+	return envoy.EdgeHosts(resource.Marshal(nil, out))
+}
+
+// takenDomains tells those of the virtual hosts that patches add to a table. Envoy refuses a table that has a domain
+// twice, and the owner of the proxy goes before the owner of a route. The hits are those of the table's head.
+func (r *Run) takenDomains(s Set, t Table) (isTaken func(string) bool, _ []Hit) {
+	apart, head, taken := Run{failed: r.failed}, &routev3.RouteConfiguration{}, map[string]bool{}
+	apart.head(s, t, head)
+	for _, host := range head.GetVirtualHosts() {
+		for _, domain := range host.GetDomains() {
+			taken[strings.ToLower(domain)] = true
+		}
 	}
-	return envoy.EdgeHosts(resource.Marshal(nil, out)), domains
+	return func(domain string) bool { return taken[strings.ToLower(domain)] }, apart.Hits()
 }
 
 func editsHeaders(m interface {
@@ -157,6 +167,7 @@ func (r *Run) EdgeHosts(s Set, t Table, hosts envoy.EdgeHosts) envoy.EdgeHosts {
 	for step := range r.steps(s, ir.PatchVirtualHost, t.matches) {
 		anyFailed = anyFailed || step.failed && step.Operation.Adds()
 	}
+	isTaken, takers := r.takenDomains(s, t)
 	var out []byte
 	for number, encoded := range messagesIn([]byte(hosts)) {
 		var name string
@@ -170,10 +181,18 @@ func (r *Run) EdgeHosts(s Set, t Table, hosts envoy.EdgeHosts) envoy.EdgeHosts {
 			}
 		}
 		matches := func(m *ir.PatchMatch) bool { return t.hasHost(m, name, domains) }
-		if anyFailed || strings.HasPrefix(name, noRoutes) || r.any(s, ir.PatchVirtualHost, matches) ||
+		yields := slices.ContainsFunc(domains, isTaken)
+		if anyFailed || yields || strings.HasPrefix(name, noRoutes) || r.any(s, ir.PatchVirtualHost, matches) ||
 			r.any(s, ir.PatchRoute, matches) {
-			host := r.host(s, t, decode[routev3.VirtualHost](string(encoded)))
-			if host == nil {
+			host := decode[routev3.VirtualHost](string(encoded))
+			if yields {
+				r.Include(takers...)
+				host.Domains = slices.DeleteFunc(host.GetDomains(), isTaken)
+			}
+			if len(host.GetDomains()) == 0 {
+				continue
+			}
+			if host = r.host(s, t, host); host == nil {
 				continue
 			}
 			encoded = resource.Marshal(nil, host)
@@ -217,10 +236,10 @@ func (r *Run) host(set Set, t Table, host *routev3.VirtualHost) *routev3.Virtual
 	// does without it, since Envoy would add the table's headers to its answer. A waypoint needs it for its policies.
 	var rest []*routev3.Route
 	if n := len(host.GetRoutes()) - 1; n >= 0 && host.GetRoutes()[n].GetName() == envoy.NoRoute {
-		switch host.GetRoutes()[n].GetDirectResponse().GetStatus() {
-		case http.StatusMisdirectedRequest:
+		switch status := host.GetRoutes()[n].GetDirectResponse().GetStatus(); {
+		case status == http.StatusMisdirectedRequest && n == 0: // A user can give the last of several routes that name.
 			return host
-		case http.StatusNotFound:
+		case status == http.StatusNotFound:
 			host.Routes, rest = host.GetRoutes()[:n:n], host.GetRoutes()[n:]
 		}
 	}

@@ -40,7 +40,7 @@ func (p passage) unlessRerouted(passes *cond) *cond {
 	for _, filter := range p.filters {
 		if code, runs := filter.(ir.Extension); runs && !code.Network {
 			names = append(names, code.Source.String())
-		} else if e, is := filter.(ir.Extended); is && e.Opens {
+		} else if e, is := filter.(ir.Extended); is && (e.Opens || e.Rewrites) {
 			names = append(names, e.Source.String())
 		}
 	}

@@ -2,6 +2,7 @@ package envoyfilter
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/istiorelease"
+	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
 )
@@ -17,10 +19,37 @@ import (
 type Findings struct {
 	// Sites are those that it is attached to, at foreseen proxies.
 	Sites []Site
+	// Summaries has one for each of those.
+	Summaries *krt.Collection[Site, Summary]
 	// Matched reports whether a patch has changed anything there.
 	Matched func(index int) bool
 	// Missing says why a proxy has no cluster of a name, and is empty if it has one.
 	Missing func(proxy ir.Proxy, cluster string) string
+}
+
+// Summary is what the objects at a site mean for each other. With it, the diagnostics of one do not read all the rest.
+type Summary struct {
+	faults map[model.Key]fault
+	// filters has the names of the HTTP filters that they add.
+	filters map[string]bool
+}
+
+// Summaries adds a collection that has one for each of some sites.
+func (t *Translator) Summaries(sites *krt.Collection[Site, struct{}]) *krt.Collection[Site, Summary] {
+	equal := func(a, b Summary) bool { return maps.Equal(a.faults, b.faults) && maps.Equal(a.filters, b.filters) }
+	return krt.Map("summaries of EnvoyFilters", sites, equal,
+		func(ctx *krt.Context, site Site, _ struct{}) (Summary, bool) {
+			s := Summary{map[model.Key]fault{}, map[string]bool{}}
+			for _, a := range t.applying(ctx, site) {
+				if a.fault.cause != "" {
+					s.faults[a.Key] = a.fault
+				}
+				for _, name := range addedFilters(a.patches) {
+					s.filters[name] = true
+				}
+			}
+			return s, true
+		})
 }
 
 // Diagnose says what an object does not do at the proxies that it is attached to.
@@ -29,19 +58,20 @@ func (t *Translator) Diagnose(ctx *krt.Context, f *Filter, found Findings) []dia
 	var failures, others []diag.Diagnostic
 	tried := map[*patch]bool{}
 	for _, site := range found.Sites {
-		for _, a := range t.applicationsOf(ctx, f, site) {
-			for _, p := range a.patches {
-				tried[p] = tried[p] || a.fault.cause == ""
-				for _, name := range p.clusters {
-					if cause := found.Missing(site.Proxy, name); cause != "" && a.fault.cause == "" {
-						others = append(others, diag.New(diag.NotFound, diag.Warning, "%s names the cluster %s, "+
-							"which the proxy does not get: %s.", p.field(), name, cause).At(p.field()).Quietly())
-					}
+		a := t.application(ctx, f, site)
+		summary, _ := found.Summaries.Fetch(ctx, site)
+		a.fault = summary.faults[f.Key]
+		for _, p := range a.patches {
+			tried[p] = tried[p] || a.fault.cause == ""
+			for _, name := range p.clusters {
+				if cause := found.Missing(site.Proxy, name); cause != "" && a.fault.cause == "" {
+					others = append(others, diag.New(diag.NotFound, diag.Warning, "%s names the cluster %s, "+
+						"which the proxy does not get: %s.", p.field(), name, cause).At(p.field()).Quietly())
 				}
 			}
-			if a.fault.cause != "" && len(a.patches) > 0 {
-				failures = append(failures, a.failure())
-			}
+		}
+		if a.fault.cause != "" && len(a.patches) > 0 {
+			failures = append(failures, a.failure())
 		}
 	}
 	for _, p := range f.patches {
@@ -53,22 +83,10 @@ func (t *Translator) Diagnose(ctx *krt.Context, f *Filter, found Findings) []dia
 			others = append(others, diag.New(diag.NeverMatches, diag.Warning, "%s matches nothing at the proxies that "+
 				"this object applies to.", p.field()).At(p.field()).WithRemedy(p.hint()))
 		case applied:
-			others = append(others, t.diagnoseLimiters(ctx, p, found.Sites)...)
+			others = append(others, t.diagnoseLimiters(ctx, p, found)...)
 		}
 	}
 	return slices.Concat(diag.Distinct(failures), list, diag.Distinct(others))
-}
-
-// applicationsOf has one for each class, since each has its own limit.
-func (t *Translator) applicationsOf(ctx *krt.Context, f *Filter, site Site) (found []application) {
-	for class := range Everything {
-		for _, a := range t.applying(ctx, site, class) {
-			if a.Key == f.Key {
-				found = append(found, a)
-			}
-		}
-	}
-	return found
 }
 
 // failure stops a takeover if Istio would have applied the object, or if traffic now stops. Istio ignores one that is

@@ -121,6 +121,9 @@ func effectOnFilters(p *patch, value *structpb.Struct) (effect ir.PatchEffect) {
 	if effect.Has(ir.Guards) && (!late || p.Operation == ir.InsertFirst) {
 		effect |= ir.Opens
 	}
+	if effect.Has(ir.Guards) && p.Target == ir.PatchHTTPFilter {
+		effect |= ir.Rewrites
+	}
 	return effect
 }
 

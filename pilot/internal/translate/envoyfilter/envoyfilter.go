@@ -25,15 +25,15 @@ import (
 // Kind is that of the objects.
 const Kind = "EnvoyFilter"
 
-// Class is a type of resource. Each is looked up by itself, so that an edit of a Lua filter touches no route table.
+// Class is a type of resource.
 type Class uint8
 
-// The classes. Everything stands for all three.
+// The classes, and their number.
 const (
 	Listeners Class = iota
 	Routes
 	Clusters
-	Everything
+	Classes
 )
 
 func (c Class) has(target ir.PatchTarget) bool {
@@ -64,11 +64,11 @@ type Translator struct {
 	// All has the objects of the namespaces that count.
 	All *krt.Collection[model.Key, *Filter]
 
-	mesh    *settings.Settings
-	grants  *attach.Grants
-	byClass [Everything + 1]*attach.Index[model.Key, *Filter]
-	// byFilter has the objects that add an HTTP filter, by its name.
-	byFilter *krt.Index[string, model.Key, *Filter]
+	mesh     *settings.Settings
+	grants   *attach.Grants
+	attached *attach.Index[model.Key, *Filter]
+	// addedForServices has the names of the HTTP filters that objects add for single services.
+	addedForServices *krt.Collection[string, struct{}]
 	// exists spares a mesh with no EnvoyFilter the record of each look-up.
 	exists *krt.Singleton[bool]
 }
@@ -83,15 +83,8 @@ func New(in *model.Inputs, mesh *settings.Settings, grants *attach.Grants) *Tran
 			}
 			return parse(key, object, mesh.Fetch(ctx).Root), true
 		})
-	for class, name := range [...]string{"listeners", "routes", "clusters", "anything"} {
-		some := krt.Map("EnvoyFilters for "+name, t.All, krt.Same,
-			func(_ *krt.Context, _ model.Key, f *Filter) (*Filter, bool) {
-				return f, Class(class) == Everything ||
-					slices.ContainsFunc(f.patches, func(p *patch) bool { return Class(class).has(p.Target) })
-			})
-		t.byClass[class] = attach.NewIndex(some, mesh, func(f *Filter) attach.Attachment { return f.Attachment })
-	}
-	t.byFilter = krt.NewIndex(t.All, addedFilters)
+	t.attached = attach.NewIndex(t.All, mesh, func(f *Filter) attach.Attachment { return f.Attachment })
+	t.addedForServices = filtersForServices(t.All)
 	t.exists = krt.NewSingleton(in.Graph, "any EnvoyFilter", krt.Same, func(ctx *krt.Context) bool {
 		for range t.All.All(ctx) {
 			return true
@@ -103,7 +96,7 @@ func New(in *model.Inputs, mesh *settings.Settings, grants *attach.Grants) *Tran
 
 // At returns the patches of a class for a site, in the order in which they apply.
 func (t *Translator) At(ctx *krt.Context, site Site, class Class) (list []*ir.EnvoyFilter) {
-	for _, a := range t.applying(ctx, site, class) {
+	for _, a := range t.applying(ctx, site) {
 		if out := a.write(class); len(out.Patches) > 0 {
 			list = append(list, out)
 		}
@@ -113,13 +106,13 @@ func (t *Translator) At(ctx *krt.Context, site Site, class Class) (list []*ir.En
 
 // IsAttached reports whether an object is attached to a site, whatever its patches are for.
 func (t *Translator) IsAttached(ctx *krt.Context, f *Filter, site Site) bool {
-	return slices.Contains(t.byClass[Everything].At(ctx, site.place()), f)
+	return f.Attachment.Covers(site.place(), t.mesh.Fetch(ctx).Root)
 }
 
 // Called returns what the patches for a site need clusters for: the names in their values, and the hosts in the
 // annotation [ReferencedServices].
 func (t *Translator) Called(ctx *krt.Context, site Site) (clusters, services []string) {
-	for _, a := range t.applying(ctx, site, Everything) {
+	for _, a := range t.applying(ctx, site) {
 		if a.fault.cause != "" || a.guest {
 			continue
 		}
@@ -145,22 +138,28 @@ type application struct {
 // fault is why an object fails.
 type fault struct{ field, cause, remedy string }
 
-func (t *Translator) applying(ctx *krt.Context, site Site, class Class) (list []application) {
+// application does not know whether the object is past its namespace's limit.
+func (t *Translator) application(ctx *krt.Context, f *Filter, site Site) application {
+	root := t.mesh.Fetch(ctx).Root
+	wide := Site{Proxy: site.Proxy}.place().Targets(root)
+	a := application{Filter: f, ingress: site.Ingress}
+	a.patches = slices.DeleteFunc(slices.Clone(f.patches), func(p *patch) bool { return !p.isFor(site.Proxy) })
+	a.scoped = !site.Ingress && !slices.ContainsFunc(f.Attachment.Targets(), func(to attach.Target) bool {
+		return slices.Contains(wide, to)
+	})
+	a.guest = a.scoped && !t.grants.MayExtend(ctx, model.ID{Kind: Kind, Key: f.Key}, site.Gateway(), root)
+	a.fault = a.findFault(site.Gateway())
+	return a
+}
+
+func (t *Translator) applying(ctx *krt.Context, site Site) (list []application) {
 	if !t.exists.Fetch(ctx) {
 		return nil
 	}
-	root := t.mesh.Fetch(ctx).Root
-	wide := Site{Proxy: site.Proxy}.place().Targets(root)
-	for _, f := range t.byClass[class].At(ctx, site.place()) {
-		a := application{Filter: f, ingress: site.Ingress}
-		a.patches = slices.DeleteFunc(slices.Clone(f.patches), func(p *patch) bool { return !p.isFor(site.Proxy) })
-		a.scoped = !site.Ingress && !slices.ContainsFunc(f.Attachment.Targets(), func(to attach.Target) bool {
-			return slices.Contains(wide, to)
-		})
-		a.guest = a.scoped && !t.grants.MayExtend(ctx, model.ID{Kind: Kind, Key: f.Key}, site.Gateway(), root)
-		a.fault = a.findFault(site.Gateway())
-		list = append(list, a)
+	for _, f := range t.attached.At(ctx, site.place()) {
+		list = append(list, t.application(ctx, f, site))
 	}
+	root := t.mesh.Fetch(ctx).Root
 	inRoot := func(a application) int {
 		if a.Key.Namespace == root {
 			return 0
@@ -170,7 +169,7 @@ func (t *Translator) applying(ctx *krt.Context, site Site, class Class) (list []
 	slices.SortFunc(list, func(a, b application) int {
 		return cmp.Or(cmp.Compare(a.priority, b.priority), inRoot(a)-inRoot(b), a.Compare(b.Age))
 	})
-	failExcess(list, class)
+	failExcess(list)
 	return list
 }
 
@@ -194,31 +193,31 @@ func (a application) findFault(gateway model.Key) fault {
 	return fault{}
 }
 
-// failExcess fails the objects that take their namespace past the limit for one site.
-func failExcess(list []application, class Class) {
+// failExcess fails the objects that take their namespace past the limit of any class at one site.
+func failExcess(list []application) {
 	type account struct {
 		namespace string
 		scoped    bool
 	}
-	if class == Everything {
-		return
-	}
-	used := map[account]int{}
+	used := map[account][Classes]int{}
 	for i, a := range list {
-		own, size, most := account{a.Key.Namespace, a.scoped}, 0, limit.PatchBytes
+		own, most := account{a.Key.Namespace, a.scoped}, limit.PatchBytes
 		if a.guest {
 			most = limit.GuestPatchBytes
 		}
+		sizes := used[own]
 		for _, p := range a.patches {
-			if class.has(p.Target) {
-				size += p.weight(a.guest)
+			for class := range Classes {
+				if class.has(p.Target) {
+					sizes[class] += p.weight(a.guest)
+				}
 			}
 		}
-		if a.fault.cause == "" && used[own]+size > most {
+		if a.fault.cause == "" && slices.Max(sizes[:]) > most {
 			list[i].fault = fault{"spec.configPatches", fmt.Sprintf("with it, the patches that its namespace has "+
 				"there come to more than the limit of %d KiB", most>>10), "See docs/reference/limits.md."}
 		} else if a.fault.cause == "" {
-			used[own] += size
+			used[own] = sizes
 		}
 	}
 }

@@ -66,16 +66,19 @@ type patch struct {
 
 func (p *patch) field() string { return fmt.Sprintf("spec.configPatches[%d]", p.Index) }
 
-// weight counts a value many times if it goes into every route, virtual host or cluster.
+// weight counts a value many times if it goes into every route, virtual host or cluster. A rule with one name can be
+// several routes.
 func (p *patch) weight(guest bool) int {
-	const repeats = 64
-	m := p.Match
-	if guest || p.Target <= ir.PatchTable || p.Target != ir.PatchRoute && p.Operation.Adds() ||
-		m.VirtualHost+m.Domain+m.Service != "" || m.Route != nil && m.Route.Name != "" ||
-		p.Target == ir.PatchCluster && m.Name != "" {
-		return len(p.Value)
+	const repeats, routesOfARule = 64, 8
+	switch m := p.Match; {
+	case guest || p.Target <= ir.PatchTable || p.Target != ir.PatchRoute && p.Operation.Adds():
+	case p.Target == ir.PatchRoute && p.Operation.Merges() && m.Route != nil && m.Route.Name != "":
+		return routesOfARule * len(p.Value)
+	case p.Target == ir.PatchRoute && p.Operation.Merges(),
+		m.VirtualHost+m.Domain+m.Service == "" && (p.Target != ir.PatchCluster || m.Name == ""):
+		return repeats * len(p.Value)
 	}
-	return repeats * len(p.Value)
+	return len(p.Value)
 }
 
 func parse(key model.Key, object *model.EnvoyFilter, root string) *Filter {

@@ -1,6 +1,7 @@
 package envoyfilter
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -48,9 +49,9 @@ func (p *patch) readLimits(value *structpb.Struct) []diag.Diagnostic {
 		WithRemedy("Set both filter_enabled and filter_enforced to {default_value: {numerator: 100}}.")}
 }
 
-// addedFilters lists the names that an object gives to HTTP filters.
-func addedFilters(_ model.Key, f *Filter) (names []string) {
-	for _, p := range f.patches {
+// addedFilters lists the names that some patches give to HTTP filters.
+func addedFilters(patches []*patch) (names []string) {
+	for _, p := range patches {
 		if p.Target == ir.PatchHTTPFilter && p.Operation != ir.Remove {
 			names = append(names, p.Name)
 		}
@@ -58,28 +59,34 @@ func addedFilters(_ model.Key, f *Filter) (names []string) {
 	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
-// diagnoseLimiters reports a patch's settings for a filter that is at none of some sites.
-func (t *Translator) diagnoseLimiters(ctx *krt.Context, p *patch, sites []Site) (list []diag.Diagnostic) {
+func filtersForServices(all *krt.Collection[model.Key, *Filter]) *krt.Collection[string, struct{}] {
+	byName := krt.NewIndex(all, func(_ model.Key, f *Filter) []string {
+		if !slices.ContainsFunc(f.Attachment.Targets(), isService) {
+			return nil
+		}
+		return addedFilters(f.patches)
+	})
+	return krt.Group("filters added for services", byName, krt.Same,
+		func(*krt.Context, string, iter.Seq2[model.Key, *Filter]) (struct{}, bool) { return struct{}{}, true })
+}
+
+// diagnoseLimiters reports a patch's settings for a filter that is at none of its sites.
+func (t *Translator) diagnoseLimiters(ctx *krt.Context, p *patch, found Findings) (list []diag.Diagnostic) {
 	for _, name := range p.limiters {
-		if !t.hasFilter(ctx, name, sites) {
+		if !slices.ContainsFunc(found.Sites, func(site Site) bool {
+			summary, _ := found.Summaries.Fetch(ctx, site)
+			if summary.filters[name] || site.Ingress || site.Service != (model.ServiceRef{}) {
+				return summary.filters[name]
+			}
+			_, mayHave := t.addedForServices.Fetch(ctx, name) // One of those services may be this waypoint's.
+			return mayHave
+		}) {
 			list = append(list, diag.NoEffect(p.field()+".patch.value", "The rate limit in %s has no effect: no "+
 				"EnvoyFilter adds an HTTP filter named %.80q there.", p.field(), name).
 				WithRemedy("Add the filter, and use its name as the key under typed_per_filter_config."))
 		}
 	}
 	return list
-}
-
-func (t *Translator) hasFilter(ctx *krt.Context, name string, sites []Site) bool {
-	for _, adder := range t.byFilter.Fetch(ctx, name) {
-		if slices.ContainsFunc(sites, func(site Site) bool {
-			return t.IsAttached(ctx, adder, site) || !site.Ingress && site.Service == model.ServiceRef{} &&
-				slices.ContainsFunc(adder.Attachment.Targets(), isService) // It may be one of that waypoint's.
-		}) {
-			return true
-		}
-	}
-	return false
 }
 
 func isService(target attach.Target) bool {
