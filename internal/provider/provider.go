@@ -173,3 +173,9 @@ func SplitService(service string) (namespace, hostname string) {
 	}
 	return "", service
 }
+
+// Service is empty for a kind of provider that has none, or that is not implemented.
+func Service(p *Provider) string {
+	return cmp.Or(p.GetEnvoyExtAuthzHttp().GetService(), p.GetEnvoyExtAuthzGrpc().GetService(),
+		p.GetEnvoyOtelAls().GetService(), p.GetOpentelemetry().GetService(), p.GetZipkin().GetService())
+}

@@ -49,6 +49,10 @@ func TestAProviderDecides(t *testing.T) {
 	tokens := object(securityAPI, "RequestAuthentication",
 		targetsAPI+"jwtRules: [{issuer: me, jwksUri: 'https://example.com/keys'}]") +
 		allowing(targetsAPI, "requestPrincipals: ['*']")
+	routedAgain := named(gatewayAPI, "HTTPRoute", "r", `parentRefs: [{group: "", kind: Service, name: api}],
+  rules: [{matches: [{headers: [{name: x-auth-group, value: admins}]}], `+toWeb+`}]`) +
+		object(securityAPI, "RequestAuthentication",
+			targetsAPI+"jwtRules: [{issuer: me, jwksUri: 'https://example.com/keys', outputPayloadToHeader: x-a}]")
 	unreachable := object(securityAPI, "AuthorizationPolicy", "selector: {matchLabels: {app: login}}")
 	for _, q := range []question{
 		{sso, cart, report.Unknown, "provider sso decides, for AuthorizationPolicy default/ask rules[0]"},
@@ -60,6 +64,7 @@ func TestAProviderDecides(t *testing.T) {
 		{sso + byHeader("x-auth-group"), without("x-auth-group"), report.Unknown,
 			"x-auth-group after the provider is admins"},
 		{sso + byHeader("x-group"), without("x-group"), report.Refused, "cannot lift this refusal"},
+		{sso + routedAgain, without("x-auth-group"), report.Unknown, "x-auth-group after the provider"},
 		{sso + tokens, cart, report.Unknown, "the token after the provider is valid"},
 		{asking(targetsAPI, "lenient") + tokens, cart, report.Refused, "no rule allows it"},
 		{asking(targetsAPI, "typo"), cart, report.Refused, `"typo" is not in the mesh setting extensionProviders`},

@@ -36,6 +36,7 @@ extensionProviders:
         code: "%RESPONSE_CODE%"
         tokens: "%REQ(AUTHORIZATION)% %REQ(X-A?COOKIE)% %REQ(X-LOGIN)% %QUERY_PARAM(login)%
           %CEL(request.headers.cookie)%"
+        referer: "%REQ(REFERER)%"
         challenge: "%RESP(WWW-AUTHENTICATE)%"
         query: "%CEL(request.query)%"
         wrong: "100% %NO_SUCH_THING% %CEL(nothing())%"
@@ -68,8 +69,12 @@ extensionProviders:
    filter: {expression: "request.url_path.matches('^/kept.*') || response.code >= 500"}}]`),
 	)...)
 	fields := jsonLines(t, e.Envoy.Process)
-	awaitRecord(t, fields, send(e.alice, get+"/kept?page=2 Referer=/from?hush"), `path=/kept\?page=2`, "code=200",
-		"bare=/kept /from", "query=page=2", "wrong=100% - -")
+	awaitRecord(t, fields, send(e.alice, get+"/kept?page=2 Referer=/from?a"), `path=/kept\?page=2`, "code=200",
+		"bare=/kept /from", `referer=/from\?a`, "query=page=2", "wrong=100% - -")
+	for _, referer := range []string{"#access_token=hush", "?rd=%3Faccess_token%3Dhush", "?rd=%3Flogin%3Dhush"} {
+		e.alice.getsNow(get+"/kept/0 Referer=https://app/back"+referer, "^200")
+	}
+	awaitRecord(t, fields, nil, "path=/kept/0", "referer=https://app/back")
 	e.alice.getsNow(get+"/dropped", "^200")
 	e.alice.getsNow(get+"/kept/1?login=hush Authorization=hush Cookie=hush X-Login=hush", "^401")
 	e.alice.getsNow(get+"/kept/2?a=b&access_token=hush", "^200")

@@ -106,17 +106,19 @@ func TestHTTPProvidersDecide(t *testing.T) {
 	answers(t, "alice, on a port without HTTP,", e.alice.netns, cartVIP+":90", "")
 
 	// Envoy asks no provider about a request that has no route.
-	e.with("a script that gives a request its route", askProvider("authentik", onPrivate),
-		onEdge("HTTPRoute", "inner", "",
-			"rules: [{matches: [{path: {value: /inner}}], backendRefs: [{name: next, port: 80}]}]"),
-		extensionObject("TrafficExtension", "shop", "rewrite",
-			targetsEdge+fmt.Sprintf(`phase: AUTHN, lua: {inlineCode: %q}`,
-				`function envoy_on_request(r) if r:headers():get("x-move") then
-  r:headers():replace(":path", "/inner") end end`)))
 	visitor := e.visitor()
-	visitor.gets("GET http://shop.example.com/public X-Move=1", `^200 .*/inner `)
-	visitor.gets("GET http://shop.example.com/private", `^404 `)
-	visitor.getsNow("GET http://shop.example.com/private X-Move=1", `^403 `)
+	for _, c := range []struct{ phase, path, moved string }{{"AUTHN", "/inner", "403"}, {"STATS", "/late", "404"}} {
+		e.with("a script that gives a request its route, in the phase "+c.phase, askProvider("authentik", onPrivate),
+			onEdge("HTTPRoute", "inner", "",
+				"rules: [{matches: [{path: {value: "+c.path+"}}], backendRefs: [{name: next, port: 80}]}]"),
+			extensionObject("TrafficExtension", "shop", "rewrite"+strings.ToLower(c.phase),
+				targetsEdge+fmt.Sprintf(`phase: %s, lua: {inlineCode: %q}`, c.phase,
+					`function envoy_on_request(r) if r:headers():get("x-move") then
+  r:headers():replace(":path", "`+c.path+`") end end`)))
+		visitor.gets("GET http://shop.example.com/public X-Move=1", `^200 .*`+c.path+` `)
+		visitor.gets("GET http://shop.example.com/private", `^404 `)
+		visitor.getsNow("GET http://shop.example.com/private X-Move=1", `^`+c.moved+` `)
+	}
 
 	till := harness.Pod{Name: "till-1", Namespace: "guest", App: "till", IPs: []string{"10.1.0.3"}}
 	with("a guest of the waypoint asks a provider", harness.Namespace("guest", ""), till.YAML(),

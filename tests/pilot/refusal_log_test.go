@@ -130,6 +130,28 @@ func TestProxiesLogWhatTheyRefuse(t *testing.T) {
 	showsNoSecret(t, e.Envoy.Log()+e.envoy.Log())
 }
 
+func TestAFloodOverManyRoutesDoesNotHideAnotherNamespacesRefusal(t *testing.T) {
+	t.Parallel()
+	e := newEdge(t, "")
+	routes := make([]string, 510) // That is more than the lines of one window.
+	for i := range routes {
+		routes[i] = fmt.Sprintf("{name: r%d, match: [{uri: {exact: /%[1]d}}], directResponse: {status: 403}}", i)
+	}
+	till := harness.Pod{Name: "till-1", Namespace: "guest", App: "till", IPs: []string{"10.1.0.3"}}
+	e.with("many routes that refuse", listeners(httpListener), harness.Namespace("guest", ""), till.YAML(),
+		`{apiVersion: networking.istio.io/v1, kind: VirtualService, metadata: {namespace: shop, name: many},
+  spec: {hosts: [cart], http: [{match: [{uri: {exact: /}}], route: [{destination: {host: cart}}]}, `+
+			strings.Join(routes, ", ")+"]}}")
+	guest := newShopper(t, "till", e.Run(till))
+	guest.gets("GET "+cartURL+"/", "^200")
+	e.bob.gets("GET "+cartURL+"/0", "^403")
+	for i := range routes {
+		e.bob.send(fmt.Sprint("GET ", cartURL, "/", i))
+	}
+	guest.getsNow("GET "+cartURL+"/1", "^403")
+	awaitRecord(t, jsonLines(t, e.Envoy.Process), nil, "caller=.*/ns/guest/.*", "path=/1")
+}
+
 // With no pilot-agent, a token bucket bounds the log.
 func TestAGatewayWithNoClusterLogsWhatItRefuses(t *testing.T) {
 	t.Parallel()

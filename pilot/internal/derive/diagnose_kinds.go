@@ -191,7 +191,7 @@ func (m *Mesh) diagnoseSettings(observed *telemetry.Translator) {
 		for _, fault := range mesh.Observability.Faults {
 			list = append(list, diag.NoEffect("", "The mesh setting %s has no effect: %s.", fault.Field, fault.Cause))
 		}
-		list = append(list, observed.DiagnoseSettings(ctx)...)
+		list = slices.Concat(list, observed.DiagnoseSettings(ctx), m.upstreams.DiagnoseProviders(ctx))
 		for i := range list {
 			list[i].Object = kinds.ConfigMap.ID(m.Settings.MeshConfigMap())
 		}

@@ -1,6 +1,7 @@
 package envoy
 
 import (
+	"net/http"
 	"strconv"
 
 	"github.com/cespare/xxhash/v2"
@@ -16,6 +17,7 @@ import (
 	headersv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/header_mutation/v3"
 	httpstatev3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/set_filter_state/v3"
 	networkauthzv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/ext_authz/v3"
+	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 	networkrbacv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/rbac/v3"
 	tcpv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/tcp_proxy/v3"
 	inputsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/matching/common_inputs/network/v3"
@@ -46,6 +48,9 @@ const (
 	stageDryCustom rbacStage = "CUSTOM"
 
 	routed, unrouted = "routed|", "unrouted|"
+	// stillUnrouted ends the name of the rule for a request that was skipped, and has no route yet. Code that runs
+	// after the DENY rules could give it one, so it is refused there, with the 404 that it would otherwise get.
+	stillUnrouted = ":no-route"
 )
 
 func stageOf(p ir.AuthorizationProvider) rbacStage { return stageDryCustom + rbacStage("-"+p.ID) }
@@ -72,6 +77,12 @@ func addExternalAuthorization(f ir.ExternalAuthorization, c *httpChain) {
 		if p.RouteAgain && len(p.Removed) > 0 { // ext_authz does so only if the provider has set some header.
 			addRouteAgain(ir.RouteAgain{}, c)
 		}
+	}
+	if len(f.Providers) > 0 && f.Apart != (ir.EdgeRules{}) { // At a waypoint, every request has a route.
+		c.LocalReplyConfig = &hcmv3.LocalReplyConfig{Mappers: []*hcmv3.ResponseMapper{{
+			Filter:     logIf("response.code_details.endsWith('" + stillUnrouted + "]')"),
+			StatusCode: wrapperspb.UInt32(http.StatusNotFound), Body: inline(""),
+		}}}
 	}
 }
 
@@ -106,6 +117,7 @@ func refuseUnchecked(deny *rbacv3.RBAC, checks []ir.Check) *rbacv3.RBAC {
 			Contains: "|" + unrouted,
 		}})
 		deny.Policies[p.Name+":routed-after-the-check"] = onEveryCall(allOf(marked, skipped, hasRoute()))
+		deny.Policies[p.Name+stillUnrouted] = onEveryCall(allOf(marked, skipped, negated(hasRoute())))
 		for name, rule := range matching(rbacv3.RBAC_DENY, check.Unchecked).GetPolicies() {
 			rule.Principals[0] = allOf(negated(current), negated(marked), rule.GetPrincipals()[0])
 			deny.Policies[name+"/unchecked"] = rule

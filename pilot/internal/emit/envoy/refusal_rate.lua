@@ -1,7 +1,8 @@
 -- Takes a batch of OTLP log records, and leaves a line of JSON for each that is within the limits. Each of Envoy's
--- workers has its own counts. Past SHARED lines in a window, only a source that has had none gets one.
-local WINDOW_SECONDS, PER_SOURCE, SHARED, MOST = 5, 50, 250, 500
-local window, counts, total, skipped = 0, {}, 0, 0
+-- workers has its own counts. Past SHARED lines in a window, only a source that has had none gets one, and the callers
+-- of one namespace get PER_NAMESPACE of those.
+local WINDOW_SECONDS, PER_SOURCE, PER_NAMESPACE, SHARED, MOST = 5, 50, 10, 250, 500
+local window, counts, late, total, skipped = 0, {}, {}, 0, 0
 
 local function varint(text, at)
   local value, scale = 0, 1
@@ -42,10 +43,15 @@ end
 
 local function admit(fields)
   local now = math.floor(os.time() / WINDOW_SECONDS)
-  if now ~= window then window, counts, total = now, {}, 0 end
+  if now ~= window then window, counts, late, total = now, {}, {}, 0 end
   local source = (fields.chain or "") .. " " .. (fields.route or "") .. " " .. (fields.caller or "")
   local count = counts[source] or 0
   if count >= PER_SOURCE or total >= (count == 0 and MOST or SHARED) then return false end
+  local namespace = total >= SHARED and (fields.caller or ""):match("/ns/([^/]+)/")
+  if namespace then
+    late[namespace] = (late[namespace] or 0) + 1
+    if late[namespace] > PER_NAMESPACE then return false end
+  end
   counts[source], total = count + 1, total + 1
   return true
 end

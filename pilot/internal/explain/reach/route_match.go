@@ -20,12 +20,12 @@ type matcher struct {
 	verified *passage
 }
 
-// matcher forgets the headers that the JWT filter may have changed, if the route is chosen after that filter.
+// matcher forgets the headers that providers and the JWT filter may have changed, if the route is chosen after those.
 func (p passage) matcher() matcher {
 	if !hasFilter[ir.RouteAgain](p.chain) {
 		return matcher{passage: p}
 	}
-	e := p.request.edit(" after the token is checked")
+	e := p.afterProviders().edit(" after the token is checked")
 	for i := range filterOf[ir.JWT](p.chain).Tokens {
 		t := p.token(i)
 		sent := p.carries(t) != no

@@ -254,7 +254,8 @@ func (e *Entries) Resolve(ctx *krt.Context, hostname, namespace string) (model.S
 }
 
 // ResolveForMesh returns the service that a hostname means in the mesh settings, or says why it means none. An empty
-// namespace stands for the one that defines the host. No tenant's entry can take the place of another service here.
+// namespace stands for the one that defines the host. No tenant's entry can take the place of a Kubernetes
+// Service here, or of an entry in the root namespace or in the one that is named.
 func (e *Entries) ResolveForMesh(ctx *krt.Context, namespace, hostname string) (_ model.ServiceRef, cause string) {
 	if key, exists := e.kubernetesService(ctx, hostname); exists && (namespace == "" || namespace == key.Namespace) {
 		return model.ServiceRef{Key: key}, ""

@@ -8,6 +8,7 @@ import (
 	networkingapi "istio.io/api/networking/v1alpha3"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/authz"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/extension"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
@@ -84,6 +85,7 @@ func (c *chains) addListeners(streams []*Host) {
 			table = server.Seat.Table
 		}
 		if table != "" && possible(l) {
+			c.shareDryRuns(c.guardsOf(l.Gateway))
 			chain.TLS, chain.HTTP = l.TLS, c.guardsOf(l.Gateway).http(table, rulesOf(l, c.port), server)
 		}
 		c.byName[chain.ServerName], byKey[l.Key] = chain, l
@@ -92,6 +94,20 @@ func (c *chains) addListeners(streams []*Host) {
 		if l := byKey[h.Listener]; l != nil && possible(l) {
 			chain := c.stream(h.Split, l.Gateway, rulesOf(l, c.port))
 			c.byName[h.Hostname] = ir.EdgeChain{ServerName: h.Hostname, TLS: l.TLS, TCP: chain}
+		}
+	}
+}
+
+// shareDryRuns gives the one chain of a port without TLS a filter for the dry runs of any Gateway that it serves.
+func (c *chains) shareDryRuns(first *guards) {
+	if c.hasTLS {
+		return
+	}
+	for _, l := range c.socket.Listeners {
+		custom := c.guardsOf(l.Gateway).custom
+		if at := slices.IndexFunc(custom, func(p *authz.Policy) bool { return p.DryRun }); at >= 0 {
+			first.custom = append(slices.Clip(first.custom), custom[at])
+			return
 		}
 	}
 }

@@ -94,8 +94,8 @@ func diagnoseLabel(
 	switch expression, err := labelValue(change.GetValue(), TokensOf(use.JWTRules)); {
 	case !valid:
 		return diag.Standalone(leftOut("Prometheus does not take that name")...)
-	case use.Guest && name == ownerLabel:
-		return leftOut("the waypoint belongs to another namespace")
+	case use.Guest && unfitForGuest(name, change) != "":
+		return leftOut("%s", unfitForGuest(name, change))
 	case removes(change):
 	case err != nil:
 		return leftOut("%s", because(err))

@@ -130,7 +130,7 @@ func (f *formatter) header(o operator, headers string, names []string) string {
 	if len(names) > 1 {
 		value = "(" + cel.Quote(names[0]) + " in " + headers + " ? " + index(headers, names[0]) + " : " + value + ")"
 	}
-	stripped := "re.extract(" + value + `, '^[^?]*', '\\0')`
+	stripped := "re.extract(" + value + `, '^[^?#]*', '\\0')`
 	switch {
 	case withQuery && slices.ContainsFunc(names, isURLHeader):
 		return "%CEL(" + f.tokens.inURL(value) + " ? " + stripped + " : " + value + ")" + o.length + "%"

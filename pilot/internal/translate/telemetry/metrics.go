@@ -79,9 +79,6 @@ type metricsEntry struct {
 	guest bool
 }
 
-// ownerLabel is one that a guest cannot change, or it could add to the series of the proxy's other tenants.
-const ownerLabel = "destination_service_namespace"
-
 // These bound reportingInterval. Envoy refuses a duration of centuries, and each open connection has its own timer.
 const minGuestInterval, maxInterval = time.Second, 24 * time.Hour
 
@@ -154,8 +151,9 @@ func (m *mergedMetrics) add(entry metricsEntry, place attach.Place) {
 				m.tags[metric] = tagOverrides{}
 			}
 			for _, tag := range slices.Sorted(maps.Keys(o.GetTagOverrides())) {
-				if name, valid := labelName(tag); valid && (!entry.guest || name != ownerLabel) {
-					m.tags[metric][name] = o.GetTagOverrides()[tag]
+				change := o.GetTagOverrides()[tag]
+				if name, valid := labelName(tag); valid && (!entry.guest || unfitForGuest(name, change) == "") {
+					m.tags[metric][name] = change
 				}
 			}
 		}

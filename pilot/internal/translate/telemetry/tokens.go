@@ -79,15 +79,16 @@ func isResponseURL(name string) bool { return slices.Contains(responseURLs, name
 // These bound the test that [Tokens.inURL] writes. Envoy refuses a listener for one expression that is too long.
 const maxParams, maxParamBytes = 8, 64
 
-// inURL is a CEL test of whether a URL, which is CEL too, may have a token in its query string.
+// inURL is a CEL test of whether a URL, which is CEL too, may have a token in its query string or its fragment.
+// Those may hold another URL, in which the equals sign is escaped.
 func (t Tokens) inURL(url string) string {
 	isLong := func(name string) bool { return len(name) > maxParamBytes }
 	if len(t.params) > maxParams || slices.ContainsFunc(t.params, isLong) {
-		return url + ".contains('?')"
+		return url + ".contains('?') || " + url + ".contains('#')"
 	}
-	tests := []string{url + ".contains('" + tokenParam + "=')"}
+	tests := []string{url + ".contains('" + tokenParam + "')"}
 	for _, name := range t.params {
-		tests = append(tests, url+".contains("+cel.Quote(name+"=")+")")
+		tests = append(tests, url+".contains("+cel.Quote(name+"=")+")", url+".contains("+cel.Quote(name+"%")+")")
 	}
 	return strings.Join(tests, " || ")
 }

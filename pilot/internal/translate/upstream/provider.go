@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/mizzen-mesh/mizzen/internal/diag"
 	"github.com/mizzen-mesh/mizzen/internal/provider"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
@@ -25,4 +26,22 @@ func (t *Translator) Provider(ctx *krt.Context, service string, port uint32) (_ 
 		return ir.Upstream{}, fmt.Sprintf("%s has resolution NONE or DYNAMIC_DNS, and needs DNS or STATIC", ref)
 	}
 	return u, ""
+}
+
+// DiagnoseProviders reports each provider whose host any namespace could claim with a ServiceEntry.
+func (t *Translator) DiagnoseProviders(ctx *krt.Context) (list []diag.Diagnostic) {
+	mesh := t.from.Settings.Fetch(ctx)
+	for _, p := range mesh.Observability.Providers {
+		namespace, hostname := provider.SplitService(provider.Service(p))
+		if _, inCluster := t.from.Settings.ServiceAt(hostname); namespace != "" || hostname == "" || inCluster {
+			continue
+		}
+		ref, cause := t.from.Entries.ResolveForMesh(ctx, "", hostname)
+		if cause == "" && ref.Key.Namespace != mesh.Root {
+			list = append(list, diag.Differs("", "The provider %.80q names no namespace, so a ServiceEntry for %s in "+
+				"any other would disable it, or take its place once %s has gone.", p.GetName(), hostname, ref).
+				WithRemedy(fmt.Sprintf("Write its service as %s/%s.", ref.Key.Namespace, hostname)))
+		}
+	}
+	return diag.Abridge(list)
 }

@@ -87,17 +87,43 @@ func (t *Translator) closedPorts(ctx *krt.Context, policy *authz.Policy) []diag.
 	if policy.Action != authz.Custom {
 		return nil
 	}
-	var closed []string
-	ports, _ := t.targetPorts(ctx, policy.Attachment)
-	for _, port := range ports {
-		a := istioapi.Authorizer{
-			Enforcer: enforcerOn(port), Port: port.Number, Providers: t.from.Upstreams.Authorizers(ctx),
+	streams := map[stream]bool{}
+	for _, target := range policy.Attachment.Targets() {
+		if service, is := target.Service(); is {
+			for _, s := range streamsOf(t.from.Endpoints.Service(ctx, service).Ports) {
+				streams[s] = true
+			}
+			continue
 		}
-		if !carriesHTTP(port) && a.ClosesPort(policy) {
-			closed = append(closed, strconv.Itoa(int(port.Number)))
+		if target.Kind == attach.KindGatewayClass {
+			target.Key = anyWaypoint
+		}
+		for use := range t.usage.streams.Fetch(ctx, target.Key) {
+			streams[use.stream] = true
 		}
 	}
-	return istioapi.ClosedPorts(policy, closed)
+	closed := map[bool][]uint16{}
+	for s := range streams {
+		a := istioapi.Authorizer{Enforcer: s.enforcer, Port: s.number, Providers: t.from.Upstreams.Authorizers(ctx)}
+		if a.ClosesPort(policy) {
+			closed[s.declared] = append(closed[s.declared], s.number)
+		}
+	}
+	list := istioapi.ClosedPorts(policy, inOrder(closed[true]))
+	if ports := inOrder(closed[false]); ports != nil {
+		list = append(list, diag.Differs("spec.rules", "Port %s has no declared protocol. A connection there that is "+
+			"not HTTP is refused if this policy's rules match it, since the provider %q is asked in HTTP. Istio lets "+
+			"it pass.", diag.Some(ports), policy.Provider).
+			WithRemedy("Declare the port's protocol, or limit each rule to the HTTP ports with to.operation.ports."))
+	}
+	return list
+}
+
+func inOrder(ports []uint16) (texts []string) {
+	for _, port := range slices.Compact(slices.Sorted(slices.Values(ports))) {
+		texts = append(texts, strconv.Itoa(int(port)))
+	}
+	return texts
 }
 
 // authorizationNotes has each way in which a waypoint would not do as a policy says.

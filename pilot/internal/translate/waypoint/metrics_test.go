@@ -38,7 +38,7 @@ func TestTelemetryChangesTheMetrics(t *testing.T) {
 	)
 	var many []string
 	for i := range limit.MetricLabels + 1 {
-		many = append(many, fmt.Sprintf("t%02d: {value: request.method}", i))
+		many = append(many, fmt.Sprintf("t%02d: {value: response.code}", i))
 	}
 	for name, c := range map[string]struct{ objects, want []string }{
 		"they are on with nothing set": {nil, []string{"istio.stats", "!metrics"}},
@@ -72,9 +72,14 @@ func TestTelemetryChangesTheMetrics(t *testing.T) {
 		"the owner can set the namespace": {[]string{metrics(owner, toOwnerLabel)},
 			[]string{"destination_service_namespace:'x'"}},
 		"a guest cannot": {[]string{metrics(guest, toOwnerLabel)}, []string{"istio.stats", "!'x'"}},
+		"nor name another's service, or make a label of what callers choose": {
+			[]string{metrics(guest, `{overrides: [{tagOverrides: {destination_service: {value: "'x'"},
+  a: {value: request.id}, b: {value: response.code}, c: {value: downstream_peer.app}}}]}`)},
+			[]string{"!'x'", "!request.id", "b:response.code", "c:downstream_peer.app"},
+		},
 		"an expression that Envoy would refuse is left out": {
 			[]string{
-				metrics(guest, `{overrides: [{tagOverrides: {a: {value: "nothing(1)"}, b: {value: request.host}}}]}`),
+				metrics(owner, `{overrides: [{tagOverrides: {a: {value: "nothing(1)"}, b: {value: request.host}}}]}`),
 			},
 			[]string{"!nothing", "b:request.host"},
 		},

@@ -31,6 +31,9 @@ type usage struct {
 	byService *krt.Index[model.ServiceRef, serviceUse, struct{}]
 	// gateways has the waypoints that something is bound to.
 	gateways *krt.Collection[model.Key, struct{}]
+	// streams has, by waypoint and under anyWaypoint, the ports of bound services that may carry something else than
+	// HTTP.
+	streams *krt.Index[model.Key, portUse, struct{}]
 	// authenticating has the waypoints at which some service has a RequestAuthentication.
 	authenticating *krt.Collection[model.Key, struct{}]
 	// labels has those that all of a waypoint's pods have.
@@ -38,6 +41,30 @@ type usage struct {
 	rules  *krt.Collection[ruleUse, struct{}]
 	// namespaces has, by DestinationRule, the namespaces of the proxies that apply it.
 	namespaces *krt.Index[model.Key, ruleUse, struct{}]
+}
+
+// portUse says that a waypoint serves such a port.
+type portUse struct {
+	gateway model.Key
+	stream
+}
+
+// stream is a port that carries no HTTP, or whose protocol is not declared.
+type stream struct {
+	number   uint16
+	enforcer istioapi.Enforcer
+	declared bool
+}
+
+func streamsOf(ports []model.ServicePort) (list []stream) {
+	for _, port := range ports {
+		if !carriesHTTP(port) {
+			list = append(list, stream{port.Number, enforcerOn(port), true})
+		} else if port.Traffic() == model.Undeclared {
+			list = append(list, stream{port.Number, istioapi.TCP, false})
+		}
+	}
+	return list
 }
 
 // ruleUse says that some waypoint applies a DestinationRule. With a section, it applies that one to some port.
@@ -103,6 +130,13 @@ func (t *Translator) findUsage() {
 			})))
 	bound := distinct("services at waypoints",
 		krt.NewIndex(t.loads, func(key loadKey, _ load) []serviceUse { return []serviceUse{key.Name} }))
+	u.streams = krt.NewIndex(setOf("ports without HTTP at waypoints", bound,
+		func(ctx *krt.Context, use serviceUse, _ struct{}) (uses []portUse) {
+			for _, s := range streamsOf(t.from.Endpoints.Service(ctx, use.service).Ports) {
+				uses = append(uses, portUse{use.gateway, s}, portUse{anyWaypoint, s})
+			}
+			return uses
+		}), func(use portUse, _ struct{}) []model.Key { return []model.Key{use.gateway} })
 	u.gateways = krt.Join("waypoints in use", distinct("waypoints with services", t.loadsByGateway),
 		distinct("waypoints with pods", t.members[0]), distinct("waypoints with WorkloadEntries", t.members[1]))
 	u.called = krt.Join("services that waypoints call", bound, u.backends,
