@@ -116,7 +116,7 @@ func TestExtensions(t *testing.T) {
 	e.alice.gets(guestURL, `^200 .*till-1 .*X-Steps=guest`)
 	with("the same with no grant", guest...)
 	e.alice.gets(guestURL, `^403 `)
-	e.alice.getsNow(get, `^200 .*attempt=\d+ $`)
+	e.alice.gets(get, `^200 .*attempt=\d+ $`)
 	eventually(t, func() error {
 		dump, err := e.Envoy.Get("/config_dump")
 		return cmp.Or(err, unless(!strings.Contains(dump, "x-steps"), "the waypoint still has the guest's script"))

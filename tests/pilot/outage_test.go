@@ -79,6 +79,7 @@ func TestAMissingPermissionIsOneLineAndKeepsTheServerUnready(t *testing.T) {
 			fmt.Sprintf(
 				`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: limited}, rules: [
   {apiGroups: ["", discovery.k8s.io, networking.istio.io, gateway.networking.k8s.io], resources: ["*"], verbs: ["*"]},
+  {apiGroups: [telemetry.istio.io, extensions.istio.io], resources: ["*"], verbs: [list, watch]},
   {apiGroups: [security.istio.io], resources: [%s], verbs: [list, watch]}]}`, resources),
 			`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: limited},
   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: limited}, subjects: [{kind: ServiceAccount, namespace: istio-system, name: limited}]}`)))

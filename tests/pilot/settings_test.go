@@ -48,9 +48,10 @@ func TestMeshSettingsAreLiveAndKeepTheirLastGoodValue(t *testing.T) {
 		harness.Security("AuthorizationPolicy", "shop", "p", "{}"))
 	harness.OnBothSources(t, func(t *testing.T, m *harness.Mesh) {
 		proxy := harness.Watch(t, m.XDS, nil)
-		m.Become(t, objects, harness.MeshSettings("trustDomain: example.com\nrootNamespace: shop\nenableTracing: true"))
+		m.Become(t, objects,
+			harness.MeshSettings("trustDomain: example.com\nrootNamespace: shop\nenableAutoMtls: true"))
 		proxy.Has(t, `"trust_domain":"example.com"`, `Authorization shop/p {"name":"p","namespace":"shop"}`)
-		m.AwaitLog(t, "WARN", "no effect", "enableTracing")
+		m.AwaitLog(t, "WARN", "no effect", "enableAutoMtls")
 
 		m.Become(t, objects, harness.MeshSettings("trustDomain: Not/One"))
 		m.AwaitLog(t, "ERROR", "istio-system/istio", "data.mesh: trustDomain")

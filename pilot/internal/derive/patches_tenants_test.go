@@ -2,6 +2,7 @@ package derive_test
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -107,5 +108,22 @@ func TestOneMoreEnvoyFilterCostsNoMoreThanInProportionToItsSiblings(t *testing.T
 	}
 	if objects[1] > 15*objects[0] {
 		t.Errorf("it allocates %d objects among 20, and %d among 200", objects[0], objects[1])
+	}
+}
+
+func TestEachClosedRouteNamesItsOwnGuard(t *testing.T) {
+	guard := func(route string) string {
+		return patching("guard-"+route, onFrontDoor, listenerPatch, `{applyTo: HTTP_ROUTE, match: {routeConfiguration:
+  {vhost: {route: {name: `+route+`}}}}, patch: {operation: MERGE, value: {request_headers_to_remove: [a]}}}`)
+	}
+	m := meshtest.New(t, frontDoor, apis(1, 1), guard("a"), guard("b"), `{apiVersion: gateway.networking.k8s.io/v1,
+  kind: HTTPRoute, metadata: {namespace: shop, name: r}, spec: {parentRefs: [{name: door}], rules: [
+    {name: a, matches: [{path: {value: /a}}], backendRefs: [{name: api-0, port: 80}]},
+    {name: b, backendRefs: [{name: api-0, port: 80}]}]}}`)
+	m.Configure(doorProxy, true)
+	table := m.Subscribe(resource.Key{TypeURL: resource.RouteType, Name: "http.80", Proxy: doorProxy}).Delta()
+	got := regexp.MustCompile(`closed by EnvoyFilter shop/guard-.`).FindAllString(table, -1)
+	if len(got) != 2 || !strings.HasSuffix(got[0], "-a") || !strings.HasSuffix(got[1], "-b") {
+		t.Errorf("got %q", got)
 	}
 }

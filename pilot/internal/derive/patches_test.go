@@ -103,7 +103,7 @@ func TestAStoredPatchThatNestsTooDeeplyClosesItsService(t *testing.T) {
 	}
 }
 
-func TestAVirtualHostThatIsNotAddedClosesTheWildcardsThatWouldGetItsRequests(t *testing.T) {
+func TestAVirtualHostThatIsNotAddedClosesThoseThatWouldGetItsRequests(t *testing.T) {
 	const adding = "{applyTo: VIRTUAL_HOST, patch: {operation: ADD, value: {name: admin, " +
 		"domains: [admin.example.com], routes: [{match: {prefix: /}, direct_response: {status: 403}}]}}}"
 	m := meshtest.New(t)
@@ -114,7 +114,8 @@ func TestAVirtualHostThatIsNotAddedClosesTheWildcardsThatWouldGetItsRequests(t *
   hostnames: ["*.example.com", www.example.com], rules: [{backendRefs: [{name: api-0, port: 80}]}]}}`)
 		return m.Subscribe(resource.Key{TypeURL: resource.RouteType, Name: "http.80", Proxy: doorProxy})
 	}
-	applied := table(patching("a", onFrontDoor, adding))
+	applied, taking := table(patching("a", onFrontDoor, adding)), strings.Replace(adding, "admin.", "WWW.", 1)
+	taken := table(patching("a", onFrontDoor, taking))
 	for _, c := range []struct {
 		what  string
 		table *resource.Resource
@@ -124,8 +125,10 @@ func TestAVirtualHostThatIsNotAddedClosesTheWildcardsThatWouldGetItsRequests(t *
 		{"refused", applied.Patched.Without[0](), "map[*.example.com:503 www.example.com:0]"},
 		{"failed", table(patching("a", onFrontDoor, adding, listenerPatch)),
 			"map[*.example.com:503 www.example.com:0]"},
-		{"for a route's hostname", table(patching("a", onFrontDoor, strings.Replace(adding, "admin.", "www.", 1))),
-			"map[*.example.com:0 www.example.com:403]"},
+		{"applied for a route's hostname", taken, "map[*.example.com:0 WWW.example.com:403]"},
+		{"refused for that", taken.Patched.Without[0](), "map[*.example.com:503 www.example.com:503]"},
+		{"failed for that", table(patching("a", onFrontDoor, taking, listenerPatch)),
+			"map[*.example.com:503 www.example.com:503]"},
 	} {
 		var out routev3.RouteConfiguration
 		if err := c.table.Decode(&out); err != nil {

@@ -25,7 +25,9 @@ type Patch struct {
 	Match     PatchMatch
 	// Value is a message of the target's type, in the wire format. Name is the name in it.
 	Value, Name string
-	Effect      PatchEffect
+	// Domains are those of a virtual host that it adds, in lower case. Unlike Value, they stay if the patch has failed.
+	Domains []string
+	Effect  PatchEffect
 }
 
 // PatchTarget is the type of what a patch changes.

@@ -121,7 +121,7 @@ func (s Set) MarkTable(t Table, table ir.RouteTable) ir.RouteTable {
 		inHost := func(p *ir.Patch) bool { return t.hasHost(&p.Match, host.Name, host.Hostnames) }
 		wide := func(p *ir.Patch) bool {
 			if p.Target == ir.PatchVirtualHost && p.Operation.Adds() { // One that has failed has no value.
-				return p.Value == "" && t.matches(&p.Match) && hasWildcard(host.Hostnames)
+				return p.Value == "" && t.matches(&p.Match) && inherits(host.Hostnames, p)
 			}
 			return p.Target == ir.PatchTable && t.matches(&p.Match) || p.Target == ir.PatchVirtualHost && inHost(p)
 		}

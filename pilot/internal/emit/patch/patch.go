@@ -96,7 +96,7 @@ func (r *Run) steps(set Set, target ir.PatchTarget, matches func(*ir.PatchMatch)
 		for _, f := range set {
 			by := resource.Patcher{
 				Namespace: f.Key.Namespace, Name: f.Key.Name, Generation: f.Generation, Digest: f.Digest,
-				Checked: f.Checked || f.Failed,
+				Checked: f.Checked, Failed: f.Failed,
 			}
 			for i := range f.Patches {
 				if p := &f.Patches[i]; p.Target == target && matches(&p.Match) &&

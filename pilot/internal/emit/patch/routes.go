@@ -218,16 +218,18 @@ func messagesIn(encoded []byte) iter.Seq2[protowire.Number, []byte] {
 }
 
 // unavailable answers the requests of a route whose guard has failed. Its name tells the refusal log why.
-func (r *Run) unavailable(match *routev3.RouteMatch) *routev3.Route {
+func unavailable(match *routev3.RouteMatch, cause string) *routev3.Route {
 	answer := &routev3.DirectResponseAction{Status: http.StatusServiceUnavailable}
 	return &routev3.Route{
-		Name: "closed by " + r.cause(), Match: match, Action: &routev3.Route_DirectResponse{DirectResponse: answer},
+		Name: "closed by " + cause, Match: match, Action: &routev3.Route_DirectResponse{DirectResponse: answer},
 	}
 }
 
-// hasWildcard reports whether a virtual host could get the requests of one that a patch has failed to add.
-func hasWildcard(domains []string) bool {
-	return slices.ContainsFunc(domains, func(domain string) bool { return strings.HasPrefix(domain, "*") })
+// inherits reports whether a virtual host could get the requests of one that a patch has failed to add.
+func inherits(domains []string, from *ir.Patch) bool {
+	return slices.ContainsFunc(domains, func(domain string) bool {
+		return strings.HasPrefix(domain, "*") || slices.Contains(from.Domains, strings.ToLower(domain))
+	})
 }
 
 // host returns nil for one that is removed.
@@ -244,18 +246,26 @@ func (r *Run) host(set Set, t Table, host *routev3.VirtualHost) *routev3.Virtual
 		}
 	}
 	matches := func(m *ir.PatchMatch) bool { return t.hasHost(m, host.GetName(), host.GetDomains()) }
-	closed, guarded := false, map[*routev3.Route]bool{}
+	// These have the cause for which the whole host is closed, and that for each route.
+	closed, guarded := "", map[*routev3.Route]string{}
+	closeIfGuard := func(s step) {
+		if s.closes() {
+			closed = r.cause()
+		}
+	}
 	for s := range r.steps(set, ir.PatchTable, t.matches) {
-		closed = s.closes() || closed
+		closeIfGuard(s)
 	}
 	for s := range r.steps(set, ir.PatchVirtualHost, t.matches) {
-		closed = s.Operation.Adds() && hasWildcard(host.GetDomains()) && s.closes() || closed
+		if s.Operation.Adds() && inherits(host.GetDomains(), s.Patch) {
+			closeIfGuard(s)
+		}
 	}
 	for s := range r.steps(set, ir.PatchVirtualHost, matches) {
 		switch s.hitIf(!s.failed && !s.Operation.Adds()); {
 		case s.Operation.Adds():
 		case s.failed:
-			closed = s.closes() || closed
+			closeIfGuard(s)
 		case s.Operation == ir.Remove:
 			return nil
 		case s.Operation == ir.Replace:
@@ -271,27 +281,27 @@ func (r *Run) host(set Set, t Table, host *routev3.VirtualHost) *routev3.Virtual
 	}
 	for s := range r.steps(set, ir.PatchRoute, matches) {
 		if at := s.placeOfRoute(host.GetRoutes()); at >= 0 && s.failed {
-			closed = s.closes() || closed
+			closeIfGuard(s)
 		} else if at >= 0 {
 			s.hitIf(true)
 			host.Routes = slices.Insert(host.GetRoutes(), at, decode[routev3.Route](s.Value))
 		}
 	}
-	if host.Routes = r.closeRoutes(host.GetRoutes(), closed, guarded); t.host != "" {
+	if host.Routes = closeRoutes(host.GetRoutes(), closed, guarded); t.host != "" {
 		host.Routes = append(host.Routes, rest...)
 	}
 	return host
 }
 
-// closeRoutes closes all or some. It puts a route in front of them, and keeps them for the reason that [Run.close]
-// gives.
-func (r *Run) closeRoutes(routes []*routev3.Route, all bool, some map[*routev3.Route]bool) (out []*routev3.Route) {
-	if all {
-		out = append(out, r.unavailable(xdsproto.PathPrefix("")))
+// closeRoutes takes a cause for all, or for some. It puts a route in front of them, and keeps them for the reason that
+// [Run.close] gives.
+func closeRoutes(routes []*routev3.Route, all string, some map[*routev3.Route]string) (out []*routev3.Route) {
+	if all != "" {
+		out = append(out, unavailable(xdsproto.PathPrefix(""), all))
 	}
 	for _, route := range routes {
-		if some[route] {
-			out = append(out, r.unavailable(route.GetMatch()))
+		if some[route] != "" {
+			out = append(out, unavailable(route.GetMatch(), some[route]))
 		}
 		out = append(out, route)
 	}
@@ -299,7 +309,7 @@ func (r *Run) closeRoutes(routes []*routev3.Route, all bool, some map[*routev3.R
 }
 
 // changeRoutes merges into routes, or removes them. It adds to guarded those that have to be closed.
-func (s step) changeRoutes(routes []*routev3.Route, guarded map[*routev3.Route]bool) (kept []*routev3.Route) {
+func (s step) changeRoutes(routes []*routev3.Route, guarded map[*routev3.Route]string) (kept []*routev3.Route) {
 	value := decode[routev3.Route](s.Value)
 	// Settings such as a timeout would turn a redirect into a route with no cluster, which Envoy refuses.
 	forOthers := value
@@ -312,7 +322,9 @@ func (s step) changeRoutes(routes []*routev3.Route, guarded map[*routev3.Route]b
 		switch s.hitIf(picked && !s.failed); {
 		case !picked:
 		case s.failed:
-			guarded[route] = s.closes() || guarded[route]
+			if s.closes() {
+				guarded[route] = s.run.cause()
+			}
 		case s.Operation == ir.Remove:
 			continue
 		case route.GetRoute() != nil:

@@ -14,9 +14,9 @@ import (
 type Patcher struct {
 	Namespace, Name string
 	Generation      int64
-	// Digest and Checked are as in [ir.EnvoyFilter].
-	Digest  uint64
-	Checked bool
+	// Digest, Checked and Failed are as in [ir.EnvoyFilter].
+	Digest          uint64
+	Checked, Failed bool
 }
 
 // Patched is what the server needs if Envoy refuses a resource that EnvoyFilters have changed.
@@ -30,15 +30,27 @@ type Patched struct {
 
 // The version of a patched resource is its own, that of the resource before any patch, and a tag for each patcher, with
 // dots between. So the version that a proxy holds tells any replica what has changed since.
-const halfTag = 8
+const (
+	halfTag = 8
+	// failedMark ends the tag of a patcher that has not been applied.
+	failedMark = "!"
+)
 
 func (p Patcher) tag(failed bool) string {
-	if failed {
-		p.Digest++
-	}
 	const half = halfTag * 6 / 8
 	name := binary.BigEndian.AppendUint64(nil, xxhash.Sum64String(p.Namespace+"/"+p.Name))[:half]
-	return base64.RawURLEncoding.EncodeToString(binary.LittleEndian.AppendUint64(name, p.Digest)[:2*half])
+	tag := base64.RawURLEncoding.EncodeToString(binary.LittleEndian.AppendUint64(name, p.Digest)[:2*half])
+	if failed || p.Failed {
+		return tag + failedMark
+	}
+	return tag
+}
+
+// FailedIn reports whether a version of a resource goes without the patcher, in any generation of that.
+func (p Patcher) FailedIn(version string) bool {
+	return slices.ContainsFunc(strings.Split(version, "."), func(tag string) bool {
+		return strings.HasPrefix(tag, p.tag(false)[:halfTag]) && strings.HasSuffix(tag, failedMark)
+	})
 }
 
 // NewPatched marks r as what some patchers have made of base. Without makes it again, as if some had failed.
@@ -52,7 +64,7 @@ func NewPatched(r, base *Resource, by []Patcher, without func(failed []Patcher) 
 		r.Fallback = base.Fallback
 		return r
 	}
-	p := &Patched{Suspects: slices.DeleteFunc(slices.Clone(by), func(p Patcher) bool { return p.Checked })}
+	p := &Patched{Suspects: slices.DeleteFunc(slices.Clone(by), func(p Patcher) bool { return p.Checked || p.Failed })}
 	add := func(failed ...Patcher) {
 		p.Without = append(p.Without, sync.OnceValue(func() *Resource { return marked(without(failed), failed) }))
 	}

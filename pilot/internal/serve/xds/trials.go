@@ -62,9 +62,7 @@ type toldRefusal struct {
 
 type sentResource struct {
 	*resource.Resource
-	nonce uint64
-	// alone means that the response had no other resource.
-	alone bool
+	carrier
 }
 
 // trial is for one version of a resource.
@@ -107,11 +105,11 @@ func (t *trials) sent(nonce uint64, d diff) {
 		if own := t.running[r.Name]; own != nil && t.pick(own.of) != r {
 			delete(t.running, r.Name)
 		}
-		t.pending[r.Name] = sentResource{r, nonce, len(d.others) == 1}
+		t.pending[r.Name] = sentResource{r, carrier{nonce, len(d.others) == 1}}
 	}
 	for _, name := range d.removed {
 		t.forget(name)
-		t.pending[name] = sentResource{nonce: nonce}
+		t.pending[name] = sentResource{nil, carrier{nonce: nonce}}
 	}
 }
 
@@ -188,7 +186,8 @@ func (t *trials) refuse(name, reason string) bool {
 	case own == nil:
 		edited, alone := r.Edited(t.accepted[name])
 		if alone {
-			t.blame(name, Refusal{Reason: reason, Kept: true}, r.Patched.Suspects[edited[0]])
+			by := r.Patched.Suspects[edited[0]]
+			t.blame(name, Refusal{Reason: reason, Kept: !by.FailedIn(t.accepted[name])}, by)
 			return true
 		}
 		for i := range r.Patched.Without {

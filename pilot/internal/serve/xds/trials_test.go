@@ -36,3 +36,27 @@ func TestAPatchThatBreaksManyResourcesIsReportedOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestASecondMistakeIsNotSaidToKeepAPatchThatHasFailed(t *testing.T) {
+	var last Refusal
+	trials := newTrials(newStore(nil, func(r Refusal, stands bool) {
+		if stands {
+			last = r
+		}
+	}), &client{}, &request{typeURL: clusterType, sotw: true})
+	base := part{clusterType, "a", 1}.encode()
+	generation := func(digest uint64) *resource.Resource {
+		return resource.NewPatched(part{clusterType, "a", 2}.encode(), base,
+			[]resource.Patcher{{Name: "patch", Digest: digest}},
+			func([]resource.Patcher) *resource.Resource { return base })
+	}
+	first := generation(1)
+	for held, kept := range map[*resource.Resource]bool{first: true, first.Patched.Without[0](): false} {
+		trials.forget("a")
+		trials.accepted["a"] = held.Version
+		trials.sent(1, diff{others: []*resource.Resource{generation(2)}})
+		if trials.answered(&request{nonce: "1", rejected: true}); last.By.Digest != 2 || last.Kept != kept {
+			t.Errorf("a proxy that holds %s gives %+v", held.Version, last)
+		}
+	}
+}

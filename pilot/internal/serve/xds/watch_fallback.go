@@ -13,12 +13,18 @@ import (
 // fallback.
 type fallbackWatch struct {
 	*namedWatch
-	lastNonce map[string]uint64 // The nonce of the last response that had each name.
-	rejected  []uint64
+	last     map[string]carrier // The last response that had each name.
+	rejected []uint64
+}
+
+// carrier is a response. Alone means that it had one resource.
+type carrier struct {
+	nonce uint64
+	alone bool
 }
 
 func newFallbackWatch(s *store, c *client, r *request) *fallbackWatch {
-	w := &fallbackWatch{namedWatch: newNamedWatch(s, c, r), lastNonce: map[string]uint64{}}
+	w := &fallbackWatch{namedWatch: newNamedWatch(s, c, r), last: map[string]carrier{}}
 	w.trials = newTrials(s, c, r)
 	return w
 }
@@ -26,11 +32,11 @@ func newFallbackWatch(s *store, c *client, r *request) *fallbackWatch {
 func (w *fallbackWatch) request(r *request) error {
 	patched := w.trials.answered(r)
 	if nonce, err := strconv.ParseUint(r.nonce, 10, 64); err == nil && r.rejected && !patched &&
-		len(w.rejected) < len(w.lastNonce) {
+		len(w.rejected) < len(w.last) {
 		w.rejected = append(w.rejected, nonce)
 	}
 	for _, name := range r.unsubscribe {
-		delete(w.lastNonce, name)
+		delete(w.last, name)
 		w.trials.forget(name)
 	}
 	return w.namedWatch.request(r)
@@ -74,12 +80,13 @@ func (w *fallbackWatch) collect() (out []response, err error) {
 func (w *fallbackWatch) takeRejected() map[string]bool {
 	suspects := map[string]bool{}
 	for _, nonce := range w.rejected {
-		names := slices.DeleteFunc(slices.Collect(maps.Keys(w.lastNonce)), func(name string) bool {
-			return w.lastNonce[name] != nonce
+		names := slices.DeleteFunc(slices.Collect(maps.Keys(w.last)), func(name string) bool {
+			return w.last[name].nonce != nonce
 		})
 		for _, name := range names {
-			delete(w.lastNonce, name)
-			if r := w.derived(name); len(names) == 1 && r != nil && r.Version == w.sent[name] {
+			alone := w.last[name].alone
+			delete(w.last, name)
+			if r := w.derived(name); alone && r != nil && r.Version == w.sent[name] {
 				if r.Fallback == nil {
 					continue
 				}
@@ -100,7 +107,7 @@ func (w *fallbackWatch) respond(d diff) []response {
 	out[0].onNonce = func(nonce uint64) {
 		w.trials.sent(nonce, d)
 		for _, r := range d.others {
-			w.lastNonce[r.Name] = nonce
+			w.last[r.Name] = carrier{nonce, len(d.others) == 1}
 		}
 	}
 	return out

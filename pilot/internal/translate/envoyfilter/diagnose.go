@@ -83,7 +83,7 @@ func (t *Translator) Diagnose(ctx *krt.Context, f *Filter, found Findings) []dia
 			others = append(others, diag.New(diag.NeverMatches, diag.Warning, "%s matches nothing at the proxies that "+
 				"this object applies to.", p.field()).At(p.field()).WithRemedy(p.hint()))
 		case applied:
-			others = append(others, t.diagnoseLimiters(ctx, p, found)...)
+			others = append(append(others, p.mistakes...), t.diagnoseLimiters(ctx, p, found)...)
 		}
 	}
 	return slices.Concat(diag.Distinct(failures), list, diag.Distinct(others))

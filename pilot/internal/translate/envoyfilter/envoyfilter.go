@@ -215,7 +215,8 @@ func failExcess(list []application) {
 		}
 		if a.fault.cause == "" && slices.Max(sizes[:]) > most {
 			list[i].fault = fault{"spec.configPatches", fmt.Sprintf("with it, the patches that its namespace has "+
-				"there come to more than the limit of %d KiB", most>>10), "See docs/reference/limits.md."}
+				"there come to more than the limit of %d KiB, in which a value that is copied counts several times",
+				most>>10), "See docs/reference/limits.md."}
 		} else if a.fault.cause == "" {
 			used[own] = sizes
 		}

@@ -62,21 +62,25 @@ type patch struct {
 	asGuest  guestPatch
 	// limiters has the name of each filter for rate limits that it has settings for.
 	limiters []string
+	// mistakes count only if some proxy gets the patch.
+	mistakes []diag.Diagnostic
 }
 
 func (p *patch) field() string { return fmt.Sprintf("spec.configPatches[%d]", p.Index) }
 
-// weight counts a value many times if it goes into every route, virtual host or cluster. A rule with one name can be
-// several routes.
+// weight counts a value many times if it goes into every route, virtual host or cluster, and a few times if it goes
+// into the routes of one name or one virtual host.
 func (p *patch) weight(guest bool) int {
-	const repeats, routesOfARule = 64, 8
-	switch m := p.Match; {
+	const many, few = 64, 8
+	m := p.Match
+	narrow := m.VirtualHost+m.Domain+m.Service != "" || m.Route != nil && m.Route.Name != "" ||
+		p.Target == ir.PatchCluster && m.Name != ""
+	switch {
 	case guest || p.Target <= ir.PatchTable || p.Target != ir.PatchRoute && p.Operation.Adds():
-	case p.Target == ir.PatchRoute && p.Operation.Merges() && m.Route != nil && m.Route.Name != "":
-		return routesOfARule * len(p.Value)
-	case p.Target == ir.PatchRoute && p.Operation.Merges(),
-		m.VirtualHost+m.Domain+m.Service == "" && (p.Target != ir.PatchCluster || m.Name == ""):
-		return repeats * len(p.Value)
+	case !narrow:
+		return many * len(p.Value)
+	case p.Target == ir.PatchRoute && p.Operation.Merges():
+		return few * len(p.Value)
 	}
 	return len(p.Value)
 }
@@ -156,11 +160,16 @@ func (f *Filter) add(index int, from *api.EnvoyFilter_EnvoyConfigObjectPatch, sp
 		value = inlineExtension(value, spec)
 		f.readValue(p, from.GetApplyTo(), value)
 	}
+	if target == ir.PatchVirtualHost && operation.Adds() {
+		for _, domain := range value.GetFields()["domains"].GetListValue().GetValues() {
+			p.Domains = append(p.Domains, strings.ToLower(domain.GetStringValue()))
+		}
+	}
 	p.Effect, p.asGuest = effectOf(p, value), forGuest(p, from.GetApplyTo(), value)
 	if cause, remedy := unsupported(p, value, spec); cause != "" && p.fault.cause == "" {
 		p.fault = fault{p.field(), cause, remedy}
 	}
-	f.notes = slices.Concat(f.notes, p.readLimits(value), p.diagnosePlace(spec))
+	p.mistakes = append(p.readLimits(value), p.diagnosePlace(spec)...)
 	f.patches = append(f.patches, p)
 }
 

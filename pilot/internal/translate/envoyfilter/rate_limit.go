@@ -21,24 +21,16 @@ import (
 func (p *patch) readLimits(value *structpb.Struct) []diag.Diagnostic {
 	var missing []string
 	envoyjson.Walk(value, func(field string, v *structpb.Value) {
-		if field == "typed_per_filter_config" {
+		switch {
+		case field == "typed_per_filter_config":
 			for filter, settings := range v.GetStructValue().GetFields() {
 				if kind, _ := envoyjson.Settings(settings.GetStructValue()); strings.Contains(kind, "ratelimit.v3.") {
 					p.limiters = append(p.limiters, filter)
 				}
+				missing = append(missing, lacking(settings.GetStructValue(), true)...)
 			}
-		}
-		if v.GetStructValue().GetFields()["@type"] == nil || isFilter(p.Target) && p.Operation.Merges() {
-			return
-		}
-		// A route's settings replace the filter's whole, and both fractions are 0 unless they are set.
-		if kind, fields := envoyjson.Settings(v.GetStructValue()); kind == localLimitType &&
-			envoyjson.Field(fields, "token_bucket") != nil {
-			for _, fraction := range []string{"filter_enabled", "filter_enforced"} {
-				if envoyjson.Field(fields, fraction) == nil {
-					missing = append(missing, fraction)
-				}
-			}
+		case field == "typed_config" && !p.Operation.Merges():
+			missing = append(missing, lacking(v.GetStructValue(), false)...)
 		}
 	})
 	if missing == nil {
@@ -46,7 +38,29 @@ func (p *patch) readLimits(value *structpb.Struct) []diag.Diagnostic {
 	}
 	return []diag.Diagnostic{diag.NoEffect(p.field()+".patch.value", "A rate limit in %s refuses no request, because "+
 		"it has no %s.", p.field(), strings.Join(slices.Compact(slices.Sorted(slices.Values(missing))), " and no ")).
-		WithRemedy("Set both filter_enabled and filter_enforced to {default_value: {numerator: 100}}.")}
+		WithRemedy("It needs token_bucket, and {default_value: {numerator: 100}} in filter_enabled and " +
+			"filter_enforced.")}
+}
+
+// lacking lists what the settings of a local rate limit need and do not have. A route's replace the filter's whole, and
+// a filter with no bucket is there for routes.
+func lacking(typed *structpb.Struct, onRoute bool) (missing []string) {
+	kind, fields := envoyjson.Settings(typed)
+	hasBucket := envoyjson.Field(fields, "token_bucket") != nil
+	if kind != localLimitType || !hasBucket && !onRoute {
+		return nil
+	}
+	if !hasBucket {
+		return []string{"token_bucket"}
+	}
+	for _, name := range []string{"filter_enabled", "filter_enforced"} {
+		fraction := envoyjson.Field(fields, name).GetStructValue()
+		numerator := envoyjson.Field(envoyjson.Field(fraction, "default_value").GetStructValue(), "numerator")
+		if numerator == nil && envoyjson.Field(fraction, "runtime_key") == nil {
+			missing = append(missing, name)
+		}
+	}
+	return missing
 }
 
 // addedFilters lists the names that some patches give to HTTP filters.

@@ -78,7 +78,9 @@ func DiagnoseCode(p ir.Proxy, key ir.ExtensionKey, code ir.ExtensionCode) []diag
 	}
 	d := diag.New(diag.NotAsWritten, diag.Error, "The proxy %s cannot run this extension, which %s. %s", p.Owner(),
 		code.Refusal, resultOfFailure(code.OnFailure == ir.FailOpen))
-	d.Object = key.Source
+	if d.Object = key.Source; code.Refusal == needsAgent {
+		d.Message += " Put the module beside the proxy, and give it a file:// URL."
+	}
 	return []diag.Diagnostic{d}
 }
 
