@@ -103,7 +103,7 @@ func TestOneMoreEnvoyFilterCostsNoMoreThanInProportionToItsSiblings(t *testing.T
 		if err != nil {
 			t.Fatal(err)
 		}
-		m.Inputs.EnvoyFilters.Set(model.Key{Namespace: "shop", Name: "b"}, object)
+		m.EnvoyFilters.Set(model.Key{Namespace: "shop", Name: "b"}, object)
 		objects = append(objects, work.Of(func() { m.Graph.Flush() }).Objects)
 	}
 	if objects[1] > 15*objects[0] {

@@ -96,7 +96,7 @@ func TestAStoredPatchThatNestsTooDeeplyClosesItsService(t *testing.T) {
 		t.Fatal(err)
 	}
 	m := meshtest.New(t, shopWaypoint, apis(2, 1))
-	m.Inputs.EnvoyFilters.Set(model.Key{Namespace: "shop", Name: "a"}, object)
+	m.EnvoyFilters.Set(model.Key{Namespace: "shop", Name: "a"}, object)
 	m.Graph.Flush()
 	if closed := closedServices(t, m); closed != "api-0 " || !strings.Contains(object.Unreadable, "100 levels") {
 		t.Errorf("closed %q, because of %q", closed, object.Unreadable)
