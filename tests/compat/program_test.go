@@ -49,7 +49,10 @@ func readProgram(s *source, name string) (*program, error) {
 			"(*github.com/spf13/cobra.Command).ExecuteC", "(*github.com/spf13/cobra.Command).ExecuteContextC":
 			probe.root = call.Fun.(*ast.SelectorExpr).X
 		case "os.Getenv", "os.LookupEnv":
-			if collect(call.Args[0], p.variables) != nil {
+			// A name from a field of Istio's API is the user's choice, and no promise of ours.
+			getter, isCall := call.Args[0].(*ast.CallExpr)
+			isUsers := isCall && strings.HasPrefix(e.callee(getter), "(*istio.io/api/")
+			if !isUsers && collect(call.Args[0], p.variables) != nil {
 				probe.computedNames = append(probe.computedNames, call.Args[0])
 			}
 		case "(*net/http.ServeMux).Handle", "(*net/http.ServeMux).HandleFunc", "net/http.Handle", "net/http.HandleFunc":

@@ -55,8 +55,8 @@ func (t *Translator) exporter(ctx *krt.Context, name string, proxy ir.Proxy) (e 
 	e.Headers = map[string]string{}
 	for _, header := range headers {
 		name, value := strings.ToLower(header.GetName()), header.GetValue()
-		if variable := header.GetEnvName(); variable != "" {
-			value = os.Getenv(variable) // As in Istio, it is the control plane's.
+		if header.GetEnvName() != "" {
+			value = os.Getenv(header.GetEnvName()) // As in Istio, it is the control plane's.
 		}
 		// For gRPC, Envoy refuses a lone percent sign, and sends an escaped one twice.
 		if !httpguts.ValidHeaderFieldName(name) || name == "host" || !httpguts.ValidHeaderFieldValue(value) ||
