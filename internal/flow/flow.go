@@ -9,6 +9,7 @@ package flow
 
 import (
 	"cmp"
+	"fmt"
 	"net"
 	"strconv"
 	"strings"
@@ -26,6 +27,12 @@ const (
 	Allowed Verdict = "allowed"
 	Refused Verdict = "refused"
 	Failed  Verdict = "failed"
+)
+
+// The reasons that a [Namer] has to tell from the rest.
+const (
+	NoEndpoint  = "no endpoint is ready"
+	RateLimited = "it is over a rate limit"
 )
 
 // Role says what kind of proxy a workload is. It is empty for an application.
@@ -106,8 +113,8 @@ type Flow struct {
 // IsOnward reports whether the call is a waypoint's own, which it makes for another caller.
 func (c Call) IsOnward() bool { return c.Caller.Role == Waypoint }
 
-// IsError reports whether the caller got no answer, or one that says that the server is at fault.
-func (c Call) IsError() bool { return c.Verdict != Allowed || c.Status >= 500 }
+// IsHidden reports whether the call is only a hop of others, which stand for it.
+func (c Call) IsHidden() bool { return c.IsOnward() && c.Verdict == Allowed }
 
 // Target writes the destination with its port.
 func (c Call) Target() string {
@@ -135,6 +142,21 @@ func (c Call) Compare(o Call) int {
 		cmp.Compare(c.Host, o.Host), cmp.Compare(c.Path, o.Path), cmp.Compare(c.Request.String(), o.Request.String()),
 		cmp.Compare(c.Verdict, o.Verdict), cmp.Compare(c.Status, o.Status), cmp.Compare(c.Workload, o.Workload),
 		cmp.Compare(c.WorkloadPort, o.WorkloadPort))
+}
+
+// Tally says how many calls there were, and when the last one was.
+func (f *Flow) Tally() string {
+	text := fmt.Sprintf("%d calls", f.Count)
+	if f.Count == 1 {
+		text = "1 call"
+	}
+	switch {
+	case f.Open > 0:
+		return fmt.Sprintf("%s, %d still open", text, f.Open)
+	case f.Last.IsZero():
+		return text + " in the proxies' counters"
+	}
+	return text + ", the last at " + f.Last.UTC().Format(time.RFC3339)
 }
 
 // Add counts the calls of another flow as its own.
@@ -168,4 +190,30 @@ type Gap struct {
 type Traffic struct {
 	Flows []Flow
 	Gaps  []Gap
+}
+
+// Break is a flow that a change would refuse. Its reason and its rules are those after the change.
+type Break struct {
+	Flow
+	// When is set if that depends on something that the records do not have. It follows the word "if".
+	When string `json:"when,omitempty"`
+}
+
+// Impact is what a change would have done to some traffic.
+type Impact struct {
+	// Judged counts the flows that had got through, and that the change has been tried on.
+	Judged int     `json:"judged"`
+	Broken []Break `json:"broken"`
+	// Unjudged has the flows that had got through, and that cannot be followed in the mesh as it is. Their reasons say
+	// why.
+	Unjudged []Flow `json:"unjudged,omitempty"`
+	Gaps     []Gap  `json:"gaps,omitempty"`
+}
+
+// Wish says which policies to suggest.
+type Wish struct {
+	// Namespace is empty for the whole mesh.
+	Namespace string
+	// HTTP asks for methods and paths at waypoints.
+	HTTP bool
 }

@@ -24,6 +24,8 @@ type Provider = meshapi.MeshConfig_ExtensionProvider
 const (
 	Prometheus = "prometheus"
 	Envoy      = "envoy"
+	// Flows is Envoy in JSON, with the identity and the true address of a waypoint's caller.
+	Flows = "flows"
 )
 
 var builtIn = []*Provider{
@@ -31,6 +33,9 @@ var builtIn = []*Provider{
 		Prometheus: &meshapi.MeshConfig_ExtensionProvider_PrometheusMetricsProvider{},
 	}},
 	{Name: Envoy, Provider: &meshapi.MeshConfig_ExtensionProvider_EnvoyFileAccessLog{
+		EnvoyFileAccessLog: &meshapi.MeshConfig_ExtensionProvider_EnvoyFileAccessLogProvider{Path: "/dev/stdout"},
+	}},
+	{Name: Flows, Provider: &meshapi.MeshConfig_ExtensionProvider_EnvoyFileAccessLog{
 		EnvoyFileAccessLog: &meshapi.MeshConfig_ExtensionProvider_EnvoyFileAccessLogProvider{Path: "/dev/stdout"},
 	}},
 }

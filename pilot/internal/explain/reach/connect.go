@@ -49,6 +49,8 @@ type hop struct {
 	http   bool
 	// checksTokens means that a RequestAuthentication applies at the waypoint.
 	checksTokens bool
+	// standing is set at a waypoint, for an attempt with pastRefusals.
+	standing Standing
 	// request is as it arrives at a waypoint or a gateway.
 	request request
 	// edge is set if an ingress gateway decides the hop.
@@ -99,6 +101,8 @@ type attempt struct {
 	rerouted bool
 	// balanced means that the connection has come through a Service's load balancer.
 	balanced bool
+	// pastRefusals follows a call through a waypoint that refuses it.
+	pastRefusals bool
 	// proxies counts the waypoints and gateways that the connection has passed.
 	proxies int
 }

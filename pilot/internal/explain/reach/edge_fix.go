@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/mizzen-mesh/mizzen/internal/report"
-	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/gatewayapi"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/draft"
 	"github.com/mizzen-mesh/mizzen/pkg/workloadapi/security"
 )
 
@@ -24,13 +24,13 @@ func (m *Mesh) broadPolicies(rules []report.Rule) (broad []*Policy) {
 // of its own, that opens the whole host, since a gateway is there for everyone. Otherwise it admits the least.
 func (m *Mesh) edgeFixes(h *hop) []report.Fix {
 	l, host := h.edge.listener, h.request.hostname()
-	var s suggestion
+	s := newSuggestion()
 	rule, target := &s.Spec.Rules[0], h.to.Group
 	switch {
 	case l != nil && l.api != nil:
 		gateway := l.api.Gateway
 		s.Metadata.Namespace, target = gateway.Namespace, "gateway/"+SiteName(gateway)
-		s.Spec.TargetRefs = []suggestedTarget{{"gateway.networking.k8s.io", gatewayapi.KindGateway, gateway.Name}}
+		s.Spec.TargetRefs = []draft.Target{draft.Gateway(gateway.Name)}
 	case !h.edge.port.hasServers:
 		return []report.Fix{{Advice: "Give the gateway an ALLOW policy with a targetRef to its Gateway. " +
 			"To see one, ask about a URL that one of its listeners is for."}}
@@ -44,7 +44,7 @@ func (m *Mesh) edgeFixes(h *hop) []report.Fix {
 	if name := h.request.serverName; h.http && host != nil {
 		rule.To[0].Operation.Hosts, target = []string{*host, *host + ":*"}, *host
 	} else if name != nil && *name != "" && h.edge.port.ByServerName {
-		rule.When, target = []suggestedCondition{{"connection.sni", []string{*name}}}, *name
+		rule.When, target = []draft.Condition{{Key: "connection.sni", Values: []string{*name}}}, *name
 	}
 	advice := "This policy opens it to every caller:"
 	if slices.ContainsFunc(h.rules, func(r report.Rule) bool { return m.broadPolicies([]report.Rule{r}) == nil }) {
@@ -52,7 +52,7 @@ func (m *Mesh) edgeFixes(h *hop) []report.Fix {
 			s.narrowTo(h.request)
 		}
 		if h.edge.knowsClient {
-			rule.From, advice = make([]suggestedFrom, 1), smallestPolicy
+			rule.From, advice = make([]draft.From, 1), smallestPolicy
 			rule.From[0].Source.RemoteIPBlocks = []string{h.from.address(h.ip.Is6()).Addr().String()}
 		}
 	}

@@ -8,61 +8,20 @@ import (
 	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v3" //nolint:depguard // It only writes, with the fields in their order.
-
 	"github.com/mizzen-mesh/mizzen/internal/report"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/draft"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/translate/istioapi"
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 	api "github.com/mizzen-mesh/mizzen/pkg/workloadapi"
 )
 
 // suggestion is an AuthorizationPolicy with one rule.
-type suggestion struct {
-	APIVersion string `yaml:"apiVersion"`
-	Kind       string `yaml:"kind"`
-	Metadata   struct {
-		Name      string `yaml:"name"`
-		Namespace string `yaml:"namespace"`
-	} `yaml:"metadata"`
-	Spec struct {
-		Selector   *suggestedSelector `yaml:"selector,omitempty"`
-		TargetRefs []suggestedTarget  `yaml:"targetRefs,omitempty"`
-		Rules      [1]struct {
-			From []suggestedFrom `yaml:"from,omitempty"`
-			To   [1]struct {
-				Operation struct {
-					Hosts   []string `yaml:"hosts,omitempty,flow"`
-					Ports   []string `yaml:"ports,flow"`
-					Methods []string `yaml:"methods,omitempty,flow"`
-					Paths   []string `yaml:"paths,omitempty,flow"`
-				} `yaml:"operation"`
-			} `yaml:"to"`
-			When []suggestedCondition `yaml:"when,omitempty"`
-		} `yaml:"rules"`
-	} `yaml:"spec"`
-}
+type suggestion struct{ draft.Policy }
 
-type (
-	suggestedSelector struct {
-		MatchLabels map[string]string `yaml:"matchLabels,flow"`
-	}
-	suggestedTarget struct {
-		Group string `yaml:"group"`
-		Kind  string `yaml:"kind"`
-		Name  string `yaml:"name"`
-	}
-	suggestedCondition struct {
-		Key    string   `yaml:"key"`
-		Values []string `yaml:"values,flow"`
-	}
-	suggestedFrom struct {
-		Source struct {
-			Principals     []string `yaml:"principals,omitempty,flow"`
-			IPBlocks       []string `yaml:"ipBlocks,omitempty,flow"`
-			RemoteIPBlocks []string `yaml:"remoteIpBlocks,omitempty,flow"`
-		} `yaml:"source"`
-	}
-)
+func newSuggestion() (s suggestion) {
+	s.Spec.Rules = []draft.Rule{{To: make([]draft.To, 1)}}
+	return s
+}
 
 // fixes says how to lift a hop's refusal.
 func (m *Mesh) fixes(h *hop, r request) (fixes []report.Fix) {
@@ -107,8 +66,8 @@ func (m *Mesh) fixes(h *hop, r request) (fixes []report.Fix) {
 		}
 		return append(fixes, m.edgeFixes(h)...)
 	}
-	var s suggestion
-	var from suggestedFrom
+	s := newSuggestion()
+	var from draft.From
 	switch address := h.from.address(h.ip.Is6()); {
 	case h.mutual:
 		from.Source.Principals = []string{h.from.identity.principal}
@@ -138,7 +97,7 @@ func (m *Mesh) fixes(h *hop, r request) (fixes []report.Fix) {
 			"policies, %s, and ask again.", h.skips.Ref(), useWaypoint(h.skips))
 	}
 	rule, target, port := &s.Spec.Rules[0], h.to.Group, h.port
-	rule.From = []suggestedFrom{from}
+	rule.From = []draft.From{from}
 	if h.waypoint {
 		target, port = m.targetAtWaypoint(&s, h), h.called.Port()
 		if h.http {
@@ -210,7 +169,6 @@ func (s *suggestion) narrowTo(r request) {
 
 // write gives a policy its port and a name that is free, and returns it in YAML.
 func (m *Mesh) write(s *suggestion, h *hop, target string, port uint16) string {
-	s.APIVersion, s.Kind = "security.istio.io/v1", KindAuthorization
 	s.Spec.Rules[0].To[0].Operation.Ports = []string{strconv.Itoa(int(port))}
 	caller := h.from.name
 	if h.from.workload != nil {
@@ -219,63 +177,46 @@ func (m *Mesh) write(s *suggestion, h *hop, target string, port uint16) string {
 	if s.Spec.Rules[0].From == nil {
 		caller = "all"
 	}
-	name := fmt.Sprintf("allow-%s-to-%s-%d", shortName(caller), shortName(target), port)
+	name := fmt.Sprintf("allow-%s-to-%s-%d", draft.ShortName(caller), draft.ShortName(target), port)
 	s.Metadata.Name = name
 	for n := 2; m.Taken[s.Metadata.Namespace+"/"+s.Metadata.Name]; n++ {
 		s.Metadata.Name = fmt.Sprint(name, "-", n)
 	}
-	var text strings.Builder
-	encoder := yaml.NewEncoder(&text)
-	encoder.SetIndent(2)
-	encoder.CompactSeqIndent()
-	_ = encoder.Encode(s) // It holds only text.
-	return text.String()
+	return s.YAML()
 }
 
 // targetAtWaypoint aims a policy at what was called, and returns the name of that.
 func (m *Mesh) targetAtWaypoint(s *suggestion, h *hop) string {
-	switch service := h.service; {
-	case service == nil:
-		s.Metadata.Namespace, s.Spec.TargetRefs = h.to.Gateway.Namespace, []suggestedTarget{
-			{"gateway.networking.k8s.io", "Gateway", h.to.Gateway.Name},
-		}
+	if h.service == nil {
+		s.Metadata.Namespace, s.Spec.TargetRefs = h.to.Gateway.Namespace, []draft.Target{draft.Gateway(h.to.Gateway.Name)}
 		return h.to.Group
-	case service.Entry:
-		s.Metadata.Namespace, s.Spec.TargetRefs = service.Namespace, []suggestedTarget{
-			{"networking.istio.io", "ServiceEntry", service.Name},
-		}
-	default:
-		s.Metadata.Namespace, s.Spec.TargetRefs = service.Namespace, []suggestedTarget{{"", "Service", service.Name}}
 	}
+	s.Metadata.Namespace = h.service.Namespace
+	s.Spec.TargetRefs = []draft.Target{draft.Service(h.service.Name, h.service.Entry)}
 	return "svc/" + h.service.Name + "." + h.service.Namespace
 }
 
 // selectorOf returns one well-known label if that selects nothing beyond the workload's group, or else all that last.
-func (m *Mesh) selectorOf(w *Workload) *suggestedSelector {
-	labels := maps.Collect(w.Labels.All())
-	maps.DeleteFunc(labels, func(key, _ string) bool { return slices.Contains(ControllerLabels, key) })
+func (m *Mesh) selectorOf(w *Workload) *draft.Selector {
+	labels := w.LastingLabels()
 	for _, key := range []string{"app", "app.kubernetes.io/name"} {
 		value, has := labels[key]
 		if has && !slices.ContainsFunc(m.Workloads, func(other *Workload) bool {
 			return other.Namespace == w.Namespace && other.Group != w.Group && other.Labels != w.Labels &&
 				other.Labels.Get(key) == value
 		}) {
-			return &suggestedSelector{map[string]string{key: value}}
+			return &draft.Selector{MatchLabels: map[string]string{key: value}}
 		}
 	}
 	if len(labels) == 0 {
 		return nil
 	}
-	return &suggestedSelector{labels}
+	return &draft.Selector{MatchLabels: labels}
 }
 
-// shortName makes TYPE/NAME.NAMESPACE, or an address, fit for an object's name.
-func shortName(ref string) string {
-	if _, name, typed := strings.Cut(ref, "/"); typed && strings.Contains(name, ".") {
-		ref = name[:strings.LastIndex(name, ".")]
-	}
-	ref = strings.Join(strings.FieldsFunc(ref, func(r rune) bool {
-		return (r < 'a' || r > 'z') && (r < '0' || r > '9')
-	}), "-")
-	return ref[:min(len(ref), 100)]
+// LastingLabels returns the labels that the workload's replicas and successors have too.
+func (w *Workload) LastingLabels() map[string]string {
+	labels := maps.Collect(w.Labels.All())
+	maps.DeleteFunc(labels, func(key, _ string) bool { return slices.Contains(ControllerLabels, key) })
+	return labels
 }

@@ -86,7 +86,11 @@ func (s *Service) id() model.ID {
 	if s == nil {
 		return model.ID{}
 	}
-	return attach.ServiceID(model.ServiceRef{Key: model.Key{Namespace: s.Namespace, Name: s.Name}, Entry: s.Entry})
+	return attach.ServiceID(s.object())
+}
+
+func (s *Service) object() model.ServiceRef {
+	return model.ServiceRef{Key: model.Key{Namespace: s.Namespace, Name: s.Name}, Entry: s.Entry}
 }
 
 // Members lists its Workloads, healthy or not.
@@ -298,6 +302,9 @@ func (w *Workload) IP() (netip.Addr, bool) {
 	}
 	return w.addresses[0].Addr(), true
 }
+
+// Pods returns the workloads with a Ref or a Group.
+func (m *Mesh) Pods(name string) []*Workload { return m.byName[name] }
 
 // Service returns the service with a resource name, or nil.
 func (m *Mesh) Service(key string) *Service { return m.byKey[key] }

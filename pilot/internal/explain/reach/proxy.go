@@ -69,7 +69,7 @@ func (p *proxy) allowPolicies(policies []ir.Policy) (allowing []report.Rule) {
 func (a attempt) onwardFrom(pod *Workload) attempt {
 	return attempt{
 		Mesh: a.Mesh, caller: caller{party: &pod.party}, forwarded: a.forwarded, onePod: a.onePod, byProxy: true,
-		proxies: a.proxies + 1,
+		pastRefusals: a.pastRefusals, proxies: a.proxies + 1,
 	}
 }
 

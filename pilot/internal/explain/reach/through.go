@@ -54,7 +54,10 @@ func (a attempt) through(w *Waypoint, h *hop) {
 		if b.http != nil && a.request.encrypted() {
 			d = because(no, "the waypoint expects plain HTTP on port %d, and the caller speaks TLS", p.port)
 		}
-		if d.ok != no {
+		if i == 0 && a.pastRefusals {
+			h.standing = p.standing(d)
+		}
+		if d.ok != no || a.pastRefusals {
 			f := p.forward()
 			h.onward = or(h.onward, and(b.when, d.ok, p.unlessRerouted(f.passes)))
 			if h.next == nil {

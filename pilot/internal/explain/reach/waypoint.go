@@ -18,6 +18,8 @@ type Waypoint struct {
 	bound map[netip.Addr][]string
 	// guarded has the services for which it enforces some AuthorizationPolicy.
 	guarded map[model.ServiceRef]bool
+	// listing has those for which one of these is an ALLOW policy.
+	listing map[model.ServiceRef]bool
 	// blocks and ports are those that its policies name. They tell callers and destinations apart.
 	blocks []netip.Prefix
 	ports  []uint16
@@ -27,7 +29,8 @@ type Waypoint struct {
 func NewWaypoint(config waypoint.Config, withheld map[ir.Upstream][]upstream.Withheld) *Waypoint {
 	w := &Waypoint{
 		config: config, bound: map[netip.Addr][]string{}, guarded: map[model.ServiceRef]bool{},
-		proxy: newProxy(roleWaypoint, config.Clusters, config.Endpoints, withheld),
+		listing: map[model.ServiceRef]bool{},
+		proxy:   newProxy(roleWaypoint, config.Clusters, config.Endpoints, withheld),
 	}
 	for _, workload := range config.Bound {
 		w.bound[workload.IP] = workload.Identities
@@ -55,6 +58,7 @@ func (w *Waypoint) index(c *chain) {
 			ir.Leaves(ir.AllOf{rule.Caller, rule.Call}, w.noteAddress)
 		}
 		w.indexRules(rules)
+		w.listing[c.upstream.Service] = w.listing[c.upstream.Service] || w.allowPolicies(rules.Policies) != nil
 	}
 }
 
@@ -74,7 +78,13 @@ func (w *Waypoint) noteAddress(p ir.Predicate) {
 // Guards reports whether a waypoint's pod enforces any policy for a service.
 func (m *Mesh) Guards(s *Service, pod *Workload) bool {
 	w := m.Waypoints[pod.Gateway]
-	return w != nil && w.guarded[model.ServiceRef{Key: model.Key{Namespace: s.Namespace, Name: s.Name}, Entry: s.Entry}]
+	return w != nil && w.guarded[s.object()]
+}
+
+// HasAllowPolicy is [Mesh.Guards] for ALLOW policies alone.
+func (m *Mesh) HasAllowPolicy(s *Service, pod *Workload) bool {
+	w := m.Waypoints[pod.Gateway]
+	return w != nil && w.listing[s.object()]
 }
 
 // chain is a filter chain, together with its route table.

@@ -3,9 +3,11 @@ package telemetry
 import (
 	"cmp"
 	"strings"
+	"slices"
 
 	"google.golang.org/protobuf/types/known/structpb"
 	meshapi "istio.io/api/mesh/v1alpha1"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/mizzen-mesh/mizzen/internal/provider"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
@@ -51,6 +53,15 @@ var standardText, standardJSON = func() (string, *structpb.Struct) {
 	return strings.Join(words, " ") + "\n", object
 }()
 
+// flowsJSON says who has called a waypoint. The standard fields have only an address, which X-Forwarded-For can replace.
+var flowsJSON = func() *structpb.Struct {
+	object := proto.CloneOf(standardJSON)
+	object.Fields["caller"] = structpb.NewStringValue("%FILTER_STATE(io.istio.peer_principal:PLAIN)%")
+	object.Fields["caller_address"] = structpb.NewStringValue(
+		"%FILTER_STATE(envoy.filters.listener.original_dst.remote_ip:PLAIN)%")
+	return object
+}()
+
 // line takes an empty format for the standard one.
 func (f *formatter) line(format string) string {
 	return strings.TrimSuffix(f.text(cmp.Or(format, standardText)), "\n") + "\n"
@@ -86,6 +97,8 @@ func (t *Translator) accessLog(ctx *krt.Context, name string, f *formatter) (_ i
 		switch log.OmitEmpty = file.GetOmitEmptyValues(); {
 		case p.GetName() == provider.Envoy && format == nil && !log.OmitEmpty:
 			return meshLog(mesh, log.Path, f), ""
+		case p.GetName() == provider.Flows && !slices.Contains(mesh.Providers, p):
+			log.JSON = f.object(flowsJSON)
 		case format.GetLabels() != nil:
 			log.JSON = f.object(format.GetLabels())
 		default:

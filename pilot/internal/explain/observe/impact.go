@@ -1,0 +1,70 @@
+package observe
+
+import (
+	"slices"
+
+	"github.com/mizzen-mesh/mizzen/internal/flow"
+	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/reach"
+)
+
+// wasAdmitted reports whether the policies have let a call through. A proxy tries a backend only after they have.
+func wasAdmitted(c flow.Call) bool {
+	return c.Verdict == flow.Allowed || c.Verdict == flow.Failed && c.Status >= 500 && c.Caller.Role != flow.Gateway
+}
+
+// merged joins the flows that differ only in their outcomes, which the caller does not choose.
+func merged(flows []flow.Flow, keep func(flow.Call) bool) (all []flow.Flow) {
+	index := map[flow.Call]int{}
+	for i := range flows {
+		f := &flows[i]
+		if !keep(f.Call) {
+			continue
+		}
+		key := f.Call
+		key.Workload, key.WorkloadPort, key.Status, key.Verdict = "", 0, min(key.Status, 1), ""
+		if _, has := index[key]; !has {
+			index[key], all = len(all), append(all, flow.Flow{Call: f.Call})
+		}
+		all[index[key]].Add(f)
+	}
+	return all
+}
+
+// Impact tries a change on the flows that have got through.
+func Impact(was, now *reach.Mesh, traffic flow.Traffic) *flow.Impact {
+	flows := merged(traffic.Flows, func(c flow.Call) bool { return c.Verdict == flow.Allowed })
+
+	// A waypoint's own hop is tried with the calls that it is part of, if those are known.
+	type hop struct{ waypoint, workload string }
+	followed := map[hop]bool{}
+	listed := map[flow.Party]bool{}
+	for _, f := range flows {
+		if f.Via == "" || f.Caller.IsAddress() {
+			continue
+		}
+		followed[hop{f.Via, f.Destination.Name}], followed[hop{f.Via, f.Workload}] = true, true
+		if s := was.ServiceNamed(f.Destination); s != nil && !listed[f.Destination] {
+			for _, w := range s.Members() {
+				followed[hop{f.Via, w.Group}] = true
+			}
+		}
+		listed[f.Destination] = true
+	}
+
+	impact := &flow.Impact{Broken: []flow.Break{}, Gaps: traffic.Gaps}
+	for _, f := range slices.DeleteFunc(flows, func(f flow.Flow) bool {
+		return f.IsOnward() && followed[hop{f.Caller.Name, f.Workload}]
+	}) {
+		trial := reach.Try(was, now, f.Call)
+		if f.Latency = nil; trial.Unjudged != "" {
+			f.Reason = trial.Unjudged
+			impact.Unjudged = append(impact.Unjudged, f)
+			continue
+		}
+		if impact.Judged++; trial.Reason != "" {
+			f.Verdict, f.Reason, f.Rules = flow.Refused, trial.Reason, trial.Rules
+			impact.Broken = append(impact.Broken, flow.Break{Flow: f, When: trial.When})
+		}
+	}
+	return impact
+}

@@ -1,0 +1,91 @@
+package observe
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/mizzen-mesh/mizzen/internal/flow"
+)
+
+// This file turns the paths of requests into those of a rule.
+
+// manySiblings is how many paths in one folder are written as that folder.
+const manySiblings = 10
+
+// literal matches a path that a policy takes for itself. A star or a brace would make it a pattern.
+var literal = regexp.MustCompile(`^/[A-Za-z0-9._~!$&'()+,;:@%=/-]*$`)
+
+// anySegment stands for one segment in a policy's path.
+const anySegment = "{*}"
+
+// exactPattern returns the narrowest pattern that has a request's path, or nothing if a policy cannot say it.
+func exactPattern(r flow.Request) string {
+	if r.Prefix && literal.MatchString(r.Path) {
+		return r.Path + "*"
+	} else if literal.MatchString(r.Path) && !flow.IsCut(r.Path) {
+		return r.Path
+	}
+	// The pattern ends before the first segment that it cannot have.
+	stem := flow.Stem(r.Path)
+	for len(stem) > 1 && !literal.MatchString(stem) {
+		stem = stem[:strings.LastIndexByte(stem[:len(stem)-1], '/')+1]
+	}
+	if len(stem) > 1 {
+		return stem + "*"
+	}
+	return ""
+}
+
+// withoutIDs has a wildcard for each ID but in the first segment, since the next call will have another.
+func withoutIDs(path string) string {
+	segments := strings.Split(path, "/")
+	var ids []int
+	for i := 2; i < len(segments); i++ {
+		if flow.IsID(segments[i]) {
+			ids = append(ids, i)
+		}
+	}
+	if len(ids) == 1 && ids[0] == len(segments)-1 {
+		return flow.Stem(path) + "*"
+	}
+	for _, i := range ids {
+		segments[i] = anySegment
+	}
+	return strings.Join(segments, "/")
+}
+
+func isPattern(path string) bool { return strings.Contains(path, "*") }
+
+// sampleOf returns a path that only a pattern admits.
+func sampleOf(pattern string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(pattern, anySegment, "~"), "*", "~")
+}
+
+// generalised returns a few patterns that have all of some. It widens only where may agrees.
+func generalised(exact []string, may func(pattern string) bool) []string {
+	patterns, folders := map[string]bool{}, map[string][]string{}
+	for _, path := range exact {
+		if wider := withoutIDs(path); !isPattern(path) && wider != path && (patterns[wider] || may(wider)) {
+			path = wider
+		}
+		if patterns[path] = true; !isPattern(path) {
+			folder := path[:strings.LastIndexByte(path, '/')+1]
+			folders[folder] = append(folders[folder], path)
+		}
+	}
+	for folder, paths := range folders {
+		if folder != "/" && len(paths) >= manySiblings && may(folder+"*") {
+			patterns[folder+"*"] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(patterns)), func(pattern string) bool {
+		for end := range pattern {
+			if prefix := pattern[:end+1] + "*"; pattern[end] == '/' && prefix != pattern && patterns[prefix] {
+				return true
+			}
+		}
+		return false
+	})
+}
