@@ -57,13 +57,19 @@ type subject struct {
 }
 
 func newSubject(t *target, cmd *cobra.Command) *subject {
-	s, flags := &subject{target: t}, cmd.Flags()
-	flags.StringArrayVarP(&s.options.Paths, "filename", "f", nil,
-		"read this file or folder (- for standard input) instead of the cluster; may be repeated")
+	s, flags := newUnchangedSubject(t, cmd), cmd.Flags()
 	flags.StringArrayVar(&s.apply, "apply", nil,
 		"simulate applying this file or folder; nothing in the cluster changes; may be repeated")
 	flags.StringArrayVar(&s.remove, "delete", nil,
 		"simulate deleting the objects in this file or folder; nothing in the cluster changes; may be repeated")
+	return s
+}
+
+// newUnchangedSubject has no flags for a change.
+func newUnchangedSubject(t *target, cmd *cobra.Command) *subject {
+	s, flags := &subject{target: t}, cmd.Flags()
+	flags.StringArrayVarP(&s.options.Paths, "filename", "f", nil,
+		"read this file or folder (- for standard input) instead of the cluster; may be repeated")
 	flags.StringVar(&s.options.Domain, "domain", "", "the cluster's DNS suffix (default cluster.local)")
 	flags.DurationVar(&s.timeout, "timeout", 2*time.Minute, "how long reading the cluster may take")
 	t.revisionFlag(cmd, &s.options.Revision, "the revision of the control plane")
@@ -82,11 +88,13 @@ type inputError struct{ error }
 
 func (e inputError) Unwrap() error { return e.error }
 
+var errOneStdin = errors.New("standard input can be read only once: give - to only one flag")
+
 func (s *subject) open(cmd *cobra.Command) (*mesh.Mesh, error) {
 	signal.Reset() // There is nothing to clean up, and standard input may never end.
 	if paths := slices.Concat(s.options.Paths, s.apply,
 		s.remove); len(slices.DeleteFunc(paths, func(path string) bool { return path != "-" })) > 1 {
-		return nil, errors.New("standard input can be read only once: give - to only one flag")
+		return nil, errOneStdin
 	}
 
 	options := s.options

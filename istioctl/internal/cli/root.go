@@ -68,6 +68,7 @@ sent, and rotate the certificate authority. You can type x for experimental.`
 	experimental.AddCommand(precheckCommand(target), translateCommand(target), watchCommand(target))
 	experimental.AddCommand(caCommand(target), bootstrapCommand(target))
 	experimental.AddCommand(canReachCommand(target), previewCommand(target), graphCommand(target), checkCommand(target))
+	experimental.AddCommand(observeCommand(target), suggestCommand(target))
 
 	cmd.AddCommand(
 		installCommand(target), upgradeCommand(target), rollbackCommand(target), uninstallCommand(target),
