@@ -90,7 +90,6 @@ func sampleState(t *testing.T) string {
 }
 
 // loadSampleImages gives the nodes, which pull nothing, an image under each name that the sample and the charts use.
-// The sample's images get this machine's busybox and curl.
 func loadSampleImages(t *testing.T) {
 	t.Helper()
 	useDefaultZtunnel(t)
@@ -99,9 +98,14 @@ func loadSampleImages(t *testing.T) {
 		proxy = proxyFiles(t)
 	}
 	loadImage(t, installer(released).defaultImages(t)["proxyv2"], proxy...)
+	loadSampleTools(t)
+}
 
+// loadSampleTools gives the samples' images this machine's busybox and curl.
+func loadSampleTools(t *testing.T) {
+	t.Helper()
 	files := withLibraries(must(exec.LookPath("curl"))(t), "/usr/local/bin/curl")
-	for _, applet := range []string{"sh", "sleep", "httpd"} {
+	for _, applet := range []string{"sh", "sleep", "httpd", "wget"} {
 		files = append(files, withLibraries(must(exec.LookPath("busybox"))(t), "/usr/local/bin/"+applet)...)
 	}
 	var names []string

@@ -46,7 +46,7 @@ var (
 	// looking matches the commands that change nothing.
 	looking = regexp.MustCompile(`^(for .*; do\s+)?(kubectl (-n \S+ )?(exec|get|logs|describe) |` +
 		`istioctl (analyze|version|proxy-status|ztunnel-config|waypoint (list|status)|` +
-		`x (can-reach|check|preview|ca status))\b)`)
+		`x (can-reach|check|preview|observe|suggest|ca status))\b)`)
 )
 
 // Parse returns the blocks of a page. It refuses anything that looks like a step and that a test would pass over.
