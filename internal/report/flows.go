@@ -1,5 +1,7 @@
 package report
 
+import "time"
+
 // Change says what becomes of a flow.
 type Change string
 
@@ -45,6 +47,18 @@ type Flow struct {
 	Via    string `json:"via,omitempty"`
 	Reason string `json:"reason"`
 	Rules  []Rule `json:"decidedBy,omitempty"`
+	// UsedBy and Unused are set in a graph with real traffic. Unused has the names in From that no call has used. A
+	// name that is in neither may be in use: the records do not tell, or the flow is yet to be opened.
+	UsedBy []Use    `json:"usedBy,omitempty"`
+	Unused []string `json:"unused,omitempty"`
+}
+
+// Use is one caller's allowed calls to the ports of a [Flow]. They are not checked against its condition.
+type Use struct {
+	// As is the name in the flow's sources that takes in the caller.
+	As     string `json:"as"`
+	Caller string `json:"caller"`
+	Count  int64  `json:"count"`
 }
 
 // Entrance is what the callers of an ingress gateway ask for.
@@ -104,6 +118,8 @@ type Graph struct {
 	Difference bool     `json:"difference"`
 	Nodes      []Node   `json:"nodes"`
 	Targets    []Target `json:"targets"`
+	// Observed is set if real traffic is drawn too.
+	Observed *Observed `json:"observed,omitempty"`
 }
 
 // Node is a workload, or a service that is more than a way to its workloads.
@@ -120,4 +136,52 @@ type Node struct {
 	Pods []string `json:"pods,omitempty"`
 	// Backends are the workloads behind a service.
 	Backends []string `json:"backends,omitempty"`
+}
+
+// CalledAddresses is the end of the [Calls] that go to addresses of no workload or service.
+const CalledAddresses = "called-addresses"
+
+// Observed is the real traffic in a [Graph].
+type Observed struct {
+	// First and Last are zero if no record has a time.
+	First time.Time `json:"first,omitzero"`
+	Last  time.Time `json:"last,omitzero"`
+	Calls []Calls   `json:"calls"`
+	// Others are the ends of calls that are neither nodes nor addresses.
+	Others []Other `json:"others,omitempty"`
+	// UnusedRules are the ALLOW rules that decide only unused flows.
+	UnusedRules []Rule `json:"unusedRules,omitempty"`
+	// Gaps say what could not be seen. What is marked unused may have been used there.
+	Gaps []string `json:"gaps,omitempty"`
+}
+
+// Other is a proxy, a plain Service, a service account, or a workload that has gone.
+type Other struct {
+	Name      string `json:"name"`
+	Namespace string `json:"namespace,omitempty"`
+	// Role is "gateway" or "waypoint" for a proxy.
+	Role string `json:"role,omitempty"`
+}
+
+// Calls is the connections and requests between two ends that fared alike.
+type Calls struct {
+	// From and To each name a [Node], an [Other] or some addresses.
+	From string `json:"from"`
+	To   string `json:"to"`
+	// Verdict is "allowed", "refused" or "failed".
+	Verdict   string `json:"verdict"`
+	Plaintext bool   `json:"plaintext,omitempty"`
+	Count     int64  `json:"count"`
+	// ServerErrors counts the allowed calls that were answered with a status of 500 or more.
+	ServerErrors int64     `json:"serverErrors,omitempty"`
+	Last         time.Time `json:"last,omitzero"`
+	// Via is a waypoint that some of them went through.
+	Via string `json:"via,omitempty"`
+	// Ports, Requests and Addresses have the few that are most frequent.
+	Ports     []uint16 `json:"ports,omitempty"`
+	Requests  []string `json:"requests,omitempty"`
+	Addresses []string `json:"addresses,omitempty"`
+	// Reason and Rules say why the latest was refused or failed.
+	Reason string `json:"reason,omitempty"`
+	Rules  []Rule `json:"decidedBy,omitempty"`
 }
