@@ -2,7 +2,7 @@ package explain
 
 import (
 	"crypto/sha256"
-	_ "embed"
+	"embed"
 	"encoding/base64"
 	"html/template"
 	"io"
@@ -17,22 +17,28 @@ var (
 	pageHTML string
 	//go:embed page/page.css
 	pageCSS string
-	//go:embed page/model.js
-	modelJS string
-	//go:embed page/draw.js
-	drawJS string
-	//go:embed page/page.js
-	pageJS string
+	//go:embed page/*.js
+	scripts embed.FS
 	//go:embed page/dagre/dagre.min.js
 	dagreJS string
 	//go:embed page/dagre/LICENSE
 	dagreLicence string
 )
 
+// scriptOrder has each script after those that it needs.
+var scriptOrder = []string{"model", "sketch", "draw", "network", "table", "tiles", "star", "panel", "page"}
+
 // Page writes a graph as one HTML file. Its content security policy lets it load nothing, and run no script but its
 // own.
 func Page(out io.Writer, g *report.Graph) error {
-	script := "/* The layout is dagre's.\n\n" + dagreLicence + "*/\n" + dagreJS + "\n" + modelJS + drawJS + pageJS
+	script := "/* The layout is dagre's.\n\n" + dagreLicence + "*/\n" + dagreJS + "\n"
+	for _, name := range scriptOrder {
+		text, err := scripts.ReadFile("page/" + name + ".js")
+		if err != nil {
+			return err
+		}
+		script += string(text)
+	}
 	digest := func(text string) string {
 		sum := sha256.Sum256([]byte(text))
 		return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"

@@ -1,26 +1,18 @@
 package explain_test
 
 import (
-	"bytes"
-	"encoding/json"
-	"flag"
 	"fmt"
-	"html"
 	"math/rand/v2"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/mizzen-mesh/mizzen/internal/flow"
 	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/explain"
 	"github.com/mizzen-mesh/mizzen/pilot/mesh"
 )
-
-var keep = flag.String("pages", "", "keep the pages in this folder, to look at them")
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -80,92 +72,42 @@ func graphOf(t *testing.T, stdin string, paths []string, apply ...string) *repor
 	return m.Graph()
 }
 
-// driver opens each page in a frame and takes its steps, each of which is a selector to click or a text to search for.
-const driver = `<pre id="out"></pre><script>
-(async () => {
-  const seen = [];
-  for (const {Page, Steps} of %s) {
-    const frame = Object.assign(document.createElement("iframe"), {src: Page, width: 1500, height: 900});
-    await new Promise((done) => { frame.onload = done; document.body.append(frame); });
-    const page = frame.contentDocument, all = (selector) => [...page.querySelectorAll(selector)];
-    for (const step of ["", ...(Steps ?? [])]) {
-      if (step.startsWith("?")) Object.assign(page.getElementById("search"), {value: step.slice(1)}).dispatchEvent(new Event("input"));
-      else if (step) page.querySelector(step)?.dispatchEvent(new MouseEvent("click", {bubbles: true}));
-      await new Promise((done) => setTimeout(done, 50));
-      const boxes = all(".node rect").map((box) => box.getBoundingClientRect());
-      seen.push({
-        Boxes: all(".node").map((box) => box.dataset.name), Found: all(".found").map((box) => box.dataset.name),
-        Edges: all(".edge").map((edge) => edge.getAttribute("class") + ": " + [...edge.querySelectorAll("text")].map((text) => text.textContent).join(" | ")),
-        Panel: page.getElementById("panel").innerText, Foreign: all("img, b[id]").length,
-        Overlaps: boxes.filter((a) => boxes.some((b) => a !== b && a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom)).length,
-      });
-    }
-  }
-  document.getElementById("out").textContent = JSON.stringify(seen);
-})();
-</script>`
-
-type view struct {
-	Boxes, Found, Edges []string
-	Panel               string
-	Foreign, Overlaps   int
-}
-
 const hostile = `</script><img src=x onerror="alert(1)">"]-->|<b id=x>`
 
 func hostileGraph() *report.Graph {
-	return &report.Graph{
+	g := &report.Graph{
 		Nodes: []report.Node{{Name: "deploy/" + hostile, Namespace: hostile}},
 		Targets: []report.Target{{Name: "deploy/" + hostile, Flows: []report.Flow{{
 			Change: report.Kept, From: report.Sources{Names: []string{hostile}}, Ports: []uint16{80},
 			Condition: report.Condition{When: hostile}, Reason: hostile, Rules: []report.Rule{{Name: hostile}},
 		}}}},
 	}
+	text := hostile + "\n\u202e" + strings.Repeat("W", 5000)
+	f := call("", "deploy/"+hostile, 80, refused)
+	f.Caller, f.Via, f.Reason = flow.Party{Name: "job/" + text, Namespace: hostile}, text, "R"+text
+	f.Request = flow.Request{Method: "M" + hostile, Host: "H" + hostile, Path: "/P" + text}
+	explain.Overlay(g, flow.Traffic{Flows: []flow.Flow{f}, Gaps: []flow.Gap{{Text: "G" + text}}})
+	return g
 }
 
 func TestThePageInABrowser(t *testing.T) {
-	if os.Getenv("UNIT_TESTS_ONLY") != "" {
-		t.Skip("needs a browser, so make test-unit leaves it out")
-	}
-	browser, err := exec.LookPath("chromium")
-	if err != nil {
-		t.Skip("needs a peer: chromium on PATH")
-	}
+	browser := chromium(t)
 	const store = "../../../samples/store/"
-	type visit struct {
-		Page  string
-		Steps []string
-		graph *report.Graph
-	}
-	visits := []visit{
+	observed, changed := graphOf(t, shop(), []string{"-"}), changedShop(t)
+	explain.Overlay(observed, shopTraffic())
+	explain.Overlay(changed, shopTraffic())
+	views := browse(t, browser, []visit{
 		{"sample.html", []string{`[data-name="deploy/cart.store"]`}, graphOf(t, "",
 			[]string{store + "app", store + "steps/1-default-deny.yaml", store + "steps/3-allow.yaml"})},
 		{"change.html", []string{"#changes"},
 			graphOf(t, "", []string{store + "app"}, store+"steps/1-default-deny.yaml", store+"steps/3-allow.yaml")},
 		{"large.html", []string{`[data-name="ns/orders"]`, "?ledger.pay", "aside a", "#trail a", "#plaintext"},
 			graphOf(t, company(), []string{"-"})},
-		{"hostile.html", nil, hostileGraph()},
-	}
-	dir := t.TempDir()
-	if *keep != "" {
-		dir = *keep
-	}
-	for _, v := range visits {
-		var page bytes.Buffer
-		must(t, explain.Page(&page, v.graph))
-		must(t, os.WriteFile(filepath.Join(dir, v.Page), page.Bytes(), 0o600))
-	}
-	plan, err := json.Marshal(visits)
-	must(t, err)
-	must(t, os.WriteFile(filepath.Join(dir, "driver.html"), fmt.Appendf(nil, driver, plan), 0o600))
-	dom, err := exec.CommandContext(t.Context(), browser, "--headless", "--no-sandbox", "--disable-gpu",
-		"--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND",
-		"--user-data-dir="+t.TempDir(), "--allow-file-access-from-files", "--virtual-time-budget=20000", "--dump-dom",
-		"file://"+filepath.Join(dir, "driver.html")).Output()
-	must(t, err)
-	var views []view
-	must(t, json.Unmarshal([]byte(html.UnescapeString(regexp.MustCompile(`(?s)<pre id="out">(.*?)</pre>`).
-		FindStringSubmatch(string(dom))[1])), &views))
+		{"hostile.html", []string{".node.outside", ".node.other", "#trail a + a"}, hostileGraph()},
+		{"observed.html", []string{"=unused", "=errors", "=", "#node=deploy/docs.shop", "#node=deploy/web.shop"},
+			observed},
+		{"observed-change.html", []string{"#node=deploy/cart.shop"}, changed},
+	})
 
 	edge := func(v view, text string) bool {
 		return slices.ContainsFunc(v.Edges, func(e string) bool { return strings.Contains(e, text) })
@@ -191,7 +133,7 @@ func TestThePageInABrowser(t *testing.T) {
 				strings.Contains(v.Panel, "200 workloads in 12 namespaces")
 		}},
 		{"a namespace opens", func(v view) bool {
-			return slices.Contains(v.Boxes, "deploy/db.orders") && edge(v, "orders/db")
+			return slices.Contains(v.Boxes, "deploy/db.orders") && strings.Contains(v.Tips, "orders/db")
 		}},
 		{"a search finds one workload", func(v view) bool {
 			return strings.Contains(v.Panel, "(1)\ndeploy/ledger.payments")
@@ -199,10 +141,36 @@ func TestThePageInABrowser(t *testing.T) {
 		{"its result leads there", func(v view) bool { return edge(v, "payments/ledger") }},
 		{"the trail leads back", func(v view) bool { return slices.Contains(v.Boxes, "ns/orders") }},
 		{"plaintext can be shown alone", func(v view) bool { return edge(v, "plaintext") && !edge(v, "edge kept:") }},
-		{"names stay text", func(v view) bool { return strings.Contains(v.Panel, hostile) && len(v.Boxes) == 2 }},
+		{"names, hosts, paths, reasons and gaps stay text", func(v view) bool {
+			return strings.Contains(v.Panel, "M"+hostile+" H"+hostile+"/P"+hostile+`\n\u202e`) &&
+				strings.Contains(v.Panel, "R"+hostile) && strings.Contains(v.Notice, "G"+hostile)
+		}},
+		{"they do in a workload's view", func(v view) bool { return v.Drawing == "star" && edge(v, "3 refused") }},
+		{"they do in a caller's view", func(v view) bool { return strings.Contains(v.Panel, "job/"+hostile) }},
+		{"they do in a namespace's view", func(v view) bool { return strings.Contains(v.Panel, "Namespace "+hostile) }},
+		{"traffic is drawn, beside its gaps and the unused rules", func(v view) bool {
+			return edge(v, "edge allowed") && edge(v, "edge refused") && edge(v, "edge failed") && edge(v, "unused") &&
+				strings.Contains(v.Notice, "node-2 did not answer") && strings.Contains(v.Panel, "shop/cart rules[1]")
+		}},
+		{"unused permissions can be shown alone", func(v view) bool {
+			return edge(v, "unused: port 9090") && !edge(v, "allowed")
+		}},
+		{"so can errors", func(v view) bool {
+			return edge(v, "3 refused") && edge(v, "2 got 5xx") && !edge(v, "kept")
+		}},
+		{"all comes back", func(v view) bool { return edge(v, "kept") && edge(v, "allowed") }},
+		{"a crowd's permission names its users", func(v view) bool {
+			return strings.Contains(v.Panel, "used by other addresses (6)") && strings.Contains(v.Panel, "198.51.100.2")
+		}},
+		{"traffic lies over its permission", func(v view) bool {
+			return edge(v, "6 calls, 1 unused flow | shop/cart")
+		}},
+		{"a change is drawn with traffic", func(v view) bool { return strings.Contains(v.Panel, "closed, in use") }},
+		{"a closed flow that is in use says so", func(v view) bool { return edge(v, "closed: closed, in use: ports") }},
 	} {
-		if v := views[i]; !c.holds(v) || v.Overlaps+v.Foreign > 0 {
-			t.Errorf("not so: %s\n%+v", c.what, v)
+		if v := views[i]; !c.holds(v) || len(v.Faults) > 0 {
+			t.Errorf("not so: %s\n%s has the faults %q, the edges %q and the panel %q", c.what, v.Step, v.Faults,
+				v.Edges, v.Panel)
 		}
 	}
 }
@@ -210,7 +178,8 @@ func TestThePageInABrowser(t *testing.T) {
 func TestNamesStayTextInMermaid(t *testing.T) {
 	text := explain.Mermaid(hostileGraph())
 	shape := regexp.MustCompile(
-		`^ *(flowchart LR|end|subgraph s\d+\[L\]|n\d+\[L\]|c\d+\(\[L\]\)|c\d+ -->\|L\| n\d+)\n$`)
+		`^ *(flowchart LR|end|subgraph s\d+\[L\]|(n|note)\d+\[L\]|c\d+\(\[L\]\)|c\d+ -->\|L\| n\d+|` +
+			`linkStyle \d+ stroke:#\w+,stroke-width:\dpx)\n$`)
 	for line := range strings.Lines(regexp.MustCompile(`"([a-zA-Z0-9 ./,-]|#\d+;)*"`).ReplaceAllString(text, "L")) {
 		if !shape.MatchString(line) {
 			t.Errorf("%q is markup, in\n%s", line, text)

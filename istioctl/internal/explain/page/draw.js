@@ -1,6 +1,11 @@
-// Drawing: dagre places the boxes and lines, and this file turns them into SVG.
+// Drawing: boxes and lines that have their places become SVG, and the camera moves over them.
 const canvas = document.getElementById("canvas");
 const scene = document.getElementById("scene");
+
+// The smallest font has 12 pixels, so at this scale it still has 10.
+const minScale = 0.85;
+const lineHeight = 15;
+const [titleFont, smallFont, boldFont] = ["600 14px", "12px", "600 12px"];
 
 function svg(parent, tag, attributes = {}, text = "") {
   const element = parent.appendChild(document.createElementNS("http://www.w3.org/2000/svg", tag));
@@ -9,107 +14,117 @@ function svg(parent, tag, attributes = {}, text = "") {
   return element;
 }
 
-for (const kind of ["kept", "plaintext", "opened", "closed", "serves"]) {
+for (const kind of ["kept", "plaintext", "opened", "closed", "serves", "allowed", "refused", "failed", "unused"]) {
   const marker = svg(document.getElementById("markers"), "marker", {
-    id: "to-" + kind, class: kind, viewBox: "0 0 10 10", refX: 9, refY: 5, markerWidth: 9, markerHeight: 9, markerUnits: "userSpaceOnUse", orient: "auto",
+    id: "to-" + kind, class: kind, viewBox: "0 0 10 10", refX: 9, refY: 5, markerWidth: 11, markerHeight: 11,
+    markerUnits: "userSpaceOnUse", orient: "auto",
   });
-  svg(marker, "path", { d: "M0 0L10 5L0 10z" });
+  // A call that does not get through ends at a bar.
+  svg(marker, "path", { d: kind === "refused" || kind === "failed" ? "M5 0H9V10H5z" : "M0 0L10 5L0 10z" });
 }
 
 const ruler = document.createElement("canvas").getContext("2d");
 
 function widthOf(text, font) {
-  ruler.font = font + " system-ui, sans-serif";
+  if (ruler.last !== font) Object.assign(ruler, { font: font + " system-ui, sans-serif", last: font });
   return ruler.measureText(text).width;
 }
 
-function clip(text) {
-  return text.length > 40 ? text.slice(0, 39) + "…" : text;
+// clip takes the middle out of a text that is too wide, since names often differ only at their ends.
+function clip(text, font, width) {
+  const letters = [...text];
+  let clipped = text;
+  for (let n = letters.length, needed; n > 0 && (needed = widthOf(clipped, font)) > width + 0.5;) {
+    n = Math.min(n - 1, Math.floor((n * width) / needed));
+    const tail = Math.floor(n / 3);
+    clipped = letters.slice(0, n - tail).join("") + "…" + letters.slice(letters.length - tail).join("");
+  }
+  return clipped;
 }
 
-// route joins the facing sides of two boxes. It passes through each of dagre's points, so a label lies on its line.
-function route(line, across) {
-  const [along, side, length, breadth] = across ? ["x", "y", "width", "height"] : ["y", "x", "height", "width"];
-  const inner = line.points.slice(1, -1);
-  const leave = (box, towards) => ({
-    [along]: box[along] + (Math.sign(towards[along] - box[along]) * box[length]) / 2,
-    [side]: box[side] + (Math.tanh((towards[side] - box[side]) / 120) * box[breadth]) / 2.6,
-  });
-  const level = (point) => (line.labels.length && point.x === line.x && point.y === line.y ? line[length] / 2 : 0);
-  const direction = Math.sign(line.to[along] - line.from[along]);
-  const points = [leave(line.from, inner[0]), ...inner.flatMap((p) => [-1, 1].map((end) => ({ ...p, [along]: p[along] + end * direction * level(p) }))), leave(line.to, inner.at(-1))];
-  const at = (p, middle = p[along]) => (across ? `${middle} ${p.y}` : `${p.x} ${middle}`);
-  return points.map((p, i) => {
-    const middle = i && (points[i - 1][along] + p[along]) / 2;
-    return i ? `C${at(points[i - 1], middle)} ${at(p, middle)} ${at(p)}` : "M" + at(p);
-  }).join("");
+// room is the size to lay out for. A small window gets the same drawing as a laptop, and shows a part of it.
+function room() {
+  const { width, height } = canvas.getBoundingClientRect();
+  return { width: Math.max(width, 1000), height: Math.max(height, 680) };
 }
 
-// arrange lays the drawing out from left to right, or else from top to bottom, and writes the places into it.
-function arrange(boxes, lines, across) {
-  const layout = new dagre.graphlib.Graph({ compound: true, multigraph: true });
-  layout.setGraph({ rankdir: across ? "LR" : "TB", nodesep: 26, edgesep: 14, ranksep: across ? 64 : 44, marginx: 16, marginy: 16 });
-  const clusters = [...new Set(boxes.map((box) => box.cluster).filter(Boolean))];
-  clusters.forEach((name, i) => layout.setNode("c" + i, { name }));
-  boxes.forEach((box, i) => {
-    box.id = "n" + i;
-    box.width = 26 + Math.max(widthOf(clip(box.title), "600 14px"), ...box.captions.map(({ text }) => widthOf(text, "600 11px")), widthOf(box.cluster || "", "600 13px") - 20);
-    box.height = 28 + 14 * box.captions.length;
-    layout.setNode(box.id, box);
-    if (box.cluster) layout.setParent(box.id, "c" + clusters.indexOf(box.cluster));
-  });
-  lines.forEach((line, i) => {
-    Object.assign(line, { width: Math.max(0, ...line.labels.map((text) => widthOf(clip(text), line.kind === "kept" ? "12px" : "600 12px"))), height: 14 * line.labels.length, labelpos: "c" });
-    layout.setEdge(line.from.id, line.to.id, line, "e" + i);
-  });
-  dagre.layout(layout);
-  const [size, room] = [layout.graph(), canvas.getBoundingClientRect()];
-  return { size, across, scale: Math.min(room.width / size.width, room.height / size.height), clusters: clusters.map((_, i) => layout.node("c" + i)) };
+const captionText = (caption) => caption.map((note) => note.text).join(", ");
+
+// measure gives a box the size that its words need, up to some width.
+function measure(box, most) {
+  const needed = Math.max(widthOf(box.title, titleFont), ...box.captions.map((caption) => widthOf(captionText(caption), smallFont)));
+  return Object.assign(box, { width: Math.min(most, 18 + needed), height: 26 + lineHeight * box.captions.length });
 }
 
-// draw takes boxes {title, captions, kind, cluster, link} and lines {from, to, labels, kind, tip}.
-function draw(boxes, lines) {
+function corner({ x, y, width, height }) {
+  return { x: x - width / 2, y: y - height / 2, width, height };
+}
+
+function drawBox(box) {
+  const [top, width] = [corner(box).y, box.width - 16];
+  box.element = svg(scene, "a", { class: "node " + box.kind, href: box.link, "data-name": box.name });
+  svg(box.element, "title", {}, [box.name, ...box.captions.map(captionText)].join("\n"));
+  svg(box.element, "rect", { ...corner(box), rx: box.kind.startsWith("crowd") ? 13 : 6 });
+  svg(box.element, "text", { x: box.x, y: top + 18 }, clip(box.title, titleFont, width));
+  box.captions.forEach((caption, i) => {
+    const text = svg(box.element, "text", { x: box.x, y: top + 34 + lineHeight * i });
+    const fitting = caption.filter((_, n) => n === 0 || widthOf(captionText(caption.slice(0, n + 1)), smallFont) <= width);
+    fitting.forEach((note, n) => {
+      if (n > 0) text.append(", ");
+      svg(text, "tspan", note.kind ? { class: note.kind } : {}, clip(note.text, smallFont, width));
+    });
+  });
+}
+
+function drawLine(line, path) {
+  const thickness = line.calls ? Math.min(4.5, 2 + Math.log10(line.calls) / 2) : /opened|closed/.test(line.kind) ? 2.2 : 1.3;
+  line.element = svg(scene, "g", { class: "edge " + line.kind });
+  svg(line.element, "title", {}, line.kind === "serves" ? `${line.from.name} leads to ${line.to.name}` : tipOf(line));
+  svg(line.element, "path", { d: path, "stroke-width": thickness, "marker-end": `url(#to-${line.kind.split(" ").at(-1)})` });
+}
+
+// labelOf sets the first few labels of a line in rows. With wrap, the first label may take several.
+function labelOf(line, most, width, wrap) {
+  const rows = line.labels.slice(0, most).flatMap((text, i) => {
+    const font = i === 0 && line.kind !== "kept" ? boldFont : smallFont;
+    const parts = [];
+    const phrases = () => text.split(/(?<=[,:]) /).flatMap((phrase) => (widthOf(phrase, font) > wrap ? phrase.split(" ") : [phrase]));
+    for (const word of wrap && i === 0 ? phrases() : [text]) {
+      const joins = parts.length >= 3 || (parts.length && widthOf(parts.at(-1) + " " + word, font) <= wrap);
+      parts.push(joins ? parts.pop() + " " + word : word);
+    }
+    return parts.map((part) => ({ text: clip(part, font, width), font, first: i === 0 }));
+  });
+  return { rows, width: Math.max(0, ...rows.map((row) => widthOf(row.text, row.font) + 4)), height: lineHeight * rows.length };
+}
+
+function drawLabel(line, label) {
+  if (label.rows.length) svg(line.element, "rect", { ...corner(label), rx: 4 });
+  label.rows.forEach(({ text, first }, i) => {
+    svg(line.element, "text", { x: label.x, y: corner(label).y + lineHeight * i + 11.5, class: first ? "first" : "" }, text);
+  });
+}
+
+// whilePointing calls point(true) when the pointer or the focus comes to a box, and point(false) when it leaves.
+function whilePointing(box, point) {
+  for (const [event, on] of [["pointerenter", true], ["pointerleave", false], ["focus", true], ["blur", false]]) {
+    box.element.addEventListener(event, () => point(on));
+  }
+}
+
+function highlight(box, near, on) {
+  scene.classList.toggle("pointing", on);
+  for (const item of [box, ...near.flatMap((line) => [line, line.from, line.to])]) item.element?.classList.toggle("near", on);
+}
+
+function startDrawing(kind, hint) {
   scene.replaceChildren();
-  scene.classList.remove("pointing");
-  if (boxes.length === 0) return;
-  let placed = arrange(boxes, lines, true);
-  if (placed.scale < 0.9) {
-    const down = arrange(boxes, lines, false);
-    placed = down.scale > placed.scale * 1.1 ? down : arrange(boxes, lines, true);
-  }
-  const { clusters, across } = placed;
-  const corner = (box) => ({ x: box.x - box.width / 2, y: box.y - box.height / 2, width: box.width, height: box.height });
-  for (const cluster of clusters) {
-    const group = svg(scene, "g", { class: "cluster" });
-    const { x, y } = corner(cluster);
-    svg(group, "rect", { ...corner(cluster), rx: 10 });
-    svg(svg(group, "a", { href: linkTo("namespace", cluster.name) }), "text", { x: x + 8, y: y + 15 }, cluster.name);
-  }
-  for (const line of lines) {
-    line.element = svg(scene, "g", { class: "edge " + line.kind });
-    svg(line.element, "title", {}, line.tip);
-    svg(line.element, "path", { d: route(line, across), "marker-end": `url(#to-${line.kind.split(" ").at(-1)})` });
-    line.labels.forEach((text, i) => svg(line.element, "text", { x: line.x, y: line.y - line.height / 2 + 14 * i + 11 }, clip(text)));
-  }
-  for (const box of boxes) {
-    box.element = svg(scene, "a", { class: "node " + box.kind, href: box.link, "data-name": box.name });
-    svg(box.element, "title", {}, box.name);
-    svg(box.element, "rect", { ...corner(box), rx: box.kind.startsWith("crowd") ? 14 : 6 });
-    const top = corner(box).y;
-    svg(box.element, "text", { x: box.x, y: top + 19 }, clip(box.title));
-    box.captions.forEach(({ text, kind }, i) => svg(box.element, "text", { x: box.x, y: top + 34 + 14 * i, class: kind ?? "" }, text));
-    const point = (on) => {
-      scene.classList.toggle("pointing", on);
-      const near = lines.filter((line) => line.from === box || line.to === box);
-      for (const item of [box, ...near.flatMap((line) => [line, line.from, line.to])]) item.element.classList.toggle("near", on);
-    };
-    box.element.addEventListener("pointerenter", () => point(true));
-    box.element.addEventListener("pointerleave", () => point(false));
-  }
-  fit(placed, boxes.find((box) => box.kind.endsWith("chosen")));
+  scene.setAttribute("class", kind);
+  document.getElementById("hint").textContent = hint;
 }
 
-const camera = { x: 0, y: 0, scale: 1 };
+// camera.overflow is how far a drawing that is taller than the canvas can scroll.
+const camera = { x: 0, y: 0, scale: 1, overflow: 0 };
 
 function aim(x, y, scale) {
   Object.assign(camera, { x, y, scale });
@@ -117,17 +132,23 @@ function aim(x, y, scale) {
 }
 
 // fit shows it all, unless that would make it too small to read.
-function fit({ size, scale: whole }, centre) {
-  const room = canvas.getBoundingClientRect();
-  const scale = Math.max(0.55, Math.min(1.25, whole));
-  const place = (available, needed, middle) => (needed * scale <= available + 1 ? (available - needed * scale) / 2 : middle ? available / 2 - middle * scale : 0);
-  aim(place(room.width, size.width, centre?.x), place(room.height, size.height, centre?.y), scale);
+function fit(size) {
+  const { width, height } = canvas.getBoundingClientRect();
+  const scale = Math.max(minScale, Math.min(1.2, width / size.width, height / size.height));
+  camera.overflow = Math.max(0, Math.floor(size.height * scale - height));
+  if (camera.overflow) document.getElementById("hint").append(" Scroll for more.");
+  aim(Math.max(0, width - size.width * scale) / 2, Math.max(0, height - size.height * scale) / 2, scale);
 }
 
 canvas.addEventListener("wheel", (event) => {
   event.preventDefault();
-  const room = canvas.getBoundingClientRect();
-  const [x, y, factor] = [event.clientX - room.left, event.clientY - room.top, Math.exp(-event.deltaY / 500)];
+  if (camera.overflow && !event.ctrlKey) {
+    const lowest = Math.min(0, canvas.getBoundingClientRect().height - scene.getBoundingClientRect().height - 32);
+    aim(camera.x - event.deltaX, Math.max(lowest, Math.min(0, camera.y - event.deltaY)), camera.scale);
+    return;
+  }
+  const { left, top } = canvas.getBoundingClientRect();
+  const [x, y, factor] = [event.clientX - left, event.clientY - top, Math.exp(-event.deltaY / 500)];
   aim(x - (x - camera.x) * factor, y - (y - camera.y) * factor, camera.scale * factor);
 }, { passive: false });
 

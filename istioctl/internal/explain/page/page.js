@@ -1,183 +1,83 @@
-// The views. The whole mesh, a namespace and a workload are the same drawing, of fewer edges and with fewer boxes folded.
-const [panel, search, onlyChanges, onlyPlaintext] = ["panel", "search", "changes", "plaintext"].map((id) => document.getElementById(id));
+// The views: the whole mesh, a namespace and a node. Each picks the first drawing that can be read.
+const [search, onlyChanges, onlyPlaintext, only] = ["search", "changes", "plaintext", "only"].map((id) => document.getElementById(id));
 
-// Past these, a view folds workloads into their namespaces, and a list is cut short.
-const maxBoxes = 24;
-const maxLines = 40;
-const maxListed = 200;
+const filters = {
+  "": () => true,
+  traffic: (edge) => edge.calls,
+  errors: (edge) => edge.calls && (edge.calls.verdict !== "allowed" || edge.calls.serverErrors),
+  unused: (edge) => edge.unused,
+};
 
-function html(parent, tag, text = "", className = "") {
-  return parent.appendChild(Object.assign(document.createElement(tag), { textContent: text, className }));
-}
-
-function linkTo(what, name) {
-  return "#" + new URLSearchParams({ [what]: name });
-}
-
-function link(parent, text, href) {
-  html(parent, "a", text).href = href;
-}
-
-function kindOf(flow) {
-  return [flow.change === "kept" && "kept", flow.plaintext && "plaintext", flow.change !== "kept" && flow.change].filter(Boolean).join(" ");
-}
-
-function some(names, most) {
-  return names.length > most ? `${names.slice(0, most).join(", ")} and ${names.length - most} more` : names.join(", ");
-}
-
-function labelsOf(group) {
-  const { flow } = group[0];
-  const flows = [...new Set(group.map((edge) => edge.flow))];
-  const change = flow.change === "kept" ? "" : flow.change + ": ";
-  const policies = [...new Set(flows.flatMap(policiesOf))];
-  const what = new Set(flows.map(portsOf)).size === 1 && new Set(group.map((edge) => edge.to)).size === 1 ? portsOf(flow) : count(group.length, "flow");
-  const partly = group.some((edge) => edge.flow.when || edge.target.pods || (edge.flow.from.except && !edge.as)) ? ", conditional" : "";
-  const decider = policies.length > 1 ? policies.length + " policies" : (policies[0] ?? (flow.change === "closed" ? flow.reason : "no policy"));
-  return [change + what + partly, decider];
-}
-
-// tally sums up the flows into a namespace.
-function tally(members, shown) {
-  const reached = (test) => new Set(shown.filter((edge) => members.includes(edge.to) && test(edge.flow)).map((edge) => edge.to)).size;
-  return [
-    { n: reached((flow) => flow.plaintext && flow.change !== "closed"), text: "reached in plaintext", kind: "plaintext" },
-    { n: reached((flow) => flow.change === "opened"), text: "with flows opened", kind: "opened" },
-    { n: reached((flow) => flow.change === "closed"), text: "with flows closed", kind: "closed" },
-  ].filter(({ n }) => n > 0).map(({ n, text, kind }) => ({ text: `${n} ${text}`, kind }));
-}
-
-// sketch gives each node a box, or that of its namespace if folded says so.
-function sketch(always, shown, folded, chosen) {
-  const boxes = new Map();
-  const boxOf = (node) => {
-    const key = node.namespace && folded(node) ? node.namespace : node;
-    if (!boxes.has(key)) {
-      const members = namespaces.get(key) ?? [];
-      boxes.set(key, key === node ? {
-        name: node.name, title: node.title, captions: node.caption ? [{ text: node.caption }] : [], cluster: node.kind !== "crowd" && node.namespace,
-        kind: node.kind + (node === chosen ? " chosen" : ""), link: linkTo("node", node.name),
-      } : {
-        name: "ns/" + key, title: key, kind: "namespace", link: linkTo("namespace", key),
-        captions: [{ text: count(members.filter((member) => !member.service).length, "workload") }, ...tally(members, shown)],
-      });
-    }
-    return boxes.get(key);
-  };
-  always.forEach(boxOf);
-  const groups = new Map();
-  for (const edge of shown) {
-    const [from, to] = [boxOf(edge.from), boxOf(edge.to)];
-    const key = JSON.stringify([from.name, to.name, kindOf(edge.flow)]);
-    if (from === to) continue;
-    if (!groups.has(key)) groups.set(key, { from, to, kind: kindOf(edge.flow), group: [] });
-    groups.get(key).group.push(edge);
+// show draws with as little folded as will fit. Each of folds folds more than the one before.
+function show(always, shown, home, folds) {
+  const drawings = [];
+  for (const fold of folds) {
+    const drawing = sketch(always, shown, fold, !home);
+    if (drawing.boxes.length === 0) return startDrawing("", "Nothing to show.");
+    if (drawing.boxes.length === drawings.at(-1)?.boxes.length) continue;
+    if (drawNetwork(drawing, home)) return;
+    drawings.push(drawing);
   }
-  const lines = [...groups.values()].map((line) => ({
-    ...line, labels: labelsOf(line.group), tip: line.group.slice(0, 12).map((edge) => `${spell(edge.name)} → ${edge.to.name}, ${portsOf(edge.flow)}: ${edge.flow.reason}`).join("\n"),
-  }));
-  for (const node of [...boxes.keys()].filter((key) => key.backends)) {
-    for (const backend of node.backends.map(nodeNamed).filter((backend) => !folded(backend))) {
-      lines.push({ from: boxOf(node), to: boxOf(backend), kind: "serves", labels: [], tip: `${node.name} leads to ${backend.name}` });
-    }
-  }
-  return { boxes: [...boxes.values()], lines };
-}
-
-// show draws with as little folded as will fit. Each of foldings folds more than the one before.
-function show(always, shown, chosen, ...foldings) {
-  let drawing;
-  for (const folded of [() => false, ...foldings]) {
-    drawing = sketch(always, shown, folded, chosen);
-    if (drawing.boxes.length <= maxBoxes && drawing.lines.length <= maxLines) break;
-  }
-  // The lines of a folded namespace are many flows. If there are many such lines, their labels would only crowd them.
-  if (drawing.lines.length > maxLines / 3) {
-    for (const line of drawing.lines.filter((line) => line.to.kind === "namespace" && !chosen)) line.labels = [];
-  }
-  draw(drawing.boxes, drawing.lines);
-}
-
-function listFlows(heading, shown, ends) {
-  html(panel, "h3", `${heading} (${shown.length})`);
-  const list = html(panel, "ul");
-  const order = (edge) => ["closed", "opened", "kept"].indexOf(edge.flow.change);
-  for (const edge of shown.toSorted((a, b) => order(a) - order(b)).slice(0, maxListed)) {
-    const { flow } = edge;
-    const item = html(list, "li", "", kindOf(flow));
-    if (flow.change !== "kept") html(item, "b", flow.change + " ");
-    if (ends !== "to") link(item, spell(edge.name), linkTo("node", edge.from.name));
-    if (ends === "both") item.append(" → ");
-    if (ends !== "from") link(item, edge.to.name, linkTo("node", edge.to.name));
-    const facts = html(item, "p", [portsOf(flow), edge.target.pods && "of " + some(edge.target.pods, 3), flow.via && "through " + flow.via].filter(Boolean).join(" ") + ", ");
-    html(facts, flow.plaintext ? "b" : "span", flow.plaintext ? "plaintext" : "mTLS");
-    if (flow.from.except && edge.from.kind === "crowd") html(item, "p", "except " + some(flow.from.except.map(spell), 8));
-    if (flow.cases && (flow.unless || flow.cases.length > 1)) {
-      html(item, "p", (flow.unless ? "unless" : "if") + " one of these is true:");
-      for (const one of flow.cases) html(item, "p", "- " + one);
-    } else if (flow.when) html(item, "p", "if " + flow.when);
-    html(item, "p", flow.reason);
-  }
-  if (shown.length > maxListed) html(panel, "p", `and ${shown.length - maxListed} more: choose a workload, or search`);
-}
-
-function listLinks(heading, items) {
-  html(panel, "h3", `${heading} (${items.length})`);
-  const list = html(panel, "ul");
-  for (const { text, href, notes = [] } of items.slice(0, maxListed)) {
-    const item = html(list, "li", "", notes.at(-1)?.kind);
-    link(item, text, href);
-    if (notes.length) html(item, "p", notes.map((note) => note.text).join(", "));
-  }
+  // A namespace's neighbours are shown as namespaces, and so is the whole of a large mesh.
+  const folded = drawings.slice(Math.min(1, drawings.length - 1));
+  if (!folded.some((drawing) => drawTable(drawing, home))) drawTiles(folded[0]);
 }
 
 function wholeView(shown, filtered) {
-  show(filtered ? [] : graph.nodes, shown, null, () => true);
-  html(panel, "h2", `${count(graph.nodes.filter((node) => !node.service).length, "workload")} in ${count(namespaces.size, "namespace")}`);
+  const home = namespaces.size === 1 ? [...namespaces.keys()][0] : undefined;
+  show(filtered ? [] : graph.nodes, shown, home, home ? [unfolded] : [unfolded, byNamespace]);
+  const spread = new Set(graph.nodes.map((node) => node.namespace)).size;
+  html(panel, "h2", `${count(graph.nodes.filter(isWorkload).length, "workload")} in ${count(spread, "namespace")}`);
+  if (observed?.first && observed.last) html(panel, "p", `Traffic from ${when(observed.first)} to ${when(observed.last)}`);
+  listGaps();
+  listUnusedRules(shown);
   if (graph.nodes.length > maxBoxes) {
-    listLinks("Namespaces", [...namespaces].map(([name, members]) => ({
-      text: name, href: linkTo("namespace", name), notes: [{ text: count(members.filter((member) => !member.service).length, "workload") }, ...tally(members, shown)],
-    })));
+    const inward = groupBy(shown, (edge) => edge.to.namespace);
+    listLinks("Namespaces", [...namespaces.keys()].map((name) => ({
+      text: name, href: linkTo("namespace", name), notes: namespaceBox(name, tally(inward.get(name) ?? [])).captions.flat(),
+    })), observed ? 10 : maxListed);
   }
-  listFlows("Flows", shown, "both");
+  listBoth("Traffic", "Flows", shown, "both");
 }
 
 function namespaceView(name, shown, filtered) {
-  const members = namespaces.get(name);
   const inward = shown.filter((edge) => edge.to.namespace === name);
   const outward = shown.filter((edge) => edge.from.namespace === name && edge.to.namespace !== name);
-  show(filtered ? [] : members, [...inward, ...outward], null, (node) => node.namespace !== name);
+  const outside = (fold) => (node) => (node.namespace === name ? node : fold(node));
+  const together = (node) => (namespaces.has(node.namespace) ? elsewhere : node);
+  show(filtered ? [] : namespaces.get(name), [...inward, ...outward], name, [unfolded, outside(byNamespace), outside(together)]);
   html(panel, "h2", "Namespace " + name);
-  listFlows("Flows into it", inward, "both");
-  listFlows("Flows out of it, by name", outward, "both");
+  listUnusedRules(inward);
+  listBoth("Traffic into it", "Flows into it", inward, "both");
+  listBoth("Traffic out of it", "Flows out of it, by name", outward, "both");
 }
 
-function nodeView(node, shown) {
-  const [inward, outward] = [shown.filter((edge) => edge.to === node), callsOf(node, shown)];
-  // What is open to a whole crowd is folded first: it says least about this node.
-  const named = new Set([node, ...inward.map((edge) => edge.from), ...outward.filter((edge) => edge.as === node).map((edge) => edge.to)]);
-  show([node], [...inward, ...outward], node, (other) => !named.has(other), (other) => other !== node);
+function nodeView(node, shown, place) {
+  const [inward, outward] = [shown.filter((edge) => edge.to === node), edgesFrom(node, shown)];
+  drawStar(node, inward, outward, place);
   html(panel, "h2", spell(node.name));
   if (node.kind !== "crowd") html(panel, "p", node.identity ?? node.caption);
-  if (node.kind !== "crowd") listFlows("May be reached by", inward, "from");
-  if (node.kind !== "service") listFlows("May reach", outward.toSorted((a, b) => (b.as === node) - (a.as === node)), "to");
+  listUnusedRules(inward);
+  if (node.kind !== "crowd" || inward.length) listBoth("Called by", "May be reached by", inward, "from");
+  if (node.kind !== "service") listBoth("Calls", "May reach", outward, "to");
 }
 
 function searchView(words, shown) {
   const has = (text) => text.toLowerCase().includes(words);
-  const found = graph.nodes.filter((node) => has(node.name) || has(node.identity ?? "") || node.pods?.some(has));
+  const found = [...graph.nodes, ...others].filter((node) => has(node.name) || has(node.identity ?? "") || node.pods?.some(has));
   const names = new Set(found.flatMap((node) => [node.name, "ns/" + node.namespace]));
-  for (const box of scene.querySelectorAll(".node")) box.classList.toggle("found", names.has(box.dataset.name));
+  for (const box of scene.querySelectorAll("[data-name]")) box.classList.toggle("found", names.has(box.dataset.name));
   panel.replaceChildren();
   listLinks("Workloads and services", found.map((node) => ({ text: node.name, href: linkTo("node", node.name) })));
-  listFlows("Flows decided by such a policy", shown.filter((edge) => policiesOf(edge.flow).some(has)), "both");
+  listEdges("Flows decided by such a policy", shown.filter((edge) => edge.flow && policiesOf(edge.flow).some(has)), "both");
 }
 
 function render() {
   const place = new URLSearchParams(location.hash.slice(1));
   const node = nodes.get(place.get("node"));
-  const namespace = node?.namespace ?? (namespaces.has(place.get("namespace")) ? place.get("namespace") : undefined);
-  const shown = edges.filter(({ flow }) => (!onlyChanges.checked || flow.change !== "kept") && (!onlyPlaintext.checked || flow.plaintext));
+  const namespace = [node?.namespace, place.get("namespace")].find((name) => namespaces.has(name));
+  const shown = edges.filter((edge) => filters[only.value](edge) && (!onlyPlaintext.checked || edge.plaintext) &&
+    (!onlyChanges.checked || (edge.flow && edge.flow.change !== "kept")));
   const trail = document.getElementById("trail");
   trail.replaceChildren();
   link(trail, "The whole mesh", "#");
@@ -186,15 +86,24 @@ function render() {
 
   panel.replaceChildren();
   panel.scrollTop = 0;
-  if (node) nodeView(node, shown);
+  if (node) nodeView(node, shown, place);
   else if (namespace) namespaceView(namespace, shown, shown.length < edges.length);
   else wholeView(shown, shown.length < edges.length);
   if (search.value.trim()) searchView(search.value.trim().toLowerCase(), shown);
 }
 
 for (const element of document.querySelectorAll("#changes-option, #legend .opened, #legend .closed")) element.hidden = !graph.difference;
+for (const element of document.querySelectorAll(".observed")) element.hidden = !observed;
+const gaps = observed?.gaps ?? [];
+Object.assign(document.getElementById("notice"), {
+  hidden: gaps.length === 0, title: gaps.join("\n"),
+  textContent: `“Unused” may be wrong, since the traffic has ${count(gaps.length, "gap")}: ${gaps.join("; ")}`,
+});
 onlyChanges.checked = graph.difference && graph.nodes.length > maxBoxes;
-for (const input of [search, onlyChanges, onlyPlaintext]) input.addEventListener("input", render);
+only.addEventListener("input", () => {
+  if (only.value) onlyChanges.checked = false; // Traffic is no change, so the two together would show nothing.
+});
+for (const input of [search, onlyChanges, onlyPlaintext, only]) input.addEventListener("input", render);
 search.addEventListener("keydown", (event) => event.key === "Enter" && panel.querySelector("a")?.click());
 // A link to where one is already changes no hash, and has to end the search all the same.
 document.addEventListener("click", (event) => {
