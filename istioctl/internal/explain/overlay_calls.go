@@ -102,7 +102,7 @@ func (t *callTable) addOther(p flow.Party) {
 
 func (s *callSum) add(f *flow.Flow, port uint16) {
 	s.Count += f.Count
-	if f.Verdict == flow.Allowed && f.IsError() {
+	if f.Verdict == flow.Allowed && f.Status >= 500 {
 		s.ServerErrors += f.Count
 	}
 	if f.Reason != "" && (s.Reason == "" || f.Last.After(s.Last)) {
