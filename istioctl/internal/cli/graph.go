@@ -20,20 +20,25 @@ func graphCommand(t *target) *cobra.Command {
 		Long: `Draw which workloads can reach which, grouped by namespace. Each edge names the policy that
 decides, and plaintext edges are dotted. What ingress gateways expose is drawn as edges from the internet.
 With --apply or --delete, the graph also marks the flows that the change would open and close.
+With --observed, it draws real traffic over what is allowed, and marks the permissions that nobody uses.
 
 -o html writes one searchable page that works offline.`,
 		Example: `  istioctl x graph -o html > mesh.html
+  istioctl x graph --observed -o html > traffic.html
   istioctl x graph -f samples/store/app --apply samples/store/steps/1-default-deny.yaml`,
 		Args: noArgs,
 	}
-	subject, format := newSubject(t, cmd), choiceFlag(cmd, "output", "o", "the output format", "mermaid", "html",
-		"json", "yaml")
+	o := newOptionalObservation(newSubject(t, cmd), cmd, "draw real traffic too, and mark the permissions that it does not use")
+	format := choiceFlag(cmd, "output", "o", "the output format", "mermaid", "html", "json", "yaml")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		m, err := subject.openAndWarn(cmd)
+		m, seen, err := o.openIfWanted(cmd)
 		if err != nil {
 			return err
 		}
 		graph := m.Graph()
+		if o.wanted {
+			explain.Overlay(graph, seen)
+		}
 		switch {
 		case format.value == "html":
 			return explain.Page(cmd.OutOrStdout(), graph)
