@@ -115,8 +115,8 @@ func (s *shop) showCauses(t *testing.T) {
 		},
 		{
 			"a backend that refuses its waypoint", policy("closed", "%s", forPods("orders")),
-			shopCall{"web", "POST", "orders", "/orders"},
-			"refused " + line("web", "orders") + via + " mTLS POST /orders 503 " + s.name("deploy", "orders") +
+			shopCall{"web", "POST", "orders", "/checkout"},
+			"refused " + line("web", "orders") + via + " mTLS POST /checkout 503 " + s.name("deploy", "orders") +
 				" refuses the waypoint: no rule allows it in AuthorizationPolicy NS/closed",
 		},
 		{
@@ -191,7 +191,7 @@ func (s *shop) showOneLine(t *testing.T) {
 		eventually(t, path+" is shown", func() error { return expect(s.served(marker) && count(marker) > 0, "it is not") })
 	}
 	mark("/books/1")
-	direct, through := shopCall{"orders", "GET", "payments", "/"}, shopCall{"web", "POST", "orders", "/orders"}
+	direct, through := shopCall{"orders", "GET", "payments", "/"}, shopCall{"web", "POST", "orders", "/checkout"}
 	before := count(direct) + count(through)
 	s.awaitFailing(t, []shopCall{direct, direct, direct, through, through}, nil)
 	mark("/books/2")
@@ -211,7 +211,7 @@ func (s *shop) randomChange(r *rand.Rand) (documents []string) {
 	}
 	to := func() string {
 		return "to: [{operation: {" + pick("methods: [GET]", "methods: [POST]", "paths: ['/books/*']",
-			"paths: [/search, /orders]", "notPaths: ['/books/10*']", "paths: ['/orders/{*}/status']", "paths: [/]") + "}}]"
+			"paths: [/search, /checkout]", "notPaths: ['/books/10*']", "paths: ['/orders/{*}/status']", "paths: [/]") + "}}]"
 	}
 	for i := range 1 + r.IntN(2) {
 		name, action := fmt.Sprint("change-", i), pick("ALLOW", "DENY")

@@ -33,7 +33,7 @@ var (
 	shopCalls = []shopCall{
 		{"visitor", "GET", shopGateway, "/"}, {"visitor", "GET", shopGateway, "/books/101"},
 		{"web", "GET", "catalog", "/books/102"}, {"web", "GET", "catalog", "/search"}, {"web", "GET", "cart", "/"},
-		{"web", "GET", "orders", "/orders/7/status"}, {"web", "POST", "orders", "/orders"},
+		{"web", "GET", "orders", "/orders/7/status"}, {"web", "POST", "orders", "/checkout"},
 		{"cart", "GET", "catalog", "/books/103"}, {"cart", "GET", "stock", "/"}, {"orders", "GET", "payments", "/"},
 		{"orders", "GET", "stock", "/"}, {"reports", "GET", "stock", "/"}, {"reports", "GET", "orders", "/"},
 	}

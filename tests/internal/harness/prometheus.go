@@ -52,6 +52,9 @@ func StartPrometheus(t testing.TB, jobs ...string) *Prometheus {
 	return p
 }
 
+// URL is that of its API.
+func (p *Prometheus) URL() string { return "http://" + p.address }
+
 // Scrape makes a proxy the target of a job.
 func (p *Prometheus) Scrape(job string, envoy *Envoy) { p.scraped.Store(job, envoy) }
 
@@ -63,7 +66,7 @@ type Sample struct {
 
 // Query evaluates an instant query.
 func (p *Prometheus) Query(query string) (samples []Sample, _ error) {
-	reply, err := http.PostForm("http://"+p.address+"/api/v1/query", url.Values{"query": {query}})
+	reply, err := http.PostForm(p.URL()+"/api/v1/query", url.Values{"query": {query}})
 	if err != nil {
 		return nil, err
 	}

@@ -44,7 +44,7 @@ var (
 	marker   = regexp.MustCompile(`^<!-- (?:needs (ztunnel|waypoint)|not run: (\S.*)) -->$`)
 	fileName = regexp.MustCompile(`^# ([\w-]+\.yaml)$`)
 	// looking matches the commands that change nothing.
-	looking = regexp.MustCompile(`^(for .*; do\s+)?(kubectl (-n \S+ )?(exec|get|logs|describe) |` +
+	looking = regexp.MustCompile(`^(for .*; do\s+)?(samples/bookshop/visit|kubectl (-n \S+ )?(exec|get|logs|describe) |` +
 		`istioctl (analyze|version|proxy-status|ztunnel-config|waypoint (list|status)|` +
 		`x (can-reach|check|preview|observe|suggest|ca status))\b)`)
 )

@@ -93,6 +93,7 @@ func Suggest(m *reach.Mesh, traffic flow.Traffic, wish flow.Wish) *Suggestion {
 		s.admit(f)
 	}
 	s.admitAtGateways(flows)
+	s.checkRoutes(flows)
 	return s
 }
 
@@ -289,6 +290,35 @@ func (s *Suggestion) admitAtGateways(flows []flow.Flow) {
 			}
 		}
 	}
+}
+
+// checkRoutes notes the backends that no gateway was seen to call. No ztunnel sees a gateway's call to a waypoint, so
+// logs alone can miss it.
+func (s *Suggestion) checkRoutes(flows []flow.Flow) {
+	type route struct{ gateway, backend string }
+	done := map[route]bool{}
+	for _, f := range flows {
+		done[route{f.Caller.Name, f.Destination.Name}], done[route{f.Caller.Name, f.Workload}] = true, true
+	}
+	var unused []string
+	for _, w := range s.mesh.Workloads {
+		if w.Ingress == nil || done[route{gateway: w.Group, backend: w.Group}] {
+			continue
+		}
+		done[route{w.Group, w.Group}] = true
+		for _, u := range w.Ingress.Calls {
+			backend := s.mesh.Service(u.Service.Key.Namespace + "/" + u.Hostname)
+			if backend == nil || !s.covers(backend.Namespace) || done[route{w.Group, backend.Ref()}] {
+				continue
+			}
+			done[route{w.Group, backend.Ref()}] = true
+			if !slices.ContainsFunc(backend.Members(), func(m *reach.Workload) bool { return done[route{w.Group, m.Group}] }) {
+				unused = append(unused, fmt.Sprintf("%s has a route to %s, but no call on it was seen, so no rule admits it.",
+					w.Group, backend.Ref()))
+			}
+		}
+	}
+	s.doubts = append(s.doubts, slices.Sorted(slices.Values(unused))...)
 }
 
 // Check tries the traffic on the mesh as it is with the policies and a default-deny, and notes what is not as intended.
