@@ -12,14 +12,9 @@ import (
 	"slices"
 	"strings"
 
-	"google.golang.org/protobuf/reflect/protoregistry"
-
-	"github.com/mizzen-mesh/mizzen/internal/render"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/derive"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/serve/xds"
 	"github.com/mizzen-mesh/mizzen/pkg/kube/krt"
-	"github.com/mizzen-mesh/mizzen/pkg/workloadapi"
-	"github.com/mizzen-mesh/mizzen/pkg/workloadapi/security"
 )
 
 type routes struct {
@@ -41,7 +36,8 @@ func Handler(mesh *derive.Mesh, server *xds.Server, profile bool) http.Handler {
 		writeText(w, mesh.Graph.Mermaid())
 	})
 	add("/debug/podcache", "the pod IP cache; ?ip= picks one address", r.podCache)
-	add("/debug/resources", "what is served; ?type= and ?name= keep those that contain the text", r.resources)
+	add("/debug/resources", "what is served, less secrets; ?type=, ?name= and ?proxy= keep those that contain the text",
+		r.resources)
 	add("/debug/syncz", "the connected clients", func(w http.ResponseWriter, _ *http.Request) {
 		writeJSON(w, server.Clients())
 	})
@@ -89,45 +85,6 @@ func (r routes) podCache(w http.ResponseWriter, request *http.Request) {
 		}
 	})
 	writeJSON(w, ips)
-}
-
-func (r routes) resources(w http.ResponseWriter, request *http.Request) {
-	type listed struct {
-		Type     string          `json:"type"`
-		Name     string          `json:"name"`
-		Version  string          `json:"version"`
-		OnlyNode string          `json:"onlyNode,omitempty"`
-		Resource json.RawMessage `json:"resource"`
-	}
-	list := []listed{}
-	for _, typeURL := range append([]string{workloadapi.AddressType, security.AuthorizationType}, r.mesh.Types()...) {
-		if !strings.Contains(strings.ToLower(typeURL), strings.ToLower(request.FormValue("type"))) {
-			continue
-		}
-		for _, resource := range r.xds.Resources(typeURL) {
-			if !strings.Contains(resource.Name, request.FormValue("name")) {
-				continue
-			}
-			messageType, err := protoregistry.GlobalTypes.FindMessageByURL(typeURL)
-			if err != nil {
-				http.Error(w, err.Error(), http.StatusInternalServerError)
-				return
-			}
-			message := messageType.New().Interface()
-			if err := resource.Decode(message); err != nil {
-				http.Error(w, err.Error(), http.StatusInternalServerError)
-				return
-			}
-			item := listed{
-				Type: typeURL, Name: resource.Name, Version: resource.Version, Resource: render.JSON(message),
-			}
-			if resource.NodeOnly {
-				item.OnlyNode = resource.Node
-			}
-			list = append(list, item)
-		}
-	}
-	writeJSON(w, list)
 }
 
 // The writers drop their errors, which only say that the caller has gone.

@@ -134,9 +134,6 @@ func (s *Server) Publish(update *resource.Update) {
 // Close ends every stream, and refuses new ones, so that clients move to another replica.
 func (s *Server) Close() { s.close() }
 
-// Resources returns what is served of one type, sorted by name.
-func (s *Server) Resources(typeURL string) []*resource.Resource { return s.store.list(typeURL) }
-
 // Clients returns the state of every stream, oldest first.
 func (s *Server) Clients() []Client {
 	s.mu.Lock()

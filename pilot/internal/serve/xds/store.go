@@ -1,9 +1,7 @@
 package xds
 
 import (
-	"cmp"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/mizzen-mesh/mizzen/pilot/internal/emit/resource"
@@ -173,31 +171,4 @@ func (s *store) resubscribe(w *namedWatch, add, remove []string) {
 		addTo(s.subscribers, key, w, struct{}{})
 		w.stale[name] = struct{}{}
 	}
-}
-
-// list returns the resources of one type by name, those for one node included.
-func (s *store) list(typeURL string) (all []*resource.Resource) {
-	s.mu.RLock()
-	if l := s.logOf(typeURL); l != nil {
-		for e := range l.after(0) {
-			all = append(all, e.resource)
-		}
-	}
-	if typeURL == workloadapi.AddressType {
-		for _, onNode := range s.nodeOnly {
-			for _, r := range onNode {
-				all = append(all, r)
-			}
-		}
-	}
-	for key, r := range s.derived {
-		if key.TypeURL == typeURL && r.Class != resource.Missing {
-			all = append(all, r)
-		}
-	}
-	s.mu.RUnlock()
-	slices.SortFunc(all, func(a, b *resource.Resource) int {
-		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Version, b.Version))
-	})
-	return slices.CompactFunc(all, (*resource.Resource).Equal) // Clients share most of what is derived for them.
 }
