@@ -25,8 +25,9 @@ type pattern struct {
 const (
 	secretWord = `(?:password|passwd|passphrase|secret|token|(?:api|access|private|secret)[-_]?key|authorization|` +
 		`cookie|credentials?|signature)`
-	// quote may be escaped, as it is in JSON within JSON.
-	quote = `\\*["']`
+	// beforeQuoted opens a group, and ends where a value's quote is due. The name's own quote may be escaped, as it is
+	// in JSON within JSON.
+	beforeQuoted = `(?i)(` + secretWord + `(?:\\*["']\s*[:=,]|\s*[:=])\s*\[?`
 )
 
 var secretHints = []string{"pass", "secret", "token", "key", "authorization", "cookie", "credential", "signature"}
@@ -38,9 +39,9 @@ var patterns = []pattern{
 	{[]string{"@"}, regexp.MustCompile(`(://)[^/\s"'@]+(?P<after>@)`)},
 	{[]string{"?", "&", `\u0026`}, regexp.MustCompile(`((?:[?&]|\\u0026)[\w.%\[\]-]+=)[^&\s"'\\]+`)},
 	// "token": "x", token="x", and 'cookie', 'x', which is how Envoy logs a header.
-	{secretHints, regexp.MustCompile(`(?i)(` + secretWord + `(?:` + quote + `\s*[:=,]|\s*[:=])\s*\[?")(?:[^"\\]|\\.)+`)},
-	{secretHints, regexp.MustCompile(`(?i)(` + secretWord + `(?:` + quote + `\s*[:=,]|\s*[:=])\s*\[?')[^']+`)},
-	{secretHints, regexp.MustCompile(`(?i)(` + secretWord + `(?:` + quote + `\s*[:=,]|\s*[:=])\s*\[?\\+")[^"\\]+`)},
+	{secretHints, regexp.MustCompile(beforeQuoted + `")(?:[^"\\]|\\.)+`)},
+	{secretHints, regexp.MustCompile(beforeQuoted + `')[^']+`)},
+	{secretHints, regexp.MustCompile(beforeQuoted + `\\+")[^"\\]+`)},
 	// The value of these headers has spaces in it.
 	{secretHints, regexp.MustCompile(`(?i)((?:authorization|cookie): +)[^\s"'\\{][^"'\\\r\n]*`)},
 	{secretHints, regexp.MustCompile(`(?i)(` + secretWord + `(?:=|: +))[^\s"'\\&,;{\[]+`)},
