@@ -4,8 +4,10 @@ package connect
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"slices"
@@ -129,7 +131,14 @@ type StatusError struct{ Request, Status, Body string }
 func (e *StatusError) Error() string { return e.Request + ": " + e.Status + ": " + e.Body }
 
 // HTTP makes a request to a port of the pod, and returns the body of a successful response.
-func (c *Cluster) HTTP(ctx context.Context, pod *corev1.Pod, port int, method, path string) (body []byte, err error) {
+func (c *Cluster) HTTP(ctx context.Context, pod *corev1.Pod, port int, method, path string) ([]byte, error) {
+	return c.LimitedHTTP(ctx, pod, port, method, path, math.MaxInt64)
+}
+
+// LimitedHTTP is [Cluster.HTTP], and fails if the body has more than limit bytes.
+func (c *Cluster) LimitedHTTP(
+	ctx context.Context, pod *corev1.Pod, port int, method, path string, limit int64,
+) (body []byte, err error) {
 	err = c.Forward(ctx, pod, port, func(address string) error {
 		request, err := http.NewRequestWithContext(ctx, method, "http://"+address+path, nil)
 		if err != nil {
@@ -141,7 +150,10 @@ func (c *Cluster) HTTP(ctx context.Context, pod *corev1.Pod, port int, method, p
 			return err
 		}
 		defer response.Body.Close()
-		body, err = io.ReadAll(response.Body)
+		body, err = io.ReadAll(http.MaxBytesReader(nil, response.Body, limit))
+		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+			return fmt.Errorf("%s %s: the answer is larger than the limit of %d MiB", method, path, limit>>20)
+		}
 		if err == nil && response.StatusCode != http.StatusOK {
 			err = &StatusError{method + " " + path, response.Status, strings.TrimSpace(string(body))}
 		}

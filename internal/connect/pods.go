@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/mizzen-mesh/mizzen/pkg/config"
 )
@@ -26,6 +27,13 @@ const WaypointSelector = config.LabelGatewayManaged + "=" + WaypointManager
 // IsWaypoint reports whether a pod is a waypoint's.
 func IsWaypoint(pod *corev1.Pod) bool {
 	return pod.Labels[config.LabelGatewayManaged] == WaypointManager
+}
+
+// HasEnvoy reports whether a pod runs Istio's Envoy, as a waypoint's or a gateway's does.
+func HasEnvoy(pod *corev1.Pod) bool {
+	isProxy := func(c corev1.Container) bool { return c.Name == "istio-proxy" }
+	return !IsZtunnel(pod) && (pod.Labels[config.LabelGatewayManaged] != "" ||
+		slices.ContainsFunc(pod.Spec.Containers, isProxy) || slices.ContainsFunc(pod.Spec.InitContainers, isProxy))
 }
 
 // Ztunnels returns the running ztunnels of one node, or of all, the ready ones first. They are looked for in the
@@ -55,7 +63,16 @@ func readyFirst(pods []corev1.Pod) []corev1.Pod {
 
 // Pod finds the pod that [TYPE/]NAME[.NAMESPACE] names. Without a namespace, the first of the given ones that has
 // it counts. A workload stands for one of its pods.
-func (c *Cluster) Pod(ctx context.Context, argument string, namespaces []string) (pod *corev1.Pod, err error) {
+func (c *Cluster) Pod(ctx context.Context, argument string, namespaces []string) (*corev1.Pod, error) {
+	pods, err := c.Pods(ctx, argument, namespaces)
+	if err != nil {
+		return nil, err
+	}
+	return &pods[0], nil
+}
+
+// Pods is [Cluster.Pod] for all the pods of a workload, the ready ones first. It is an error if there are none.
+func (c *Cluster) Pods(ctx context.Context, argument string, namespaces []string) (pods []corev1.Pod, err error) {
 	kind, name, typed := strings.Cut(argument, "/")
 	if !typed {
 		kind, name = "pod", argument
@@ -64,19 +81,37 @@ func (c *Cluster) Pod(ctx context.Context, argument string, namespaces []string)
 		name, namespaces = name[:dot], []string{name[dot+1:]}
 	}
 	for _, namespace := range namespaces {
-		pod, err = c.podOf(ctx, strings.ToLower(kind), namespace, name)
+		pods, err = c.podsOf(ctx, strings.ToLower(kind), namespace, name)
 		if !apierrors.IsNotFound(err) {
-			return pod, err
+			return pods, err
 		}
 	}
 	return nil, fmt.Errorf("%w in %s", err, strings.Join(slices.Compact(namespaces), " or "))
 }
 
-func (c *Cluster) podOf(ctx context.Context, kind, namespace, name string) (*corev1.Pod, error) {
+func (c *Cluster) podsOf(ctx context.Context, kind, namespace, name string) ([]corev1.Pod, error) {
 	var selector *metav1.LabelSelector
 	switch apps := c.Client.AppsV1(); kind {
 	case "po", "pod", "pods":
-		return c.Client.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{})
+		pod, err := c.Client.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
+			return nil, err
+		}
+		return []corev1.Pod{*pod}, nil
+	case "svc", "service", "services":
+		service, err := c.Client.CoreV1().Services(namespace).Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
+			return nil, err
+		}
+		if len(service.Spec.Selector) == 0 {
+			return nil, fmt.Errorf("%s/%s.%s has no selector, so name one of its pods", kind, name, namespace)
+		}
+		selector = &metav1.LabelSelector{MatchLabels: service.Spec.Selector}
+	case "gtw", "gateway", "gateways":
+		selector = &metav1.LabelSelector{MatchLabels: map[string]string{config.LabelGatewayName: name}}
+		if _, err := metav1.LabelSelectorAsSelector(selector); err != nil {
+			return nil, fmt.Errorf("%q is not the name of a Gateway", name)
+		}
 	case "deploy", "deployment", "deployments":
 		workload, err := apps.Deployments(namespace).Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
@@ -96,15 +131,17 @@ func (c *Cluster) podOf(ctx context.Context, kind, namespace, name string) (*cor
 		}
 		selector = workload.Spec.Selector
 	default:
-		return nil, fmt.Errorf("%q is not pod, deployment, daemonset or statefulset", kind)
+		return nil, fmt.Errorf("%q is not pod, deployment, daemonset, statefulset, service or gateway", kind)
 	}
 	pods, err := c.Client.CoreV1().Pods(namespace).
 		List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(selector)})
 	if err != nil {
 		return nil, err
 	}
-	if len(pods.Items) == 0 {
+	if len(pods.Items) == 0 && strings.HasPrefix(kind, "g") { // The Gateway may be in the next namespace.
+		return nil, apierrors.NewNotFound(schema.GroupResource{Resource: "pods of Gateway"}, name)
+	} else if len(pods.Items) == 0 {
 		return nil, fmt.Errorf("%s/%s.%s has no pods", kind, name, namespace)
 	}
-	return &readyFirst(pods.Items)[0], nil
+	return readyFirst(pods.Items), nil
 }
