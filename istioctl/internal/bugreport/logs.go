@@ -1,0 +1,76 @@
+package bugreport
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// maxLog is how many of a log's last bytes are kept. By default kubelet keeps 10 MiB.
+const maxLog = 16 << 20
+
+func (c collector) logPart(name string, pod *corev1.Pod, container string, previous bool) Part {
+	options := &corev1.PodLogOptions{Container: container, Previous: previous, Timestamps: true}
+	if !c.Start.IsZero() {
+		options.SinceTime = &metav1.Time{Time: c.Start}
+	}
+	if c.Tail > 0 {
+		options.TailLines = &c.Tail
+	}
+	return Part{name, func(ctx context.Context) ([]byte, error) {
+		stream, err := c.Client.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).Stream(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer stream.Close()
+		return lastLines(stream, c.End, maxLog)
+	}}
+}
+
+// lastLines returns the last whole lines, of at most limit bytes, that are stamped no later than end. Half a line
+// could have a credential without the name that gives it away.
+func lastLines(log io.Reader, end time.Time, limit int) ([]byte, error) {
+	var kept bytes.Buffer
+	var cut, failure error
+	for done := false; !done; {
+		_, err := io.CopyN(&kept, log, int64(limit/4))
+		if done = err != nil; done && !errors.Is(err, io.EOF) {
+			failure = err
+			kept.Truncate(bytes.LastIndexByte(kept.Bytes(), '\n') + 1)
+		}
+		if at := firstAfter(kept.Bytes(), end); at >= 0 {
+			kept.Truncate(at)
+			done = true
+		}
+		if kept.Len() > limit {
+			kept.Next(kept.Len() - limit)
+			cut = fmt.Errorf("only its last %d MiB are kept", limit>>20)
+		}
+	}
+	if cut != nil {
+		_, _ = kept.ReadBytes('\n') // With no end of line, nothing is left.
+	}
+	return kept.Bytes(), errors.Join(cut, failure)
+}
+
+// firstAfter returns where the first line that kubelet has stamped later than end starts, or -1.
+func firstAfter(text []byte, end time.Time) int {
+	if end.IsZero() {
+		return -1
+	}
+	at := 0
+	for line := range bytes.Lines(text) {
+		stamp, _, _ := bytes.Cut(line, []byte(" "))
+		if written, err := time.Parse(time.RFC3339Nano, string(stamp)); err == nil && written.After(end) {
+			return at
+		}
+		at += len(line)
+	}
+	return -1
+}
