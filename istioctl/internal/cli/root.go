@@ -76,6 +76,8 @@ sent, and rotate the certificate authority. You can type x for experimental.`
 		waypointCommand(target),
 		analyzeCommand(target), experimental,
 	)
+	cmd.AddCommand(proxyConfigCommand(target), validateCommand(target), bugReportCommand(target))
+	experimental.AddCommand(describeCommand(target))
 	return cmd
 }
 

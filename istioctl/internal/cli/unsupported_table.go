@@ -8,20 +8,10 @@ const (
 // unsupportedTable lists what Istio's istioctl has and this one does not. A command's row covers its subcommands.
 var unsupportedTable = []unsupported{
 	// Commands.
-	{"", "proxy-config pc", "Use ztunnel-config for a ztunnel. For a waypoint, read Envoy's admin port:", []string{
-		"istioctl ztunnel-config all", envoyAdmin, "curl localhost:15000/config_dump",
-	}},
 	{"", "dashboard dash d", "Forward the port of a waypoint's Envoy, of istiod, or of your own Grafana, Kiali or " +
 		"Prometheus. For a picture of the mesh, use x graph:", []string{envoyAdmin, istiodDebug, "istioctl x graph"}},
 	{"", "kube-inject", "Mizzen has no sidecars. Put the namespace in the ambient mesh instead:", []string{
 		"kubectl label namespace NAMESPACE istio.io/dataplane-mode=ambient",
-	}},
-	{"", "validate v", "analyze validates files too, and needs no cluster with -f:", []string{
-		"istioctl analyze -f FILE",
-	}},
-	{"", "bug-report", "Collect the output of these commands, and the logs of the pods in istio-system:", []string{
-		"istioctl version", "istioctl x check -o json", "istioctl analyze -A",
-		"istioctl ztunnel-config all --node NODE -o json",
 	}},
 	{"", "tag", "Mizzen has no revision tags. Name the revision itself:", []string{
 		"istioctl install --revision REVISION", "istioctl waypoint apply --revision REVISION",
@@ -41,6 +31,8 @@ var unsupportedTable = []unsupported{
 	{"", "operator", "No operator runs in the cluster. Apply an IstioOperator file with:", []string{
 		"istioctl install -f FILE",
 	}},
+	{"proxy-config", "rootca-compare rc", "To find a proxy that lacks a root, or to list one proxy's roots, use:",
+		[]string{"istioctl x ca status", "istioctl proxy-config secret POD"}},
 	{"manifest", "install apply", "Use:", []string{"istioctl install"}},
 	{"manifest", "translate", "Mizzen's charts take the values under spec.values as they are; " +
 		"see docs/reference/helm.md. To see the objects that a file installs, use:", []string{
@@ -48,11 +40,6 @@ var unsupportedTable = []unsupported{
 	}},
 	{"manifest", "diff", "To compare a file with what is installed, use:", []string{
 		"istioctl install -f FILE --dry-run",
-	}},
-	{"experimental", "describe des", "To see a pod's or a service's waypoint, and the routes and policies that " +
-		"apply to a call, use:", []string{
-		"istioctl ztunnel-config workload", "istioctl ztunnel-config service",
-		"istioctl x can-reach pod/CALLER HOST:PORT",
 	}},
 	{"experimental", "authz", "To see which policies decide a call, or to list ztunnel's policies, use:", []string{
 		"istioctl x can-reach pod/CALLER HOST:PORT", "istioctl ztunnel-config policy",
@@ -103,6 +90,12 @@ var unsupportedTable = []unsupported{
 	}},
 	{"proxy-status", "--cert-dir --authority --insecure",
 		"Leave it out. istioctl always verifies the control plane against the mesh's root certificate.", nil},
+	{"bug-report", "--full-secrets", "Leave it out. The archive never holds a Secret.", nil},
+	{"bug-report", "--skip-netstat --skip-coredumps", "Leave it out. bug-report runs no command in any pod.", nil},
+	{"bug-report", "--critical-errs --ignore-errs", "Logs are not ranked. Make the archive smaller with:",
+		[]string{"istioctl bug-report --duration 30m --include NAMESPACE,istio-system"}},
+	{"bug-report", "--filename -f", "bug-report reads no file of settings. Give them as flags.", nil},
+	{"experimental describe", "--proxy-admin-port", "Leave it out. describe asks no proxy.", nil},
 	{"manifest", "--dry-run", "Leave it out. manifest generate never changes the cluster.", nil},
 	{"manifest generate", "--filter", "Turn off the components that you do not want:", []string{
 		"istioctl manifest generate --set components.cni.enabled=false",
