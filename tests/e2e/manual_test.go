@@ -36,6 +36,7 @@ func TestManual(t *testing.T) {
 	task(t, "docs/tasks/expose-service.md", nil)
 	task(t, "docs/tasks/route-with-virtual-service.md", nil)
 	task(t, "docs/tasks/add-waypoint.md", func(t *testing.T) {
+		task(t, "docs/tasks/inspect-proxy.md", nil)
 		task(t, "docs/tasks/split-traffic.md", nil)
 		task(t, "docs/tasks/check-jwt.md", nil)
 		task(t, "docs/tasks/access-logs.md", nil)

@@ -46,6 +46,7 @@ var (
 	// looking matches the commands that change nothing.
 	looking = regexp.MustCompile(`^(for .*; do\s+)?(samples/bookshop/visit|kubectl (-n \S+ )?(exec|get|logs|describe) |` +
 		`istioctl (analyze|version|proxy-status|ztunnel-config|waypoint (list|status)|` +
+		`validate|x describe|(proxy-config|pc) (all|cluster|listener|route|endpoint|secret)s?|` +
 		`x (can-reach|check|preview|observe|suggest|ca status))\b)`)
 )
 
