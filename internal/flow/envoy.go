@@ -210,7 +210,8 @@ func refusedBy(policy string) (Verdict, string, []report.Rule) {
 	case rules[0].Index != nil:
 		return Refused, "denied by " + rules[0].String(), rules
 	}
-	return Refused, "no rule allows it in " + kindAuthorization + " " + clip(strings.ReplaceAll(policy, ",", ", ")), rules
+	names := clip(strings.ReplaceAll(policy, ",", ", "))
+	return Refused, "no rule allows it in " + kindAuthorization + " " + names, rules
 }
 
 var ruleName = regexp.MustCompile(`^([a-z0-9-]+)/([a-z0-9.-]+)(?:/([0-9]{1,6}))?(?:/[a-z-]+)?$`)

@@ -20,8 +20,10 @@ const (
 		`src.identity="spiffe://cluster.local/ns/shop/sa/web" src.cluster="Kubernetes" dst.addr=[fd00::2]:15008 ` +
 		`dst.hbone_addr=[fd00::2]:8080 dst.service="cart.shop.svc.cluster.local" dst.workload="cart-0" ` +
 		`dst.namespace="shop" dst.identity="spiffe://cluster.local/ns/shop/sa/cart" direction="inbound" bytes_sent=0 ` +
-		`bytes_recv=0 duration="45ms" error="connection closed due to policy rejection: explicitly denied by: shop/no-web"`
-	ztunnelJSON = `{"level":"error","time":"2026-08-20T09:14:07.245000Z","scope":"access","message":"connection complete",` +
+		`bytes_recv=0 duration="45ms" ` +
+		`error="connection closed due to policy rejection: explicitly denied by: shop/no-web"`
+	ztunnelJSON = `{"level":"error","time":"2026-08-20T09:14:07.245000Z","scope":"access",` +
+		`"message":"connection complete",` +
 		`"src.addr":"10.1.1.1:60592","src.workload":"web-6d9f8b7c54-k2x4p","src.namespace":"shop",` +
 		`"src.identity":"spiffe://cluster.local/ns/shop/sa/web","dst.addr":"[fd00::2]:15008",` +
 		`"dst.hbone_addr":"[fd00::2]:8080","dst.service":"cart.shop.svc.cluster.local","dst.workload":"cart-0",` +
@@ -53,15 +55,17 @@ func TestZtunnelsFormatsGiveOneRecordHoweverTheyAreSaved(t *testing.T) {
 		From: Peer{netip.MustParseAddr("10.1.1.1"), "web-6d9f8b7c54-k2x4p", "shop", "cluster.local/ns/shop/sa/web"},
 		To:   Peer{called.Addr(), "cart-0", "shop", "cluster.local/ns/shop/sa/cart"},
 		Flow: Flow{
-			Call: Call{Transport: report.MutualTLS, Verdict: Refused}, Reason: "denied by AuthorizationPolicy shop/no-web",
-			Rules: []report.Rule{{Kind: "AuthorizationPolicy", Namespace: "shop", Name: "no-web"}},
-			Count: 1, First: end.Add(-45 * time.Millisecond), Last: end, Latency: Histogram{{45, 1}},
+			Call:   Call{Transport: report.MutualTLS, Verdict: Refused},
+			Reason: "denied by AuthorizationPolicy shop/no-web",
+			Rules:  []report.Rule{{Kind: "AuthorizationPolicy", Namespace: "shop", Name: "no-web"}},
+			Count:  1, First: end.Add(-45 * time.Millisecond), Last: end, Latency: Histogram{{45, 1}},
 		},
 	}}
 	for _, line := range []string{ztunnelText, ztunnelJSON} {
 		wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(line + "\r\n")
 		for name, text := range map[string]string{
-			"clean": line + "\n", "no last newline": line, "CRLF and a mark": "\ufeff" + line + "\r\n\r\n", "UTF-16": wide,
+			"clean": line + "\n", "no last newline": line, "CRLF and a mark": "\ufeff" + line + "\r\n\r\n",
+			"UTF-16":             wide,
 			"kubectl's prefixes": "[pod/ztunnel-x/istio-proxy] 2026-08-20T09:14:07.246123456Z " + line,
 			"a node's file":      "2026-08-20T09:14:07.246123456Z stdout F " + line,
 		} {
@@ -78,8 +82,10 @@ func TestWhatZtunnelsErrorsMean(t *testing.T) {
 		"": Allowed, "send: io error: broken pipe": Allowed, "connection closed due to connection drain": Allowed,
 		"http status: 401 Unauthorized": Refused, "connection closed due to policy change": Refused,
 		"connection closed due to policy rejection: allow policies exist, but none allowed": Refused,
-		"http status: 503 Service Unavailable":                                              Failed, "no healthy upstream: 10.96.0.20:80": Failed,
-		"io error: Connection refused (os error 111)": Failed, "something that a later ztunnel says": Failed,
+		"http status: 503 Service Unavailable":                                              Failed,
+		"no healthy upstream: 10.96.0.20:80":                                                Failed,
+		"io error: Connection refused (os error 111)":                                       Failed,
+		"something that a later ztunnel says":                                               Failed,
 	} {
 		if got, reason, _ := ztunnelVerdict(cause); got != want || (reason == "") != (want == Allowed) {
 			t.Errorf("%q is %s, since %q; want %s", cause, got, reason, want)
@@ -98,11 +104,13 @@ func TestALineThatDoesNotParseIsCountedAndSkipped(t *testing.T) {
 		strings.Replace(ztunnelText, "10.1.1.1", "nowhere", 1), strings.Replace(ztunnelText, "45ms", "-4ms", 1),
 		strings.Repeat("x", 3*maxLine), counter[:40], strings.Replace(counter, "7", "NaN", 1),
 		strings.Replace(counter, "7", "-7", 1), "[2026-08-20T09:14:07.245Z] GET / 200",
-		`{"caller":{"name":"a"},"destination":{"name":"b"},"verdict":"allowed","count":1,"latency":[{"ms":-1,"count":1}]}`,
+		`{"caller":{"name":"a"},"destination":{"name":"b"},"verdict":"allowed","count":1,` +
+			`"latency":[{"ms":-1,"count":1}]}`,
 	}
 	got, reader := read(t, ByUser, strings.Join(append(append(others, bad...), ztunnelText, counter), "\n"))
 	if len(got) != 2 || reader.Unparsed != int64(len(bad)) || reader.FirstUnparsed != int64(len(others)+1) {
-		t.Errorf("%d records; %d unparsed from line %d, want %d", len(got), reader.Unparsed, reader.FirstUnparsed, len(bad))
+		t.Errorf("%d records; %d unparsed from line %d, want %d",
+			len(got), reader.Unparsed, reader.FirstUnparsed, len(bad))
 	}
 }
 
@@ -119,7 +127,8 @@ func TestACallerCannotForgeALineOfText(t *testing.T) {
 	}
 	// X-Envoy-Original-Path can have spaces and quotes.
 	forged := `GET /admin HTTP/1.1" 200 - via_upstream - "-" 0 0 1 1 "-" "x HTTP/1.1`
-	if got, reader := read(t, ByEnvoy, fmt.Sprintf(envoyText, forged, refusedText, "-")); got != nil || reader.Unparsed != 1 {
+	got, reader := read(t, ByEnvoy, fmt.Sprintf(envoyText, forged, refusedText, "-"))
+	if got != nil || reader.Unparsed != 1 {
 		t.Errorf("a refusal is read as %+v", got)
 	}
 }
@@ -143,7 +152,8 @@ func TestAProxyWritesOnlyItsOwnKindOfRecord(t *testing.T) {
 }
 
 func FuzzRecords(f *testing.F) {
-	for _, line := range []string{ztunnelText, ztunnelJSON, counter, fmt.Sprintf(envoyText, "GET / HTTP/2", refusedText, "-"),
+	for _, line := range []string{ztunnelText, ztunnelJSON, counter,
+		fmt.Sprintf(envoyText, "GET / HTTP/2", refusedText, "-"),
 		`{"log":"refusals","time":"2026-08-20T09:14:07Z","destination":"10.96.0.20:80","code":403,"policy":"a/b,c/d"}`,
 	} {
 		f.Add(line)

@@ -42,7 +42,8 @@ func Summarize(flows []Flow, period time.Duration) []Pair {
 		key := Call{Caller: f.Caller, Destination: f.Destination, Port: f.Port, Transport: f.Transport}
 		if _, has := index[key]; !has {
 			index[key], took = len(pairs), append(took, durations{})
-			pairs = append(pairs, Pair{Caller: f.Caller, Destination: f.Destination, Port: f.Port, Transport: f.Transport})
+			pairs = append(pairs,
+				Pair{Caller: f.Caller, Destination: f.Destination, Port: f.Port, Transport: f.Transport})
 		}
 		p, histogram := &pairs[index[key]], &took[index[key]].connections
 		if p.Calls += f.Count; f.Method != "" || f.Status != 0 {

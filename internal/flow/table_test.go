@@ -70,7 +70,8 @@ func TestAFloodFromOneNamespaceTakesNoRoomFromOthers(t *testing.T) {
 	if len(got.Flows) != 2*maxShare+1 || !slices.ContainsFunc(got.Flows, func(f Flow) bool { return f.Call == late }) {
 		t.Errorf("there are %d flows, and the last call is not whole among them", len(got.Flows))
 	}
-	if !got.Gaps[0].Lost || !strings.Contains(got.Gaps[0].Text, "namespace evil have too many distinct flows, so 100 ") {
+	if !got.Gaps[0].Lost ||
+		!strings.Contains(got.Gaps[0].Text, "namespace evil have too many distinct flows, so 100 ") {
 		t.Errorf("the gaps are %v", got.Gaps)
 	}
 }

@@ -25,24 +25,25 @@ func TestRealTraffic(t *testing.T) {
 		openPage(t, "docs/tasks/policy-from-traffic.md").followToEnd(t)
 	})
 
-	// Each of these leaves the shop as it has found it, and the logs with no call that was admitted and is not its own.
+	// The flows are gathered first, while the logs have only the shop's own calls.
 	s := openShop(t)
-	t.Run("suggest with no access logs", func(t *testing.T) { s.checkSuggestion(t) })
-	t.Run("observe shows the cause", s.showCauses)
-	t.Run("an open connection counts", s.showOpenConnection)
+	byPorts := s.suggest(t)
 	undo := s.apply(t, fmt.Sprintf(logsBy, "flows"))
 	flows := s.saveFlows(t)
-	t.Run("suggest with paths", func(t *testing.T) { s.checkSuggestion(t, "--http", "--from", flows) })
+	byPaths := s.suggest(t, "--http", "--from", flows)
+
+	// Each of these leaves the shop as it has found it.
 	t.Run("a call is one line", s.showOneLine)
 	t.Run("preview names what fails", func(t *testing.T) { s.checkPreviews(t, flows) })
 	undo()
+	t.Run("suggest with no access logs", func(t *testing.T) { s.checkSuggestion(t, byPorts, false) })
+	t.Run("suggest with paths", func(t *testing.T) { s.checkSuggestion(t, byPaths, true) })
+	t.Run("observe shows the cause", s.showCauses)
+	t.Run("an open connection counts", s.showOpenConnection)
 	t.Run("observe says what it cannot see", s.showGaps)
 }
 
-// checkSuggestion applies the output with default-deny and STRICT.
-func (s *shop) checkSuggestion(t *testing.T, flags ...string) {
-	withPaths := slices.Contains(flags, "--http")
-	var text string
+func (s *shop) suggest(t *testing.T, flags ...string) (text string) {
 	eventually(t, "the suggestion has the last call", func() error {
 		text = must(istioctl(append([]string{"x", "suggest", "-n", s.namespace}, flags...)...))(t)
 		return expect(strings.Count(text, "\n---\n") == 9, "it is\n%s", text)
@@ -51,45 +52,57 @@ func (s *shop) checkSuggestion(t *testing.T, flags ...string) {
 	_, plaintext, _ := strings.Cut(text, "# Plaintext callers.")
 	check(t, expect(strings.Contains(plaintext, s.name("deploy", "reports")+" to "+s.name("svc", "stock")),
 		"reports is not among the plaintext callers"))
+	return text
+}
 
-	// Every caller tries every service, and at a waypoint other requests than its own.
-	var calls, refused []shopCall
-	for _, c := range shopCalls {
-		if calls = append(calls, c); c.caller == "reports" {
-			refused = append(refused, c)
-		}
-	}
-	for _, caller := range append(slices.Clone(shopServices), "visitor") {
-		for _, host := range shopServices {
-			paired := slices.ContainsFunc(shopCalls, func(c shopCall) bool { return c.caller == caller && c.host == host })
-			others := []shopCall{{caller, "GET", host, "/admin"}}
-			if host == "catalog" || host == "orders" {
-				others = append(others, shopCall{caller, "POST", host, "/books/102"},
-					shopCall{caller, "GET", host, "/orders/7/refund"})
-			}
-			if caller != host && (!paired || withPaths && len(others) > 1) {
-				calls, refused = append(calls, others...), append(refused, others...)
-			}
-		}
-	}
-	calls = append(calls, shopCall{"web", "GET", "catalog", "/books/101"}, shopCall{"web", "GET", "orders", "/orders/8/status"})
-	if !withPaths {
-		calls = calls[:len(calls)-2] // The next suggestion must not have seen them.
-	}
-
+// checkSuggestion applies one with default-deny and STRICT.
+func (s *shop) checkSuggestion(t *testing.T, text string, withPaths bool) {
+	calls, refused := trials(withPaths)
 	undo := s.apply(t, text, policy("default-deny", ""), strict)
-	s.awaitFailing(t, refused[2:4], refused[2:4])
-	s.awaitFailing(t, []shopCall{refused[0], {"stock", "GET", "orders", "/"}}, []shopCall{refused[0], {"stock", "GET", "orders", "/"}})
 	s.awaitFailing(t, calls, refused)
 	t.Logf("%d calls were served, and %d refused", len(calls)-len(refused), len(refused))
 	undo()
 	s.awaitFailing(t, shopCalls, nil)
 }
 
+// trials returns the shop's own calls, and others that a suggestion must refuse: every caller tries every service, and
+// at a waypoint other requests than its own. The second list has those to be refused.
+func trials(withPaths bool) (calls, refused []shopCall) {
+	for _, c := range shopCalls {
+		if c.caller == "reports" {
+			refused = append(refused, c)
+		} else {
+			calls = append(calls, c)
+		}
+	}
+	if withPaths { // These have other IDs than the calls that were seen.
+		calls = append(calls, shopCall{"web", "GET", "catalog", "/books/101"},
+			shopCall{"web", "GET", "orders", "/orders/8/status"})
+	}
+	for _, caller := range append(slices.Clone(shopServices), "visitor") {
+		for _, host := range shopServices {
+			paired := slices.ContainsFunc(shopCalls, func(c shopCall) bool {
+				return c.caller == caller && c.host == host
+			})
+			hasWaypoint := host == "catalog" || host == "orders"
+			if caller == host || paired && (!withPaths || !hasWaypoint) {
+				continue
+			}
+			refused = append(refused, shopCall{caller, "GET", host, "/admin"})
+			if hasWaypoint {
+				refused = append(refused, shopCall{caller, "POST", host, "/books/102"},
+					shopCall{caller, "GET", host, "/orders/7/refund"})
+			}
+		}
+	}
+	return slices.Concat(calls, refused), refused
+}
+
 // showCauses breaks one call in each of some ways, and runs one command.
 func (s *shop) showCauses(t *testing.T) {
 	scaleCart := func(replicas string) {
-		must(kubectl("", "-n", s.namespace, "patch", "service", "cart", "-p", `{"spec":{"selector":{"app":"`+replicas+`"}}}`))(t)
+		must(kubectl("", "-n", s.namespace, "patch", "service", "cart", "-p",
+			`{"spec":{"selector":{"app":"`+replicas+`"}}}`))(t)
 	}
 	line := func(caller, service string) string {
 		return s.name("deploy", caller) + " -> " + s.name("svc", service) + ":80"
@@ -140,7 +153,8 @@ func (s *shop) showCauses(t *testing.T) {
 			s.awaitFailing(t, []shopCall{c.call}, []shopCall{c.call})
 			want := manual.Command{Output: "...\n... " + strings.ReplaceAll(c.want, "NS", s.namespace) + "\n"}
 			eventually(t, "observe ends with the cause", func() error {
-				return want.Check(must(istioctl("x", "observe", "-n", s.namespace, "--verdict", "refused,failed"))(t)+"\n", nil)
+				text := must(istioctl("x", "observe", "-n", s.namespace, "--verdict", "refused,failed"))(t)
+				return want.Check(text+"\n", nil)
 			})
 		})
 	}
@@ -148,7 +162,8 @@ func (s *shop) showCauses(t *testing.T) {
 
 func (s *shop) showOpenConnection(t *testing.T) {
 	// The server waits for a request, so the connection stays open until the input ends.
-	holder := nodeCommand(s.pods["web"].Spec.NodeName, fmt.Sprintf("nsenter -t %s -n bash -c 'exec 3<>/dev/tcp/%s/80; cat'",
+	holder := nodeCommand(s.pods["web"].Spec.NodeName, fmt.Sprintf(
+		"nsenter -t %s -n bash -c 'exec 3<>/dev/tcp/%s/80; cat'",
 		s.pods["web"].pid, s.address("cart")))
 	input := must(holder.StdinPipe())(t)
 	check(t, holder.Start())
@@ -188,7 +203,9 @@ func (s *shop) showOneLine(t *testing.T) {
 	// A marker is a request of its own kind, whose line shows that the lines before it have come.
 	mark := func(path string) {
 		marker := shopCall{"cart", "GET", "catalog", path}
-		eventually(t, path+" is shown", func() error { return expect(s.served(marker) && count(marker) > 0, "it is not") })
+		eventually(t, path+" is shown", func() error {
+			return expect(s.served(marker) && count(marker) > 0, "it is not")
+		})
 	}
 	mark("/books/1")
 	direct, through := shopCall{"orders", "GET", "payments", "/"}, shopCall{"web", "POST", "orders", "/checkout"}
@@ -211,14 +228,16 @@ func (s *shop) randomChange(r *rand.Rand) (documents []string) {
 	}
 	to := func() string {
 		return "to: [{operation: {" + pick("methods: [GET]", "methods: [POST]", "paths: ['/books/*']",
-			"paths: [/search, /checkout]", "notPaths: ['/books/10*']", "paths: ['/orders/{*}/status']", "paths: [/]") + "}}]"
+			"paths: [/search, /checkout]", "notPaths: ['/books/10*']",
+			"paths: ['/orders/{*}/status']", "paths: [/]") + "}}]"
 	}
 	for i := range 1 + r.IntN(2) {
 		name, action := fmt.Sprint("change-", i), pick("ALLOW", "DENY")
 		var document string
 		switch r.IntN(7) {
 		case 0:
-			document = fmt.Sprintf("{apiVersion: security.istio.io/v1, kind: PeerAuthentication, metadata: {name: %s}, "+
+			document = fmt.Sprintf("{apiVersion: security.istio.io/v1, kind: PeerAuthentication, "+
+				"metadata: {name: %s}, "+
 				"spec: {%s, mtls: {mode: STRICT}}}", name, forPods(pick("stock", "orders", "cart")))
 		case 1, 2:
 			document = policy(name, "%s, action: %s, rules: [{%s}]", forPods(pick(shopServices...)), action, from())
@@ -266,7 +285,8 @@ func (s *shop) checkPreviews(t *testing.T, flows string) {
 			if c.caller == shopGateway { // The gateway's own hop is part of a visitor's call.
 				c = shopCall{"visitor", "GET", shopGateway, c.path}
 			}
-			if check(t, expect(f.When == "" && f.Count > 0, "it is not sure of %+v", f)); !slices.Contains(predicted, c) {
+			check(t, expect(f.When == "" && f.Count > 0, "it is not sure of %+v", f))
+			if !slices.Contains(predicted, c) {
 				predicted = append(predicted, c)
 			}
 		}

@@ -119,7 +119,8 @@ func (s *shop) principal(account string) string {
 func (s *shop) name(kind, name string) string { return kind + "/" + name + "." + s.namespace }
 
 func policy(name, spec string, args ...any) string {
-	return fmt.Sprintf("{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {name: %s}, spec: {%s}}",
+	return fmt.Sprintf(
+		"{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {name: %s}, spec: {%s}}",
 		name, fmt.Sprintf(spec, args...))
 }
 

@@ -18,7 +18,8 @@ import (
 var logFormats = map[string]string{
 	"ztunnel-text": "%[1]s\tinfo\taccess\tconnection complete\t" + `src.addr=10.1.%[2]d.1:40000 ` +
 		`src.workload="app%[2]d-6d9f8b7c54-k2x4p" src.namespace="ns%[2]d" ` +
-		`src.identity="spiffe://cluster.local/ns/ns%[2]d/sa/app%[2]d" src.cluster="Kubernetes" dst.addr=10.1.%[3]d.1:15008 ` +
+		`src.identity="spiffe://cluster.local/ns/ns%[2]d/sa/app%[2]d" src.cluster="Kubernetes" ` +
+		`dst.addr=10.1.%[3]d.1:15008 ` +
 		`dst.hbone_addr=10.1.%[3]d.1:8080 dst.service="app%[3]d.ns%[3]d.svc.cluster.local" ` +
 		`dst.workload="app%[3]d-6d9f8b7c54-k2x4p" dst.namespace="ns%[3]d" ` +
 		`dst.identity="spiffe://cluster.local/ns/ns%[3]d/sa/app%[3]d" dst.cluster="Kubernetes" direction="outbound" ` +
@@ -57,7 +58,8 @@ func BenchmarkAMillionLogLines(b *testing.B) {
 		documents = append(documents, harness.Namespace(namespace, ""), harness.Pod{
 			Name: app + "-6d9f8b7c54-k2x4p", Namespace: namespace, App: app, IPs: []string{fmt.Sprintf("10.1.%d.1", i)},
 		}.YAML(), fmt.Sprintf("{apiVersion: v1, kind: Service, metadata: {name: %s, namespace: %s}, spec: {selector: "+
-			"{app: %[1]s}, clusterIP: 10.96.%[3]d.1, ports: [{name: http, port: 80, targetPort: 8080}]}}", app, namespace, i))
+			"{app: %[1]s}, clusterIP: 10.96.%[3]d.1, ports: [{name: http, port: 80, targetPort: 8080}]}}",
+			app, namespace, i))
 	}
 	harness.WriteFile(b, manifests, harness.Documents(documents...))
 	for _, name := range []string{"ztunnel-text", "ztunnel-json", "envoy-text", "envoy-json"} {
@@ -65,7 +67,8 @@ func BenchmarkAMillionLogLines(b *testing.B) {
 		harness.Must(b, err)
 		out, start := bufio.NewWriter(log), time.Now().UTC()
 		for i := range lines {
-			fmt.Fprintf(out, logFormats[name]+"\n", start.Add(time.Duration(i)*time.Millisecond).Format(time.RFC3339Nano),
+			fmt.Fprintf(out, logFormats[name]+"\n",
+				start.Add(time.Duration(i)*time.Millisecond).Format(time.RFC3339Nano),
 				i%workloads, (i+1+i/workloads%10)%workloads, i, i%997)
 		}
 		harness.Must(b, out.Flush())

@@ -22,7 +22,8 @@ func TestObserveReadsRealEnvoysAndPrometheus(t *testing.T) {
 		t.Helper()
 		eventually(t, func() error {
 			harness.WriteFile(t, file, records())
-			text, err := exec.Command(istioctl(t), strings.Fields("x observe -f "+e.Folder+" "+flags)...).CombinedOutput()
+			args := strings.Fields("x observe -f " + e.Folder + " " + flags)
+			text, err := exec.Command(istioctl(t), args...).CombinedOutput()
 			got := strings.ReplaceAll(regexp.MustCompile(` +`).ReplaceAllString(string(text), " "), ".shop", "")
 			for _, line := range want {
 				if n := len(regexp.MustCompile(`(?m)^\S+ `+line+`$`).FindAllString(got, -1)); n != 1 || err != nil {
@@ -46,7 +47,8 @@ func TestObserveReadsRealEnvoysAndPrometheus(t *testing.T) {
 		// The path that is refused says when each proxy has this format.
 		deny := fmt.Sprintf(`action: DENY, rules: [{to: [{operation: {ports: ["80"], paths: ["/no%d*"]}}]}]`, i)
 		e.with("a format", format, listeners(httpListener), everythingToNext,
-			onCart("AuthorizationPolicy", "no-deletes", deny), policyOnEdge("AuthorizationPolicy", "no-deletes-here", deny))
+			onCart("AuthorizationPolicy", "no-deletes", deny),
+			policyOnEdge("AuthorizationPolicy", "no-deletes-here", deny))
 		mark := []string{`"GET /no0 `, `"path":"/no1","protocol"`, `"caller_address":.*"path":"/no2","protocol"`}[i]
 		for proxy, send := range map[*harness.Envoy]func(){
 			e.Envoy: func() { e.alice.send(fmt.Sprint("GET ", cartURL, "/no", i)) },
@@ -64,7 +66,8 @@ func TestObserveReadsRealEnvoysAndPrometheus(t *testing.T) {
 		e.visitor().getsNow("GET http://shop.example"+path, "^200")
 		forwarded := map[bool]string{false: "unknown", true: "pod/alice"}[i == 2]
 		observe(logs, "--from "+file, "allowed pod/alice"+toCart+"GET "+path+" 200"+took,
-			"allowed "+forwarded+toCart+"PUT "+path+" 200"+took, fmt.Sprint("refused pod/alice", toCart, "DELETE /no", i, refusal),
+			"allowed "+forwarded+toCart+"PUT "+path+" 200"+took,
+			fmt.Sprint("refused pod/alice", toCart, "DELETE /no", i, refusal),
 			"allowed "+visitorIP+" -> pod/edge-istio-1:80 plaintext GET shop.example"+path+" 200"+took)
 	}
 
@@ -79,7 +82,8 @@ func TestObserveReadsRealEnvoysAndPrometheus(t *testing.T) {
 		e.bob.getsNow("GET "+cartURL+"/", "^200")
 	}
 	want := []string{
-		"allowed pod/bob" + toCart + "200 3 calls", "refused pod/bob" + toCart + "403( 1 call)? the proxy has refused it",
+		"allowed pod/bob" + toCart + "200 3 calls",
+		"refused pod/bob" + toCart + "403( 1 call)? the proxy has refused it",
 	}
 	observe(func() string {
 		page, err := e.Envoy.Get("/stats/prometheus?filter=istio_")

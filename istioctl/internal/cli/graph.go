@@ -28,7 +28,8 @@ With --observed, it draws real traffic over what is allowed, and marks the permi
   istioctl x graph -f samples/store/app --apply samples/store/steps/1-default-deny.yaml`,
 		Args: noArgs,
 	}
-	o := newOptionalObservation(newSubject(t, cmd), cmd, "draw real traffic too, and mark the permissions that it does not use")
+	o := newOptionalObservation(newSubject(t, cmd), cmd,
+		"draw real traffic too, and mark the permissions that it does not use")
 	format := choiceFlag(cmd, "output", "o", "the output format", "mermaid", "html", "json", "yaml")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		m, seen, err := o.openIfWanted(cmd)

@@ -34,9 +34,9 @@ func observeCommand(t *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "observe",
 		Short: "Show the mesh's real connections and requests, and why some were refused",
-		Long: `Show the mesh's connections and requests, from the logs of ztunnels, waypoints and gateways. Each line has the
-time, the verdict, the caller, the destination, mTLS or plaintext, and the request if a proxy has logged it. A call that
-was refused or has failed also has its reason. A call through a waypoint is one line, from its real caller.
+		Long: `Show the mesh's connections and requests, from the logs of ztunnels, waypoints and gateways.
+Each line has the time, the verdict, the caller, the destination, mTLS or plaintext, and the request if that was logged.
+A call that was refused or has failed also has its reason. A call through a waypoint is one line, from its real caller.
 
 It covers every namespace, unless you give -n. Warnings say what could not be seen.`,
 		Example: `  istioctl x observe -n shop --verdict refused,failed
@@ -48,12 +48,14 @@ It covers every namespace, unless you give -n. Warnings say what could not be se
 	}
 	o := &observer{
 		observation: newObservation(newUnchangedSubject(t, cmd), cmd, "15m of the cluster's logs"),
-		format:      choiceFlag(cmd, "output", "o", "the output format; json has an object on each line", "text", "json"),
+		format: choiceFlag(cmd, "output", "o",
+			"the output format; json has an object on each line", "text", "json"),
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&o.follow, "follow", false, "keep showing calls as they are made")
 	flags.BoolVar(&o.summary, "summary", false, "show the rate, errors and latency of each caller and destination")
-	flags.StringVar(&o.save, "save", "", "write the distinct flows to this `FILE`, for --from, instead of showing calls")
+	flags.StringVar(&o.save, "save", "",
+		"write the distinct flows to this `FILE`, for --from, instead of showing calls")
 	flags.StringVar(&o.workload, "workload", "",
 		"show only the calls from or to this workload or Service, as [TYPE/]`NAME`[.NAMESPACE]")
 	flags.StringSliceVar(&o.verdicts, "verdict", nil, "show only the calls that were allowed, refused or failed")

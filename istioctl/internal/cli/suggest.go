@@ -13,9 +13,10 @@ func suggestCommand(t *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "suggest -n NAMESPACE | -A",
 		Short: "Write the smallest policies that admit the observed traffic",
-		Long: `Write the AuthorizationPolicies that admit the observed traffic and nothing else, by service account and port.
-They admit waypoints and gateways where those are in the path. Calls that were refused are left out, and plaintext
-callers are listed apart, since they have no identity. Comments give the evidence for each rule.
+		Long: `Write the AuthorizationPolicies that admit the observed traffic and nothing else.
+Their rules go by service account and port, and admit waypoints and gateways where those are in the path. Calls that
+were refused are left out, and plaintext callers are listed apart, since they have no identity. Comments give the
+evidence for each rule.
 
 It prints YAML, and applies nothing. Apply the policies before a default-deny.`,
 		Example: `  istioctl x suggest -n shop > policies.yaml

@@ -46,7 +46,8 @@ func newObservation(s *subject, cmd *cobra.Command, sinceDefault string) *observ
 		"what to read from the cluster's proxies: logs, connections (those that are open) or counters")
 	o.flags.StringArrayVar(&o.files, "from", nil,
 		"read this `FILE` of logs, counters or saved flows (- for standard input) instead; may be repeated")
-	o.flags.StringVar(&o.prometheus, "prometheus", "", "read the counters that the Prometheus at this `URL` has instead")
+	o.flags.StringVar(&o.prometheus, "prometheus", "",
+		"read the counters that the Prometheus at this `URL` has instead")
 	o.flags.StringVar(&o.tokenFile, "prometheus-token-file", "", "send the bearer token in this `FILE` to Prometheus")
 	cmd.Flags().AddFlagSet(o.flags)
 	complete(cmd, "source", func(*cobra.Command) []string {
@@ -106,7 +107,9 @@ func (o *observation) sources(cmd *cobra.Command, withCounters bool) (*traffic.S
 	}
 	s.Logs, s.Connections, s.Counters = o.live == nil, o.live == nil, o.live == nil && withCounters && s.Since == 0
 	for _, name := range o.live {
-		on := map[string]*bool{sourceLogs: &s.Logs, sourceConnections: &s.Connections, sourceCounters: &s.Counters}[name]
+		on := map[string]*bool{
+			sourceLogs: &s.Logs, sourceConnections: &s.Connections, sourceCounters: &s.Counters,
+		}[name]
 		if on == nil {
 			return nil, fmt.Errorf("--source: %q is not logs, connections or counters", name)
 		}

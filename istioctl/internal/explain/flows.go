@@ -108,7 +108,8 @@ func Pairs(pairs []flow.Pair) [][]string {
 		}
 		rows = append(rows, []string{
 			p.Caller.Name, flow.Call{Destination: p.Destination, Port: p.Port}.Target(), cmp.Or(p.Transport, "-"), unit,
-			fmt.Sprint(p.Calls), rate, fmt.Sprint(p.Refused), fmt.Sprint(p.Failed), fmt.Sprint(p.ServerErrors), p50, p99,
+			fmt.Sprint(p.Calls), rate, fmt.Sprint(p.Refused), fmt.Sprint(p.Failed),
+			fmt.Sprint(p.ServerErrors), p50, p99,
 			last,
 		})
 	}
@@ -128,7 +129,8 @@ func Impact(impact *flow.Impact) string {
 			unsure = append(unsure, b)
 		}
 	}
-	headline := fmt.Sprintf("Of %s that got through, this change would refuse %d", Count(impact.Judged, "observed flow"),
+	headline := fmt.Sprintf("Of %s that got through, this change would refuse %d",
+		Count(impact.Judged, "observed flow"),
 		len(sure))
 	if unsure != nil {
 		headline += fmt.Sprintf(", and may refuse %d more", len(unsure))

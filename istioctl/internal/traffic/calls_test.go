@@ -36,7 +36,8 @@ func TestACallIsOneLineWithItsCause(t *testing.T) {
 			"T allowed sa/x.evil -> svc/cart:80 mTLS 5ms",
 		},
 		"an L4 refusal": {
-			calls("web", "stock", notAllowed), "T refused web -> svc/stock:80 mTLS 5ms no rule allows it in shop/only-cart",
+			calls("web", "stock", notAllowed),
+			"T refused web -> svc/stock:80 mTLS 5ms no rule allows it in shop/only-cart",
 		},
 		"a refusal by a policy that has gone": {
 			calls("web", "cart", notAllowed), "T refused web -> svc/cart:80 mTLS 5ms no ALLOW rule matches",
@@ -51,15 +52,19 @@ func TestACallIsOneLineWithItsCause(t *testing.T) {
 				`direction="outbound" error="no healthy upstream: 10.96.0.2:81"`,
 			"T failed web -> svc/cart:81 svc/cart has no TCP port 81",
 		},
-		"three hops":      {request("web", "GET", "/a"), "T allowed " + via + "GET /a 200 2ms"},
-		"no access log":   {tunnels("web") + "\n" + arrives("waypoint", "catalog", ""), "T allowed " + via + "5ms"},
-		"only an address": {gets("web", `"downstream_remote_address":"10.1.0.1:4000"`, "GET", "/a"), "T allowed " + via + "GET /a 200 2ms"},
+		"three hops":    {request("web", "GET", "/a"), "T allowed " + via + "GET /a 200 2ms"},
+		"no access log": {tunnels("web") + "\n" + arrives("waypoint", "catalog", ""), "T allowed " + via + "5ms"},
+		"only an address": {
+			gets("web", `"downstream_remote_address":"10.1.0.1:4000"`, "GET", "/a"),
+			"T allowed " + via + "GET /a 200 2ms",
+		},
 		"an L7 refusal": {
 			turnedAway("web", "/admin", `"code":403,"policy":"shop/no-admin/1"`),
 			"T refused " + via + "GET /admin 403 denied by shop/no-admin rules[1]",
 		},
 		"a backend that refuses the waypoint": {
-			turnedAway("web", "/a", `"code":503,"flags":"UF,URX","endpoint":"envoy://connect_originate/10.1.0.4:8080"`) + "\n" +
+			turnedAway("web", "/a",
+				`"code":503,"flags":"UF,URX","endpoint":"envoy://connect_originate/10.1.0.4:8080"`) + "\n" +
 				arrives("waypoint", "catalog", notAllowed) + "\n" + arrives("waypoint", "catalog", notAllowed),
 			"T refused " + via + "GET /a 503 catalog refuses the waypoint: denied by shop/no-proxy rules[0]",
 		},
@@ -103,7 +108,8 @@ func TestFilters(t *testing.T) {
 		"cart catalog stock": {Filter: Filter{Namespace: "shop"}}, "": {Filter: Filter{Namespace: "other"}},
 		"catalog stock": {Filter: Filter{Verdicts: []flow.Verdict{flow.Refused}}},
 		"cart":          {Filter: Filter{Verdicts: []flow.Verdict{flow.Allowed}}},
-		"catalog":       {workload: "deploy/catalog"}, "cart stock": {workload: "cart.shop"}, "stock": {workload: "svc/stock"},
+		"catalog":       {workload: "deploy/catalog"}, "cart stock": {workload: "cart.shop"},
+		"stock": {workload: "svc/stock"},
 	} {
 		s := fromLines(t, m, calls("web", "cart", ""), calls("cart", "stock", notAllowed),
 			turnedAway("web", "/", `"code":403,"policy":"shop/a"`))

@@ -22,7 +22,11 @@ import (
 
 // This file finds the proxies of a cluster, and reads their ports. Their logs are read in logs.go.
 
-const ztunnelMetricsPort = 15020
+const (
+	ztunnelMetricsPort = 15020
+	// maxEnvoyPage bounds the counters of a waypoint or a gateway, since a tenant decides what its pod answers.
+	maxEnvoyPage = 32 << 20
+)
 
 // proxy is the pod of a ztunnel, a waypoint or a gateway.
 type proxy struct {
@@ -121,6 +125,9 @@ func (r *reading) cluster(ctx context.Context) error {
 func (r *reading) ask(ctx context.Context, p proxy, port int, method, path string) ([]byte, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, connect.PodTimeout, errSilent)
 	defer cancel()
+	if p.author == flow.ByEnvoy {
+		return r.Cluster.LimitedHTTP(ctx, p.Pod, port, method, path, maxEnvoyPage)
+	}
 	return r.Cluster.HTTP(ctx, p.Pod, port, method, path)
 }
 

@@ -32,7 +32,8 @@ func runningPod(name, node string) corev1.Pod {
 		ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: "shop", UID: types.UID(name), CreationTimestamp: started},
 		Spec:       corev1.PodSpec{NodeName: node},
 		Status: corev1.PodStatus{Phase: corev1.PodRunning, ContainerStatuses: []corev1.ContainerStatus{{
-			Name: "istio-proxy", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: started}},
+			Name:  "istio-proxy",
+			State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: started}},
 		}}},
 	}
 }
@@ -71,7 +72,8 @@ func TestWhatCannotBeSeenIsSaid(t *testing.T) {
 			fmt.Fprintln(w, calls("web", "cart", "")+"\nnonsense")
 		default: // It speaks for a ztunnel, and for another namespace's service.
 			fmt.Fprintln(w, calls("web", "stock", "")+"\n"+strings.NewReplacer(vip("catalog"), "10.96.9.9").
-				Replace(turnedAway("web", "/", `"skipped":7,"chain":"inbound-vip|80||pay.bank.svc.cluster.local|http"`)))
+				Replace(turnedAway("web", "/",
+					`"skipped":7,"chain":"inbound-vip|80||pay.bank.svc.cluster.local|http"`)))
 		}
 	})
 	got, err := s.Flows(t.Context())
@@ -80,7 +82,8 @@ func TestWhatCannotBeSeenIsSaid(t *testing.T) {
 	}
 	waypoint := "pod/" + podName("waypoint")
 	want := []string{
-		"true No ztunnel is running on node2,", "true These logs could not be read: pod/" + podName("edge-istio") + " (",
+		"true No ztunnel is running on node2,",
+		"true These logs could not be read: pod/" + podName("edge-istio") + " (",
 		"false Access logs are off or filtered at edge-istio, waypoint,",
 		"false Older lines have been rotated away: the ztunnel on node1 has none from before T.",
 		"false There is no log from before these pods began: " + waypoint + " at 2026-08-20T09:00:00Z.",
@@ -136,7 +139,8 @@ func TestFollowGoesOnWhereALogBrokeOff(t *testing.T) {
 			return nil
 		},
 	})
-	want := "T refused web -> svc/cart:80 mTLS 5ms no rule allows it in shop/new\nT allowed cart -> svc/web:80 mTLS 5ms\n" +
+	want := "T refused web -> svc/cart:80 mTLS 5ms no rule allows it in shop/new\n" +
+		"T allowed cart -> svc/web:80 mTLS 5ms\n" +
 		"T refused web -> svc/stock:80 mTLS 5ms no rule allows it in shop/new"
 	if got := squeezed(lines); err != nil || got != want {
 		t.Errorf("%v\n%s", err, got)

@@ -27,7 +27,8 @@ func (f Filter) hasVerdict(v flow.Verdict) bool {
 	return f.Verdicts == nil || slices.Contains(f.Verdicts, v)
 }
 
-// needs reports whether a record can be part of a call that is picked. One that is not allowed can hide or change others.
+// needs reports whether a record can be part of a call that is picked. One that is not allowed can hide or change
+// others.
 func (f Filter) needs(r *flow.Record) bool {
 	return r.Verdict != flow.Allowed || f.hasVerdict(flow.Allowed)
 }

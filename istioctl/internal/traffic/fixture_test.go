@@ -52,7 +52,8 @@ func shop() string {
 		case "legacy":
 			redirection = "disabled"
 		case "waypoint", "edge-istio":
-			labels, redirection = "gateway.networking.k8s.io/gateway-name: "+strings.TrimSuffix(name, "-istio"), "disabled"
+			labels = "gateway.networking.k8s.io/gateway-name: " + strings.TrimSuffix(name, "-istio")
+			redirection = "disabled"
 		default:
 			bound, ports := "", ""
 			if name == "catalog" {
@@ -60,8 +61,10 @@ func shop() string {
 			} else if name == "stock" {
 				ports = "{name: admin, port: 90, targetPort: 9090}"
 			}
-			text += fmt.Sprintf("---\n{apiVersion: v1, kind: Service, metadata: {name: %s, labels: {%s}}, spec: {clusterIP: %s, "+
-				"selector: {app: %[1]s}, ports: [{name: http, port: 80, targetPort: 8080}, %[4]s]}}\n", name, bound, vip(name), ports)
+			text += fmt.Sprintf("---\n{apiVersion: v1, kind: Service, metadata: {name: %s, labels: {%s}}, "+
+				"spec: {clusterIP: %s, "+
+				"selector: {app: %[1]s}, ports: [{name: http, port: 80, targetPort: 8080}, %[4]s]}}\n",
+				name, bound, vip(name), ports)
 		}
 		text += fmt.Sprintf(`---
 {apiVersion: v1, kind: Pod, metadata: {name: %s, generateName: %s-6d9f8b7c54-,
@@ -122,7 +125,8 @@ func tunnel(from, to, target, service string) string {
 	if service != "" {
 		service = fmt.Sprintf(` dst.service="%s.shop.svc.cluster.local"`, service)
 	}
-	return fmt.Sprintf("src.identity=%q dst.addr=%s:15008 dst.hbone_addr=%s%s", spiffe(from), podIP(to), target, service)
+	return fmt.Sprintf("src.identity=%q dst.addr=%s:15008 dst.hbone_addr=%s%s",
+		spiffe(from), podIP(to), target, service)
 }
 
 // arrives is the server's line for a connection, and calls has the caller's too.
@@ -154,7 +158,8 @@ func gets(from, who, method, path string) string {
 	return tunnels(from) + "\n" + arrives("waypoint", "catalog", "") + fmt.Sprintf(`
 {"start_time":"%s.196Z",%s,"method":%q,"path":%q,"authority":"catalog","response_code":200,"duration":2,`+
 		`"response_code_details":"via_upstream","downstream_local_address":"%s:80",`+
-		`"upstream_host":"envoy://connect_originate/%s:8080"}`, second, who, method, path, vip("catalog"), podIP("catalog"))
+		`"upstream_host":"envoy://connect_originate/%s:8080"}`,
+		second, who, method, path, vip("catalog"), podIP("catalog"))
 }
 
 func proved(name string) string {
@@ -194,7 +199,8 @@ func flowsOf(t *testing.T, m *mesh.Mesh, lines ...string) flow.Traffic {
 }
 
 // short drops what most names have in common.
-var short = strings.NewReplacer(".shop", "", "deploy/", "", "AuthorizationPolicy ", "", "cluster.local/ns/shop/sa/", "@",
+var short = strings.NewReplacer(".shop", "", "deploy/", "", "AuthorizationPolicy ", "",
+	"cluster.local/ns/shop/sa/", "@",
 	second+".200Z", "T", second+".196Z", "T", second+"Z", "T").Replace
 
 // squeezed has one space between words.

@@ -16,7 +16,8 @@ import (
 const (
 	// tick is how often calls are shown.
 	tick = 250 * time.Millisecond
-	// The mesh is read again this often, and sooner after a refusal. Either way, that takes a tenth of the time at most.
+	// The mesh is read again this often, and sooner after a refusal. Either way, that takes a tenth of the
+	// time at most.
 	refreshEvery   = 10 * time.Second
 	refreshSoonest = time.Second
 	// backlog is how many records wait for the next tick before the logs' readers have to.

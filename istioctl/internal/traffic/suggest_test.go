@@ -80,7 +80,8 @@ func TestSuggestAdmitsWhatWasObservedAndNothingElse(t *testing.T) {
 		"edge-gateway": "80", "web": "@edge-istio 8080", "cart": "@job @web 8080", "stock": "@cart 8080",
 		"catalog-service": "@web 80", "catalog": "@waypoint 8080", "unused": "",
 	}, "# cart-v2, cart.\n", "matchLabels: {app: cart}\n", "# web on port 8080: 2 calls, the last at T\n",
-		"STRICT refuses them:\n# - legacy to svc/stock:80: 1 call", "refused:\n# - stock to svc/catalog:80 GET /: 1 call")
+		"STRICT refuses them:\n# - legacy to svc/stock:80: 1 call",
+		"refused:\n# - stock to svc/catalog:80 GET /: 1 call")
 	if len(s.policies) != 7 || s.warnings != "These callers use plaintext, and the policies will refuse them: legacy." {
 		t.Errorf("there are %d policies, and the warnings %q", len(s.policies), s.warnings)
 	}
@@ -89,7 +90,9 @@ func TestSuggestAdmitsWhatWasObservedAndNothingElse(t *testing.T) {
 	for _, caller := range []string{"web", "cart", "catalog", "stock", "legacy"} {
 		for _, service := range []string{"web", "cart", "catalog", "idle", "stock"} {
 			for _, port := range []uint16{80, 90} {
-				answer, err := m.CanReach(report.Query{Source: "deploy/" + caller, Destination: "svc/" + service, Port: port})
+				answer, err := m.CanReach(report.Query{
+					Source: "deploy/" + caller, Destination: "svc/" + service, Port: port,
+				})
 				if err != nil {
 					t.Fatal(err)
 				} else if answer.Verdict != report.Refused && caller != service {
@@ -113,13 +116,16 @@ func TestSuggestWritesMethodsAndPaths(t *testing.T) {
 		lines = append(lines, request("web", "GET", path))
 	}
 	for i := range 10 {
-		lines = append(lines, request("web", "PUT", "/users/"+string(rune('a'+i))), request("web", "DELETE", "/"+string(rune('a'+i))))
+		lines = append(lines, request("web", "PUT", "/users/"+string(rune('a'+i))),
+			request("web", "DELETE", "/"+string(rune('a'+i))))
 	}
 	s := suggest(t, flow.Wish{HTTP: true}, nil, append(lines, request("web", "*", "/v1/about"))...)
 	s.has(t, map[string]string{"catalog-service": "@cart 80 GET POST /search; @stock 80; " +
-		"@web 80 DELETE /a /b /c /d /e /f /g /h /i /j 80 GET /404.html /books/* /files/* /orders/{*}/status /v1/about " +
+		"@web 80 DELETE /a /b /c /d /e /f /g /h /i /j " +
+		"80 GET /404.html /books/* /files/* /orders/{*}/status /v1/about " +
 		"80 PUT /users/*",
-	}, "so any is admitted on that port", `# - web to svc/catalog:80 GET /\n- from: []: 1 call`, "# - web to svc/catalog:80 * /v1")
+	}, "so any is admitted on that port", `# - web to svc/catalog:80 GET /\n- from: []: 1 call`,
+		"# - web to svc/catalog:80 * /v1")
 }
 
 func TestSuggestNeverWidensThePoliciesThatThereAre(t *testing.T) {
@@ -144,10 +150,12 @@ func TestSuggestNeverWidensThePoliciesThatThereAre(t *testing.T) {
 		},
 		"a token": {
 			[]string{policy("a", onCatalog+"rules: [{from: [{source: {requestPrincipals: ['*']}}]}]"),
-				"{apiVersion: security.istio.io/v1, kind: RequestAuthentication, metadata: {name: a}, spec: {" + onCatalog +
+				"{apiVersion: security.istio.io/v1, kind: RequestAuthentication, metadata: {name: a}, spec: {" +
+					onCatalog +
 					"jwtRules: [{issuer: me, jwksUri: 'https://example.com/keys'}]}}"},
 			true, request("web", "GET", "/a"),
-			map[string]string{"catalog-service": "none", "catalog": "@waypoint 8080"}, "conditions of those:\n# - web to",
+			map[string]string{"catalog-service": "none", "catalog": "@waypoint 8080"},
+			"conditions of those:\n# - web to",
 		},
 		"paths, without --http": {
 			[]string{policy("a", onCatalog+"rules: [{to: [{operation: {paths: [/books/101]}}]}]")}, false,
@@ -162,7 +170,8 @@ func TestSuggestNeverWidensThePoliciesThatThereAre(t *testing.T) {
 		},
 		"a gateway with rules of its own": {
 			[]string{policy("a", "targetRefs: [{group: gateway.networking.k8s.io, kind: Gateway, name: edge}], "+
-				"rules: [{from: [{source: {remoteIpBlocks: [192.0.2.0/24]}}]}]")}, false, arrives("edge-istio", "web", ""),
+				"rules: [{from: [{source: {remoteIpBlocks: [192.0.2.0/24]}}]}]")},
+			false, arrives("edge-istio", "web", ""),
 			map[string]string{"edge-gateway": "none", "web": "@edge-istio 8080"}, "",
 		},
 		"a route that nobody has taken": {
@@ -170,7 +179,8 @@ func TestSuggestNeverWidensThePoliciesThatThereAre(t *testing.T) {
 			"edge-istio has a route to svc/web, but no call",
 		},
 		"an identity with a wildcard": {
-			nil, false, strings.ReplaceAll(calls("web", "cart", ""), "sa/web", "sa/*"), map[string]string{"cart": "none"},
+			nil, false, strings.ReplaceAll(calls("web", "cart", ""), "sa/web", "sa/*"),
+			map[string]string{"cart": "none"},
 			"no record has the caller's identity",
 		},
 		"a counter, which has no port": {
@@ -179,8 +189,10 @@ func TestSuggestNeverWidensThePoliciesThatThereAre(t *testing.T) {
 			map[string]string{"stock": "@web 8080 9090", "cart": "none"}, "and the call was to no Service",
 		},
 		"requests whose caller is not known": {
-			nil, true, request("web", "GET", "/a") + "\n" + gets("cart", `"downstream_remote_address":"10.1.0.5:0"`, "GET", "/b"),
-			map[string]string{"catalog-service": "@cart 80 GET /b; @web 80 GET /a"}, "their paths are admitted for cart.",
+			nil, true, request("web", "GET", "/a") + "\n" +
+				gets("cart", `"downstream_remote_address":"10.1.0.5:0"`, "GET", "/b"),
+			map[string]string{"catalog-service": "@cart 80 GET /b; @web 80 GET /a"},
+			"their paths are admitted for cart.",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -191,7 +203,8 @@ func TestSuggestNeverWidensThePoliciesThatThereAre(t *testing.T) {
 
 func TestPreviewNamesTheRealFlowsThatAChangeRefuses(t *testing.T) {
 	lines := []string{
-		arrives("edge-istio", "web", ""), calls("web", "cart", ""), calls("web", "cart-v2", ""), calls("job", "cart", ""),
+		arrives("edge-istio", "web", ""), calls("web", "cart", ""), calls("web", "cart-v2", ""),
+		calls("job", "cart", ""),
 		callsPod("cart", "stock"), request("web", "GET", "/a"), request("web", "POST", "/b"), tunnels("stock"),
 		plaintext("legacy", "stock", ""), calls("web", "stock", notAllowed),
 	}
@@ -203,7 +216,8 @@ func TestPreviewNamesTheRealFlowsThatAChangeRefuses(t *testing.T) {
 			apply: policy("a", deny("from: [{source: {principals: [@job]}}]")), want: "job>svc/cart:80 x1",
 		},
 		"one version": {
-			apply: policy("a", "selector: {matchLabels: {version: v2}}"), want: "job>svc/cart:80 x1, web>svc/cart:80 x2",
+			apply: policy("a", "selector: {matchLabels: {version: v2}}"),
+			want:  "job>svc/cart:80 x1, web>svc/cart:80 x2",
 		},
 		"a method": {
 			apply: policy("a", onCatalog+deny("to: [{operation: {methods: [POST]}}]")),

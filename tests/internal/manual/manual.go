@@ -44,7 +44,8 @@ var (
 	marker   = regexp.MustCompile(`^<!-- (?:needs (ztunnel|waypoint)|not run: (\S.*)) -->$`)
 	fileName = regexp.MustCompile(`^# ([\w-]+\.yaml)$`)
 	// looking matches the commands that change nothing.
-	looking = regexp.MustCompile(`^(for .*; do\s+)?(samples/bookshop/visit|kubectl (-n \S+ )?(exec|get|logs|describe) |` +
+	looking = regexp.MustCompile(`^(for .*; do\s+)?(samples/bookshop/visit|` +
+		`kubectl (-n \S+ )?(exec|get|logs|describe) |` +
 		`istioctl (analyze|version|proxy-status|ztunnel-config|waypoint (list|status)|` +
 		`validate|x describe|(proxy-config|pc) (all|cluster|listener|route|endpoint|secret)s?|` +
 		`x (can-reach|check|preview|observe|suggest|ca status))\b)`)

@@ -79,7 +79,8 @@ func (s *Suggestion) Manifest(policies string) (text string, warnings []string) 
 		section(heading, items)
 	}
 	if flows := s.leftOut[inPlaintext]; flows != nil {
-		warnings = append(warnings, "These callers use plaintext, and the policies will refuse them: "+namesOf(flows)+".")
+		warnings = append(warnings,
+			"These callers use plaintext, and the policies will refuse them: "+namesOf(flows)+".")
 	}
 	if flows := s.leftOut[cannotWrite]; flows != nil {
 		warnings = append(warnings, "Some calls of "+namesOf(flows)+" get no rule. The comments at the top say why.")

@@ -219,7 +219,9 @@ func (s *Suggestion) operations(t *target, grantees []grantee) (to []draft.To) {
 			paths := generalised(slices.Sorted(maps.Keys(g.requests[method])), func(pattern string) bool {
 				return s.mayWiden(g.call, method, pattern)
 			})
-			same := slices.IndexFunc(to[first:], func(o draft.To) bool { return slices.Equal(o.Operation.Paths, paths) })
+			same := slices.IndexFunc(to[first:], func(o draft.To) bool {
+				return slices.Equal(o.Operation.Paths, paths)
+			})
 			if same < 0 {
 				same = len(to) - first
 				to = append(to, draft.To{Operation: draft.Operation{Ports: []string{port}, Paths: paths}})

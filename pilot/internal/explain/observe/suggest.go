@@ -312,8 +312,10 @@ func (s *Suggestion) checkRoutes(flows []flow.Flow) {
 				continue
 			}
 			done[route{w.Group, backend.Ref()}] = true
-			if !slices.ContainsFunc(backend.Members(), func(m *reach.Workload) bool { return done[route{w.Group, m.Group}] }) {
-				unused = append(unused, fmt.Sprintf("%s has a route to %s, but no call on it was seen, so no rule admits it.",
+			called := func(m *reach.Workload) bool { return done[route{w.Group, m.Group}] }
+			if !slices.ContainsFunc(backend.Members(), called) {
+				unused = append(unused, fmt.Sprintf(
+					"%s has a route to %s, but no call on it was seen, so no rule admits it.",
 					w.Group, backend.Ref()))
 			}
 		}

@@ -188,7 +188,8 @@ func (m *Mesh) write(s *suggestion, h *hop, target string, port uint16) string {
 // targetAtWaypoint aims a policy at what was called, and returns the name of that.
 func (m *Mesh) targetAtWaypoint(s *suggestion, h *hop) string {
 	if h.service == nil {
-		s.Metadata.Namespace, s.Spec.TargetRefs = h.to.Gateway.Namespace, []draft.Target{draft.Gateway(h.to.Gateway.Name)}
+		s.Metadata.Namespace = h.to.Gateway.Namespace
+		s.Spec.TargetRefs = []draft.Target{draft.Gateway(h.to.Gateway.Name)}
 		return h.to.Group
 	}
 	s.Metadata.Namespace = h.service.Namespace

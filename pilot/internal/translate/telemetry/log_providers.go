@@ -2,12 +2,12 @@ package telemetry
 
 import (
 	"cmp"
-	"strings"
 	"slices"
+	"strings"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 	meshapi "istio.io/api/mesh/v1alpha1"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/mizzen-mesh/mizzen/internal/provider"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/ir"
@@ -53,7 +53,8 @@ var standardText, standardJSON = func() (string, *structpb.Struct) {
 	return strings.Join(words, " ") + "\n", object
 }()
 
-// flowsJSON says who has called a waypoint. The standard fields have only an address, which X-Forwarded-For can replace.
+// flowsJSON says who has called a waypoint. The standard fields have only an address, which X-Forwarded-For can
+// replace.
 var flowsJSON = func() *structpb.Struct {
 	object := proto.CloneOf(standardJSON)
 	object.Fields["caller"] = structpb.NewStringValue("%FILTER_STATE(io.istio.peer_principal:PLAIN)%")
