@@ -65,7 +65,7 @@ func Counted(metric string, labels prometheus.Metric, value float64) (_ []Record
 		if labels[name] == Unknown {
 			return ""
 		}
-		return short(given(labels[name]))
+		return clip(given(labels[name]))
 	}
 	peer := func(end prometheus.LabelName) Peer {
 		return Peer{
@@ -105,6 +105,9 @@ func Counted(metric string, labels prometheus.Metric, value float64) (_ []Record
 		ended.Verdict, ended.Reason = Refused, "the destination's ztunnel has refused it"
 	case flags != "" && ended.Reason == "" && witness != WaypointCounter:
 		ended.Reason = "ztunnel has counted it with the flag " + flags
+		if flags == "CONNECT" {
+			ended.Reason += ", which it also gives to a connection that is reset"
+		}
 	case ended.Reason == "":
 		return nil, true
 	}

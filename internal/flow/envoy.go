@@ -3,6 +3,7 @@ package flow
 import (
 	"cmp"
 	"net/http"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
@@ -28,6 +29,7 @@ type envoyLine struct {
 	Start         string `json:"start_time"`
 	Method        string `json:"method"`
 	Path          string `json:"path"`
+	ReceivedPath  string `json:"received_path"`
 	Termination   string `json:"connection_termination_details"`
 
 	Destination      string `json:"destination"`
@@ -117,10 +119,11 @@ func (l *logLine) request(witness Witness, r *Record) outcome {
 	// An address from X-Forwarded-For has no port.
 	from := address(given(l.CallerAddress, l.RemoteAddress))
 	r.From, r.Forwarded = Peer{Address: from.Addr(), Identity: principal(l.Caller)}, from.Port() == 0
-	path, _, _ := strings.Cut(given(l.Path), "?")
+	r.FromPort = from.Port()
+	path, _, _ := strings.Cut(given(l.ReceivedPath, l.Path), "?")
 	serverName := given(l.ServerName, l.RequestedName)
 	r.Request = Request{
-		Method: short(given(l.Method)), Host: short(given(l.Host, l.Authority, serverName)), Path: short(path),
+		Method: clip(given(l.Method)), Host: clip(given(l.Host, l.Authority, serverName)), Path: clip(path),
 		Status: uint16(status),
 	}
 	if serverName != "" {
@@ -131,14 +134,22 @@ func (l *logLine) request(witness Witness, r *Record) outcome {
 	cluster := given(l.Upstream, l.Cluster)
 	for _, name := range []string{cluster, l.Chain} {
 		if parts := strings.SplitN(name, "|", 5); len(parts) >= 4 && parts[0] == "inbound-vip" {
-			r.Service = parts[3]
+			r.Service = clip(parts[3])
 		}
 	}
-	endpoint := given(l.Endpoint, l.UpstreamHost)
-	to := address(endpoint[strings.LastIndexByte(endpoint, '/')+1:])
+	to := endpointAddress(given(l.Endpoint, l.UpstreamHost))
 	r.To.Address, r.ToPort = to.Addr(), to.Port()
 	r.Verdict, r.Reason, r.Rules = l.verdict(r.Request, cluster)
 	return call
+}
+
+// endpointAddress takes IP:PORT, or envoy://LISTENER/IP:PORT[/NUMBER] for an endpoint behind a tunnel.
+func endpointAddress(endpoint string) netip.AddrPort {
+	if inner, tunnelled := strings.CutPrefix(endpoint, "envoy://"); tunnelled {
+		_, inner, _ = strings.Cut(inner, "/")
+		endpoint, _, _ = strings.Cut(inner, "/")
+	}
+	return address(endpoint)
 }
 
 // failures has the meanings of Envoy's response flags. The others do not mean that a call has failed.

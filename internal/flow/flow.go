@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -151,6 +152,8 @@ func (f *Flow) Tally() string {
 		text = "1 call"
 	}
 	switch {
+	case f.Count == 0:
+		return "its calls are not logged"
 	case f.Open > 0:
 		return fmt.Sprintf("%s, %d still open", text, f.Open)
 	case f.Last.IsZero():
@@ -184,6 +187,18 @@ type Gap struct {
 	Text string `json:"text"`
 	// Lost means that records exist, and could not be read or kept.
 	Lost bool `json:"lost,omitempty"`
+}
+
+// MaxEnumerated is how many names a sentence has.
+const MaxEnumerated = 5
+
+// Enumerate lists the first of some names for a sentence, each once.
+func Enumerate(names []string) string {
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	if more := len(names) - MaxEnumerated; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:MaxEnumerated], ", "), more)
+	}
+	return strings.Join(names, ", ")
 }
 
 // Traffic is the distinct flows of some time, in the order of [Call.Compare].

@@ -3,13 +3,14 @@ package flow
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
 	"io"
 	"regexp"
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -54,6 +55,8 @@ type Reader struct {
 	number int64
 	line   logLine
 	record Record
+	// last is what the line before was.
+	last outcome
 }
 
 // maxSavedGaps bounds [Reader.Gaps].
@@ -86,7 +89,7 @@ func (r *Reader) Line(line []byte) {
 		r.line, r.record = logLine{}, Record{}
 		result = r.read(withoutPrefix(line))
 	}
-	switch result {
+	switch r.last = result; result {
 	case call:
 		r.use(&r.record)
 	case unparsed:
@@ -114,6 +117,8 @@ type outcome uint8
 const (
 	unparsed outcome = iota
 	otherLine
+	// settings is a line of the YAML that ztunnel and pilot-agent print when they start. An empty line ends that.
+	settings
 	call
 )
 
@@ -154,9 +159,9 @@ func startsWithDate[T string | []byte](text T) bool {
 }
 
 var (
-	// envoysOwn matches the start of a line in Envoy's own log format.
-	envoysOwn = regexp.MustCompile(`^\[\d{4}-\d\d-\d\d `)
-	sample    = regexp.MustCompile(`^[a-zA-Z_:][\w:]*(\{| [-+\d])`)
+	// otherLog matches the start of a line in Envoy's own log format, or in that of Go's package log.
+	otherLog = regexp.MustCompile(`^(\[\d{4}-\d\d-\d\d|\d{4}/\d\d/\d\d) `)
+	sample   = regexp.MustCompile(`^[a-zA-Z_:][\w:]*(\{| [-+\d])`)
 )
 
 func (r *Reader) read(line []byte) outcome {
@@ -169,20 +174,25 @@ func (r *Reader) read(line []byte) outcome {
 		return r.line.readText(string(line), &r.record)
 	case startsWithDate(line):
 		return r.line.readTabs(string(line), &r.record)
+	case r.last == settings:
+		return settings
 	case sample.Match(line):
 		return readSample(string(line), r.use)
-	case envoysOwn.Match(line):
+	case otherLog.Match(line):
 		return otherLine
 	}
 	return unparsed
 }
+
+// anyBytes is for the headers in Envoy's logs. This decoder takes a third of the time of encoding/json.
+var anyBytes = jsontext.AllowInvalidUTF8(true)
 
 func (r *Reader) readJSON(line []byte) outcome {
 	if bytes.Contains(line, []byte(`"verdict":`)) { // Within a text, the quotes would be escaped.
 		return readSaved(line, &r.record)
 	}
 	switch l := &r.line; {
-	case json.Unmarshal(line, l) != nil:
+	case json.Unmarshal(line, l, anyBytes) != nil:
 	case l.Log == "refusals":
 		r.Skipped += min(max(l.Skipped, 0), maxCount)
 		return l.request(RefusalLog, &r.record)
@@ -207,6 +217,5 @@ func (f *Flow) At() time.Time {
 	return f.Last
 }
 
-// short cuts a text, and clip also lets go of the line that it is part of.
-func short(text string) string { return text[:min(len(text), maxText)] }
-func clip(text string) string  { return strings.Clone(short(text)) }
+// clip cuts a text, and lets go of the line that it is part of.
+func clip(text string) string { return strings.Clone(text[:min(len(text), maxText)]) }

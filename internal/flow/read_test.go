@@ -97,7 +97,9 @@ func TestALineThatDoesNotParseIsCountedAndSkipped(t *testing.T) {
 	others := []string{
 		"2026-08-20T09:14:07.245000Z\tinfo\txds::client:xds{id=1}\tStream established\t", "", "# HELP a b",
 		`{"level":"info","time":"2026-08-20T09:14:07Z","scope":"ztunnel","message":"version"}`, "envoy_live{} 1",
-		"[2026-08-20 09:14:07.245][12][info][main] starting",
+		"[2026-08-20 09:14:07.245][12][info][main] starting", "2026/08/20 09:14:07 INFO GOMEMLIMIT is already set",
+		"2026-08-20T09:14:07.245000Z\tinfo\tztunnel\trunning with config: proxy: true", "adminAddr:", "- 15000", "\t",
+		"2026-08-20T09:14:07.245000Z\tinfo\tEffective config: binaryPath: /envoy", "concurrency: 2", "",
 	}
 	bad := []string{
 		"hello there", "\x00\xff", "{", `{"verdict":"allowed"}`, ztunnelText[:200], ztunnelJSON[:200],
@@ -166,4 +168,15 @@ func FuzzRecords(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestEnvoysEndpoints(t *testing.T) {
+	for text, want := range map[string]string{
+		"10.1.0.1:80": "10.1.0.1:80", "envoy://connect_originate/10.1.0.1:80": "10.1.0.1:80",
+		"envoy://connect_originate/[fd00::1]:80/1": "[fd00::1]:80",
+	} {
+		if got := endpointAddress(text).String(); got != want {
+			t.Errorf("%s is %s", text, got)
+		}
+	}
 }

@@ -2,8 +2,11 @@ package flow
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
+
+	"github.com/mizzen-mesh/mizzen/internal/report"
 )
 
 // This file says which records are about the same calls, and counts those once. It goes by totals and not by times, so
@@ -71,18 +74,19 @@ func (all entries) group(same func(Call) Call) func(Call) entries {
 // discount takes the calls that better entries have out of the entries that are like them. also, if it is not nil, is
 // told of each pair.
 func (all entries) discount(better entries, same func(Call) Call, also func(better, worse *entry)) {
-	like, taken := better.group(same), map[*entry]int64{}
+	like, taken, spent := better.group(same), map[*entry]int64{}, map[*entry]int{}
 	for _, worse := range all {
-		for _, e := range like(worse.Call) {
+		group := like(worse.Call)
+		for group != nil && spent[group[0]] < len(group) && worse.Count > 0 {
+			e := group[spent[group[0]]]
 			n := min(e.Count-taken[e], worse.Count)
-			if n == 0 {
-				continue
-			}
 			if also != nil {
 				also(e, worse)
 			}
-			taken[e] += n
 			worse.Count, worse.Open = worse.Count-n, max(worse.Open-n, 0)
+			if taken[e] += n; taken[e] == e.Count {
+				spent[group[0]]++
+			}
 		}
 	}
 }
@@ -116,17 +120,19 @@ func isTunnel(c Call, w Witness) bool {
 	return c.Via != "" && c.Verdict == Allowed && (w == CallerLog || w == CallerOpen || w == CallerCounter)
 }
 
-func reconcile(all entries) []Flow {
+func reconcile(all entries) Traffic {
 	slices.SortFunc(all, func(a, b *entry) int { return cmp.Or(a.Compare(b.Call), int(a.witness)-int(b.witness)) })
 
 	all.of(ServerLog).discount(all.of(CallerLog), sameConnection, func(caller, server *entry) {
 		caller.learnReason(&server.Flow)
 	})
+	all.dropUnanswered()
 	all.of(ServerOpen).discount(all.of(CallerOpen), sameConnection, nil)
 	all.of(AccessLog).discount(all.of(RefusalLog), sameRequest, func(refusal, logged *entry) {
 		refusal.learnDuration(&logged.Flow)
 	})
 	all.learnIdentities()
+	gaps := all.unloggedRequests()
 	all.foldTunnels()
 	all.foldCounters()
 
@@ -142,7 +148,53 @@ func reconcile(all entries) []Flow {
 		}
 		all[i] = nil
 	}
-	return flows
+	return Traffic{flows, gaps}
+}
+
+// dropUnanswered empties the tunnels to a pod that only their caller has open. ztunnel lists one while it still waits
+// to be let in.
+func (all entries) dropUnanswered() {
+	answered := all.of(ServerOpen).group(sameConnection)
+	for _, e := range all.of(CallerOpen) {
+		if e.Via == "" && e.Transport == report.MutualTLS && e.Destination.Role == "" && answered(e.Call) == nil {
+			e.Count = 0
+		}
+	}
+}
+
+// unloggedRequests names the callers with most of their requests to a waypoint missing from its access log, which may
+// have been rotated or turned on late. A connection has at least one request.
+func (all entries) unloggedRequests() []Gap {
+	type counts struct{ logged, counted, tunnels int64 }
+	pairs := map[Call]*counts{}
+	for _, e := range all.of(AccessLog) {
+		if e.Via != "" && e.Verdict == Allowed && !e.Caller.IsAddress() {
+			pairs[sameEnds(e.Call)] = &counts{}
+		}
+	}
+	for _, e := range all {
+		switch n := pairs[sameEnds(e.Call)]; {
+		case n == nil:
+		case e.witness.IsEnvoyLog():
+			n.logged += e.Count
+		case e.witness == WaypointCounter:
+			n.counted += e.Count
+		case e.witness == CallerLog && isTunnel(e.Call, e.witness):
+			n.tunnels += e.Count
+		}
+	}
+	var short []string
+	for pair, n := range pairs {
+		if made := max(n.counted, n.tunnels); made > 2*n.logged {
+			short = append(short, fmt.Sprintf("%d of the %d from %s to %s", n.logged, made, pair.Caller.Name,
+				pair.Destination.Name))
+		}
+	}
+	if short == nil {
+		return nil
+	}
+	return []Gap{{Text: "Access logs have only some requests, so methods and paths may be missing: " +
+		Enumerate(short) + "."}}
 }
 
 // learnIdentities is for the default access log, which has only the caller's address. The caller has an identity if it
@@ -162,9 +214,15 @@ const oneRequest = time.Second
 // foldTunnels lets the requests through a waypoint stand for the connections that they came on.
 func (all entries) foldTunnels() {
 	tunnels := all.of(CallerLog, CallerOpen).where(func(e *entry) bool { return isTunnel(e.Call, e.witness) })
-	tunnels.drop(all.of(AccessLog).where(func(e *entry) bool { return e.Verdict == Allowed }), samePair)
+	tunnels.drop(all.of(AccessLog).where(func(e *entry) bool { return e.Verdict == Allowed && !e.partial }), samePair)
+	var turnedAway entries
+	for _, e := range all.of(RefusalLog, AccessLog) {
+		if e.connections > 0 {
+			turnedAway = append(turnedAway, &entry{Flow: Flow{Call: e.Call, Count: min(e.connections, e.Count)}})
+		}
+	}
 	tunnels.where(func(e *entry) bool { return e.Open == 0 && e.Latency.Quantile(0.5) < oneRequest }).
-		discount(all.of(RefusalLog, AccessLog), samePair, nil)
+		discount(turnedAway, samePair, nil)
 }
 
 // foldCounters keeps only the counters that add a flow. They cover another time than the logs, so the two cannot be
@@ -179,7 +237,7 @@ func (all entries) foldCounters() {
 			e.Count = 0
 		}
 	}
-	better := all.where(func(e *entry) bool { return !e.witness.IsCounter() })
+	better := all.where(func(e *entry) bool { return !e.witness.IsCounter() && !e.partial })
 	for _, witness := range []Witness{WaypointCounter, ServerCounter, CallerCounter, GatewayCounter} {
 		counters := all.of(witness)
 		// A counter has a port only if its service has just one.

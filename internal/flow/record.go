@@ -59,6 +59,10 @@ type Record struct {
 	Proxy model.Key
 	// From is the caller. To is where the witness has sent the call or taken it, which may be a waypoint.
 	From, To Peer
+	// FromPort tells a caller's connections apart in Envoy's logs.
+	FromPort uint16
+	// Partial means that the proxy's access log leaves some requests out.
+	Partial bool
 	// Forwarded means that the caller's address is one from X-Forwarded-For.
 	Forwarded bool
 	// Called is the address that the caller has asked for, or a server's own. Service is a hostname.
@@ -94,7 +98,7 @@ type Proxy struct {
 // principal returns nothing for a text that is not an identity in the mesh's form.
 func principal(uri string) string {
 	if name, is := strings.CutPrefix(uri, identity.Scheme); is {
-		return name
+		return clip(name)
 	}
 	return ""
 }

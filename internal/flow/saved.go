@@ -35,7 +35,7 @@ func readSaved(line []byte, r *Record) outcome {
 		slices.ContainsFunc(f.Latency, func(b Bucket) bool { return !isCount(b.Milliseconds) || !isCount(b.Count) }) {
 		return unparsed
 	}
-	f.Method, f.Host, f.Path = short(f.Method), short(f.Host), short(f.Path)
+	f.Method, f.Host, f.Path = clip(f.Method), clip(f.Host), clip(f.Path)
 	f.Rules = f.Rules[:min(len(f.Rules), maxSavedRules)]
 	return call
 }

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"fmt"
 	"hash/maphash"
 	"maps"
@@ -10,12 +11,14 @@ import (
 	"strings"
 )
 
-// The bounds of a [Table]. A share is the flows whose callers are in one namespace, and that were allowed or else were
-// not. The last quarter of the table and of each share is kept for flows with no detail.
+// The bounds of a [Table]. A share is the flows of one namespace that were allowed, or else those that were not. The
+// last quarter of the table and of each share is kept for flows with no detail.
 const (
 	// MaxFlows bounds the table, and maxShare each share of it.
 	MaxFlows = 100_000
 	maxShare = 20_000
+	// maxGuests bounds the part of a share that the callers of one other namespace can take.
+	maxGuests = maxShare / 4
 	// A caller has maxExact flows to a port with their whole paths and addresses, and then maxStems with less.
 	maxExact = 200
 	maxStems = 100
@@ -28,6 +31,8 @@ type Table struct {
 	entries map[uint64]*entry
 	pairs   map[uint64]int
 	shares  map[share]int
+	// lastPorts has, by pair, the caller's port in the latest request that a waypoint has turned away.
+	lastPorts map[uint64]uint16
 	// folded counts the records that have lost detail, and lost those that found no room.
 	folded int64
 	lost   map[share]int64
@@ -36,11 +41,31 @@ type Table struct {
 type entry struct {
 	Flow
 	witness Witness
+	// partial is as in [Record]. connections counts those that turned-away requests have come on.
+	partial     bool
+	connections int64
 }
 
+// share is that of the caller's namespace. If a waypoint or a gateway has written the record, it is that of the
+// proxy's, since whoever runs one can name any caller. guest is then for the part of another namespace's callers.
 type share struct {
-	namespace string
-	allowed   bool
+	namespace, guest string
+	allowed          bool
+}
+
+func shareOf(r *Record) share {
+	s := share{namespace: cmp.Or(r.Proxy.Namespace, r.Caller.Namespace), allowed: r.Verdict == Allowed}
+	if r.Caller.Namespace != s.namespace {
+		s.guest = r.Caller.Namespace
+	}
+	return s
+}
+
+func (s share) whole() share { return share{namespace: s.namespace, allowed: s.allowed} }
+
+// fills reports whether a share has reached some quarters of its bound.
+func (t *Table) fills(s share, quarters int) bool {
+	return t.shares[s.whole()] >= maxShare*quarters/4 || s.guest != "" && t.shares[s] >= maxGuests*quarters/4
 }
 
 var seed = maphash.MakeSeed()
@@ -49,18 +74,34 @@ func hash(c Call, w Witness) uint64 { return maphash.Comparable(seed, c) + uint6
 
 // Add counts a record that has been named.
 func (t *Table) Add(r *Record) {
-	if e := t.entries[hash(r.Call, r.Witness)]; e != nil {
-		e.Add(&r.Flow)
-		return
+	e := t.entries[hash(r.Call, r.Witness)]
+	if e == nil {
+		if e = t.place(r); e == nil {
+			return
+		}
 	}
+	e.Add(&r.Flow)
+	e.partial = e.partial || r.Partial
+	if r.Witness.IsEnvoyLog() && r.Verdict != Allowed {
+		pair := hash(samePair(e.Call), r.Witness)
+		if r.FromPort == 0 || r.FromPort != t.lastPorts[pair] {
+			e.connections++
+		}
+		t.lastPorts[pair] = r.FromPort
+	}
+}
+
+// place finds or makes the entry of a record that has none of its own yet. It returns nil if there is no room.
+func (t *Table) place(r *Record) *entry {
 	if t.entries == nil {
-		t.entries, t.pairs, t.shares, t.lost = map[uint64]*entry{}, map[uint64]int{}, map[share]int{}, map[share]int64{}
+		t.entries, t.pairs, t.lastPorts = map[uint64]*entry{}, map[uint64]int{}, map[uint64]uint16{}
+		t.shares, t.lost = map[share]int{}, map[share]int64{}
 	}
-	c, own := r.Call, share{r.Caller.Namespace, r.Verdict == Allowed}
+	c, own := r.Call, shareOf(r)
 	pair := hash(Call{
 		Caller: anyAddress(c.Caller), Destination: anyAddress(c.Destination), Port: c.Port, Verdict: c.Verdict,
 	}, r.Witness)
-	roomy := len(t.entries) < MaxFlows*3/4 && t.shares[own] < maxShare*3/4
+	roomy := len(t.entries) < MaxFlows*3/4 && !t.fills(own, 3)
 	switch n := t.pairs[pair]; {
 	case roomy && n < maxExact:
 	case roomy && n < maxExact+maxStems || t.entries[hash(c.stemmed(), r.Witness)] != nil:
@@ -72,22 +113,20 @@ func (t *Table) Add(r *Record) {
 		t.folded++
 	}
 	key := hash(c, r.Witness)
-	e := t.entries[key]
-	if e == nil {
-		if len(t.entries) >= MaxFlows || t.shares[own] >= maxShare {
-			if t.shares[own] < maxShare {
-				own = share{}
-			}
-			t.lost[own]++
-			return
-		}
-		c.Method, c.Host, c.Path = strings.Clone(c.Method), strings.Clone(c.Host), strings.Clone(c.Path)
-		e = &entry{Flow{Call: c}, r.Witness}
-		t.entries[key] = e
+	switch {
+	case t.entries[key] != nil:
+	case t.fills(own, 4):
+		t.lost[own.whole()]++
+	case len(t.entries) >= MaxFlows:
+		t.lost[share{}]++
+	default:
+		t.entries[key] = &entry{Flow: Flow{Call: c}, witness: r.Witness}
 		t.pairs[pair]++
-		t.shares[own]++
+		if t.shares[own.whole()]++; own.guest != "" {
+			t.shares[own]++
+		}
 	}
-	e.Add(&r.Flow)
+	return t.entries[key]
 }
 
 // IsAddress reports whether the party is known only by its address, if at all.
@@ -137,11 +176,13 @@ func (c Call) bare() Call {
 
 // Traffic returns the flows, with each call counted once, and empties the table.
 func (t *Table) Traffic() Traffic {
-	traffic := Traffic{Flows: reconcile(slices.Collect(maps.Values(t.entries)))}
+	all := slices.Collect(maps.Values(t.entries))
+	t.entries = nil
+	traffic := reconcile(all)
 	for own, n := range t.lost {
 		whose := "The mesh has"
 		if own.namespace != "" {
-			whose = "The callers in namespace " + own.namespace + " have"
+			whose = "The namespace " + own.namespace + " has"
 		}
 		traffic.Gaps = append(traffic.Gaps, Gap{Lost: true, Text: fmt.Sprintf(
 			"%s too many distinct flows, so %d records are left out. Choose one namespace, or a shorter --since.",

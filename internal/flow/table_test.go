@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/internal/testutil/proptest"
 )
 
@@ -71,8 +72,78 @@ func TestAFloodFromOneNamespaceTakesNoRoomFromOthers(t *testing.T) {
 		t.Errorf("there are %d flows, and the last call is not whole among them", len(got.Flows))
 	}
 	if !got.Gaps[0].Lost ||
-		!strings.Contains(got.Gaps[0].Text, "namespace evil have too many distinct flows, so 100 ") {
+		!strings.Contains(got.Gaps[0].Text, "namespace evil has too many distinct flows, so 100 ") {
 		t.Errorf("the gaps are %v", got.Gaps)
+	}
+}
+
+func TestAProxyTakesNoRoomFromTheCallersThatItNames(t *testing.T) {
+	var table Table
+	add := func(proxy, caller string, port int) Call {
+		c := between(caller, "cart.shop")
+		c.Port, c.Path = uint16(port), "/items"
+		r := made(AccessLog, c, 0)
+		r.Proxy.Namespace = proxy
+		table.Add(r)
+		return c
+	}
+	for port := range maxShare {
+		add("evil", "web.shop", port+1000)
+		add("shop", "scan.evil", port+1000)
+	}
+	late := add("shop", "web.shop", 80)
+	got := table.Traffic().Flows
+	if len(got) != 2*maxGuests+1 || !slices.ContainsFunc(got, func(f Flow) bool { return f.Call == late }) {
+		t.Errorf("there are %d flows, and the last call is not whole among them", len(got))
+	}
+}
+
+// tunnelsAnd has some short connections to a waypoint, and some requests that have come on one of those.
+func tunnelsAnd(connections, requests int, verdict Verdict, partial bool) Traffic {
+	var table Table
+	c := between("web.shop", "cart.shop")
+	c.Via = "deploy/waypoint.shop"
+	for range connections {
+		table.Add(made(CallerLog, c, 0))
+	}
+	for i := range requests {
+		c.Method, c.Path, c.Verdict = "GET", fmt.Sprint("/", i), verdict
+		r := made(AccessLog, c, 0)
+		r.FromPort, r.Partial = 4000, partial
+		table.Add(r)
+	}
+	return table.Traffic()
+}
+
+func TestRequestsHideOnlyTheConnectionsThatTheyStandFor(t *testing.T) {
+	for name, c := range map[string]struct {
+		got         Traffic
+		connections int64
+		gap         string
+	}{
+		"all are logged":             {tunnelsAnd(5, 5, Allowed, false), 0, "[]"},
+		"the log has a filter":       {tunnelsAnd(5, 5, Allowed, true), 5, "[]"},
+		"refusals on one connection": {tunnelsAnd(5, 5, Refused, false), 4, "[]"},
+		"the log has begun late":     {tunnelsAnd(5, 1, Allowed, false), 0, "1 of the 5 from deploy/web.shop to svc/"},
+	} {
+		n := total(c.got.Flows, func(f Flow) bool { return f.Method == "" })
+		if n != c.connections || !strings.Contains(fmt.Sprint(c.got.Gaps), c.gap) {
+			t.Errorf("%s: %d connections, and the gaps %v", name, n, c.got.Gaps)
+		}
+	}
+}
+
+func TestAnOpenTunnelCountsOnceItsServerHasIt(t *testing.T) {
+	for want, witnesses := range [][]Witness{{CallerOpen}, {CallerOpen, ServerOpen}} {
+		var table Table
+		c := between("web.shop", "cart.shop")
+		c.Transport = report.MutualTLS
+		for _, w := range witnesses {
+			table.Add(made(w, c, 0))
+		}
+		if got := table.Traffic().Flows; len(got) != want {
+			t.Errorf("%v give %v", witnesses, got)
+		}
 	}
 }
 

@@ -108,6 +108,9 @@ func (l *logLine) readTabs(text string, r *Record) outcome {
 	if _, text, found = strings.Cut(text, "\t"); !found || !startsWithDate(l.Time) {
 		return unparsed
 	}
+	if strings.HasPrefix(text, "ztunnel\trunning with config: ") || strings.HasPrefix(text, "Effective config: ") {
+		return settings
+	}
 	l.Scope, text, _ = strings.Cut(text, "\t")
 	l.Message, text, _ = strings.Cut(text, "\t")
 	if l.Scope == "access" && !l.readFields(text) {
@@ -127,8 +130,8 @@ func (l *logLine) connection(r *Record) outcome {
 	if err != nil || !known || !from.Addr().IsValid() || !next.Addr().IsValid() {
 		return unparsed
 	}
-	r.Witness, r.Called, r.Service = witness, next, l.Service
-	r.From = Peer{from.Addr(), l.SourcePod, l.SourceNamespace, principal(l.SourceIdentity)}
+	r.Witness, r.Called, r.Service = witness, next, clip(l.Service)
+	r.From = Peer{from.Addr(), clip(l.SourcePod), clip(l.SourceNamespace), principal(l.SourceIdentity)}
 	r.Verdict, r.Reason, r.Rules = ztunnelVerdict(l.Error)
 	if l.Message == "connection failed" {
 		r.Count, r.First, r.Last = 1, end, end
@@ -142,7 +145,7 @@ func (l *logLine) connection(r *Record) outcome {
 		return unparsed
 	}
 	r.lasting(end.Add(-duration), duration)
-	r.To, r.Transport = Peer{next.Addr(), l.Pod, l.Namespace, principal(l.Identity)}, report.Plaintext
+	r.To, r.Transport = Peer{next.Addr(), clip(l.Pod), clip(l.Namespace), principal(l.Identity)}, report.Plaintext
 	if l.Tunnelled != "" { // It is a hostname on the way to another network.
 		r.Transport, r.Called = report.MutualTLS, address(l.Tunnelled)
 		r.ToWaypoint = witness == CallerLog && r.Called.Addr().IsValid() && r.Called.Addr() != next.Addr()
@@ -173,7 +176,7 @@ func ztunnelVerdict(cause string) (Verdict, string, []report.Rule) {
 	case denied && strings.Contains(name, "converted_"): // No object's name has an underscore.
 		return Refused, "a PeerAuthentication requires mTLS", nil
 	case denied:
-		rule := report.Rule{Kind: kindAuthorization, Namespace: strings.Clone(namespace), Name: strings.Clone(name)}
+		rule := report.Rule{Kind: kindAuthorization, Namespace: clip(namespace), Name: clip(name)}
 		return Refused, "denied by " + rule.String(), []report.Rule{rule}
 	case rejected && strings.HasPrefix(rejection, "allow policies exist"):
 		return Refused, "no ALLOW rule matches", nil

@@ -174,7 +174,7 @@ func (s *shop) saveFlows(t *testing.T) string {
 	eventually(t, "every call is logged", func() error {
 		s.awaitFailing(t, shopCalls, nil)
 		must(istioctl("x", "observe", "-n", s.namespace, "--save", file))(t)
-		missing := map[shopCall]bool{}
+		missing := map[shopCall]bool{{shopGateway, "GET", "catalog", "/books/101"}: true}
 		for _, c := range shopCalls {
 			missing[c] = true
 		}

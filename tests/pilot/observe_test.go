@@ -14,7 +14,7 @@ import (
 func TestObserveReadsRealEnvoysAndPrometheus(t *testing.T) {
 	t.Parallel()
 	harness.Peer(t, "ENVOY_BIN")
-	prometheus := harness.StartPrometheus(t, "waypoint")
+	prometheus := harness.StartPrometheus(t, "waypoint", "ztunnel")
 	e := newEdge(t, "")
 	visitor, file := e.visitor(), filepath.Join(t.TempDir(), "records")
 	// observe waits until the command has each of some lines once, less their times.
@@ -24,10 +24,13 @@ func TestObserveReadsRealEnvoysAndPrometheus(t *testing.T) {
 			harness.WriteFile(t, file, records())
 			args := strings.Fields("x observe -f " + e.Folder + " " + flags)
 			text, err := exec.Command(istioctl(t), args...).CombinedOutput()
+			if err != nil {
+				return fmt.Errorf("%w: %s", err, text)
+			}
 			got := strings.ReplaceAll(regexp.MustCompile(` +`).ReplaceAllString(string(text), " "), ".shop", "")
 			for _, line := range want {
-				if n := len(regexp.MustCompile(`(?m)^\S+ `+line+`$`).FindAllString(got, -1)); n != 1 || err != nil {
-					return fmt.Errorf("%w: %q is %d times in\n%s", err, line, n, got)
+				if n := len(regexp.MustCompile(`(?m)^\S+ `+line+`$`).FindAllString(got, -1)); n != 1 {
+					return fmt.Errorf("%q is %d times in\n%s", line, n, got)
 				}
 			}
 			return unless(!strings.Contains(got, "do not parse"), "%s\n%s", got, records())
@@ -71,6 +74,24 @@ func TestObserveReadsRealEnvoysAndPrometheus(t *testing.T) {
 			"allowed "+visitorIP+" -> pod/edge-istio-1:80 plaintext GET shop.example"+path+" 200"+took)
 	}
 
+	// The provider flows has the path that policies judge, whatever the caller says and a route makes of it.
+	e.with("a rewrite", telemetry("shop", "flows", "accessLogging: [{providers: [{name: flows}]}]"),
+		onCart("AuthorizationPolicy", "no-deletes", `action: DENY, rules: [{to: [{operation: {ports: ["80"], `+
+			`paths: ["/no2*"]}}]}]`), `{apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute,
+  metadata: {name: rewrite, namespace: shop}, spec: {parentRefs: [{group: "", kind: Service, name: cart, port: 80}],
+  rules: [{backendRefs: [{name: cart, port: 80}]},
+    {matches: [{path: {value: /old}}], backendRefs: [{name: cart, port: 80}],
+    filters: [{type: URLRewrite, urlRewrite: {path: {type: ReplaceFullPath, replaceFullPath: /new}}}]}]}}`)
+	eventually(t, func() error {
+		e.alice.send("GET " + cartURL + "/old/wait")
+		return unless(strings.Contains(e.Envoy.Log(), `"path":"/new"`), "no path is rewritten")
+	})
+	alice := newShopper(t, "alice", e.alice.netns)
+	for path, status := range map[string]string{"/old": "200", "/true": "200", "/no2x": "403"} {
+		alice.getsNow("GET "+cartURL+path+" X-Envoy-Original-Path=/false", "^"+status)
+		observe(logs, "--from "+file, `\w+ pod/alice`+toCart+"GET "+path+" "+status+".*")
+	}
+
 	// Prometheus first sees one of bob's series when it is at 1, and that never grows.
 	prometheus.Scrape("waypoint", e.Envoy)
 	eventually(t, func() error {
@@ -81,10 +102,9 @@ func TestObserveReadsRealEnvoysAndPrometheus(t *testing.T) {
 	for range 3 {
 		e.bob.getsNow("GET "+cartURL+"/", "^200")
 	}
-	want := []string{
-		"allowed pod/bob" + toCart + "200 3 calls",
-		"refused pod/bob" + toCart + "403( 1 call)? the proxy has refused it",
-	}
+	const counted = " pod/bob -> svc/cart via pod/waypoint-1 mTLS " // A counter has no port, and cart has several.
+	want := []string{"allowed" + counted + "200 3 calls",
+		"refused" + counted + "403( 1 call)? the proxy has refused it"}
 	observe(func() string {
 		page, err := e.Envoy.Get("/stats/prometheus?filter=istio_")
 		must(t, err)
@@ -92,5 +112,27 @@ func TestObserveReadsRealEnvoysAndPrometheus(t *testing.T) {
 	}, "--from "+file, want...)
 	for _, since := range []string{"2m", "30d"} {
 		observe(func() string { return "" }, "--prometheus "+prometheus.URL()+" --since "+since, want...)
+	}
+
+	// A connection counts while it is open, however long ago it was opened.
+	prometheus.ScrapePage("ztunnel", func(string) (string, error) {
+		var page string
+		for metric, counts := range map[string][2]int{"opened": {5, 7}, "closed": {3, 7}} {
+			for i, caller := range []string{"alice", "bob"} {
+				page += fmt.Sprintf(`istio_tcp_connections_%s_total{reporter="destination",response_flags="-",`+
+					`source_workload=%q,source_workload_namespace="shop",destination_workload="db",`+
+					`destination_workload_namespace="shop"} %d`+"\n", metric, caller, counts[i])
+			}
+		}
+		return page, nil
+	})
+	eventually(t, func() error {
+		samples, err := prometheus.Query(`istio_tcp_connections_opened_total{job="ztunnel"} offset 4s`)
+		return unless(len(samples) > 0, "the series are too young: %v", err)
+	})
+	text, err := exec.Command(istioctl(t), "x", "observe", "-f", e.Folder, "--prometheus", prometheus.URL(),
+		"--since", "2s", "--workload", "workload/db.shop").Output()
+	if !regexp.MustCompile(`^\S+ +allowed +pod/alice.shop -> workload/db.shop +plaintext +2 calls\n$`).Match(text) {
+		t.Errorf("%v: %s", err, text)
 	}
 }

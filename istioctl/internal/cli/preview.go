@@ -104,10 +104,12 @@ func (p preview) gate(gates []report.Change, allowGaps bool) error {
 	case len(impact.Broken) > 0:
 		return exitError{statusNo, fmt.Errorf("%s may be refused", explain.Count(len(impact.Broken), "observed flow"))}
 	case allowGaps:
-	case slices.ContainsFunc(impact.Gaps, func(gap flow.Gap) bool { return gap.Lost }):
-		return errors.New("some traffic could not be read" + advice)
 	case impact.Judged == 0:
 		return errors.New("no observed flow could be tried" + advice)
+	case slices.ContainsFunc(impact.Gaps, func(gap flow.Gap) bool { return gap.Lost }):
+		return errors.New("some traffic could not be read" + advice)
+	case slices.ContainsFunc(impact.Unjudged, func(f flow.Flow) bool { return f.Destination.Namespace != "" }):
+		return errors.New("some observed flows could not be tried" + advice)
 	}
 	return nil
 }

@@ -31,7 +31,7 @@ func (s *Sources) Calls(ctx context.Context) (flow.Traffic, error) {
 		case dropped > 0 && byTime(record, records[0]) < 0:
 			dropped++
 		default:
-			if records = append(records, new(*record)); len(records) >= 2*maxCalls {
+			if records = append(records, new(*record)); len(records) >= maxCalls*5/4 {
 				trim()
 			}
 		}

@@ -88,7 +88,7 @@ func TestWhatCannotBeSeenIsSaid(t *testing.T) {
 		"false Older lines have been rotated away: the ztunnel on node1 has none from before T.",
 		"false There is no log from before these pods began: " + waypoint + " at 2026-08-20T09:00:00Z.",
 		"false Refusal logs have left out lines, to keep to their rate: 7 at the log of " + waypoint,
-		"false Lines that do not parse were skipped: 1 in the log of the ztunnel on node1 (the first is line 3), 3 in",
+		"true Lines that do not parse were skipped: 1 in the log of the ztunnel on node1 (the first is line 3), 3 in",
 		"false Records of " + waypoint + " were skipped",
 	}
 	var texts []string
@@ -98,6 +98,43 @@ func TestWhatCannotBeSeenIsSaid(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, texts); diff != "" {
 		t.Error(diff, got.Gaps)
+	}
+}
+
+func TestAWaypointCannotWinARuleAtWhatItDoesNotServe(t *testing.T) {
+	toStock := strings.NewReplacer(podIP("catalog")+":8080", podIP("stock")+":8080")
+	for name, lines := range map[string]string{
+		"a Service's name for a hostname": strings.Replace(toStock.Replace(request("web", "GET", "/")),
+			`"downstream_local_address":"`+vip("catalog"),
+			`"upstream_cluster":"inbound-vip|80||svc/stock.shop","downstream_local_address":"192.0.2.1`, 1),
+		"itself for a caller, and another endpoint": toStock.Replace(request("waypoint", "GET", "/")),
+	} {
+		s := fromCluster(t, func(w http.ResponseWriter, r *http.Request) {
+			if r.PathValue("name") == podName("waypoint") {
+				fmt.Fprintln(w, lines)
+			}
+		})
+		traffic, err := s.Flows(t.Context())
+		if err != nil || len(traffic.Flows) != 1 {
+			t.Fatal(name, err, traffic)
+		}
+		text, _, err := open(t).Suggest(t.Context(), traffic, flow.Wish{})
+		if err != nil || strings.Contains(text, "observed-stock") {
+			t.Errorf("%s: %v\n%s", name, err, text)
+		}
+	}
+}
+
+// ztunnel takes the service of an open connection from the caller's Forwarded header.
+func TestACallerCannotChooseTheServiceOfAnOpenConnection(t *testing.T) {
+	for claim, want := range map[string]string{"cart": "svc/cart.shop", "stock": "deploy/cart.shop"} {
+		r := flow.Record{
+			Witness: flow.ServerOpen, To: flow.Peer{Name: podName("cart"), Namespace: "shop"}, ToPort: 8080,
+			Service: claim + ".shop.svc.cluster.local",
+		}
+		if open(t).Namer("shop").Name(&r); r.Destination.Name != want {
+			t.Errorf("a call to cart's pod that claims %s is to %s", claim, r.Destination.Name)
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package traffic
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -16,10 +17,11 @@ import (
 const (
 	// tick is how often calls are shown.
 	tick = 250 * time.Millisecond
-	// The mesh is read again this often, and sooner after a refusal. Either way, that takes a tenth of the
-	// time at most.
+	// The mesh is read again this often, and sooner after a refusal. That takes at most a tenth of the time.
 	refreshEvery   = 10 * time.Second
 	refreshSoonest = time.Second
+	// findWithin bounds the search for proxies, during which nothing is shown.
+	findWithin = time.Minute
 	// backlog is how many records wait for the next tick before the logs' readers have to.
 	backlog = 10_000
 )
@@ -133,11 +135,15 @@ func (f *follower) refresh(ctx context.Context, urgent bool) {
 
 // attach follows each log that is not being followed. first is set for the pods that were there at the start.
 func (f *follower) attach(ctx context.Context, first bool) error {
-	ztunnels, envoys, err := f.find(ctx)
+	finding, cancel := context.WithTimeout(ctx, findWithin)
+	defer cancel()
+	ztunnels, envoys, err := f.find(finding)
 	if err != nil {
 		return err
 	}
-	tails := map[types.UID]*tail{}
+	// A pod that could not be looked up this time may still be followed.
+	tails := maps.Clone(f.tails)
+	maps.DeleteFunc(tails, func(_ types.UID, t *tail) bool { return isClosed(t.done) })
 	for _, p := range slices.Concat(ztunnels, envoys) {
 		t := f.tails[p.UID]
 		if t == nil {
@@ -148,7 +154,6 @@ func (f *follower) attach(ctx context.Context, first bool) error {
 				}
 			})}
 		} else if !isClosed(t.done) {
-			tails[p.UID] = t
 			continue
 		}
 		tails[p.UID], t.done = t, make(chan struct{})

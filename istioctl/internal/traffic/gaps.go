@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/mizzen-mesh/mizzen/internal/flow"
 )
@@ -37,24 +36,21 @@ var sentences = [gapKinds]flow.Gap{
 	noLog:         {Lost: true, Text: "These logs could not be read: %s."},
 	noConnections: {Lost: true, Text: "The open connections of these could not be read: %s."},
 	noCounters:    {Lost: true, Text: "The counters of these could not be read: %s."},
-	quietZtunnel: {Text: "The access log is off at %s, so connections that succeed there leave no line. " +
+	quietZtunnel: {Lost: true, Text: "The access log is off at %s, so connections that succeed there leave no line. " +
 		"Turn it on with istioctl ztunnel-config log --level access:info."},
-	unlogged: {Text: "Access logs are off or filtered at %s, so requests that succeed there have no method or path, " +
-		"and show only as connections. To log them, apply a Telemetry that names the provider flows."},
+	unlogged: {Text: "Access logs are off or filtered at %s, so the requests that succeed there are not shown " +
+		"with their methods and paths. To log them, apply a Telemetry that names the provider flows."},
 	rotated:           {Text: "Older lines have been rotated away: %s."},
 	young:             {Text: "There is no log from before these pods began: %s."},
 	overRate:          {Text: "Refusal logs have left out lines, to keep to their rate: %s."},
-	unparsed:          {Text: "Lines that do not parse were skipped: %s."},
+	unparsed:          {Lost: true, Text: "Lines that do not parse were skipped: %s."},
 	foreign:           {Text: "Records of %s were skipped, since they are about calls that it does not carry."},
 	timeless:          {Text: "Counters have no times, so --since does not limit those of %s."},
-	empty:             {Text: "There is no record of a call in %s."},
+	empty:             {Lost: true, Text: "There is no record of a call in %s."},
 	shortHistory:      {Text: "Prometheus has no record from before %s."},
 	prometheusWarning: {Lost: true, Text: "Prometheus has warned: %s."},
 	staleMesh:         {Text: "The mesh could not be read again, so names and reasons may be out of date: %s."},
 }
-
-// maxNamed is how many places a sentence names.
-const maxNamed = 3
 
 // gaps has the places of each kind.
 type gaps struct {
@@ -72,13 +68,8 @@ func (g *gaps) note(kind gapKind, place string) {
 // list returns the gaps so far, and forgets them.
 func (g *gaps) list() (all []flow.Gap) {
 	for kind, set := range g.places {
-		places := slices.Sorted(maps.Keys(set))
-		text := strings.Join(places[:min(len(places), maxNamed)], ", ")
-		if more := len(places) - maxNamed; more > 0 {
-			text += fmt.Sprintf(" and %d more", more)
-		}
-		if gap := sentences[kind]; places != nil {
-			gap.Text = fmt.Sprintf(gap.Text, text)
+		if gap := sentences[kind]; set != nil {
+			gap.Text = fmt.Sprintf(gap.Text, flow.Enumerate(slices.Collect(maps.Keys(set))))
 			all = append(all, gap)
 		}
 	}

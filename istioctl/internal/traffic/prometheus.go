@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -63,6 +64,19 @@ func growth(series string, step time.Duration) string {
 	return fmt.Sprintf("sum by (%s) ((%s - %s >= 0) or %[2]s) > 0", strings.Join(flow.Labels, ","), now, before)
 }
 
+// flagsLabel is the one label that a connection can have otherwise when it closes.
+const flagsLabel = "response_flags"
+
+// stillOpen asks how many connections are open at each step. That finds those that are older than the time asked for.
+func stillOpen(step time.Duration) string {
+	labels := slices.DeleteFunc(slices.Clone(flow.Labels), func(label string) bool { return label == flagsLabel })
+	total := func(metric string) string {
+		return fmt.Sprintf("sum by (%s) (last_over_time(%s[%s]))", strings.Join(labels, ","), metric,
+			prometheus.Duration(step))
+	}
+	return fmt.Sprintf("((%s - %s) or %[1]s) > 0", total(flow.OpenedMetric), total(flow.ClosedMetric))
+}
+
 func (r *reading) history(ctx context.Context) error {
 	p, span := r.Prometheus, cmp.Or(r.Since, DefaultHistory)
 	ctx, cancel := context.WithTimeout(ctx, p.timeout)
@@ -70,11 +84,18 @@ func (r *reading) history(ctx context.Context) error {
 	step := max(span/steps, time.Second).Truncate(time.Second)
 	window := v1.Range{Start: r.began.Add(step - span.Truncate(step)), End: r.began, Step: step}
 	earliest, bad := r.began, 0
-	for metric, series := range map[string]string{
-		flow.RequestsMetric: flow.RequestsMetric, flow.OpenedMetric: flow.OpenedMetric,
-		flow.ClosedMetric: flow.ClosedMetric + `{response_flags!="-"}`,
+	opened := map[prometheus.Fingerprint]bool{}
+	for _, ask := range []struct {
+		metric, query string
+		isLevel       bool
+	}{
+		{flow.RequestsMetric, growth(flow.RequestsMetric, step), false},
+		{flow.OpenedMetric, growth(flow.OpenedMetric, step), false},
+		{flow.ClosedMetric, growth(flow.ClosedMetric+`{response_flags!="-"}`, step), false},
+		{flow.OpenedMetric, stillOpen(step), true},
 	} {
-		value, warnings, _, err := p.api.QueryRange(ctx, growth(series, step), window)
+		metric := ask.metric
+		value, warnings, _, err := p.api.QueryRange(ctx, ask.query, window)
 		if err != nil {
 			return fmt.Errorf("ask Prometheus at %s for %s: %w", p.name, metric, err)
 		}
@@ -85,7 +106,19 @@ func (r *reading) history(ctx context.Context) error {
 		for _, stream := range matrix {
 			var total prometheus.SampleValue
 			for _, point := range stream.Values {
-				total += point.Value
+				if ask.isLevel {
+					total = max(total, point.Value)
+				} else {
+					total += point.Value
+				}
+			}
+			if metric == flow.OpenedMetric {
+				delete(stream.Metric, flagsLabel)
+				pair := stream.Metric.Fingerprint()
+				if ask.isLevel && opened[pair] {
+					continue
+				}
+				opened[pair] = true
 			}
 			records, ok := flow.Counted(metric, stream.Metric, float64(total))
 			if !ok || len(stream.Values) == 0 {

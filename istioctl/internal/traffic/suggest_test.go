@@ -128,6 +128,85 @@ func TestSuggestWritesMethodsAndPaths(t *testing.T) {
 		"# - web to svc/catalog:80 * /v1")
 }
 
+const adminRoute = `{apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute, metadata: {name: admin},
+  spec: {parentRefs: [{group: "", kind: Service, name: catalog}], rules: [{backendRefs: [{name: catalog, port: 80}]},
+    {matches: [{path: {value: /admin}}], backendRefs: [{name: stock, port: 80}]}]}}`
+
+func TestAFloodOfPathsGivesNoRuleForAll(t *testing.T) {
+	var lines []string
+	for i := range 400 {
+		lines = append(lines, request("web", "GET", fmt.Sprint("/probe", i)))
+	}
+	s := suggest(t, flow.Wish{HTTP: true}, nil, lines...)
+	s.has(t, nil, "# - web to svc/catalog:80 GET /*: 100 calls")
+	if strings.Contains(s.policies["catalog-service"], "*") {
+		t.Error(s.policies["catalog-service"])
+	}
+}
+
+func TestSuggestSelectsAllThePodsOfAWorkload(t *testing.T) {
+	var pods []string
+	for i, role := range []string{"replica", "primary"} {
+		pods = append(pods, fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: db-%d, generateName: db-,
+  annotations: {ambient.istio.io/redirection: enabled}, labels: {store: db, role: %s},
+  ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: db, uid: a, controller: true}]},
+  spec: {nodeName: node1}, status: {phase: Running, podIP: 10.1.1.%[1]d, conditions: [{type: Ready, status: "True"}]}}`,
+			i, role))
+	}
+	service := `{apiVersion: v1, kind: Service, metadata: {name: db},
+  spec: {clusterIP: 10.96.1.1, selector: {role: primary}, ports: [{port: 8080}]}}`
+	line := strings.NewReplacer(podName("cart"), "db-1", podIP("cart"), "10.1.1.1", "cart.shop", "db.shop").
+		Replace(arrives("web", "cart", ""))
+	suggest(t, flow.Wish{}, append(pods, service), line).
+		has(t, map[string]string{"db": "@web 8080"}, "matchLabels: {store: db}\n")
+}
+
+func TestSuggestLeavesASharedWaypointOpen(t *testing.T) {
+	shared := `{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway,
+  metadata: {name: waypoint, labels: {istio.io/waypoint-for: all}}, spec: {gatewayClassName: istio-waypoint,
+  listeners: [{name: mesh, port: 15008, protocol: HBONE, allowedRoutes: {namespaces: {from: All}}}]}}`
+	others := `{apiVersion: v1, kind: Service, metadata: {name: pay, namespace: bank,
+  labels: {istio.io/use-waypoint: waypoint, istio.io/use-waypoint-namespace: shop}}, spec: {ports: [{port: 80}]}}`
+	bound := `{apiVersion: v1, kind: Pod, metadata: {name: one, labels: {istio.io/use-waypoint: waypoint},
+  annotations: {ambient.istio.io/redirection: enabled}},
+  spec: {nodeName: node1}, status: {phase: Running, podIP: 10.1.1.1, conditions: [{type: Ready, status: "True"}]}}`
+	for want, change := range map[string][]string{
+		"admit their callers to all that it serves":    {shared, bound},
+		"would close its waypoint to other namespaces": {shared, bound, others},
+	} {
+		m := open(t)
+		if err := m.Change(t.Context(), []string{write(t, strings.Join(change, "\n---\n"))}, nil); err != nil {
+			t.Fatal(err)
+		}
+		text, _, err := m.Suggest(t.Context(), flow.Traffic{Flows: []flow.Flow{{Count: 1, Call: flow.Call{
+			Caller: flow.Party{Name: "deploy/web.shop", Namespace: "shop"}, Identity: "cluster.local/ns/shop/sa/web",
+			Destination: flow.Party{Name: "pod/one.shop", Namespace: "shop"}, Port: 80, Via: "deploy/waypoint.shop",
+			Transport: report.MutualTLS, Verdict: flow.Allowed,
+		}}}}, flow.Wish{Namespace: "shop"})
+		if err != nil || !strings.Contains(text, want) ||
+			strings.Contains(text, "observed-waypoint") != (len(change) == 2) {
+			t.Errorf("%v\n%s", err, text)
+		}
+	}
+}
+
+func TestPreviewTriesEachEndpointThatACallHasReached(t *testing.T) {
+	m := open(t, `{apiVersion: v1, kind: Pod, metadata: {name: v3, labels: {app: cart, version: v3},
+  annotations: {ambient.istio.io/redirection: enabled}},
+  spec: {nodeName: node1}, status: {phase: Running, podIP: 10.1.1.1, conditions: [{type: Ready, status: "True"}]}}`,
+		policy("v3", "selector: {matchLabels: {version: v3}}"))
+	for _, version := range []string{"v1", "v2"} {
+		change := policy("a", "selector: {matchLabels: {app: cart, version: "+version+"}}")
+		if err := m.Change(t.Context(), []string{write(t, change)}, nil); err != nil {
+			t.Fatal(err)
+		}
+		impact := m.Impact(flowsOf(t, m, calls("web", "cart", ""), calls("web", "cart-v2", "")))
+		if len(impact.Broken) != 1 {
+			t.Errorf("%s: %s", version, explain.Impact(impact))
+		}
+	}
+}
+
 func TestSuggestNeverWidensThePoliciesThatThereAre(t *testing.T) {
 	from := func(caller string) string { return "from: [{source: {principals: [@" + caller + "]}}]" }
 	for name, c := range map[string]struct {
@@ -164,6 +243,38 @@ func TestSuggestNeverWidensThePoliciesThatThereAre(t *testing.T) {
 		"paths, with it": {
 			[]string{policy("a", onCatalog+"rules: [{to: [{operation: {paths: [/books/101]}}]}]")}, true,
 			request("web", "GET", "/books/101"), map[string]string{"catalog-service": "@web 80 GET /books/101"}, "",
+		},
+		"a path that a rule leaves out": {
+			[]string{policy("a", onCatalog+
+				"rules: [{to: [{operation: {paths: ['/books/*'], notPaths: [/books/x]}}]}]")},
+			true, request("web", "GET", "/books/101"),
+			map[string]string{"catalog-service": "@web 80 GET /books/101"}, "",
+		},
+		"a path that only a pattern can have": {
+			[]string{policy("a", onCatalog+"rules: [{to: [{operation: {paths: ['*.png']}}]}]")}, true,
+			request("web", "GET", "/admin/a*.png"), map[string]string{"catalog-service": "none"}, "conditions of those",
+		},
+		"a host": {
+			[]string{policy("a", onCatalog+"rules: [{to: [{operation: {hosts: [catalog]}}]}]")}, true,
+			request("web", "GET", "/a"), map[string]string{"catalog-service": "none"}, "conditions of those",
+		},
+		"a waypoint's route that nobody has taken": {
+			[]string{adminRoute}, false, request("web", "GET", "/a"),
+			map[string]string{"stock": "none", "catalog": "@waypoint 8080"},
+			"has a route from svc/catalog to stock, but",
+		},
+		"one that somebody has": {
+			[]string{adminRoute}, false, request("web", "GET", "/a") + "\n" + arrives("waypoint", "stock", ""),
+			map[string]string{"stock": "@waypoint 8080"}, "",
+		},
+		"a scraped gateway, which logs no request": {
+			nil, false, arrives("edge-istio", "web", "") + "\n" +
+				connection("outbound", "stock", "edge-istio", "dst.addr="+podIP("edge-istio")+":15020", ""),
+			map[string]string{"edge-gateway": "80"}, "",
+		},
+		"a long connection with a refusal on it": {
+			nil, false, strings.Replace(turnedAway("web", "/a", `"code":403,"policy":"shop/a/0"`), "5ms", "9s", 1),
+			map[string]string{"catalog-service": "@web 80"}, "only its connections say that others got through",
 		},
 		"a connection to a waypoint that refuses every request": {
 			[]string{policy("a", onCatalog)}, false, tunnels("web"), map[string]string{"catalog-service": "none"}, "",
@@ -229,7 +340,11 @@ func TestPreviewNamesTheRealFlowsThatAChangeRefuses(t *testing.T) {
 		},
 		"a route": {
 			remove: "{apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute, metadata: {name: web}}",
-			want:   "edge-istio>svc/web:80 x1",
+			want:   "unknown>edge-istio:80 x1, edge-istio>svc/web:80 x1",
+		},
+		"a gateway, which logs no request": {
+			apply: policy("a", "targetRefs: [{group: gateway.networking.k8s.io, kind: Gateway, name: edge}]"),
+			want:  "unknown>edge-istio:80 x1",
 		},
 		"a Service, which a call to a pod does not need": {
 			remove: "{apiVersion: v1, kind: Service, metadata: {name: stock}}", want: "legacy>svc/stock:80 x1",
@@ -251,7 +366,7 @@ func TestPreviewNamesTheRealFlowsThatAChangeRefuses(t *testing.T) {
 			got = append(got, squeezed(strings.TrimSuffix(
 				fmt.Sprintf("%s>%s %s x%d if %s", b.Caller.Name, b.Target(), b.Request, b.Count, b.When), " if ")))
 		}
-		if strings.Join(got, ", ") != c.want || impact.Judged != 8 || impact.Unjudged != nil {
+		if strings.Join(got, ", ") != c.want || impact.Judged != 9 || impact.Unjudged != nil {
 			t.Errorf("%s: got %q, want %q\n%s", name, got, c.want, explain.Impact(impact))
 		}
 	}

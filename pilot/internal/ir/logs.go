@@ -30,6 +30,9 @@ const (
 	ByCertificate
 )
 
+// ReceivedPath is the key of the filter state that has a request's path from before any route has rewritten it.
+const ReceivedPath = "mizzen.received_path"
+
 // Stdout is the path of a proxy's standard output.
 const Stdout = "/dev/stdout"
 
@@ -41,6 +44,8 @@ type AccessLog struct {
 	// Text is the format of a line. In a file, JSON can take its place. That is an object whose strings are formats.
 	Text, JSON string
 	OmitEmpty  bool
+	// NotesPath means that the format has the filter state [ReceivedPath].
+	NotesPath bool
 
 	Collector Upstream
 	Name      string

@@ -32,8 +32,8 @@ func StartPrometheus(t testing.TB, jobs ...string) *Prometheus {
 		// In a pod it is pilot-agent that serves the page of Envoy's admin port.
 		agent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			page, err := "", errors.New("there is no proxy yet")
-			if envoy, has := p.scraped.Load(job); has {
-				page, err = envoy.(*Envoy).Get(r.URL.Path)
+			if get, has := p.scraped.Load(job); has {
+				page, err = get.(func(string) (string, error))(r.URL.Path)
 			}
 			if err != nil {
 				http.Error(w, err.Error(), http.StatusServiceUnavailable)
@@ -56,7 +56,12 @@ func StartPrometheus(t testing.TB, jobs ...string) *Prometheus {
 func (p *Prometheus) URL() string { return "http://" + p.address }
 
 // Scrape makes a proxy the target of a job.
-func (p *Prometheus) Scrape(job string, envoy *Envoy) { p.scraped.Store(job, envoy) }
+func (p *Prometheus) Scrape(job string, envoy *Envoy) { p.ScrapePage(job, envoy.Get) }
+
+// ScrapePage gives a job a target whose page a function writes.
+func (p *Prometheus) ScrapePage(job string, get func(path string) (string, error)) {
+	p.scraped.Store(job, get)
+}
 
 // Sample is the value of one series.
 type Sample struct {

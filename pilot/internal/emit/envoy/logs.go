@@ -12,6 +12,8 @@ import (
 	grpclogv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/access_loggers/grpc/v3"
 	otellogv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/access_loggers/open_telemetry/v3"
 	streamv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/access_loggers/stream/v3"
+	statev3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/common/set_filter_state/v3"
+	httpstatev3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/set_filter_state/v3"
 	otlpv1 "go.opentelemetry.io/proto/otlp/common/v1"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
@@ -28,6 +30,11 @@ func addLogs(f ir.Logs, c *httpChain) {
 		c.AccessLog = append(c.AccessLog, requestRefusals(f.Refusals))
 	}
 	c.AccessLog = append(c.AccessLog, accessLogs(f.Access)...)
+	if slices.ContainsFunc(f.Access, func(log ir.AccessLog) bool { return log.NotesPath }) {
+		c.add("received_path", &httpstatev3.Config{OnRequestHeaders: []*statev3.FilterStateValue{
+			state(ir.ReceivedPath, "envoy.string", "%PATH(NQ:PATH)%"),
+		}})
+	}
 }
 
 // addListenerLogs has users' logs take only the connections that reach no chain with logs of its own.

@@ -114,7 +114,6 @@ func (d *directory) byName(p flow.Peer, isOwner bool) end {
 	if e, known := d.named[p]; known && !isOwner {
 		return e
 	}
-	p.Name, p.Namespace, p.Identity = strings.Clone(p.Name), strings.Clone(p.Namespace), strings.Clone(p.Identity)
 	key, word := model.Key{Namespace: p.Namespace, Name: p.Name}, "workload"
 	w := d.owners[key]
 	if !isOwner {
@@ -213,7 +212,9 @@ func (d *directory) serviceParty(s *reach.Service, host string) flow.Party {
 	if s != nil {
 		return flow.Party{Name: s.Ref(), Namespace: s.Namespace}
 	}
-	host = strings.Clone(host)
+	if strings.Contains(host, "/") { // It would pass for the name of a Service or a workload.
+		return flow.Party{Name: flow.Unknown}
+	}
 	if parts := strings.SplitN(host, ".", 4); len(parts) == 4 && parts[2] == "svc" {
 		return flow.Party{Name: "svc/" + parts[0] + "." + parts[1], Namespace: parts[1]}
 	}

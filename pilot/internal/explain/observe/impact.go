@@ -12,7 +12,13 @@ func wasAdmitted(c flow.Call) bool {
 	return c.Verdict == flow.Allowed || c.Verdict == flow.Failed && c.Status >= 500 && c.Caller.Role != flow.Gateway
 }
 
-// merged joins the flows that differ only in their outcomes, which the caller does not choose.
+// chosen is a call without its outcome, which the caller does not choose.
+func chosen(c flow.Call) flow.Call {
+	c.Workload, c.WorkloadPort, c.Status, c.Verdict = "", 0, min(c.Status, 1), ""
+	return c
+}
+
+// merged joins the flows that differ only in their outcomes.
 func merged(flows []flow.Flow, keep func(flow.Call) bool) (all []flow.Flow) {
 	index := map[flow.Call]int{}
 	for i := range flows {
@@ -20,8 +26,7 @@ func merged(flows []flow.Flow, keep func(flow.Call) bool) (all []flow.Flow) {
 		if !keep(f.Call) {
 			continue
 		}
-		key := f.Call
-		key.Workload, key.WorkloadPort, key.Status, key.Verdict = "", 0, min(key.Status, 1), ""
+		key := chosen(f.Call)
 		if _, has := index[key]; !has {
 			index[key], all = len(all), append(all, flow.Flow{Call: f.Call})
 		}
@@ -33,6 +38,15 @@ func merged(flows []flow.Flow, keep func(flow.Call) bool) (all []flow.Flow) {
 // Impact tries a change on the flows that have got through.
 func Impact(was, now *reach.Mesh, traffic flow.Traffic) *flow.Impact {
 	flows := merged(traffic.Flows, func(c flow.Call) bool { return c.Verdict == flow.Allowed })
+	flows = append(flows, unloggedEntries(was, flows)...)
+	slices.SortStableFunc(flows, func(a, b flow.Flow) int { return a.Compare(b.Call) })
+	outcomes := map[flow.Call][]flow.Call{}
+	for _, f := range traffic.Flows {
+		key, reached := chosen(f.Call), func(c flow.Call) bool { return c.Workload == f.Workload }
+		if f.Verdict == flow.Allowed && !slices.ContainsFunc(outcomes[key], reached) {
+			outcomes[key] = append(outcomes[key], f.Call)
+		}
+	}
 
 	// A waypoint's own hop is tried with the calls that it is part of, if those are known.
 	type hop struct{ waypoint, workload string }
@@ -56,6 +70,11 @@ func Impact(was, now *reach.Mesh, traffic flow.Traffic) *flow.Impact {
 		return f.IsOnward() && followed[hop{f.Caller.Name, f.Workload}]
 	}) {
 		trial := reach.Try(was, now, f.Call)
+		for _, other := range outcomes[chosen(f.Call)] {
+			if trial.Narrowed && trial.Reason == "" {
+				trial = reach.Try(was, now, other)
+			}
+		}
 		if f.Latency = nil; trial.Unjudged != "" {
 			f.Reason = trial.Unjudged
 			impact.Unjudged = append(impact.Unjudged, f)

@@ -70,7 +70,7 @@ func (s *Suggestion) Manifest(policies string) (text string, warnings []string) 
 	}
 	section("What could not be seen:", gaps)
 	section("Check these:", s.doubts)
-	warnings = append(warnings, s.doubts[:min(len(s.doubts), maxEnumerated)]...)
+	warnings = append(warnings, s.doubts[:min(len(s.doubts), flow.MaxEnumerated)]...)
 	for why, heading := range headings {
 		var items []string
 		for _, f := range s.leftOut[omission(why)] {
@@ -104,5 +104,5 @@ func namesOf(flows []flow.Flow) string {
 	for _, f := range flows {
 		names = append(names, f.Caller.Name)
 	}
-	return enumerate(names)
+	return flow.Enumerate(names)
 }

@@ -19,11 +19,20 @@ type namer struct {
 	// namespace is that of a name that gives none.
 	namespace string
 	causes    map[flow.Call]reach.Cause
+	// complete says, for each group of proxies, whether it logs every request.
+	complete map[string]bool
 }
 
 // NewNamer takes the namespace of a user's name that gives none.
 func NewNamer(m *reach.Mesh, namespace string) flow.Namer {
-	return &namer{newDirectory(m), namespace, map[flow.Call]reach.Cause{}}
+	return &namer{newDirectory(m), namespace, map[flow.Call]reach.Cause{}, map[string]bool{}}
+}
+
+func (n *namer) logsAll(proxy *reach.Workload) bool {
+	if _, known := n.complete[proxy.Group]; !known {
+		n.complete[proxy.Group] = n.LogsEveryRequest(proxy)
+	}
+	return n.complete[proxy.Group]
 }
 
 func (n *namer) Name(r *flow.Record) bool {
@@ -80,7 +89,7 @@ func (n *namer) connection(r *flow.Record, from end) {
 			remember(n.waypoints, to.Name, true)
 		}
 		if s == nil && r.Service != "" && r.Called.Addr().IsValid() {
-			remember(n.hosts, r.Called.Addr(), strings.Clone(r.Service))
+			remember(n.hosts, r.Called.Addr(), r.Service)
 		}
 	case to.Namespace == "":
 		if r.Destination = n.called(r, s).Party; s != nil && n.byVIP[r.Called.Addr()] != s {
@@ -111,9 +120,10 @@ func (n *namer) direct(r *flow.Record, s *reach.Service, to end) {
 	r.WorkloadPort = cmp.Or(r.WorkloadPort, r.Port)
 	r.Destination, r.Port = to.Party, r.WorkloadPort
 
-	// The server's ztunnel only guesses the service. A caller in the mesh would have been sent to its waypoint.
-	wrongGuess := s != nil && r.Witness.IsServer() && r.Transport == report.MutualTLS &&
-		r.Caller.Role != flow.Gateway && len(s.Waypoints()) > 0
+	// The server's ztunnel only guesses the service, or has the caller's word for it. A caller in the mesh would have
+	// been sent to its waypoint.
+	wrongGuess := s != nil && r.Witness.IsServer() && (!n.serves(to, s) ||
+		r.Transport == report.MutualTLS && r.Caller.Role != flow.Gateway && len(s.Waypoints()) > 0)
 	if s == nil || wrongGuess || r.IsOnward() || len(s.Addresses) == 0 && !s.Entry {
 		return
 	}
@@ -124,6 +134,13 @@ func (n *namer) direct(r *flow.Record, s *reach.Service, to end) {
 	if port != 0 || r.WorkloadPort == 0 {
 		r.Destination, r.Port = n.serviceParty(s, ""), port
 	}
+}
+
+// serves reports whether an end can be one of a service's endpoints.
+func (n *namer) serves(e end, s *reach.Service) bool {
+	return e.Namespace == s.Namespace && (e.workload == nil || len(s.Members()) == 0 ||
+		e.workload.Services[s.Key()] != nil ||
+		slices.ContainsFunc(n.Pods(e.Name), func(w *reach.Workload) bool { return w.Services[s.Key()] != nil }))
 }
 
 // servicePort returns the port of a service that leads to a port of an endpoint, or 0. w may be nil.
@@ -189,7 +206,7 @@ func (n *namer) atWaypoint(r *flow.Record, author *reach.Workload) bool {
 	bound := waypointsOf(n.Mesh, s, called.workload)
 	switch {
 	case author != nil:
-		r.Via = author.Group
+		r.Via, r.Partial = author.Group, r.Witness == flow.AccessLog && !n.logsAll(author)
 		// Whoever runs a waypoint decides what it prints.
 		return author.IsWaypoint() && (called.Namespace == "" || called.Namespace == author.Namespace ||
 			slices.ContainsFunc(bound, func(w *reach.Workload) bool { return w.Gateway == author.Gateway }))
@@ -272,16 +289,12 @@ func (n *namer) bareAliases(name string) ([]string, error) {
 }
 
 func (n *namer) Proxies() (proxies []flow.Proxy) {
-	logs := map[string]bool{}
 	for _, w := range n.Workloads {
 		if !w.Pod || !w.IsProxy() {
 			continue
 		}
-		if _, known := logs[w.Group]; !known {
-			logs[w.Group] = n.LogsEveryRequest(w)
-		}
 		proxies = append(proxies, flow.Proxy{
-			Pod: model.Key{Namespace: w.Namespace, Name: w.Name}, Party: endOf(w).Party, Unlogged: !logs[w.Group],
+			Pod: model.Key{Namespace: w.Namespace, Name: w.Name}, Party: endOf(w).Party, Unlogged: !n.logsAll(w),
 		})
 	}
 	return proxies

@@ -22,7 +22,9 @@ const anySegment = "{*}"
 
 // exactPattern returns the narrowest pattern that has a request's path, or nothing if a policy cannot say it.
 func exactPattern(r flow.Request) string {
-	if r.Prefix && literal.MatchString(r.Path) {
+	if r.Prefix && r.Path == "/" { // The table has kept nothing of the paths.
+		return ""
+	} else if r.Prefix && literal.MatchString(r.Path) {
 		return r.Path + "*"
 	} else if literal.MatchString(r.Path) && !flow.IsCut(r.Path) {
 		return r.Path
@@ -58,17 +60,13 @@ func withoutIDs(path string) string {
 
 func isPattern(path string) bool { return strings.Contains(path, "*") }
 
-// sampleOf returns a path that only a pattern admits.
-func sampleOf(pattern string) string {
-	return strings.ReplaceAll(strings.ReplaceAll(pattern, anySegment, "~"), "*", "~")
-}
-
-// generalised returns a few patterns that have all of some. It widens only where may agrees.
-func generalised(exact []string, may func(pattern string) bool) []string {
+// generalised returns a few patterns that have all of some. Unless it may widen them, it only drops those that another
+// has.
+func generalised(exact []string, mayWiden bool) []string {
 	patterns, folders := map[string]bool{}, map[string][]string{}
 	for _, path := range exact {
-		if wider := withoutIDs(path); !isPattern(path) && wider != path && (patterns[wider] || may(wider)) {
-			path = wider
+		if mayWiden && !isPattern(path) {
+			path = withoutIDs(path)
 		}
 		if patterns[path] = true; !isPattern(path) {
 			folder := path[:strings.LastIndexByte(path, '/')+1]
@@ -76,7 +74,7 @@ func generalised(exact []string, may func(pattern string) bool) []string {
 		}
 	}
 	for folder, paths := range folders {
-		if folder != "/" && len(paths) >= manySiblings && may(folder+"*") {
+		if folder != "/" && len(paths) >= manySiblings && mayWiden {
 			patterns[folder+"*"] = true
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/mizzen-mesh/mizzen/internal/flow"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/draft"
@@ -81,21 +80,20 @@ func (s *Suggestion) policyFor(t *target, neighbours []*reach.Workload, written 
 	default:
 		name, labels, selected := s.selector(t, neighbours)
 		if len(labels) == 0 {
-			s.doubts = append(s.doubts, t.at.Group+" has no labels that a policy could select, so it gets no policy.")
+			s.doubt("%s has no labels that a policy could select, so it gets no policy.", t.at.Group)
 			return nil
 		}
 		var names []string
 		whole := &target{at: t.at, grants: map[grantee]*grant{}}
 		for _, w := range selected {
 			if names = append(names, w.Group); !s.sameGrants(t, w) {
-				s.doubts = append(s.doubts, fmt.Sprintf("%s has all the labels of %s, so it admits the same callers.",
-					w.Group, t.at.Group))
+				s.doubt("%s has all the labels of %s, so it admits the same callers.", w.Group, t.at.Group)
 				continue
 			}
 			written[w.Group] = true
 			whole.take(s.targets[w.Group])
 		}
-		t, p = whole, newPolicy(t.at.Namespace, name, enumerate(names)+".")
+		t, p = whole, newPolicy(t.at.Namespace, name, flow.Enumerate(names)+".")
 		p.Spec.Selector = &draft.Selector{MatchLabels: labels}
 	}
 	p.Spec.Rules = s.rules(t)
@@ -121,17 +119,23 @@ func (s *Suggestion) sameGrants(t *target, w *reach.Workload) bool {
 var appLabels = []string{"app", "app.kubernetes.io/name", "k8s-app"}
 
 // selector returns one well-known label, if all that it selects has the same callers. Otherwise it returns all the
-// labels that last. name is for the policy.
+// labels that last, and that its pods share. name is for the policy.
 func (s *Suggestion) selector(
 	t *target, neighbours []*reach.Workload,
 ) (name string, labels map[string]string, selected []*reach.Workload) {
-	selects := func(labels map[string]string) []*reach.Workload {
+	selects := func(labels map[string]string) (found []*reach.Workload) {
 		wanted := krt.NewLabels(labels)
-		return slices.DeleteFunc(slices.Clone(neighbours), func(w *reach.Workload) bool {
-			return !wanted.Selects(w.Labels)
-		})
+		for _, w := range neighbours {
+			if wanted.Selects(w.Labels) {
+				found = append(found, w)
+			}
+		}
+		return found
 	}
 	all := t.at.LastingLabels()
+	for _, replica := range s.mesh.Pods(t.at.Group) {
+		maps.DeleteFunc(all, func(key, value string) bool { return replica.Labels.Get(key) != value })
+	}
 	for _, key := range appLabels {
 		if value, has := all[key]; has {
 			labels = map[string]string{key: value}
@@ -216,9 +220,7 @@ func (s *Suggestion) operations(t *target, grantees []grantee) (to []draft.To) {
 		}
 		first := len(to)
 		for _, method := range slices.Sorted(maps.Keys(g.requests)) {
-			paths := generalised(slices.Sorted(maps.Keys(g.requests[method])), func(pattern string) bool {
-				return s.mayWiden(g.call, method, pattern)
-			})
+			paths := generalised(slices.Sorted(maps.Keys(g.requests[method])), s.mayWiden(g.call, method))
 			same := slices.IndexFunc(to[first:], func(o draft.To) bool {
 				return slices.Equal(o.Operation.Paths, paths)
 			})
@@ -236,9 +238,9 @@ func (s *Suggestion) operations(t *target, grantees []grantee) (to []draft.To) {
 	return to
 }
 
-// mayWiden reports whether the waypoint's policies admit a path that only a pattern has.
-func (s *Suggestion) mayWiden(c flow.Call, method, pattern string) bool {
-	c.Method, c.Path, c.Prefix = method, sampleOf(pattern), false
+// mayWiden reports whether the waypoint's ALLOW rules, if it has any, admit the call on any path.
+func (s *Suggestion) mayWiden(c flow.Call, method string) bool {
+	c.Request = flow.Request{Method: method}
 	checkpoints, _ := s.mesh.Checkpoints(c)
 	return len(checkpoints) > 0 && checkpoints[0].Standing == reach.Free
 }
@@ -256,15 +258,4 @@ func (s *Suggestion) evidence(t *target, who grantee) (lines []string) {
 		lines = append(lines, "No request of this caller is in an access log, so any is admitted on that port.")
 	}
 	return lines
-}
-
-// maxEnumerated is how many names a sentence has.
-const maxEnumerated = 5
-
-func enumerate(names []string) string {
-	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	if more := len(names) - maxEnumerated; more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxEnumerated], ", "), more)
-	}
-	return strings.Join(names, ", ")
 }

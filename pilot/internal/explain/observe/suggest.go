@@ -1,9 +1,7 @@
 package observe
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 
@@ -25,7 +23,14 @@ type Suggestion struct {
 	// leftOut has, under each heading, the flows that get no rule.
 	leftOut map[omission][]flow.Flow
 	// doubts are about the policies as a whole.
-	doubts []string
+	doubts  []string
+	doubted map[string]bool
+	// targetable has the answers of mayTarget.
+	targetable map[string]bool
+	// onward has where ztunnels have seen waypoints pass calls on to.
+	onward map[onwardHop]bool
+	// turnedAway has the callers and services with a refused request, and served those with one that was let through.
+	turnedAway, served map[flow.Call]bool
 }
 
 // target is what one policy is for.
@@ -77,7 +82,9 @@ const (
 func Suggest(m *reach.Mesh, traffic flow.Traffic, wish flow.Wish) *Suggestion {
 	s := &Suggestion{
 		Wish: wish, mesh: m, gaps: traffic.Gaps, targets: map[string]*target{}, leftOut: map[omission][]flow.Flow{},
+		doubted: map[string]bool{}, targetable: map[string]bool{},
 	}
+	s.index(traffic.Flows)
 	for _, f := range merged(traffic.Flows, func(c flow.Call) bool {
 		return !wasAdmitted(c) && s.covers(c.Destination.Namespace) && c.Destination.Namespace != ""
 	}) {
@@ -97,6 +104,12 @@ func Suggest(m *reach.Mesh, traffic flow.Traffic, wish flow.Wish) *Suggestion {
 	return s
 }
 
+func (s *Suggestion) doubt(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !s.doubted[text] {
+		s.doubted[text], s.doubts = true, append(s.doubts, text)
+	}
+}
+
 func (s *Suggestion) covers(namespace string) bool {
 	return s.Namespace == "" || s.Namespace == namespace
 }
@@ -104,60 +117,6 @@ func (s *Suggestion) covers(namespace string) bool {
 func (s *Suggestion) leave(why omission, f flow.Flow, reason string) {
 	f.Reason = reason
 	s.leftOut[why] = append(s.leftOut[why], f)
-}
-
-// attributed deals with the requests at waypoints whose callers are not known. They were made by callers that are known
-// from their connections or from counters: by those with no requests of their own, or else by any.
-func (s *Suggestion) attributed(flows []flow.Flow) []flow.Flow {
-	isAnonymous := func(f flow.Flow) bool { return f.Via != "" && f.Identity == "" }
-	type service struct {
-		flow.Party
-		port uint16
-	}
-	anonymous, callers := map[service][]flow.Flow{}, map[service][]flow.Flow{}
-	hasRequests := map[flow.Call]bool{}
-	pair := func(f flow.Flow) flow.Call {
-		return flow.Call{Caller: f.Caller, Identity: f.Identity, Destination: f.Destination, Port: f.Port}
-	}
-	for _, f := range flows {
-		switch at := (service{f.Destination, f.Port}); {
-		case isAnonymous(f) && f.Path != "":
-			anonymous[at] = append(anonymous[at], f)
-		case f.Via != "" && f.Identity != "":
-			if _, known := hasRequests[pair(f)]; !known {
-				callers[at] = append(callers[at], f)
-			}
-			hasRequests[pair(f)] = hasRequests[pair(f)] || f.Path != ""
-		}
-	}
-	flows = slices.DeleteFunc(flows, isAnonymous)
-	for _, at := range slices.SortedFunc(maps.Keys(anonymous), func(a, b service) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.port, b.port))
-	}) {
-		// A counter has no port if its service has several.
-		all := slices.Concat(callers[at], callers[service{at.Party, 0}])
-		suspects := slices.DeleteFunc(slices.Clone(all), func(f flow.Flow) bool { return hasRequests[pair(f)] })
-		if len(suspects) == 0 {
-			suspects = all
-		}
-		if !s.covers(at.Namespace) || !s.HTTP && len(suspects) > 0 {
-			continue
-		}
-		for _, f := range anonymous[at] {
-			if len(suspects) == 0 {
-				s.leave(cannotWrite, f, "no record has the caller's identity")
-			}
-			for _, suspect := range suspects {
-				f.Caller, f.Identity, f.Count = suspect.Caller, suspect.Identity, 0
-				flows = append(flows, f)
-			}
-		}
-		if len(suspects) > 0 {
-			s.doubts = append(s.doubts, fmt.Sprintf("The access log does not say who has made some requests to %s, so "+
-				"their paths are admitted for %s. The provider flows logs every caller.", at.Name, namesOf(suspects)))
-		}
-	}
-	return flows
 }
 
 // method matches what a policy takes for the name of one.
@@ -172,8 +131,9 @@ func (s *Suggestion) admit(f flow.Flow) {
 		}
 		return
 	}
+	// What the rule leaves open is left unknown, since the policies that there are must admit all of it too.
 	call := f.Call
-	if !s.HTTP { // The rule is for any request, so the policies that there are must admit any too.
+	if call.Host, call.Prefix = "", isPattern(exactPattern(f.Request)); !s.HTTP {
 		call.Request = flow.Request{Status: call.Status}
 	}
 	checkpoints, lacking := s.mesh.Checkpoints(call)
@@ -185,6 +145,9 @@ func (s *Suggestion) admit(f flow.Flow) {
 		checkpoints, lacking = nil, "no record has the caller's identity"
 	case s.HTTP && f.Path != "" && f.Via != "" && (exactPattern(f.Request) == "" || !method.MatchString(f.Method)):
 		checkpoints, lacking = nil, "a policy cannot name this method and path"
+	case checkpoints != nil && checkpoints[0].At.IsWaypoint() && checkpoints[0].Service == nil &&
+		s.covers(checkpoints[0].At.Namespace) && !s.mayTarget(checkpoints[0].At):
+		checkpoints, lacking = nil, "a rule for a pod's own address would close its waypoint to other namespaces"
 	}
 	if lacking != "" && inScope && f.Destination.Namespace != "" {
 		s.leave(cannotWrite, f, lacking)
@@ -195,6 +158,9 @@ func (s *Suggestion) admit(f flow.Flow) {
 		t := target{at: at.At, service: at.Service}
 		switch {
 		case !s.covers(t.namespace()):
+		case at.Proxy != nil && !s.leadsTo(f.Call, at):
+			s.doubt("%s has a route from %s to %s, but no call on it was seen, so no rule admits it.", at.Proxy.Group,
+				f.Destination.Name, at.At.Group)
 		case at.Standing != reach.Free:
 			if at.Standing > obstacle.Standing {
 				obstacle = at
@@ -214,6 +180,10 @@ func (s *Suggestion) admit(f flow.Flow) {
 	default:
 		if inScope && len(granted) > 0 {
 			s.admitted = append(s.admitted, f)
+			if pair := pairOf(f.Call); f.Via != "" && s.turnedAway[pair] && !s.served[pair] {
+				s.doubt("%s has had requests to %s refused, and only its connections say that others got through.",
+					f.Caller.Name, f.Destination.Name)
+			}
 		}
 	}
 }
@@ -271,23 +241,16 @@ func (g *grant) count(f flow.Flow, at reach.Checkpoint, withPaths bool) {
 	g.seen[caller].Add(&f)
 }
 
-// admitAtGateways opens the gateways that have passed calls on, and whose own callers have left no record.
+// admitAtGateways opens the gateways whose own callers may have left no record.
 func (s *Suggestion) admitAtGateways(flows []flow.Flow) {
-	logged := map[string]bool{}
-	for _, f := range flows {
-		logged[f.Destination.Name] = true
-	}
-	for _, f := range flows {
-		pods := s.mesh.Pods(f.Caller.Name)
-		if logged[f.Caller.Name] || pods == nil || pods[0].Ingress == nil || !s.covers(pods[0].Namespace) {
-			continue
-		}
-		for _, port := range pods[0].Ingress.Ports() {
-			if at := pods[0].Entrance(port); at.Standing == reach.Free {
-				g := s.grantAt(target{at: at.At}, at, f)
-				g.count(f, at, false)
-				g.note = "The gateway has logged no request, so every port that it listens on is admitted."
-			}
+	for _, f := range unloggedEntries(s.mesh, slices.DeleteFunc(slices.Clone(flows), func(f flow.Flow) bool {
+		return f.Verdict != flow.Allowed
+	})) {
+		if at := s.mesh.Pods(f.Destination.Name)[0].Entrance(f.Port); at.Standing == reach.Free &&
+			s.covers(f.Destination.Namespace) {
+			g := s.grantAt(target{at: at.At}, at, f)
+			g.count(f, at, false)
+			g.note = "The gateway does not log every request, so every port that it listens on is admitted."
 		}
 	}
 }
@@ -296,43 +259,32 @@ func (s *Suggestion) admitAtGateways(flows []flow.Flow) {
 // logs alone can miss it.
 func (s *Suggestion) checkRoutes(flows []flow.Flow) {
 	type route struct{ gateway, backend string }
-	done := map[route]bool{}
+	taken := map[route]bool{}
 	for _, f := range flows {
-		done[route{f.Caller.Name, f.Destination.Name}], done[route{f.Caller.Name, f.Workload}] = true, true
+		taken[route{f.Caller.Name, f.Destination.Name}], taken[route{f.Caller.Name, f.Workload}] = true, true
 	}
-	var unused []string
-	for _, w := range s.mesh.Workloads {
-		if w.Ingress == nil || done[route{gateway: w.Group, backend: w.Group}] {
-			continue
-		}
-		done[route{w.Group, w.Group}] = true
-		for _, u := range w.Ingress.Calls {
-			backend := s.mesh.Service(u.Service.Key.Namespace + "/" + u.Hostname)
-			if backend == nil || !s.covers(backend.Namespace) || done[route{w.Group, backend.Ref()}] {
-				continue
-			}
-			done[route{w.Group, backend.Ref()}] = true
-			called := func(m *reach.Workload) bool { return done[route{w.Group, m.Group}] }
-			if !slices.ContainsFunc(backend.Members(), called) {
-				unused = append(unused, fmt.Sprintf(
-					"%s has a route to %s, but no call on it was seen, so no rule admits it.",
-					w.Group, backend.Ref()))
+	for _, w := range gatewaysOf(s.mesh) {
+		called := func(m *reach.Workload) bool { return taken[route{w.Group, m.Group}] }
+		for _, backend := range backends(s.mesh, w) {
+			if s.covers(backend.Namespace) && !taken[route{w.Group, backend.Ref()}] &&
+				!slices.ContainsFunc(backend.Members(), called) {
+				s.doubt("%s has a route to %s, but no call on it was seen, so no rule admits it.",
+					w.Group, backend.Ref())
 			}
 		}
 	}
-	s.doubts = append(s.doubts, slices.Sorted(slices.Values(unused))...)
 }
 
 // Check tries the traffic on the mesh as it is with the policies and a default-deny, and notes what is not as intended.
 func (s *Suggestion) Check(applied *reach.Mesh) {
 	for _, f := range s.admitted {
 		if trial := reach.Try(s.mesh, applied, f.Call); trial.Reason != "" && trial.When == "" {
-			s.doubts = append(s.doubts, fmt.Sprintf("These policies do not admit %s: %s.", callOf(f), trial.Reason))
+			s.doubt("These policies do not admit %s: %s.", callOf(f), trial.Reason)
 		}
 	}
 	for _, f := range s.refused {
 		if applied.Admits(f.Call) && !s.mesh.Admits(f.Call) {
-			s.doubts = append(s.doubts, fmt.Sprintf("These policies admit %s, which has been refused.", callOf(f)))
+			s.doubt("These policies admit %s, which has been refused.", callOf(f))
 		}
 	}
 }

@@ -87,6 +87,8 @@ func (r replay) party(m *Mesh) *party {
 		return nil
 	case notIP == nil:
 		return m.outsider(only(ip))
+	case r.Caller.IsAddress():
+		p = m.anyCaller(false)
 	}
 	p.name = r.Caller.Name
 	return p
@@ -126,7 +128,7 @@ func (r replay) follow(m *Mesh) (hops []*hop, lacking string) {
 	switch {
 	case s != nil && r.routed && a.byProxy && from.workload.Ingress != nil:
 		hops = r.fromGateway(a, s)
-	case s != nil && a.byProxy && m.byName[r.Workload] != nil:
+	case s != nil && a.byProxy && r.Via == "" && m.byName[r.Workload] != nil:
 		hops = r.toPods(a, m.byName[r.Workload], r.WorkloadPort)
 	case s != nil:
 		for _, port := range r.ports(r.Port, s.TCPPorts()) {
@@ -244,6 +246,8 @@ type Trial struct {
 	// Cause is zero if the call still gets through. When is as in [flow.Break].
 	Cause
 	When string
+	// Narrowed means that some endpoints refuse the call already, so only the one that it has reached was tried.
+	Narrowed bool
 }
 
 // Try makes a call on both sides of a change. What its record does not say, such as a token, is taken to be the same
@@ -251,13 +255,20 @@ type Trial struct {
 func Try(was, now *Mesh, c flow.Call) Trial {
 	r := was.newReplay(c)
 	hops, lacking := r.follow(was)
-	if hops != nil && passAll(hops).settled() == no { // It may be other endpoints that refuse it.
-		r.narrow = true
-		hops, _ = r.follow(was)
-	}
 	if hops == nil {
 		return Trial{Unjudged: lacking}
 	}
+	if r.narrow = passAll(hops).settled() == no; r.narrow {
+		hops, _ = r.follow(was)
+	}
+	t := r.retry(was, now, hops)
+	t.Narrowed = r.narrow
+	return t
+}
+
+// retry takes the hops of the call before the change.
+func (r replay) retry(was, now *Mesh, hops []*hop) Trial {
+	c := r.Call
 	passed := passAll(hops).settled()
 	if cause := causeOf(hops, passed); passed == no && cause.Rules == nil {
 		return Trial{Unjudged: cause.Reason}

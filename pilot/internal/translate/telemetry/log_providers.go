@@ -53,13 +53,15 @@ var standardText, standardJSON = func() (string, *structpb.Struct) {
 	return strings.Join(words, " ") + "\n", object
 }()
 
-// flowsJSON says who has called a waypoint. The standard fields have only an address, which X-Forwarded-For can
-// replace.
+// flowsJSON has the caller and the path that policies have judged. In the standard fields, a caller can replace those
+// with the headers X-Forwarded-For and X-Envoy-Original-Path.
 var flowsJSON = func() *structpb.Struct {
 	object := proto.CloneOf(standardJSON)
 	object.Fields["caller"] = structpb.NewStringValue("%FILTER_STATE(io.istio.peer_principal:PLAIN)%")
 	object.Fields["caller_address"] = structpb.NewStringValue(
 		"%FILTER_STATE(envoy.filters.listener.original_dst.remote_ip:PLAIN)%")
+	object.Fields["path"] = structpb.NewStringValue("%PATH(NQ:PATH)%")
+	object.Fields["received_path"] = structpb.NewStringValue("%FILTER_STATE(" + ir.ReceivedPath + ":PLAIN)%")
 	return object
 }()
 
@@ -99,7 +101,7 @@ func (t *Translator) accessLog(ctx *krt.Context, name string, f *formatter) (_ i
 		case p.GetName() == provider.Envoy && format == nil && !log.OmitEmpty:
 			return meshLog(mesh, log.Path, f), ""
 		case p.GetName() == provider.Flows && !slices.Contains(mesh.Providers, p):
-			log.JSON = f.object(flowsJSON)
+			log.JSON, log.NotesPath = f.object(flowsJSON), true
 		case format.GetLabels() != nil:
 			log.JSON = f.object(format.GetLabels())
 		default:
