@@ -140,7 +140,8 @@ func (c Call) Compare(o Call) int {
 		cmp.Compare(c.Destination.Name, o.Destination.Name), cmp.Compare(c.Port, o.Port),
 		cmp.Compare(c.Caller.Namespace, o.Caller.Namespace), cmp.Compare(c.Caller.Name, o.Caller.Name),
 		cmp.Compare(c.Identity, o.Identity), cmp.Compare(c.Via, o.Via), cmp.Compare(c.Transport, o.Transport),
-		cmp.Compare(c.Host, o.Host), cmp.Compare(c.Path, o.Path), cmp.Compare(c.Request.String(), o.Request.String()),
+		cmp.Compare(c.Host, o.Host), cmp.Compare(c.Path, o.Path), cmp.Compare(c.Method, o.Method),
+		cmp.Compare(strconv.FormatBool(c.Prefix), strconv.FormatBool(o.Prefix)),
 		cmp.Compare(c.Verdict, o.Verdict), cmp.Compare(c.Status, o.Status), cmp.Compare(c.Workload, o.Workload),
 		cmp.Compare(c.WorkloadPort, o.WorkloadPort))
 }

@@ -64,6 +64,7 @@ const maxSavedGaps = 100
 
 // Lines calls use for each line of a text, without its ending. One that is too long is given as nil.
 func Lines(text io.Reader, use func(line []byte)) error {
+	text = bufio.NewReaderSize(text, maxLine) // The decoder reads only 4 KiB at a time.
 	lines := bufio.NewReaderSize(transform.NewReader(text, unicode.BOMOverride(transform.Nop)), maxLine)
 	for {
 		line, tooLong, err := lines.ReadLine()
@@ -148,7 +149,10 @@ func withoutPrefix(line []byte) []byte {
 	if bytes.HasPrefix(line, []byte("[pod/")) {
 		_, line, _ = bytes.Cut(line, []byte("] "))
 	}
-	if end := bytes.IndexAny(line, " \t"); end > 0 && line[end] == ' ' && startsWithDate(line[:end]) {
+	if !startsWithDate(line) {
+		return bytes.TrimSpace(line)
+	}
+	if end := bytes.IndexAny(line, " \t"); end > 0 && line[end] == ' ' {
 		line = bytes.TrimPrefix(bytes.TrimPrefix(line[end+1:], []byte("stdout F ")), []byte("stderr F "))
 	}
 	return bytes.TrimSpace(line)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -92,6 +93,7 @@ func (o *observer) run(cmd *cobra.Command) error {
 			Warn:   func(gap flow.Gap) { warnOfGaps(cmd, gap) },
 		})
 	}
+	debug.SetGCPercent(50) // Each line leaves garbage, which would otherwise double the memory of the flows.
 	read := sources.Calls
 	if o.summary || o.save != "" {
 		read = sources.Flows

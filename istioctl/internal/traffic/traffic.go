@@ -144,9 +144,9 @@ func (s *Sources) Flows(ctx context.Context) (flow.Traffic, error) {
 // explained keeps the flows with a verdict that is wanted, which their explanations can change.
 func (s *Sources) explained(flows []flow.Flow) []flow.Flow {
 	kept := flows[:0]
-	for _, f := range flows {
-		if s.Namer.Explain(&f); s.Filter.hasVerdict(f.Verdict) {
-			kept = append(kept, f)
+	for i := range flows {
+		if s.Namer.Explain(&flows[i]); s.Filter.hasVerdict(flows[i].Verdict) {
+			kept = append(kept, flows[i])
 		}
 	}
 	return kept
