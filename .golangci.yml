@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [compat, e2e, conformance, soak]
+  build-tags: [compat, e2e, conformance, soak, grpcnotrace]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, misspell, nilerr, nolintlint, revive, unconvert, usestdlibvars]

@@ -43,7 +43,7 @@ golden: ## Rewrite the golden files of what waypoints and gRPC clients are sent.
 	CGO_ENABLED=0 go test ./pilot/internal/derive -run TestGolden -update
 
 compat: ## Check that nothing released has been removed or changed. See docs/reference/compatibility.md.
-	$(WITH_ASSETS) CGO_ENABLED=0 go test -tags compat -count 1 -vet=off -timeout 20m -v $(COMPAT_FLAGS) ./tests/compat
+	$(WITH_ASSETS) CGO_ENABLED=0 go test -tags compat,grpcnotrace -count 1 -vet=off -timeout 20m -v $(COMPAT_FLAGS) ./tests/compat
 
 lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint.
 	CGO_ENABLED=0 go vet ./...

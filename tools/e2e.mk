@@ -8,7 +8,7 @@ e2e: e2e-prepare ## Run the suite on two real nodes. Needs root; see docs/intern
 	HUB='$(HUB)' TAG='$(TAG)' tools/e2e $(E2E_FLAGS)
 
 conformance: ## Run the Gateway API's tests on two real nodes. Needs root and Istio's programs; see docs/reference/gateways-deploy.md.
-	$(MAKE) e2e E2E_FLAGS='-tags e2e,conformance -timeout 90m -run Conformance $(E2E_FLAGS)'
+	$(MAKE) e2e E2E_FLAGS='-tags e2e,grpcnotrace,conformance -timeout 90m -run Conformance $(E2E_FLAGS)'
 
 bench-cni: build ## Measure the CNI plugin and the node agent. Needs root; see docs/reference/node-agent.md.
 	tools/bench-cni
