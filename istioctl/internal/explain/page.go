@@ -6,7 +6,9 @@ import (
 	"encoding/base64"
 	"html/template"
 	"io"
+	"strings"
 
+	"github.com/mizzen-mesh/mizzen/internal/printable"
 	"github.com/mizzen-mesh/mizzen/internal/report"
 )
 
@@ -39,6 +41,10 @@ func Page(out io.Writer, g *report.Graph) error {
 		}
 		script += string(text)
 	}
+	// dagre has control characters in its strings. istioctl escapes those, so the digest must be of the result.
+	var escaped strings.Builder
+	_, _ = io.WriteString(printable.Writer{Raw: &escaped}, script) // It is in memory.
+	script = escaped.String()
 	digest := func(text string) string {
 		sum := sha256.Sum256([]byte(text))
 		return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"testing"
 
+	"github.com/mizzen-mesh/mizzen/internal/printable"
 	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/istioctl/internal/explain"
 )
@@ -125,7 +126,7 @@ func browse(t *testing.T, browser string, visits []visit) (views []view) {
 	}
 	for _, v := range visits {
 		var page bytes.Buffer
-		must(t, explain.Page(&page, v.graph))
+		must(t, explain.Page(printable.Writer{Raw: &page}, v.graph)) // As istioctl writes it.
 		must(t, os.WriteFile(filepath.Join(dir, v.Page), page.Bytes(), 0o600))
 	}
 	plan, err := json.Marshal(visits)
