@@ -2,7 +2,10 @@ package document
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
+	"fmt"
+	"regexp"
 
 	kubeyaml "sigs.k8s.io/yaml"
 )
@@ -47,8 +50,24 @@ func unmarshal(text []byte, out any, options ...kubeyaml.JSONOpt) error {
 	if err != nil {
 		return err
 	}
-	return kubeyaml.Unmarshal(object, out, options...) // JSON has no aliases for it to expand.
+	return kubeyaml.Unmarshal(asYAML(object), out, options...) // JSON has no aliases for it to expand.
 }
 
 // Marshal writes value as YAML, by its JSON tags and with sorted keys.
-func Marshal(value any) ([]byte, error) { return kubeyaml.Marshal(value) }
+func Marshal(value any) ([]byte, error) {
+	text, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	return kubeyaml.JSONToYAML(asYAML(text))
+}
+
+// asYAML makes JSON fit for a reader of YAML.
+func asYAML(text []byte) []byte {
+	return notInYAML.ReplaceAllFunc(text, func(character []byte) []byte {
+		return fmt.Appendf(nil, `\u%04x`, bytes.Runes(character)[0])
+	})
+}
+
+// notInYAML matches the characters that JSON leaves as they are, and that YAML reads only as escapes.
+var notInYAML = regexp.MustCompile(`[\x{7f}-\x{9f}\x{feff}\x{fffe}\x{ffff}]`)
