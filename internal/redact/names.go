@@ -60,9 +60,11 @@ var (
 	// publicSources are those of Envoy's DataSources whose inline content is no credential.
 	publicSources = set("certificatechain", "trustedca", "trustbundle", "crl", "localjwks", "body", "textformatsource",
 		"defaultsourcecode", "sourcecode")
-	// freeForm hold whatever users like: code, a plugin's settings, a response, or the command of a probe.
-	freeForm = set("inlinecode", "defaultsourcecode", "sourcecode", "sourcecodes", "pluginconfig", "configuration",
-		"body", "exec", "literal")
+	// pluginSettings have no names that could tell a credential from the rest.
+	pluginSettings = set("pluginconfig", "configuration")
+	// freeForm hold whatever users like: code, a response, or the command of a probe.
+	freeForm = set("inlinecode", "defaultsourcecode", "sourcecode", "sourcecodes", "expression", "body", "exec",
+		"literal")
 	// yamlFields hold a YAML document as text.
 	yamlFields = set("mesh", "meshnetworks", "proxyistioio/config")
 	// privateJWK are the private and the symmetric parts of a JSON Web Key.

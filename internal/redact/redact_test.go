@@ -29,6 +29,9 @@ func TestText(t *testing.T) {
 		"Authorization: Digest user=hush, response=hush\nkept",
 		"Cookie: a=hush; b=hush\r\nkept",
 		"'x-api-key', 'hush hush'\n':path', '/kept'",
+		"'x-kept', 'hush's hush'\n':authority', 'kept'",
+		"jwt/0: Parse Jwt hush\tkept", "GET /kept;jsessionid=hush kept",
+		"kept: error parsing regexp: missing closing ): `hush((`",
 		`{"access_token":"hush \" hush","path":"/kept"}`,
 		`msg="{\"password\":\"hush\",\"user\":\"kept\"}"`,
 		`level=kept client_secret=hush token="hush hush" peer=kept`,
@@ -57,6 +60,7 @@ func TestCredentialsAreHiddenAtEveryLevel(t *testing.T) {
 		  {"name":":authority","string_match":{"exact":"kept"}}]}`,
 		`{"key_values":{"ISTIO_META_WASM_IMAGE_PULL_SECRET":"hush","ISTIO_META_WASM_IMAGE_PULL_POLICY":"kept"}}`,
 		`{"configuration":{"@type":"kept","value":"{\"db\":{\"apiKey\":\"hush\"}}"}}`,
+		`{"pluginConfig":{"kept":{"alice":["hush"]}}}`,
 		`{"jwks":"{\"keys\":[{\"kty\":\"oct\",\"k\":\"hush\",\"kid\":\"kept\"}]}"}`,
 		`{"headers":{"request":{"set":{"X-Auth":"hush","name":"x"},"remove":["kept"]}}}`,
 		`{"match":[{"headers":{"x-token":{"exact":"hush"}},"uri":{"prefix":"/kept"}}]}`,
@@ -89,7 +93,7 @@ func TestOnlyStrictHidesWhatUsersWriteFreely(t *testing.T) {
 		`{"when":[{"key":"request.headers[x-kept]","notValues":["hush"]}]}`,
 		`{"env":[{"name":"kept","value":"hush"}],"proxyMetadata":{"kept":"hush"}}`,
 		`{"annotations":{"example.com/kept":"hush"},"labels":{"app":"kept"}}`,
-		`{"pluginConfig":{"kept":["hush"]},"lua":{"inlineCode":"hush"}}`,
+		`{"filter":{"expression":"hush"},"lua":{"inlineCode":"hush"}}`,
 		`{"default_source_code":{"inline_string":"hush"}}`,
 	} {
 		shown, _ := Credentials.JSON([]byte(text))
@@ -104,5 +108,12 @@ func TestOnlyStrictHidesWhatUsersWriteFreely(t *testing.T) {
 func TestAnErrorDoesNotQuoteTheText(t *testing.T) {
 	if _, err := Strict.JSON([]byte(`{"a": hush}`)); err == nil || strings.Contains(err.Error(), "hush") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestANumberCanBeACredential(t *testing.T) {
+	if got, _ := Credentials.JSON([]byte(`{"pluginConfig":{"pin":4711},"port":80}`)); string(got) !=
+		`{"pluginConfig":{"pin":0},"port":80}` {
+		t.Errorf("got %s", got)
 	}
 }

@@ -24,13 +24,15 @@ type pattern struct {
 
 const (
 	secretWord = `(?:password|passwd|passphrase|secret|token|(?:api|access|private|secret)[-_]?key|authorization|` +
-		`cookie|credentials?|signature)`
+		`cookie|credentials?|signature|session[-_]?id)`
 	// beforeQuoted opens a group, and ends where a value's quote is due. The name's own quote may be escaped, as it is
 	// in JSON within JSON.
 	beforeQuoted = `(?i)(` + secretWord + `(?:\\*["']\s*[:=,]|\s*[:=])\s*\[?`
 )
 
-var secretHints = []string{"pass", "secret", "token", "key", "authorization", "cookie", "credential", "signature"}
+var secretHints = []string{
+	"pass", "secret", "token", "key", "authorization", "cookie", "credential", "signature", "session",
+}
 
 var patterns = []pattern{
 	{[]string{"eyj"}, regexp.MustCompile(`eyJ[\w-]{6,}(?:\.[\w-]*){2,4}`)},
@@ -38,7 +40,12 @@ var patterns = []pattern{
 	// The user and password in a URL, and the values in its query.
 	{[]string{"@"}, regexp.MustCompile(`(://)[^/\s"'@]+(?P<after>@)`)},
 	{[]string{"?", "&", `\u0026`}, regexp.MustCompile(`((?:[?&]|\\u0026)[\w.%\[\]-]+=)[^&\s"'\\]+`)},
-	// "token": "x", token="x", and 'cookie', 'x', which is how Envoy logs a header.
+	// At the level debug, Envoy logs every header as 'name', 'value', and each token that it tries to read.
+	{[]string{"', '"}, regexp.MustCompile(`('[^':\s][^'\s]*', ').*(?P<after>')`)},
+	{[]string{"parse jwt"}, regexp.MustCompile(`(Parse Jwt )[^\t\n]+`)},
+	// An expression that does not compile may be one for a header's value.
+	{[]string{"parsing regexp"}, regexp.MustCompile("(parsing regexp: [^`]*`).*(?P<after>`)")},
+	// "token": "x" and token="x".
 	{secretHints, regexp.MustCompile(beforeQuoted + `")(?:[^"\\]|\\.)+`)},
 	{secretHints, regexp.MustCompile(beforeQuoted + `')[^']+`)},
 	{secretHints, regexp.MustCompile(beforeQuoted + `\\+")[^"\\]+`)},

@@ -20,7 +20,7 @@ const (
 	// Credentials hides what is known to be one. It is for an operator's own screen.
 	Credentials Level = iota
 	// Strict is for what goes to other people. It also hides the values of all headers, users' own variables and
-	// annotations, their code, and the settings of their plugins.
+	// annotations, and their code.
 	Strict
 )
 
@@ -37,7 +37,7 @@ func (l Level) JSON(text []byte) (json.RawMessage, error) {
 	return json.Marshal(&value)
 }
 
-// Value hides the credentials in Kubernetes objects or in a proxy's configuration, in place. Only strings change, so
+// Value hides the credentials in Kubernetes objects or in a proxy's configuration, in place. Only values change, so
 // the result has the same shape.
 func (l Level) Value(value *structpb.Value) { l.walk("", value) }
 
@@ -87,7 +87,7 @@ func (l Level) hides(parent string, object map[string]*structpb.Value, key, name
 	switch {
 	case name == "inlinebytes" || name == "inlinestring":
 		return !publicSources[parent]
-	case strict && freeForm[name], object["kty"] != nil && privateJWK[key]:
+	case pluginSettings[name], strict && freeForm[name], object["kty"] != nil && privateJWK[key]:
 		return true
 	case parent == "annotations":
 		return strings.HasSuffix(key, "/last-applied-configuration") || isSecretField(name) ||
@@ -171,7 +171,7 @@ func (l Level) yaml(text string) string {
 	return strings.Join(documents, "---\n")
 }
 
-// hide replaces every string in a value, but for the names of types.
+// hide replaces every string and number in a value, but for the names of types.
 func hide(field string, value *structpb.Value) {
 	switch kind := value.GetKind().(type) {
 	case *structpb.Value_StringValue:
@@ -180,6 +180,8 @@ func hide(field string, value *structpb.Value) {
 		} else if kind.StringValue != "" && field != "@type" {
 			kind.StringValue = Mark
 		}
+	case *structpb.Value_NumberValue:
+		kind.NumberValue = 0
 	case *structpb.Value_ListValue:
 		for _, item := range kind.ListValue.GetValues() {
 			hide(field, item)

@@ -82,3 +82,13 @@ func TestPartsThatFailAreListedAndHoldUpNoOther(t *testing.T) {
 		}
 	})
 }
+
+func TestMessagesAtTheLevelTraceAreLeftOut(t *testing.T) {
+	const stamp = "2026-08-20T09:14:07Z "
+	kept := stamp + "2026-08-20T09:14:07Z\tdebug\tenvoy http\theaders:\n" + stamp + "':path', '/trace'\n"
+	traces := stamp + "2026-08-20T09:14:07Z\ttrace\tenvoy filter\tcheck: http {\n" + stamp + "  value: hush\n" +
+		stamp + `{"time":"","level":"trace","message":"hush"}` + "\n"
+	if got := string(withoutTraces([]byte(kept + traces + kept))); got != kept+kept {
+		t.Error(got)
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -29,8 +30,33 @@ func (c collector) logPart(name string, pod *corev1.Pod, container string, previ
 			return nil, err
 		}
 		defer stream.Close()
-		return lastLines(stream, c.End, maxLog)
+		text, err := lastLines(stream, c.End, maxLog)
+		kept := withoutTraces(text)
+		if len(kept) < len(text) {
+			err = errors.Join(err, errors.New("messages at the level trace are left out, since they can hold anything"))
+		}
+		return kept, err
 	}}
+}
+
+// newMessage matches a stamped line that goes on from no other. Its group is set at the level trace.
+var newMessage = regexp.MustCompile(`^\S+ (?:[\d-]{10}T\S+\t(trace\t)?|\{.*?("level":"trace")|[{\[])`)
+
+// withoutTraces drops whole messages, which can be dumps of requests over many lines.
+func withoutTraces(log []byte) (kept []byte) {
+	if !bytes.Contains(log, []byte("trace")) {
+		return log
+	}
+	inTrace := false
+	for line := range bytes.Lines(log) {
+		if parts := newMessage.FindSubmatch(line); parts != nil {
+			inTrace = parts[1] != nil || parts[2] != nil
+		}
+		if !inTrace {
+			kept = append(kept, line...)
+		}
+	}
+	return kept
 }
 
 // lastLines returns the last whole lines, of at most limit bytes, that are stamped no later than end. Half a line
