@@ -4,6 +4,8 @@ package report
 type Validation struct {
 	// Files names those that hold an object.
 	Files []string
+	// Checked has those with an object of a kind that the mesh reads.
+	Checked map[string]bool
 	// Faults are refusals, and Warnings are about what is accepted. Each starts with the name of its file.
 	Faults   []error
 	Warnings []string

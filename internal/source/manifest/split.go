@@ -23,6 +23,9 @@ type Document struct {
 	metadata []byte
 }
 
+// NoObjects follows the name of a file in the warning that [Split] gives if it has no sign of an object.
+const NoObjects = ": skipped, since it holds no Kubernetes objects"
+
 // Split returns the objects of a file, with lists taken apart, and warnings of what else it holds. Unlike [Parse], it
 // returns the good objects beside an error for each broken one. A file with no sign of an object only gets a warning.
 func Split(name string, text []byte) (documents []Document, warnings []string, err error) {
@@ -34,7 +37,7 @@ func Split(name string, text []byte) (documents []Document, warnings []string, e
 		s = split(asJSON(name, document.Apart(name, text)), s.faults...)
 	}
 	if !s.hasObject && len(s.faults)+len(s.file.Warnings) > 0 && (s.faults == nil || !mayHoldObject(text)) {
-		return nil, []string{name + ": skipped, since it holds no Kubernetes objects"}, nil
+		return nil, []string{name + NoObjects}, nil
 	}
 	return s.documents, s.file.Warnings, errors.Join(s.faults...)
 }

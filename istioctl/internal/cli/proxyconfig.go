@@ -206,6 +206,11 @@ func (p envoyPart) show(cmd *cobra.Command, format *choice, dump *envoy.Dump, fi
 		return err
 	}
 	warn(cmd, view.Warnings...)
+	for _, name := range strings.Fields(p.filters) {
+		if flag := cmd.Flag(name); len(view.Table) == 1 && name != "verbose" && flag != nil && flag.Changed {
+			warn(cmd, fmt.Sprintf("no %s is left with --%s %s, which is to %s", p.name(), name, flag.Value, flag.Usage))
+		}
+	}
 	if format.structured() {
 		return writeStructured(cmd.OutOrStdout(), format, view.Data())
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/printable"
 	"github.com/mizzen-mesh/mizzen/internal/report"
+	"github.com/mizzen-mesh/mizzen/internal/source/manifest"
 	"github.com/mizzen-mesh/mizzen/pilot/mesh"
 )
 
@@ -35,13 +36,24 @@ To find objects that are valid and do not work together, use analyze.`,
 		signal.Reset() // There is nothing to clean up, and standard input may never end.
 		options.Stdin, options.SystemNamespace = cmd.InOrStdin(), t.system()
 		result := mesh.Validate(report.Scope{Namespace: t.namespace}, options)
-		warn(cmd, result.Warnings...)
+		for _, warning := range result.Warnings {
+			// Only a folder may have other files than manifests.
+			file, skipped := strings.CutSuffix(warning, manifest.NoObjects)
+			if skipped && slices.Contains(options.Paths, file) {
+				result.Faults = append(result.Faults,
+					fmt.Errorf("%s: does not parse, or holds no Kubernetes objects", file))
+			} else {
+				warn(cmd, warning)
+			}
+		}
 		err := errors.Join(result.Faults...)
 		faults := "\n" + fmt.Sprint(err)
 		for _, file := range result.Files {
 			isAbout := func(warning string) bool { return strings.HasPrefix(warning, file+": ") }
 			if verdict := "is valid"; !strings.Contains(faults, "\n"+file+": ") {
-				if slices.ContainsFunc(result.Warnings, isAbout) {
+				if !result.Checked[file] {
+					verdict = "is skipped, since the mesh reads none of its kinds"
+				} else if slices.ContainsFunc(result.Warnings, isAbout) {
 					verdict += ", with warnings"
 				}
 				fmt.Fprintln(cmd.OutOrStdout(), printable.Line(fmt.Sprintf("%q %s", file, verdict)))

@@ -19,7 +19,7 @@ import (
 // Validate checks each object of some files by itself, as the reader of files and then the webhook would. So two
 // files may define one object differently. Only the mesh settings, if they are among the files, bear on the others.
 func Validate(options Options, files Files) *report.Validation {
-	result := &report.Validation{}
+	result := &report.Validation{Checked: map[string]bool{}}
 	options.OnBroken = func(err error) { result.Faults = append(result.Faults, err) }
 	w := options.newWorld()
 	manifest.Clear(w.Inputs)
@@ -30,6 +30,9 @@ func Validate(options Options, files Files) *report.Validation {
 		file, _, _ := strings.Cut(d.Place, ": document ")
 		result.Files = append(result.Files, file)
 		o := w.identify(d)
+		if o.row != nil || o.kind.Group == "apps" || o.kind.Group == "batch" {
+			result.Checked[file] = true
+		}
 		if kinds.IsIstio(o.kind.Group) { // The webhook checks an object whichever revision it is for.
 			delete(o.Meta.Labels, config.LabelRevision)
 		}
