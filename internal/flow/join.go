@@ -10,8 +10,8 @@ const (
 	Hold = 2500 * time.Millisecond
 	// remembered is how long a record can still hide one that comes late.
 	remembered = 15 * time.Second
-	// skew is how far the clocks of two nodes may differ.
-	skew = 2 * time.Second
+	// Skew is how far the clocks of two nodes may differ.
+	Skew = 2 * time.Second
 	// maxHeld bounds the records that a [Joiner] keeps. Past it, it does not wait.
 	maxHeld = 50_000
 )
@@ -97,7 +97,7 @@ func (j *Joiner) shorten(at slot) {
 }
 
 func (f *Flow) overlaps(other *Flow) bool {
-	return !other.First.After(f.Last.Add(skew)) && !f.First.After(other.Last.Add(skew))
+	return !other.First.After(f.Last.Add(Skew)) && !f.First.After(other.Last.Add(Skew))
 }
 
 // join keeps the better of two records of one call.

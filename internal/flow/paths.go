@@ -6,8 +6,10 @@ import "strings"
 // version: it has only digits, or at least three.
 func IsID(segment string) bool {
 	digits := 0
-	for _, c := range []byte(segment) {
-		if '0' <= c && c <= '9' {
+	for i := 0; i < len(segment); i++ {
+		if c := segment[i]; c == '%' { // The digits of an escape do not count.
+			i += 2
+		} else if '0' <= c && c <= '9' {
 			digits++
 		}
 	}

@@ -55,8 +55,8 @@ type Reader struct {
 	number int64
 	line   logLine
 	record Record
-	// last is what the line before was.
-	last outcome
+	// message is the kind of one that has not ended, if there is one.
+	message outcome
 }
 
 // maxSavedGaps bounds [Reader.Gaps].
@@ -90,7 +90,7 @@ func (r *Reader) Line(line []byte) {
 		r.line, r.record = logLine{}, Record{}
 		result = r.read(withoutPrefix(line))
 	}
-	switch r.last = result; result {
+	switch result {
 	case call:
 		r.use(&r.record)
 	case unparsed:
@@ -120,6 +120,8 @@ const (
 	otherLine
 	// settings is a line of the YAML that ztunnel and pilot-agent print when they start. An empty line ends that.
 	settings
+	// envoyMessage is one of several lines, such as a request's headers. The last of them names a thread.
+	envoyMessage
 	call
 )
 
@@ -164,12 +166,16 @@ func startsWithDate[T string | []byte](text T) bool {
 
 var (
 	// otherLog matches the start of a line in Envoy's own log format, or in that of Go's package log.
-	otherLog = regexp.MustCompile(`^(\[\d{4}-\d\d-\d\d|\d{4}/\d\d/\d\d) `)
-	sample   = regexp.MustCompile(`^[a-zA-Z_:][\w:]*(\{| [-+\d])`)
+	otherLog   = regexp.MustCompile(`^(\[\d{4}-\d\d-\d\d|\d{4}/\d\d/\d\d) `)
+	threadMark = regexp.MustCompile(`(^|\t)thread=\d+$`)
+	sample     = regexp.MustCompile(`^[a-zA-Z_:][\w:]*(\{| [-+\d])`)
 )
 
 func (r *Reader) read(line []byte) outcome {
 	switch {
+	case len(line) == 0 && r.message == settings, r.message == envoyMessage && threadMark.Match(line):
+		r.message = otherLine
+		return otherLine
 	case len(line) == 0 || line[0] == '#':
 		return otherLine
 	case line[0] == '{':
@@ -177,9 +183,10 @@ func (r *Reader) read(line []byte) outcome {
 	case line[0] == '[' && startsWithDate(line[1:]):
 		return r.line.readText(string(line), &r.record)
 	case startsWithDate(line):
-		return r.line.readTabs(string(line), &r.record)
-	case r.last == settings:
-		return settings
+		r.message = r.line.readTabs(string(line), &r.record)
+		return r.message
+	case r.message == settings, r.message == envoyMessage:
+		return otherLine
 	case sample.Match(line):
 		return readSample(string(line), r.use)
 	case otherLog.Match(line):

@@ -100,6 +100,7 @@ func TestALineThatDoesNotParseIsCountedAndSkipped(t *testing.T) {
 		"[2026-08-20 09:14:07.245][12][info][main] starting", "2026/08/20 09:14:07 INFO GOMEMLIMIT is already set",
 		"2026-08-20T09:14:07.245000Z\tinfo\tztunnel\trunning with config: proxy: true", "adminAddr:", "- 15000", "\t",
 		"2026-08-20T09:14:07.245000Z\tinfo\tEffective config: binaryPath: /envoy", "concurrency: 2", "",
+		"2026-08-20T09:14:07.245000Z\tdebug\tenvoy http a.cc:1\theaders:", "':method', 'GET'", "", "}", "\tthread=24",
 	}
 	bad := []string{
 		"hello there", "\x00\xff", "{", `{"verdict":"allowed"}`, ztunnelText[:200], ztunnelJSON[:200],

@@ -240,10 +240,17 @@ func (all entries) foldCounters() {
 	better := all.where(func(e *entry) bool { return !e.witness.IsCounter() && !e.partial })
 	for _, witness := range []Witness{WaypointCounter, ServerCounter, CallerCounter, GatewayCounter} {
 		counters := all.of(witness)
-		// A counter has a port only if its service has just one.
-		counters.where(func(e *entry) bool { return e.Port == 0 }).drop(better, sameCounted)
-		counters.drop(better, func(c Call) Call {
+		alike := func(c Call) Call {
 			same := sameCounted(c)
+			if witness == ServerCounter && c.Verdict == Allowed { // A call with mTLS must not hide one without.
+				same.Transport = c.Transport
+			}
+			return same
+		}
+		// A counter has a port only if its service has just one.
+		counters.where(func(e *entry) bool { return e.Port == 0 }).drop(better, alike)
+		counters.drop(better, func(c Call) Call {
+			same := alike(c)
 			if same.Port = c.Port; same.Workload != "" {
 				same.Port = c.WorkloadPort
 			}

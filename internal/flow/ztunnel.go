@@ -110,6 +110,8 @@ func (l *logLine) readTabs(text string, r *Record) outcome {
 	}
 	if strings.HasPrefix(text, "ztunnel\trunning with config: ") || strings.HasPrefix(text, "Effective config: ") {
 		return settings
+	} else if strings.HasPrefix(text, "envoy ") && !strings.Contains(text, "\tthread=") {
+		return envoyMessage
 	}
 	l.Scope, text, _ = strings.Cut(text, "\t")
 	l.Message, text, _ = strings.Cut(text, "\t")

@@ -1,7 +1,6 @@
 package mesh
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -26,7 +25,7 @@ func (m *Mesh) opened() *reach.Mesh {
 
 // Namer names the ends of real calls. That of a nil Mesh goes by the records alone.
 func (m *Mesh) Namer(namespace string) flow.Namer {
-	return observe.NewNamer(m.opened(), cmp.Or(namespace, "default"))
+	return observe.NewNamer(m.opened(), namespace)
 }
 
 // Impact says which real calls the changes so far would have refused.

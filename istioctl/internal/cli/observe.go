@@ -103,7 +103,10 @@ func (o *observer) run(cmd *cobra.Command) error {
 		return err
 	}
 	if warnOfGaps(cmd, seen.Gaps...); len(seen.Flows) == 0 {
-		warn(cmd, "No such call was seen. To look further back, use --since.")
+		if o.save != "" {
+			return fmt.Errorf("no such call was seen, so %s is not written", o.save)
+		}
+		warn(cmd, "No such call was seen. Check any namespace that you have given, or look further back with --since.")
 	}
 	return o.write(cmd, seen, period(sources))
 }
@@ -118,7 +121,7 @@ func (o *observer) namer(cmd *cobra.Command) (flow.Namer, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return m.Namer(o.podNamespaces()[0]), nil
+	return m.Namer(o.namespace), nil
 }
 
 // prepare gives the sources their namer and their filter.

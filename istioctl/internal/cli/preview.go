@@ -102,7 +102,8 @@ func (p preview) gate(gates []report.Change, allowGaps bool) error {
 	const advice = ", so the change may break more than this shows; to accept that, add --allow-gaps"
 	switch impact := p.Observed; {
 	case len(impact.Broken) > 0:
-		return exitError{statusNo, fmt.Errorf("%s may be refused", explain.Count(len(impact.Broken), "observed flow"))}
+		flows := explain.Count(len(impact.Broken), "observed flow")
+		return exitError{statusNo, fmt.Errorf("%s would or may be refused", flows)}
 	case allowGaps:
 	case impact.Judged == 0:
 		return errors.New("no observed flow could be tried" + advice)

@@ -32,7 +32,7 @@ func requestLine(c flow.Call) string {
 		target += "*"
 	}
 	if c.Destination.Role == flow.Gateway {
-		target = c.Host + target
+		target = withHost(c.Host, target)
 	}
 	return joined(" ", word(c.Method), word(target))
 }
@@ -130,8 +130,7 @@ func Impact(impact *flow.Impact) string {
 		}
 	}
 	headline := fmt.Sprintf("Of %s that got through, this change would refuse %d",
-		Count(impact.Judged, "observed flow"),
-		len(sure))
+		Count(impact.Judged, "observed flow"), len(sure))
 	if unsure != nil {
 		headline += fmt.Sprintf(", and may refuse %d more", len(unsure))
 	}
@@ -161,4 +160,12 @@ func Impact(impact *flow.Impact) string {
 		out.add("  and %d more, which -o json lists", more)
 	}
 	return out.String()
+}
+
+// withHost keeps a host apart from a target that is no path, such as the star of OPTIONS.
+func withHost(host, target string) string {
+	if host == "" || target == "" || target[0] == '/' {
+		return host + target
+	}
+	return host + " " + target
 }

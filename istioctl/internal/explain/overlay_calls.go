@@ -124,7 +124,7 @@ func (s *callSum) add(f *flow.Flow, port uint16) {
 
 // requestText writes as much as is known of "GET shop.example.com/cart (200)".
 func requestText(r flow.Request) string {
-	r.Path = r.Host + r.Path
+	r.Path = withHost(r.Host, r.Path)
 	text := r.String()
 	if r.Status != 0 && text == "" {
 		text = "status " + strconv.Itoa(int(r.Status))

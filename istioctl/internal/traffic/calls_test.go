@@ -83,6 +83,35 @@ func TestACallIsOneLineWithItsCause(t *testing.T) {
 	}
 }
 
+func TestAPolicyIsNotBlamedForCallsFromBeforeIt(t *testing.T) {
+	for created, want := range map[string]string{
+		"09:14:00": "allows it in shop/a", "09:15:00": "no ALLOW rule matches",
+	} {
+		m := open(t, policy("a, creationTimestamp: '2026-08-20T"+created+"Z'", ""))
+		if got := shown(t, fromLines(t, m, calls("web", "cart", notAllowed))); !strings.HasSuffix(got, want) {
+			t.Errorf("with a policy from %s: %s", created, got)
+		}
+	}
+}
+
+func TestAGatewaysOwnAnswerIsNoCallOfItsOwn(t *testing.T) {
+	answers := func(code string) string {
+		return counted(flow.RequestsMetric, "edge-istio", "unknown", "reporter=source response_code="+code, 2)
+	}
+	got := shown(t, fromLines(t, open(t), answers("403"), answers("301")))
+	if want := "- refused unknown -> edge-istio 403 2 calls the proxy has refused it"; got != want {
+		t.Error(got)
+	}
+}
+
+func TestACounterNamesACallerThatHasGoneAsItsLogDoes(t *testing.T) {
+	got := flowsOf(t, open(t), calls("job", "cart", ""),
+		counted(flow.OpenedMetric, "job", "cart", "reporter=destination"+of("cart"), 1)).Flows
+	if len(got) != 1 || got[0].Caller.Name != "deploy/job.shop" {
+		t.Errorf("%+v", got)
+	}
+}
+
 func TestXForwardedForNamesNoCallerAtAWaypoint(t *testing.T) {
 	got := shown(t, fromLines(t, open(t), gets("web", `"downstream_remote_address":"10.1.0.5:0"`, "GET", "/a")))
 	if strings.Contains(got, "stock") || !strings.Contains(got, "unknown -> svc/catalog:80") {

@@ -109,8 +109,8 @@ func TestSuggestAdmitsWhatWasObservedAndNothingElse(t *testing.T) {
 func TestSuggestWritesMethodsAndPaths(t *testing.T) {
 	lines := []string{tunnels("stock"), request("cart", "GET", "/search"), request("cart", "POST", "/search")}
 	for _, path := range []string{
-		"/books/101", "/books/102", "/books/101/cover", "/orders/7/status", "/v1/about", "/404.html",
-		// None of these may become a wildcard for more than its own folder, or a line of YAML.
+		"/books/101", "/books/102", "/books/101/cover", "/orders/7/status", "/v1/about", "/404.html", "/my/a%20b%20c",
+		// None of these may become a wildcard, or a line of YAML.
 		"/*", "/{**}", "/files/a*", "/\n- from: []", "/x#: y",
 	} {
 		lines = append(lines, request("web", "GET", path))
@@ -122,10 +122,11 @@ func TestSuggestWritesMethodsAndPaths(t *testing.T) {
 	s := suggest(t, flow.Wish{HTTP: true}, nil, append(lines, request("web", "*", "/v1/about"))...)
 	s.has(t, map[string]string{"catalog-service": "@cart 80 GET POST /search; @stock 80; " +
 		"@web 80 DELETE /a /b /c /d /e /f /g /h /i /j " +
-		"80 GET /404.html /books/* /files/* /orders/{*}/status /v1/about " +
+		"80 GET /404.html /books/* /my/a%20b%20c /orders/{*}/status /v1/about " +
 		"80 PUT /users/*",
 	}, "so any is admitted on that port", `# - web to svc/catalog:80 GET /\n- from: []: 1 call`,
-		"# - web to svc/catalog:80 * /v1")
+		"# - web to svc/catalog:80 * /v1", "# /orders/{*}/status is for /orders/7/status and",
+		"# /users/* is for /users/a")
 }
 
 const adminRoute = `{apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute, metadata: {name: admin},
@@ -186,6 +187,31 @@ func TestSuggestLeavesASharedWaypointOpen(t *testing.T) {
 		if err != nil || !strings.Contains(text, want) ||
 			strings.Contains(text, "observed-waypoint") != (len(change) == 2) {
 			t.Errorf("%v\n%s", err, text)
+		}
+	}
+}
+
+func TestPlaintextCountsUntilItsCallerHasJoinedAndCalledAgain(t *testing.T) {
+	counter := strings.Replace(counted(flow.OpenedMetric, "legacy", "cart", "reporter=destination"+of("cart"), 1),
+		"mutual_tls", "unknown", 1)
+	later := strings.NewReplacer(second, "2026-08-20T10:00:00").Replace
+	for name, c := range map[string]struct {
+		lines  []string
+		broken int
+	}{
+		"mTLS since":         {[]string{plaintext("web", "cart", ""), later(calls("web", "cart", ""))}, 0},
+		"plaintext since":    {[]string{later(plaintext("web", "cart", "")), calls("web", "cart", "")}, 1},
+		"a pod is still out": {[]string{counter, later(calls("legacy", "cart", ""))}, 1},
+	} {
+		m := open(t)
+		if err := m.Change(t.Context(), []string{write(t, strict)}, nil); err != nil {
+			t.Fatal(err)
+		}
+		impact := m.Impact(flowsOf(t, m, c.lines...))
+		if n := len(slices.DeleteFunc(impact.Broken, func(b flow.Break) bool {
+			return b.Transport != report.Plaintext
+		})); n != c.broken {
+			t.Errorf("%s: %d plaintext flows break", name, n)
 		}
 	}
 }
@@ -252,7 +278,7 @@ func TestSuggestNeverWidensThePoliciesThatThereAre(t *testing.T) {
 		},
 		"a path that only a pattern can have": {
 			[]string{policy("a", onCatalog+"rules: [{to: [{operation: {paths: ['*.png']}}]}]")}, true,
-			request("web", "GET", "/admin/a*.png"), map[string]string{"catalog-service": "none"}, "conditions of those",
+			request("web", "GET", "/admin/a*.png"), map[string]string{"catalog-service": "none"}, "cannot name this",
 		},
 		"a host": {
 			[]string{policy("a", onCatalog+"rules: [{to: [{operation: {hosts: [catalog]}}]}]")}, true,

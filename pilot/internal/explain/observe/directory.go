@@ -33,6 +33,8 @@ type directory struct {
 	named map[flow.Peer]end
 	// former has the pods that had an address before its present owner, as far as ztunnel's records show.
 	former map[netip.Addr]tenancy
+	// gone has the types that pods' names have shown of owners that the mesh no longer has. A counter has no type.
+	gone map[model.Key]string
 	// waypoints and hosts have what such records show of a mesh that is not at hand.
 	waypoints map[string]bool
 	hosts     map[netip.Addr]string
@@ -56,7 +58,7 @@ func newDirectory(m *reach.Mesh) directory {
 		Mesh: m, pods: map[model.Key]*reach.Workload{}, owners: map[model.Key]*reach.Workload{},
 		byAddress: map[netip.Addr]*reach.Workload{}, byHost: map[string][]*reach.Service{},
 		byVIP: map[netip.Addr]*reach.Service{}, named: map[flow.Peer]end{}, former: map[netip.Addr]tenancy{},
-		waypoints: map[string]bool{}, hosts: map[netip.Addr]string{},
+		waypoints: map[string]bool{}, hosts: map[netip.Addr]string{}, gone: map[model.Key]string{},
 	}
 	for _, w := range m.Workloads {
 		_, owner, _ := strings.Cut(strings.TrimSuffix(w.Group, "."+w.Namespace), "/")
@@ -114,8 +116,8 @@ func (d *directory) byName(p flow.Peer, isOwner bool) end {
 	if e, known := d.named[p]; known && !isOwner {
 		return e
 	}
-	key, word := model.Key{Namespace: p.Namespace, Name: p.Name}, "workload"
-	w := d.owners[key]
+	key := model.Key{Namespace: p.Namespace, Name: p.Name}
+	w, word := d.owners[key], cmp.Or(d.gone[key], "workload")
 	if !isOwner {
 		w, word = cmp.Or(d.pods[key], w), "pod"
 	}
@@ -127,6 +129,7 @@ func (d *directory) byName(p flow.Peer, isOwner bool) end {
 			word = "deploy"
 		}
 		w = cmp.Or(d.owners[model.Key{Namespace: p.Namespace, Name: parts[1] + parts[2] + parts[3]}], d.owners[key])
+		remember(d.gone, key, word)
 	}
 	e := end{Party: flow.Party{Name: word + "/" + key.Name + "." + key.Namespace, Namespace: key.Namespace}}
 	if w != nil {

@@ -72,7 +72,8 @@ func (s *Suggestion) mayTarget(waypoint *reach.Workload) bool {
 		return !s.covers(w.Namespace) && isBound(nil, w)
 	})
 	if s.targetable[waypoint.Group] = may; may {
-		s.doubt("Rules for calls to pods' own addresses at %s admit their callers to all that it serves on those ports.",
+		s.doubt("Rules for calls to pods' own addresses at %s admit their callers to all that it serves "+
+			"on those ports.",
 			waypoint.Group)
 	}
 	return may

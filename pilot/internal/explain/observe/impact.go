@@ -2,8 +2,10 @@ package observe
 
 import (
 	"slices"
+	"time"
 
 	"github.com/mizzen-mesh/mizzen/internal/flow"
+	"github.com/mizzen-mesh/mizzen/internal/report"
 	"github.com/mizzen-mesh/mizzen/pilot/internal/explain/reach"
 )
 
@@ -35,10 +37,29 @@ func merged(flows []flow.Flow, keep func(flow.Call) bool) (all []flow.Flow) {
 	return all
 }
 
+// withoutFormerPlaintext leaves out the plaintext calls of those that have since joined the mesh, and called again.
+func withoutFormerPlaintext(m *reach.Mesh, flows []flow.Flow) []flow.Flow {
+	pair := func(f flow.Flow) flow.Call {
+		return flow.Call{Caller: f.Caller, Destination: f.Destination, Port: f.Port}
+	}
+	latest := map[flow.Call]time.Time{}
+	for _, f := range flows {
+		if f.Transport == report.MutualTLS && f.Verdict == flow.Allowed && !f.Last.Before(latest[pair(f)]) {
+			latest[pair(f)] = f.Last
+		}
+	}
+	return slices.DeleteFunc(flows, func(f flow.Flow) bool {
+		last, has := latest[pair(f)]
+		pods := m.Pods(f.Caller.Name)
+		return has && f.Transport == report.Plaintext && !last.Before(f.Last) && pods != nil &&
+			!slices.ContainsFunc(pods, func(w *reach.Workload) bool { return !w.Captured })
+	})
+}
+
 // Impact tries a change on the flows that have got through.
 func Impact(was, now *reach.Mesh, traffic flow.Traffic) *flow.Impact {
 	flows := merged(traffic.Flows, func(c flow.Call) bool { return c.Verdict == flow.Allowed })
-	flows = append(flows, unloggedEntries(was, flows)...)
+	flows = append(unloggedEntries(was, flows), withoutFormerPlaintext(was, flows)...)
 	slices.SortStableFunc(flows, func(a, b flow.Flow) int { return a.Compare(b.Call) })
 	outcomes := map[flow.Call][]flow.Call{}
 	for _, f := range traffic.Flows {
@@ -80,7 +101,10 @@ func Impact(was, now *reach.Mesh, traffic flow.Traffic) *flow.Impact {
 			impact.Unjudged = append(impact.Unjudged, f)
 			continue
 		}
-		if impact.Judged++; trial.Reason != "" {
+		if f.Count > 0 || trial.Reason != "" { // A gateway's stand-in with no calls has not been observed.
+			impact.Judged++
+		}
+		if trial.Reason != "" {
 			f.Verdict, f.Reason, f.Rules = flow.Refused, trial.Reason, trial.Rules
 			impact.Broken = append(impact.Broken, flow.Break{Flow: f, When: trial.When})
 		}

@@ -2,10 +2,8 @@ package observe
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/mizzen-mesh/mizzen/internal/flow"
 	"github.com/mizzen-mesh/mizzen/internal/model"
@@ -16,7 +14,7 @@ import (
 // namer implements [flow.Namer].
 type namer struct {
 	directory
-	// namespace is that of a name that gives none.
+	// namespace is that of a name that gives none. It is empty for any.
 	namespace string
 	causes    map[flow.Call]reach.Cause
 	// complete says, for each group of proxies, whether it logs every request.
@@ -100,6 +98,11 @@ func (n *namer) connection(r *flow.Record, from end) {
 	}
 	if r.Port == 0 && s != nil && r.Destination.Name == s.Ref() {
 		r.Port = onlyPort(s)
+	}
+	if r.Witness == flow.GatewayCounter && r.Destination.Name == flow.Unknown { // It has answered by itself.
+		if r.Caller, r.Destination = r.Destination, r.Caller; r.Verdict == flow.Allowed {
+			r.Count = 0
+		}
 	}
 }
 
@@ -233,7 +236,7 @@ func (n *namer) Explain(f *flow.Flow) {
 		if !cause.Unsent {
 			return
 		}
-	case cause.Rules == nil:
+	case !slices.ContainsFunc(cause.Rules, func(r report.Rule) bool { return !n.isYounger(r, f) }):
 		return
 	case f.Verdict == flow.Failed: // A proxy cannot tell a tunnel that is refused from one that fails.
 		if !cause.Onward || f.Status != 0 && f.Status < 500 {
@@ -246,46 +249,10 @@ func (n *namer) Explain(f *flow.Flow) {
 	f.Reason, f.Rules = cause.Reason, cause.Rules
 }
 
-func (n *namer) Aliases(name string) ([]string, error) {
-	if !strings.Contains(name, "/") {
-		return n.bareAliases(name)
-	}
-	if word, service, _ := strings.Cut(name, "/"); word == "svc" || word == "service" {
-		if !strings.Contains(service, ".") {
-			service += "." + n.namespace
-		}
-		if n.ServiceNamed(flow.Party{Name: "svc/" + service}) == nil {
-			return nil, fmt.Errorf("the mesh has no svc/%s", service)
-		}
-		return []string{"svc/" + service}, nil
-	}
-	pods, err := n.Find(name, n.namespace)
-	if err != nil {
-		return nil, err
-	}
-	names := []string{pods[0].Group}
-	for key := range pods[0].Services {
-		if s := n.Service(key); s != nil {
-			names = append(names, s.Ref())
-		}
-	}
-	return names, nil
-}
-
-// bareAliases takes NAME[.NAMESPACE] for a workload of any type, or else for a Service.
-func (n *namer) bareAliases(name string) ([]string, error) {
-	key := model.Key{Namespace: n.namespace, Name: name}
-	if dot := strings.LastIndex(name, "."); dot >= 0 {
-		key = model.Key{Namespace: name[dot+1:], Name: name[:dot]}
-	}
-	if w := cmp.Or(n.owners[key], n.pods[key]); w != nil && w.Pod {
-		return n.Aliases(w.Group)
-	} else if n.byHost[name] != nil {
-		return []string{n.byHost[name][0].Ref()}, nil
-	} else if names, err := n.Aliases("svc/" + name); err == nil {
-		return names, nil
-	}
-	return nil, fmt.Errorf("the mesh has no workload or Service called %s in namespace %s", key.Name, key.Namespace)
+// isYounger reports whether a policy was created after a flow, which it therefore cannot have decided.
+func (n *namer) isYounger(r report.Rule, f *flow.Flow) bool {
+	return r.Kind == reach.KindAuthorization && !f.Last.IsZero() &&
+		n.Created[model.Key{Namespace: r.Namespace, Name: r.Name}].After(f.Last.Add(flow.Skew))
 }
 
 func (n *namer) Proxies() (proxies []flow.Proxy) {

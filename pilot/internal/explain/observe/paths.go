@@ -20,24 +20,16 @@ var literal = regexp.MustCompile(`^/[A-Za-z0-9._~!$&'()+,;:@%=/-]*$`)
 // anySegment stands for one segment in a policy's path.
 const anySegment = "{*}"
 
-// exactPattern returns the narrowest pattern that has a request's path, or nothing if a policy cannot say it.
+// exactPattern returns a request's path, or its prefix if only that was kept. It is empty if a policy cannot say it, or
+// if it would stand for every path.
 func exactPattern(r flow.Request) string {
-	if r.Prefix && r.Path == "/" { // The table has kept nothing of the paths.
+	switch {
+	case !literal.MatchString(r.Path) || flow.IsCut(r.Path), r.Prefix && r.Path == "/":
 		return ""
-	} else if r.Prefix && literal.MatchString(r.Path) {
+	case r.Prefix:
 		return r.Path + "*"
-	} else if literal.MatchString(r.Path) && !flow.IsCut(r.Path) {
-		return r.Path
 	}
-	// The pattern ends before the first segment that it cannot have.
-	stem := flow.Stem(r.Path)
-	for len(stem) > 1 && !literal.MatchString(stem) {
-		stem = stem[:strings.LastIndexByte(stem[:len(stem)-1], '/')+1]
-	}
-	if len(stem) > 1 {
-		return stem + "*"
-	}
-	return ""
+	return r.Path
 }
 
 // withoutIDs has a wildcard for each ID but in the first segment, since the next call will have another.
@@ -86,4 +78,11 @@ func generalised(exact []string, mayWiden bool) []string {
 		}
 		return false
 	})
+}
+
+// exampleOf returns one of some paths that a pattern has come from.
+func exampleOf(pattern string, exact []string) string {
+	return exact[max(0, slices.IndexFunc(exact, func(path string) bool {
+		return withoutIDs(path) == pattern || strings.HasPrefix(path, strings.TrimSuffix(pattern, "*"))
+	}))]
 }

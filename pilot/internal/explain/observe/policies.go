@@ -191,7 +191,7 @@ func (s *Suggestion) rules(t *target) (rules []draft.Rule) {
 	for _, principal := range slices.Sorted(maps.Keys(byCaller)) {
 		grantees := byCaller[principal]
 		slices.SortFunc(grantees, func(a, b grantee) int { return cmp.Compare(a.port, b.port) })
-		to := s.operations(t, grantees)
+		to, widened := s.operations(t, grantees)
 		key := fmt.Sprint(to)
 		if _, has := index[key]; !has {
 			index[key], rules = len(rules), append(rules, draft.Rule{To: to})
@@ -206,12 +206,14 @@ func (s *Suggestion) rules(t *target) (rules []draft.Rule) {
 		for _, who := range grantees {
 			rule.Comments = append(rule.Comments, s.evidence(t, who)...)
 		}
+		rule.Comments = append(rule.Comments, widened...)
 	}
 	return rules
 }
 
 // operations has one for the ports where a caller may do anything, and one for the methods that share their paths.
-func (s *Suggestion) operations(t *target, grantees []grantee) (to []draft.To) {
+// widened has a comment for each pattern that is wider than the paths that were seen.
+func (s *Suggestion) operations(t *target, grantees []grantee) (to []draft.To, widened []string) {
 	var whole []string
 	for _, who := range grantees {
 		g, port := t.grants[who], strconv.Itoa(int(who.port))
@@ -220,7 +222,14 @@ func (s *Suggestion) operations(t *target, grantees []grantee) (to []draft.To) {
 		}
 		first := len(to)
 		for _, method := range slices.Sorted(maps.Keys(g.requests)) {
-			paths := generalised(slices.Sorted(maps.Keys(g.requests[method])), s.mayWiden(g.call, method))
+			exact := slices.Sorted(maps.Keys(g.requests[method]))
+			paths := generalised(exact, s.mayWiden(g.call, method))
+			for _, pattern := range paths {
+				if !g.requests[method][pattern] {
+					widened = append(widened,
+						fmt.Sprintf("%s is for %s and the like.", pattern, exampleOf(pattern, exact)))
+				}
+			}
 			same := slices.IndexFunc(to[first:], func(o draft.To) bool {
 				return slices.Equal(o.Operation.Paths, paths)
 			})
@@ -235,7 +244,7 @@ func (s *Suggestion) operations(t *target, grantees []grantee) (to []draft.To) {
 	if whole != nil {
 		to = append(to, draft.To{Operation: draft.Operation{Ports: whole}})
 	}
-	return to
+	return to, slices.Compact(slices.Sorted(slices.Values(widened)))
 }
 
 // mayWiden reports whether the waypoint's ALLOW rules, if it has any, admit the call on any path.

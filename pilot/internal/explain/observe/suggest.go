@@ -95,7 +95,7 @@ func Suggest(m *reach.Mesh, traffic flow.Traffic, wish flow.Wish) *Suggestion {
 			s.leave(hasFailed, f, f.Reason)
 		}
 	}
-	flows := s.attributed(merged(traffic.Flows, wasAdmitted))
+	flows := s.attributed(withoutFormerPlaintext(m, merged(traffic.Flows, wasAdmitted)))
 	for _, f := range flows {
 		s.admit(f)
 	}
@@ -133,7 +133,7 @@ func (s *Suggestion) admit(f flow.Flow) {
 	}
 	// What the rule leaves open is left unknown, since the policies that there are must admit all of it too.
 	call := f.Call
-	if call.Host, call.Prefix = "", isPattern(exactPattern(f.Request)); !s.HTTP {
+	if call.Host = ""; !s.HTTP {
 		call.Request = flow.Request{Status: call.Status}
 	}
 	checkpoints, lacking := s.mesh.Checkpoints(call)

@@ -12,6 +12,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/mizzen-mesh/mizzen/internal/model"
 	"github.com/mizzen-mesh/mizzen/internal/report"
@@ -124,6 +125,8 @@ type Mesh struct {
 	Policies map[string]*Policy
 	// Taken has the name of every AuthorizationPolicy, sent or not.
 	Taken map[string]bool
+	// Created has the time of each AuthorizationPolicy that an API server has stored.
+	Created map[model.Key]time.Time
 	// NeedsHTTP has the rules of AuthorizationPolicies that test something that only an HTTP request has.
 	NeedsHTTP map[PolicyRule]bool
 	// Named has the service accounts that policies name as callers. The name [AnyAccount] stands for a whole namespace.

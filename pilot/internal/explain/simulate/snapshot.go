@@ -3,9 +3,11 @@ package simulate
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 	corev1 "k8s.io/api/core/v1"
@@ -31,7 +33,7 @@ func (w *World) Snapshot() *reach.Mesh {
 	}
 	m := &reach.Mesh{
 		Install: w.install, Policies: map[string]*reach.Policy{}, Taken: map[string]bool{}, Named: map[model.Key]bool{},
-		NeedsHTTP: map[reach.PolicyRule]bool{}, AllPods: w.Live(),
+		NeedsHTTP: map[reach.PolicyRule]bool{}, AllPods: w.Live(), Created: map[model.Key]time.Time{},
 	}
 	w.Graph.Read(func(ctx *krt.Context) {
 		m.Network, m.TrustDomain = w.Settings.Fetch(ctx).Network, w.Settings.Fetch(ctx).TrustDomain
@@ -95,6 +97,11 @@ func (w *World) addPolicies(ctx *krt.Context, m *reach.Mesh) {
 			if rule.NeedsHTTP() {
 				m.NeedsHTTP[reach.PolicyRule{Policy: key, Index: i}] = true
 			}
+		}
+	}
+	for key, policy := range w.AuthorizationPolicies.All(ctx) {
+		if policy.Created != math.MaxInt64 {
+			m.Created[key] = time.Unix(policy.Created, 0)
 		}
 	}
 	for key, converted := range w.ZtunnelPolicies.Authorizations.All(ctx) {
