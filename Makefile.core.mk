@@ -21,7 +21,7 @@ WITH_ENVOY := ENVOY_BIN=$$(tools/envoy-bin) && export ENVOY_BIN &&
 WITH_OAUTH2_PROXY := OAUTH2_PROXY_BIN=$$(tools/oauth2-proxy-bin) && export OAUTH2_PROXY_BIN &&
 WITH_PROMETHEUS := PROMETHEUS_BIN=$$(tools/prometheus-bin) && export PROMETHEUS_BIN &&
 
-.PHONY: build run test test-unit golden compat lint gen clean help
+.PHONY: build run test test-compile test-unit golden compat lint lint-prepare gen clean help
 
 build: ## Build the programs into out/.
 	@echo Building $(notdir $(PROGRAMS)) into out/
@@ -30,9 +30,14 @@ build: ## Build the programs into out/.
 run: build ## Serve samples/shop on loopback.
 	@tools/run-sample
 
-# Many tests mostly wait, so more of them run at once than a small machine has cores.
+# Many tests mostly wait, so more of them run at once than a small machine has cores. The longest start first.
 test: ## Run the tests with the race detector, against a real kube-apiserver, etcd and Envoy.
-	$(WITH_ASSETS) $(WITH_ENVOY) $(WITH_OAUTH2_PROXY) $(WITH_PROMETHEUS) CGO_ENABLED=1 go test -race -vet=off -p 3 -parallel 4 -timeout 20m $(TEST_FLAGS) ./...
+	$(WITH_ASSETS) $(WITH_ENVOY) $(WITH_OAUTH2_PROXY) $(WITH_PROMETHEUS) CGO_ENABLED=1 go test -race -vet=off -p 3 -parallel 4 -timeout 20m $(TEST_FLAGS) \
+		./tests/pilot ./operator/... ./...
+
+# With -race, the linters need the same compiled packages as the tests. This compiles those once for both.
+test-compile:
+	CGO_ENABLED=1 go list -race -export -test ./... >/dev/null
 
 # It does not pass -short, under which the property tests would try too few inputs.
 test-unit: ## Run the tests that need no API server, Envoy or root, without the race detector.
@@ -45,9 +50,13 @@ golden: ## Rewrite the golden files of what waypoints and gRPC clients are sent.
 compat: ## Check that nothing released has been removed or changed. See docs/reference/compatibility.md.
 	$(WITH_ASSETS) CGO_ENABLED=0 go test -tags compat,grpcnotrace -count 1 -vet=off -timeout 20m -v $(COMPAT_FLAGS) ./tests/compat
 
-lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint.
-	CGO_ENABLED=0 go vet ./...
-	CGO_ENABLED=0 GOGC=400 GOMEMLIMIT=4GiB $(GOLANGCI_LINT) run
+LINT_ENV ?= CGO_ENABLED=0
+
+lint-prepare: $(GOLANGCI_LINT)
+
+lint: lint-prepare ## Run go vet and golangci-lint.
+	$(LINT_ENV) go vet ./...
+	$(LINT_ENV) GOGC=400 GOMEMLIMIT=4GiB $(GOLANGCI_LINT) run
 
 gen: ## Regenerate the code that comes from .proto files.
 	go generate ./...
