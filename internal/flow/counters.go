@@ -88,14 +88,14 @@ func Counted(metric string, labels prometheus.Metric, value float64) (_ []Record
 		r.From.Identity = ""
 	}
 	flags := label("response_flags")
-	switch {
-	case metric == RequestsMetric:
+	switch metric {
+	case RequestsMetric:
 		if witness == CallerCounter {
 			r.Witness = GatewayCounter
 		}
 		r.judgeRequests(flags, label("grpc_response_status"))
 		return []Record{r}, true
-	case metric == OpenedMetric:
+	case OpenedMetric:
 		return []Record{r}, true
 	}
 	ended := r

@@ -55,12 +55,8 @@ func shop() string {
 			labels = "gateway.networking.k8s.io/gateway-name: " + strings.TrimSuffix(name, "-istio")
 			redirection = "disabled"
 		default:
-			bound, ports := "", ""
-			if name == "catalog" {
-				bound = "istio.io/use-waypoint: waypoint"
-			} else if name == "stock" {
-				ports = "{name: admin, port: 90, targetPort: 9090}"
-			}
+			bound := map[string]string{"catalog": "istio.io/use-waypoint: waypoint"}[name]
+			ports := map[string]string{"stock": "{name: admin, port: 90, targetPort: 9090}"}[name]
 			text += fmt.Sprintf("---\n{apiVersion: v1, kind: Service, metadata: {name: %s, labels: {%s}}, "+
 				"spec: {clusterIP: %s, "+
 				"selector: {app: %[1]s}, ports: [{name: http, port: 80, targetPort: 8080}, %[4]s]}}\n",

@@ -38,7 +38,8 @@ function drawTable({ boxes, allLines }, home) {
 
   const nameOf = (box) => {
     if (!box.namespace) return box.kind === "namespace" && home && box.name ? "ns/" + box.title : box.title;
-    return (box.kind === "service" && box.name.includes("/") ? box.name.split("/")[0] + "/" : "") + box.title + (box.namespace === home ? "" : "." + box.namespace);
+    const isService = box.name?.startsWith("svc/") || (box.kind === "service" && box.name.includes("/"));
+    return (isService ? box.name.split("/")[0] + "/" : "") + box.title + (box.namespace === home ? "" : "." + box.namespace);
   };
   const widest = (list) => Math.min(maxHeading, Math.max(...list.map((box) => widthOf(nameOf(box), smallFont))));
   const left = 12 + widest(rows) + 8;

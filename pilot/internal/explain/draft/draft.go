@@ -23,7 +23,7 @@ type Policy struct {
 	} `yaml:"spec"`
 }
 
-// The parts of a policy.
+// Selector and the types after it are the parts of a policy.
 type (
 	Selector struct {
 		MatchLabels map[string]string `yaml:"matchLabels,flow"`

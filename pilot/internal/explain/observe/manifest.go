@@ -93,7 +93,7 @@ func (s *Suggestion) Manifest(policies string) (text string, warnings []string) 
 
 func callOf(f flow.Flow) string {
 	text := f.Caller.Name + " to " + f.Target()
-	if request := f.Request.String(); request != "" {
+	if request := fmt.Sprint(f.Request); request != "" {
 		text += " " + request
 	}
 	return text
