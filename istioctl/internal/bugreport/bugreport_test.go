@@ -88,7 +88,8 @@ func TestMessagesAtTheLevelTraceAreLeftOut(t *testing.T) {
 	kept := stamp + "2026-08-20T09:14:07Z\tdebug\tenvoy http\theaders:\n" + stamp + "':path', '/trace'\n"
 	traces := stamp + "2026-08-20T09:14:07Z\ttrace\tenvoy filter\tcheck: http {\n" + stamp + "  value: hush\n" +
 		stamp + `{"time":"","level":"trace","message":"hush"}` + "\n"
-	if got := string(withoutTraces([]byte(kept + traces + kept))); got != kept+kept {
+	rest, access := stamp+"  value: hush\n", stamp+`{"path":"/"}`+"\n"
+	if got := string(withoutTraces([]byte(rest + kept + traces + access + rest + kept))); got != kept+access+kept {
 		t.Error(got)
 	}
 }

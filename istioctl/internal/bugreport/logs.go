@@ -39,20 +39,28 @@ func (c collector) logPart(name string, pod *corev1.Pod, container string, previ
 	}}
 }
 
-// newMessage matches a stamped line that goes on from no other. Its group is set at the level trace.
-var newMessage = regexp.MustCompile(`^\S+ (?:[\d-]{10}T\S+\t(trace\t)?|\{.*?("level":"trace")|[{\[])`)
+var (
+	// textMessage matches the first stamped line of one. Its group is set at the level trace.
+	textMessage = regexp.MustCompile(`^\S+ [\d-]{10}T\S+\t(trace\t)?`)
+	// wholeLine matches a message in JSON or a line of an access log, which can come in the middle of another message.
+	wholeLine = regexp.MustCompile(`^\S+ (\{"|\[\d{4}-)`)
+)
 
 // withoutTraces drops whole messages, which can be dumps of requests over many lines.
 func withoutTraces(log []byte) (kept []byte) {
 	if !bytes.Contains(log, []byte("trace")) {
 		return log
 	}
-	inTrace := false
+	inTrace := bytes.Contains(log, []byte("\ttrace\t")) // The log can start in the middle of one.
 	for line := range bytes.Lines(log) {
-		if parts := newMessage.FindSubmatch(line); parts != nil {
-			inTrace = parts[1] != nil || parts[2] != nil
+		if parts := textMessage.FindSubmatch(line); parts != nil {
+			inTrace = parts[1] != nil
 		}
-		if !inTrace {
+		isTrace := inTrace
+		if wholeLine.Match(line) {
+			isTrace = bytes.Contains(line, []byte(`"level":"trace"`))
+		}
+		if !isTrace {
 			kept = append(kept, line...)
 		}
 	}

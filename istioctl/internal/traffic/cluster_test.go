@@ -118,7 +118,7 @@ func TestAWaypointCannotWinARuleAtWhatItDoesNotServe(t *testing.T) {
 		if err != nil || len(traffic.Flows) != 1 {
 			t.Fatal(name, err, traffic)
 		}
-		text, _, err := open(t).Suggest(t.Context(), traffic, flow.Wish{})
+		text, _, err := open(t, adminRoute).Suggest(t.Context(), traffic, flow.Wish{})
 		if err != nil || strings.Contains(text, "observed-stock") {
 			t.Errorf("%s: %v\n%s", name, err, text)
 		}

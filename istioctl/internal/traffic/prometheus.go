@@ -84,7 +84,6 @@ func (r *reading) history(ctx context.Context) error {
 	step := max(span/steps, time.Second).Truncate(time.Second)
 	window := v1.Range{Start: r.began.Add(step - span.Truncate(step)), End: r.began, Step: step}
 	earliest, bad := r.began, 0
-	opened := map[prometheus.Fingerprint]bool{}
 	for _, ask := range []struct {
 		metric, query string
 		isLevel       bool
@@ -106,19 +105,10 @@ func (r *reading) history(ctx context.Context) error {
 		for _, stream := range matrix {
 			var total prometheus.SampleValue
 			for _, point := range stream.Values {
-				if ask.isLevel {
-					total = max(total, point.Value)
-				} else {
+				// Of the open connections, only those at the first step are older than the growth.
+				if !ask.isLevel || point.Timestamp.Time().Before(window.Start.Add(step/2)) {
 					total += point.Value
 				}
-			}
-			if metric == flow.OpenedMetric {
-				delete(stream.Metric, flagsLabel)
-				pair := stream.Metric.Fingerprint()
-				if ask.isLevel && opened[pair] {
-					continue
-				}
-				opened[pair] = true
 			}
 			records, ok := flow.Counted(metric, stream.Metric, float64(total))
 			if !ok || len(stream.Values) == 0 {

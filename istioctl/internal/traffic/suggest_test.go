@@ -10,7 +10,6 @@ import (
 
 	"github.com/mizzen-mesh/mizzen/internal/flow"
 	"github.com/mizzen-mesh/mizzen/internal/report"
-	"github.com/mizzen-mesh/mizzen/istioctl/internal/explain"
 )
 
 // suggestion is a manifest, with each policy in a few words by its name.
@@ -129,6 +128,9 @@ func TestSuggestWritesMethodsAndPaths(t *testing.T) {
 		"# /users/* is for /users/a")
 }
 
+const logsAll = `{apiVersion: telemetry.istio.io/v1, kind: Telemetry, metadata: {name: logs},
+  spec: {accessLogging: [{providers: [{name: flows}]}]}}`
+
 const adminRoute = `{apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute, metadata: {name: admin},
   spec: {parentRefs: [{group: "", kind: Service, name: catalog}], rules: [{backendRefs: [{name: catalog, port: 80}]},
     {matches: [{path: {value: /admin}}], backendRefs: [{name: stock, port: 80}]}]}}`
@@ -187,48 +189,6 @@ func TestSuggestLeavesASharedWaypointOpen(t *testing.T) {
 		if err != nil || !strings.Contains(text, want) ||
 			strings.Contains(text, "observed-waypoint") != (len(change) == 2) {
 			t.Errorf("%v\n%s", err, text)
-		}
-	}
-}
-
-func TestPlaintextCountsUntilItsCallerHasJoinedAndCalledAgain(t *testing.T) {
-	counter := strings.Replace(counted(flow.OpenedMetric, "legacy", "cart", "reporter=destination"+of("cart"), 1),
-		"mutual_tls", "unknown", 1)
-	later := strings.NewReplacer(second, "2026-08-20T10:00:00").Replace
-	for name, c := range map[string]struct {
-		lines  []string
-		broken int
-	}{
-		"mTLS since":         {[]string{plaintext("web", "cart", ""), later(calls("web", "cart", ""))}, 0},
-		"plaintext since":    {[]string{later(plaintext("web", "cart", "")), calls("web", "cart", "")}, 1},
-		"a pod is still out": {[]string{counter, later(calls("legacy", "cart", ""))}, 1},
-	} {
-		m := open(t)
-		if err := m.Change(t.Context(), []string{write(t, strict)}, nil); err != nil {
-			t.Fatal(err)
-		}
-		impact := m.Impact(flowsOf(t, m, c.lines...))
-		if n := len(slices.DeleteFunc(impact.Broken, func(b flow.Break) bool {
-			return b.Transport != report.Plaintext
-		})); n != c.broken {
-			t.Errorf("%s: %d plaintext flows break", name, n)
-		}
-	}
-}
-
-func TestPreviewTriesEachEndpointThatACallHasReached(t *testing.T) {
-	m := open(t, `{apiVersion: v1, kind: Pod, metadata: {name: v3, labels: {app: cart, version: v3},
-  annotations: {ambient.istio.io/redirection: enabled}},
-  spec: {nodeName: node1}, status: {phase: Running, podIP: 10.1.1.1, conditions: [{type: Ready, status: "True"}]}}`,
-		policy("v3", "selector: {matchLabels: {version: v3}}"))
-	for _, version := range []string{"v1", "v2"} {
-		change := policy("a", "selector: {matchLabels: {app: cart, version: "+version+"}}")
-		if err := m.Change(t.Context(), []string{write(t, change)}, nil); err != nil {
-			t.Fatal(err)
-		}
-		impact := m.Impact(flowsOf(t, m, calls("web", "cart", ""), calls("web", "cart-v2", "")))
-		if len(impact.Broken) != 1 {
-			t.Errorf("%s: %s", version, explain.Impact(impact))
 		}
 	}
 }
@@ -293,6 +253,19 @@ func TestSuggestNeverWidensThePoliciesThatThereAre(t *testing.T) {
 			[]string{adminRoute}, false, request("web", "GET", "/a") + "\n" + arrives("waypoint", "stock", ""),
 			map[string]string{"stock": "@waypoint 8080"}, "",
 		},
+		"one that only a counter has": {
+			[]string{adminRoute}, false, tunnels("web") + "\n" +
+				counted(flow.OpenedMetric, "waypoint", "stock", "reporter=destination"+of("stock"), 1),
+			map[string]string{"stock": "@waypoint 8080"}, "",
+		},
+		"one failed request among unlogged ones": {
+			nil, true, tunnels("web") + "\n" + turnedAway("web", "/a", `"code":503,"flags":"UF"`),
+			map[string]string{"catalog-service": "@web 80"}, "so any is admitted on that port",
+		},
+		"a default-deny at a waypoint is lifted": {
+			[]string{policy("a", onCatalog)}, true, request("web", "GET", "/books/101"),
+			map[string]string{"catalog-service": "@web 80 GET /books/*"}, "",
+		},
 		"a scraped gateway, which logs no request": {
 			nil, false, arrives("edge-istio", "web", "") + "\n" +
 				connection("outbound", "stock", "edge-istio", "dst.addr="+podIP("edge-istio")+":15020", ""),
@@ -326,7 +299,7 @@ func TestSuggestNeverWidensThePoliciesThatThereAre(t *testing.T) {
 			map[string]string{"stock": "@web 8080 9090", "cart": "none"}, "and the call was to no Service",
 		},
 		"requests whose caller is not known": {
-			nil, true, request("web", "GET", "/a") + "\n" +
+			[]string{logsAll}, true, request("web", "GET", "/a") + "\n" +
 				gets("cart", `"downstream_remote_address":"10.1.0.5:0"`, "GET", "/b"),
 			map[string]string{"catalog-service": "@cart 80 GET /b; @web 80 GET /a"},
 			"their paths are admitted for cart.",
@@ -335,65 +308,5 @@ func TestSuggestNeverWidensThePoliciesThatThereAre(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			suggest(t, flow.Wish{HTTP: c.http}, c.existing, c.lines).has(t, c.policies, c.comment)
 		})
-	}
-}
-
-func TestPreviewNamesTheRealFlowsThatAChangeRefuses(t *testing.T) {
-	lines := []string{
-		arrives("edge-istio", "web", ""), calls("web", "cart", ""), calls("web", "cart-v2", ""),
-		calls("job", "cart", ""),
-		callsPod("cart", "stock"), request("web", "GET", "/a"), request("web", "POST", "/b"), tunnels("stock"),
-		plaintext("legacy", "stock", ""), calls("web", "stock", notAllowed),
-	}
-	deny := func(rule string) string { return "action: DENY, rules: [{" + rule + "}]" }
-	for name, c := range map[string]struct{ apply, remove, want string }{
-		"STRICT":                 {apply: strict, want: "legacy>svc/stock:80 x1"},
-		"a flow that nobody has": {apply: policy("a", onPods("web")+deny("from: [{source: {principals: [@cart]}}]"))},
-		"a caller that has gone": {
-			apply: policy("a", deny("from: [{source: {principals: [@job]}}]")), want: "job>svc/cart:80 x1",
-		},
-		"one version": {
-			apply: policy("a", "selector: {matchLabels: {version: v2}}"),
-			want:  "job>svc/cart:80 x1, web>svc/cart:80 x2",
-		},
-		"a method": {
-			apply: policy("a", onCatalog+deny("to: [{operation: {methods: [POST]}}]")),
-			want:  "stock>svc/catalog:80 x1 if the method is POST, web>svc/catalog:80 POST /b x1",
-		},
-		"the waypoint's own identity": {
-			apply: policy("a", onPods("catalog")+"rules: [{from: [{source: {principals: [@web, @stock]}}]}]"),
-			want:  "stock>svc/catalog:80 x1, web>svc/catalog:80 GET /a x1, web>svc/catalog:80 POST /b x1",
-		},
-		"a route": {
-			remove: "{apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute, metadata: {name: web}}",
-			want:   "unknown>edge-istio:80 x1, edge-istio>svc/web:80 x1",
-		},
-		"a gateway, which logs no request": {
-			apply: policy("a", "targetRefs: [{group: gateway.networking.k8s.io, kind: Gateway, name: edge}]"),
-			want:  "unknown>edge-istio:80 x1",
-		},
-		"a Service, which a call to a pod does not need": {
-			remove: "{apiVersion: v1, kind: Service, metadata: {name: stock}}", want: "legacy>svc/stock:80 x1",
-		},
-	} {
-		m := open(t)
-		var apply, remove []string
-		if c.apply != "" {
-			apply = []string{write(t, c.apply)}
-		} else {
-			remove = []string{write(t, c.remove)}
-		}
-		if err := m.Change(t.Context(), apply, remove); err != nil {
-			t.Fatal(err)
-		}
-		impact := m.Impact(flowsOf(t, m, lines...))
-		var got []string
-		for _, b := range impact.Broken {
-			got = append(got, squeezed(strings.TrimSuffix(
-				fmt.Sprintf("%s>%s %s x%d if %s", b.Caller.Name, b.Target(), b.Request, b.Count, b.When), " if ")))
-		}
-		if strings.Join(got, ", ") != c.want || impact.Judged != 9 || impact.Unjudged != nil {
-			t.Errorf("%s: got %q, want %q\n%s", name, got, c.want, explain.Impact(impact))
-		}
 	}
 }

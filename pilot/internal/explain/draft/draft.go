@@ -23,45 +23,57 @@ type Policy struct {
 	} `yaml:"spec"`
 }
 
-// Selector and the types after it are the parts of a policy.
-type (
-	Selector struct {
-		MatchLabels map[string]string `yaml:"matchLabels,flow"`
-	}
-	Target struct {
-		Group string `yaml:"group"`
-		Kind  string `yaml:"kind"`
-		Name  string `yaml:"name"`
-	}
-	Rule struct {
-		// Comments go above the rule, a line each.
-		Comments []string    `yaml:"-"`
-		From     []From      `yaml:"from,omitempty"`
-		To       []To        `yaml:"to"`
-		When     []Condition `yaml:"when,omitempty"`
-	}
-	From struct {
-		Source Source `yaml:"source"`
-	}
-	Source struct {
-		Principals     []string `yaml:"principals,omitempty,flow"`
-		IPBlocks       []string `yaml:"ipBlocks,omitempty,flow"`
-		RemoteIPBlocks []string `yaml:"remoteIpBlocks,omitempty,flow"`
-	}
-	To struct {
-		Operation Operation `yaml:"operation"`
-	}
-	Operation struct {
-		Hosts   []string `yaml:"hosts,omitempty,flow"`
-		Ports   []string `yaml:"ports,flow"`
-		Methods []string `yaml:"methods,omitempty,flow"`
-		Paths   []string `yaml:"paths,omitempty,flow"`
-	}
-	Condition struct {
-		Key    string   `yaml:"key"`
-		Values []string `yaml:"values,flow"`
-	}
-)
+// Selector picks pods by their labels.
+type Selector struct {
+	MatchLabels map[string]string `yaml:"matchLabels,flow"`
+}
+
+// Target is an item of targetRefs.
+type Target struct {
+	Group string `yaml:"group"`
+	Kind  string `yaml:"kind"`
+	Name  string `yaml:"name"`
+}
+
+// Rule admits the calls that match all of its lists.
+type Rule struct {
+	// Comments go above the rule, a line each.
+	Comments []string    `yaml:"-"`
+	From     []From      `yaml:"from,omitempty"`
+	To       []To        `yaml:"to"`
+	When     []Condition `yaml:"when,omitempty"`
+}
+
+// From holds one source of a rule.
+type From struct {
+	Source Source `yaml:"source"`
+}
+
+// Source says who calls.
+type Source struct {
+	Principals     []string `yaml:"principals,omitempty,flow"`
+	IPBlocks       []string `yaml:"ipBlocks,omitempty,flow"`
+	RemoteIPBlocks []string `yaml:"remoteIpBlocks,omitempty,flow"`
+}
+
+// To holds one operation of a rule.
+type To struct {
+	Operation Operation `yaml:"operation"`
+}
+
+// Operation says what is called.
+type Operation struct {
+	Hosts   []string `yaml:"hosts,omitempty,flow"`
+	Ports   []string `yaml:"ports,flow"`
+	Methods []string `yaml:"methods,omitempty,flow"`
+	Paths   []string `yaml:"paths,omitempty,flow"`
+}
+
+// Condition is an item of when.
+type Condition struct {
+	Key    string   `yaml:"key"`
+	Values []string `yaml:"values,flow"`
+}
 
 // Gateway is the target for a waypoint or an ingress gateway.
 func Gateway(name string) Target { return Target{"gateway.networking.k8s.io", "Gateway", name} }

@@ -238,3 +238,18 @@ func waypointsOf(m *reach.Mesh, s *reach.Service, w *reach.Workload) (pods []*re
 	}
 	return pods
 }
+
+// accessLogs remembers which proxies log every request.
+type accessLogs struct {
+	mesh  *reach.Mesh
+	whole map[string]bool
+}
+
+func newAccessLogs(m *reach.Mesh) accessLogs { return accessLogs{m, map[string]bool{}} }
+
+func (l accessLogs) areWhole(proxy *reach.Workload) bool {
+	if _, known := l.whole[proxy.Group]; !known {
+		l.whole[proxy.Group] = l.mesh.LogsEveryRequest(proxy)
+	}
+	return l.whole[proxy.Group]
+}

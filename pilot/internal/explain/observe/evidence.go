@@ -24,7 +24,7 @@ func (s *Suggestion) index(flows []flow.Flow) {
 	s.onward, s.turnedAway, s.served = map[onwardHop]bool{}, map[flow.Call]bool{}, map[flow.Call]bool{}
 	for _, f := range flows {
 		switch {
-		case f.IsHidden():
+		case f.IsHidden() && f.Via == "":
 			s.onward[onwardHop{f.Caller.Name, f.Workload, f.WorkloadPort}] = true
 			for _, pod := range s.mesh.Pods(f.Workload) {
 				for service := range pod.Services {
@@ -47,12 +47,10 @@ func (s *Suggestion) leadsTo(c flow.Call, at reach.Checkpoint) bool {
 		(c.Port == 0 || called.Target(at.At, c.Port) == at.Port) {
 		return true
 	}
-	for service := range at.At.Services {
-		if s.onward[onwardHop{at.Proxy.Group, service, at.Port}] {
-			return true
-		}
-	}
-	return s.onward[onwardHop{at.Proxy.Group, at.At.Group, at.Port}]
+	names := slices.AppendSeq([]string{at.At.Group}, maps.Keys(at.At.Services))
+	return slices.ContainsFunc(names, func(to string) bool { // A counter has no port.
+		return s.onward[onwardHop{at.Proxy.Group, to, at.Port}] || s.onward[onwardHop{at.Proxy.Group, to, 0}]
+	})
 }
 
 // mayTarget reports whether a policy can go on a whole waypoint, which is the only way to one pod's own address there.

@@ -11,7 +11,7 @@ import (
 )
 
 // unloggedEntries stands in for the calls into gateways that have no full access log. No ztunnel sees those. It has a
-// flow for each port of a gateway that has passed calls on, or that could have done so unseen, through a waypoint.
+// flow for each port. A gateway that has passed calls on and logged none counts too, since its log may be new.
 func unloggedEntries(m *reach.Mesh, flows []flow.Flow) (entries []flow.Flow) {
 	passed, logged := map[string]*flow.Flow{}, map[string]bool{}
 	for _, f := range flows {
@@ -27,7 +27,7 @@ func unloggedEntries(m *reach.Mesh, flows []flow.Flow) (entries []flow.Flow) {
 	}
 	for _, pod := range gatewaysOf(m) {
 		name, entry := pod.Group, flow.Flow{}
-		if logged[name] && m.LogsEveryRequest(pod) || passed[name] == nil && !callsWaypoint(m, pod) {
+		if m.LogsEveryRequest(pod) && (logged[name] || passed[name] == nil) {
 			continue
 		} else if passed[name] != nil {
 			entry = *passed[name]
@@ -65,10 +65,4 @@ func backends(m *reach.Mesh, gateway *reach.Workload) (services []*reach.Service
 		}
 	}
 	return services
-}
-
-func callsWaypoint(m *reach.Mesh, gateway *reach.Workload) bool {
-	return slices.ContainsFunc(backends(m, gateway), func(s *reach.Service) bool {
-		return s.IngressUseWaypoint && len(s.Waypoints()) > 0
-	})
 }

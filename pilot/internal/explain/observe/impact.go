@@ -51,7 +51,8 @@ func withoutFormerPlaintext(m *reach.Mesh, flows []flow.Flow) []flow.Flow {
 	return slices.DeleteFunc(flows, func(f flow.Flow) bool {
 		last, has := latest[pair(f)]
 		pods := m.Pods(f.Caller.Name)
-		return has && f.Transport == report.Plaintext && !last.Before(f.Last) && pods != nil &&
+		isOver := f.Open == 0 && (f.Last.IsZero() || last.After(f.Last))
+		return has && f.Transport == report.Plaintext && isOver && pods != nil &&
 			!slices.ContainsFunc(pods, func(w *reach.Workload) bool { return !w.Captured })
 	})
 }
@@ -59,8 +60,6 @@ func withoutFormerPlaintext(m *reach.Mesh, flows []flow.Flow) []flow.Flow {
 // Impact tries a change on the flows that have got through.
 func Impact(was, now *reach.Mesh, traffic flow.Traffic) *flow.Impact {
 	flows := merged(traffic.Flows, func(c flow.Call) bool { return c.Verdict == flow.Allowed })
-	flows = append(unloggedEntries(was, flows), withoutFormerPlaintext(was, flows)...)
-	slices.SortStableFunc(flows, func(a, b flow.Flow) int { return a.Compare(b.Call) })
 	outcomes := map[flow.Call][]flow.Call{}
 	for _, f := range traffic.Flows {
 		key, reached := chosen(f.Call), func(c flow.Call) bool { return c.Workload == f.Workload }
@@ -68,46 +67,62 @@ func Impact(was, now *reach.Mesh, traffic flow.Traffic) *flow.Impact {
 			outcomes[key] = append(outcomes[key], f.Call)
 		}
 	}
+	impact := &flow.Impact{Broken: []flow.Break{}, Gaps: traffic.Gaps}
+	for _, entry := range unloggedEntries(was, flows) {
+		// A port that passes nothing on has nothing to break, and a stand-in with no calls has not been observed.
+		if trial := reach.Try(was, now, entry.Call); trial.Unjudged == "" && (entry.Count > 0 || trial.Reason != "") {
+			record(impact, entry, trial)
+		}
+	}
 
-	// A waypoint's own hop is tried with the calls that it is part of, if those are known.
-	type hop struct{ waypoint, workload string }
+	// A waypoint's own hop is tried with the calls that it is part of, if those are known and lead everywhere.
+	type hop struct{ waypoint, to string }
 	followed := map[hop]bool{}
-	listed := map[flow.Party]bool{}
-	for _, f := range flows {
-		if f.Via == "" || f.Caller.IsAddress() {
+	var onward []flow.Flow
+	for _, f := range withoutFormerPlaintext(was, flows) {
+		if f.IsOnward() {
+			onward = append(onward, f)
 			continue
 		}
-		followed[hop{f.Via, f.Destination.Name}], followed[hop{f.Via, f.Workload}] = true, true
-		if s := was.ServiceNamed(f.Destination); s != nil && !listed[f.Destination] {
+		trial := tryEach(was, now, outcomes[chosen(f.Call)])
+		record(impact, f, trial)
+		if f.Via == "" || f.Caller.IsAddress() || trial.Narrowed {
+			continue
+		}
+		called := hop{f.Via, f.Destination.Name}
+		if s := was.ServiceNamed(f.Destination); s != nil && !followed[called] {
 			for _, w := range s.Members() {
 				followed[hop{f.Via, w.Group}] = true
 			}
 		}
-		listed[f.Destination] = true
+		followed[called], followed[hop{f.Via, f.Workload}] = true, true
 	}
-
-	impact := &flow.Impact{Broken: []flow.Break{}, Gaps: traffic.Gaps}
-	for _, f := range slices.DeleteFunc(flows, func(f flow.Flow) bool {
-		return f.IsOnward() && followed[hop{f.Caller.Name, f.Workload}]
-	}) {
-		trial := reach.Try(was, now, f.Call)
-		for _, other := range outcomes[chosen(f.Call)] {
-			if trial.Narrowed && trial.Reason == "" {
-				trial = reach.Try(was, now, other)
-			}
-		}
-		if f.Latency = nil; trial.Unjudged != "" {
-			f.Reason = trial.Unjudged
-			impact.Unjudged = append(impact.Unjudged, f)
-			continue
-		}
-		if f.Count > 0 || trial.Reason != "" { // A gateway's stand-in with no calls has not been observed.
-			impact.Judged++
-		}
-		if trial.Reason != "" {
-			f.Verdict, f.Reason, f.Rules = flow.Refused, trial.Reason, trial.Rules
-			impact.Broken = append(impact.Broken, flow.Break{Flow: f, When: trial.When})
+	for _, f := range onward {
+		if !followed[hop{f.Caller.Name, f.Workload}] {
+			record(impact, f, reach.Try(was, now, f.Call))
 		}
 	}
+	slices.SortStableFunc(impact.Broken, func(a, b flow.Break) int { return a.Compare(b.Call) })
 	return impact
+}
+
+// tryEach takes calls that differ only in the endpoints that they have reached. One stands for all, unless some
+// endpoints refuse it already.
+func tryEach(was, now *reach.Mesh, calls []flow.Call) (trial reach.Trial) {
+	for _, c := range calls {
+		if trial = reach.Try(was, now, c); !trial.Narrowed || trial.Reason != "" {
+			break
+		}
+	}
+	return trial
+}
+
+func record(impact *flow.Impact, f flow.Flow, trial reach.Trial) {
+	if f.Latency = nil; trial.Unjudged != "" {
+		f.Reason = trial.Unjudged
+		impact.Unjudged = append(impact.Unjudged, f)
+	} else if impact.Judged++; trial.Reason != "" {
+		f.Verdict, f.Reason, f.Rules = flow.Refused, trial.Reason, trial.Rules
+		impact.Broken = append(impact.Broken, flow.Break{Flow: f, When: trial.When})
+	}
 }

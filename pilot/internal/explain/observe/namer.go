@@ -17,20 +17,12 @@ type namer struct {
 	// namespace is that of a name that gives none. It is empty for any.
 	namespace string
 	causes    map[flow.Call]reach.Cause
-	// complete says, for each group of proxies, whether it logs every request.
-	complete map[string]bool
+	logs      accessLogs
 }
 
 // NewNamer takes the namespace of a user's name that gives none.
 func NewNamer(m *reach.Mesh, namespace string) flow.Namer {
-	return &namer{newDirectory(m), namespace, map[flow.Call]reach.Cause{}, map[string]bool{}}
-}
-
-func (n *namer) logsAll(proxy *reach.Workload) bool {
-	if _, known := n.complete[proxy.Group]; !known {
-		n.complete[proxy.Group] = n.LogsEveryRequest(proxy)
-	}
-	return n.complete[proxy.Group]
+	return &namer{newDirectory(m), namespace, map[flow.Call]reach.Cause{}, newAccessLogs(m)}
 }
 
 func (n *namer) Name(r *flow.Record) bool {
@@ -209,7 +201,7 @@ func (n *namer) atWaypoint(r *flow.Record, author *reach.Workload) bool {
 	bound := waypointsOf(n.Mesh, s, called.workload)
 	switch {
 	case author != nil:
-		r.Via, r.Partial = author.Group, r.Witness == flow.AccessLog && !n.logsAll(author)
+		r.Via, r.Partial = author.Group, r.Witness == flow.AccessLog && !n.logs.areWhole(author)
 		// Whoever runs a waypoint decides what it prints.
 		return author.IsWaypoint() && (called.Namespace == "" || called.Namespace == author.Namespace ||
 			slices.ContainsFunc(bound, func(w *reach.Workload) bool { return w.Gateway == author.Gateway }))
@@ -261,7 +253,7 @@ func (n *namer) Proxies() (proxies []flow.Proxy) {
 			continue
 		}
 		proxies = append(proxies, flow.Proxy{
-			Pod: model.Key{Namespace: w.Namespace, Name: w.Name}, Party: endOf(w).Party, Unlogged: !n.logsAll(w),
+			Pod: model.Key{Namespace: w.Namespace, Name: w.Name}, Party: endOf(w).Party, Unlogged: !n.logs.areWhole(w),
 		})
 	}
 	return proxies

@@ -217,8 +217,9 @@ func (s *Suggestion) operations(t *target, grantees []grantee) (to []draft.To, w
 	var whole []string
 	for _, who := range grantees {
 		g, port := t.grants[who], strconv.Itoa(int(who.port))
-		if len(g.requests) == 0 {
+		if len(g.requests) == 0 || g.unlogged {
 			whole = append(whole, port)
+			continue
 		}
 		first := len(to)
 		for _, method := range slices.Sorted(maps.Keys(g.requests)) {
@@ -249,7 +250,7 @@ func (s *Suggestion) operations(t *target, grantees []grantee) (to []draft.To, w
 
 // mayWiden reports whether the waypoint's ALLOW rules, if it has any, admit the call on any path.
 func (s *Suggestion) mayWiden(c flow.Call, method string) bool {
-	c.Request = flow.Request{Method: method}
+	c.Request = flow.Request{Method: method, Status: c.Status}
 	checkpoints, _ := s.mesh.Checkpoints(c)
 	return len(checkpoints) > 0 && checkpoints[0].Standing == reach.Free
 }
@@ -263,8 +264,8 @@ func (s *Suggestion) evidence(t *target, who grantee) (lines []string) {
 	if g.note != "" {
 		lines = append(lines, g.note)
 	}
-	if s.HTTP && t.at.IsWaypoint() && len(g.requests) == 0 {
-		lines = append(lines, "No request of this caller is in an access log, so any is admitted on that port.")
+	if s.HTTP && t.at.IsWaypoint() && (len(g.requests) == 0 || g.unlogged) {
+		lines = append(lines, "Access logs lack requests of this caller, so any is admitted on that port.")
 	}
 	return lines
 }

@@ -25,6 +25,7 @@ type Suggestion struct {
 	// doubts are about the policies as a whole.
 	doubts  []string
 	doubted map[string]bool
+	logs    accessLogs
 	// targetable has the answers of mayTarget.
 	targetable map[string]bool
 	// onward has where ztunnels have seen waypoints pass calls on to.
@@ -60,6 +61,8 @@ type grant struct {
 	seen map[string]*flow.Flow
 	// requests has the patterns of paths, by method. It is empty if any request is admitted.
 	requests map[string]map[string]bool
+	// unlogged means that the caller has also made requests that no log has.
+	unlogged bool
 	// call is one that the grant is for.
 	call flow.Call
 	// note says how the rule is wider than its evidence.
@@ -82,7 +85,7 @@ const (
 func Suggest(m *reach.Mesh, traffic flow.Traffic, wish flow.Wish) *Suggestion {
 	s := &Suggestion{
 		Wish: wish, mesh: m, gaps: traffic.Gaps, targets: map[string]*target{}, leftOut: map[omission][]flow.Flow{},
-		doubted: map[string]bool{}, targetable: map[string]bool{},
+		doubted: map[string]bool{}, targetable: map[string]bool{}, logs: newAccessLogs(m),
 	}
 	s.index(traffic.Flows)
 	for _, f := range merged(traffic.Flows, func(c flow.Call) bool {
@@ -169,6 +172,7 @@ func (s *Suggestion) admit(f flow.Flow) {
 			if g := s.grantAt(t, at, f); !granted[g] {
 				granted[g] = true
 				g.count(f, at, s.HTTP)
+				g.unlogged = g.unlogged || f.Verdict == flow.Allowed && f.Path == "" && !s.logs.areWhole(at.At)
 			}
 		}
 	}

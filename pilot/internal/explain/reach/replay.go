@@ -110,7 +110,11 @@ func (r replay) request(host string) request {
 	case isHTTP:
 		query.Scheme = report.SchemeHTTP
 	}
-	return newRequest(query)
+	made := newRequest(query)
+	if made.encrypted() && query.ServerName == "" { // The destination is a workload's name, which no client sends.
+		made.serverName = nil
+	}
+	return made
 }
 
 // follow returns no hops, and says why, if the mesh lacks an end of the call.
