@@ -30,7 +30,7 @@ func newOperatorCAFor(t *testing.T, life time.Duration) (ca operatorCA) {
 		must(t, err)
 		template := &x509.Certificate{
 			Subject: pkix.Name{CommonName: rand.Text()}, NotAfter: time.Now().Add(time.Duration(1-i)*time.Hour + life),
-			IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
+			NotBefore: time.Now().AddDate(-1, 0, 0), IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
 		}
 		if parent == nil {
 			parent, parentKey = template, key

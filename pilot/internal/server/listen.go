@@ -30,7 +30,7 @@ import (
 
 // listen opens every port at once, so that start-up fails if one is in use.
 func (s *server) listen() error {
-	serving := &ca.Serving{Authority: s.authority, Names: s.certificateNames}
+	serving := &ca.Serving{Authority: s.authority, External: s.external, Names: s.certificateNames}
 	routes := s.routes()
 	validator := http.NewServeMux()
 	validator.Handle("POST /validate", &webhook.Validator{
@@ -86,7 +86,7 @@ func (s *server) routes() http.Handler {
 		}
 	})
 	mux.HandleFunc("GET /version", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, version.Get()) })
-	mux.Handle("GET /ca", s.authority)
+	mux.HandleFunc("GET /ca", s.reportCA)
 	mux.Handle("GET /metrics", promhttp.Handler())
 	mux.Handle("/debug/", debug.Handler(s.mesh, s.xds, s.profile))
 	return mux
@@ -120,10 +120,12 @@ func (s *server) serveSecure(ctx context.Context, listener net.Listener, serving
 	}
 	g := s.newGRPC(credentials.NewTLS(serving.MutualConfig(s.tlsVersion)))
 	s.xds.Register(g, authenticator)
-	(&ca.Service{
-		Authority: s.authority, Authenticator: authenticator, Budgets: s.budgets,
-		Impersonation: &ca.Impersonation{Trusted: s.trustedAccounts, Mesh: authenticator.Mesh, Views: s.pods},
-	}).Register(g)
+	if s.hasCA {
+		(&ca.Service{
+			Authority: s.authority, Authenticator: authenticator, Budgets: s.budgets,
+			Impersonation: &ca.Impersonation{Trusted: s.trustedAccounts, Mesh: authenticator.Mesh, Views: s.pods},
+		}).Register(g)
+	}
 	// Wait for the first sync. Before it the trust domain is not known, so certificates could get the wrong one.
 	select {
 	case <-s.mesh.Graph.Synced():

@@ -40,6 +40,9 @@ type Options struct {
 	cacertsDir, rootConfigMap, webhookName string
 	audiences, customHosts                 []string
 	trustedAccounts                        []identity.Account
+	// hasCA is false if another program issues the mesh's certificates.
+	hasCA                       bool
+	certFile, keyFile, rootFile string
 
 	gateways deployer.Options
 
@@ -49,9 +52,8 @@ type Options struct {
 
 // ignoredFlags are istiod's flags for what Mizzen does not do. They are accepted so that only the image has to change.
 var ignoredFlags = []string{
-	"caCertFile", "clusterAliases", "clusterRegistriesNamespace", "ctrlz_address", "ctrlz_port", "log_caller",
-	"log_stacktrace_level", "log_target", "networksConfig", "registries", "tls-cipher-suites",
-	"tlsCertFile", "tlsKeyFile", "vklog",
+	"clusterAliases", "clusterRegistriesNamespace", "ctrlz_address", "ctrlz_port", "log_caller",
+	"log_stacktrace_level", "log_target", "networksConfig", "registries", "tls-cipher-suites", "vklog",
 }
 
 // AddFlags registers the flags.
@@ -94,6 +96,9 @@ func (o *Options) AddFlags(f *pflag.FlagSet) {
 	f.DurationVar(&o.shutdown, "shutdownDuration", 10*time.Second,
 		"the longest wait for requests in progress when stopping")
 	f.StringVar(&o.tlsVersionName, "tls-min-version", "1.2", "the oldest TLS version to accept: 1.2 or 1.3")
+	f.StringVar(&o.certFile, "tlsCertFile", "", "serve with the certificate chain in this file, which is followed")
+	f.StringVar(&o.keyFile, "tlsKeyFile", "", "the file with the key of --tlsCertFile")
+	f.StringVar(&o.rootFile, "caCertFile", "", "the file with the roots of --tlsCertFile")
 	f.BoolVar(&o.profile, "profile", true, "serve /debug/pprof")
 
 	for _, name := range ignoredFlags {
@@ -111,6 +116,7 @@ func (o *Options) Complete(f *pflag.FlagSet) error {
 	o.install.GatewaysSelectLocally = env.boolean("PILOT_SCOPE_GATEWAY_TO_NAMESPACE", false)
 	o.install.IngressNamespace = env.text("K8S_INGRESS_NS", "")
 	o.policy.DryRun = env.boolean("AMBIENT_ENABLE_DRY_RUN_AUTHORIZATION_POLICY", false)
+	o.hasCA = env.boolean("ENABLE_CA_SERVER", true)
 	o.cacertsDir = env.text("ROOT_CA_DIR", "etc/cacerts")
 	o.rootConfigMap = cmp.Or(env.text("PILOT_CA_CERT_CONFIGMAP", ""), "istio-ca-root-cert")
 	o.gateways = deployer.Options{
@@ -138,7 +144,7 @@ func (o *Options) Complete(f *pflag.FlagSet) error {
 		slog.Warn("PILOT_ENABLE_AMBIENT=false is ignored: the ambient mesh is all that Mizzen serves")
 	}
 	if provider := env.text("PILOT_CERT_PROVIDER", "istiod"); provider != "istiod" {
-		slog.Warn("PILOT_CERT_PROVIDER is ignored: the control plane's certificate always comes from the mesh's CA",
+		slog.Warn("PILOT_CERT_PROVIDER is ignored: the control plane's certificate comes from its CA or from files",
 			"value", provider)
 	}
 	o.tlsVersion = map[string]uint16{"1.2": tls.VersionTLS12, "1.3": tls.VersionTLS13}[o.tlsVersionName]
@@ -151,6 +157,9 @@ func (o *Options) Complete(f *pflag.FlagSet) error {
 	if o.configDir != "" {
 		unused = []string{"kubeconfig", "kubernetesApiQPS", "kubernetesApiBurst", "cniNamespace"}
 	}
+	if !o.namesFiles() { // As in istiod, these count only together.
+		unused = append(unused, "tlsCertFile", "tlsKeyFile", "caCertFile")
+	}
 	for _, name := range slices.Concat(ignoredFlags, unused) {
 		if f.Changed(name) {
 			ignored = append(ignored, "--"+name)
@@ -161,6 +170,8 @@ func (o *Options) Complete(f *pflag.FlagSet) error {
 	}
 	return nil
 }
+
+func (o *Options) namesFiles() bool { return o.certFile != "" && o.keyFile != "" && o.rootFile != "" }
 
 func (o *Options) check() error {
 	switch {

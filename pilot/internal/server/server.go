@@ -3,11 +3,8 @@ package server
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
-	"net"
 	"runtime/debug"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -35,6 +32,7 @@ type server struct {
 	xds       *xds.Server
 	budgets   *budget.Budgets
 	authority *ca.Authority
+	external  *ca.External // Nil unless the serving certificate comes from files.
 	settings  atomic.Pointer[settings.Values]
 	stopping  atomic.Bool
 
@@ -79,7 +77,8 @@ func Run(ctx context.Context, o *Options) error {
 	s.mesh.OnUpdate(s.xds.Publish)
 	s.mesh.OnWarning(warn)
 	registerMeshMetrics(s.mesh)
-	registerCAMetrics(s.authority)
+	s.findServingFiles()
+	registerCAMetrics(s.certificateProblems)
 
 	useSource := s.useCluster
 	if o.configDir != "" {
@@ -126,23 +125,6 @@ func (s *server) run(ctx context.Context) error {
 	return running.Wait()
 }
 
-func (s *server) usesTLS() bool { return s.secureGRPCAddr != "" || s.httpsAddr != "" }
-
-func (s *server) useCA() error {
-	if !s.usesTLS() {
-		return nil
-	}
-	s.jobs, s.problems = append(s.jobs, s.authority.Run), append(s.problems, s.authority.Problems)
-	mounted, err := ca.Mounted(s.cacertsDir)
-	if mounted {
-		runMounted := func(ctx context.Context) error { return s.authority.RunMounted(ctx, s.cacertsDir) }
-		s.afterSync = append(s.afterSync, runMounted)
-	} else {
-		s.afterSync = append(s.afterSync, s.ownCA) // A new root is named after the trust domain.
-	}
-	return err
-}
-
 // unready returns the reasons why the server is not ready. After the first sync a failing source is not one of them,
 // since the server goes on serving the last known state.
 func (s *server) unready() []string {
@@ -155,9 +137,7 @@ func (s *server) unready() []string {
 	case s.stopping.Load():
 		return []string{"shutting down"}
 	case s.usesTLS():
-		if reason := s.authority.Unusable(); reason != "" {
-			return []string{reason}
-		}
+		return s.unusableCertificates()
 	}
 	return nil
 }
@@ -167,21 +147,4 @@ func (s *server) sourceProblems() (lines []string) {
 		lines = append(lines, problems()...)
 	}
 	return lines
-}
-
-// certificateNames returns the SANs of the control plane's own certificate.
-func (s *server) certificateNames() []string {
-	var names []string
-	for _, service := range []string{"istiod", "istiod-remote", "istio-pilot", s.install.Suffixed("istiod")} {
-		names = append(names, fmt.Sprintf("%s.%s.svc", service, s.install.Namespace))
-	}
-	if host, _, err := net.SplitHostPort(s.settings.Load().DiscoveryAddress); err == nil {
-		names = append(names, host)
-	}
-	if s.configDir != "" {
-		names = append(names, "localhost", "127.0.0.1", "::1")
-	}
-	names = append(names, s.customHosts...)
-	slices.Sort(names)
-	return slices.Compact(names)
 }

@@ -117,16 +117,27 @@ func (s *server) useCluster() error {
 	if s.httpsAddr == "" {
 		webhook = ""
 	}
-	publisher := roots.Register(writers, s.rootConfigMap, webhook)
-	s.authority.OnChange = func(b *ca.Bundle) { publisher.Set(b.Roots) }
+	published := s.rootConfigMap
+	if !s.hasCA { // The other CA writes those.
+		published = ""
+	}
+	publisher := roots.Register(writers, published, webhook)
+	s.authority.OnChange = func(b *ca.Bundle) {
+		if publisher.SetMeshRoots(b.Roots); s.external == nil {
+			publisher.SetServingRoots(b.Roots)
+		}
+	}
+	if s.external != nil {
+		s.external.OnChange = publisher.SetServingRoots
+	}
 	s.webhookCalled = sync.OnceFunc(publisher.WebhookCalled)
 	if s.untaint {
 		untaint.Register(writers, s.taint, s.cniNamespace, s.trustedAccounts)
 	}
 	s.afterSync = append(s.afterSync, func(ctx context.Context) error {
 		// A leader with no CA would keep the replicas that have one from publishing its roots.
-		hasCA := func(context.Context) (bool, error) { return !s.usesTLS() || s.authority.Bundle() != nil, nil }
-		if err := wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, hasCA); wait.Interrupted(err) {
+		hasRoots := func(context.Context) (bool, error) { return s.hasRoots(), nil }
+		if err := wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, hasRoots); wait.Interrupted(err) {
 			return nil
 		}
 		return writers.Run(ctx, s.replica)

@@ -7,7 +7,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/mizzen-mesh/mizzen/internal/source/kube"
-	"github.com/mizzen-mesh/mizzen/pilot/internal/serve/ca"
 )
 
 func registerPolicyMetrics(source *kube.Source) {
@@ -21,9 +20,9 @@ func registerPolicyMetrics(source *kube.Source) {
 	}, func() float64 { return float64(source.Lags()) })
 }
 
-func registerCAMetrics(authority *ca.Authority) {
+func registerCAMetrics(problems func() []string) {
 	promauto.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "mizzen_ca_problems", Help: "Faults of the CA: it has expired, or its Secret or files are missing or " +
-			"invalid.",
-	}, func() float64 { return float64(len(authority.Problems())) })
+		Name: "mizzen_ca_problems", Help: "Faults of the CA or of a serving certificate from another: it has " +
+			"expired, or its Secret or files are missing or invalid.",
+	}, func() float64 { return float64(len(problems())) })
 }

@@ -3,6 +3,7 @@ package harness
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"io"
 	"net"
 	"net/http"
@@ -24,7 +25,8 @@ type Ztunnel struct {
 
 // ZtunnelOptions say how a ztunnel finds and trusts its control plane, and who it is.
 type ZtunnelOptions struct {
-	Plane        *Plane
+	// CA is nil if that is the control plane.
+	Plane, CA    *Plane
 	Roots, Token string
 	// Pod is its own pod in istio-system, and Node the node of that.
 	Pod, Node string
@@ -45,10 +47,11 @@ func StartZtunnel(t testing.TB, o ZtunnelOptions) *Ztunnel {
 	Must(t, err)
 	defer agent.Close()
 	plane := NewRelay(t, z.netns.Listen(t, "127.0.0.1:15012"), o.Plane.Secure).Address
+	ca := NewRelay(t, z.netns.Listen(t, "127.0.0.1:15013"), cmp.Or(o.CA, o.Plane).Secure).Address
 
 	z.Process, err = Start(dir, append([]string{
 		"XDS_ADDRESS=" + plane, "XDS_ROOT_CA=" + roots, "ALT_XDS_HOSTNAME=istiod.istio-system.svc",
-		"CA_ADDRESS=" + plane, "CA_ROOT_CA=" + roots, "ALT_CA_HOSTNAME=istiod.istio-system.svc",
+		"CA_ADDRESS=" + ca, "CA_ROOT_CA=" + roots, "ALT_CA_HOSTNAME=istiod.istio-system.svc",
 		"AUTH_TOKEN=" + o.Token, "POD_NAME=" + o.Pod, "POD_NAMESPACE=istio-system", "NODE_NAME=" + o.Node,
 		"INSTANCE_IP=127.0.0.1",
 		"ISTIO_META_CLUSTER_ID=Kubernetes", "INPOD_UDS=" + socket, "ENABLE_ORIG_SRC=false", "IPV6_ENABLED=false",

@@ -24,7 +24,7 @@ func (w writer) injectorBundles(roots Publisher) {
 	existing := leader.NewInput(w.Writers, "injectors", leader.SameVersion[configuration])
 	todo := krt.Map("injectors to write", existing.Collection, krt.Same,
 		func(ctx *krt.Context, _ model.Key, current configuration) (configuration, bool) {
-			pem, known := roots.pem.Fetch(ctx, model.Key{})
+			pem, known := roots.serving.Fetch(ctx, model.Key{})
 			wanted, differs := current.DeepCopy(), false
 			for i := range wanted.Webhooks {
 				if client := &wanted.Webhooks[i].ClientConfig; !bytes.Equal(client.CABundle, []byte(pem)) {

@@ -33,25 +33,31 @@ type writer struct{ *leader.Writers }
 
 // Publisher is how the server tells the writers what to publish.
 type Publisher struct {
-	pem    *krt.Input[model.Key, string]
-	called *krt.Input[model.Key, bool]
+	mesh, serving *krt.Input[model.Key, string]
+	called        *krt.Input[model.Key, bool]
 }
 
-// Set gives the roots in PEM.
-func (p Publisher) Set(pem string) { p.pem.Set(model.Key{}, pem) }
+// SetMeshRoots gives the CA's roots, in PEM, for the ConfigMaps.
+func (p Publisher) SetMeshRoots(pem string) { p.mesh.Set(model.Key{}, pem) }
+
+// SetServingRoots gives those of the control plane's own certificate, for the webhooks.
+func (p Publisher) SetServingRoots(pem string) { p.serving.Set(model.Key{}, pem) }
 
 // WebhookCalled says that the API server has reached the webhook.
 func (p Publisher) WebhookCalled() { p.called.Set(model.Key{}, true) }
 
 // Register adds the writers that publish the CA's roots: in the named ConfigMap of each namespace, and in the named
-// ValidatingWebhookConfiguration unless that name is empty.
+// ValidatingWebhookConfiguration. An empty name turns that writer off.
 func Register(writers *leader.Writers, configMap, webhook string) Publisher {
 	w := writer{writers}
 	p := Publisher{
 		leader.NewInput(w.Writers, "CA roots", krt.Same[string]),
+		leader.NewInput(w.Writers, "serving roots", krt.Same[string]),
 		leader.NewInput(w.Writers, "webhook called", krt.Same[bool]),
 	}
-	w.rootConfigMaps(p.pem.Collection, configMap)
+	if configMap != "" {
+		w.rootConfigMaps(p.mesh.Collection, configMap)
+	}
 	if webhook != "" {
 		w.webhookBundles(p, webhook)
 		w.injectorBundles(p)
@@ -121,7 +127,7 @@ func (w writer) webhookBundles(roots Publisher, name string) {
 	existing := leader.NewInput(w.Writers, "validating webhooks", leader.SameVersion[configuration])
 	todo := krt.Map("validating webhooks to write", existing.Collection, krt.Same,
 		func(ctx *krt.Context, _ model.Key, current configuration) (configuration, bool) {
-			pem, known := roots.pem.Fetch(ctx, model.Key{})
+			pem, known := roots.serving.Fetch(ctx, model.Key{})
 			called, _ := roots.called.Fetch(ctx, model.Key{})
 			fixed := current.Annotations[model.AnnotationFixedFailurePolicy] != ""
 			wanted, differs := current.DeepCopy(), false

@@ -19,6 +19,8 @@ const servingLifetime = 24 * time.Hour
 // through its life, from an earlier CA or for other names.
 type Serving struct {
 	Authority *Authority
+	// External, if set, has the certificate instead.
+	External *External
 	// Names returns the DNS names and IP addresses that clients know the control plane by.
 	Names func() []string
 
@@ -39,17 +41,37 @@ func (s *Serving) Config(minVersion uint16) *tls.Config {
 // MutualConfig is for a port whose clients may show a mesh certificate, which then has to be valid.
 func (s *Serving) MutualConfig(minVersion uint16) *tls.Config {
 	return &tls.Config{MinVersion: minVersion, GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
-		bundle := s.Authority.Bundle()
-		if bundle == nil {
-			return nil, errNotLoaded
+		roots, err := s.clientRoots()
+		if err != nil {
+			return nil, err
 		}
 		config := s.Config(minVersion)
-		config.ClientAuth, config.ClientCAs = tls.VerifyClientCertIfGiven, bundle.Pool
+		config.ClientAuth, config.ClientCAs = tls.VerifyClientCertIfGiven, roots
 		return config, nil
 	}}
 }
 
+// clientRoots are those of the CA that issues the mesh's certificates. Another CA that only vouches for the control
+// plane's name must not vouch for its clients.
+func (s *Serving) clientRoots() (*x509.CertPool, error) {
+	if s.External != nil && s.External.IsOnlyCA {
+		if files := s.External.current.Load(); files != nil {
+			return poolOf(files.roots), nil
+		}
+		return nil, errNoFiles
+	} else if bundle := s.Authority.Bundle(); bundle != nil {
+		return bundle.Pool, nil
+	}
+	return nil, errNotLoaded
+}
+
 func (s *Serving) current() (*tls.Certificate, error) {
+	if s.External != nil {
+		if files := s.External.current.Load(); files != nil {
+			return &files.certificate, nil
+		}
+		return nil, errNoFiles
+	}
 	bundle, names := s.Authority.Bundle(), s.Names()
 	if bundle == nil {
 		return nil, errNotLoaded
