@@ -90,6 +90,8 @@ global:
   logAsJson: false
   multiCluster:
     clusterName: ""
+  # The HOST:PORT of another CA, for waypoints and gateways. Set env.ENABLE_CA_SERVER to false with it.
+  caAddress: ""
   # The cluster's network, as a label on waypoints.
   network: ""
   variant: distroless

@@ -62,6 +62,7 @@ global:
   istioNamespace: istio-system
   platform: ""
   network: ""
+  caAddress: ""
   logAsJson: false
   multiCluster:
     clusterName: ""

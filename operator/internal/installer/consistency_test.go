@@ -15,6 +15,7 @@ func TestZtunnelAndItsControlPlaneMustAgree(t *testing.T) {
 		"{spec: {components: {pilot: {k8s: {env: [{name: CLUSTER_ID, value: west}]}}}}}": `ztunnel has the cluster name "Kubernetes", and istiod has "west"`,
 		"values.ztunnel.env.CLUSTER_DOMAIN=east.local":                                   `ztunnel has the cluster domain "east.local", and istiod has "cluster.local"`,
 		"values.pilot.extraContainerArgs={--domain,east.local}":                          `ztunnel has the cluster domain "cluster.local", and istiod has "east.local"`,
+		"values.pilot.env.ENABLE_CA_SERVER=false":                                        "ztunnel asks istiod for certificates",
 		"values.pilot.trustedZtunnelName=other": "ztunnel runs as " +
 			"istio-system/ztunnel, but istiod trusts only istio-system/other",
 	} {
@@ -29,6 +30,7 @@ func TestZtunnelAndItsControlPlaneMustAgree(t *testing.T) {
 			"values.ztunnel.caAddress=far.example.com:15012"},
 		{"values.ztunnel.multiCluster.clusterName=east",
 			"values.pilot.env.CLUSTER_ID.valueFrom.configMapKeyRef.name=cluster"},
+		{"values.pilot.env.ENABLE_CA_SERVER=false", "values.global.caAddress=csr.cert-manager.svc:443"},
 		{`values.pilot.env.CA_TRUSTED_NODE_ACCOUNTS=a/b\, istio-system/ztunnel`},
 	} {
 		same(t, strings.Join(words, " "), "", must(generated(t, false, words...))(t))

@@ -73,6 +73,13 @@ func TestGatewayInputReachesObjects(t *testing.T) {
     {path: "spec.template.spec.containers[0].lifecycle.preStop.exec.command", value: [wait]}]}]}}]}}}`},
 			has{ingress: {`"CA_ADDR","value":"mine"`, `!"CA_ADDR","value":"istiod`, `"failureThreshold":7,"httpGet"`,
 				"!EXIT_ON_ZERO", `"default:info","--concurrency=1"`, `"hostPort":80`, `"wait"`, "!sleep"}}},
+		"an external CA": {[]string{"profile=ambient", "components.ingressGateways[0].enabled=true",
+			"values.global.caAddress=csr.example:443", "values.pilot.env.ENABLE_CA_SERVER=false"},
+			has{
+				ingress:                          {`"CA_ADDR","value":"csr.example:443"`},
+				"DaemonSet istio-system/ztunnel": {`"CA_ADDRESS","value":"csr.example:443"`},
+				"Deployment istio-system/istiod": {`"secretName":"istiod-tls"`, `"/var/run/secrets/istiod/ca"`},
+			}},
 		"injection": {[]string{"profile=empty", "components.ingressGateways[0].enabled=true",
 			"values.gateways.istio-ingressgateway.injectionTemplate=gateway"},
 			has{ingress: {`"image":"auto"`, `"inject.istio.io/templates":"gateway"`, `!inject":"false"`, "!CA_ADDR"}}},

@@ -127,6 +127,10 @@ func addUnimplemented(t *installapi.Takeover, what string, users ...string) {
 
 // keepRoot makes sure that our control plane would sign with a root that the proxies trust.
 func (i *Installer) keepRoot(ctx context.Context, p *Plan) error {
+	if slices.ContainsFunc(p.writes, func(s *step) bool { return isControlPlane(s.desired) && !hasCA(s.desired) }) {
+		p.Takeover.Kept = append(p.Takeover.Kept, "the external CA")
+		return nil
+	}
 	core, namespace := i.client.Typed.CoreV1(), p.intent.namespace
 	published, err := core.ConfigMaps(namespace).Get(ctx, model.RootConfigMap, metav1.GetOptions{})
 	if kube.IsGone(err, model.RootConfigMap) {

@@ -123,11 +123,17 @@ func (s settings) read(object *unstructured.Unstructured) error {
 		}
 	case isControlPlane(object):
 		s["values.global.multiCluster.clusterName"] = cmp.Or(env(podSpec(object), "CLUSTER_ID"), "Kubernetes")
+		s["values.pilot.env.ENABLE_CA_SERVER"] = strconv.FormatBool(hasCA(object))
 		const scope = "PILOT_SCOPE_GATEWAY_TO_NAMESPACE"
 		local, _ := strconv.ParseBool(env(podSpec(object), scope))
 		s["values.pilot.env."+scope] = strconv.FormatBool(local)
 	case object.GetKind() == "DaemonSet" &&
 		tree.Get[string](object.Object, "spec", "template", "metadata", "labels", "app") == "ztunnel":
+		if address := env(podSpec(object), "CA_ADDRESS"); !strings.HasPrefix(address, "istiod") && address != "" {
+			s["values.global.caAddress"] = address
+		} else {
+			s["values.global.caAddress"] = ""
+		}
 		s["values.global.network"] = env(podSpec(object), "NETWORK")
 		s["values.global.proxy.clusterDomain"] = cmp.Or(env(podSpec(object), "CLUSTER_DOMAIN"), "cluster.local")
 	case object.GetKind() == "DaemonSet":
@@ -142,6 +148,12 @@ func (s settings) read(object *unstructured.Unstructured) error {
 	return nil
 }
 
+// hasCA reports whether a control plane issues the mesh's certificates.
+func hasCA(plane *unstructured.Unstructured) bool {
+	on, err := strconv.ParseBool(env(podSpec(plane), "ENABLE_CA_SERVER"))
+	return on || err != nil
+}
+
 // podSpec takes a Deployment or a DaemonSet that the API server has validated.
 func podSpec(workload *unstructured.Unstructured) *corev1.PodSpec {
 	typed, _ := cluster.As[appsv1.Deployment](workload)
@@ -153,9 +165,8 @@ func surveySettings(t *installapi.Takeover, object *unstructured.Unstructured) {
 	where := cluster.RefOf(object).String()
 	if isControlPlane(object) {
 		pod := podSpec(object)
-		if env(pod, "EXTERNAL_CA") != "" || env(pod, "ENABLE_CA_SERVER") == "false" ||
-			cmp.Or(env(pod, "PILOT_CERT_PROVIDER"), "istiod") != "istiod" {
-			addUnimplemented(t, "an external CA", where)
+		if env(pod, "EXTERNAL_CA") != "" || cmp.Or(env(pod, "PILOT_CERT_PROVIDER"), "istiod") != "istiod" {
+			addUnimplemented(t, "certificates from Kubernetes' signers", where)
 		}
 		if env(pod, "PILOT_AUTO_ALLOW_WAYPOINT_POLICY") == "true" {
 			addUnimplemented(t, "PILOT_AUTO_ALLOW_WAYPOINT_POLICY", where)

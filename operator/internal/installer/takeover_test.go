@@ -246,6 +246,20 @@ func TestATakeoverThatWouldBreakSomethingIsRefused(t *testing.T) {
 	w.refused(install, "a root that no proxy trusts")
 }
 
+func TestATakeoverKeepsAnExternalCA(t *testing.T) {
+	w := newFixture(t)
+	const external = `{spec: {values: {global: {caAddress: "csr.cert-manager.svc:443"},
+  pilot: {env: {ENABLE_CA_SERVER: false}}}}}`
+	w.applyAs(cluster.FieldManager, likeIstio(t, external))
+	secrets := w.dynamic.Resource(schema.GroupVersionResource{Version: "v1", Resource: "secrets"}).Namespace(system)
+	w.check(secrets.Delete(t.Context(), pki.SelfSignedSecret, metav1.DeleteOptions{}))
+	w.refused([]string{"install"}, `ENABLE_CA_SERVER from "false" to "true"`,
+		`caAddress from "csr.cert-manager.svc:443" to ""`)
+	plan := must(w.plan("install", external))(t)
+	w.check(plan.Err())
+	wantText(t, fmt.Sprint(plan.Takeover.Kept), "the external CA")
+}
+
 func TestATakeoverKeepsTheSettingsThatPoliciesRelyOn(t *testing.T) {
 	w := newFixture(t)
 	const strict = `{spec: {meshConfig: {pathNormalization: {normalization: MERGE_SLASHES}, serviceEntryVisibility: {defaultVisibility: NAMESPACE},

@@ -63,6 +63,10 @@ func disagreements(ztunnel, istiod *unstructured.Unstructured) (faults []string)
 		differ("cluster domain", envValue(proxy, "CLUSTER_DOMAIN", "cluster.local"), domain,
 			"ztunnel would not resolve the names of Services. Set values.global.proxy.clusterDomain")
 	}
+	if dials("CA_ADDRESS") && strings.EqualFold(envValue(plane, "ENABLE_CA_SERVER", ""), "false") {
+		faults = append(faults, fmt.Sprintf("ztunnel asks %s for certificates, and that has ENABLE_CA_SERVER=false, "+
+			"so ztunnel would get none. Set values.global.caAddress", istiod.GetName()))
+	}
 	account := ztunnel.GetNamespace() + "/" + pod.ServiceAccountName
 	trusted := envValue(plane, "CA_TRUSTED_NODE_ACCOUNTS", istiod.GetNamespace()+"/ztunnel")
 	if dials("CA_ADDRESS") && trusted != "" &&

@@ -41,6 +41,7 @@ type globalValues struct {
 	Platform                   string             `json:"platform"`
 	PriorityClassName          string             `json:"priorityClassName"`
 	Network                    string             `json:"network"`
+	CAAddress                  string             `json:"caAddress"`
 	Logging                    loggingValues      `json:"logging"`
 	LogAsJSON                  bool               `json:"logAsJson"`
 	MultiCluster               multiClusterValues `json:"multiCluster"`
@@ -49,7 +50,7 @@ type globalValues struct {
 	DefaultPodDisruptionBudget toggle             `json:"defaultPodDisruptionBudget"`
 	NetworkPolicy              toggle             `json:"networkPolicy"`
 
-	_ struct{} `ignored:"agentgateway arch caAddress caName certSigners configCluster configValidation"`
+	_ struct{} `ignored:"agentgateway arch caName certSigners configCluster configValidation"`
 	_ struct{} `ignored:"defaultNodeSelector defaultResources defaultTolerations enableReaderRBAC externalIstiod"`
 	_ struct{} `ignored:"ipFamilies ipFamilyPolicy istiod jwtPolicy meshID meshNetworks mountMtlsCerts nativeNftables"`
 	_ struct{} `ignored:"omitSidecarInjectorConfigMap operatorManageWebhooks pilotCertProvider podDNSSearchNamespaces"`

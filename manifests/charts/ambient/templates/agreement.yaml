@@ -13,7 +13,7 @@
 {{- $v := include "mizzen.values" (list . "ztunnel") | fromJson }}
 {{- $dialled := printf "istiod%s.%s" (include "mizzen.suffix" $v) ($v.istioNamespace | default $v.global.istioNamespace | toString) }}
 {{- $installed := printf "%s.%s" $istiod.metadata.name $.Release.Namespace }}
-{{- if and (ne $dialled $installed) (not (and $v.xdsAddress $v.caAddress)) }}
+{{- if and (ne $dialled $installed) (not (and $v.xdsAddress (or $v.caAddress $v.global.caAddress))) }}
 {{- $faults = printf "%s\nztunnel would dial %s, and this release installs %s. Give ztunnel.revision the value of istiod.revision and leave global.istioNamespace out, or set ztunnel.xdsAddress and ztunnel.caAddress." $faults $dialled $installed }}
 {{- end }}
 {{- $ztunnel := include (print $.Chart.Name "/charts/ztunnel/templates/daemonset.yaml") . | fromYaml }}

@@ -294,6 +294,9 @@ ztunnel has the cluster name {{ quote $proxy.ISTIO_META_CLUSTER_ID }}, and {{ $n
 {{- if and $xds $proxy.CLUSTER_DOMAIN (ne $proxy.CLUSTER_DOMAIN $plane.domain) }}
 ztunnel has the cluster domain {{ quote $proxy.CLUSTER_DOMAIN }}, and {{ $name }} has {{ quote $plane.domain }}: ztunnel would not resolve the names of Services. Give both charts the same global.proxy.clusterDomain.
 {{- end -}}
+{{- if and $ca (eq ($plane.ENABLE_CA_SERVER | toString | lower) "false") }}
+ztunnel asks {{ $name }} for certificates, and that has ENABLE_CA_SERVER=false: ztunnel would get none. Give both charts the other CA's address in global.caAddress.
+{{- end -}}
 {{- $account := printf "%s/%s" $ztunnel.metadata.namespace $ztunnel.spec.template.spec.serviceAccountName -}}
 {{- if and $ca $plane.CA_TRUSTED_NODE_ACCOUNTS (not (nospace $plane.CA_TRUSTED_NODE_ACCOUNTS | splitList "," | has $account)) }}
 ztunnel runs as {{ $account }}, and {{ $name }} trusts only {{ $plane.CA_TRUSTED_NODE_ACCOUNTS }}: ztunnel would get no certificates. Set the istiod chart's trustedZtunnelNamespace and trustedZtunnelName.

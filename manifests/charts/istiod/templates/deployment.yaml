@@ -14,6 +14,17 @@
 {{- if $v.taint.enabled }}
 {{- $env = merge $env (dict "PILOT_ENABLE_NODE_UNTAINT_CONTROLLERS" true "PILOT_NODE_UNTAINT_CONTROLLERS_TAINT_NAME" $v.taint.name) }}
 {{- end }}
+{{- $mounts := list (dict "name" "cacerts" "mountPath" "/etc/cacerts" "readOnly" true) }}
+{{- $volumes := list (dict "name" "cacerts" "secret" (dict "secretName" "cacerts" "optional" true)) }}
+{{- /* Not always, or a Secret that was left behind would replace the certificate from the control plane's own CA. */}}
+{{- if or $v.global.caAddress (eq (dig "ENABLE_CA_SERVER" "" ($v.env | default dict) | toString | lower) "false") }}
+{{- $mounts = concat $mounts (list
+  (dict "name" "istio-csr-dns-cert" "mountPath" "/var/run/secrets/istiod/tls" "readOnly" true)
+  (dict "name" "istio-csr-ca-configmap" "mountPath" "/var/run/secrets/istiod/ca" "readOnly" true)) }}
+{{- $volumes = concat $volumes (list
+  (dict "name" "istio-csr-dns-cert" "secret" (dict "secretName" "istiod-tls" "optional" true))
+  (dict "name" "istio-csr-ca-configmap" "configMap" (dict "name" "istio-ca-root-cert" "optional" true))) }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -109,6 +120,6 @@ spec:
           capabilities: {drop: [ALL]}
           {{- dict "seccompProfile" $v.seccompProfile | include "mizzen.optional" | nindent 10 }}
         volumeMounts:
-          {{- prepend $v.volumeMounts (dict "name" "cacerts" "mountPath" "/etc/cacerts" "readOnly" true) | toYaml | nindent 10 }}
+          {{- concat $mounts $v.volumeMounts | toYaml | nindent 10 }}
       volumes:
-        {{- prepend $v.volumes (dict "name" "cacerts" "secret" (dict "secretName" "cacerts" "optional" true)) | toYaml | nindent 8 }}
+        {{- concat $volumes $v.volumes | toYaml | nindent 8 }}

@@ -1,5 +1,6 @@
 {{- $v := include "mizzen.values" (list $ "pilot") | fromJson }}
 {{- $global := pick $v.global "imagePullPolicy" "imagePullSecrets" "platform" "network" "logging" "logAsJson" "waypoint" }}
+{{- with $v.global.caAddress }}{{ $_ := set $global "caAddress" . }}{{ end }}
 {{- $image := include "istiod.proxyImage" $v | trimAll "\"" }}
 {{- $_ := set $global "proxy" (set (pick $v.global.proxy "logLevel" "componentLogLevel" "resources") "image" $image) }}
 apiVersion: v1

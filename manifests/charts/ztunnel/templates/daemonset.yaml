@@ -2,7 +2,7 @@
 {{- $istiod := printf "istiod%s.%s.svc:15012" (include "mizzen.suffix" $v) ($v.istioNamespace | default $v.global.istioNamespace) }}
 {{- $env := dict
   "XDS_ADDRESS" ($v.xdsAddress | default $istiod)
-  "CA_ADDRESS" ($v.caAddress | default $istiod)
+  "CA_ADDRESS" ($v.caAddress | default $v.global.caAddress | default $istiod)
   "ISTIO_META_CLUSTER_ID" ($v.multiCluster.clusterName | default $v.global.multiCluster.clusterName | default "Kubernetes")
   "ISTIO_META_ENABLE_HBONE" true
   "CLUSTER_DOMAIN" $v.global.proxy.clusterDomain

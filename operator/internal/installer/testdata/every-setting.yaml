@@ -23,6 +23,7 @@ spec:
         nodeSelector: {pool: mesh}
         tolerations: [{key: mesh, operator: Exists}]
       networkPolicy: {enabled: true}
+      caAddress: ca.example.com:443
     gateways: {securityContext: {fsGroup: 7}, seccompProfile: {type: Unconfined}}
     gatewayClasses: {istio: {service: {spec: {type: ClusterIP}}}}
     pilot:
